@@ -1,0 +1,141 @@
+import {
+  type Attributes,
+  type Context,
+  type HrTime,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
+import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
+import type { RequestFacts } from './call.js';
+import { ATTR, type Outcome, ROLE, TOOL_CALL } from './conventions.js';
+import { scrub, shorten, withoutArguments } from './scrub.js';
+import type { SpanSource } from './span-source.js';
+import { messageOf, upstreamLabel } from './upstream.js';
+import type { Verdict } from './verdict.js';
+
+// Callers choose these strings. One past ingest's limit on names, so that it can tell when to fold one.
+const MAX_NAME_LENGTH = 201;
+export const bounded = (text: string | undefined): string | undefined =>
+  text && shorten(text, MAX_NAME_LENGTH);
+
+const NETWORK: Record<RequestFacts['transport'], Attributes> = {
+  stdio: { [ATTR.networkTransport]: 'pipe' },
+  http: { [ATTR.networkTransport]: 'tcp', [ATTR.networkProtocol]: 'http' },
+  sse: { [ATTR.networkTransport]: 'tcp', [ATTR.networkProtocol]: 'http' },
+  other: {},
+};
+
+const ERROR_TYPES: Record<Outcome, string | undefined> = {
+  ok: undefined,
+  error: 'tool_error',
+  caller_error: 'tool_error',
+  timeout: 'timeout',
+  client_timeout: 'cancelled',
+  cancelled: 'cancelled',
+  disconnected: 'connection_closed',
+  rejected: 'circuit_open',
+  lost: 'process_exit',
+};
+
+/** A request's span in the MCP conventions, and the follow-up if its handler outlives it. */
+export class CallSpan {
+  readonly #span: Span;
+  readonly #start: HrTime = millisToHrTime(Date.now());
+
+  constructor(
+    private readonly source: SpanSource,
+    private readonly request: RequestFacts,
+    readonly limitMs: number | undefined,
+  ) {
+    const options = { kind: SpanKind.SERVER, startTime: this.#start };
+    this.#span = source.tracer.startSpan(request.method, options, request.parent);
+  }
+
+  get ids(): Attributes {
+    const { traceId, spanId } = this.#span.spanContext();
+    const parentId = trace.getSpanContext(this.request.parent)?.spanId;
+    return { [ATTR.traceId]: traceId, [ATTR.spanId]: spanId, [ATTR.parentId]: parentId };
+  }
+
+  /**
+   * The context for the handler. It holds the span's ids, not the span, so that the application cannot add
+   * payloads to it, and the caller's sampling flag, so that the application samples as it did before.
+   */
+  contextWithin(active: Context): Context {
+    const own = this.#span.spanContext();
+    const traceFlags = trace.getSpanContext(this.request.parent)?.traceFlags ?? own.traceFlags;
+    return trace.setSpanContext(active, { ...own, traceFlags });
+  }
+
+  /** What a heartbeat says of a running call too, since that may be all that is left of it. */
+  get identity(): Attributes {
+    const { request } = this;
+    return {
+      [ATTR.clientName]: request.client.name,
+      [ATTR.limitMs]: this.limitMs,
+      [ATTR.wait]: request.wait || undefined,
+    };
+  }
+
+  /** Text from the handler, made fit to leave the process. */
+  exportable(text: string): string {
+    return scrub(withoutArguments(text, this.request.args));
+  }
+
+  end(verdict: Verdict, durationMs: number, progress: { count: number; firstMs?: number }): void {
+    const { request } = this;
+    const { outcome, rpcCode } = verdict;
+    const invented = outcome === 'caller_error' && request.registered === false;
+    const tool = invented ? undefined : bounded(request.tool);
+    const method = rpcCode === -32601 && request.method !== TOOL_CALL ? '_OTHER' : bounded(request.method);
+    const errorType = rpcCode === undefined ? ERROR_TYPES[outcome] : String(rpcCode);
+
+    this.#span.updateName(tool ? `${method} ${tool}` : `${method}`);
+    this.#span.setAttributes({
+      [ATTR.method]: method,
+      [ATTR.tool]: tool,
+      [ATTR.operation]: method === TOOL_CALL ? 'execute_tool' : undefined,
+      [ATTR.requestId]: bounded(String(request.id)),
+      [ATTR.protocolVersion]: bounded(request.protocolVersion),
+      [ATTR.errorType]: errorType,
+      [ATTR.rpcCode]: rpcCode?.toString(),
+      ...NETWORK[request.transport],
+      ...this.identity,
+      [ATTR.role]: verdict.inputRequired ? ROLE.inputRequired : undefined,
+      [ATTR.outcome]: outcome,
+      [ATTR.unexplained]: verdict.unexplained,
+      [ATTR.serverName]: this.source.serverName,
+      [ATTR.serverVersion]: request.serverVersion,
+      [ATTR.clientVersion]: request.client.version,
+      [ATTR.transport]: request.transport,
+      [ATTR.registered]: request.registered,
+      [ATTR.upstreamStatus]: verdict.upstream?.status,
+      [ATTR.progressCount]: progress.count || undefined,
+      [ATTR.firstProgressMs]: progress.firstMs,
+    });
+    if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: this.#describe(verdict) });
+    this.#span.end(this.#after(durationMs));
+  }
+
+  followUp(outcome: Outcome, durationMs: number): void {
+    const attributes = { [ATTR.role]: ROLE.followUp, [ATTR.outcome]: outcome };
+    const parent = trace.setSpanContext(ROOT_CONTEXT, this.#span.spanContext());
+    this.source.tracer
+      .startSpan('tailwatch.follow_up', { startTime: this.#start, attributes }, parent)
+      .end(this.#after(durationMs));
+  }
+
+  #after(ms: number): HrTime {
+    return addHrTimes(this.#start, millisToHrTime(ms));
+  }
+
+  #describe({ outcome, upstream, error }: Verdict): string | undefined {
+    if (outcome !== 'error' || !upstream) return undefined;
+    const label = upstreamLabel(upstream);
+    const message = messageOf(error);
+    return this.exportable(message.includes(label) ? message : `${label} ${message}`) || undefined;
+  }
+}

@@ -1,0 +1,107 @@
+/** The span format: every name that the shim writes and ingest reads. */
+
+export const FORMAT_VERSION = 1;
+
+export const OUTCOMES = [
+  'ok',
+  'error',
+  'caller_error',
+  'timeout',
+  'client_timeout',
+  'cancelled',
+  'disconnected',
+  'rejected',
+  'lost',
+] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+export const CIRCUIT_STATES = ['closed', 'open', 'half_open'] as const;
+export type CircuitState = (typeof CIRCUIT_STATES)[number];
+
+/** `stopping`: the process got a signal that the application handles, so silence may follow. */
+export const PHASES = ['running', 'stopping', 'stopped'] as const;
+export type Phase = (typeof PHASES)[number];
+
+export const TOOL_CALL = 'tools/call';
+
+/** JSON-RPC's invalid request, unknown method and invalid params. */
+export const CALLER_ERROR_CODES: ReadonlySet<unknown> = new Set([-32600, -32601, -32602]);
+
+/** Values of `ATTR.role`. A span without one describes a request. */
+export const ROLE = {
+  followUp: 'follow_up',
+  heartbeat: 'heartbeat',
+  circuitChange: 'circuit_change',
+  inputRequired: 'input_required',
+  duplicate: 'duplicate',
+} as const;
+
+export const EVENT = {
+  running: 'tailwatch.running',
+  circuit: 'tailwatch.circuit',
+} as const;
+
+export const ATTR = {
+  serviceName: 'service.name',
+  serviceVersion: 'service.version',
+  instance: 'service.instance.id',
+  environment: 'deployment.environment.name',
+  format: 'tailwatch.format',
+  synthetic: 'tailwatch.synthetic',
+
+  method: 'mcp.method.name',
+  protocolVersion: 'mcp.protocol.version',
+  tool: 'gen_ai.tool.name',
+  operation: 'gen_ai.operation.name',
+  requestId: 'jsonrpc.request.id',
+  errorType: 'error.type',
+  rpcCode: 'rpc.response.status_code',
+  networkTransport: 'network.transport',
+  networkProtocol: 'network.protocol.name',
+
+  role: 'tailwatch.role',
+  outcome: 'tailwatch.outcome',
+  unexplained: 'tailwatch.unexplained',
+  serverName: 'tailwatch.server.name',
+  serverVersion: 'tailwatch.server.version',
+  clientName: 'tailwatch.client.name',
+  clientVersion: 'tailwatch.client.version',
+  transport: 'tailwatch.transport',
+  limitMs: 'tailwatch.limit_ms',
+  registered: 'tailwatch.tool.registered',
+  wait: 'tailwatch.tool.wait',
+  upstreamStatus: 'tailwatch.upstream.status',
+  progressCount: 'tailwatch.progress.count',
+  firstProgressMs: 'tailwatch.progress.first_ms',
+
+  sequence: 'tailwatch.heartbeat.sequence',
+  intervalMs: 'tailwatch.heartbeat.interval_ms',
+  phase: 'tailwatch.heartbeat.phase',
+  ephemeral: 'tailwatch.heartbeat.ephemeral',
+  callsReported: 'tailwatch.heartbeat.calls_reported',
+  spansDropped: 'tailwatch.heartbeat.spans_dropped',
+
+  traceId: 'tailwatch.call.trace_id',
+  spanId: 'tailwatch.call.span_id',
+  parentId: 'tailwatch.call.parent_id',
+  elapsedMs: 'tailwatch.call.elapsed_ms',
+  progress: 'tailwatch.progress.value',
+  progressTotal: 'tailwatch.progress.total',
+  progressMessage: 'tailwatch.progress.message',
+  progressAgeMs: 'tailwatch.progress.age_ms',
+
+  circuitState: 'tailwatch.circuit.state',
+  circuitCause: 'tailwatch.circuit.cause',
+  probeInMs: 'tailwatch.circuit.probe_in_ms',
+} as const;
+
+/** Keys in the `_meta` of MCP messages. */
+export const META = {
+  outcome: 'tailwatch/outcome',
+  timeoutMs: 'tailwatch/timeoutMs',
+  retryAfterMs: 'tailwatch/retryAfterMs',
+  error: 'tailwatch/error',
+  partial: 'tailwatch/partial',
+  keepAlive: 'tailwatch/keepAlive',
+  wait: 'tailwatch/wait',
+} as const;

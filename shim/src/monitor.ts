@@ -1,0 +1,166 @@
+import { type Attributes, ROOT_CONTEXT, type Span } from '@opentelemetry/api';
+import { Call, type RequestFacts, type TransportKind } from './call.js';
+import { Circuits } from './circuits.js';
+import { ATTR, EVENT, type Phase, ROLE, TOOL_CALL } from './conventions.js';
+import type { SpanQueue } from './export/queue.js';
+import {
+  circuitAttributes,
+  defined,
+  heartbeatInterval,
+  LONG_CALL_MS,
+  nextHeartbeatAt,
+  runningAttributes,
+} from './heartbeat.js';
+import type { Policy } from './policy.js';
+import type { ProgressChannel } from './progress-channel.js';
+import { createSpanSource, type ServerIdentity, type SpanSource } from './span-source.js';
+import { safely } from './warn.js';
+
+const MAX_LISTED_CALLS = 1_000;
+// A handler that never returns would otherwise be remembered for ever.
+const MAX_OVERRUNS = 200;
+// A process that lives this long after a signal was not stopping after all.
+const STOPPING_MS = 120_000;
+
+/** One server's live state in this process. It outlives the server objects that stateless HTTP builds. */
+export class Monitor {
+  readonly spans: SpanSource;
+  readonly running = new Set<Call>();
+  readonly circuits = new Circuits((tool, circuit, isNew) => {
+    if (!isNew || circuit.state !== 'closed') {
+      this.#startSpan(ROLE.circuitChange, circuitAttributes(tool, circuit, this.now())).end();
+    }
+    this.#noteChange();
+  });
+
+  /** Calls that were cut off, whose handlers work on. */
+  readonly #overruns = new Set<Call>();
+  #listed = new Set<Call>();
+  #connection?: { transport: TransportKind; ephemeral: boolean; version: string | undefined };
+  #callsReported = 0;
+  #sequence = 0;
+  #signalledAt = -Infinity;
+  #last = { at: -Infinity, intervalMs: 0 };
+  #changed = false;
+  #timer?: { handle: NodeJS.Timeout; at: number };
+
+  constructor(
+    server: ServerIdentity,
+    readonly queue: SpanQueue,
+    readonly now: () => number = () => performance.now(),
+  ) {
+    this.spans = createSpanSource(server, queue);
+  }
+
+  connected(transport: TransportKind, ephemeral: boolean, version: string | undefined): void {
+    const isFirst = !this.#connection;
+    this.#connection = { transport, ephemeral, version };
+    if (isFirst) this.#beat();
+  }
+
+  begin(request: RequestFacts, policy: Policy, progress: ProgressChannel): Call {
+    const call = new Call(this, request, policy, progress);
+    this.running.add(call);
+    if (request.method === TOOL_CALL) this.#wakeBy(call.startedAt + LONG_CALL_MS);
+    return call;
+  }
+
+  ended(call: Call): void {
+    this.running.delete(call);
+    if (call.request.method !== TOOL_CALL) return;
+    if (!call.ending?.verdict.inputRequired) this.#callsReported++;
+    if (call.working) {
+      this.#overruns.add(call);
+      if (this.#overruns.size > MAX_OVERRUNS) this.#overruns.delete(this.#overruns.values().next().value!);
+      this.#wakeBy(call.startedAt + LONG_CALL_MS);
+    }
+    if (this.#listed.has(call)) this.#noteChange();
+  }
+
+  overrunEnded(call: Call): void {
+    if (this.#overruns.delete(call) && this.#listed.has(call)) this.#noteChange();
+  }
+
+  /** Queues any news that is waiting for the next heartbeat. */
+  beatIfChanged(): void {
+    if (this.#changed) this.#beat();
+  }
+
+  signalled(): void {
+    this.#signalledAt = this.now();
+    this.#beat();
+  }
+
+  /** The process is ending, and takes its running calls with it. */
+  stop(): void {
+    for (const call of this.running) call.end({ outcome: 'lost' });
+    for (const call of this.#overruns) call.workEnded('lost');
+    this.#beat('stopped');
+  }
+
+  #noteChange(): void {
+    this.#changed = true;
+    this.#wakeBy(this.#dueAt());
+  }
+
+  #toolCalls(): Call[] {
+    const waiting = [...this.running].filter((call) => call.request.method === TOOL_CALL && !call.ending);
+    return [...waiting.slice(0, MAX_LISTED_CALLS), ...this.#overruns];
+  }
+
+  #dueAt(): number {
+    const unlisted = this.#changed ? [] : this.#toolCalls().filter((call) => !this.#listed.has(call));
+    return nextHeartbeatAt({
+      lastAt: this.#last.at,
+      intervalMs: this.#last.intervalMs,
+      changed: this.#changed,
+      oldestUnlistedAt: Math.min(...unlisted.map((call) => call.startedAt)),
+    });
+  }
+
+  #wakeBy(at: number): void {
+    if (this.#timer && this.#timer.at <= at) return;
+    clearTimeout(this.#timer?.handle);
+    const wake = (): void => {
+      this.#timer = undefined;
+      const due = this.#dueAt();
+      if (due <= this.now()) this.#beat();
+      else this.#wakeBy(due);
+    };
+    this.#timer = { at, handle: setTimeout(() => safely(wake), Math.max(1, at - this.now())).unref() };
+  }
+
+  #beat(phase?: Phase): void {
+    if (!this.#connection) return;
+    const now = this.now();
+    const calls = this.#toolCalls().filter((call) => now - call.startedAt >= LONG_CALL_MS);
+    const circuits = [...this.circuits.entries()];
+    const busy = calls.some((call) => !call.ending) || circuits.some(([, { state }]) => state !== 'closed');
+    const intervalMs = heartbeatInterval(busy, this.#connection.transport === 'stdio');
+
+    const span = this.#startSpan(ROLE.heartbeat, {
+      [ATTR.sequence]: ++this.#sequence,
+      [ATTR.intervalMs]: intervalMs,
+      [ATTR.phase]: phase ?? (now - this.#signalledAt < STOPPING_MS ? 'stopping' : 'running'),
+      [ATTR.ephemeral]: this.#connection.ephemeral,
+      [ATTR.transport]: this.#connection.transport,
+      [ATTR.serverVersion]: this.#connection.version,
+      [ATTR.callsReported]: this.#callsReported,
+      [ATTR.spansDropped]: this.queue.droppedBy(this.spans.serverName),
+    });
+    for (const call of calls) span.addEvent(EVENT.running, defined(runningAttributes(call, now)));
+    for (const [tool, circuit] of circuits)
+      span.addEvent(EVENT.circuit, defined(circuitAttributes(tool, circuit, now)));
+    span.end();
+
+    this.#listed = new Set(calls);
+    this.#last = { at: now, intervalMs };
+    this.#changed = false;
+    this.#wakeBy(this.#dueAt());
+  }
+
+  #startSpan(role: string, own: Attributes): Span {
+    const attributes = { [ATTR.role]: role, [ATTR.serverName]: this.spans.serverName, ...own };
+    return this.spans.tracer.startSpan(`tailwatch.${role}`, { attributes }, ROOT_CONTEXT);
+  }
+}

@@ -1,0 +1,40 @@
+import type { BreakerRules } from './breaker.js';
+import type { BreakerOptions, InstrumentOptions, ToolOptions } from './options.js';
+
+export interface BreakerPolicy extends BreakerRules {
+  isFailure: BreakerOptions['isFailure'];
+}
+
+/** The settings in force for one call. */
+export interface Policy {
+  timeoutMs?: number;
+  breaker?: BreakerPolicy;
+  keepAliveMs?: number;
+}
+
+function breakerFor(server: ToolOptions['breaker'], tool: ToolOptions['breaker']): BreakerPolicy | undefined {
+  if (!(tool ?? server)) return undefined;
+  const own = typeof tool === 'object' ? tool : {};
+  const inherited = typeof server === 'object' ? server : {};
+  const windowCalls = own.windowCalls ?? inherited.windowCalls;
+  const minCalls = own.minCalls ?? inherited.minCalls ?? Math.min(20, windowCalls ?? 20);
+  return {
+    failures: own.failures ?? inherited.failures ?? 5,
+    cooldownMs: own.cooldownMs ?? inherited.cooldownMs ?? 30_000,
+    failureRatio: own.failureRatio ?? inherited.failureRatio,
+    windowCalls: Math.max(windowCalls ?? 50, minCalls),
+    minCalls,
+    isFailure: own.isFailure ?? inherited.isFailure,
+  };
+}
+
+/** A wait tool blocks on purpose, so only a deadline or breaker set on the tool itself applies to it. */
+export function policyFor(options: InstrumentOptions, tool: string, isWaitTool: boolean): Policy {
+  const own = options.tools && Object.hasOwn(options.tools, tool) ? options.tools[tool] : undefined;
+  const server: ToolOptions = isWaitTool ? {} : options;
+  return {
+    timeoutMs: (own?.timeoutMs ?? server.timeoutMs) || undefined,
+    breaker: breakerFor(server.breaker, own?.breaker),
+    keepAliveMs: (own?.keepAliveMs ?? options.keepAliveMs) || undefined,
+  };
+}

@@ -1,0 +1,79 @@
+/** The parts of both SDK lines that the shim touches, by shape, so that it imports neither. */
+import type { TransportKind } from '../call.js';
+import { field } from '../fields.js';
+import type { Notify, ProgressToken } from '../progress-channel.js';
+
+export interface Message {
+  jsonrpc?: string;
+  id?: string | number;
+  method?: string;
+  params?: object;
+  result?: unknown;
+  error?: unknown;
+}
+
+export interface Transport {
+  start: () => Promise<void>;
+  send: (message: Message, options?: object) => Promise<void>;
+  onmessage?: (message: Message, extra?: unknown) => void;
+  onclose?: () => void;
+}
+
+export type RequestHandler = (request: Message, context: HandlerContext) => unknown;
+
+/** The low-level `Server`. */
+export interface Protocol {
+  connect: (transport: Transport) => Promise<void>;
+  transport?: Transport;
+  getClientVersion?: () => unknown;
+  _serverInfo?: { name?: string; version?: string };
+  _requestHandlers: Map<string, RequestHandler>;
+  _startInbound?: (...args: unknown[]) => { run(work: () => void): void } | undefined;
+}
+
+/** An `McpServer`'s tools by name. */
+export type ToolRegistry = Record<string, Record<string, unknown>>;
+
+/** A handler's last argument: `extra` in 1.x, `ctx` in 2.x. */
+export type HandlerContext =
+  | { signal: AbortSignal; requestId: string | number; _meta?: object }
+  | { mcpReq: { signal: AbortSignal; id: string | number; _meta?: object } };
+
+export function partsOf(
+  server: unknown,
+): { protocol: Protocol; tools: ToolRegistry | undefined } | undefined {
+  const protocol = [field(server, 'server'), server].find(
+    (part) => field(part, '_requestHandlers') instanceof Map,
+  );
+  if (!protocol) return undefined;
+  return {
+    protocol: protocol as Protocol,
+    tools: field(server, '_registeredTools') as ToolRegistry | undefined,
+  };
+}
+
+export function signalOf(context: HandlerContext): AbortSignal {
+  return 'mcpReq' in context ? context.mcpReq.signal : context.signal;
+}
+
+export function withSignal(context: HandlerContext, signal: AbortSignal): HandlerContext {
+  return 'mcpReq' in context ? { ...context, mcpReq: { ...context.mcpReq, signal } } : { ...context, signal };
+}
+
+export function progressTokenOf(params: unknown): ProgressToken | undefined {
+  const token = field(params, '_meta', 'progressToken');
+  return typeof token === 'string' || typeof token === 'number' ? token : undefined;
+}
+
+export function notifierOf(context: HandlerContext): { token: ProgressToken | undefined; notify: Notify } {
+  const request = 'mcpReq' in context ? context.mcpReq : context;
+  const notify = (field(request, 'notify') ?? field(request, 'sendNotification')) as Notify;
+  return { token: progressTokenOf(request), notify };
+}
+
+/** By members, since bundlers rename classes. */
+export function kindOf(transport: Transport): TransportKind {
+  if (field(transport, '_stdin') ?? field(transport, '_wire', '_stdin')) return 'stdio';
+  if ('handleRequest' in transport || 'writeCommentFrame' in transport) return 'http';
+  return 'handlePostMessage' in transport ? 'sse' : 'other';
+}

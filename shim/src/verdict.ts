@@ -1,0 +1,78 @@
+import type { Evidence } from './breaker.js';
+import { CALLER_ERROR_CODES, META, type Outcome } from './conventions.js';
+import { field, textField } from './fields.js';
+import { blamesRequest, readUpstream, type Upstream, upstreamLabel, upstreamOf } from './upstream.js';
+
+/** How a request ended. */
+export interface Verdict {
+  outcome: Outcome;
+  /** The server asked the caller for input, and the call goes on in another request. */
+  inputRequired?: boolean;
+  /** The caller left at this moment and gave no reason, so its deadline may have passed. */
+  unexplained?: boolean;
+  rpcCode?: number;
+  /** Present when an exception lies behind the outcome, thrown or passed to `toToolError`. */
+  upstream?: Upstream;
+  error?: unknown;
+  result?: unknown;
+}
+
+/** What the shim saw of the author's handler. */
+export interface HandlerTrace {
+  entered: boolean;
+  thrown?: { error: unknown };
+}
+
+const URL_ELICITATION_REQUIRED = -32042;
+// Both SDK lines report these as ordinary `isError` results, or a bad result under the caller's error code.
+const SDK_REFUSAL = /^(?:MCP error -32602: |Input validation error: )/;
+const BAD_RESULT = /Invalid (?:tools\/call|task creation) result/;
+
+function failure(thrown: HandlerTrace['thrown']): Verdict {
+  return thrown
+    ? { outcome: 'error', error: thrown.error, upstream: upstreamOf(thrown.error) }
+    : { outcome: 'error' };
+}
+
+export function verdictOfReply(reply: { result?: unknown; error?: unknown }, handler: HandlerTrace): Verdict {
+  const { result, error } = reply;
+  if (error !== undefined) {
+    const rpcCode = Number(field(error, 'code'));
+    if (rpcCode === URL_ELICITATION_REQUIRED) return { outcome: 'ok', inputRequired: true };
+    if (CALLER_ERROR_CODES.has(rpcCode) && !BAD_RESULT.test(textField(error, 'message') ?? '')) {
+      return { outcome: 'caller_error', rpcCode };
+    }
+    return { ...failure(handler.thrown), rpcCode };
+  }
+  if (field(result, 'resultType') === 'input_required') return { outcome: 'ok', inputRequired: true };
+  if (field(result, 'isError') !== true) return { outcome: 'ok', result };
+
+  if (handler.thrown) {
+    const blamesArguments = field(handler.thrown.error, 'code') === -32602;
+    return blamesArguments
+      ? { outcome: 'caller_error', error: handler.thrown.error }
+      : failure(handler.thrown);
+  }
+  if (!handler.entered && SDK_REFUSAL.test(textField(result, 'content', '0', 'text') ?? '')) {
+    return { outcome: 'caller_error' };
+  }
+  return { outcome: 'error', result, upstream: readUpstream(field(result, '_meta', META.error)) };
+}
+
+export function verdictOfCancel(reason: unknown): Verdict {
+  if (typeof reason !== 'string' || !reason.trim()) return { outcome: 'cancelled', unexplained: true };
+  return { outcome: /timed?[ _-]?out|deadline/i.test(reason.slice(0, 200)) ? 'client_timeout' : 'cancelled' };
+}
+
+/** The breaker's default reading of a verdict, unless the author's `isFailure` gave an `override`. */
+export function evidenceOf(verdict: Verdict, override: boolean | undefined): Evidence {
+  const { outcome, upstream } = verdict;
+  const failed = override ?? (outcome === 'timeout' || (!!upstream && !blamesRequest(upstream.status)));
+  if (failed) {
+    const reason =
+      outcome === 'timeout' ? 'timed out' : upstream && (upstreamLabel(upstream) || 'an exception');
+    return { kind: 'failure', reason: reason ?? outcome.replace('_', ' ') };
+  }
+  const answered = (outcome === 'ok' || outcome === 'error') && !verdict.inputRequired;
+  return { kind: answered ? 'success' : 'none' };
+}
