@@ -1,0 +1,158 @@
+CREATE TYPE "public"."instance_phase" AS ENUM('running', 'stopping', 'stopped', 'silent');--> statement-breakpoint
+CREATE TYPE "public"."outcome" AS ENUM('ok', 'error', 'caller_error', 'timeout', 'client_timeout', 'cancelled', 'disconnected', 'rejected', 'lost');--> statement-breakpoint
+CREATE TYPE "public"."series_kind" AS ENUM('tool', 'method');--> statement-breakpoint
+CREATE TYPE "public"."span_role" AS ENUM('server', 'client', 'follow_up', 'lost');--> statement-breakpoint
+CREATE TABLE "circuit_changes" (
+	"server_id" integer NOT NULL,
+	"span_id" bigint NOT NULL,
+	"at" timestamp with time zone NOT NULL,
+	"instance" text NOT NULL,
+	"tool" text NOT NULL,
+	"state" text NOT NULL,
+	"cause" text,
+	CONSTRAINT "circuit_changes_server_id_span_id_pk" PRIMARY KEY("server_id","span_id")
+);
+--> statement-breakpoint
+CREATE TABLE "day_rollups" (
+	"bucket" timestamp with time zone NOT NULL,
+	"server_id" integer NOT NULL,
+	"series_id" integer NOT NULL,
+	"latency_sum_ms" double precision NOT NULL,
+	"overrun_ms" double precision NOT NULL,
+	"ok" integer NOT NULL,
+	"error" integer NOT NULL,
+	"caller_error" integer NOT NULL,
+	"timeout" integer NOT NULL,
+	"client_timeout" integer NOT NULL,
+	"cancelled" integer NOT NULL,
+	"disconnected" integer NOT NULL,
+	"rejected" integer NOT NULL,
+	"lost" integer NOT NULL,
+	"inferred" integer NOT NULL,
+	"overruns" integer NOT NULL,
+	"finished" "bytea" NOT NULL,
+	"timed_out" "bytea" NOT NULL,
+	"cut_off" "bytea" NOT NULL,
+	CONSTRAINT "day_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
+) PARTITION BY RANGE ("bucket");
+--> statement-breakpoint
+CREATE TABLE "hour_rollups" (
+	"bucket" timestamp with time zone NOT NULL,
+	"server_id" integer NOT NULL,
+	"series_id" integer NOT NULL,
+	"latency_sum_ms" double precision NOT NULL,
+	"overrun_ms" double precision NOT NULL,
+	"ok" integer NOT NULL,
+	"error" integer NOT NULL,
+	"caller_error" integer NOT NULL,
+	"timeout" integer NOT NULL,
+	"client_timeout" integer NOT NULL,
+	"cancelled" integer NOT NULL,
+	"disconnected" integer NOT NULL,
+	"rejected" integer NOT NULL,
+	"lost" integer NOT NULL,
+	"inferred" integer NOT NULL,
+	"overruns" integer NOT NULL,
+	"finished" "bytea" NOT NULL,
+	"timed_out" "bytea" NOT NULL,
+	"cut_off" "bytea" NOT NULL,
+	CONSTRAINT "hour_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
+) PARTITION BY RANGE ("bucket");
+--> statement-breakpoint
+CREATE TABLE "ingest_counts" (
+	"hour" timestamp with time zone PRIMARY KEY NOT NULL,
+	"accepted" bigint NOT NULL,
+	"ignored" bigint NOT NULL,
+	"rejected" bigint NOT NULL,
+	"last_rejection" text
+);
+--> statement-breakpoint
+CREATE TABLE "instances" (
+	"server_id" integer NOT NULL,
+	"instance" text NOT NULL,
+	"phase" "instance_phase" NOT NULL,
+	"sequence" bigint NOT NULL,
+	"interval_ms" double precision NOT NULL,
+	"sent_at" timestamp with time zone NOT NULL,
+	"arrived_at" timestamp with time zone NOT NULL,
+	"version" text,
+	"transport" text,
+	"ephemeral" boolean NOT NULL,
+	"calls_reported" bigint NOT NULL,
+	"spans_dropped" bigint NOT NULL,
+	"calls" jsonb NOT NULL,
+	"circuits" jsonb NOT NULL,
+	CONSTRAINT "instances_server_id_instance_pk" PRIMARY KEY("server_id","instance")
+);
+--> statement-breakpoint
+CREATE TABLE "minute_rollups" (
+	"bucket" timestamp with time zone NOT NULL,
+	"server_id" integer NOT NULL,
+	"series_id" integer NOT NULL,
+	"latency_sum_ms" double precision NOT NULL,
+	"overrun_ms" double precision NOT NULL,
+	"ok" integer NOT NULL,
+	"error" integer NOT NULL,
+	"caller_error" integer NOT NULL,
+	"timeout" integer NOT NULL,
+	"client_timeout" integer NOT NULL,
+	"cancelled" integer NOT NULL,
+	"disconnected" integer NOT NULL,
+	"rejected" integer NOT NULL,
+	"lost" integer NOT NULL,
+	"inferred" integer NOT NULL,
+	"overruns" integer NOT NULL,
+	"finished" "bytea" NOT NULL,
+	"timed_out" "bytea" NOT NULL,
+	"cut_off" "bytea" NOT NULL,
+	CONSTRAINT "minute_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
+) PARTITION BY RANGE ("bucket");
+--> statement-breakpoint
+CREATE TABLE "series" (
+	"id" integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY (sequence name "series_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1),
+	"server_id" integer NOT NULL,
+	"kind" "series_kind" NOT NULL,
+	"name" text NOT NULL,
+	"wait" boolean DEFAULT false NOT NULL,
+	"limit_ms" double precision,
+	"declared_at" timestamp with time zone,
+	CONSTRAINT "series_server_id_kind_name_unique" UNIQUE("server_id","kind","name")
+);
+--> statement-breakpoint
+CREATE TABLE "servers" (
+	"id" integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY (sequence name "servers_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1),
+	"environment" text NOT NULL,
+	"name" text NOT NULL,
+	"version" text,
+	"last_seen_at" timestamp with time zone,
+	"synthetic_until" timestamp with time zone,
+	CONSTRAINT "servers_name_environment_unique" UNIQUE("name","environment")
+);
+--> statement-breakpoint
+CREATE TABLE "spans" (
+	"trace_id" uuid NOT NULL,
+	"span_id" bigint NOT NULL,
+	"parent_id" bigint,
+	"day" timestamp with time zone NOT NULL,
+	"ended_at" timestamp with time zone NOT NULL,
+	"duration_ms" double precision NOT NULL,
+	"limit_ms" real,
+	"first_progress_ms" real,
+	"server_id" integer,
+	"series_id" integer,
+	"role" "span_role" NOT NULL,
+	"outcome" "outcome" NOT NULL,
+	"tool_call" boolean NOT NULL,
+	"wait" boolean NOT NULL,
+	"unexplained" boolean NOT NULL,
+	"instance" text,
+	"version" text,
+	"transport" text,
+	"client" text,
+	"error" text,
+	CONSTRAINT "spans_trace_id_span_id_role_day_pk" PRIMARY KEY("trace_id","span_id","role","day")
+) PARTITION BY RANGE ("day");
+--> statement-breakpoint
+CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
+CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase <> 'stopped';--> statement-breakpoint
+CREATE INDEX "spans_by_parent" ON "spans" USING btree ("trace_id","parent_id") WHERE parent_id is not null;

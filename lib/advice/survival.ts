@@ -1,0 +1,45 @@
+import { type Histogram, size, valueOf } from '../rollups/histogram';
+import { binomialCdf } from './binomial';
+
+export interface SurvivalStep {
+  ms: number;
+  /** The estimated share of calls that take longer than `ms`. */
+  survival: number;
+  /** Calls seen to take longer. */
+  survivors: number;
+  /** The size of an uncensored sample that would say as much about this point (Peto). */
+  effectiveSize: number;
+}
+
+/** The Kaplan–Meier estimate. A call that was cut off counts as at risk up to and including its bin. */
+export function kaplanMeier(finished: Histogram, censored: Histogram): SurvivalStep[] {
+  const steps: SurvivalStep[] = [];
+  let atRisk = size(finished) + size(censored);
+  let survival = 1;
+  for (const bin of [...new Set([...finished.keys(), ...censored.keys()])].toSorted((a, b) => a - b)) {
+    const events = finished.get(bin) ?? 0;
+    if (events > 0) {
+      const effectiveSize = Math.round(atRisk / survival);
+      survival *= (atRisk - events) / atRisk;
+      steps.push({ ms: valueOf(bin), survival, survivors: atRisk - events, effectiveSize });
+    }
+    atRisk -= events + (censored.get(bin) ?? 0);
+  }
+  return steps;
+}
+
+const TAIL = 0.01;
+// The running product is a hair off where exactly 1% remain.
+const inTail = (step: SurvivalStep): boolean => step.survival <= TAIL + 1e-12;
+
+export function p99Of(steps: readonly SurvivalStep[]): number | null {
+  return steps.find(inTail)?.ms ?? null;
+}
+
+/** The first duration that, with 95% confidence, at most 1% of calls exceed. */
+export function p99UpperBound(steps: readonly SurvivalStep[]): number | null {
+  return (
+    steps.find((step) => inTail(step) && binomialCdf(step.survivors, step.effectiveSize, TAIL) <= 0.05)?.ms ??
+    null
+  );
+}

@@ -1,0 +1,82 @@
+import { OUTCOMES, type Outcome } from '../../shim/src/conventions';
+import { merge, size, valueOf } from '../rollups/histogram';
+import type { Tally } from '../rollups/tally';
+
+export type OutcomeCounts = Record<Outcome, number>;
+
+export interface Figures {
+  calls: number;
+  timeouts: number;
+  timeoutRate: number | null;
+  meanMs: number | null;
+  p50Ms: number | null;
+  p95Ms: number | null;
+  p99Ms: number | null;
+  lowerBound: { p50: boolean; p95: boolean; p99: boolean };
+  outcomes: OutcomeCounts;
+  /** How many of the client timeouts were inferred. */
+  inferredTimeouts: number;
+  /** Calls whose handler worked on after they were cut off, and for how long in all. */
+  overruns: { calls: number; totalMs: number };
+}
+
+export interface Stats extends Figures {
+  name: string;
+  environment: string;
+}
+
+export const callsIn = (counts: OutcomeCounts): number =>
+  OUTCOMES.reduce((sum, outcome) => sum + counts[outcome], 0);
+export const timeoutsIn = (counts: OutcomeCounts): number => counts.timeout + counts.client_timeout;
+/** Calls that ran, and so could have timed out. */
+export const attemptsIn = (counts: OutcomeCounts): number =>
+  callsIn(counts) - counts.rejected - counts.caller_error;
+/** Calls that failed their caller through no choice or fault of the caller's. */
+export const badIn = (counts: OutcomeCounts): number =>
+  timeoutsIn(counts) + counts.error + counts.disconnected + counts.rejected + counts.lost;
+
+export const share = (part: number, whole: number): number | null => (whole > 0 ? part / whole : null);
+
+interface Percentile {
+  ms: number | null;
+  lowerBound: boolean;
+}
+
+/** Nearest rank. It is a lower bound if it would rise had the timeouts been left to finish. */
+export function percentiles<Percents extends number[]>(
+  tally: Pick<Tally, 'finished' | 'timedOut'>,
+  ...percents: Percents
+): { [At in keyof Percents]: Percentile } {
+  const all = merge(new Map(tally.finished), tally.timedOut);
+  const bins = [...all].toSorted(([a], [b]) => a - b);
+  const total = size(all);
+  return percents.map((percent) => {
+    const rank = Math.ceil((percent * total) / 100);
+    let seen = 0;
+    let finished = 0;
+    for (const [bin, count] of bins) {
+      seen += count;
+      finished += tally.finished.get(bin) ?? 0;
+      if (seen >= rank) return { ms: valueOf(bin), lowerBound: finished < rank };
+    }
+    return { ms: null, lowerBound: false };
+  }) as { [At in keyof Percents]: Percentile };
+}
+
+export function figuresOf(tally: Tally): Figures {
+  const [p50, p95, p99] = percentiles(tally, 50, 95, 99);
+  const mean = share(tally.latencySumMs, size(tally.finished) + size(tally.timedOut));
+  return {
+    calls: callsIn(tally),
+    timeouts: timeoutsIn(tally),
+    timeoutRate: share(timeoutsIn(tally), attemptsIn(tally)),
+    meanMs: mean && Math.round(mean * 1_000) / 1_000,
+    p50Ms: p50.ms,
+    p95Ms: p95.ms,
+    p99Ms: p99.ms,
+    lowerBound: { p50: p50.lowerBound, p95: p95.lowerBound, p99: p99.lowerBound },
+    outcomes: Object.fromEntries(OUTCOMES.map((outcome) => [outcome, tally[outcome]])) as OutcomeCounts,
+    inferredTimeouts: tally.inferred,
+    overruns: { calls: tally.overruns, totalMs: Math.round(tally.overrunMs) },
+  };
+}

@@ -1,0 +1,81 @@
+import { and, gte, type SQL, sql } from 'drizzle-orm';
+import type { PgColumn } from 'drizzle-orm/pg-core';
+import { allOf, unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import { lock } from '../db/locks';
+import { type SpanRow, spans } from '../db/schema';
+import { DAY, floorTo, HOUR } from '../time';
+import { type Call, resolveCalls, rowKey } from './resolve';
+
+/** A call to add to the rollups, or to take back out. */
+export interface Change {
+  call: Call;
+  sign: 1 | -1;
+}
+
+type Link = { traceId: string; id: string };
+
+const keyOf = (row: SpanRow): string => rowKey(row.traceId, row.spanId, row.role);
+
+/** Looks up links by one column, each at most once. */
+function finder(tx: Db, column: PgColumn, recent: SQL): (links: Link[]) => Promise<SpanRow[]> {
+  const asked = new Set<string>();
+  return async (links) => {
+    const fresh = links.filter(({ traceId, id }) => !asked.has(traceId + id) && asked.add(traceId + id));
+    if (fresh.length === 0) return [];
+    const pairs = unnest<Link>({ traceId: spans.traceId, id: column }, fresh);
+    return tx
+      .select()
+      .from(spans)
+      .where(and(recent, sql`(${spans.traceId}, ${column}) in (select * from ${pairs})`));
+  };
+}
+
+/** The stored rows that share a call with the new ones. It follows ids, since one trace can be vast. */
+async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Map<string, SpanRow>> {
+  const earliest = rows.reduce((start, row) => Math.min(start, row.endedAt - row.durationMs), Infinity);
+  const recent = gte(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY));
+  const byId = finder(tx, spans.spanId, recent);
+  const byParent = finder(tx, spans.parentId, recent);
+
+  const partners = new Map<string, SpanRow>();
+  for (let frontier = rows; frontier.length > 0;) {
+    const ids = frontier.flatMap(({ traceId, spanId, parentId, toolCall }) => [
+      { traceId, id: spanId },
+      ...(parentId && toolCall ? [{ traceId, id: parentId }] : []),
+    ]);
+    const callers = frontier
+      .filter((row) => row.role === 'client')
+      .map(({ traceId, spanId }) => ({ traceId, id: spanId }));
+    const found = [...(await byId(ids)), ...(await byParent(callers))];
+    frontier = found.filter((row) => !partners.has(keyOf(row)));
+    for (const row of found) partners.set(keyOf(row), row);
+  }
+  return partners;
+}
+
+/** Stores the rows that are new, and returns what they change: the calls as they are now, minus as they were. */
+export async function storeSpans(tx: Db, rows: readonly SpanRow[]): Promise<Change[]> {
+  if (rows.length === 0) return [];
+  await lock(
+    tx,
+    'trace',
+    rows.map((row) => Number.parseInt(row.traceId.slice(-4), 16)),
+  );
+  const before = await readPartners(tx, rows);
+  const after = new Map(before);
+  const fresh = rows.filter((row) => !after.has(keyOf(row)) && after.set(keyOf(row), row));
+  if (fresh.length === 0) return [];
+  await tx.insert(spans).select(allOf(spans, fresh));
+
+  const old = resolveCalls(before);
+  return [...resolveCalls(after)].flatMap(([key, call]): Change[] => {
+    const was = old.get(key);
+    if (!was) return [{ call, sign: 1 }];
+    if (JSON.stringify(was) === JSON.stringify(call)) return [];
+    return [
+      { call: was, sign: -1 },
+      { call, sign: 1 },
+    ];
+  });
+}

@@ -1,0 +1,217 @@
+import { sql } from 'drizzle-orm';
+import {
+  bigint,
+  boolean,
+  customType,
+  doublePrecision,
+  index,
+  integer,
+  jsonb,
+  pgEnum,
+  pgTable,
+  primaryKey,
+  real,
+  text,
+  unique,
+} from 'drizzle-orm/pg-core';
+import { type CircuitState, OUTCOMES, type Outcome, PHASES } from '../../shim/src/conventions';
+
+/** Milliseconds since the epoch in the program, a timestamp in the database. */
+const instant = customType<{ data: number; driverData: string }>({
+  dataType: () => 'timestamp with time zone',
+  toDriver: (ms) => new Date(ms).toISOString(),
+  fromDriver: (value) => Date.parse(value),
+});
+const traceId = customType<{ data: string; driverData: string }>({
+  dataType: () => 'uuid',
+  fromDriver: (value) => value.replaceAll('-', ''),
+});
+const spanId = customType<{ data: string; driverData: string }>({
+  dataType: () => 'bigint',
+  toDriver: (hex) => BigInt.asIntN(64, BigInt(`0x${hex}`)).toString(),
+  fromDriver: (value) => BigInt.asUintN(64, BigInt(value)).toString(16).padStart(16, '0'),
+});
+const bytes = customType<{ data: Uint8Array }>({ dataType: () => 'bytea' });
+
+export const outcome = pgEnum('outcome', OUTCOMES);
+export const spanRole = pgEnum('span_role', ['server', 'client', 'follow_up', 'lost']);
+export const seriesKind = pgEnum('series_kind', ['tool', 'method']);
+export const instancePhase = pgEnum('instance_phase', [...PHASES, 'silent']);
+
+export const servers = pgTable(
+  'servers',
+  {
+    id: integer('id').primaryKey().generatedAlwaysAsIdentity(),
+    environment: text('environment').notNull(),
+    name: text('name').notNull(),
+    version: text('version'),
+    lastSeenAt: instant('last_seen_at'),
+    /** The end of any made-up history. */
+    syntheticUntil: instant('synthetic_until'),
+  },
+  (table) => [unique().on(table.name, table.environment)],
+);
+
+/** A tool or another method of one server: anything that has figures of its own. */
+export const series = pgTable(
+  'series',
+  {
+    id: integer('id').primaryKey().generatedAlwaysAsIdentity(),
+    serverId: integer('server_id').notNull(),
+    kind: seriesKind('kind').notNull(),
+    name: text('name').notNull(),
+    /** `wait` and `limitMs` are as the newest call, which ended at `declaredAt`, declared them. */
+    wait: boolean('wait').notNull().default(false),
+    limitMs: doublePrecision('limit_ms'),
+    declaredAt: instant('declared_at'),
+  },
+  (table) => [unique().on(table.serverId, table.kind, table.name)],
+);
+
+// Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups.
+export const spans = pgTable(
+  'spans',
+  {
+    traceId: traceId('trace_id').notNull(),
+    /** A follow-up, like a lost call, is stored under the id of the span that it is about. */
+    spanId: spanId('span_id').notNull(),
+    parentId: spanId('parent_id'),
+    /** The partition key: see `storageDay`. */
+    day: instant('day').notNull(),
+    endedAt: instant('ended_at').notNull(),
+    durationMs: doublePrecision('duration_ms').notNull(),
+    limitMs: real('limit_ms'),
+    firstProgressMs: real('first_progress_ms'),
+    serverId: integer('server_id'),
+    seriesId: integer('series_id'),
+    role: spanRole('role').notNull(),
+    outcome: outcome('outcome').notNull(),
+    toolCall: boolean('tool_call').notNull(),
+    wait: boolean('wait').notNull(),
+    unexplained: boolean('unexplained').notNull(),
+    instance: text('instance'),
+    version: text('version'),
+    transport: text('transport'),
+    client: text('client'),
+    error: text('error'),
+  },
+  (table) => [
+    primaryKey({ columns: [table.traceId, table.spanId, table.role, table.day] }),
+    index('spans_by_parent')
+      .on(table.traceId, table.parentId)
+      .where(sql`parent_id is not null`),
+  ],
+);
+export type SpanRow = typeof spans.$inferSelect;
+
+function rollupTable<Name extends string>(name: Name) {
+  return pgTable(
+    name,
+    {
+      bucket: instant('bucket').notNull(),
+      serverId: integer('server_id').notNull(),
+      /** 0 stands for all of the server's tools. */
+      seriesId: integer('series_id').notNull(),
+      latencySumMs: doublePrecision('latency_sum_ms').notNull(),
+      overrunMs: doublePrecision('overrun_ms').notNull(),
+      ok: integer('ok').notNull(),
+      error: integer('error').notNull(),
+      caller_error: integer('caller_error').notNull(),
+      timeout: integer('timeout').notNull(),
+      client_timeout: integer('client_timeout').notNull(),
+      cancelled: integer('cancelled').notNull(),
+      disconnected: integer('disconnected').notNull(),
+      rejected: integer('rejected').notNull(),
+      lost: integer('lost').notNull(),
+      inferred: integer('inferred').notNull(),
+      overruns: integer('overruns').notNull(),
+      finished: bytes('finished').notNull(),
+      timedOut: bytes('timed_out').notNull(),
+      cutOff: bytes('cut_off').notNull(),
+    },
+    (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.bucket] })],
+  );
+}
+export const minuteRollups = rollupTable<string>('minute_rollups');
+export const hourRollups = rollupTable<string>('hour_rollups');
+export const dayRollups = rollupTable<string>('day_rollups');
+export type RollupTable = typeof minuteRollups;
+
+/** A call in a heartbeat. Ages count back from the heartbeat. */
+export interface ReportedCall {
+  traceId: string;
+  spanId: string;
+  parentId: string | null;
+  tool: string;
+  client: string | null;
+  limitMs: number | null;
+  wait: boolean;
+  elapsedMs: number;
+  /** Set when the call was cut off and its handler works on. */
+  outcome: Outcome | null;
+  progress: number | null;
+  total: number | null;
+  message: string | null;
+  progressAgeMs: number | null;
+}
+
+export interface ReportedCircuit {
+  tool: string;
+  state: CircuitState;
+  cause: string | null;
+  probeInMs: number | null;
+}
+
+/** Each process's newest heartbeat. */
+export const instances = pgTable(
+  'instances',
+  {
+    serverId: integer('server_id').notNull(),
+    instance: text('instance').notNull(),
+    phase: instancePhase('phase').notNull(),
+    sequence: bigint('sequence', { mode: 'number' }).notNull(),
+    intervalMs: doublePrecision('interval_ms').notNull(),
+    sentAt: instant('sent_at').notNull(),
+    arrivedAt: instant('arrived_at').notNull(),
+    version: text('version'),
+    transport: text('transport'),
+    ephemeral: boolean('ephemeral').notNull(),
+    callsReported: bigint('calls_reported', { mode: 'number' }).notNull(),
+    spansDropped: bigint('spans_dropped', { mode: 'number' }).notNull(),
+    calls: jsonb('calls').$type<ReportedCall[]>().notNull(),
+    circuits: jsonb('circuits').$type<ReportedCircuit[]>().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.serverId, table.instance] }),
+    index('instances_not_stopped')
+      .on(table.serverId)
+      .where(sql`phase <> 'stopped'`),
+  ],
+);
+export type InstanceRow = typeof instances.$inferSelect;
+
+export const circuitChanges = pgTable(
+  'circuit_changes',
+  {
+    serverId: integer('server_id').notNull(),
+    spanId: spanId('span_id').notNull(),
+    at: instant('at').notNull(),
+    instance: text('instance').notNull(),
+    tool: text('tool').notNull(),
+    state: text('state').$type<CircuitState>().notNull(),
+    cause: text('cause'),
+  },
+  (table) => [
+    primaryKey({ columns: [table.serverId, table.spanId] }),
+    index('circuit_changes_by_time').on(table.serverId, table.at),
+  ],
+);
+
+/** What became of the spans that arrived in each hour. */
+export const ingestCounts = pgTable('ingest_counts', {
+  hour: instant('hour').primaryKey(),
+  accepted: bigint('accepted', { mode: 'number' }).notNull(),
+  ignored: bigint('ignored', { mode: 'number' }).notNull(),
+  rejected: bigint('rejected', { mode: 'number' }).notNull(),
+  lastRejection: text('last_rejection'),
+});

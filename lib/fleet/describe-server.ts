@@ -1,0 +1,93 @@
+import { eq } from 'drizzle-orm';
+import { badIn, figuresOf, share, type Stats } from '../calls/stats';
+import type { Db } from '../db/database';
+import { type InstanceRow, series } from '../db/schema';
+import { type CircuitChange, readCircuitHistory } from '../live/circuit-history';
+import { type Circuit, isRefusing } from '../live/circuits';
+import { widen } from '../rollups/grains';
+import { readTallies } from '../rollups/read';
+import { ALL_TOOLS, emptyTally } from '../rollups/tally';
+import { iso, type Range } from '../time';
+import { assess, type Condition } from './assess';
+import type { ServerRow } from './find-server';
+import { type Frame, frameOf } from './frame';
+
+export interface ToolStats extends Stats {
+  /** The deadline that the tool's newest call declared. */
+  limitMs: number | null;
+  wait: boolean;
+}
+
+export interface Instance extends Pick<
+  InstanceRow,
+  'instance' | 'phase' | 'version' | 'transport' | 'ephemeral' | 'callsReported' | 'spansDropped'
+> {
+  lastHeartbeatAt: string;
+}
+
+export interface ServerDetail extends Frame, Stats, Condition {
+  tools: ToolStats[];
+  /** Requests other than tool calls. They are in none of the server's figures. */
+  methods: Stats[];
+  circuits: Circuit[];
+  circuitHistory: CircuitChange[];
+  instances: Instance[];
+}
+
+function describeInstance(row: InstanceRow): Instance {
+  const { instance, phase, version, transport, ephemeral, callsReported, spansDropped, arrivedAt } = row;
+  return {
+    instance,
+    phase,
+    version,
+    transport,
+    ephemeral,
+    callsReported,
+    spansDropped,
+    lastHeartbeatAt: iso(arrivedAt),
+  };
+}
+
+export async function describeServer(
+  db: Db,
+  server: ServerRow,
+  asked: Range,
+  now: number,
+): Promise<ServerDetail> {
+  const range = widen(asked, now);
+  const [rows, [assessment], circuitHistory] = await Promise.all([
+    readTallies(db, { serverIds: [server.id], range }),
+    assess(db, [server], range, now),
+    readCircuitHistory(db, server.id, range),
+  ]);
+  // Read second, so that every series in the tallies has its name.
+  const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
+  const { condition, circuits, instances } = assessment!;
+
+  const tallies = new Map(rows.map((row) => [row.seriesId, row.tally]));
+  const statsOf = ({ id, name }: { id: number; name: string }): Stats => ({
+    name,
+    environment: server.environment,
+    ...figuresOf(tallies.get(id) ?? emptyTally()),
+  });
+  const refusing = new Set(circuits.filter(isRefusing).map((circuit) => circuit.tool));
+  const trouble = (tool: Stats): number =>
+    (refusing.has(tool.name) ? 2 : 0) + (share(badIn(tool.outcomes), tool.calls) ?? -1);
+  const tools = names
+    .filter(({ kind }) => kind === 'tool')
+    .map((tool): ToolStats => ({ ...statsOf(tool), limitMs: tool.limitMs, wait: tool.wait }));
+
+  return {
+    ...frameOf(range, now),
+    ...statsOf({ id: ALL_TOOLS, name: server.name }),
+    ...condition,
+    tools: tools.toSorted((a, b) => trouble(b) - trouble(a)),
+    methods: names
+      .filter(({ kind }) => kind === 'method')
+      .map(statsOf)
+      .filter((method) => method.calls > 0),
+    circuits,
+    circuitHistory,
+    instances: instances.map(describeInstance),
+  };
+}

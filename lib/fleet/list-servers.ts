@@ -1,0 +1,68 @@
+import { badIn, callsIn, figuresOf, type Stats } from '../calls/stats';
+import type { Db } from '../db/database';
+import { groupBy } from '../group-by';
+import { countsOfLastDay, type IngestCounts } from '../ingest/counts';
+import { stepFor, stepsIn, widen } from '../rollups/grains';
+import { readTallies } from '../rollups/read';
+import { ALL_TOOLS } from '../rollups/tally';
+import type { Range } from '../time';
+import { assess, type Condition, readServerTallies } from './assess';
+import { readServers } from './find-server';
+import { type Frame, frameOf } from './frame';
+import { worstFirst } from './status';
+
+const SPARKLINE_POINTS = 30;
+
+export interface Sparkline {
+  calls: number[];
+  bad: number[];
+}
+
+export interface FleetServer extends Stats, Condition {
+  sparkline: Sparkline;
+}
+
+export interface Fleet extends Frame {
+  servers: FleetServer[];
+  /** Every environment, whichever was asked for. */
+  environments: string[];
+  sparklineStepMs: number;
+  /** Spans of the last 24 hours. */
+  ingest: IngestCounts;
+}
+
+export async function listServers(
+  db: Db,
+  query: { range: Range; environment?: string },
+  now: number,
+): Promise<Fleet> {
+  const range = widen(query.range, now);
+  const step = stepFor(range, SPARKLINE_POINTS, now);
+  const all = await readServers(db);
+  const servers = all.filter(({ environment }) => environment === (query.environment ?? environment));
+  const serverIds = servers.map((server) => server.id);
+  const [totals, points, assessments, ingest] = await Promise.all([
+    readServerTallies(db, serverIds, range),
+    readTallies(db, { serverIds, seriesIds: [ALL_TOOLS], range, step, countsOnly: true }),
+    assess(db, servers, range, now),
+    countsOfLastDay(db, now),
+  ]);
+
+  const steps = stepsIn(range, step);
+  const pointsOf = groupBy(points, (point) => point.serverId);
+  const rows = assessments.map(({ server: { id, name, environment }, condition }): FleetServer => {
+    const sparkline = { calls: steps.map(() => 0), bad: steps.map(() => 0) };
+    for (const { at, tally } of pointsOf.get(id) ?? []) {
+      sparkline.calls[steps.indexOf(at)] = callsIn(tally);
+      sparkline.bad[steps.indexOf(at)] = badIn(tally);
+    }
+    return { name, environment, ...figuresOf(totals(id)), ...condition, sparkline };
+  });
+  return {
+    ...frameOf(range, now),
+    servers: rows.toSorted(worstFirst),
+    environments: [...new Set(all.map((server) => server.environment))].toSorted(),
+    sparklineStepMs: step,
+    ingest,
+  };
+}

@@ -1,0 +1,146 @@
+import {
+  attemptsIn,
+  badIn,
+  callsIn,
+  type OutcomeCounts,
+  percentiles,
+  share,
+  timeoutsIn,
+} from '../calls/stats';
+import { formatAge, formatCount, formatDuration, formatRate, plural } from '../format';
+import { describeCircuits, isRefusing, type ToolCircuits } from '../live/circuits';
+import type { RunningCall } from '../live/running';
+import { size } from '../rollups/histogram';
+import type { Tally } from '../rollups/tally';
+import { SECOND } from '../time';
+
+/** Worst first. */
+export const STATUS_KINDS = [
+  'circuit_open',
+  'stuck',
+  'failing',
+  'silent',
+  'slow',
+  'healthy',
+  'idle',
+] as const;
+export type StatusKind = (typeof STATUS_KINDS)[number];
+
+export interface Status {
+  kind: StatusKind;
+  reason: string;
+  /** The share of bad calls at the end of the range. */
+  badShare: number | null;
+}
+
+export interface Evidence {
+  /** The calls of the range's last minutes, and how long a time that is in words. */
+  recent: Tally;
+  window: string;
+  /** The day before those. */
+  usual: Tally;
+  circuits: readonly ToolCircuits[];
+  running: readonly RunningCall[];
+  liveInstances: number;
+  /** Since the last heartbeat of a long-lived server that vanished. */
+  silentForMs: number | null;
+  /** Since any span at all. */
+  unseenForMs: number | null;
+}
+
+const FAILING_SHARE = 0.05;
+const MIN_USUAL_CALLS = 100;
+const MIN_SLOW_CALLS = 20;
+
+const FAILURES: readonly [verb: string, count: (counts: OutcomeCounts) => number, of: typeof callsIn][] = [
+  ['timed out', timeoutsIn, attemptsIn],
+  ['failed', (counts) => counts.error, callsIn],
+  ['refused', (counts) => counts.rejected, callsIn],
+  ['disconnected', (counts) => counts.disconnected, callsIn],
+  ['lost', (counts) => counts.lost, callsIn],
+];
+
+/** "14 of 52 calls timed out in 5 min; usually 0.4%" */
+function describeFailures({ recent, usual, window }: Evidence): string {
+  const [main, ...others] = FAILURES.filter(([, count]) => count(recent) > 0).toSorted(
+    (a, b) => b[1](recent) - a[1](recent),
+  );
+  if (!main) return `${plural(callsIn(recent), 'call')} in ${window}, none failed`;
+  const [verb, count, of] = main;
+  const also = others
+    .map(([otherVerb, otherCount]) => `, ${formatCount(otherCount(recent))} ${otherVerb}`)
+    .join('');
+  const habit =
+    of(usual) >= MIN_USUAL_CALLS
+      ? `; usually ${formatRate(count(usual) / of(usual))}${also && ` ${verb}`}`
+      : '';
+  return `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${window}${habit}`;
+}
+
+function describeSlowdown({ recent, usual, window }: Evidence): string | undefined {
+  if (size(recent.finished) < MIN_SLOW_CALLS || size(usual.finished) < MIN_USUAL_CALLS) return undefined;
+  const [{ ms: now, lowerBound }] = percentiles(recent, 95);
+  const [{ ms: before }] = percentiles(usual, 95);
+  if (now === null || before === null || now < 3 * before || now < before + SECOND) return undefined;
+  return `p95 is ${lowerBound ? '≥ ' : ''}${formatDuration(now)} in the last ${window}; usually ${formatDuration(before)}`;
+}
+
+function describeStuck(stuck: readonly RunningCall[], longest: RunningCall): string {
+  const quiet = `no progress for ${formatAge(longest.quietMs)}`;
+  return stuck.length === 1
+    ? `A call to ${longest.tool} has made ${quiet}`
+    : `${stuck.length} calls are stuck; ${longest.tool} has made ${quiet}`;
+}
+
+export function statusOf(evidence: Evidence): Status {
+  const { recent, window, running, silentForMs, unseenForMs, liveInstances } = evidence;
+  const badShare = share(badIn(recent), callsIn(recent));
+  const status = (kind: StatusKind, reason: string): Status => ({ kind, reason, badShare });
+
+  const [open, ...alsoOpen] = evidence.circuits.filter(isRefusing);
+  if (open) {
+    const more = alsoOpen.length > 0 ? ` (and ${plural(alsoOpen.length, 'other tool')})` : '';
+    return status(
+      'circuit_open',
+      `${open.tool} is ${describeCircuits(open)}${more}${open.cause ? `: ${open.cause}` : ''}`,
+    );
+  }
+  const stuck = running.filter((call) => call.stuck);
+  if (stuck[0]) return status('stuck', describeStuck(stuck, stuck[0]));
+
+  const silence = silentForMs === null ? '' : `No heartbeat for ${formatAge(silentForMs)}, and no clean exit`;
+  if (badShare !== null && badShare >= FAILING_SHARE) {
+    return status('failing', [describeFailures(evidence), silence].filter(Boolean).join('. '));
+  }
+  if (silence) return status('silent', silence);
+  const slowdown = describeSlowdown(evidence);
+  if (slowdown) return status('slow', slowdown);
+  if (badShare !== null) return status('healthy', describeFailures(evidence));
+
+  if (running.length > 0)
+    return status('idle', `${plural(running.length, 'call')} running, none finished in ${window}`);
+  const seen = unseenForMs === null ? '' : `; last seen ${formatAge(unseenForMs)} ago`;
+  return status(
+    'idle',
+    `No calls in ${window}${liveInstances > 0 ? `; ${plural(liveInstances, 'instance')} up` : seen}`,
+  );
+}
+
+interface Ranked {
+  name: string;
+  environment: string;
+  status: Status;
+  outcomes: OutcomeCounts;
+}
+
+export function worstFirst(a: Ranked, b: Ranked): number {
+  const rank = ({ status }: Ranked): number => STATUS_KINDS.indexOf(status.kind);
+  const overall = ({ outcomes }: Ranked): number => share(badIn(outcomes), callsIn(outcomes)) ?? -1;
+  return (
+    rank(a) - rank(b) ||
+    (b.status.badShare ?? -1) - (a.status.badShare ?? -1) ||
+    overall(b) - overall(a) ||
+    a.name.localeCompare(b.name) ||
+    a.environment.localeCompare(b.environment)
+  );
+}

@@ -1,0 +1,52 @@
+import type { Db } from '../db/database';
+import { RequestError, rootCause } from '../errors';
+import { findServer, type ServerRow } from '../fleet/find-server';
+import { runtime } from '../runtime';
+import { parseQuery, type Query } from './query';
+
+export interface Asking {
+  db: Db;
+  now: number;
+  query: Query;
+}
+
+export interface Failure {
+  error: string;
+  /** The choices, when a server's name needs one. */
+  environments?: string[];
+}
+
+export type Attempt<Data> = { status: 200; data: Data } | { status: number; failure: Failure };
+
+/** Runs a query for a page or a route. */
+export async function attempt<Data>(
+  params: URLSearchParams,
+  read: (asking: Asking) => Promise<Data>,
+): Promise<Attempt<Data>> {
+  const { db, now: clock, report } = runtime();
+  try {
+    const now = clock();
+    return { status: 200, data: await read({ db, now, query: parseQuery(params, now) }) };
+  } catch (error) {
+    if (error instanceof RequestError)
+      return { status: error.status, failure: { error: error.message, ...error.details } };
+    report(error);
+    return { status: 503, failure: { error: `the database is unavailable: ${rootCause(error)}` } };
+  }
+}
+
+export async function answer(request: Request, read: (asking: Asking) => Promise<object>): Promise<Response> {
+  const result = await attempt(new URL(request.url).searchParams, read);
+  const body = 'data' in result ? result.data : result.failure;
+  return Response.json(body, { status: result.status, headers: { 'cache-control': 'no-store' } });
+}
+
+/** The handler for a route under `/api/v1/servers/{name}`. */
+export function serverRoute(
+  read: (server: ServerRow, asking: Asking) => Promise<object>,
+): (request: Request, context: { params: Promise<{ name: string }> }) => Promise<Response> {
+  return (request, { params }) =>
+    answer(request, async (asking) =>
+      read(await findServer(asking.db, (await params).name, asking.query.environment), asking),
+    );
+}

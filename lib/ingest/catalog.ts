@@ -1,0 +1,116 @@
+import { inArray, sql } from 'drizzle-orm';
+import { unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import { lock } from '../db/locks';
+import { series, servers } from '../db/schema';
+import { LIMITS } from '../limits';
+import { OTHER } from './names';
+import type { ServerName, Signal, Subject } from './signal';
+
+type Request = Extract<Signal, { type: 'request' }>;
+type SeriesName = { serverId: number; kind: Subject['kind']; name: string };
+
+const serverKey = ({ environment, name }: ServerName): string => `${environment}\n${name}`;
+const groupKey = (serverId: number, kind: Subject['kind']): string => `${serverId}\n${kind}`;
+
+/** How many names a server may already have for this request to add its own. */
+function roomFor({ subject, span }: Request): number {
+  if (span.outcome === 'caller_error' && !subject.registered) return 0;
+  if (subject.kind === 'method') return LIMITS.methodsPerServer;
+  return span.outcome === 'error' && !subject.registered ? LIMITS.toolsNamedByErrors : LIMITS.toolsPerServer;
+}
+
+/** Ids for the names of servers and their tools. An id never changes, so each process can remember them. */
+export class Catalog {
+  readonly #servers = new Map<string, number>();
+  readonly #series = new Map<string, Map<string, number>>();
+
+  /** `undefined` once the fleet is at its limit. */
+  serverId(server: ServerName): number | undefined {
+    return this.#servers.get(serverKey(server));
+  }
+
+  seriesId(serverId: number, { kind, name }: Subject): number | undefined {
+    const names = this.#series.get(groupKey(serverId, kind));
+    return names?.get(name) ?? names?.get(OTHER);
+  }
+
+  /** Registers the names that are new, as far as the limits allow. */
+  async admit(db: Db, signals: readonly Signal[]): Promise<void> {
+    const origins = signals.flatMap((signal) =>
+      'origin' in signal && !this.serverId(signal.origin) ? signal.origin : [],
+    );
+    if (origins.length > 0) await this.#admitServers(db, origins);
+
+    const unnamed = signals.flatMap((signal) => {
+      const serverId = signal.type === 'request' && this.serverId(signal.origin);
+      if (!serverId || this.#series.get(groupKey(serverId, signal.subject.kind))?.has(signal.subject.name))
+        return [];
+      return { serverId, request: signal };
+    });
+    if (unnamed.length > 0) await this.#admitSeries(db, unnamed);
+  }
+
+  async #admitServers(db: Db, wanted: ServerName[]): Promise<void> {
+    const columns = { id: servers.id, environment: servers.environment, name: servers.name };
+    const rows = await db.transaction(async (tx) => {
+      await lock(tx, 'catalog');
+      const known = await tx.select(columns).from(servers);
+      const missing = new Map(
+        wanted.map(({ environment, name }) => [serverKey({ environment, name }), { environment, name }]),
+      );
+      for (const server of known) missing.delete(serverKey(server));
+      const fitting = [...missing.values()].slice(0, Math.max(0, LIMITS.servers - known.length));
+      return fitting.length > 0
+        ? [...known, ...(await tx.insert(servers).values(fitting).returning(columns))]
+        : known;
+    });
+    for (const server of rows) this.#servers.set(serverKey(server), server.id);
+  }
+
+  async #admitSeries(db: Db, wanted: { serverId: number; request: Request }[]): Promise<void> {
+    const serverIds = [...new Set(wanted.map(({ serverId }) => serverId))];
+    const read = (tx: Db): Promise<(SeriesName & { id: number })[]> =>
+      tx
+        .select({ id: series.id, serverId: series.serverId, kind: series.kind, name: series.name })
+        .from(series)
+        .where(inArray(series.serverId, serverIds));
+
+    const rows = await db.transaction(async (tx) => {
+      await lock(tx, 'catalog');
+      const known = await read(tx);
+      const added = namesToAdd(known, wanted);
+      if (added.length === 0) return known;
+      const values = unnest<SeriesName>(
+        { serverId: series.serverId, kind: series.kind, name: series.name },
+        added,
+      );
+      await tx.execute(sql`insert into ${series} (server_id, kind, name) select * from ${values}`);
+      return read(tx);
+    });
+    for (const { id, serverId, kind, name } of rows) {
+      const key = groupKey(serverId, kind);
+      this.#series.set(key, (this.#series.get(key) ?? new Map<string, number>()).set(name, id));
+    }
+  }
+}
+
+function namesToAdd(known: SeriesName[], wanted: { serverId: number; request: Request }[]): SeriesName[] {
+  const groups = new Map<string, Set<string>>();
+  const namesOf = (serverId: number, kind: Subject['kind']): Set<string> => {
+    const key = groupKey(serverId, kind);
+    return groups.get(key) ?? groups.set(key, new Set()).get(key)!;
+  };
+  for (const { serverId, kind, name } of known) namesOf(serverId, kind).add(name);
+
+  const added: SeriesName[] = [];
+  // The best-founded names choose first.
+  for (const { serverId, request } of wanted.toSorted((a, b) => roomFor(b.request) - roomFor(a.request))) {
+    const { kind, name: own } = request.subject;
+    const names = namesOf(serverId, kind);
+    const name = names.has(own) || names.size - Number(names.has(OTHER)) < roomFor(request) ? own : OTHER;
+    if (!names.has(name)) added.push({ serverId, kind, name });
+    names.add(name);
+  }
+  return added;
+}

@@ -1,0 +1,53 @@
+/** What spans say about their server and tool, as opposed to one call. The newest span's word stands. */
+import { sql } from 'drizzle-orm';
+import { unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import { series, servers, type SpanRow } from '../db/schema';
+import type { Origin } from './signal';
+
+type Sighting = { id: number; version: string | null; at: number; syntheticUntil: number | null };
+
+export async function noteServers(
+  tx: Db,
+  origins: readonly [serverId: number, origin: Origin][],
+): Promise<void> {
+  const newest = new Map<number, Sighting>();
+  for (const [id, { at, version, synthetic }] of origins) {
+    const seen = newest.get(id) ?? { id, version, at, syntheticUntil: null };
+    if (at >= seen.at) Object.assign(seen, { at, version: version ?? seen.version });
+    if (synthetic) seen.syntheticUntil = Math.max(at, seen.syntheticUntil ?? at);
+    newest.set(id, seen);
+  }
+  if (newest.size === 0) return;
+  const columns = {
+    id: servers.id,
+    version: servers.version,
+    at: servers.lastSeenAt,
+    syntheticUntil: servers.syntheticUntil,
+  };
+  await tx.execute(sql`
+    update ${servers} set
+      version = case when last_seen_at > seen.at then servers.version else coalesce(seen.version, servers.version) end,
+      last_seen_at = greatest(last_seen_at, seen.at),
+      synthetic_until = greatest(synthetic_until, seen.until)
+    from ${unnest<Sighting>(columns, [...newest.values()])} as seen(id, version, at, until)
+    where servers.id = seen.id`);
+}
+
+export async function noteLimits(tx: Db, calls: readonly SpanRow[]): Promise<void> {
+  const newest = new Map<number | null, SpanRow>();
+  for (const call of calls) {
+    if (call.endedAt >= (newest.get(call.seriesId)?.endedAt ?? 0)) newest.set(call.seriesId, call);
+  }
+  if (newest.size === 0) return;
+  const columns = {
+    seriesId: series.id,
+    limitMs: series.limitMs,
+    wait: series.wait,
+    endedAt: series.declaredAt,
+  };
+  await tx.execute(sql`
+    update ${series} set limit_ms = declared.limit_ms, wait = declared.wait, declared_at = declared.at
+    from ${unnest<SpanRow>(columns, [...newest.values()])} as declared(id, limit_ms, wait, at)
+    where series.id = declared.id and (declared_at is null or declared_at <= declared.at)`);
+}

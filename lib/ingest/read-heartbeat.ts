@@ -1,0 +1,81 @@
+import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../shim/src/conventions';
+import type { InstanceRow, ReportedCall, ReportedCircuit } from '../db/schema';
+import type { Attributes, OtlpSpan } from '../otlp/span';
+import { Rejection } from './rejections';
+import type { Origin } from './signal';
+import {
+  clientName,
+  count,
+  finite,
+  hexId,
+  label,
+  milliseconds,
+  nameOrOther,
+  oneOf,
+  prose,
+  text,
+} from './values';
+
+export function instanceOf(span: OtlpSpan): string {
+  const instance = label(span.resource, ATTR.instance);
+  if (!instance) throw new Rejection(`live state needs the resource attribute ${ATTR.instance}`);
+  return instance;
+}
+
+export function readCircuit(attributes: Attributes): ReportedCircuit | undefined {
+  const state = oneOf(attributes, ATTR.circuitState, CIRCUIT_STATES);
+  if (!state) return undefined;
+  return {
+    tool: nameOrOther(attributes, ATTR.tool),
+    state,
+    cause: prose(attributes, ATTR.circuitCause),
+    probeInMs: milliseconds(attributes, ATTR.probeInMs),
+  };
+}
+
+function readCall(attributes: Attributes): ReportedCall | undefined {
+  const traceId = hexId(text(attributes, ATTR.traceId).toLowerCase(), 32);
+  const spanId = hexId(text(attributes, ATTR.spanId).toLowerCase(), 16);
+  const elapsedMs = milliseconds(attributes, ATTR.elapsedMs);
+  if (!traceId || !spanId || elapsedMs === null) return undefined;
+  return {
+    traceId,
+    spanId,
+    parentId: hexId(text(attributes, ATTR.parentId).toLowerCase(), 16),
+    tool: nameOrOther(attributes, ATTR.tool),
+    client: clientName(attributes, ATTR.clientName),
+    limitMs: milliseconds(attributes, ATTR.limitMs) || null,
+    wait: attributes.get(ATTR.wait) === true,
+    elapsedMs,
+    outcome: oneOf(attributes, ATTR.outcome, OUTCOMES) ?? null,
+    progress: finite(attributes, ATTR.progress),
+    total: finite(attributes, ATTR.progressTotal),
+    message: prose(attributes, ATTR.progressMessage),
+    progressAgeMs: milliseconds(attributes, ATTR.progressAgeMs),
+  };
+}
+
+export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit<InstanceRow, 'serverId'> {
+  const { attributes, events } = span;
+  const intervalMs = milliseconds(attributes, ATTR.intervalMs);
+  const sequence = count(attributes, ATTR.sequence);
+  if (!intervalMs || !sequence)
+    throw new Rejection(`a heartbeat needs ${ATTR.intervalMs} and ${ATTR.sequence}`);
+  const each = <Item>(name: string, read: (attributes: Attributes) => Item | undefined): Item[] =>
+    events.flatMap((event) => (event.name === name ? (read(event.attributes) ?? []) : []));
+  return {
+    instance: instanceOf(span),
+    phase: oneOf(attributes, ATTR.phase, PHASES) ?? 'running',
+    sequence,
+    intervalMs,
+    sentAt: origin.at,
+    arrivedAt: now,
+    version: origin.version,
+    transport: label(attributes, ATTR.transport),
+    ephemeral: attributes.get(ATTR.ephemeral) === true,
+    callsReported: count(attributes, ATTR.callsReported),
+    spansDropped: count(attributes, ATTR.spansDropped),
+    calls: each(EVENT.running, readCall),
+    circuits: each(EVENT.circuit, readCircuit),
+  };
+}

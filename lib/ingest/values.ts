@@ -1,0 +1,57 @@
+/** Checked values from attributes, which can hold anything. */
+import { oneLine, scrub, shorten } from '../../shim/src/scrub';
+import { KEEP } from '../db/retention';
+import type { Attributes } from '../otlp/span';
+import { cleanName, OTHER } from './names';
+
+const MAX_LABEL_LENGTH = 100;
+
+export function text(attributes: Attributes, key: string): string {
+  return attributes.get(key)?.toString() ?? '';
+}
+
+/** An identifier, such as a version or an instance. */
+export function label(attributes: Attributes, key: string): string | null {
+  return shorten(oneLine(text(attributes, key).slice(0, 4 * MAX_LABEL_LENGTH)), MAX_LABEL_LENGTH) || null;
+}
+
+/** Free text, which may hold credentials. */
+export function prose(attributes: Attributes, key: string, max?: number): string | null {
+  return scrub(text(attributes, key), max) || null;
+}
+
+export function clientName(attributes: Attributes, key: string): string | null {
+  return prose(attributes, key, MAX_LABEL_LENGTH);
+}
+
+export function nameOrOther(attributes: Attributes, key: string): string {
+  return cleanName(text(attributes, key)) || OTHER;
+}
+
+export function finite(attributes: Attributes, key: string): number | null {
+  const value = attributes.get(key);
+  return typeof value === 'number' && Number.isFinite(value) ? value : null;
+}
+
+export function count(attributes: Attributes, key: string): number {
+  const value = finite(attributes, key) ?? 0;
+  return Number.isSafeInteger(value) && value > 0 ? value : 0;
+}
+
+export function milliseconds(attributes: Attributes, key: string): number | null {
+  const value = finite(attributes, key);
+  return value !== null && value >= 0 && value <= KEEP.days ? Math.round(value * 1_000) / 1_000 : null;
+}
+
+export function oneOf<Value extends string>(
+  attributes: Attributes,
+  key: string,
+  values: readonly Value[],
+): Value | undefined {
+  return values.find((value) => value === attributes.get(key));
+}
+
+/** An id of the given length in hex digits. All zeros means none. */
+export function hexId(value: string, length: 16 | 32): string | null {
+  return value.length === length && /^[\da-f]+$/.test(value) && /[^0]/.test(value) ? value : null;
+}

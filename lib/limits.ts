@@ -1,0 +1,15 @@
+/** What ingest takes. docs/api.md states the same figures. */
+export const LIMITS = {
+  /** On the wire, and again once unzipped. */
+  bodyBytes: 16 * 1024 * 1024,
+  spansPerRequest: 50_000,
+  jsonDepth: 200,
+  eventsPerSpan: 2_000,
+  nameLength: 200,
+  servers: 1_000,
+  toolsPerServer: 500,
+  /** Some servers answer an invented name with a plain error, so failed calls cannot fill the whole table. */
+  toolsNamedByErrors: 250,
+  methodsPerServer: 50,
+  queuedSpans: 100_000,
+} as const;

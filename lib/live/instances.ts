@@ -1,0 +1,38 @@
+import { and, eq, gt, inArray, ne, notExists } from 'drizzle-orm';
+import { alias } from 'drizzle-orm/pg-core';
+import type { Db } from '../db/database';
+import { type InstanceRow, instances } from '../db/schema';
+import { MINUTE } from '../time';
+import { patienceFor } from './silence';
+
+const DEAD_SHOWN_MS = 5 * MINUTE;
+
+/** Live instances, and those that went silent in the last five minutes. */
+export async function readInstances(
+  db: Db,
+  serverIds: readonly number[],
+  now: number,
+): Promise<InstanceRow[]> {
+  const rows = await db
+    .select()
+    .from(instances)
+    .where(and(inArray(instances.serverId, [...serverIds]), ne(instances.phase, 'stopped')))
+    .orderBy(instances.instance);
+  return rows.filter(
+    (row) => row.phase !== 'silent' || now < row.arrivedAt + patienceFor(row.intervalMs) + DEAD_SHOWN_MS,
+  );
+}
+
+/** When each server last reported, if its last instance was long-lived and vanished with no word. */
+export async function readSilentServers(db: Db): Promise<Map<number, number>> {
+  const later = alias(instances, 'later');
+  const successors = db
+    .select({ instance: later.instance })
+    .from(later)
+    .where(and(eq(later.serverId, instances.serverId), gt(later.arrivedAt, instances.arrivedAt)));
+  const rows = await db
+    .select({ serverId: instances.serverId, arrivedAt: instances.arrivedAt })
+    .from(instances)
+    .where(and(eq(instances.phase, 'silent'), ne(instances.transport, 'stdio'), notExists(successors)));
+  return new Map(rows.map((row) => [row.serverId, row.arrivedAt]));
+}

@@ -1,0 +1,119 @@
+import { and, eq, inArray } from 'drizzle-orm';
+import type { Outcome } from '../../shim/src/conventions';
+import { MIN_SAMPLES } from '../advice/advise';
+import { percentiles } from '../calls/stats';
+import type { Db } from '../db/database';
+import { type InstanceRow, series } from '../db/schema';
+import type { ServerRow } from '../fleet/find-server';
+import { size } from '../rollups/histogram';
+import { readTallies } from '../rollups/read';
+import { DAY, floorTo, MINUTE, SECOND } from '../time';
+import { readInstances } from './instances';
+
+const LEAST_STUCK_MS = 10 * SECOND;
+const STUCK_WITHOUT_HISTORY_MS = MINUTE;
+
+export interface RunningCall {
+  id: string;
+  server: string;
+  environment: string;
+  tool: string;
+  instance: string;
+  client: string | null;
+  elapsedMs: number;
+  limitMs: number | null;
+  progress: number | null;
+  total: number | null;
+  message: string | null;
+  /** Since the last progress, or since the start if there was none. */
+  quietMs: number;
+  stuck: boolean;
+  /** How the call ended for its caller, while its handler works on. */
+  cutOff: Outcome | null;
+}
+
+export interface Running {
+  calls: RunningCall[];
+  overruns: RunningCall[];
+}
+
+/** `p99Ms` is that of the tool's successes, if it has had enough of them. */
+export function isStuck(quietMs: number, p99Ms: number | undefined): boolean {
+  return quietMs > (p99Ms === undefined ? STUCK_WITHOUT_HISTORY_MS : Math.max(LEAST_STUCK_MS, 3 * p99Ms));
+}
+
+const toolKey = (serverId: number, tool: string): string => `${serverId} ${tool}`;
+
+async function usualP99s(
+  db: Db,
+  suspects: { serverId: number; tool: string }[],
+  now: number,
+): Promise<Map<string, number>> {
+  if (suspects.length === 0) return new Map();
+  const serverIds = [...new Set(suspects.map((call) => call.serverId))];
+  const names = [...new Set(suspects.map((call) => call.tool))];
+  const tools = await db
+    .select()
+    .from(series)
+    .where(and(inArray(series.serverId, serverIds), eq(series.kind, 'tool'), inArray(series.name, names)));
+  const keys = new Map(tools.map((tool) => [tool.id, toolKey(tool.serverId, tool.name)]));
+  const range = { from: floorTo(now - 7 * DAY, DAY), to: floorTo(now + DAY, DAY) };
+  const rows = await readTallies(db, { serverIds, seriesIds: [...keys.keys()], range });
+  return new Map(
+    rows
+      .filter(({ tally }) => size(tally.finished) >= MIN_SAMPLES)
+      .map(({ seriesId, tally }) => [
+        keys.get(seriesId)!,
+        percentiles({ ...tally, timedOut: new Map() }, 99)[0].ms ?? 0,
+      ]),
+  );
+}
+
+/** What the instances' heartbeats list, aged to `now`, longest first. */
+export async function runningOn(
+  db: Db,
+  servers: readonly ServerRow[],
+  instances: readonly InstanceRow[],
+  now: number,
+): Promise<Running> {
+  const byId = new Map(servers.map((server) => [server.id, server]));
+  const reported = instances.flatMap(({ serverId, instance, arrivedAt, calls }) => {
+    const age = Math.max(0, now - arrivedAt);
+    return calls.map((call) => {
+      // Only what the instance saw can make a call stuck: once it stops reporting, nothing is known.
+      const seenQuietMs = call.wait || call.outcome ? 0 : (call.progressAgeMs ?? call.elapsedMs);
+      return { ...call, serverId, instance, age, seenQuietMs };
+    });
+  });
+  const suspects = reported.filter((call) => call.seenQuietMs > LEAST_STUCK_MS);
+  const p99s = await usualP99s(db, suspects, now);
+
+  const all = reported
+    .map((call): RunningCall => {
+      const { name: server, environment } = byId.get(call.serverId)!;
+      const { tool, instance, client, limitMs, progress, total, message } = call;
+      return {
+        id: call.spanId,
+        server,
+        environment,
+        tool,
+        instance,
+        client,
+        elapsedMs: Math.round(call.elapsedMs + call.age),
+        limitMs,
+        progress,
+        total,
+        message,
+        quietMs: Math.round((call.progressAgeMs ?? call.elapsedMs) + call.age),
+        stuck: isStuck(call.seenQuietMs, p99s.get(toolKey(call.serverId, tool))),
+        cutOff: call.outcome,
+      };
+    })
+    .toSorted((a, b) => b.elapsedMs - a.elapsedMs);
+  return { calls: all.filter((call) => !call.cutOff), overruns: all.filter((call) => call.cutOff) };
+}
+
+export async function listRunning(db: Db, servers: readonly ServerRow[], now: number): Promise<Running> {
+  const serverIds = servers.map((server) => server.id);
+  return runningOn(db, servers, await readInstances(db, serverIds, now), now);
+}

@@ -1,0 +1,108 @@
+import { and, eq, inArray, lt, type SQL, sql } from 'drizzle-orm';
+import type { Db } from '../db/database';
+import { type InstanceRow, instances, servers } from '../db/schema';
+import type { Ingest } from '../ingest/queue';
+import type { ServerName, Signal } from '../ingest/signal';
+import { DAY, iso, SECOND } from '../time';
+
+const MISSED_BEATS = 3;
+const GRACE_MS = 10 * SECOND;
+// A longer gap between checks means that Tailwatch was asleep, stalled or without its database.
+const MAX_GAP_MS = 5 * SECOND;
+
+/** How long an instance may go without a heartbeat. */
+export const patienceFor = (intervalMs: number): number => MISSED_BEATS * intervalMs + GRACE_MS;
+const patience: SQL = sql`(${sql.raw(`${MISSED_BEATS} * interval_ms + ${GRACE_MS}`)}) * interval '1 millisecond'`;
+
+/** A lost call ends when it was last known to be running. */
+function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
+  const { instance, version, transport, sentAt } = beat;
+  return beat.calls
+    .filter((call) => call.outcome === null)
+    .map(({ traceId, spanId, parentId, tool, client, limitMs, wait, elapsedMs }) => ({
+      type: 'request',
+      origin: { ...server, version, synthetic: false, at: sentAt },
+      subject: { kind: 'tool', name: tool, registered: false, declares: false },
+      span: {
+        traceId,
+        spanId,
+        parentId,
+        role: 'lost',
+        outcome: 'lost',
+        endedAt: sentAt,
+        durationMs: elapsedMs,
+        toolCall: true,
+        unexplained: false,
+        firstProgressMs: null,
+        error: null,
+        wait,
+        limitMs,
+        instance,
+        version,
+        transport,
+        client,
+      },
+    }));
+}
+
+/** Notices instances that have stopped reporting. Time in which it could not have heard them does not count. */
+export class SilenceWatch {
+  #listeningSince = -Infinity;
+  #lastCheck = -Infinity;
+
+  constructor(
+    private readonly db: Db,
+    private readonly ingest: Ingest,
+  ) {}
+
+  /** Heartbeats may have been turned away. */
+  missedSome(now: number): void {
+    this.#listeningSince = now;
+  }
+
+  async check(now: number): Promise<void> {
+    if (now - this.#lastCheck > MAX_GAP_MS) this.missedSome(now);
+    const heardAt = sql`greatest(${instances.arrivedAt}, ${iso(this.#listeningSince)}::timestamptz)`;
+    const overdue = await this.db
+      .select({ beat: instances, server: { name: servers.name, environment: servers.environment } })
+      .from(instances)
+      .innerJoin(servers, eq(servers.id, instances.serverId))
+      .where(
+        and(
+          inArray(instances.phase, ['running', 'stopping']),
+          sql`${heardAt} + ${patience} < ${iso(now)}::timestamptz`,
+        ),
+      );
+    this.#lastCheck = now;
+
+    for (const { beat, server } of overdue) {
+      // A frozen function may yet wake and finish its calls.
+      const signals = beat.ephemeral ? [] : lostCalls(server, beat);
+      if (
+        signals.length > 0 &&
+        (await this.ingest.submit({ signals, ignored: 0, rejections: [] })).state !== 'committed'
+      ) {
+        return;
+      }
+      const { serverId, instance, sequence } = beat;
+      await this.db
+        .update(instances)
+        .set({ phase: beat.ephemeral || beat.phase === 'stopping' ? 'stopped' : 'silent', calls: [] })
+        .where(
+          and(
+            eq(instances.serverId, serverId),
+            eq(instances.instance, instance),
+            eq(instances.sequence, sequence),
+          ),
+        );
+    }
+  }
+}
+
+/** Keeps each server's last instance, which tells whether it stopped or went silent. */
+export async function forgetOldInstances(db: Db, now: number): Promise<void> {
+  const newest = sql`select server_id, max(arrived_at) from ${instances} group by server_id`;
+  await db
+    .delete(instances)
+    .where(and(lt(instances.arrivedAt, now - DAY), sql`(server_id, arrived_at) not in (${newest})`));
+}

@@ -1,0 +1,42 @@
+import protobuf from 'protobufjs/minimal.js';
+
+export const CONTENT_TYPES = { json: 'application/json', protobuf: 'application/x-protobuf' } as const;
+export type Encoding = keyof typeof CONTENT_TYPES;
+
+// google.rpc.Code
+const INVALID_ARGUMENT = 3;
+const UNAVAILABLE = 14;
+
+function answer(
+  encoding: Encoding,
+  json: object,
+  message: protobuf.Writer,
+  init: ResponseInit = {},
+): Response {
+  const response = new Response(
+    encoding === 'json' ? JSON.stringify(json) : new Uint8Array(message.finish()),
+    init,
+  );
+  response.headers.set('content-type', CONTENT_TYPES[encoding]);
+  return response;
+}
+
+/** An `ExportTraceServiceResponse`. `partialSuccess` must be absent when nothing was rejected. */
+export function success(encoding: Encoding, rejected: number, errorMessage: string): Response {
+  const message = protobuf.Writer.create();
+  if (rejected === 0) return answer(encoding, {}, message);
+  message.uint32(0x0a).fork().uint32(0x08).uint32(rejected).uint32(0x12).string(errorMessage).ldelim();
+  return answer(encoding, { partialSuccess: { rejectedSpans: String(rejected), errorMessage } }, message);
+}
+
+/** A `google.rpc.Status`. */
+export function failure(encoding: Encoding, status: number, text: string): Response {
+  const retryable = status === 429 || status === 503;
+  const code = retryable ? UNAVAILABLE : INVALID_ARGUMENT;
+  const message = protobuf.Writer.create().uint32(0x08).uint32(code).uint32(0x12).string(text);
+  // The JavaScript exporter drops a batch when asked to wait much longer.
+  return answer(encoding, { code, message: text }, message, {
+    status,
+    headers: retryable ? { 'retry-after': '1' } : {},
+  });
+}

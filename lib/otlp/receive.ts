@@ -1,0 +1,46 @@
+import { RequestError, rootCause } from '../errors';
+import type { Ingest } from '../ingest/queue';
+import { readSpans } from '../ingest/read-spans';
+import { summarise } from '../ingest/rejections';
+import { CONTENT_TYPES, type Encoding, failure, success } from './answers';
+import { decodeJson } from './decode-json';
+import { decodeProtobuf } from './decode-protobuf';
+import { readBody } from './read-body';
+import type { Decoded } from './span';
+
+function encodingOf(request: Request): Encoding | undefined {
+  const type = request.headers.get('content-type')?.split(';')[0]?.trim().toLowerCase();
+  if (type === CONTENT_TYPES.json) return 'json';
+  return type === CONTENT_TYPES.protobuf || type === 'application/protobuf' ? 'protobuf' : undefined;
+}
+
+function decode(body: Uint8Array, encoding: Encoding): Decoded {
+  if (body.length === 0) return [];
+  try {
+    return encoding === 'json' ? decodeJson(body) : decodeProtobuf(body);
+  } catch (error) {
+    if (error instanceof RequestError) throw error;
+    throw new RequestError(400, `the body is not an OTLP trace request in ${encoding}: ${rootCause(error)}`);
+  }
+}
+
+/** `POST /v1/traces`. 200 means committed. */
+export async function receiveTraces(request: Request, ingest: Ingest, now: () => number): Promise<Response> {
+  const encoding = encodingOf(request);
+  // This also keeps web pages out: a browser cannot send either type to another origin unasked.
+  if (!encoding)
+    return failure('json', 415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
+  try {
+    const spans = decode(await readBody(request), encoding);
+    if (spans.length === 0) return success(encoding, 0, '');
+    const receipt = await ingest.submit(readSpans(spans, now()));
+    if (receipt.state === 'overloaded')
+      return failure(encoding, 429, 'too many spans are waiting to be stored');
+    if (receipt.state === 'failed') return failure(encoding, 503, 'the database is unavailable');
+    return success(encoding, receipt.rejections.length, summarise(receipt.rejections));
+  } catch (error) {
+    if (error instanceof RequestError) return failure(encoding, error.status, error.message);
+    if (request.signal.aborted) return failure(encoding, 400, 'the request ended early');
+    throw error;
+  }
+}

@@ -1,0 +1,38 @@
+import { RequestError } from '../errors';
+import { formatCount } from '../format';
+import { LIMITS } from '../limits';
+
+/** Only scalars: nothing that Tailwatch reads is nested, so nested values are never built. */
+export type Attributes = Map<string, string | number | boolean>;
+
+export const KIND = { server: 2, client: 3 } as const;
+export const STATUS_ERROR = 2;
+
+/** A span as it was sent, whichever the encoding. Nothing in it has been checked. */
+export interface OtlpSpan {
+  resource: Attributes;
+  traceId: string;
+  spanId: string;
+  parentId: string;
+  kind: number;
+  startNanos: bigint;
+  endNanos: bigint;
+  statusCode: number;
+  statusMessage: string;
+  attributes: Attributes;
+  events: { name: string; attributes: Attributes }[];
+}
+
+/** `null` stands for a span that could not be decoded. */
+export type Decoded = (OtlpSpan | null)[];
+
+export function collect(spans: Decoded, decode: () => OtlpSpan): void {
+  if (spans.length >= LIMITS.spansPerRequest) {
+    throw new RequestError(413, `a request may hold at most ${formatCount(LIMITS.spansPerRequest)} spans`);
+  }
+  try {
+    spans.push(decode());
+  } catch {
+    spans.push(null);
+  }
+}

@@ -1,0 +1,77 @@
+/**
+ * Counts of durations by bin. A bin is a number of three significant digits, in steps of 1 from 100, 2 from
+ * 200 and 5 from 500. So every value is within 0.5% of its bin, and round limits such as 2 s come out exactly.
+ */
+export type Histogram = Map<number, number>;
+
+const BINS_PER_DECADE = 350;
+const SMALLEST_EXPONENT = -3;
+
+export function binOf(ms: number): number {
+  const value = Math.max(ms, 10 ** SMALLEST_EXPONENT);
+  const exponent = Math.floor(Math.log10(value));
+  const digits = value / 10 ** (exponent - 2);
+  const step =
+    digits < 200 ? digits - 100 : digits < 500 ? 100 + (digits - 200) / 2 : 250 + (digits - 500) / 5;
+  return (exponent - SMALLEST_EXPONENT) * BINS_PER_DECADE + Math.round(step);
+}
+
+export function valueOf(bin: number): number {
+  const step = bin % BINS_PER_DECADE;
+  const digits = step < 100 ? 100 + step : step < 250 ? 200 + (step - 100) * 2 : 500 + (step - 250) * 5;
+  const exponent = Math.floor(bin / BINS_PER_DECADE) + SMALLEST_EXPONENT - 2;
+  return exponent < 0 ? digits / 10 ** -exponent : digits * 10 ** exponent;
+}
+
+export function add(histogram: Histogram, bin: number, count: number): void {
+  const sum = (histogram.get(bin) ?? 0) + count;
+  if (sum === 0) histogram.delete(bin);
+  else histogram.set(bin, sum);
+}
+
+/** Adds to `target`, and returns it. */
+export function merge(target: Histogram, source: Histogram): Histogram {
+  for (const [bin, count] of source) add(target, bin, count);
+  return target;
+}
+
+export function size(histogram: Histogram): number {
+  let total = 0;
+  for (const count of histogram.values()) total += count;
+  return total;
+}
+
+/** Durations and their counts, shortest first. */
+export function entries(histogram: Histogram): [ms: number, count: number][] {
+  return [...histogram].toSorted(([a], [b]) => a - b).map(([bin, count]) => [valueOf(bin), count]);
+}
+
+/**
+ * Pairs of a two-byte bin and a varint count. Two encodings joined end to end are an encoding of their sum,
+ * so Postgres merges histograms with `string_agg`.
+ */
+export function encode(histogram: Histogram): Uint8Array {
+  const bytes: number[] = [];
+  for (const [bin, count] of histogram) {
+    if (count <= 0) continue;
+    bytes.push(bin >> 8, bin & 0xff);
+    let rest = count;
+    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes.push(0x80 | (rest % 0x80));
+    bytes.push(rest);
+  }
+  return Uint8Array.from(bytes);
+}
+
+export function decode(bytes: Uint8Array): Histogram {
+  const histogram: Histogram = new Map();
+  for (let at = 0; at < bytes.length;) {
+    const bin = (bytes[at++]! << 8) | bytes[at++]!;
+    let count = 0;
+    for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
+      byte = bytes[at++] ?? 0;
+      count += (byte & 0x7f) * scale;
+    }
+    add(histogram, bin, count);
+  }
+  return histogram;
+}

@@ -1,0 +1,65 @@
+import { OUTCOMES, type Outcome } from '../../shim/src/conventions';
+import type { Call } from '../calls/resolve';
+import { add, binOf, decode, encode, type Histogram, merge } from './histogram';
+
+/** The series that stands for all of a server's tools. */
+export const ALL_TOOLS = 0;
+
+export const SUMS = [...OUTCOMES, 'inferred', 'overruns', 'overrunMs', 'latencySumMs'] as const;
+export const HISTOGRAMS = ['finished', 'timedOut', 'cutOff'] as const;
+
+type Sums = Record<(typeof SUMS)[number], number>;
+type HistogramName = (typeof HISTOGRAMS)[number];
+
+/** What a set of calls adds up to. */
+export type Tally = Sums & Record<HistogramName, Histogram>;
+export type StoredTally = Sums & Record<HistogramName, Uint8Array>;
+
+// Fast failures are in no histogram: they would flatter the latency.
+const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {
+  ok: 'finished',
+  timeout: 'timedOut',
+  client_timeout: 'timedOut',
+  cancelled: 'cutOff',
+  disconnected: 'cutOff',
+  lost: 'cutOff',
+};
+
+export function emptyTally(): Tally {
+  const sums = Object.fromEntries(SUMS.map((key) => [key, 0])) as Sums;
+  return { ...sums, finished: new Map(), timedOut: new Map(), cutOff: new Map() };
+}
+
+export function addCall(tally: Tally, call: Call, sign: 1 | -1, withLatency: boolean): void {
+  tally[call.outcome] += sign;
+  if (call.inferred) tally.inferred += sign;
+  if (call.overrunMs > 0) tally.overruns += sign;
+  tally.overrunMs += sign * call.overrunMs;
+
+  const histogram = withLatency ? HISTOGRAM_OF[call.outcome] : undefined;
+  if (histogram) add(tally[histogram], binOf(call.durationMs), sign);
+  if (histogram && histogram !== 'cutOff') tally.latencySumMs += sign * call.durationMs;
+}
+
+/** Adds to `target`, and returns it. */
+export function addTally(target: Tally, source: Tally): Tally {
+  for (const key of SUMS) target[key] += source[key];
+  for (const key of HISTOGRAMS) merge(target[key], source[key]);
+  return target;
+}
+
+export function toStored(tally: Tally): StoredTally {
+  return {
+    ...tally,
+    finished: encode(tally.finished),
+    timedOut: encode(tally.timedOut),
+    cutOff: encode(tally.cutOff),
+  };
+}
+
+export function fromStored(stored: StoredTally): Tally {
+  const tally = emptyTally();
+  for (const key of SUMS) tally[key] = stored[key];
+  for (const key of HISTOGRAMS) tally[key] = decode(stored[key]);
+  return tally;
+}

@@ -1,0 +1,24 @@
+import type { Db } from './db/database';
+import type { Ingest } from './ingest/queue';
+
+/** What the command sets up once for all pages and routes. */
+export interface Runtime {
+  db: Db;
+  ingest: Ingest;
+  now: () => number;
+  report: (error: unknown) => void;
+}
+
+// Next gives pages and routes their own copies of each module. Only globalThis is shared.
+const KEY = Symbol.for('tailwatch.runtime');
+const holder = globalThis as { [KEY]?: Runtime };
+
+export function provideRuntime(value: Runtime): void {
+  holder[KEY] = value;
+}
+
+export function runtime(): Runtime {
+  const value = holder[KEY];
+  if (!value) throw new Error('Start Tailwatch with `npm start` or `tailwatch`, not with `next`');
+  return value;
+}

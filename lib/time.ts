@@ -1,0 +1,14 @@
+export const SECOND = 1_000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+/** Milliseconds since the epoch. `from` is included and `to` is not. */
+export interface Range {
+  from: number;
+  to: number;
+}
+
+export const floorTo = (time: number, step: number): number => Math.floor(time / step) * step;
+export const ceilTo = (time: number, step: number): number => Math.ceil(time / step) * step;
+export const iso = (time: number): string => new Date(time).toISOString();
