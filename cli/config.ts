@@ -1,0 +1,77 @@
+import { parseArgs } from 'node:util';
+import envPaths from 'env-paths';
+import { isLoopback } from './loopback';
+
+export const USAGE = `Usage: tailwatch [demo] [--port 4318] [--host 127.0.0.1] [--data DIR]
+
+Serves the dashboard and an OTLP/HTTP receiver on one port.
+
+  demo         The same, on throwaway data, with a live example fleet
+  --port       The port; 0 takes a free one
+  --host       A loopback address
+  --data       Where the embedded database lives (default: ${defaultDataDirectory()})
+  --version    Prints the version
+
+DATABASE_URL selects a Postgres server in place of the embedded database.`;
+
+export type Storage = { kind: 'embedded'; directory: string } | { kind: 'server'; url: string };
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export type Command =
+  | { name: 'help' | 'version' }
+  | { name: 'demo'; address: Address }
+  | { name: 'serve'; address: Address; storage: Storage };
+
+const NO_SIGN_IN = 'Tailwatch has no sign-in yet, so it serves this machine only';
+
+function defaultDataDirectory(): string {
+  return envPaths('tailwatch', { suffix: '' }).data;
+}
+
+function addressOf(host: string, port: string): Address {
+  if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535) {
+    throw new Error(`--port must be a number from 0 to 65535, not "${port}"`);
+  }
+  if (!isLoopback(host)) throw new Error(`--host "${host}" is not a loopback address. ${NO_SIGN_IN}`);
+  return { host: host.replace(/^\[(.*)\]$/, '$1'), port: Number(port) };
+}
+
+function storageOf(data: string | undefined, url: string | undefined): Storage {
+  if (data === '') throw new Error('--data needs a directory');
+  if (!url) return { kind: 'embedded', directory: data ?? defaultDataDirectory() };
+  if (data) throw new Error('--data and DATABASE_URL each say where the data lives: set only one');
+  if (!/^postgres(ql)?:\/\//i.test(url) || !URL.canParse(url)) {
+    throw new Error('DATABASE_URL must look like postgres://user:password@host:5432/database');
+  }
+  return { kind: 'server', url };
+}
+
+export function parseCommand(args: string[], env: Record<string, string | undefined>): Command {
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: {
+      port: { type: 'string', default: '4318' },
+      host: { type: 'string', default: '127.0.0.1' },
+      data: { type: 'string' },
+      help: { type: 'boolean', short: 'h' },
+      version: { type: 'boolean', short: 'v' },
+    },
+  });
+  const word = positionals.join(' ').trim().toLowerCase();
+  if (values.help || word === 'help') return { name: 'help' };
+  if (values.version) return { name: 'version' };
+  if (word !== '' && word !== 'demo')
+    throw new Error(`"${positionals.join(' ')}" is not a command: see tailwatch --help`);
+  if (env.TAILWATCH_PUBLIC_URL?.trim()) throw new Error(`TAILWATCH_PUBLIC_URL cannot be set. ${NO_SIGN_IN}`);
+
+  const address = addressOf(values.host.trim().toLowerCase(), values.port.trim());
+  if (word === '')
+    return { name: 'serve', address, storage: storageOf(values.data?.trim(), env.DATABASE_URL?.trim()) };
+  if (values.data !== undefined) throw new Error('the demo runs on throwaway data, so it takes no --data');
+  return { name: 'demo', address };
+}

@@ -1,0 +1,45 @@
+import type { ReactNode } from 'react';
+import { Bar, YAxis } from 'recharts';
+import type { Point } from '@/lib/fleet/chart-server';
+import { formatCount, formatRate } from '@/lib/format';
+import { OUTCOME_STYLES, STACKED_OUTCOMES } from '../outcomes';
+import { Nothing, Section } from '../section';
+import { compactCount, type Entry, Legend, Y_AXIS } from './parts';
+import { TimeChart, type Timeline } from './time-chart';
+
+function entriesOf(points: readonly Point[]): Entry[] {
+  return STACKED_OUTCOMES.toReversed().flatMap((outcome) => {
+    const count = points.reduce((sum, point) => sum + point.outcomes[outcome], 0);
+    return count > 0 ? { ...OUTCOME_STYLES[outcome], value: formatCount(count) } : [];
+  });
+}
+
+const entriesFor = (point: Point): Entry[] => [
+  ...entriesOf([point]),
+  ...(point.timeoutRate ? [{ label: 'Timeout rate', value: formatRate(point.timeoutRate) }] : []),
+];
+
+export function OutcomesChart(timeline: Timeline): ReactNode {
+  const { points } = timeline.charts;
+  const entries = entriesOf(points);
+  return (
+    <Section title="Outcomes" aside={<Legend entries={entries} />}>
+      {entries.length === 0 ? (
+        <Nothing>No calls in this range. Try a longer one.</Nothing>
+      ) : (
+        <TimeChart {...timeline} title="Calls by outcome over time" entriesFor={entriesFor}>
+          <YAxis {...Y_AXIS} allowDecimals={false} tickFormatter={compactCount} />
+          {STACKED_OUTCOMES.map((outcome) => (
+            <Bar
+              key={outcome}
+              dataKey={`outcomes.${outcome}`}
+              stackId="calls"
+              fill={OUTCOME_STYLES[outcome].color}
+              isAnimationActive={false}
+            />
+          ))}
+        </TimeChart>
+      )}
+    </Section>
+  );
+}

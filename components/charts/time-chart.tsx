@@ -1,0 +1,165 @@
+import { type ReactNode, useState } from 'react';
+import {
+  CartesianGrid,
+  ComposedChart,
+  type MouseHandlerDataParam,
+  ReferenceArea,
+  ReferenceLine,
+  Tooltip,
+  XAxis,
+} from 'recharts';
+import type { Charts, Point } from '@/lib/fleet/chart-server';
+import { groupBy } from '@/lib/group-by';
+import type { CircuitChange } from '@/lib/live/circuit-history';
+import { DAY, floorTo, iso, MINUTE } from '@/lib/time';
+import { formatClock, formatDay, formatMoment } from '../clock';
+import { useUrl } from '../use-url';
+import { AXIS, type Entry, FRAME, GRID, Tip, TOOLTIP } from './parts';
+
+export interface Timeline {
+  charts: Charts;
+  circuitChanges: readonly CircuitChange[];
+  syntheticUntil: string | null;
+}
+
+const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
+
+/** Round times on the reader's clock, where the steps allow it. */
+function ticksFor({ points, stepMs }: Charts): string[] {
+  const least = (points.length * stepMs) / 7;
+  const every = TICK_MINUTES.map((minutes) => minutes * MINUTE).find(
+    (ms) => ms >= least && ms % stepMs === 0,
+  );
+  const isRound = (at: string): boolean =>
+    (Date.parse(at) - new Date(at).getTimezoneOffset() * MINUTE) % (every ?? DAY) < stepMs;
+  return points.map((point) => point.at).filter(isRound);
+}
+
+function formatTick(at: string, stepMs: number): string {
+  const time = Date.parse(at);
+  const startsDay = formatDay(time) !== formatDay(time - stepMs);
+  return startsDay ? formatDay(time) : formatClock(time);
+}
+
+function useZoom({ points, stepMs }: Charts): { selection?: [string, string]; handlers: object } {
+  const url = useUrl();
+  const [drag, setDrag] = useState<[string, string]>();
+  const timeAt = ({ activeTooltipIndex: index }: MouseHandlerDataParam): string | undefined =>
+    index === null || index === undefined ? undefined : points[Number(index)]?.at;
+  const selection = drag && drag[0] !== drag[1] ? (drag.toSorted() as [string, string]) : undefined;
+  const handlers = {
+    onMouseDown: (state: MouseHandlerDataParam): void => {
+      const at = timeAt(state);
+      if (at) setDrag([at, at]);
+    },
+    onMouseMove: (state: MouseHandlerDataParam): void =>
+      setDrag((from) => from && [from[0], timeAt(state) ?? from[1]]),
+    onMouseLeave: (): void => setDrag(undefined),
+    onMouseUp: (): void => {
+      setDrag(undefined);
+      if (selection)
+        url.set({ range: undefined, from: selection[0], to: iso(Date.parse(selection[1]) + stepMs) });
+    },
+  };
+  return { selection, handlers };
+}
+
+interface Props extends Timeline {
+  title: string;
+  entriesFor: (point: Point) => Entry[];
+  children: ReactNode;
+}
+
+/** What the time charts share: the axis, the crosshair, the marks and zooming by dragging. */
+export function TimeChart({
+  charts,
+  circuitChanges,
+  syntheticUntil,
+  title,
+  entriesFor,
+  children,
+}: Props): ReactNode {
+  const { points, stepMs } = charts;
+  const { selection, handlers } = useZoom(charts);
+  const stepOf = (at: string): string => iso(floorTo(Date.parse(at), stepMs));
+  const marks = groupBy(
+    circuitChanges.filter((change) => change.state !== 'half_open'),
+    (change) => stepOf(change.at),
+  );
+  const lastSynthetic = points.findLast((point) => syntheticUntil && point.at <= syntheticUntil);
+
+  const tip = (point: Point | undefined): ReactNode => {
+    if (!point) return null;
+    const start = Date.parse(point.at);
+    const end = start + stepMs;
+    const changes = (marks.get(point.at) ?? []).map(
+      ({ tool, state }) => `Circuit of ${tool} ${state === 'open' ? 'opened' : 'closed'}`,
+    );
+    return (
+      <Tip
+        title={`${formatMoment(start)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end) : formatMoment(end)}`}
+        entries={point.calls > 0 ? entriesFor(point) : []}
+        notes={[...(point.calls > 0 ? [] : ['No calls']), ...new Set(changes)].slice(0, 5)}
+      />
+    );
+  };
+
+  return (
+    <ComposedChart
+      {...FRAME}
+      {...handlers}
+      aria-label={title}
+      data={points}
+      syncId="time"
+      barCategoryGap="12%"
+    >
+      <CartesianGrid {...GRID} />
+      <XAxis
+        {...AXIS}
+        dataKey="at"
+        scale="band"
+        ticks={ticksFor(charts)}
+        minTickGap={16}
+        tickFormatter={(at: string) => formatTick(at, stepMs)}
+      />
+      {lastSynthetic && (
+        <ReferenceArea
+          x2={lastSynthetic.at}
+          fill="var(--color-soft)"
+          fillOpacity={0.07}
+          label={{ value: 'synthetic', position: 'top', fontSize: 10, fill: 'var(--color-soft)', offset: 4 }}
+        />
+      )}
+      {children}
+      {Array.from(marks, ([at, changes]) => {
+        const opened = changes.some((change) => change.state === 'open');
+        const color = opened ? 'var(--color-rejected)' : 'var(--color-good)';
+        const label = {
+          value: opened ? '◆' : '◇',
+          position: 'top',
+          fontSize: 10,
+          fill: color,
+          offset: 2,
+        } as const;
+        return (
+          <ReferenceLine
+            key={at}
+            x={at}
+            stroke={color}
+            strokeOpacity={0.6}
+            strokeDasharray="2 3"
+            label={label}
+          />
+        );
+      })}
+      {selection && (
+        <ReferenceArea x1={selection[0]} x2={selection[1]} fill="var(--color-link)" fillOpacity={0.2} />
+      )}
+      <Tooltip
+        {...TOOLTIP}
+        cursor={{ stroke: 'var(--color-soft)' }}
+        content={({ active, label }) => active && tip(points.find(({ at }) => at === label))}
+      />
+    </ComposedChart>
+  );
+}

@@ -1,0 +1,115 @@
+import type { ReactNode } from 'react';
+import { attemptsIn, type Figures, share } from '@/lib/calls/stats';
+import { formatCount, formatDuration, formatRate } from '@/lib/format';
+
+export function NoData(): ReactNode {
+  return (
+    <span className="text-soft" title="No data">
+      –
+    </span>
+  );
+}
+
+export function Duration({ ms, atLeast }: { ms: number | null; atLeast?: boolean }): ReactNode {
+  if (ms === null) return <NoData />;
+  if (!atLeast) return formatDuration(ms);
+  return <span title="At least this long: timeouts cut calls short">≥ {formatDuration(ms)}</span>;
+}
+
+function Rate({ count, of }: { count: number; of: number }): ReactNode {
+  const rate = share(count, of);
+  if (rate === null) return <NoData />;
+  const tone =
+    rate >= 0.05
+      ? 'font-semibold text-bad'
+      : rate >= 0.01
+        ? 'font-medium text-warn'
+        : count === 0
+          ? 'text-soft'
+          : '';
+  return (
+    <>
+      <span className={tone}>{formatRate(rate)}</span>{' '}
+      <span className="block text-xs font-normal whitespace-normal text-soft lg:whitespace-nowrap">
+        {formatCount(count)} of {formatCount(of)}
+      </span>
+    </>
+  );
+}
+
+export interface Figure {
+  label: string;
+  hint: string;
+  value: (figures: Figures) => number | null;
+  show: (figures: Figures) => ReactNode;
+}
+
+function percentile(key: 'p50' | 'p95' | 'p99'): Figure {
+  return {
+    label: key,
+    hint: `${key.slice(1)}% of successes and timeouts took this long or less`,
+    value: (figures) => figures[`${key}Ms`],
+    show: (figures) => <Duration ms={figures[`${key}Ms`]} atLeast={figures.lowerBound[key]} />,
+  };
+}
+
+/** The figures of a server, a tool or a method, said the same way wherever they stand. */
+export const FIGURES = {
+  calls: {
+    label: 'Calls',
+    hint: 'Calls that ended in the range',
+    value: ({ calls }) => calls,
+    show: ({ calls }) => formatCount(calls),
+  },
+  timeouts: {
+    label: 'Timeouts',
+    hint: 'Server and client timeouts, of the calls that ran',
+    value: ({ timeoutRate }) => timeoutRate,
+    show: ({ timeouts, outcomes }) => <Rate count={timeouts} of={attemptsIn(outcomes)} />,
+  },
+  errors: {
+    label: 'Errors',
+    hint: 'Exceptions and isError results, of the calls that ran',
+    value: ({ outcomes }) => share(outcomes.error, attemptsIn(outcomes)),
+    show: ({ outcomes }) => <Rate count={outcomes.error} of={attemptsIn(outcomes)} />,
+  },
+  mean: {
+    label: 'Mean',
+    hint: 'The mean duration of successes and timeouts',
+    value: ({ meanMs }) => meanMs,
+    show: ({ meanMs, timeouts }) => <Duration ms={meanMs} atLeast={timeouts > 0} />,
+  },
+  p50: percentile('p50'),
+  p95: percentile('p95'),
+  p99: percentile('p99'),
+} satisfies Record<string, Figure>;
+
+export type FigureKey = keyof typeof FIGURES;
+export const FIGURE_KEYS = Object.keys(FIGURES) as FigureKey[];
+
+export function FigureHeaders(): ReactNode {
+  return FIGURE_KEYS.map((key) => (
+    <th key={key} scope="col" title={FIGURES[key].hint}>
+      {FIGURES[key].label}
+    </th>
+  ));
+}
+
+/** `narrow`: the figures that a phone has room for. */
+export function FigureCells({
+  figures,
+  narrow,
+}: {
+  figures: Figures;
+  narrow: readonly FigureKey[];
+}): ReactNode {
+  return FIGURE_KEYS.map((key) => (
+    <td
+      key={key}
+      data-label={FIGURES[key].label}
+      className={narrow.includes(key) ? undefined : 'max-lg:hidden'}
+    >
+      {FIGURES[key].show(figures)}
+    </td>
+  ));
+}

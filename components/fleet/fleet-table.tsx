@@ -1,0 +1,124 @@
+import Link from 'next/link';
+import type { ReactNode } from 'react';
+import type { FleetServer } from '@/lib/fleet/list-servers';
+import { FIGURE_KEYS, FigureCells, FIGURES } from '../figures';
+import { CIRCUIT_TEXT, needsAttention, StatusBadge } from '../status';
+import { useStillOrder } from '../use-still-order';
+import { RANGE_PARAMS, useUrl } from '../use-url';
+import { Sparkline } from './sparkline';
+
+const keyOf = ({ environment, name }: FleetServer): string => `${environment}\n${name}`;
+
+function CircuitSummary({ toolCircuits }: FleetServer): ReactNode {
+  const state = toolCircuits[0]?.state;
+  if (!state)
+    return (
+      <span className="text-soft" title="No breaker reports">
+        –
+      </span>
+    );
+  const count = toolCircuits.filter((tool) => tool.state === state).length;
+  return <span className={CIRCUIT_TEXT[state]}>{`${count} ${state.replace('_', '-')}`}</span>;
+}
+
+function Row({
+  server,
+  href,
+  showEnvironment,
+}: {
+  server: FleetServer;
+  href: string;
+  showEnvironment: boolean;
+}): ReactNode {
+  const { name, environment, status, runningCalls } = server;
+  return (
+    <tr className="relative hover:bg-hover">
+      <td className="w-px text-left max-lg:absolute max-lg:top-2.5 max-lg:right-3 max-lg:w-auto lg:min-w-32">
+        <StatusBadge kind={status.kind} />
+      </td>
+      <th scope="row" className="words lg:w-full">
+        <div className="flex flex-wrap items-baseline gap-x-2 max-lg:pr-28">
+          <Link href={href} prefetch={false} className="font-semibold after:absolute after:inset-0">
+            {name}
+          </Link>
+          {showEnvironment && <span className="tag">{environment}</span>}
+          {runningCalls > 0 && <span className="text-xs text-soft">{runningCalls} running</span>}
+        </div>
+        <p
+          title={status.reason}
+          className={`text-xs lg:line-clamp-1 ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
+        >
+          {status.reason}
+        </p>
+      </th>
+      <FigureCells figures={server} narrow={['timeouts', 'errors', 'p99']} />
+      <td className="max-lg:hidden">
+        <CircuitSummary {...server} />
+      </td>
+      <td className="align-middle max-lg:self-center">
+        <Sparkline {...server.sparkline} />
+      </td>
+    </tr>
+  );
+}
+
+export function FleetTable({
+  servers,
+  showEnvironment,
+}: {
+  servers: FleetServer[];
+  showEnvironment: boolean;
+}): ReactNode {
+  const url = useUrl();
+  const sort = FIGURE_KEYS.find((key) => key === url.get('sort'));
+  const value = (server: FleetServer): number => (sort ? (FIGURES[sort].value(server) ?? -1) : 0);
+  const [rows, holdStill] = useStillOrder(
+    servers.toSorted((a, b) => value(b) - value(a)),
+    keyOf,
+  );
+  const sorter = (key: typeof sort, label: string, hint: string): ReactNode => (
+    <button
+      type="button"
+      title={hint}
+      onClick={() => url.set({ sort: key })}
+      className={key === sort ? 'text-ink' : 'hover:text-ink'}
+    >
+      {label}
+      {key === sort && <span aria-hidden> ↓</span>}
+    </button>
+  );
+
+  return (
+    <table className="figures" aria-label="Servers">
+      <thead className="sticky top-0 z-10 bg-panel">
+        <tr>
+          <th scope="col" className="words" aria-sort={sort ? undefined : 'descending'}>
+            {sorter(undefined, 'Status', 'Worst first')}
+          </th>
+          <th scope="col" className="words">
+            Server
+          </th>
+          {FIGURE_KEYS.map((key) => (
+            <th key={key} scope="col" aria-sort={key === sort ? 'descending' : undefined}>
+              {sorter(key, FIGURES[key].label, FIGURES[key].hint)}
+            </th>
+          ))}
+          <th scope="col">Circuits</th>
+          <th scope="col">
+            Calls <span className="text-bad">and bad calls</span>
+          </th>
+        </tr>
+      </thead>
+      <tbody {...holdStill}>
+        {rows.map((server) => (
+          <Row
+            key={keyOf(server)}
+            server={server}
+            showEnvironment={showEnvironment}
+            href={`/servers/${encodeURIComponent(server.name)}${url.query(RANGE_PARAMS, { environment: server.environment })}`}
+          />
+        ))}
+      </tbody>
+    </table>
+  );
+}

@@ -1,0 +1,68 @@
+import { type ReactNode, useState } from 'react';
+import { plural } from '@/lib/format';
+import type { IngestCounts } from '@/lib/ingest/counts';
+import { useInBrowser } from '../clock';
+
+const TARBALL = '/downloads/tailwatch-mcp.tgz';
+const DEFAULT_ORIGINS = ['http://127.0.0.1:4318', 'http://localhost:4318'];
+
+function Snippet({ children }: { children: string }): ReactNode {
+  const [copied, setCopied] = useState(false);
+  const copy = (): void => void navigator.clipboard.writeText(children).then(() => setCopied(true));
+  return (
+    <div className="mt-2 flex items-start gap-2 rounded-md border border-line bg-page p-3">
+      <pre className="min-w-0 flex-1 font-mono text-[13px] wrap-anywhere whitespace-pre-wrap">{children}</pre>
+      <button
+        type="button"
+        onClick={copy}
+        onBlur={() => setCopied(false)}
+        className="tag py-0.5 hover:text-ink"
+      >
+        {copied ? 'Copied' : 'Copy'}
+      </button>
+    </div>
+  );
+}
+
+function Arrivals({ ignored, accepted, rejected, lastRejection }: IngestCounts): ReactNode {
+  if (rejected > 0)
+    return `${plural(rejected, 'span')} had to be rejected, most recently because ${lastRejection}.`;
+  if (ignored + accepted === 0) return 'Waiting for the first span. This page changes as soon as it arrives.';
+  return `${plural(ignored + accepted, 'span')} arrived, but none from an MCP server: that takes a span of kind SERVER with mcp.method.name.`;
+}
+
+export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
+  const origin = useInBrowser() ? location.origin : DEFAULT_ORIGINS[0]!;
+  const options = DEFAULT_ORIGINS.includes(origin) ? '' : `, { endpoint: '${origin}' }`;
+  return (
+    <section className="panel mx-auto flex w-full max-w-2xl flex-col gap-5 p-4 sm:mt-6 sm:p-7">
+      <div>
+        <h1 className="text-xl font-semibold">Connect your first MCP server</h1>
+        <p className="mt-1 text-soft">One line shows its timeouts, latency and running calls here.</p>
+      </div>
+      <ol className="flex list-inside list-decimal flex-col gap-5 marker:text-soft">
+        <li>
+          In the server’s project, install{' '}
+          <a href={TARBALL} download className="link">
+            the shim’s tarball
+          </a>
+          .<Snippet>{`curl -O ${origin}${TARBALL}\nnpm install ./tailwatch-mcp.tgz`}</Snippet>
+        </li>
+        <li>
+          Instrument the server, on either SDK line. It only observes until you set a deadline or a breaker.
+          <Snippet>{`import { instrument } from 'tailwatch-mcp';\n\ninstrument(server${options});`}</Snippet>
+        </li>
+        <li>Restart the server and call a tool.</li>
+      </ol>
+      <output className="flex items-baseline gap-2 rounded-md bg-hover p-3 wrap-anywhere">
+        <span aria-hidden className="size-2 shrink-0 rounded-full bg-link motion-safe:animate-pulse" />
+        <Arrivals {...ingest} />
+      </output>
+      <p className="wrap-anywhere text-soft">
+        Already emitting OpenTelemetry’s MCP spans? Export them over OTLP/HTTP to{' '}
+        <code className="text-[13px]">{origin}</code>. To look around first, run{' '}
+        <code className="text-[13px]">npm run demo -- --port 4319</code>.
+      </p>
+    </section>
+  );
+}

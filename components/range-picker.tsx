@@ -1,0 +1,40 @@
+import type { ReactNode } from 'react';
+import type { Frame } from '@/lib/fleet/frame';
+import { Moment } from './clock';
+import { useUrl } from './use-url';
+
+const RANGES = ['15m', '1h', '6h', '24h', '7d', '30d'];
+const DEFAULT_RANGE = '1h';
+
+export function RangePicker({ frame }: { frame: Frame }): ReactNode {
+  const url = useUrl();
+  const chosen = (url.get('from') ?? url.get('to')) ? undefined : (url.get('range') ?? DEFAULT_RANGE);
+  const choose = (range?: string): void => url.set({ range, from: undefined, to: undefined });
+  return (
+    <div className="flex flex-wrap items-center gap-2 max-sm:w-full">
+      {!RANGES.includes(chosen ?? '') && (
+        <button
+          type="button"
+          onClick={() => choose()}
+          title="Back to the last hour"
+          className="control border-link"
+        >
+          <Moment at={frame.from} /> – <Moment at={frame.to} /> <span className="pl-1 text-soft">✕</span>
+        </button>
+      )}
+      <fieldset aria-label="Time range" className="control flex p-0.5 max-sm:w-full">
+        {RANGES.map((range) => (
+          <button
+            key={range}
+            type="button"
+            aria-pressed={range === chosen}
+            onClick={() => choose(range === DEFAULT_RANGE ? undefined : range)}
+            className="flex-1 rounded px-2.5 text-soft hover:text-ink aria-pressed:bg-line aria-pressed:font-medium aria-pressed:text-ink"
+          >
+            {range}
+          </button>
+        ))}
+      </fieldset>
+    </div>
+  );
+}

@@ -1,0 +1,69 @@
+import type { ReactNode } from 'react';
+import type { ServerDetail } from '@/lib/fleet/describe-server';
+import { formatAge } from '@/lib/format';
+import type { CircuitChange } from '@/lib/live/circuit-history';
+import { describeCircuits, type ToolCircuits } from '@/lib/live/circuits';
+import { Moment } from '../clock';
+import { Nothing, Section } from '../section';
+import { CIRCUIT_TEXT } from '../status';
+
+const VERBS: Record<CircuitChange['state'], string> = {
+  open: 'opened',
+  half_open: 'let a probe through',
+  closed: 'closed',
+};
+
+function nextStep({ state, nextProbeAt }: ToolCircuits, now: string): string {
+  if (state === 'half_open') return 'A probe is running.';
+  if (state === 'unknown') return 'The instance has stopped reporting.';
+  const wait = Date.parse(nextProbeAt ?? now) - Date.parse(now);
+  return wait > 0
+    ? `Next probe in ${formatAge(Math.ceil(wait / 1_000) * 1_000)}.`
+    : 'The next call is a probe.';
+}
+
+export function Circuits({ detail }: { detail: ServerDetail }): ReactNode {
+  const { toolCircuits, circuitHistory, now } = detail;
+  const troubled = toolCircuits.filter((circuits) => circuits.state !== 'closed');
+  const closed = toolCircuits.length - troubled.length;
+  return (
+    <Section title="Circuits" aside={closed > 0 && `${closed} closed`}>
+      {troubled.map((circuits) => (
+        <div key={circuits.tool} className="px-3 py-1.5 wrap-anywhere">
+          <span className="font-medium">{circuits.tool}</span>{' '}
+          <span className={CIRCUIT_TEXT[circuits.state]}>{describeCircuits(circuits)}</span>
+          <p className="text-xs text-soft">
+            {circuits.cause && `Cause: ${circuits.cause}. `}
+            <span className="text-ink">{nextStep(circuits, now)}</span>
+          </p>
+        </div>
+      ))}
+      {troubled.length + circuitHistory.length === 0 && (
+        <Nothing>
+          {closed > 0
+            ? 'No circuit changed in this range.'
+            : 'No breaker reports. The shim’s breaker option makes a failing tool fail fast.'}
+        </Nothing>
+      )}
+      {circuitHistory.length > 0 && (
+        <ol
+          aria-label="Circuit history"
+          className="mt-1.5 max-h-52 overflow-y-auto border-t border-line px-3 py-1.5 text-xs"
+        >
+          {circuitHistory.map(({ at, instance, tool, state, cause }) => (
+            <li key={[at, instance, tool, state].join()} className="flex gap-3 py-1">
+              <span className="text-soft">
+                <Moment at={at} seconds />
+              </span>
+              <span className="wrap-anywhere">
+                {tool}{' '}
+                <span className={state === 'open' ? CIRCUIT_TEXT.open : undefined}>{VERBS[state]}</span>
+                {state === 'open' && cause && `: ${cause}`} <span className="text-soft">on {instance}</span>
+              </span>
+            </li>
+          ))}
+        </ol>
+      )}
+    </Section>
+  );
+}

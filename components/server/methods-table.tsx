@@ -1,0 +1,32 @@
+import type { ReactNode } from 'react';
+import type { Stats } from '@/lib/calls/stats';
+import { FigureCells, FigureHeaders } from '../figures';
+import { Section } from '../section';
+
+export function MethodsTable({ methods }: { methods: readonly Stats[] }): ReactNode {
+  if (methods.length === 0) return null;
+  return (
+    <Section title="Other methods" aside="Not counted in the figures above">
+      <table className="figures">
+        <thead>
+          <tr>
+            <th scope="col" className="words">
+              Method
+            </th>
+            <FigureHeaders />
+          </tr>
+        </thead>
+        <tbody>
+          {methods.map((method) => (
+            <tr key={method.name}>
+              <th scope="row" className="words font-medium">
+                {method.name}
+              </th>
+              <FigureCells figures={method} narrow={['calls', 'errors', 'p50', 'p99']} />
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Section>
+  );
+}

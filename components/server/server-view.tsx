@@ -1,0 +1,102 @@
+'use client';
+
+import type { ReactNode } from 'react';
+import type { ToolAdvice } from '@/lib/advice/advise-server';
+import type { Charts } from '@/lib/fleet/chart-server';
+import type { ServerDetail } from '@/lib/fleet/describe-server';
+import type { Running } from '@/lib/live/running';
+import { HistogramChart } from '../charts/histogram-chart';
+import { LatencyChart } from '../charts/latency-chart';
+import { OutcomesChart } from '../charts/outcomes-chart';
+import { RangePicker } from '../range-picker';
+import { Shell } from '../shell';
+import { needsAttention, StatusBadge } from '../status';
+import { SyntheticNote } from '../synthetic-note';
+import { useLive } from '../use-live';
+import { RANGE_PARAMS, useUrl } from '../use-url';
+import { Circuits } from './circuits';
+import { Instances } from './instances';
+import { MethodsTable } from './methods-table';
+import { RunningCalls } from './running-calls';
+import { Summary } from './summary';
+import { ToolsTable } from './tools-table';
+
+interface Props {
+  initial: { detail: ServerDetail; charts: Charts; advice: ToolAdvice[]; running: Running };
+}
+
+// Heartbeats come once a second, and progress should show within two.
+const RUNNING_POLL_MS = 500;
+
+export function ServerView({ initial }: Props): ReactNode {
+  const url = useUrl();
+  const { name, environment } = initial.detail;
+  const api = `/api/v1/servers/${encodeURIComponent(name)}`;
+  const feeds = {
+    detail: useLive(api + url.query(RANGE_PARAMS, { environment }), initial.detail),
+    charts: useLive(`${api}/charts${url.query([...RANGE_PARAMS, 'tool'], { environment })}`, initial.charts),
+    advice: useLive(`${api}/advice${url.query([], { environment })}`, { advice: initial.advice }),
+    running: useLive(
+      `/api/v1/running${url.query([], { server: name, environment })}`,
+      initial.running,
+      RUNNING_POLL_MS,
+    ),
+  };
+  const detail = feeds.detail.data;
+  const tool = url.get('tool');
+  const timeline = {
+    charts: feeds.charts.data,
+    circuitChanges: detail.circuitHistory.filter((change) => change.tool === (tool ?? change.tool)),
+    syntheticUntil: detail.syntheticUntil,
+  };
+
+  return (
+    <Shell feeds={Object.values(feeds)} home={`/${url.query(RANGE_PARAMS)}`} crumb={name}>
+      <div className="flex flex-wrap items-start justify-between gap-3">
+        <div className="min-w-0 flex-1 basis-80">
+          <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
+            <h1 className="text-xl font-semibold wrap-anywhere">{name}</h1>
+            <StatusBadge kind={detail.status.kind} />
+            <span className="tag truncate">{environment}</span>
+            {detail.version && <span className="tag truncate">version {detail.version}</span>}
+          </div>
+          <p className={`mt-1 wrap-anywhere ${needsAttention(detail.status.kind) ? '' : 'text-soft'}`}>
+            {detail.status.reason}
+          </p>
+        </div>
+        <RangePicker frame={detail} />
+      </div>
+      <div
+        aria-busy={feeds.detail.loading}
+        className="flex flex-col gap-4 transition-opacity aria-busy:opacity-50"
+      >
+        <Summary detail={detail} />
+        <ToolsTable detail={detail} advice={feeds.advice.data.advice} />
+      </div>
+      {tool && (
+        <p className="-mb-2 wrap-anywhere">
+          The charts show only <strong className="font-semibold">{tool}</strong>.{' '}
+          <button type="button" onClick={() => url.set({ tool: undefined })} className="link">
+            Show all tools
+          </button>
+        </p>
+      )}
+      <div
+        aria-busy={feeds.charts.loading}
+        className="grid gap-4 transition-opacity aria-busy:opacity-50 lg:grid-cols-2"
+      >
+        <OutcomesChart {...timeline} />
+        <LatencyChart {...timeline} />
+        <HistogramChart
+          bins={feeds.charts.data.histogram}
+          figures={tool ? detail.tools.find((own) => own.name === tool) : detail}
+        />
+        <RunningCalls running={feeds.running.data} reports={detail.liveInstances > 0} />
+        <Circuits detail={detail} />
+        <Instances detail={detail} />
+      </div>
+      <MethodsTable methods={detail.methods} />
+      <SyntheticNote until={[detail.syntheticUntil]} from={detail.from} />
+    </Shell>
+  );
+}

@@ -1,0 +1,42 @@
+import type { ReactNode } from 'react';
+import type { ServerDetail } from '@/lib/fleet/describe-server';
+import { formatDuration, plural } from '@/lib/format';
+import { FIGURE_KEYS, FIGURES } from '../figures';
+
+/** What a reader should know before trusting or acting on the figures. */
+function notesOn({ inferredTimeouts, overruns, instances }: ServerDetail): string[] {
+  const dropped = instances.reduce((sum, instance) => sum + instance.spansDropped, 0);
+  return [
+    inferredTimeouts > 0 &&
+      `${plural(inferredTimeouts, 'timeout')} inferred from callers that left at a usual deadline.`,
+    overruns.calls > 0 &&
+      `${plural(overruns.calls, 'call')} worked on after being cut off, for ${formatDuration(overruns.totalMs)} in all.`,
+    dropped > 0 &&
+      `The shim dropped ${plural(dropped, 'span')} that it could not deliver, so counts may be low.`,
+  ].filter((note) => note !== false);
+}
+
+export function Summary({ detail }: { detail: ServerDetail }): ReactNode {
+  const notes = notesOn(detail);
+  return (
+    <section aria-label="Summary" className="panel">
+      <dl className="grid grid-cols-12 gap-x-2 gap-y-3 p-3 md:grid-cols-7">
+        {FIGURE_KEYS.map((key, at) => (
+          <div
+            key={key}
+            title={FIGURES[key].hint}
+            className={at < 3 ? 'max-md:col-span-4' : 'max-md:col-span-3'}
+          >
+            <dt className="text-xs text-soft">{FIGURES[key].label}</dt>
+            <dd className="font-medium whitespace-nowrap tabular-nums sm:text-xl">
+              {FIGURES[key].show(detail)}
+            </dd>
+          </div>
+        ))}
+      </dl>
+      {notes.length > 0 && (
+        <p className="border-t border-line px-3 py-2 text-xs text-soft">{notes.join(' ')}</p>
+      )}
+    </section>
+  );
+}

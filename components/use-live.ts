@@ -1,0 +1,50 @@
+import { useState } from 'react';
+import useSWR from 'swr';
+
+const PATIENCE_MS = 10_000;
+
+export interface Freshness {
+  /** On the browser's clock. */
+  updatedAt: number;
+  /** Why the last update failed. */
+  failure: string | undefined;
+}
+
+export interface Live<Data> extends Freshness {
+  data: Data;
+  /** The data still answers the previous question. */
+  loading: boolean;
+}
+
+async function fetchJson<Data>(url: string): Promise<{ data: Data; updatedAt: number }> {
+  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+    throw new Error('Tailwatch does not answer');
+  });
+  const body: unknown = await response.json().catch(() => undefined);
+  if (response.ok && body) return { data: body as Data, updatedAt: Date.now() };
+  throw new Error(
+    (body as { error?: string } | undefined)?.error ?? `Tailwatch answered HTTP ${response.status}`,
+  );
+}
+
+/** Keeps an API answer current, starting from the one that the page was rendered with. */
+export function useLive<Data>(url: string, initial: Data, everyMs = 1_000): Live<Data> {
+  const [first] = useState(() => ({ data: initial, updatedAt: Date.now(), url }));
+  const { data, error, isLoading } = useSWR<{ data: Data; updatedAt: number }, Error>(url, fetchJson, {
+    refreshInterval: everyMs,
+    dedupingInterval: 0,
+    focusThrottleInterval: 0,
+    keepPreviousData: true,
+    // The dashboard is on loopback, whatever the browser thinks of the network.
+    isOnline: () => true,
+    onErrorRetry: (_error, _key, _config, revalidate) => void setTimeout(() => void revalidate(), 1_000),
+  });
+  // SWR may hold an answer from an earlier visit, older than the page itself.
+  const newest = data && (url !== first.url || data.updatedAt >= first.updatedAt) ? data : first;
+  return {
+    data: newest.data,
+    updatedAt: newest.updatedAt,
+    failure: error?.message,
+    loading: isLoading && url !== first.url,
+  };
+}

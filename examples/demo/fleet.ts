@@ -1,0 +1,181 @@
+/** The demo's twelve servers. The live tools and the synthetic history both play these parts. */
+import type { InstrumentOptions } from 'tailwatch-mcp';
+
+/** What one call is going to do. */
+export interface Plan {
+  /** `Infinity` for a call that hangs. */
+  ms: number;
+  /** The HTTP status that its upstream answers with, or a plain "no result". */
+  fails?: number | 'not_found';
+  /** Steps to report as progress. */
+  pages?: number;
+}
+
+export interface Scene {
+  /** Since the server started. Negative in the synthetic history. */
+  seconds: number;
+  /** Which of the server's instances takes the call. */
+  instance: number;
+}
+
+export interface Tool {
+  perSecond: number;
+  plan: (scene: Scene) => Plan;
+}
+
+export interface Member {
+  name: string;
+  version: string;
+  sdk: 1 | 2;
+  transport: 'stdio' | 'stateful' | 'stateless';
+  instances?: number;
+  /** How long its callers wait. */
+  clientTimeoutMs?: number;
+  options?: InstrumentOptions;
+  tools: Record<string, Tool>;
+}
+
+const chance = (share: number): boolean => Math.random() < share;
+
+function logNormal(medianMs: number, spread: number): number {
+  const normal = Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random());
+  return medianMs * Math.exp(spread * normal);
+}
+
+function steady(perSecond: number, medianMs: number, spread = 0.4, notFound = 0): Tool {
+  return {
+    perSecond,
+    plan: () => ({ ms: logNormal(medianMs, spread), fails: chance(notFound) ? 'not_found' : undefined }),
+  };
+}
+
+/** Rises from 0 to 1 and falls back, over the four given moments. */
+function swell(at: number, [start, full, easing, end]: [number, number, number, number]): number {
+  return Math.max(0, Math.min(1, (at - start) / (full - start), (end - at) / (end - easing)));
+}
+
+/** From 300 ms to 8 s with one call in five hanging, and back: once in the history, then every ten minutes. */
+function drifting({ seconds }: Scene): Plan {
+  const trouble =
+    seconds < 0 ? swell(seconds / 60, [-44, -38, -33, -30]) : swell(seconds % 600, [2, 12, 36, 44]);
+  if (chance(trouble * 0.2)) return { ms: Infinity };
+  return { ms: logNormal(300 * (8_000 / 300) ** trouble, 0.3 - 0.22 * trouble) };
+}
+
+export const FLEET: readonly Member[] = [
+  {
+    name: 'billing',
+    version: '3.2.0',
+    sdk: 2,
+    transport: 'stateless',
+    options: { timeoutMs: 10_000, breaker: { cooldownMs: 15_000 } },
+    tools: { create_invoice: { perSecond: 1.5, plan: drifting }, get_balance: steady(0.3, 90) },
+  },
+  {
+    name: 'crm',
+    version: '1.8.4',
+    sdk: 1,
+    transport: 'stateful',
+    instances: 2,
+    options: { timeoutMs: 2_000, breaker: { failures: 3, cooldownMs: 20_000 } },
+    tools: {
+      find_contact: steady(0.4, 140),
+      sync_account: {
+        perSecond: 0.8,
+        plan: ({ seconds, instance }) => {
+          const broken = instance === 0 && seconds > 0 && seconds % 420 < 180;
+          return broken ? { ms: logNormal(40, 0.3), fails: 424 } : { ms: logNormal(420, 0.45) };
+        },
+      },
+    },
+  },
+  {
+    name: 'browser',
+    version: '0.9.1',
+    sdk: 1,
+    transport: 'stdio',
+    clientTimeoutMs: 30_000,
+    tools: {
+      navigate: {
+        perSecond: 0.4,
+        plan: ({ seconds }) => ({
+          ms: chance(seconds > 0 && seconds % 300 < 20 ? 0.6 : 0.02) ? Infinity : logNormal(900, 0.45),
+        }),
+      },
+      screenshot: steady(0.15, 350),
+    },
+  },
+  {
+    name: 'reports',
+    version: '2.0.3',
+    sdk: 2,
+    transport: 'stateful',
+    options: { keepAliveMs: 10_000 },
+    tools: { render_report: { perSecond: 0.25, plan: () => ({ ms: logNormal(11_000, 0.3), pages: 10 }) } },
+  },
+  {
+    name: 'cache',
+    version: '5.1.0',
+    sdk: 2,
+    transport: 'stdio',
+    options: { timeoutMs: 1_000, breaker: true },
+    tools: { get: steady(1, 3, 0.5), put: steady(0.3, 5, 0.5) },
+  },
+  {
+    name: 'calendar',
+    version: '1.1.0',
+    sdk: 1,
+    transport: 'stateless',
+    options: { timeoutMs: 1_500 },
+    tools: { find_slot: steady(0.35, 520, 0.5), list_events: steady(0.4, 110) },
+  },
+  {
+    name: 'search',
+    version: '4.6.2',
+    sdk: 2,
+    transport: 'stateless',
+    options: { timeoutMs: 2_000, breaker: true },
+    tools: { query: steady(0.7, 180, 0.55), suggest: steady(0.3, 25) },
+  },
+  {
+    name: 'tickets',
+    version: '2.4.0',
+    sdk: 1,
+    transport: 'stdio',
+    tools: { get_ticket: steady(0.4, 210, 0.4, 0.01), add_comment: steady(0.1, 480) },
+  },
+  {
+    name: 'geocoder',
+    version: '1.0.7',
+    sdk: 1,
+    transport: 'stateful',
+    options: { timeoutMs: 60_000 },
+    tools: { geocode: steady(0.3, 320, 0.6) },
+  },
+  {
+    name: 'warehouse',
+    version: '7.0.0',
+    sdk: 2,
+    transport: 'stdio',
+    options: { timeoutMs: 15_000, breaker: true },
+    tools: { run_query: steady(0.25, 1_400, 0.7), list_tables: steady(0.1, 60) },
+  },
+  {
+    name: 'thumbnails',
+    version: '0.4.0',
+    sdk: 2,
+    transport: 'stateless',
+    options: { ephemeral: true, timeoutMs: 5_000 },
+    tools: { resize: steady(0.2, 650) },
+  },
+  {
+    name: 'wiki',
+    version: '1.5.0',
+    sdk: 1,
+    transport: 'stdio',
+    tools: { read_page: steady(0.3, 45, 0.5) },
+  },
+];
+
+export const ENVIRONMENT = 'demo';
+export const CLIENT_NAME = 'support-agent';

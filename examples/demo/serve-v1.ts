@@ -1,0 +1,36 @@
+import { randomUUID } from 'node:crypto';
+import type { RequestListener } from 'node:http';
+import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
+import { instrument, type InstrumentOptions, reporter } from 'tailwatch-mcp';
+import { act } from './act';
+import type { Member, Scene } from './fleet';
+
+/** Serves a member on SDK 1.x. Over HTTP it returns the listener. */
+export async function serve(
+  member: Member,
+  options: InstrumentOptions,
+  scene: () => Scene,
+): Promise<RequestListener | void> {
+  const build = (): McpServer => {
+    const server = instrument(new McpServer({ name: member.name, version: member.version }), options);
+    for (const [name, tool] of Object.entries(member.tools)) {
+      server.registerTool(name, {}, (extra) => act(tool.plan(scene()), extra.signal, reporter(extra)));
+    }
+    return server;
+  };
+  if (member.transport === 'stdio') return build().connect(new StdioServerTransport());
+  if (member.transport === 'stateful') {
+    const session = new StreamableHTTPServerTransport({ sessionIdGenerator: randomUUID });
+    await build().connect(session);
+    return (request, response) => void session.handleRequest(request, response);
+  }
+  return (request, response) => {
+    if (request.method !== 'POST') return void response.writeHead(405).end();
+    const server = build();
+    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
+    response.on('close', () => void server.close());
+    void server.connect(transport).then(() => transport.handleRequest(request, response));
+  };
+}
