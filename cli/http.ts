@@ -40,6 +40,8 @@ export async function listen({ host, port }: Address): Promise<Front> {
       return refuse(response, 400, 'the path is not valid percent-encoded UTF-8');
     }
     response.setHeader('x-content-type-options', 'nosniff');
+    // The rest of a body that was refused midway would block the connection's next request.
+    response.once('finish', () => request.complete || request.removeAllListeners('readable').resume());
     handler(request, response);
   });
   // Longer than the idle heartbeat, so that no shim sends on a connection just as it closes.

@@ -15,7 +15,9 @@ export function useStillOrder<Row>(
     {
       onPointerEnter: hold,
       onPointerLeave: release,
-      onFocus: (event) => void (event.target.matches(':focus-visible') && hold()),
+      onFocus: (event) => {
+        if (event.target.matches(':focus-visible')) hold();
+      },
       onBlur: ({ currentTarget, relatedTarget }) => {
         if (!currentTarget.contains(relatedTarget) && !currentTarget.matches(':hover')) release();
       },

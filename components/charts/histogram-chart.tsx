@@ -6,7 +6,7 @@ import { formatCount, formatDuration } from '@/lib/format';
 import { groupBy } from '@/lib/group-by';
 import { OUTCOME_STYLES } from '../outcomes';
 import { Nothing, Section } from '../section';
-import { AXIS, compactCount, type Entry, FRAME, GRID, Legend, Tip, TOOLTIP, Y_AXIS } from './parts';
+import { AXIS, COUNT_AXIS, type Entry, FRAME, GRID, Legend, Tip, TOOLTIP } from './parts';
 
 const SERIES = [
   { key: 'timedOut', label: 'Timed out', color: OUTCOME_STYLES.timeout.color },
@@ -45,7 +45,7 @@ export function HistogramChart({ bins, figures }: { bins: Bin[]; figures: Figure
         <BarChart {...FRAME} aria-label="Calls by duration" data={bins} barCategoryGap="8%">
           <CartesianGrid {...GRID} />
           <XAxis {...AXIS} dataKey="fromMs" ticks={ticks} minTickGap={12} tickFormatter={formatDuration} />
-          <YAxis {...Y_AXIS} allowDecimals={false} tickFormatter={compactCount} />
+          <YAxis {...COUNT_AXIS} />
           {SERIES.map(({ key, color }) => (
             <Bar
               key={key}
@@ -58,7 +58,12 @@ export function HistogramChart({ bins, figures }: { bins: Bin[]; figures: Figure
           ))}
           {Array.from(marks, ([x, keys]) => {
             const label = {
-              value: keys.join(', '),
+              value: keys
+                .map(
+                  (key) =>
+                    `${key} ${figures?.lowerBound[key] ? '≥ ' : ''}${formatDuration(figures?.[`${key}Ms`] ?? 0)}`,
+                )
+                .join(', '),
               position: 'top',
               fontSize: 10,
               fill: 'var(--color-soft)',

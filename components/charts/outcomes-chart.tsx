@@ -4,7 +4,7 @@ import type { Point } from '@/lib/fleet/chart-server';
 import { formatCount, formatRate } from '@/lib/format';
 import { OUTCOME_STYLES, STACKED_OUTCOMES } from '../outcomes';
 import { Nothing, Section } from '../section';
-import { compactCount, type Entry, Legend, Y_AXIS } from './parts';
+import { COUNT_AXIS, type Entry, Legend } from './parts';
 import { TimeChart, type Timeline } from './time-chart';
 
 function entriesOf(points: readonly Point[]): Entry[] {
@@ -28,7 +28,7 @@ export function OutcomesChart(timeline: Timeline): ReactNode {
         <Nothing>No calls in this range. Try a longer one.</Nothing>
       ) : (
         <TimeChart {...timeline} title="Calls by outcome over time" entriesFor={entriesFor}>
-          <YAxis {...Y_AXIS} allowDecimals={false} tickFormatter={compactCount} />
+          <YAxis {...COUNT_AXIS} />
           {STACKED_OUTCOMES.map((outcome) => (
             <Bar
               key={outcome}

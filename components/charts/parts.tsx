@@ -6,6 +6,13 @@ export const AXIS = {
   axisLine: false,
 } as const;
 export const Y_AXIS = { ...AXIS, width: 54 } as const;
+export const COUNT_AXIS = {
+  ...Y_AXIS,
+  allowDecimals: false,
+  niceTicks: 'snap125',
+  tickFormatter: (count: number): string =>
+    count.toLocaleString('en-US', { notation: 'compact', maximumFractionDigits: 2 }),
+} as const;
 export const GRID = { vertical: false, stroke: 'var(--color-line)' } as const;
 export const FRAME = {
   responsive: true,
@@ -13,8 +20,6 @@ export const FRAME = {
   margin: { top: 14, right: 16, bottom: 2, left: 0 },
 } as const;
 export const TOOLTIP = { isAnimationActive: false, filterNull: false, wrapperStyle: { zIndex: 20 } } as const;
-
-export const compactCount = (count: number): string => count.toLocaleString('en-US', { notation: 'compact' });
 
 export interface Entry {
   label: string;

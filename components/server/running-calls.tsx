@@ -14,6 +14,7 @@ function ProgressBar({ tool, progress, total, stuck }: RunningCall): ReactNode {
   const color = stuck ? 'bg-timeout' : 'bg-link';
   return (
     <div
+      // oxlint-disable-next-line jsx-a11y/prefer-tag-over-role -- a native bar cannot animate its value
       role="progressbar"
       aria-label={`Progress of ${tool}`}
       aria-valuenow={done === undefined ? undefined : Math.round(done * 100)}
@@ -21,7 +22,7 @@ function ProgressBar({ tool, progress, total, stuck }: RunningCall): ReactNode {
     >
       {done === undefined ? (
         <div
-          className={`h-full w-1/4 rounded-full opacity-50 ${color} ${stuck ? '' : 'motion-safe:animate-[sweep_2s_linear_infinite]'}`}
+          className={`h-full bg-[repeating-linear-gradient(120deg,currentColor_0_4px,transparent_4px_9px)] opacity-40 ${stuck ? 'text-timeout' : 'text-soft motion-safe:animate-pulse'}`}
         />
       ) : (
         <div

@@ -57,7 +57,7 @@ function swell(at: number, [start, full, easing, end]: [number, number, number, 
 /** From 300 ms to 8 s with one call in five hanging, and back: once in the history, then every ten minutes. */
 function drifting({ seconds }: Scene): Plan {
   const trouble =
-    seconds < 0 ? swell(seconds / 60, [-44, -38, -33, -30]) : swell(seconds % 600, [2, 12, 36, 44]);
+    seconds < 0 ? swell(seconds / 60, [-36, -34, -31, -29.5]) : swell(seconds % 600, [2, 12, 36, 44]);
   if (chance(trouble * 0.2)) return { ms: Infinity };
   return { ms: logNormal(300 * (8_000 / 300) ** trouble, 0.3 - 0.22 * trouble) };
 }

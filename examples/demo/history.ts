@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { ATTR, type Outcome, TOOL_CALL } from '../../shim/src/conventions';
 import { CLIENT_NAME, ENVIRONMENT, type Member, type Plan } from './fleet';
 
-const HISTORY_SECONDS = 65 * 60;
+const HISTORY_SECONDS = 3 * 3_600;
 
 function attributes(values: Record<string, string | number | boolean | undefined>): object[] {
   const field = { string: 'stringValue', number: 'doubleValue', boolean: 'boolValue' } as Record<

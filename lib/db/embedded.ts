@@ -65,6 +65,7 @@ export async function openEmbedded(dataDirectory: string, migrationsFolder: stri
       description: `embedded Postgres in ${root}`,
       // It has no autovacuum and no checkpointer.
       async maintain() {
+        await client.exec('select pg_stat_force_next_flush()');
         const { rows } = await client.query<{ name: string }>(
           `select relid::regclass::text as name from pg_stat_user_tables
            where n_dead_tup > 500 + n_live_tup / 10 or n_mod_since_analyze > 500 + n_live_tup / 5`,

@@ -7,14 +7,14 @@ import { readInstances, readSilentServers } from '../live/instances';
 import { runningOn } from '../live/running';
 import { finestWidth } from '../rollups/grains';
 import { readTallies } from '../rollups/read';
-import { ALL_TOOLS, emptyTally, type Tally } from '../rollups/tally';
-import { DAY, floorTo, HOUR, iso, MINUTE, type Range } from '../time';
+import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../rollups/tally';
+import { DAY, floorTo, HOUR, iso, MINUTE, type Range, SECOND } from '../time';
 import type { ServerRow } from './find-server';
-import { type Status, statusOf } from './status';
+import { type Evidence, type Status, statusOf, type Window } from './status';
 
 const RECENT_MS = 5 * MINUTE;
 // Keeps the start of an incident out of what is usual.
-const USUAL_ENDS_BEFORE_MS = 15 * MINUTE;
+const USUAL_ENDS_BEFORE_MS = 20 * MINUTE;
 
 /** What the fleet page and the server page both say about a server, beside its figures. */
 export interface Condition {
@@ -45,19 +45,40 @@ export async function readServerTallies(
   return (serverId) => tallies.get(serverId) ?? emptyTally();
 }
 
-function windowsOf(range: Range, now: number): { recent: Range; window: string; usual: Range } {
+function usualBefore(time: number, now: number): Range {
+  const end = time - USUAL_ENDS_BEFORE_MS;
+  return { from: floorTo(end - DAY, DAY), to: floorTo(end, Math.max(HOUR, finestWidth(end, now))) };
+}
+
+/** The range's last five minutes, widened, with its last two rollups and its last one apart. */
+async function readEndings(
+  db: Db,
+  serverIds: number[],
+  range: Range,
+  now: number,
+): Promise<(serverId: number) => Pick<Evidence, 'recent' | 'latest'>> {
   const end = Math.min(range.to, now);
   const start = Math.max(range.from, end - RECENT_MS);
-  const from = floorTo(start, finestWidth(start, now));
-  const length = end - from <= RECENT_MS + MINUTE ? Math.min(RECENT_MS, range.to - from) : end - from;
-  const usualEnd = from - USUAL_ENDS_BEFORE_MS;
-  return {
-    recent: { from, to: range.to },
-    window: length < 2 * MINUTE ? '1 min' : formatAge(length),
-    usual: {
-      from: floorTo(usualEnd - DAY, DAY),
-      to: floorTo(usualEnd, Math.max(HOUR, finestWidth(usualEnd, now))),
-    },
+  const step = finestWidth(start, now);
+  const from = floorTo(start, step);
+  const rows = await readTallies(db, {
+    serverIds,
+    seriesIds: [ALL_TOOLS],
+    range: { from, to: range.to },
+    step,
+  });
+  const rowsOf = groupBy(rows, (row) => row.serverId);
+  const last = floorTo(end - 1, step);
+
+  return (serverId) => {
+    const since = (time: number): Window => ({
+      tally: (rowsOf.get(serverId) ?? []).reduce(
+        (sum, { at, tally }) => (at >= time ? addTally(sum, tally) : sum),
+        emptyTally(),
+      ),
+      length: formatAge(Math.max(SECOND, end - time)),
+    });
+    return { recent: since(from), latest: [last - step, last].filter((time) => time > from).map(since) };
   };
 }
 
@@ -69,10 +90,9 @@ export async function assess(
   now: number,
 ): Promise<Assessment[]> {
   const serverIds = servers.map((server) => server.id);
-  const windows = windowsOf(range, now);
-  const [recent, usual, allInstances, silent] = await Promise.all([
-    readServerTallies(db, serverIds, windows.recent),
-    readServerTallies(db, serverIds, windows.usual),
+  const [endings, usual, allInstances, silent] = await Promise.all([
+    readEndings(db, serverIds, range, now),
+    readServerTallies(db, serverIds, usualBefore(Math.min(range.to, now), now)),
     readInstances(db, serverIds, now),
     readSilentServers(db),
   ]);
@@ -90,9 +110,8 @@ export async function assess(
     const silentSince = liveInstances === 0 ? silent.get(server.id) : undefined;
     const { version, lastSeenAt, syntheticUntil } = server;
     const status = statusOf({
-      recent: recent(server.id),
+      ...endings(server.id),
       usual: usual(server.id),
-      window: windows.window,
       circuits: isLive ? toolCircuits : [],
       running: isLive ? running : [],
       liveInstances: isLive ? liveInstances : 0,

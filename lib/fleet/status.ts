@@ -33,10 +33,17 @@ export interface Status {
   badShare: number | null;
 }
 
+/** The calls at the end of a range, and how long a time that is in words. */
+export interface Window {
+  tally: Tally;
+  length: string;
+}
+
 export interface Evidence {
-  /** The calls of the range's last minutes, and how long a time that is in words. */
-  recent: Tally;
-  window: string;
+  /** The last five minutes. */
+  recent: Window;
+  /** Shorter windows, longest first: five minutes of healthy calls would hide the start of an incident. */
+  latest: readonly Window[];
   /** The day before those. */
   usual: Tally;
   circuits: readonly ToolCircuits[];
@@ -49,6 +56,7 @@ export interface Evidence {
 }
 
 const FAILING_SHARE = 0.05;
+const SPIKE = { share: 0.1, calls: 5 };
 const MIN_USUAL_CALLS = 100;
 const MIN_SLOW_CALLS = 20;
 
@@ -61,7 +69,7 @@ const FAILURES: readonly [verb: string, count: (counts: OutcomeCounts) => number
 ];
 
 /** "14 of 52 calls timed out in 5 min; usually 0.4%" */
-function describeFailures({ recent, usual, window }: Evidence): string {
+function describeFailures({ tally: recent, length: window }: Window, usual: Tally): string {
   const [main, ...others] = FAILURES.filter(([, count]) => count(recent) > 0).toSorted(
     (a, b) => b[1](recent) - a[1](recent),
   );
@@ -77,7 +85,7 @@ function describeFailures({ recent, usual, window }: Evidence): string {
   return `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${window}${habit}`;
 }
 
-function describeSlowdown({ recent, usual, window }: Evidence): string | undefined {
+function describeSlowdown({ tally: recent, length: window }: Window, usual: Tally): string | undefined {
   if (size(recent.finished) < MIN_SLOW_CALLS || size(usual.finished) < MIN_USUAL_CALLS) return undefined;
   const [{ ms: now, lowerBound }] = percentiles(recent, 95);
   const [{ ms: before }] = percentiles(usual, 95);
@@ -93,8 +101,8 @@ function describeStuck(stuck: readonly RunningCall[], longest: RunningCall): str
 }
 
 export function statusOf(evidence: Evidence): Status {
-  const { recent, window, running, silentForMs, unseenForMs, liveInstances } = evidence;
-  const badShare = share(badIn(recent), callsIn(recent));
+  const { recent, latest, usual, running, silentForMs, unseenForMs, liveInstances } = evidence;
+  const badShare = share(badIn(recent.tally), callsIn(recent.tally));
   const status = (kind: StatusKind, reason: string): Status => ({ kind, reason, badShare });
 
   const [open, ...alsoOpen] = evidence.circuits.filter(isRefusing);
@@ -109,14 +117,18 @@ export function statusOf(evidence: Evidence): Status {
   if (stuck[0]) return status('stuck', describeStuck(stuck, stuck[0]));
 
   const silence = silentForMs === null ? '' : `No heartbeat for ${formatAge(silentForMs)}, and no clean exit`;
-  if (badShare !== null && badShare >= FAILING_SHARE) {
-    return status('failing', [describeFailures(evidence), silence].filter(Boolean).join('. '));
-  }
+  const failing =
+    (badShare ?? 0) >= FAILING_SHARE
+      ? recent
+      : latest.find(({ tally }) => badIn(tally) >= Math.max(SPIKE.calls, SPIKE.share * callsIn(tally)));
+  if (failing)
+    return status('failing', [describeFailures(failing, usual), silence].filter(Boolean).join('. '));
   if (silence) return status('silent', silence);
-  const slowdown = describeSlowdown(evidence);
+  const slowdown = [recent, ...latest].map((window) => describeSlowdown(window, usual)).find(Boolean);
   if (slowdown) return status('slow', slowdown);
-  if (badShare !== null) return status('healthy', describeFailures(evidence));
+  if (badShare !== null) return status('healthy', describeFailures(recent, usual));
 
+  const window = recent.length;
   if (running.length > 0)
     return status('idle', `${plural(running.length, 'call')} running, none finished in ${window}`);
   const seen = unseenForMs === null ? '' : `; last seen ${formatAge(unseenForMs)} ago`;

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { META } from './conventions.js';
 
 export interface Progress {
@@ -80,7 +79,7 @@ export class ProgressChannel {
     this.close();
     await this.#sending;
     const wait = this.#lastSentAt + GAP_BEFORE_REPLY_MS - this.now();
-    if (wait > 0) await sleep(wait);
+    if (wait > 0) await new Promise((resolve) => setTimeout(resolve, wait));
   }
 
   #note({ progress, total, message }: Progress): boolean {

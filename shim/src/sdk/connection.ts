@@ -11,6 +11,7 @@ import { scrub } from '../scrub.js';
 import { type Verdict, verdictOfCancel, verdictOfReply } from '../verdict.js';
 import { safely } from '../warn.js';
 import {
+  isResumable,
   kindOf,
   type Message,
   progressTokenOf,
@@ -22,6 +23,7 @@ import { traceParentOf } from './trace-parent.js';
 
 const DEFAULT_EPHEMERAL_FLUSH_MS = 500;
 const MAX_CLIENT_LENGTH = 100;
+const CALLER_LEFT: Verdict = { outcome: 'disconnected', unexplained: true };
 const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
 const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
 
@@ -40,6 +42,7 @@ export class Connection {
   readonly #byToken = new Map<unknown, Call>();
   readonly #claimed = new WeakSet<Call>();
   readonly #kind: TransportKind;
+  readonly #resumable: boolean;
   readonly #send: Transport['send'];
   #client?: { info: unknown; named: RequestFacts['client'] };
   #protocolVersion?: string;
@@ -49,11 +52,12 @@ export class Connection {
     transport: Transport,
   ) {
     this.#kind = kindOf(transport);
+    this.#resumable = isResumable(transport);
     this.#send = transport.send.bind(transport);
     const { onmessage, onclose } = transport;
     // A 1.x stdio transport does not notice the end of its input.
     const stdin = field(transport, '_stdin');
-    const left = (): void => void safely(() => this.#callerLeft());
+    const left = (): void => safely(() => this.#callerLeft());
     if (stdin instanceof Readable) stdin.once('end', left);
 
     transport.onmessage = (message, extra) => {
@@ -114,6 +118,11 @@ export class Connection {
     const call = monitor.begin(request, policy, progress);
     this.#open.set(id, [...(this.#open.get(id) ?? []), call]);
     if (progress.token !== undefined) this.#byToken.set(progress.token, call);
+    // On a 2.x session the SDK ignores a closed socket, but without resumption no reply can follow one.
+    const socket = this.#resumable
+      ? undefined
+      : (field(extra, 'request', 'signal') as AbortSignal | undefined);
+    socket?.addEventListener('abort', () => safely(() => call.ending ?? this.#cutOff(call, CALLER_LEFT)));
     if (policy.keepAliveMs) progress.keepAliveEvery(policy.keepAliveMs, this.#kind !== 'stdio');
     return call;
   }
@@ -214,7 +223,7 @@ export class Connection {
   #callerLeft(): void {
     for (const id of this.#open.keys()) {
       for (let call = this.#take(id); call; call = this.#take(id)) {
-        this.#cutOff(call, { outcome: 'disconnected', unexplained: true });
+        this.#cutOff(call, CALLER_LEFT);
       }
     }
   }

@@ -77,3 +77,8 @@ export function kindOf(transport: Transport): TransportKind {
   if ('handleRequest' in transport || 'writeCommentFrame' in transport) return 'http';
   return 'handlePostMessage' in transport ? 'sse' : 'other';
 }
+
+/** Whether a caller can reconnect and still get its reply. */
+export function isResumable(transport: Transport): boolean {
+  return !!field(field(transport, '_webStandardTransport') ?? transport, '_eventStore');
+}

@@ -1,0 +1,114 @@
+import { expect, test } from 'vitest';
+import { seeded } from '../../test/support/spans';
+import { add, binOf } from '../rollups/histogram';
+import { advise } from './advise';
+import { binomialCdf } from './binomial';
+import { kaplanMeier } from './survival';
+
+/** From { duration: count }. */
+function histogram(counts = {}) {
+  const bins = new Map();
+  for (const [ms, count] of Object.entries(counts)) add(bins, binOf(Number(ms)), count);
+  return bins;
+}
+
+test('the binomial distribution matches its closed forms', () => {
+  expect(binomialCdf(0, 299, 0.01)).toBeCloseTo(0.99 ** 299, 12);
+  expect(binomialCdf(1, 473, 0.01)).toBeCloseTo(0.99 ** 473 + 4.73 * 0.99 ** 472, 12);
+  expect(binomialCdf(500_000, 1_000_001, 0.5)).toBeCloseTo(0.5, 9);
+});
+
+test('Kaplan–Meier passes the weight of calls that were cut off to the longer ones', () => {
+  const steps = kaplanMeier(histogram({ 10: 2, 30: 3, 50: 1 }), histogram({ 20: 2, 30: 1, 60: 1 }));
+  expect(steps.map(({ ms, survival }) => [ms, survival.toFixed(3)])).toEqual([
+    [10, '0.800'],
+    [30, '0.400'],
+    [50, '0.200'],
+  ]);
+});
+
+test.each([
+  ['29 calls are too few', { ok: { 100: 29 } }, ['insufficient_data', null, null]],
+  [
+    'under 299, twice the longest success',
+    { ok: { 100: 297, 900: 1 }, limit: 1_000 },
+    ['provisional', 100, 1_800],
+  ],
+  ['under 299, never below the limit', { ok: { 100: 30 }, limit: 500 }, ['provisional', 100, 500]],
+  ['under 299 with no limit, never below the floor', { ok: { 20: 30 } }, ['provisional', 20, 1_000]],
+  ['at 299 the bound is the longest call', { ok: { 100: 298, 3_000: 1 } }, ['set', 100, 3_800]],
+  ['at 473 it is the second longest', { ok: { 100: 471, 2_000: 1, 9_000: 1 } }, ['set', 100, 2_500]],
+  ['at 472 it is still the longest', { ok: { 100: 470, 2_000: 1, 9_000: 1 } }, ['set', 100, 12_000]],
+  ['a fast tool gets the floor', { ok: { 5: 1_000 }, limit: 60_000 }, ['lower', 5, 1_000]],
+  ['20% is too little to lower by', { ok: { 1_600: 1_000 }, limit: 2_500 }, ['keep', 1_600, 2_500]],
+  ['too little headroom', { ok: { 1_900: 1_000 }, limit: 2_000 }, ['raise', 1_900, 2_400]],
+  [
+    'only the bound is past the limit',
+    { ok: { 500: 992 }, timedOut: { 2_002: 8 }, limit: 2_000 },
+    ['keep', 500, 2_000],
+  ],
+  [
+    'p99 is past the limit',
+    { ok: { 500: 950 }, timedOut: { 1_003: 30, 1_012: 15, 1_040: 5 }, limit: 1_000 },
+    ['raise', null, 2_000],
+  ],
+  [
+    'one success slips past the limit',
+    { ok: { 500: 950, 2_030: 1 }, timedOut: { 2_001: 49 }, limit: 2_000 },
+    ['raise', null, 4_000],
+  ],
+  [
+    'doubling needs new evidence',
+    { ok: { 500: 950 }, timedOut: { 2_001: 46, 4_001: 4 }, limit: 4_000 },
+    ['keep', null, 4_000],
+  ],
+  [
+    'new evidence doubles again',
+    { ok: { 500: 950 }, timedOut: { 2_001: 45, 4_001: 5 }, limit: 4_000 },
+    ['raise', null, 8_000],
+  ],
+  [
+    'a limit is seen in where timeouts fall',
+    { ok: { 500: 950 }, timedOut: { 4_960: 20, 5_010: 30 } },
+    ['raise', null, 10_000],
+  ],
+  [
+    'a few impatient callers are no limit',
+    { ok: { 2_000: 990 }, timedOut: { 300: 10 } },
+    ['set', 2_000, 2_500],
+  ],
+  ['cancels are not successes', { ok: { 500: 900 }, cutOff: { 9_000: 100 } }, ['provisional', null, 1_000]],
+  [
+    'calls that hang',
+    { ok: { 500: 978, 16_000: 2 }, timedOut: { 30_000: 20 }, limit: 30_000 },
+    ['hangs', null, 30_000],
+  ],
+  [
+    'calls that are only slow',
+    { ok: { 500: 977, 16_000: 3 }, timedOut: { 30_000: 20 }, limit: 30_000 },
+    ['raise', null, 60_000],
+  ],
+])('%s', (_, { ok, timedOut, cutOff, limit = null }, expected) => {
+  const { verdict, p99Ms, timeoutMs } = advise(
+    { finished: histogram(ok), timedOut: histogram(timedOut), cutOff: histogram(cutOff) },
+    limit,
+  );
+  expect([verdict, p99Ms, timeoutMs]).toEqual(expected);
+});
+
+test('following the advice from a limit at p90 ends with under 1% of good calls cut off', () => {
+  const random = seeded(11);
+  // Pareto: the share above x is (400 / x) ^ 1.5.
+  const above = (ms) => (400 / ms) ** 1.5;
+  const durations = { finished: new Map(), timedOut: new Map(), cutOff: new Map() };
+  let limit = 1_900;
+  for (let round = 0; round < 8; round++) {
+    for (let call = 0; call < 1_000; call++) {
+      const ms = 400 / random() ** (1 / 1.5);
+      add(ms > limit ? durations.timedOut : durations.finished, binOf(Math.min(ms, limit)), 1);
+    }
+    limit = advise(durations, limit).timeoutMs;
+  }
+  expect(above(limit)).toBeLessThan(0.01);
+  expect(above(limit / 2.2)).toBeGreaterThan(0.01);
+});

@@ -1,0 +1,98 @@
+import { gzipSync } from 'node:zlib';
+import protobuf from 'protobufjs';
+import { expect, test } from 'vitest';
+import { request, span } from '../../test/support/spans';
+import { Ingest } from '../ingest/queue';
+import { LIMITS } from '../limits';
+import { receiveTraces } from './receive';
+
+const PROTOBUF = { 'content-type': 'application/x-protobuf' };
+const GZIP = { 'content-encoding': 'gzip' };
+const Status = protobuf
+  .parse('syntax = "proto3"; message Status { int32 code = 1; string message = 2; }')
+  .root.lookupType('Status');
+const nested = (field, bytes) =>
+  protobuf.Writer.create()
+    .uint32((field << 3) | 2)
+    .bytes(bytes)
+    .finish();
+
+// None of these requests may get as far as a database.
+const stalled = new Ingest({ transaction: () => new Promise(() => {}) }, Date.now, () => {});
+
+function post(body, headers) {
+  const init = {
+    method: 'POST',
+    duplex: 'half',
+    headers: { 'content-type': 'application/json', ...headers },
+    body,
+  };
+  return receiveTraces(new Request('http://localhost/v1/traces', init), stalled, Date.now);
+}
+
+const endless = () =>
+  new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(1 << 20)) });
+
+test.each([
+  ['broken JSON', () => '{"resourceSpans": [', {}, 400, 'not an OTLP trace request'],
+  ['JSON of another shape', () => '{"resourceSpans": 1}', {}, 400, 'resourceSpans must be an array'],
+  ['deep nesting', () => '['.repeat(5_000_000), {}, 400, 'nested at most 200 levels'],
+  ['broken gzip', () => 'plain', GZIP, 400, 'not valid gzip'],
+  ['a body without end', endless, {}, 413, 'limit of 16 MiB'],
+  [
+    'a body that unzips too far',
+    () => gzipSync(Buffer.alloc(LIMITS.bodyBytes + 1)),
+    GZIP,
+    413,
+    'once unzipped',
+  ],
+  [
+    'too many spans',
+    () => JSON.stringify(request(Array.from({ length: 50_001 }, () => ({})))),
+    {},
+    413,
+    'at most 50,000 spans',
+  ],
+  ['a form post', () => '{}', { 'content-type': 'text/plain' }, 415, 'Content-Type must be'],
+  ['another compression', () => '{}', { 'content-encoding': 'br' }, 415, 'must be gzip'],
+  ['broken protobuf', () => Uint8Array.of(0x0a, 0x7f), PROTOBUF, 400, 'not an OTLP trace request'],
+  ['JSON sent as protobuf', () => '{"resourceSpans":[]}', PROTOBUF, 400, 'not an OTLP trace request'],
+  [
+    'groups nested without end',
+    () => Buffer.alloc(1_000_000, 0x1b),
+    PROTOBUF,
+    400,
+    'not an OTLP trace request',
+  ],
+  [
+    'millions of empty spans',
+    () => nested(1, nested(2, Buffer.alloc(8_000_000, '\x12\0'))),
+    PROTOBUF,
+    413,
+    'at most 50,000 spans',
+  ],
+])('%s is refused with its cause', async (_, body, headers, status, cause) => {
+  const response = await post(body(), headers);
+  const answer =
+    headers === PROTOBUF
+      ? Status.decode(new Uint8Array(await response.arrayBuffer()))
+      : await response.json();
+  expect([response.status, answer.code]).toEqual([status, 3]);
+  expect(answer.message).toContain(cause);
+});
+
+test.each([
+  ['', {}, '{}'],
+  ['{}', {}, '{}'],
+  [`{"note": "${'[\\"'.repeat(500)}"}`, {}, '{}'],
+  ['', PROTOBUF, ''],
+])('a request without spans is a success (%#)', async (body, headers, answer) => {
+  const response = await post(body, headers);
+  expect([response.status, await response.text()]).toEqual([200, answer]);
+});
+
+test('a full queue sheds load with a 429', async () => {
+  void stalled.submit({ signals: [], ignored: 0, rejections: Array.from({ length: LIMITS.queuedSpans }) });
+  const response = await post(JSON.stringify(request([span({ end: Date.now() })])));
+  expect([response.status, response.headers.get('retry-after')]).toEqual([429, '1']);
+});

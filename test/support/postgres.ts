@@ -1,0 +1,81 @@
+/** Starts a throwaway Postgres server for the run, wherever its binaries exist. */
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { createInterface } from 'node:readline';
+
+const DEBIAN = '/usr/lib/postgresql';
+
+function findBinaries() {
+  const debian = existsSync(DEBIAN)
+    ? readdirSync(DEBIAN).map((version) => path.join(DEBIAN, version, 'bin'))
+    : [];
+  const places = [
+    process.env.POSTGRES_BIN,
+    ...debian.toSorted().toReversed(),
+    ...process.env.PATH.split(path.delimiter),
+  ];
+  return places.find(
+    (place) => place && ['initdb', 'postgres'].every((name) => existsSync(path.join(place, name))),
+  );
+}
+
+async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+export default async function setup(project) {
+  const binaries = findBinaries();
+  if (!binaries) {
+    if (process.env.TAILWATCH_TEST_ALL)
+      throw new Error('TAILWATCH_TEST_ALL is set, but no Postgres binaries were found');
+    console.warn('No Postgres binaries on PATH or in POSTGRES_BIN: the database tests run on PGlite only.');
+    return undefined;
+  }
+  const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-postgres-'));
+  // Postgres refuses to run as root.
+  const nobody = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : {};
+  if (nobody.uid) chownSync(directory, nobody.uid, nobody.gid);
+  const options = { ...nobody, cwd: directory, env: { LC_ALL: 'C' } };
+  execFileSync(
+    path.join(binaries, 'initdb'),
+    ['-D', directory, '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-sync'],
+    options,
+  );
+
+  const port = await freePort();
+  // Not UTC, so that nothing can lean on the server's zone.
+  const settings = [
+    'listen_addresses=127.0.0.1',
+    'unix_socket_directories=',
+    'fsync=off',
+    'timezone=Asia/Kathmandu',
+  ];
+  const args = ['-D', directory, '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])];
+  const server = spawn(path.join(binaries, 'postgres'), args, {
+    ...options,
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const exited = once(server, 'exit');
+  await new Promise((resolve, reject) => {
+    createInterface(server.stderr).on(
+      'line',
+      (line) => line.includes('ready to accept connections') && resolve(),
+    );
+    void exited.then(() => reject(new Error('Postgres did not start')));
+  });
+
+  project.provide('postgresUrl', `postgres://test@127.0.0.1:${port}`);
+  return async () => {
+    server.kill('SIGINT');
+    await exited;
+    rmSync(directory, { recursive: true });
+  };
+}

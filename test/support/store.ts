@@ -1,0 +1,103 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { sql } from 'drizzle-orm';
+import postgres from 'postgres';
+import { afterAll, beforeAll, beforeEach, inject } from 'vitest';
+import { openEmbedded } from '../../lib/db/embedded';
+import { openServer } from '../../lib/db/server';
+import { describeServer } from '../../lib/fleet/describe-server';
+import { findServer } from '../../lib/fleet/find-server';
+import { listServers } from '../../lib/fleet/list-servers';
+import { parseQuery } from '../../lib/http/query';
+import { Ingest } from '../../lib/ingest/queue';
+import { receiveTraces } from '../../lib/otlp/receive';
+import { id, request } from './spans';
+
+export const MIGRATIONS = path.resolve(import.meta.dirname, '../../drizzle');
+export const ENGINES = inject('postgresUrl') ? ['pglite', 'postgres'] : ['pglite'];
+/** The day on which the samples were recorded. */
+export const NOW = Date.parse('2026-12-31T12:30:20Z');
+
+export const scratch = () => mkdtempSync(path.join(tmpdir(), 'tailwatch-test-'));
+
+export async function createDatabase() {
+  const name = `test_${id(6)}`;
+  const admin = postgres(`${inject('postgresUrl')}/postgres`);
+  await admin.unsafe(`create database ${name}`);
+  await admin.end();
+  return `${inject('postgresUrl')}/${name}`;
+}
+
+const TABLES =
+  'servers, series, spans, minute_rollups, hour_rollups, day_rollups, instances, circuit_changes, ingest_counts';
+
+/** An empty database for each test, with ingest and the queries on a clock that the test sets. */
+export function useStore(engine) {
+  let database;
+  let directory;
+  const store = {
+    now: NOW,
+    errors: [],
+    newIngest: () =>
+      new Ingest(
+        store.db,
+        () => store.now,
+        (error) => store.errors.push(error),
+      ),
+    post(body, headers = {}, ingest = store.ingest) {
+      const init = {
+        method: 'POST',
+        duplex: 'half',
+        headers: { 'content-type': 'application/json', ...headers },
+        body,
+      };
+      return receiveTraces(new Request('http://localhost/v1/traces', init), ingest, () => store.now);
+    },
+    async send(...args) {
+      const response = await store.post(JSON.stringify(request(...args)));
+      if (response.status !== 200) throw store.errors[0] ?? new Error(await response.text());
+      return response.json();
+    },
+    query: (text) => parseQuery(new URLSearchParams(text), store.now),
+    fleet: (query = '') => listServers(store.db, store.query(query), store.now),
+    find: (name = 'docs', query = '') => findServer(store.db, name, store.query(query).environment),
+    server: async (name = 'docs', query = '') =>
+      describeServer(store.db, await store.find(name, query), store.query(query).range, store.now),
+    async rows(text) {
+      const result = await store.db.execute(sql.raw(text));
+      return result.rows ?? [...result];
+    },
+    /** Every stored row, as text. */
+    dump: async () =>
+      JSON.stringify(
+        await store.rows(
+          TABLES.split(', ')
+            .map((table) => `select t::text from ${table} t`)
+            .join(' union all '),
+        ),
+      ),
+  };
+
+  beforeAll(async () => {
+    directory = scratch();
+    database =
+      engine === 'pglite'
+        ? await openEmbedded(directory, MIGRATIONS)
+        : await openServer(await createDatabase(), MIGRATIONS);
+    store.db = database.db;
+  });
+  beforeEach(async () => {
+    await store.rows(`truncate ${TABLES}`);
+    Object.assign(store, { now: NOW, errors: [], ingest: store.newIngest() });
+  });
+  afterAll(async () => {
+    await database.close();
+    rmSync(directory, { recursive: true });
+  });
+  return store;
+}
+
+/** The outcomes that occurred. */
+export const occurred = ({ outcomes }) =>
+  Object.fromEntries(Object.entries(outcomes).filter(([, count]) => count !== 0));

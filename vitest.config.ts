@@ -1,0 +1,26 @@
+import { defineConfig } from 'vitest/config';
+
+const inRealTime = {
+  testTimeout: 60_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 30_000, interval: 25 } },
+};
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { name: 'unit', testTimeout: 60_000, include: ['{lib,cli,shim/src}/**/*.test.ts'] } },
+      { test: { name: 'shim', include: ['shim/test/*.test.ts'], ...inRealTime } },
+      {
+        test: {
+          name: 'app',
+          include: ['test/*.test.ts'],
+          globalSetup: 'test/support/postgres.ts',
+          ...inRealTime,
+        },
+      },
+      { test: { name: 'package', include: ['test/package/*.test.ts'], ...inRealTime, testTimeout: 480_000 } },
+    ],
+  },
+});
