@@ -13,7 +13,7 @@ export async function demo(address: Address, cleanups: Cleanups): Promise<string
   const { url } = await serve(address, { kind: 'embedded', directory }, cleanups);
 
   // The fleet ends when this channel closes, so not even a kill -9 leaves it behind.
-  const fleet = fork(packagePath('dist/examples/demo/run.js'), [url]);
+  const fleet = fork(packagePath('dist/examples/demo/run.js'), [url, directory]);
   const ended = once(fleet, 'exit');
   cleanups.push(() => {
     if (fleet.connected) fleet.disconnect();

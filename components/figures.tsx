@@ -87,10 +87,10 @@ export const FIGURES = {
 export type FigureKey = keyof typeof FIGURES;
 export const FIGURE_KEYS = Object.keys(FIGURES) as FigureKey[];
 
-export function FigureHeaders(): ReactNode {
+export function FigureHeaders({ counted }: { counted?: string }): ReactNode {
   return FIGURE_KEYS.map((key) => (
     <th key={key} scope="col" title={FIGURES[key].hint}>
-      {FIGURES[key].label}
+      {(key === 'calls' && counted) || FIGURES[key].label}
     </th>
   ));
 }

@@ -1,8 +1,9 @@
 import Link from 'next/link';
-import { type ReactNode, useEffect, useState } from 'react';
+import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/format';
 import { formatClock, useInBrowser } from './clock';
 import type { Freshness } from './use-live';
+import { RANGE_PARAMS, useUrl } from './use-url';
 
 const STALE_MS = 6_000;
 
@@ -43,15 +44,43 @@ function LostConnection({ updatedAt, failure }: Freshness): ReactNode {
   );
 }
 
+const SECTIONS = { servers: ['Servers', '/'], jobs: ['Jobs', '/jobs'] } as const;
+
+function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
+  const range = useUrl().query(RANGE_PARAMS);
+  return (
+    <nav aria-label="Sections" className="flex h-full min-w-0 items-center gap-1 sm:gap-2">
+      <Link
+        href={`/${range}`}
+        prefetch={false}
+        className="mr-1 flex shrink-0 items-center gap-2 py-2 font-semibold sm:mr-4"
+      >
+        <span aria-hidden className="size-6 bg-[url(/icon.svg)] bg-contain" />
+        <span className="max-sm:sr-only">Tailwatch</span>
+      </Link>
+      {Object.entries(SECTIONS).map(([key, [label, path]]) => (
+        <Link
+          key={key}
+          href={path + range}
+          prefetch={false}
+          aria-current={key === section ? 'page' : undefined}
+          className="flex h-full items-center border-y-2 border-transparent px-1.5 text-soft hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2"
+        >
+          {label}
+        </Link>
+      ))}
+    </nav>
+  );
+}
+
 interface Props {
   /** Each feed that the page shows. The page is as fresh as the stalest. */
   feeds?: readonly Freshness[];
-  home?: string;
-  crumb?: string;
+  section?: keyof typeof SECTIONS;
   children: ReactNode;
 }
 
-export function Shell({ feeds, home = '/', crumb, children }: Props): ReactNode {
+export function Shell({ feeds, section, children }: Props): ReactNode {
   const freshness = feeds && {
     updatedAt: Math.min(...feeds.map((feed) => feed.updatedAt)),
     failure: feeds.find((feed) => feed.failure)?.failure,
@@ -61,24 +90,9 @@ export function Shell({ feeds, home = '/', crumb, children }: Props): ReactNode 
       {freshness && <LostConnection {...freshness} />}
       <header className="border-b border-line bg-panel">
         <div className="mx-auto flex h-12 max-w-360 items-center justify-between gap-4 px-3 sm:px-6">
-          <nav aria-label="Breadcrumb" className="flex min-w-0 items-center gap-2">
-            <Link
-              href={home}
-              prefetch={false}
-              className="flex shrink-0 items-center gap-2 py-2 font-semibold"
-            >
-              <span aria-hidden className="size-6 bg-[url(/icon.svg)] bg-contain" />
-              Tailwatch
-            </Link>
-            {crumb && (
-              <span className="truncate text-soft">
-                <span aria-hidden className="mr-2">
-                  /
-                </span>
-                {crumb}
-              </span>
-            )}
-          </nav>
+          <Suspense fallback={<span />}>
+            <Navigation section={section} />
+          </Suspense>
           {freshness && <Updated {...freshness} />}
         </div>
       </header>

@@ -3,6 +3,9 @@ import useSWR from 'swr';
 
 const PATIENCE_MS = 10_000;
 
+/** Heartbeats come once a second, and progress should show within two. */
+export const PROGRESS_POLL_MS = 500;
+
 export interface Freshness {
   /** On the browser's clock. */
   updatedAt: number;

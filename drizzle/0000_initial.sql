@@ -1,7 +1,59 @@
 CREATE TYPE "public"."instance_phase" AS ENUM('running', 'stopping', 'stopped', 'silent');--> statement-breakpoint
 CREATE TYPE "public"."outcome" AS ENUM('ok', 'error', 'caller_error', 'timeout', 'client_timeout', 'cancelled', 'disconnected', 'rejected', 'lost');--> statement-breakpoint
-CREATE TYPE "public"."series_kind" AS ENUM('tool', 'method');--> statement-breakpoint
+CREATE TYPE "public"."series_kind" AS ENUM('tool', 'method', 'job');--> statement-breakpoint
 CREATE TYPE "public"."span_role" AS ENUM('server', 'client', 'follow_up', 'lost');--> statement-breakpoint
+CREATE TABLE "job_events" (
+	"server_id" integer NOT NULL,
+	"job_id" uuid NOT NULL,
+	"span_id" bigint NOT NULL,
+	"trace_id" uuid,
+	"at" timestamp with time zone NOT NULL,
+	"event" text NOT NULL,
+	"state" text,
+	"instance" text,
+	"tool" text,
+	"client" text,
+	"call_outcome" "outcome",
+	"call_ms" double precision,
+	"progress" double precision,
+	"total" double precision,
+	"message" text,
+	CONSTRAINT "job_events_server_id_job_id_span_id_pk" PRIMARY KEY("server_id","job_id","span_id")
+);
+--> statement-breakpoint
+CREATE TABLE "jobs" (
+	"server_id" integer NOT NULL,
+	"id" uuid NOT NULL,
+	"series_id" integer NOT NULL,
+	"declared" boolean NOT NULL,
+	"created_at" timestamp with time zone NOT NULL,
+	"start_seen" boolean NOT NULL,
+	"client" text,
+	"limit_ms" double precision,
+	"queued_ms" double precision,
+	"cancel_requested_at" timestamp with time zone,
+	"ended_at" timestamp with time zone,
+	"outcome" "outcome",
+	"error" text,
+	"duration_ms" double precision,
+	"end_unseen" boolean NOT NULL,
+	"stopped_at" timestamp with time zone,
+	"polls" integer NOT NULL,
+	"polled_at" timestamp with time zone,
+	"pending_at" timestamp with time zone,
+	"fetched_at" timestamp with time zone,
+	"instance" text,
+	"owned_at" timestamp with time zone,
+	"lost_at" timestamp with time zone,
+	"progress" double precision,
+	"total" double precision,
+	"message" text,
+	"progress_at" timestamp with time zone,
+	"longest_gap_ms" double precision,
+	"stored_at" timestamp with time zone NOT NULL,
+	CONSTRAINT "jobs_server_id_id_pk" PRIMARY KEY("server_id","id")
+);
+--> statement-breakpoint
 CREATE TABLE "circuit_changes" (
 	"server_id" integer NOT NULL,
 	"span_id" bigint NOT NULL,
@@ -81,6 +133,7 @@ CREATE TABLE "instances" (
 	"calls_reported" bigint NOT NULL,
 	"spans_dropped" bigint NOT NULL,
 	"calls" jsonb NOT NULL,
+	"jobs" jsonb NOT NULL,
 	"circuits" jsonb NOT NULL,
 	CONSTRAINT "instances_server_id_instance_pk" PRIMARY KEY("server_id","instance")
 );
@@ -116,6 +169,9 @@ CREATE TABLE "series" (
 	"wait" boolean DEFAULT false NOT NULL,
 	"limit_ms" double precision,
 	"declared_at" timestamp with time zone,
+	"hold_ms" double precision,
+	"poll_interval_ms" double precision,
+	"wait_tool" text,
 	CONSTRAINT "series_server_id_kind_name_unique" UNIQUE("server_id","kind","name")
 );
 --> statement-breakpoint
@@ -153,6 +209,9 @@ CREATE TABLE "spans" (
 	CONSTRAINT "spans_trace_id_span_id_role_day_pk" PRIMARY KEY("trace_id","span_id","role","day")
 ) PARTITION BY RANGE ("day");
 --> statement-breakpoint
+CREATE INDEX "jobs_open" ON "jobs" USING btree ("server_id") WHERE outcome is null;--> statement-breakpoint
+CREATE INDEX "jobs_by_end" ON "jobs" USING btree ("ended_at");--> statement-breakpoint
+CREATE INDEX "jobs_by_kind" ON "jobs" USING btree ("series_id","ended_at");--> statement-breakpoint
 CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
 CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase <> 'stopped';--> statement-breakpoint
 CREATE INDEX "spans_by_parent" ON "spans" USING btree ("trace_id","parent_id") WHERE parent_id is not null;

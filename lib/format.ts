@@ -7,7 +7,7 @@ export function formatCount(count: number): string {
 }
 
 export function plural(count: number, noun: string): string {
-  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : noun.endsWith('s') ? 'es' : 's'}`;
 }
 
 /** A measured duration, to three digits. Seconds reach to ten minutes, since that is how timeouts are set. */

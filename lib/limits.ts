@@ -4,12 +4,13 @@ export const LIMITS = {
   bodyBytes: 16 * 1024 * 1024,
   spansPerRequest: 50_000,
   jsonDepth: 200,
-  eventsPerSpan: 2_000,
+  eventsPerSpan: 3_000,
   nameLength: 200,
   servers: 1_000,
   toolsPerServer: 500,
   /** Some servers answer an invented name with a plain error, so failed calls cannot fill the whole table. */
   toolsNamedByErrors: 250,
   methodsPerServer: 50,
+  jobKindsPerServer: 100,
   queuedSpans: 100_000,
 } as const;

@@ -1,6 +1,7 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
 import type { FleetServer } from '@/lib/fleet/list-servers';
+import { plural } from '@/lib/format';
 import { FIGURE_KEYS, FigureCells, FIGURES } from '../figures';
 import { CIRCUIT_TEXT, needsAttention, StatusBadge } from '../status';
 import { useStillOrder } from '../use-still-order';
@@ -30,7 +31,7 @@ function Row({
   href: string;
   showEnvironment: boolean;
 }): ReactNode {
-  const { name, environment, status, runningCalls } = server;
+  const { name, environment, status, runningCalls, openJobs } = server;
   return (
     <tr className="relative hover:bg-hover">
       <td className="w-px text-left max-lg:absolute max-lg:top-2.5 max-lg:right-3 max-lg:w-auto lg:min-w-32">
@@ -43,6 +44,7 @@ function Row({
           </Link>
           {showEnvironment && <span className="tag">{environment}</span>}
           {runningCalls > 0 && <span className="text-xs text-soft">{runningCalls} running</span>}
+          {openJobs > 0 && <span className="text-xs text-soft">{plural(openJobs, 'job')}</span>}
         </div>
         <p
           title={status.reason}

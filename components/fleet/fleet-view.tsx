@@ -32,7 +32,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
   const fleet = live.data;
   if (fleet.environments.length === 0) {
     return (
-      <Shell feeds={[live]}>
+      <Shell feeds={[live]} section="servers">
         <Welcome ingest={fleet.ingest} />
       </Shell>
     );
@@ -45,7 +45,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
   const { rejected, lastRejection } = fleet.ingest;
 
   return (
-    <Shell feeds={[live]}>
+    <Shell feeds={[live]} section="servers">
       <div className="flex flex-wrap items-center gap-2">
         <h1 className="mr-auto text-lg font-semibold max-lg:w-full">{headline(fleet.servers)}</h1>
         <input

@@ -4,7 +4,7 @@ import type { ToolAdvice } from '@/lib/advice/advise-server';
 import { formatDuration, plural } from '@/lib/format';
 
 const HEADLINES: Record<Verdict, { say: (timeout: string) => string; style: string }> = {
-  insufficient_data: { say: () => 'Too few calls to say', style: 'text-soft' },
+  insufficient_data: { say: () => 'Too few to say', style: 'text-soft' },
   provisional: { say: (timeout) => (timeout ? `${timeout}, provisional` : 'No advice yet'), style: '' },
   set: { say: (timeout) => `Set to ${timeout}`, style: 'font-semibold' },
   raise: { say: (timeout) => `Raise to ${timeout}`, style: 'font-semibold text-warn' },
@@ -15,12 +15,13 @@ const HEADLINES: Record<Verdict, { say: (timeout: string) => string; style: stri
 
 export function Advice({ advice }: { advice: ToolAdvice }): ReactNode {
   const { verdict, timeoutMs, reason, samples, days } = advice;
+  const noun = advice.kind === 'job' ? 'job' : 'call';
   const { say, style } = HEADLINES[verdict];
   return (
     <>
       <span className={style}>{say(timeoutMs === null ? '' : formatDuration(timeoutMs))}</span>{' '}
       <span className="block text-xs text-soft">
-        {reason} {verdict !== 'insufficient_data' && `From ${plural(samples, 'call')} in ${days} days.`}
+        {reason} {verdict !== 'insufficient_data' && `From ${plural(samples, noun)} in ${days} days.`}
       </span>
     </>
   );

@@ -12,10 +12,12 @@ import { RangePicker } from '../range-picker';
 import { Shell } from '../shell';
 import { needsAttention, StatusBadge } from '../status';
 import { SyntheticNote } from '../synthetic-note';
-import { useLive } from '../use-live';
+import { PROGRESS_POLL_MS, useLive } from '../use-live';
 import { RANGE_PARAMS, useUrl } from '../use-url';
+import { ALL_CHARTED } from './chart-choice';
 import { Circuits } from './circuits';
 import { Instances } from './instances';
+import { JobKinds } from './job-kinds';
 import { MethodsTable } from './methods-table';
 import { RunningCalls } from './running-calls';
 import { Summary } from './summary';
@@ -25,33 +27,35 @@ interface Props {
   initial: { detail: ServerDetail; charts: Charts; advice: ToolAdvice[]; running: Running };
 }
 
-// Heartbeats come once a second, and progress should show within two.
-const RUNNING_POLL_MS = 500;
-
 export function ServerView({ initial }: Props): ReactNode {
   const url = useUrl();
   const { name, environment } = initial.detail;
   const api = `/api/v1/servers/${encodeURIComponent(name)}`;
   const feeds = {
     detail: useLive(api + url.query(RANGE_PARAMS, { environment }), initial.detail),
-    charts: useLive(`${api}/charts${url.query([...RANGE_PARAMS, 'tool'], { environment })}`, initial.charts),
+    charts: useLive(
+      `${api}/charts${url.query([...RANGE_PARAMS, 'tool', 'job'], { environment })}`,
+      initial.charts,
+    ),
     advice: useLive(`${api}/advice${url.query([], { environment })}`, { advice: initial.advice }),
     running: useLive(
       `/api/v1/running${url.query([], { server: name, environment })}`,
       initial.running,
-      RUNNING_POLL_MS,
+      PROGRESS_POLL_MS,
     ),
   };
   const detail = feeds.detail.data;
-  const tool = url.get('tool');
+  const job = url.get('job');
+  const tool = job ? undefined : url.get('tool');
+  const charted = job ?? tool;
   const timeline = {
     charts: feeds.charts.data,
-    circuitChanges: detail.circuitHistory.filter((change) => change.tool === (tool ?? change.tool)),
+    circuitChanges: detail.circuitHistory.filter((change) => !job && change.tool === (tool ?? change.tool)),
     syntheticUntil: detail.syntheticUntil,
   };
 
   return (
-    <Shell feeds={Object.values(feeds)} home={`/${url.query(RANGE_PARAMS)}`} crumb={name}>
+    <Shell feeds={Object.values(feeds)} section="servers">
       <div className="flex flex-wrap items-start justify-between gap-3">
         <div className="min-w-0 flex-1 basis-80">
           <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
@@ -71,12 +75,14 @@ export function ServerView({ initial }: Props): ReactNode {
         className="flex flex-col gap-4 transition-opacity aria-busy:opacity-50"
       >
         <Summary detail={detail} />
+        <JobKinds detail={detail} advice={feeds.advice.data.advice} />
         <ToolsTable detail={detail} advice={feeds.advice.data.advice} />
       </div>
-      {tool && (
+      {charted && (
         <p className="-mb-2 wrap-anywhere">
-          The charts show only <strong className="font-semibold">{tool}</strong>.{' '}
-          <button type="button" onClick={() => url.set({ tool: undefined })} className="link">
+          The charts show only {job && 'the job '}
+          <strong className="font-semibold">{charted}</strong>.{' '}
+          <button type="button" onClick={() => url.set(ALL_CHARTED)} className="link">
             Show all tools
           </button>
         </p>
@@ -89,7 +95,7 @@ export function ServerView({ initial }: Props): ReactNode {
         <LatencyChart {...timeline} />
         <HistogramChart
           bins={feeds.charts.data.histogram}
-          figures={tool ? detail.tools.find((own) => own.name === tool) : detail}
+          figures={charted ? (job ? detail.jobs : detail.tools).find((own) => own.name === charted) : detail}
         />
         <RunningCalls running={feeds.running.data} reports={detail.liveInstances > 0} />
         <Circuits detail={detail} />

@@ -9,6 +9,7 @@ import { CIRCUIT_TEXT } from '../status';
 import { useStillOrder } from '../use-still-order';
 import { useUrl } from '../use-url';
 import { Advice } from './advice';
+import { ChartChoice } from './chart-choice';
 
 const FIRST_ROWS = 15;
 
@@ -38,7 +39,7 @@ export function ToolsTable({
   const url = useUrl();
   const [showAll, setShowAll] = useState(false);
   const [tools, holdStill] = useStillOrder(detail.tools, (tool) => tool.name);
-  const adviceFor = new Map(advice.map((item) => [item.name, item]));
+  const adviceFor = new Map(advice.filter((item) => item.kind === 'tool').map((item) => [item.name, item]));
   const circuitsFor = new Map(detail.toolCircuits.map((circuits) => [circuits.tool, circuits]));
   const chosen = url.get('tool');
 
@@ -49,16 +50,7 @@ export function ToolsTable({
     return (
       <tr key={tool.name} className={isChosen ? 'bg-hover' : undefined}>
         <th scope="row" className="words lg:min-w-44">
-          <button
-            type="button"
-            aria-pressed={isChosen}
-            title={isChosen ? 'Chart all tools' : 'Chart only this tool'}
-            onClick={() => url.set({ tool: isChosen ? undefined : tool.name })}
-            className="text-left font-semibold underline-offset-2 hover:underline aria-pressed:text-link"
-          >
-            {tool.name}
-          </button>{' '}
-          {tool.wait && <span className="tag">wait tool</span>}
+          <ChartChoice kind="tool" name={tool.name} /> {tool.wait && <span className="tag">wait tool</span>}
           {circuits && (
             <span className={`block text-xs ${CIRCUIT_TEXT[circuits.state]}`}>
               Circuit {circuits.state === 'closed' ? 'closed' : describeCircuits(circuits)}

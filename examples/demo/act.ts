@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Reporter, toToolError } from 'tailwatch-mcp';
+import { toToolError } from 'tailwatch-mcp';
 import type { Plan } from './fleet';
 
 type Result = { content: { type: 'text'; text: string }[]; isError?: boolean };
@@ -13,16 +13,8 @@ const HANG_MS = 3_600_000;
 const upstream = createServer((request, response) => response.writeHead(Number(request.url?.slice(1))).end());
 await once(upstream.listen(0, '127.0.0.1').unref(), 'listening');
 
-export async function act(
-  { ms, fails, pages }: Plan,
-  signal: AbortSignal,
-  { progress }: Reporter,
-): Promise<Result> {
-  const steps = pages ?? 1;
-  for (let step = 1; step <= steps; step++) {
-    await sleep(Math.min(ms, HANG_MS) / steps, undefined, { signal });
-    if (pages) await progress({ progress: step, total: pages, message: `page ${step} of ${pages}` });
-  }
+export async function act({ ms, fails }: Plan, signal: AbortSignal): Promise<Result> {
+  await sleep(Math.min(ms, HANG_MS), undefined, { signal });
   if (fails === 'not_found') return { content: [{ type: 'text', text: 'Nothing matches.' }], isError: true };
   if (fails)
     return toToolError(

@@ -1,4 +1,4 @@
-/** The demo's twelve servers. The live tools and the synthetic history both play these parts. */
+/** The demo's servers without jobs. The live tools and the synthetic history both play these parts. */
 import type { InstrumentOptions } from 'tailwatch-mcp';
 
 /** What one call is going to do. */
@@ -7,8 +7,6 @@ export interface Plan {
   ms: number;
   /** The HTTP status that its upstream answers with, or a plain "no result". */
   fails?: number | 'not_found';
-  /** Steps to report as progress. */
-  pages?: number;
 }
 
 export interface Scene {
@@ -37,7 +35,7 @@ export interface Member {
 
 const chance = (share: number): boolean => Math.random() < share;
 
-function logNormal(medianMs: number, spread: number): number {
+export function logNormal(medianMs: number, spread: number): number {
   const normal = Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random());
   return medianMs * Math.exp(spread * normal);
 }
@@ -106,14 +104,6 @@ export const FLEET: readonly Member[] = [
     },
   },
   {
-    name: 'reports',
-    version: '2.0.3',
-    sdk: 2,
-    transport: 'stateful',
-    options: { keepAliveMs: 10_000 },
-    tools: { render_report: { perSecond: 0.25, plan: () => ({ ms: logNormal(11_000, 0.3), pages: 10 }) } },
-  },
-  {
     name: 'cache',
     version: '5.1.0',
     sdk: 2,
@@ -145,18 +135,10 @@ export const FLEET: readonly Member[] = [
     tools: { get_ticket: steady(0.4, 210, 0.4, 0.01), add_comment: steady(0.1, 480) },
   },
   {
-    name: 'geocoder',
-    version: '1.0.7',
-    sdk: 1,
-    transport: 'stateful',
-    options: { timeoutMs: 60_000 },
-    tools: { geocode: steady(0.3, 320, 0.6) },
-  },
-  {
     name: 'warehouse',
     version: '7.0.0',
     sdk: 2,
-    transport: 'stdio',
+    transport: 'stateful',
     options: { timeoutMs: 15_000, breaker: true },
     tools: { run_query: steady(0.25, 1_400, 0.7), list_tables: steady(0.1, 60) },
   },
@@ -167,13 +149,6 @@ export const FLEET: readonly Member[] = [
     transport: 'stateless',
     options: { ephemeral: true, timeoutMs: 5_000 },
     tools: { resize: steady(0.2, 650) },
-  },
-  {
-    name: 'wiki',
-    version: '1.5.0',
-    sdk: 1,
-    transport: 'stdio',
-    tools: { read_page: steady(0.3, 45, 0.5) },
   },
 ];
 

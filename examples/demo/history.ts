@@ -1,11 +1,14 @@
 /** Made-up history, so that charts and advice have something to show. It goes through ingest, marked synthetic. */
 import { randomBytes } from 'node:crypto';
-import { ATTR, type Outcome, TOOL_CALL } from '../../shim/src/conventions';
+import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../shim/src/conventions';
 import { CLIENT_NAME, ENVIRONMENT, type Member, type Plan } from './fleet';
+import type { JobServer } from './job-servers';
 
 const HISTORY_SECONDS = 3 * 3_600;
 
-function attributes(values: Record<string, string | number | boolean | undefined>): object[] {
+type Values = Record<string, string | number | boolean | undefined>;
+
+function attributes(values: Values): object[] {
   const field = { string: 'stringValue', number: 'doubleValue', boolean: 'boolValue' } as Record<
     string,
     string
@@ -22,33 +25,62 @@ function ending({ options, clientTimeoutMs = 60_000 }: Member, { ms, fails }: Pl
 
 export const secondsToNextCall = (perSecond: number): number => -Math.log(1 - Math.random()) / perSecond;
 
-export async function sendHistory(member: Member, endpoint: string, until: number): Promise<void> {
-  const nanos = (ms: number): string => (BigInt(Math.round(ms * 1_000)) * 1_000n).toString();
-  const spans = [];
-  for (const [tool, { perSecond, plan }] of Object.entries(member.tools)) {
-    for (let seconds = -HISTORY_SECONDS; seconds < 0; seconds += secondsToNextCall(perSecond)) {
+const nanos = (ms: number): string => (BigInt(Math.round(ms * 1_000)) * 1_000n).toString();
+const hex = (bytes: number): string => randomBytes(bytes).toString('hex');
+
+function span(name: string, kind: number, end: number, ms: number, values: Values): object {
+  const times = { startTimeUnixNano: nanos(end - ms), endTimeUnixNano: nanos(end) };
+  return { traceId: hex(16), spanId: hex(8), name, kind, ...times, attributes: attributes(values) };
+}
+
+/** Seconds before the present, at random. */
+function* arrivals(perSecond: number): Generator<number> {
+  for (let seconds = -HISTORY_SECONDS; seconds < 0; seconds += secondsToNextCall(perSecond)) yield seconds;
+}
+
+export function pastCalls(member: Member, until: number): object[] {
+  return Object.entries(member.tools).flatMap(([tool, { perSecond, plan }]) =>
+    Array.from(arrivals(perSecond), (seconds) => {
       const [outcome, ms] = ending(member, plan({ seconds, instance: 0 }));
-      const end = until + seconds * 1_000;
-      spans.push({
-        traceId: randomBytes(16).toString('hex'),
-        spanId: randomBytes(8).toString('hex'),
-        name: `${TOOL_CALL} ${tool}`,
-        kind: 2,
-        startTimeUnixNano: nanos(end - ms),
-        endTimeUnixNano: nanos(end),
-        attributes: attributes({
-          [ATTR.method]: TOOL_CALL,
-          [ATTR.tool]: tool,
-          [ATTR.outcome]: outcome,
-          [ATTR.limitMs]: member.options?.timeoutMs || undefined,
-          [ATTR.clientName]: CLIENT_NAME,
-        }),
+      return span(`${TOOL_CALL} ${tool}`, 2, until + seconds * 1_000, ms, {
+        [ATTR.method]: TOOL_CALL,
+        [ATTR.tool]: tool,
+        [ATTR.outcome]: outcome,
+        [ATTR.limitMs]: member.options?.timeoutMs || undefined,
+        [ATTR.clientName]: CLIENT_NAME,
       });
-    }
-  }
+    }),
+  );
+}
+
+/** One span a job is enough: the one with which its result was read. */
+export function pastJobs({ job, perSecond, habits }: JobServer, until: number): object[] {
+  return Array.from(arrivals(perSecond), (seconds) => {
+    const ms = habits.lengthMs();
+    return span('tailwatch.job', 1, until + seconds * 1_000, 0, {
+      [ATTR.role]: ROLE.job,
+      [ATTR.jobId]: hex(16),
+      [ATTR.jobName]: job,
+      [ATTR.jobEvent]: 'read',
+      [ATTR.jobState]: 'ready',
+      [ATTR.jobOutcome]: 'ok',
+      [ATTR.jobAgeMs]: ms,
+      [ATTR.jobQueuedMs]: 0,
+      [ATTR.jobDurationMs]: ms,
+      [ATTR.jobLimitMs]: habits.limitMs,
+      [ATTR.longestGapMs]: habits.longestGapMs,
+    });
+  });
+}
+
+export async function sendHistory(
+  server: { name: string; version: string },
+  spans: object[],
+  endpoint: string,
+): Promise<void> {
   const resource = attributes({
-    [ATTR.serviceName]: member.name,
-    [ATTR.serviceVersion]: member.version,
+    [ATTR.serviceName]: server.name,
+    [ATTR.serviceVersion]: server.version,
     [ATTR.environment]: ENVIRONMENT,
     [ATTR.synthetic]: true,
   });
@@ -59,5 +91,5 @@ export async function sendHistory(member: Member, endpoint: string, until: numbe
       resourceSpans: [{ resource: { attributes: resource }, scopeSpans: [{ spans }] }],
     }),
   });
-  if (!response.ok) throw new Error(`The history of ${member.name} was refused: ${await response.text()}`);
+  if (!response.ok) throw new Error(`The history of ${server.name} was refused: ${await response.text()}`);
 }

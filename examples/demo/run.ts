@@ -1,4 +1,4 @@
-/** Starts the demo fleet and calls it with real clients: `run.js ENDPOINT`. It ends when its parent does. */
+/** Starts the demo fleet and calls it with real clients: `run.js ENDPOINT DIRECTORY`. It ends when its parent does. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
@@ -6,14 +6,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { CLIENT_NAME, FLEET, type Member } from './fleet';
-import { secondsToNextCall, sendHistory } from './history';
+import { startProvider } from '../music-provider';
+import { CLIENT_NAME, ENVIRONMENT, FLEET, type Member } from './fleet';
+import { pastCalls, pastJobs, secondsToNextCall, sendHistory } from './history';
+import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
 
-const endpoint = process.argv[2] ?? 'http://127.0.0.1:4318';
+const [endpoint = '', directory = ''] = process.argv.slice(2);
 const SERVER = fileURLToPath(new URL('server.js', import.meta.url));
 
-// The servers follow, since their standard input ends.
-process.on('disconnect', () => process.exit());
+const jobClients: Client[] = [];
+// The other servers follow, since their standard input ends. These must be gone before their files are deleted.
+process.on(
+  'disconnect',
+  () => void Promise.allSettled(jobClients.map((client) => client.close())).then(() => process.exit()),
+);
 
 async function connect(member: Member, instance: number): Promise<Client> {
   const args = [SERVER, member.name, String(instance), endpoint];
@@ -42,15 +48,43 @@ async function keepCalling(member: Member, client: Client, tool: string, perSeco
   }
 }
 
-// One at a time, so that the first servers' story is under way while the rest start.
-for (const member of FLEET) {
+async function keepStartingJobs({ drive, perSecond }: JobServer, client: Client): Promise<never> {
+  for (let nth = 0; ; nth++) {
+    drive(client, nth).catch(() => {});
+    // The first few come at once, so that there is something to watch.
+    await sleep(nth < 3 ? 700 : secondsToNextCall(perSecond) * 1_000);
+  }
+}
+
+async function startMember(member: Member): Promise<void> {
   const { instances = 1 } = member;
   const clients = await Promise.all(
     Array.from({ length: instances }, (_, instance) => connect(member, instance)),
   );
-  const historyEnds = Date.now();
+  void sendHistory(member, pastCalls(member, Date.now()), endpoint);
   for (const [tool, { perSecond }] of Object.entries(member.tools)) {
     for (const client of clients) void keepCalling(member, client, tool, perSecond / instances);
   }
-  void sendHistory(member, endpoint, historyEnds);
 }
+
+const provider = await startProvider(songLengthMs);
+
+async function startJobServer(server: JobServer): Promise<void> {
+  const args = [fileURLToPath(new URL(`../${server.name}.js`, import.meta.url))];
+  const env = {
+    TAILWATCH_ENDPOINT: endpoint,
+    TAILWATCH_ENVIRONMENT: ENVIRONMENT,
+    XDG_STATE_HOME: directory,
+    PROVIDER_URL: provider.url,
+  };
+  const client = new Client({ name: CLIENT_NAME, version: '1.0.0' });
+  jobClients.push(client);
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env, stderr: 'ignore' }));
+  void sendHistory(server, pastJobs(server, Date.now()), endpoint);
+  void keepStartingJobs(server, client);
+}
+
+// One at a time, so that the first servers' story is under way while the rest start.
+for (const member of FLEET.slice(0, 3)) await startMember(member);
+for (const server of JOB_SERVERS) await startJobServer(server);
+for (const member of FLEET.slice(3)) await startMember(member);

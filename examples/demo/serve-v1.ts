@@ -3,7 +3,7 @@ import type { RequestListener } from 'node:http';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
-import { instrument, type InstrumentOptions, reporter } from 'tailwatch-mcp';
+import { instrument, type InstrumentOptions } from 'tailwatch-mcp';
 import { act } from './act';
 import type { Member, Scene } from './fleet';
 
@@ -16,7 +16,7 @@ export async function serve(
   const build = (): McpServer => {
     const server = instrument(new McpServer({ name: member.name, version: member.version }), options);
     for (const [name, tool] of Object.entries(member.tools)) {
-      server.registerTool(name, {}, (extra) => act(tool.plan(scene()), extra.signal, reporter(extra)));
+      server.registerTool(name, {}, (extra) => act(tool.plan(scene()), extra.signal));
     }
     return server;
   };

@@ -3,7 +3,7 @@ import type { RequestListener } from 'node:http';
 import { NodeStreamableHTTPServerTransport, toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
-import { instrument, type InstrumentOptions, reporter } from 'tailwatch-mcp';
+import { instrument, type InstrumentOptions } from 'tailwatch-mcp';
 import { act } from './act';
 import type { Member, Scene } from './fleet';
 
@@ -16,7 +16,7 @@ export async function serve(
   const build = (): McpServer => {
     const server = instrument(new McpServer({ name: member.name, version: member.version }), options);
     for (const [name, tool] of Object.entries(member.tools)) {
-      server.registerTool(name, {}, (ctx) => act(tool.plan(scene()), ctx.mcpReq.signal, reporter(ctx)));
+      server.registerTool(name, {}, (ctx) => act(tool.plan(scene()), ctx.mcpReq.signal));
     }
     return server;
   };

@@ -93,7 +93,11 @@ function fromBound(boundMs: number, limitMs: number | null): Recommendation {
 }
 
 /** The method is in docs/advice.md. */
-export function advise(durations: Durations, declaredMs: number | null): Advice {
+export function advise(
+  durations: Durations,
+  declaredMs: number | null,
+  noun: 'call' | 'job' = 'call',
+): Advice {
   const samples = samplesIn(durations);
   const limitMs = declaredMs ?? observedLimit(durations.finished, durations.timedOut);
   const limitSource = limitMs === null ? null : declaredMs === null ? 'observed' : 'declared';
@@ -124,5 +128,13 @@ export function advise(durations: Durations, declaredMs: number | null): Advice 
       reason: 'p99 is within the limit, but its upper bound is not known to be.',
     };
   };
-  return { samples, p99Ms, limitMs, limitSource, ...recommend() };
+  const { reason, ...recommendation } = recommend();
+  return {
+    samples,
+    p99Ms,
+    limitMs,
+    limitSource,
+    ...recommendation,
+    reason: reason.replace(/\bcall(?=s?\b)/g, noun),
+  };
 }

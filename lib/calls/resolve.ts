@@ -8,6 +8,8 @@ export interface Call {
   seriesId: number;
   toolCall: boolean;
   wait: boolean;
+  /** It counts, but its duration is not known. */
+  untimed?: boolean;
   outcome: Outcome;
   /** A `client_timeout` that was read from the moment at which the caller left. */
   inferred: boolean;

@@ -13,6 +13,15 @@ export interface Change {
   sign: 1 | -1;
 }
 
+/** New minus old. */
+export function difference(was: Call | undefined, is: Call | undefined): Change[] {
+  if (was && is && JSON.stringify(was) === JSON.stringify(is)) return [];
+  return [
+    ...(was ? [{ call: was, sign: -1 as const }] : []),
+    ...(is ? [{ call: is, sign: 1 as const }] : []),
+  ];
+}
+
 type Link = { traceId: string; id: string };
 
 const keyOf = (row: SpanRow): string => rowKey(row.traceId, row.spanId, row.role);
@@ -69,13 +78,5 @@ export async function storeSpans(tx: Db, rows: readonly SpanRow[]): Promise<Chan
   await tx.insert(spans).select(allOf(spans, fresh));
 
   const old = resolveCalls(before);
-  return [...resolveCalls(after)].flatMap(([key, call]): Change[] => {
-    const was = old.get(key);
-    if (!was) return [{ call, sign: 1 }];
-    if (JSON.stringify(was) === JSON.stringify(call)) return [];
-    return [
-      { call: was, sign: -1 },
-      { call, sign: 1 },
-    ];
-  });
+  return [...resolveCalls(after)].flatMap(([key, call]) => difference(old.get(key), call));
 }

@@ -2,6 +2,7 @@ import { getTableName, lt, sql } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
 import { DAY, floorTo, HOUR, iso } from '../time';
 import type { Db } from './database';
+import { jobEvents, jobs } from './job-schema';
 import { lock } from './locks';
 import { circuitChanges, dayRollups, hourRollups, ingestCounts, minuteRollups, spans } from './schema';
 
@@ -52,6 +53,16 @@ export async function rotatePartitions(db: Db, now: number): Promise<void> {
 
 export async function applyRetention(db: Db, now: number): Promise<void> {
   await rotatePartitions(db, now);
+  const gone = db.$with('gone').as(
+    db
+      .delete(jobs)
+      .where(lt(jobs.storedAt, now - KEEP.spans))
+      .returning({ serverId: jobs.serverId, id: jobs.id }),
+  );
+  await db
+    .with(gone)
+    .delete(jobEvents)
+    .where(sql`(${jobEvents.serverId}, ${jobEvents.jobId}) in (select * from ${gone})`);
   await db.delete(circuitChanges).where(lt(circuitChanges.at, now - KEEP.hours));
   await db.delete(ingestCounts).where(lt(ingestCounts.hour, now - KEEP.hours));
 }

@@ -2,7 +2,6 @@ import { sql } from 'drizzle-orm';
 import {
   bigint,
   boolean,
-  customType,
   doublePrecision,
   index,
   integer,
@@ -15,27 +14,11 @@ import {
   unique,
 } from 'drizzle-orm/pg-core';
 import { type CircuitState, OUTCOMES, type Outcome, PHASES } from '../../shim/src/conventions';
-
-/** Milliseconds since the epoch in the program, a timestamp in the database. */
-const instant = customType<{ data: number; driverData: string }>({
-  dataType: () => 'timestamp with time zone',
-  toDriver: (ms) => new Date(ms).toISOString(),
-  fromDriver: (value) => Date.parse(value),
-});
-const traceId = customType<{ data: string; driverData: string }>({
-  dataType: () => 'uuid',
-  fromDriver: (value) => value.replaceAll('-', ''),
-});
-const spanId = customType<{ data: string; driverData: string }>({
-  dataType: () => 'bigint',
-  toDriver: (hex) => BigInt.asIntN(64, BigInt(`0x${hex}`)).toString(),
-  fromDriver: (value) => BigInt.asUintN(64, BigInt(value)).toString(16).padStart(16, '0'),
-});
-const bytes = customType<{ data: Uint8Array }>({ dataType: () => 'bytea' });
+import { bytes, hex128, instant, spanId } from './columns';
 
 export const outcome = pgEnum('outcome', OUTCOMES);
 export const spanRole = pgEnum('span_role', ['server', 'client', 'follow_up', 'lost']);
-export const seriesKind = pgEnum('series_kind', ['tool', 'method']);
+export const seriesKind = pgEnum('series_kind', ['tool', 'method', 'job']);
 export const instancePhase = pgEnum('instance_phase', [...PHASES, 'silent']);
 
 export const servers = pgTable(
@@ -52,7 +35,7 @@ export const servers = pgTable(
   (table) => [unique().on(table.name, table.environment)],
 );
 
-/** A tool or another method of one server: anything that has figures of its own. */
+/** A tool, another method or a kind of job of one server: anything that has figures of its own. */
 export const series = pgTable(
   'series',
   {
@@ -64,6 +47,10 @@ export const series = pgTable(
     wait: boolean('wait').notNull().default(false),
     limitMs: doublePrecision('limit_ms'),
     declaredAt: instant('declared_at'),
+    /** A job's settings, as its newest span declared them. */
+    holdMs: doublePrecision('hold_ms'),
+    pollIntervalMs: doublePrecision('poll_interval_ms'),
+    waitTool: text('wait_tool'),
   },
   (table) => [unique().on(table.serverId, table.kind, table.name)],
 );
@@ -72,7 +59,7 @@ export const series = pgTable(
 export const spans = pgTable(
   'spans',
   {
-    traceId: traceId('trace_id').notNull(),
+    traceId: hex128('trace_id').notNull(),
     /** A follow-up, like a lost call, is stored under the id of the span that it is about. */
     spanId: spanId('span_id').notNull(),
     parentId: spanId('parent_id'),
@@ -155,6 +142,12 @@ export interface ReportedCall {
   progressAgeMs: number | null;
 }
 
+/** A job whose work is running, in a heartbeat. */
+export interface ReportedJob extends Pick<ReportedCall, 'progress' | 'total' | 'message' | 'progressAgeMs'> {
+  id: string;
+  longestGapMs: number | null;
+}
+
 export interface ReportedCircuit {
   tool: string;
   state: CircuitState;
@@ -179,6 +172,7 @@ export const instances = pgTable(
     callsReported: bigint('calls_reported', { mode: 'number' }).notNull(),
     spansDropped: bigint('spans_dropped', { mode: 'number' }).notNull(),
     calls: jsonb('calls').$type<ReportedCall[]>().notNull(),
+    jobs: jsonb('jobs').$type<ReportedJob[]>().notNull(),
     circuits: jsonb('circuits').$type<ReportedCircuit[]>().notNull(),
   },
   (table) => [

@@ -2,6 +2,7 @@ import type { Db } from '../db/database';
 import type { InstanceRow } from '../db/schema';
 import { formatAge } from '../format';
 import { groupBy } from '../group-by';
+import { readOpenJobs } from '../jobs/list-jobs';
 import { type Circuit, circuitsByTool, circuitsOf, type ToolCircuits } from '../live/circuits';
 import { readInstances, readSilentServers } from '../live/instances';
 import { runningOn } from '../live/running';
@@ -22,7 +23,9 @@ export interface Condition {
   status: Status;
   toolCircuits: ToolCircuits[];
   liveInstances: number;
+  /** Without waits, which stand for their jobs. */
   runningCalls: number;
+  openJobs: number;
   lastSeenAt: string | null;
   /** Up to here, the history is made up. */
   syntheticUntil: string | null;
@@ -97,7 +100,9 @@ export async function assess(
     readSilentServers(db),
   ]);
   const instancesOf = groupBy(allInstances, (instance) => instance.serverId);
-  const { calls } = await runningOn(db, servers, allInstances, now);
+  const { calls } = await runningOn(db, servers, allInstances, now, 'suspects');
+  const openJobs = await readOpenJobs(db, servers, allInstances, now);
+  const jobsOf = groupBy(openJobs, (job) => `${job.environment}\n${job.server}`);
   const runningOf = groupBy(calls, (call) => `${call.environment}\n${call.server}`);
   const isLive = range.to > now - MINUTE;
 
@@ -106,6 +111,7 @@ export async function assess(
     const circuits = circuitsOf(instances, server.environment);
     const toolCircuits = circuitsByTool(circuits, instances.length);
     const running = runningOf.get(`${server.environment}\n${server.name}`) ?? [];
+    const jobs = jobsOf.get(`${server.environment}\n${server.name}`) ?? [];
     const liveInstances = instances.filter((instance) => instance.phase !== 'silent').length;
     const silentSince = liveInstances === 0 ? silent.get(server.id) : undefined;
     const { version, lastSeenAt, syntheticUntil } = server;
@@ -114,6 +120,7 @@ export async function assess(
       usual: usual(server.id),
       circuits: isLive ? toolCircuits : [],
       running: isLive ? running : [],
+      jobs: isLive ? jobs : [],
       liveInstances: isLive ? liveInstances : 0,
       silentForMs: isLive && silentSince !== undefined ? now - silentSince : null,
       unseenForMs: isLive && lastSeenAt !== null ? now - lastSeenAt : null,
@@ -123,7 +130,8 @@ export async function assess(
       status,
       toolCircuits,
       liveInstances,
-      runningCalls: running.length,
+      runningCalls: running.filter((call) => !call.wait).length,
+      openJobs: jobs.length,
       lastSeenAt: lastSeenAt === null ? null : iso(lastSeenAt),
       syntheticUntil: syntheticUntil === null ? null : iso(syntheticUntil),
     };

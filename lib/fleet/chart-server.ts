@@ -60,26 +60,28 @@ function barsOf({ finished, timedOut }: Tally): Bar[] {
   return bars;
 }
 
-async function findTool(db: Db, server: ServerRow, given: string): Promise<number> {
+async function findSeries(db: Db, server: ServerRow, kind: 'tool' | 'job', given: string): Promise<number> {
   const name = cleanName(given) ?? '';
-  const [tool] = await db
+  const [found] = await db
     .select({ id: series.id })
     .from(series)
-    .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool'), eq(series.name, name)));
-  if (!tool) throw new RequestError(404, `"${server.name}" has had no call to a tool named "${name}"`);
-  return tool.id;
+    .where(and(eq(series.serverId, server.id), eq(series.kind, kind), eq(series.name, name)));
+  if (!found) throw new RequestError(404, `"${server.name}" has reported no ${kind} named "${name}"`);
+  return found.id;
 }
 
-/** A server's figures over time, or one tool's. */
+/** A server's figures over time, or those of one tool or kind of job. */
 export async function chartServer(
   db: Db,
   server: ServerRow,
-  query: { range: Range; tool?: string },
+  query: { range: Range; tool?: string; job?: string },
   now: number,
 ): Promise<Charts> {
   const range = widen(query.range, now);
   const step = stepFor(range, CHART_POINTS, now);
-  const seriesId = query.tool === undefined ? ALL_TOOLS : await findTool(db, server, query.tool);
+  const kind = query.job === undefined ? 'tool' : 'job';
+  const name = query[kind];
+  const seriesId = name === undefined ? ALL_TOOLS : await findSeries(db, server, kind, name);
   const rows = await readTallies(db, { serverIds: [server.id], seriesIds: [seriesId], range, step });
   const byTime = new Map(rows.map(({ at, tally }) => [at, tally]));
   return {

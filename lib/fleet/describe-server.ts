@@ -18,6 +18,12 @@ export interface ToolStats extends Stats {
   wait: boolean;
 }
 
+export interface JobStats extends Stats {
+  limitMs: number | null;
+  holdMs: number | null;
+  pollIntervalMs: number | null;
+}
+
 export interface Instance extends Pick<
   InstanceRow,
   'instance' | 'phase' | 'version' | 'transport' | 'ephemeral' | 'callsReported' | 'spansDropped'
@@ -27,6 +33,8 @@ export interface Instance extends Pick<
 
 export interface ServerDetail extends Frame, Stats, Condition {
   tools: ToolStats[];
+  /** Each kind of job, whose `calls` are the jobs that ended. They are in none of the server's figures. */
+  jobs: JobStats[];
   /** Requests other than tool calls. They are in none of the server's figures. */
   methods: Stats[];
   circuits: Circuit[];
@@ -82,6 +90,14 @@ export async function describeServer(
     ...statsOf({ id: ALL_TOOLS, name: server.name }),
     ...condition,
     tools: tools.toSorted((a, b) => trouble(b) - trouble(a)),
+    jobs: names
+      .filter(({ kind }) => kind === 'job')
+      .map((job) => ({
+        ...statsOf(job),
+        limitMs: job.limitMs,
+        holdMs: job.holdMs,
+        pollIntervalMs: job.pollIntervalMs,
+      })),
     methods: names
       .filter(({ kind }) => kind === 'method')
       .map(statsOf)

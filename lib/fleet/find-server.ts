@@ -13,6 +13,16 @@ export function readServers(db: Db, environment?: string): Promise<ServerRow[]> 
     .where(environment === undefined ? undefined : eq(servers.environment, environment));
 }
 
+/** The one that `server` names, or else all. */
+export async function chooseServers(
+  db: Db,
+  query: { server?: string; environment?: string },
+): Promise<ServerRow[]> {
+  return query.server
+    ? [await findServer(db, query.server, query.environment)]
+    : readServers(db, query.environment);
+}
+
 /** Letter case matters only between servers that differ in nothing else. */
 export async function findServer(db: Db, given: string, environment: string | undefined): Promise<ServerRow> {
   const name = cleanName(given) ?? '';

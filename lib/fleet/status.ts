@@ -8,6 +8,7 @@ import {
   timeoutsIn,
 } from '../calls/stats';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../format';
+import type { JobView } from '../jobs/view';
 import { describeCircuits, isRefusing, type ToolCircuits } from '../live/circuits';
 import type { RunningCall } from '../live/running';
 import { size } from '../rollups/histogram';
@@ -48,6 +49,7 @@ export interface Evidence {
   usual: Tally;
   circuits: readonly ToolCircuits[];
   running: readonly RunningCall[];
+  jobs: readonly JobView[];
   liveInstances: number;
   /** Since the last heartbeat of a long-lived server that vanished. */
   silentForMs: number | null;
@@ -100,6 +102,14 @@ function describeStuck(stuck: readonly RunningCall[], longest: RunningCall): str
     : `${stuck.length} calls are stuck; ${longest.tool} has made ${quiet}`;
 }
 
+function describeStalled(stalled: readonly JobView[], oldest: JobView): string {
+  const count =
+    stalled.length === 1
+      ? `1 ${oldest.name} job is stalled`
+      : `${stalled.length} jobs are stalled, ${oldest.name} longest`;
+  return `${count}: ${oldest.note}`;
+}
+
 export function statusOf(evidence: Evidence): Status {
   const { recent, latest, usual, running, silentForMs, unseenForMs, liveInstances } = evidence;
   const badShare = share(badIn(recent.tally), callsIn(recent.tally));
@@ -115,6 +125,8 @@ export function statusOf(evidence: Evidence): Status {
   }
   const stuck = running.filter((call) => call.stuck);
   if (stuck[0]) return status('stuck', describeStuck(stuck, stuck[0]));
+  const stalled = evidence.jobs.filter((job) => job.marks.includes('stalled'));
+  if (stalled[0]) return status('stuck', describeStalled(stalled, stalled[0]));
 
   const silence = silentForMs === null ? '' : `No heartbeat for ${formatAge(silentForMs)}, and no clean exit`;
   const failing =
@@ -129,6 +141,8 @@ export function statusOf(evidence: Evidence): Status {
   if (badShare !== null) return status('healthy', describeFailures(recent, usual));
 
   const window = recent.length;
+  if (evidence.jobs.length > 0)
+    return status('idle', `${plural(evidence.jobs.length, 'job')} open, no calls in ${window}`);
   if (running.length > 0)
     return status('idle', `${plural(running.length, 'call')} running, none finished in ${window}`);
   const seen = unseenForMs === null ? '' : `; last seen ${formatAge(unseenForMs)} ago`;

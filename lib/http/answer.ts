@@ -42,11 +42,12 @@ export async function answer(request: Request, read: (asking: Asking) => Promise
 }
 
 /** The handler for a route under `/api/v1/servers/{name}`. */
-export function serverRoute(
-  read: (server: ServerRow, asking: Asking) => Promise<object>,
-): (request: Request, context: { params: Promise<{ name: string }> }) => Promise<Response> {
-  return (request, { params }) =>
-    answer(request, async (asking) =>
-      read(await findServer(asking.db, (await params).name, asking.query.environment), asking),
-    );
+export function serverRoute<Params = object>(
+  read: (server: ServerRow, asking: Asking, params: Params) => Promise<object>,
+): (request: Request, context: { params: Promise<Params & { name: string }> }) => Promise<Response> {
+  return (request, context) =>
+    answer(request, async (asking) => {
+      const params = await context.params;
+      return read(await findServer(asking.db, params.name, asking.query.environment), asking, params);
+    });
 }

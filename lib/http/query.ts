@@ -40,6 +40,12 @@ const schema = z.object({
     .optional(),
   server: z.string().optional(),
   tool: z.string().optional(),
+  job: z.string().optional(),
+  limit: z
+    .string()
+    .regex(/^([1-9]\d{0,2}|1000)$/, 'must be a whole number from 1 to 1000')
+    .transform(Number)
+    .optional(),
 });
 
 export interface Query {
@@ -47,6 +53,8 @@ export interface Query {
   environment?: string;
   server?: string;
   tool?: string;
+  job?: string;
+  limit?: number;
 }
 
 /** Reads the parameters that pages and the API share. An empty one counts as absent. */

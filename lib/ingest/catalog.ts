@@ -7,14 +7,15 @@ import { LIMITS } from '../limits';
 import { OTHER } from './names';
 import type { ServerName, Signal, Subject } from './signal';
 
-type Request = Extract<Signal, { type: 'request' }>;
-type SeriesName = { serverId: number; kind: Subject['kind']; name: string };
+type Named = Pick<Subject, 'kind' | 'name'>;
+type SeriesName = Named & { serverId: number };
+/** `room`: how many names of its kind the server may already have for this one to be added. */
+type Wanted = SeriesName & { room: number };
 
 const serverKey = ({ environment, name }: ServerName): string => `${environment}\n${name}`;
 const groupKey = (serverId: number, kind: Subject['kind']): string => `${serverId}\n${kind}`;
 
-/** How many names a server may already have for this request to add its own. */
-function roomFor({ subject, span }: Request): number {
+function roomFor({ subject, span }: Extract<Signal, { type: 'request' }>): number {
   if (span.outcome === 'caller_error' && !subject.registered) return 0;
   if (subject.kind === 'method') return LIMITS.methodsPerServer;
   return span.outcome === 'error' && !subject.registered ? LIMITS.toolsNamedByErrors : LIMITS.toolsPerServer;
@@ -30,7 +31,7 @@ export class Catalog {
     return this.#servers.get(serverKey(server));
   }
 
-  seriesId(serverId: number, { kind, name }: Subject): number | undefined {
+  seriesId(serverId: number, { kind, name }: Named): number | undefined {
     const names = this.#series.get(groupKey(serverId, kind));
     return names?.get(name) ?? names?.get(OTHER);
   }
@@ -42,12 +43,18 @@ export class Catalog {
     );
     if (origins.length > 0) await this.#admitServers(db, origins);
 
-    const unnamed = signals.flatMap((signal) => {
-      const serverId = signal.type === 'request' && this.serverId(signal.origin);
-      if (!serverId || this.#series.get(groupKey(serverId, signal.subject.kind))?.has(signal.subject.name))
-        return [];
-      return { serverId, request: signal };
-    });
+    const unnamed: Wanted[] = [];
+    const want = (serverId: number, { kind, name }: Named, room: number): void => {
+      if (!this.#series.get(groupKey(serverId, kind))?.has(name))
+        unnamed.push({ serverId, kind, name, room });
+    };
+    for (const signal of signals) {
+      const serverId = 'origin' in signal && this.serverId(signal.origin);
+      if (!serverId) continue;
+      if (signal.type === 'request') want(serverId, signal.subject, roomFor(signal));
+      if ('job' in signal && signal.job)
+        want(serverId, { kind: 'job', name: signal.job.name }, LIMITS.jobKindsPerServer);
+    }
     if (unnamed.length > 0) await this.#admitSeries(db, unnamed);
   }
 
@@ -68,7 +75,7 @@ export class Catalog {
     for (const server of rows) this.#servers.set(serverKey(server), server.id);
   }
 
-  async #admitSeries(db: Db, wanted: { serverId: number; request: Request }[]): Promise<void> {
+  async #admitSeries(db: Db, wanted: Wanted[]): Promise<void> {
     const serverIds = [...new Set(wanted.map(({ serverId }) => serverId))];
     const read = (tx: Db): Promise<(SeriesName & { id: number })[]> =>
       tx
@@ -95,7 +102,7 @@ export class Catalog {
   }
 }
 
-function namesToAdd(known: SeriesName[], wanted: { serverId: number; request: Request }[]): SeriesName[] {
+function namesToAdd(known: SeriesName[], wanted: Wanted[]): SeriesName[] {
   const groups = new Map<string, Set<string>>();
   const namesOf = (serverId: number, kind: Subject['kind']): Set<string> => {
     const key = groupKey(serverId, kind);
@@ -105,10 +112,9 @@ function namesToAdd(known: SeriesName[], wanted: { serverId: number; request: Re
 
   const added: SeriesName[] = [];
   // The best-founded names choose first.
-  for (const { serverId, request } of wanted.toSorted((a, b) => roomFor(b.request) - roomFor(a.request))) {
-    const { kind, name: own } = request.subject;
+  for (const { serverId, kind, name: own, room } of wanted.toSorted((a, b) => b.room - a.room)) {
     const names = namesOf(serverId, kind);
-    const name = names.has(own) || names.size - Number(names.has(OTHER)) < roomFor(request) ? own : OTHER;
+    const name = names.has(own) || names.size - Number(names.has(OTHER)) < room ? own : OTHER;
     if (!names.has(name)) added.push({ serverId, kind, name });
     names.add(name);
   }

@@ -1,8 +1,9 @@
 /** What spans say about their server and tool, as opposed to one call. The newest span's word stands. */
-import { sql } from 'drizzle-orm';
+import { type SQL, sql } from 'drizzle-orm';
 import { unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { series, servers, type SpanRow } from '../db/schema';
+import type { JobSighting } from '../jobs/fold';
 import type { Origin } from './signal';
 
 type Sighting = { id: number; version: string | null; at: number; syntheticUntil: number | null };
@@ -50,4 +51,42 @@ export async function noteLimits(tx: Db, calls: readonly SpanRow[]): Promise<voi
     update ${series} set limit_ms = declared.limit_ms, wait = declared.wait, declared_at = declared.at
     from ${unnest<SpanRow>(columns, [...newest.values()])} as declared(id, limit_ms, wait, at)
     where series.id = declared.id and (declared_at is null or declared_at <= declared.at)`);
+}
+
+export async function noteJobSettings(tx: Db, sightings: readonly JobSighting[]): Promise<void> {
+  type Settings = Pick<JobSighting, 'seriesId' | 'limitMs' | 'holdMs' | 'pollIntervalMs'> & {
+    at: number;
+    waitTool: string | null;
+  };
+  const newest = new Map<number, Settings>();
+  for (const { seriesId, limitMs, holdMs, pollIntervalMs, line } of sightings.toSorted(
+    (a, b) => a.line.at - b.line.at,
+  )) {
+    const waitTool = line.event === 'wait' ? line.tool : (newest.get(seriesId)?.waitTool ?? null);
+    // A later span repeats the deadline that its job began with, which may have changed since.
+    const isNewJob = line.event === 'queued' || line.event === 'start';
+    const last = newest.get(seriesId) ?? { seriesId, limitMs, holdMs, pollIntervalMs, at: 0 };
+    newest.set(
+      seriesId,
+      isNewJob ? { seriesId, limitMs, holdMs, pollIntervalMs, at: line.at, waitTool } : { ...last, waitTool },
+    );
+  }
+  if (newest.size === 0) return;
+  const columns = {
+    seriesId: series.id,
+    limitMs: series.limitMs,
+    holdMs: series.holdMs,
+    pollIntervalMs: series.pollIntervalMs,
+    at: series.declaredAt,
+    waitTool: series.waitTool,
+  };
+  const newer = (column: string): SQL => {
+    const name = sql.identifier(column);
+    return sql`${name} = case when declared_at > declared.at then series.${name} else declared.${name} end`;
+  };
+  await tx.execute(sql`
+    update ${series} set ${sql.join(['limit_ms', 'hold_ms', 'poll_interval_ms'].map(newer), sql`, `)},
+      declared_at = greatest(declared_at, declared.at), wait_tool = coalesce(declared.wait_tool, series.wait_tool)
+    from ${unnest<Settings>(columns, [...newest.values()])} as declared(id, limit_ms, hold_ms, poll_interval_ms, at, wait_tool)
+    where series.id = declared.id`);
 }

@@ -1,20 +1,10 @@
 import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../shim/src/conventions';
 import type { InstanceRow, ReportedCall, ReportedCircuit } from '../db/schema';
 import type { Attributes, OtlpSpan } from '../otlp/span';
+import { readListedJob, readProgress } from './read-job';
 import { Rejection } from './rejections';
 import type { Origin } from './signal';
-import {
-  clientName,
-  count,
-  finite,
-  hexId,
-  label,
-  milliseconds,
-  nameOrOther,
-  oneOf,
-  prose,
-  text,
-} from './values';
+import { clientName, count, hexId, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
 
 export function instanceOf(span: OtlpSpan): string {
   const instance = label(span.resource, ATTR.instance);
@@ -48,10 +38,7 @@ function readCall(attributes: Attributes): ReportedCall | undefined {
     wait: attributes.get(ATTR.wait) === true,
     elapsedMs,
     outcome: oneOf(attributes, ATTR.outcome, OUTCOMES) ?? null,
-    progress: finite(attributes, ATTR.progress),
-    total: finite(attributes, ATTR.progressTotal),
-    message: prose(attributes, ATTR.progressMessage),
-    progressAgeMs: milliseconds(attributes, ATTR.progressAgeMs),
+    ...readProgress(attributes),
   };
 }
 
@@ -76,6 +63,7 @@ export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit
     callsReported: count(attributes, ATTR.callsReported),
     spansDropped: count(attributes, ATTR.spansDropped),
     calls: each(EVENT.running, readCall),
+    jobs: each(EVENT.job, readListedJob),
     circuits: each(EVENT.circuit, readCircuit),
   };
 }

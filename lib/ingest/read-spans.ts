@@ -7,6 +7,7 @@ import { DAY, HOUR } from '../time';
 import { classify } from './classify';
 import { cleanEnvironment, cleanName, OTHER } from './names';
 import { instanceOf, readCircuit, readHeartbeat } from './read-heartbeat';
+import { readJob, readJobId } from './read-job';
 import { Rejection } from './rejections';
 import type { Batch, Origin, Signal, SpanFacts, Subject } from './signal';
 import { clientName, count, hexId, label, milliseconds, nameOrOther, prose, text } from './values';
@@ -114,7 +115,13 @@ function readRequest(span: OtlpSpan, now: number): Signal | undefined {
     toolCall: subject.kind === 'tool',
     version: origin.version,
   };
-  return { type: 'request', origin, subject, span: facts };
+  return {
+    type: 'request',
+    origin,
+    subject,
+    span: facts,
+    job: readJob(span, timing, { ...facts, tool: subject.name }),
+  };
 }
 
 function readSpan(span: OtlpSpan, now: number): Signal | undefined {
@@ -135,6 +142,13 @@ function readSpan(span: OtlpSpan, now: number): Signal | undefined {
     case ROLE.heartbeat: {
       const origin = originOf(span, timingOf(span, now).endedAt);
       return { type: 'heartbeat', origin, beat: readHeartbeat(span, origin, now) };
+    }
+    case ROLE.job: {
+      const timing = timingOf(span, now);
+      if (!readJobId(span.attributes))
+        throw new Rejection(`a job's span needs ${ATTR.jobId}, of 32 hex digits`);
+      const job = readJob(span, timing);
+      return job && { type: 'job', origin: originOf(span, timing.endedAt), job };
     }
     case ROLE.circuitChange: {
       const { spanId, endedAt: at } = timingOf(span, now);

@@ -1,3 +1,5 @@
+import type { Outcome } from '../../shim/src/conventions';
+import type { JobEventRow } from '../db/job-schema';
 import type { circuitChanges, InstanceRow, SpanRow } from '../db/schema';
 
 export interface ServerName {
@@ -15,7 +17,7 @@ export interface Origin extends ServerName {
 export type SpanFacts = Omit<SpanRow, 'day' | 'serverId' | 'seriesId'>;
 
 export interface Subject {
-  kind: 'tool' | 'method';
+  kind: 'tool' | 'method' | 'job';
   name: string;
   /** The server vouches that the tool exists. */
   registered: boolean;
@@ -23,9 +25,29 @@ export interface Subject {
   declares: boolean;
 }
 
+/** What one span says of a job: a line of its timeline, and how the job stood then. */
+export interface JobReport {
+  name: string;
+  line: Omit<JobEventRow, 'serverId'>;
+  /** The job is behind hand-written tools, so only their replies tell of it. */
+  declared: boolean;
+  ageMs: number | null;
+  queuedMs: number | null;
+  durationMs: number | null;
+  outcome: Outcome | null;
+  endUnseen: boolean;
+  error: string | null;
+  progressAgeMs: number | null;
+  longestGapMs: number | null;
+  limitMs: number | null;
+  holdMs: number | null;
+  pollIntervalMs: number | null;
+}
+
 /** What one span means to Tailwatch. */
 export type Signal =
-  | { type: 'request'; origin: Origin; subject: Subject; span: SpanFacts }
+  | { type: 'request'; origin: Origin; subject: Subject; span: SpanFacts; job?: JobReport }
+  | { type: 'job'; origin: Origin; job: JobReport }
   /** A caller's span or a follow-up: it counts only through the request that it is about. */
   | { type: 'partner'; span: SpanFacts }
   | { type: 'heartbeat'; origin: Origin; beat: Omit<InstanceRow, 'serverId'> }

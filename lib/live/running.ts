@@ -1,13 +1,11 @@
 import { and, eq, inArray } from 'drizzle-orm';
 import type { Outcome } from '../../shim/src/conventions';
 import { MIN_SAMPLES } from '../advice/advise';
-import { percentiles } from '../calls/stats';
 import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
 import type { ServerRow } from '../fleet/find-server';
-import { size } from '../rollups/histogram';
-import { readTallies } from '../rollups/read';
-import { DAY, floorTo, MINUTE, SECOND } from '../time';
+import { readUsual, type Usual } from '../rollups/usual';
+import { MINUTE, SECOND } from '../time';
 import { readInstances } from './instances';
 
 const LEAST_STUCK_MS = 10 * SECOND;
@@ -28,6 +26,8 @@ export interface RunningCall {
   /** Since the last progress, or since the start if there was none. */
   quietMs: number;
   stuck: boolean;
+  usual: Usual | null;
+  wait: boolean;
   /** How the call ended for its caller, while its handler works on. */
   cutOff: Outcome | null;
 }
@@ -44,29 +44,20 @@ export function isStuck(quietMs: number, p99Ms: number | undefined): boolean {
 
 const toolKey = (serverId: number, tool: string): string => `${serverId} ${tool}`;
 
-async function usualP99s(
+async function usualOfTools(
   db: Db,
-  suspects: { serverId: number; tool: string }[],
+  calls: { serverId: number; tool: string }[],
   now: number,
-): Promise<Map<string, number>> {
-  if (suspects.length === 0) return new Map();
-  const serverIds = [...new Set(suspects.map((call) => call.serverId))];
-  const names = [...new Set(suspects.map((call) => call.tool))];
+): Promise<Map<string, Usual | undefined>> {
+  if (calls.length === 0) return new Map();
+  const serverIds = [...new Set(calls.map((call) => call.serverId))];
+  const names = [...new Set(calls.map((call) => call.tool))];
   const tools = await db
     .select()
     .from(series)
     .where(and(inArray(series.serverId, serverIds), eq(series.kind, 'tool'), inArray(series.name, names)));
-  const keys = new Map(tools.map((tool) => [tool.id, toolKey(tool.serverId, tool.name)]));
-  const range = { from: floorTo(now - 7 * DAY, DAY), to: floorTo(now + DAY, DAY) };
-  const rows = await readTallies(db, { serverIds, seriesIds: [...keys.keys()], range });
-  return new Map(
-    rows
-      .filter(({ tally }) => size(tally.finished) >= MIN_SAMPLES)
-      .map(({ seriesId, tally }) => [
-        keys.get(seriesId)!,
-        percentiles({ ...tally, timedOut: new Map() }, 99)[0].ms ?? 0,
-      ]),
-  );
+  const usual = await readUsual(db, tools, now);
+  return new Map(tools.map((tool) => [toolKey(tool.serverId, tool.name), usual.get(tool.id)]));
 }
 
 /** What the instances' heartbeats list, aged to `now`, longest first. */
@@ -75,6 +66,8 @@ export async function runningOn(
   servers: readonly ServerRow[],
   instances: readonly InstanceRow[],
   now: number,
+  /** Which calls get their `usual`. */
+  compare: 'all' | 'suspects',
 ): Promise<Running> {
   const byId = new Map(servers.map((server) => [server.id, server]));
   const reported = instances.flatMap(({ serverId, instance, arrivedAt, calls }) => {
@@ -85,13 +78,14 @@ export async function runningOn(
       return { ...call, serverId, instance, age, seenQuietMs };
     });
   });
-  const suspects = reported.filter((call) => call.seenQuietMs > LEAST_STUCK_MS);
-  const p99s = await usualP99s(db, suspects, now);
+  const compared = reported.filter((call) => compare === 'all' || call.seenQuietMs > LEAST_STUCK_MS);
+  const usualOf = await usualOfTools(db, compared, now);
 
   const all = reported
     .map((call): RunningCall => {
       const { name: server, environment } = byId.get(call.serverId)!;
-      const { tool, instance, client, limitMs, progress, total, message } = call;
+      const { tool, instance, client, limitMs, progress, total, message, wait } = call;
+      const usual = usualOf.get(toolKey(call.serverId, tool)) ?? null;
       return {
         id: call.spanId,
         server,
@@ -105,7 +99,9 @@ export async function runningOn(
         total,
         message,
         quietMs: Math.round((call.progressAgeMs ?? call.elapsedMs) + call.age),
-        stuck: isStuck(call.seenQuietMs, p99s.get(toolKey(call.serverId, tool))),
+        stuck: isStuck(call.seenQuietMs, usual && usual.samples >= MIN_SAMPLES ? usual.p99Ms : undefined),
+        usual,
+        wait,
         cutOff: call.outcome,
       };
     })
@@ -115,5 +111,5 @@ export async function runningOn(
 
 export async function listRunning(db: Db, servers: readonly ServerRow[], now: number): Promise<Running> {
   const serverIds = servers.map((server) => server.id);
-  return runningOn(db, servers, await readInstances(db, serverIds, now), now);
+  return runningOn(db, servers, await readInstances(db, serverIds, now), now, 'all');
 }

@@ -3,6 +3,7 @@ import type { Db } from '../db/database';
 import { type InstanceRow, instances, servers } from '../db/schema';
 import type { Ingest } from '../ingest/queue';
 import type { ServerName, Signal } from '../ingest/signal';
+import { findLostJobs } from '../jobs/find-lost';
 import { DAY, iso, SECOND } from '../time';
 
 const MISSED_BEATS = 3;
@@ -87,7 +88,11 @@ export class SilenceWatch {
       const { serverId, instance, sequence } = beat;
       await this.db
         .update(instances)
-        .set({ phase: beat.ephemeral || beat.phase === 'stopping' ? 'stopped' : 'silent', calls: [] })
+        .set({
+          phase: beat.ephemeral || beat.phase === 'stopping' ? 'stopped' : 'silent',
+          calls: [],
+          jobs: [],
+        })
         .where(
           and(
             eq(instances.serverId, serverId),
@@ -96,6 +101,8 @@ export class SilenceWatch {
           ),
         );
     }
+    const signals = await findLostJobs(this.db, this.#listeningSince, now);
+    if (signals.length > 0) await this.ingest.submit({ signals, ignored: 0, rejections: [] });
   }
 }
 

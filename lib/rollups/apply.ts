@@ -28,7 +28,7 @@ function deltasFor(
     if (!isKept(grain, call.endedAt, now)) continue;
     const { serverId, seriesId } = call;
     const bucket = floorTo(call.endedAt, grain.width);
-    addCall(tallyOf({ serverId, seriesId, bucket }), call, sign, true);
+    addCall(tallyOf({ serverId, seriesId, bucket }), call, sign, !call.untimed);
     if (call.toolCall) addCall(tallyOf({ serverId, seriesId: ALL_TOOLS, bucket }), call, sign, !call.wait);
   }
   return deltas;

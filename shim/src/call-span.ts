@@ -43,6 +43,7 @@ const ERROR_TYPES: Record<Outcome, string | undefined> = {
 /** A request's span in the MCP conventions, and the follow-up if its handler outlives it. */
 export class CallSpan {
   readonly #span: Span;
+  #annotations?: Attributes;
   readonly #start: HrTime = millisToHrTime(Date.now());
 
   constructor(
@@ -68,6 +69,16 @@ export class CallSpan {
     const own = this.#span.spanContext();
     const traceFlags = trace.getSpanContext(this.request.parent)?.traceFlags ?? own.traceFlags;
     return trace.setSpanContext(active, { ...own, traceFlags });
+  }
+
+  get traceparent(): string {
+    const { traceId, spanId } = this.#span.spanContext();
+    return `00-${traceId}-${spanId}-01`;
+  }
+
+  /** Adds attributes, in place of any that were added before. Once the span has ended, it does nothing. */
+  annotate(attributes: Attributes | undefined): void {
+    this.#annotations = attributes;
   }
 
   /** What a heartbeat says of a running call too, since that may be all that is left of it. */
@@ -104,6 +115,7 @@ export class CallSpan {
       [ATTR.rpcCode]: rpcCode?.toString(),
       ...NETWORK[request.transport],
       ...this.identity,
+      ...this.#annotations,
       [ATTR.role]: verdict.inputRequired ? ROLE.inputRequired : undefined,
       [ATTR.outcome]: outcome,
       [ATTR.unexplained]: verdict.unexplained,

@@ -96,7 +96,8 @@ export class Call {
     this.#working = false;
     this.monitor.overrunEnded(this);
     const now = this.monitor.now();
-    if (this.ending && now - this.ending.at > UNWIND_MS) this.span.followUp(outcome, now - this.startedAt);
+    if (this.ending && !this.request.wait && now - this.ending.at > UNWIND_MS)
+      this.span.followUp(outcome, now - this.startedAt);
   }
 
   #tellBreaker(verdict: Verdict, now: number): void {

@@ -22,6 +22,23 @@ export type CircuitState = (typeof CIRCUIT_STATES)[number];
 export const PHASES = ['running', 'stopping', 'stopped'] as const;
 export type Phase = (typeof PHASES)[number];
 
+export const JOB_STATES = ['pending', 'ready', 'failed', 'cancel_requested', 'cancelled', 'expired'] as const;
+export type JobState = (typeof JOB_STATES)[number];
+
+/** What a caller does with a job. All but `read`, of its resource, are attributes of a tool call's span. */
+export const JOB_ACTIONS = ['start', 'get', 'wait', 'cancel', 'read'] as const;
+/** What happens to a job, in the order of its life. `stopped`: its work has returned. */
+export const JOB_STEPS = [
+  'queued',
+  'resumed',
+  'started',
+  'progress',
+  'cancel_requested',
+  'ended',
+  'stopped',
+] as const;
+export type JobEvent = (typeof JOB_ACTIONS | typeof JOB_STEPS)[number];
+
 export const TOOL_CALL = 'tools/call';
 
 /** JSON-RPC's invalid request, unknown method and invalid params. */
@@ -34,11 +51,13 @@ export const ROLE = {
   circuitChange: 'circuit_change',
   inputRequired: 'input_required',
   duplicate: 'duplicate',
+  job: 'job',
 } as const;
 
 export const EVENT = {
   running: 'tailwatch.running',
   circuit: 'tailwatch.circuit',
+  job: 'tailwatch.job',
 } as const;
 
 export const ATTR = {
@@ -89,6 +108,22 @@ export const ATTR = {
   progressTotal: 'tailwatch.progress.total',
   progressMessage: 'tailwatch.progress.message',
   progressAgeMs: 'tailwatch.progress.age_ms',
+  longestGapMs: 'tailwatch.progress.longest_gap_ms',
+
+  jobId: 'tailwatch.job.id',
+  jobName: 'tailwatch.job.name',
+  jobEvent: 'tailwatch.job.event',
+  jobState: 'tailwatch.job.state',
+  jobOutcome: 'tailwatch.job.outcome',
+  jobError: 'tailwatch.job.error',
+  jobDeclared: 'tailwatch.job.declared',
+  jobAgeMs: 'tailwatch.job.age_ms',
+  jobQueuedMs: 'tailwatch.job.queued_ms',
+  jobDurationMs: 'tailwatch.job.duration_ms',
+  jobEndUnseen: 'tailwatch.job.end_unseen',
+  jobLimitMs: 'tailwatch.job.limit_ms',
+  jobHoldMs: 'tailwatch.job.hold_ms',
+  jobPollIntervalMs: 'tailwatch.job.poll_interval_ms',
 
   circuitState: 'tailwatch.circuit.state',
   circuitCause: 'tailwatch.circuit.cause',

@@ -12,3 +12,11 @@ export function textField(value: unknown, ...path: string[]): string | undefined
   const found = field(value, ...path);
   return typeof found === 'string' ? found : undefined;
 }
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

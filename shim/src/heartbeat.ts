@@ -39,7 +39,9 @@ export function runningAttributes(call: Call, now: number): Attributes {
     [ATTR.outcome]: call.ending?.verdict.outcome,
     [ATTR.progress]: latest?.progress,
     [ATTR.progressTotal]: latest?.total,
-    [ATTR.progressMessage]: latest?.message && call.span.exportable(latest.message),
+    // A wait passes on a job's message, which may quote arguments that this call never saw.
+    [ATTR.progressMessage]:
+      latest?.message && !call.request.wait ? call.span.exportable(latest.message) : undefined,
     [ATTR.progressAgeMs]: latest && now - latest.at,
   };
 }

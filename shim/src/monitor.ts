@@ -1,4 +1,4 @@
-import { type Attributes, ROOT_CONTEXT, type Span } from '@opentelemetry/api';
+import { type Attributes, type Context, ROOT_CONTEXT, type Span } from '@opentelemetry/api';
 import { Call, type RequestFacts, type TransportKind } from './call.js';
 import { Circuits } from './circuits.js';
 import { ATTR, EVENT, type Phase, ROLE, TOOL_CALL } from './conventions.js';
@@ -17,10 +17,14 @@ import { createSpanSource, type ServerIdentity, type SpanSource } from './span-s
 import { safely } from './warn.js';
 
 const MAX_LISTED_CALLS = 1_000;
+const MAX_LISTED_JOBS = 1_000;
 // A handler that never returns would otherwise be remembered for ever.
 const MAX_OVERRUNS = 200;
 // A process that lives this long after a signal was not stopping after all.
 const STOPPING_MS = 120_000;
+
+/** Says what a heartbeat should of a job whose work is running. */
+export type ListedJob = () => Attributes;
 
 /** One server's live state in this process. It outlives the server objects that stateless HTTP builds. */
 export class Monitor {
@@ -28,13 +32,14 @@ export class Monitor {
   readonly running = new Set<Call>();
   readonly circuits = new Circuits((tool, circuit, isNew) => {
     if (!isNew || circuit.state !== 'closed') {
-      this.#startSpan(ROLE.circuitChange, circuitAttributes(tool, circuit, this.now())).end();
+      this.startSpan(ROLE.circuitChange, circuitAttributes(tool, circuit, this.now())).end();
     }
     this.#noteChange();
   });
 
   /** Calls that were cut off, whose handlers work on. */
   readonly #overruns = new Set<Call>();
+  readonly #jobs = new Set<ListedJob>();
   #listed = new Set<Call>();
   #connection?: { transport: TransportKind; ephemeral: boolean; version: string | undefined };
   #callsReported = 0;
@@ -53,7 +58,8 @@ export class Monitor {
   }
 
   connected(transport: TransportKind, ephemeral: boolean, version: string | undefined): void {
-    const isFirst = !this.#connection;
+    const isFirst =
+      this.#connection?.transport !== transport && (this.#connection?.transport ?? 'other') === 'other';
     this.#connection = { transport, ephemeral, version };
     if (isFirst) this.#beat();
   }
@@ -69,7 +75,8 @@ export class Monitor {
     this.running.delete(call);
     if (call.request.method !== TOOL_CALL) return;
     if (!call.ending?.verdict.inputRequired) this.#callsReported++;
-    if (call.working) {
+    // A wait that nobody listens to uses no capacity.
+    if (call.working && !call.request.wait) {
       this.#overruns.add(call);
       if (this.#overruns.size > MAX_OVERRUNS) this.#overruns.delete(this.#overruns.values().next().value!);
       this.#wakeBy(call.startedAt + LONG_CALL_MS);
@@ -79,6 +86,18 @@ export class Monitor {
 
   overrunEnded(call: Call): void {
     if (this.#overruns.delete(call) && this.#listed.has(call)) this.#noteChange();
+  }
+
+  /** Lists a job in the heartbeats, until the returned function is called. */
+  listJob(job: ListedJob): () => void {
+    // A stateless server resumes its jobs before any request has shown its transport.
+    this.#connection ??= { transport: 'other', ephemeral: false, version: undefined };
+    this.#jobs.add(job);
+    this.#noteChange();
+    return () => {
+      this.#jobs.delete(job);
+      this.#noteChange();
+    };
   }
 
   /** Queues any news that is waiting for the next heartbeat. */
@@ -96,6 +115,12 @@ export class Monitor {
     for (const call of this.running) call.end({ outcome: 'lost' });
     for (const call of this.#overruns) call.workEnded('lost');
     this.#beat('stopped');
+  }
+
+  /** A span that is not a request's. */
+  startSpan(role: string, own: Attributes, parent: Context = ROOT_CONTEXT): Span {
+    const attributes = { [ATTR.role]: role, [ATTR.serverName]: this.spans.serverName, ...own };
+    return this.spans.tracer.startSpan(`tailwatch.${role}`, { attributes }, parent);
   }
 
   #noteChange(): void {
@@ -135,10 +160,13 @@ export class Monitor {
     const now = this.now();
     const calls = this.#toolCalls().filter((call) => now - call.startedAt >= LONG_CALL_MS);
     const circuits = [...this.circuits.entries()];
-    const busy = calls.some((call) => !call.ending) || circuits.some(([, { state }]) => state !== 'closed');
+    const busy =
+      this.#jobs.size > 0 ||
+      calls.some((call) => !call.ending) ||
+      circuits.some(([, { state }]) => state !== 'closed');
     const intervalMs = heartbeatInterval(busy, this.#connection.transport === 'stdio');
 
-    const span = this.#startSpan(ROLE.heartbeat, {
+    const span = this.startSpan(ROLE.heartbeat, {
       [ATTR.sequence]: ++this.#sequence,
       [ATTR.intervalMs]: intervalMs,
       [ATTR.phase]: phase ?? (now - this.#signalledAt < STOPPING_MS ? 'stopping' : 'running'),
@@ -149,6 +177,7 @@ export class Monitor {
       [ATTR.spansDropped]: this.queue.droppedBy(this.spans.serverName),
     });
     for (const call of calls) span.addEvent(EVENT.running, defined(runningAttributes(call, now)));
+    for (const job of [...this.#jobs].slice(0, MAX_LISTED_JOBS)) span.addEvent(EVENT.job, defined(job()));
     for (const [tool, circuit] of circuits)
       span.addEvent(EVENT.circuit, defined(circuitAttributes(tool, circuit, now)));
     span.end();
@@ -157,10 +186,5 @@ export class Monitor {
     this.#last = { at: now, intervalMs };
     this.#changed = false;
     this.#wakeBy(this.#dueAt());
-  }
-
-  #startSpan(role: string, own: Attributes): Span {
-    const attributes = { [ATTR.role]: role, [ATTR.serverName]: this.spans.serverName, ...own };
-    return this.spans.tracer.startSpan(`tailwatch.${role}`, { attributes }, ROOT_CONTEXT);
   }
 }

@@ -1,4 +1,6 @@
+import { check, count, delay, delayOrOff, func, isObject, type Rule, text } from './checks.js';
 import type { Outcome } from './conventions.js';
+import { checkDeclared, type DeclaredJob } from './jobs/declared.js';
 
 /** What a breaker is told about a finished call. */
 export interface FinishedCall {
@@ -48,24 +50,13 @@ export interface InstrumentOptions extends ToolOptions {
   token?: string;
   /** Settings by tool name, which override the server's. */
   tools?: Record<string, ToolOptions>;
+  /** Jobs behind the server's own start, get and wait tools. Those of `registerJob` need no entry. */
+  jobs?: DeclaredJob[];
   /** For serverless functions: export each call's span before its reply is sent. */
   ephemeral?: boolean;
   /** The longest that an ephemeral server holds a reply for the export. Default 500. */
   flushTimeoutMs?: number;
 }
-
-type Rule = [expected: string, accepts: (value: unknown) => boolean];
-
-// setTimeout fires at once for anything longer.
-const MAX_DELAY_MS = 2 ** 31 - 1;
-const isObject = (value: unknown): boolean =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-const isDelay = (value: unknown): boolean => typeof value === 'number' && value >= 1 && value <= MAX_DELAY_MS;
-
-const text: Rule = ['a string', (value) => typeof value === 'string'];
-const delay: Rule = [`a number of milliseconds from 1 to ${MAX_DELAY_MS}`, isDelay];
-const delayOrOff: Rule = [`${delay[0]}, or false`, (value) => value === false || isDelay(value)];
-const count: Rule = ['a whole number of 1 or more', (value) => Number.isInteger(value) && Number(value) >= 1];
 
 const BREAKER_RULES: Record<keyof BreakerOptions, Rule> = {
   failures: count,
@@ -76,7 +67,7 @@ const BREAKER_RULES: Record<keyof BreakerOptions, Rule> = {
   ],
   windowCalls: count,
   minCalls: count,
-  isFailure: ['a function', (value) => typeof value === 'function'],
+  isFailure: func,
 };
 const TOOL_RULES: Record<keyof ToolOptions, Rule> = {
   timeoutMs: delayOrOff,
@@ -90,30 +81,19 @@ const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
   endpoint: text,
   token: text,
   tools: ['an object', isObject],
+  jobs: ['a list', Array.isArray],
   ephemeral: ['true or false', (value) => typeof value === 'boolean'],
   flushTimeoutMs: delay,
 };
 
-function check(given: object, rules: Record<string, Rule>, path: string): void {
-  if (!isObject(given)) throw new TypeError(`tailwatch-mcp: ${path} must be an object`);
-  for (const [key, value] of Object.entries(given)) {
-    const rule = Object.hasOwn(rules, key) ? rules[key] : undefined;
-    if (!rule) {
-      const known = Object.keys(rules).join(', ');
-      throw new TypeError(`tailwatch-mcp: ${path}.${key} is not an option. The options are ${known}`);
-    }
-    if (value !== undefined && !rule[1](value)) {
-      const got = typeof value === 'number' ? value : typeof value;
-      throw new TypeError(`tailwatch-mcp: ${path}.${key} must be ${rule[0]} (got ${got})`);
-    }
-    if (key === 'breaker' && isObject(value)) check(value as object, BREAKER_RULES, `${path}.breaker`);
-  }
+function checkGuards(given: ToolOptions, rules: Record<string, Rule>, path: string): void {
+  check(given, rules, path);
+  if (isObject(given.breaker)) check(given.breaker, BREAKER_RULES, `${path}.breaker`);
 }
 
-/** Throws at set-up, since a mistyped deadline would otherwise leave a server unguarded. */
 export function checkOptions(options: InstrumentOptions): void {
-  check(options, SERVER_RULES, 'options');
-  for (const [name, tool] of Object.entries(options.tools ?? {})) {
-    check(tool, TOOL_RULES, `options.tools.${name}`);
-  }
+  checkGuards(options, SERVER_RULES, 'options');
+  for (const [name, tool] of Object.entries(options.tools ?? {}))
+    checkGuards(tool, TOOL_RULES, `options.tools.${name}`);
+  for (const [at, job] of (options.jobs ?? []).entries()) checkDeclared(job, `options.jobs[${at}]`);
 }

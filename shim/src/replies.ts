@@ -10,7 +10,7 @@ export type ToolErrorResult = {
   _meta: Record<string, unknown>;
 };
 
-function errorResult(text: string, meta: Record<string, unknown>): ToolErrorResult {
+export function errorResult(text: string, meta: Record<string, unknown>): ToolErrorResult {
   return { content: [{ type: 'text', text }], isError: true, _meta: meta };
 }
 

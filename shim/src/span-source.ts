@@ -19,7 +19,7 @@ export interface SpanSource {
 }
 
 // Containers reuse host names and process ids, hence the random part.
-const instance = processWide('instance', () => {
+export const instance = processWide('instance', () => {
   return `${hostname().slice(0, 63)}-${process.pid}-${randomBytes(3).toString('hex')}`;
 });
 

@@ -82,7 +82,7 @@ test('installed from its tarball, the dashboard serves and the demo tells its st
     .poll(async () => (await fleet()).crm.status.reason, patiently)
     .toMatch(/open on 1 of 2 instances.*HTTP 424/);
   await expect
-    .poll(async () => (await demo.get('/api/v1/running?server=reports')).calls[0]?.message, patiently)
+    .poll(async () => (await demo.get('/api/v1/jobs?server=reports')).jobs[0]?.message, patiently)
     .toMatch(/^page \d+ of 10$/);
   expect((await demo.get('/api/v1/servers/browser/advice')).advice).toContainEqual(
     expect.objectContaining({ name: 'navigate', verdict: 'hangs' }),

@@ -32,7 +32,15 @@ export function span({ end, ms = 10, tool = 'search', outcome, with: extra, ...f
 export const many = (count, fields) =>
   Array.from({ length: count }, (_, at) => span(typeof fields === 'function' ? fields(at) : fields));
 
-export function heartbeat({ end, sequence, intervalMs = 1_000, running = [], circuits = [], with: extra }) {
+export function heartbeat({
+  end,
+  sequence,
+  intervalMs = 1_000,
+  running = [],
+  circuits = [],
+  jobs = [],
+  with: extra,
+}) {
   const events = (name, list) => list.map((values) => ({ name, attributes: attributes(values) }));
   return {
     ...span({ end, ms: 0, kind: 1 }),
@@ -43,7 +51,48 @@ export function heartbeat({ end, sequence, intervalMs = 1_000, running = [], cir
       'tailwatch.heartbeat.interval_ms': intervalMs,
       ...extra,
     }),
-    events: [...events('tailwatch.running', running), ...events('tailwatch.circuit', circuits)],
+    events: [
+      ...events('tailwatch.running', running),
+      ...events('tailwatch.circuit', circuits),
+      ...events('tailwatch.job', jobs),
+    ],
+  };
+}
+
+const under = (prefix, values) =>
+  Object.fromEntries(Object.entries(values).map(([key, value]) => [`tailwatch.${prefix}.${key}`, value]));
+
+/** Makes the spans of one job, each at some age. */
+export function job(createdAt, { declared, name = 'song' } = {}) {
+  const own = id(16);
+  const about = (event, age, facts) =>
+    under('job', {
+      id: own,
+      name,
+      event,
+      state: 'pending',
+      ...(declared ? { declared } : { age_ms: age, limit_ms: 600_000 }),
+      ...facts,
+    });
+  return {
+    id: own,
+    step: (event, age, facts, progress = {}) => ({
+      ...span({ end: createdAt + age, ms: 0, kind: 1 }),
+      attributes: attributes({
+        'tailwatch.role': 'job',
+        ...about(event, age, facts),
+        ...under('progress', progress),
+      }),
+    }),
+    call: (event, age, ms, facts, outcome = 'ok') =>
+      span({
+        end: createdAt + age,
+        ms,
+        tool: `${event}_${name}`,
+        outcome,
+        with: { 'tailwatch.tool.wait': event === 'wait', ...about(event, age, facts) },
+      }),
+    listed: (progress) => ({ 'tailwatch.job.id': own, ...under('progress', progress) }),
   };
 }
 

@@ -15,15 +15,13 @@ interface Props {
   searchParams: SearchParams;
 }
 
-// Unlike a route handler, a page gets its segments still encoded.
-const nameOf = async ({ params }: Props): Promise<string> => decodeURIComponent((await params).name);
-
-export async function generateMetadata(props: Props): Promise<Metadata> {
-  return { title: await nameOf(props) };
+export async function generateMetadata({ params }: Props): Promise<Metadata> {
+  return { title: (await params).name };
 }
 
 export default async function ServerPage(props: Props): Promise<ReactNode> {
-  const name = await nameOf(props);
+  // Unlike its metadata and a route handler, a page gets its segments still encoded.
+  const name = decodeURIComponent((await props.params).name);
   const result = await attempt(await toUrlParams(props.searchParams), async ({ db, query, now }) => {
     const server = await findServer(db, name, query.environment);
     const [detail, charts, advice, running] = await Promise.all([

@@ -1,7 +1,7 @@
 import { JsonTraceSerializer } from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan, SpanProcessor } from '@opentelemetry/sdk-trace';
 import { ATTR, ROLE } from '../conventions.js';
-import { field, textField } from '../fields.js';
+import { field, parseJson, textField } from '../fields.js';
 import { scrub } from '../scrub.js';
 import { warnOnce } from '../warn.js';
 import type { Destination } from './destination.js';
@@ -23,14 +23,6 @@ export interface Sender {
 
 const encode = (spans: ReadableSpan[]): Uint8Array =>
   JsonTraceSerializer.serializeRequest(spans) ?? new Uint8Array();
-
-function parseAnswer(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
-  }
-}
 
 /** Batches spans to one destination, and holds a bounded number of them while it is away. */
 export class SpanQueue implements SpanProcessor {
@@ -138,7 +130,7 @@ export class SpanQueue implements SpanProcessor {
       }
       this.#failures = 0;
       if (this.#size > 0) this.#sendIn(this.#waiting.length >= BATCH_SIZE ? 0 : BATCH_DELAY_MS);
-      return this.#accepted(spans, answer.status, parseAnswer(answer.body));
+      return this.#accepted(spans, answer.status, parseJson(answer.body));
     });
     return this.#sending;
   }

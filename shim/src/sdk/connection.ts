@@ -3,14 +3,17 @@ import { context } from '@opentelemetry/api';
 import type { Call, RequestFacts, TransportKind } from '../call.js';
 import { META, TOOL_CALL } from '../conventions.js';
 import { field, textField } from '../fields.js';
+import { readDeclared } from '../jobs/declared.js';
 import type { Monitor } from '../monitor.js';
 import type { InstrumentOptions } from '../options.js';
 import { policyFor } from '../policy.js';
 import { type Progress, PROGRESS_METHOD, ProgressChannel } from '../progress-channel.js';
 import { scrub } from '../scrub.js';
+import { instance } from '../span-source.js';
 import { type Verdict, verdictOfCancel, verdictOfReply } from '../verdict.js';
 import { safely } from '../warn.js';
 import {
+  CLIENT_INFO,
   isResumable,
   kindOf,
   type Message,
@@ -24,7 +27,6 @@ import { traceParentOf } from './trace-parent.js';
 const DEFAULT_EPHEMERAL_FLUSH_MS = 500;
 const MAX_CLIENT_LENGTH = 100;
 const CALLER_LEFT: Verdict = { outcome: 'disconnected', unexplained: true };
-const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
 const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
 
 /** An instrumented server object. */
@@ -116,6 +118,7 @@ export class Connection {
       monitor.now,
     );
     const call = monitor.begin(request, policy, progress);
+    if (request.wait) this.#noteDeclaredJob(call);
     this.#open.set(id, [...(this.#open.get(id) ?? []), call]);
     if (progress.token !== undefined) this.#byToken.set(progress.token, call);
     // On a 2.x session the SDK ignores a closed socket, but without resumption no reply can follow one.
@@ -128,7 +131,7 @@ export class Connection {
   }
 
   #describe(id: string | number, method: string, params: unknown, extra: unknown): RequestFacts {
-    const { protocol, tools } = this.served;
+    const { protocol, tools, options } = this.served;
     const tool = method === TOOL_CALL ? textField(params, 'name') : undefined;
     const registered = tools && tool !== undefined ? Object.hasOwn(tools, tool) : undefined;
     const offered =
@@ -138,7 +141,9 @@ export class Connection {
       method,
       tool,
       registered,
-      wait: field(tools, tool ?? '', '_meta', META.wait) === true,
+      wait:
+        tool !== undefined &&
+        (field(tools, tool, '_meta', META.wait) === true || !!options.jobs?.some((job) => job.wait === tool)),
       args: field(params, 'arguments'),
       client: this.#nameClient(offered ?? protocol.getClientVersion?.()),
       serverVersion: protocol._serverInfo?.version,
@@ -187,7 +192,20 @@ export class Connection {
     }
     const nameless = method === TOOL_CALL && tool === undefined;
     call.settle(nameless ? { outcome: 'caller_error' } : verdictOfReply(reply, call.handler));
+    if (!['caller_error', 'rejected'].includes(call.ending?.verdict.outcome ?? ''))
+      this.#noteDeclaredJob(call, reply.result);
     return call;
+  }
+
+  /** A wait is noted before its reply too, since its caller may leave first. */
+  #noteDeclaredJob(call: Call, result?: unknown): void {
+    const { jobs } = this.served.options;
+    const { tool, args } = call.request;
+    if (!jobs || tool === undefined) return;
+    const attributes = safely(() =>
+      readDeclared(jobs, { tool, args, result, instance: this.#kind === 'stdio' ? instance : undefined }),
+    );
+    call.span.annotate(attributes);
   }
 
   async #sendReply(call: Call, reply: Message, options: object | undefined): Promise<void> {

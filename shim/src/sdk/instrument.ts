@@ -15,6 +15,8 @@ export interface McpServerLike {
 
 const instrumented = processWide('servers', () => new WeakMap<Protocol, Served>());
 
+export const servedBy = (protocol: Protocol): Served | undefined => instrumented.get(protocol);
+
 /** 2.x can trace requests itself. Its span is marked, so that the dashboard counts the call once. */
 function markBuiltInSpans(protocol: Protocol): void {
   const start = protocol._startInbound?.bind(protocol);

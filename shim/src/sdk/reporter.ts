@@ -14,7 +14,7 @@ export interface Reporter {
 /** For servers that are not instrumented, where the caller should still hear. */
 const standalone = processWide('channels', () => new WeakMap<AbortSignal, ProgressChannel>());
 
-function channelOf(context: HandlerContext): ProgressChannel {
+export function channelOf(context: HandlerContext): ProgressChannel {
   let channel = callOf(context)?.progress ?? standalone.get(signalOf(context));
   if (!channel) {
     const { token, notify } = notifierOf(context);

@@ -3,6 +3,8 @@ import type { TransportKind } from '../call.js';
 import { field } from '../fields.js';
 import type { Notify, ProgressToken } from '../progress-channel.js';
 
+export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
+
 export interface Message {
   jsonrpc?: string;
   id?: string | number;

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { instrument } from 'tailwatch-mcp';
 import { z } from 'zod';
+import { registerJobs } from './jobs.mjs';
 import { TOOLS } from './tools.mjs';
 
 const {
@@ -12,6 +13,7 @@ const {
   order = 'before',
   application = '',
   builtInTracing,
+  jobs,
 } = JSON.parse(process.argv[2]);
 const v1 = sdk === 1;
 const { McpServer, createMcpHandler, inputRequired } = await import(
@@ -47,6 +49,7 @@ function build() {
       context.mcpReq.requestState() ? { content: [] } : inputRequired({ requestState: 'second' }),
     );
   }
+  if (jobs) registerJobs(server, jobs);
   if (order === 'after') instrument(server, options);
   return server;
 }
@@ -91,7 +94,13 @@ if (transport === 'modern-stdio') {
   await server.connect(new StdioServerTransport());
   if (order === 'connected') instrument(server, options);
 } else {
-  const http = createServer(await httpListener());
+  const listener = await httpListener();
+  const http = createServer((request, response) => {
+    // Stands in for the SDKs' bearer middleware, which leaves its finding here.
+    const auth = new URL(request.url, 'http://localhost').searchParams.get('auth');
+    if (auth) request.auth = { scopes: [], ...JSON.parse(auth) };
+    return listener(request, response);
+  });
   http.listen(0, '127.0.0.1', () => console.log(`http://127.0.0.1:${http.address().port}/mcp`));
   // The test's end, however it comes, ends the server.
   process.stdin.on('end', () => process.exit()).resume();

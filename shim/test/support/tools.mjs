@@ -10,14 +10,14 @@ const signalOf = (context) => context.mcpReq?.signal ?? context.signal;
 
 // Gates let a test decide when a handler moves on, so that nothing depends on timing.
 const gates = new Map();
-function gate(name) {
+export function gate(name) {
   if (!gates.has(name)) {
     let open;
     gates.set(name, { opened: new Promise((resolve) => (open = resolve)), open });
   }
   return gates.get(name);
 }
-const seen = { runs: 0, started: 0, aborts: [] };
+export const seen = { runs: 0, started: 0, aborts: [] };
 
 function watch(context) {
   const signal = signalOf(context);

@@ -1,0 +1,49 @@
+import type { ReactNode } from 'react';
+import { formatAge, formatDuration, plural } from '@/lib/format';
+import type { Usual } from '@/lib/rollups/usual';
+import { NoData } from '../figures';
+
+/** Whole seconds while it counts up, and three digits once it stands still. */
+export function Elapsed({ ms, final }: { ms: number | null; final?: boolean }): ReactNode {
+  if (ms === null) return <NoData />;
+  return final || ms >= 120_000 ? formatDuration(ms) : formatAge(ms);
+}
+
+/** How old some work is, on a track that marks how long its kind usually takes. */
+export function Age({
+  ms,
+  usual,
+  final,
+}: {
+  ms: number | null;
+  usual: Usual | null;
+  final?: boolean;
+}): ReactNode {
+  const isLate = ms !== null && usual !== null && ms > usual.p99Ms * 1.01;
+  const at = (value: number): string => `${(100 * value) / Math.max(ms ?? 0, 1.25 * (usual?.p99Ms ?? 1))}%`;
+  return (
+    <div title={usual ? `From ${plural(usual.samples, 'success')} in the last week` : undefined}>
+      <div className="flex items-center gap-2.5 lg:flex-row-reverse">
+        <span className={`min-w-12 ${isLate ? 'font-medium text-warn' : ''}`}>
+          <Elapsed ms={ms} final={final} />
+        </span>
+        {usual && ms !== null && (
+          <span aria-hidden className="relative h-1 w-24 rounded-full bg-line">
+            <span
+              className={`absolute inset-y-0 left-0 rounded-full ${isLate ? 'bg-warn' : 'bg-p50'}`}
+              style={{ width: at(ms) }}
+            />
+            {[usual.p50Ms, usual.p99Ms].map((mark, index) => (
+              <span key={index} className="absolute -inset-y-0.75 w-px bg-ink" style={{ left: at(mark) }} />
+            ))}
+          </span>
+        )}
+      </div>
+      <span className="block text-xs font-normal text-soft">
+        {usual
+          ? `p50 ${formatDuration(usual.p50Ms)} · p99 ${formatDuration(usual.p99Ms)}`
+          : 'No success to compare with'}
+      </span>
+    </div>
+  );
+}

@@ -1,0 +1,55 @@
+import type { ReactNode } from 'react';
+import type { JobMark, JobView } from '@/lib/jobs/view';
+import { describeProgress, ProgressBar } from '../progress';
+import { Badge, type Tone } from '../status';
+
+const MARKS: Record<JobMark, [string, Tone]> = {
+  stalled: ['Stalled', 'bad'],
+  lost: ['Lost', 'bad'],
+  runs_on: ['Runs on', 'warn'],
+  abandoned: ['Abandoned', 'warn'],
+};
+
+const isQueued = ({ state, declared, runningMs }: JobView): boolean =>
+  state === 'pending' && !declared && runningMs === null;
+
+function labelOf(job: JobView): [string, Tone] {
+  if (job.marks[0]) return MARKS[job.marks[0]];
+  if (job.state === 'failed') return [job.outcome === 'timeout' ? 'Timed out' : 'Failed', 'bad'];
+  if (job.state === 'pending') return [isQueued(job) ? 'Queued' : 'Running', 'quiet'];
+  return [job.state === 'ready' ? 'Ready' : job.state === 'cancelled' ? 'Cancelled' : 'Cancelling', 'quiet'];
+}
+
+export function JobBadge({ job }: { job: JobView }): ReactNode {
+  const [label, tone] = labelOf(job);
+  return <Badge tone={tone}>{label}</Badge>;
+}
+
+/** What is wrong with a job, as a sentence. */
+export function troubleOf({ note, error }: JobView): string | null {
+  const text = note ?? error;
+  return text && text[0]!.toUpperCase() + text.slice(1);
+}
+
+export function JobProgress({ job }: { job: JobView }): ReactNode {
+  const { state, marks, declared } = job;
+  const unfinished = job.outcome === null;
+  if (!unfinished && (state === 'ready' || job.progress === null)) {
+    const fate = job.fetchedAt ? 'Result fetched' : 'Result not fetched';
+    return <span className="text-xs text-soft">{state === 'ready' ? fate : 'No progress reported'}</span>;
+  }
+  const moving = unfinished && state !== 'lost' && !isQueued(job) && !marks.includes('abandoned');
+  const words = isQueued(job)
+    ? 'Waiting for a place'
+    : declared
+      ? 'Hand-written tools: only the state is known'
+      : describeProgress(job);
+  return (
+    <>
+      <ProgressBar {...job} tone={marks.includes('stalled') ? 'stuck' : moving ? 'moving' : 'still'} />
+      <span title={words} className="text-xs text-soft lg:line-clamp-1">
+        {words}
+      </span>
+    </>
+  );
+}

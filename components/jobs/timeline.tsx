@@ -1,0 +1,100 @@
+import type { ReactNode } from 'react';
+import { formatDuration } from '@/lib/format';
+import type { JobDetail, JobLine } from '@/lib/jobs/describe-job';
+import { Moment } from '../clock';
+import { OUTCOME_STYLES } from '../outcomes';
+import { describeProgress } from '../progress';
+import { Section } from '../section';
+
+const ENDINGS: Record<string, string> = {
+  ok: 'Ready',
+  error: 'Failed',
+  timeout: 'Timed out',
+  cancelled: 'Cancelled',
+  lost: 'Failed: its process ended under it',
+};
+
+const wasLeft = ({ callOutcome }: JobLine): boolean =>
+  callOutcome !== null && callOutcome !== 'ok' && callOutcome !== 'error';
+
+function describe(line: JobLine, job: JobDetail): { text: string; tone?: string } {
+  const { event, tool, instance, state, callOutcome } = line;
+  if (tool && callOutcome) {
+    const answer = wasLeft(line) ? OUTCOME_STYLES[callOutcome].label.toLowerCase() : (state ?? 'no state');
+    return { text: `${tool} → ${answer}`, tone: wasLeft(line) ? 'text-warn' : undefined };
+  }
+  if (event === 'progress') return { text: describeProgress(line), tone: 'text-soft' };
+  if (event === 'lost') return { text: 'Lost: last heard of here', tone: 'font-medium text-bad' };
+  if (event === 'ended') {
+    const text = [ENDINGS[job.outcome ?? ''], job.error].filter(Boolean).join(': ');
+    return { text, tone: job.state === 'failed' ? 'font-medium text-bad' : 'font-medium' };
+  }
+  const texts: Partial<Record<JobLine['event'], string>> = {
+    queued: 'Accepted',
+    started: `Work began on ${instance}`,
+    resumed: `Taken over by ${instance}`,
+    cancel_requested: 'Cancel requested',
+    stopped: 'Its work stopped',
+    read: 'Result read as a resource',
+  };
+  return { text: texts[event] ?? event, tone: 'font-medium' };
+}
+
+export function Timeline({ job }: { job: JobDetail }): ReactNode {
+  const start = Date.parse(job.createdAt);
+  // Work stops with its job, unless it runs on.
+  const isNews = ({ event, at }: JobLine): boolean =>
+    event !== 'stopped' || Date.parse(at) - Date.parse(job.endedAt ?? job.createdAt) > 1_000;
+  const lines = job.timeline.filter(isNews);
+  const isOver = job.outcome !== null || job.state === 'lost';
+  const length = Math.max(1, Date.parse((isOver && lines.at(-1)?.at) || job.now) - start);
+  const share = (ms: number): string => `${Math.min(100, Math.max(0, (100 * ms) / length))}%`;
+  const shownPolls = lines.filter(({ event }) => event === 'get' || event === 'wait').length;
+
+  return (
+    <Section
+      title="Timeline"
+      aside={shownPolls < job.polls && `The newest ${shownPolls} of ${job.polls} polls`}
+    >
+      <ol className="pb-1.5">
+        {lines.map((line) => {
+          const { text, tone } = describe(line, job);
+          const offset = Math.max(0, Date.parse(line.at) - start);
+          const callMs = line.callMs ?? 0;
+          return (
+            <li
+              key={line.spanId}
+              className="grid grid-cols-[4.5rem_1fr] items-baseline gap-x-3 px-3 py-1 hover:bg-hover lg:grid-cols-[5rem_5rem_1fr_40%]"
+            >
+              <span className="text-xs text-soft max-lg:hidden">
+                <Moment at={line.at} seconds />
+              </span>
+              <span className="text-right text-xs whitespace-nowrap text-soft tabular-nums">
+                +{formatDuration(offset)}
+              </span>
+              <span className="min-w-0 wrap-anywhere">
+                <span className={tone}>{text}</span>{' '}
+                {line.callMs !== null && (
+                  <span className="text-xs text-soft">
+                    {[`after ${formatDuration(line.callMs)}`.replaceAll(' ', '\u00a0'), line.client]
+                      .filter(Boolean)
+                      .join(' · ')}
+                  </span>
+                )}
+              </span>
+              <span
+                aria-hidden
+                className="relative mr-1.5 h-2 self-center border-l border-line max-lg:hidden"
+              >
+                <span
+                  className={`absolute inset-y-0 min-w-1.5 rounded-sm ${wasLeft(line) ? 'bg-error' : line.tool ? 'bg-link' : `bg-current ${tone}`}`}
+                  style={{ left: share(offset - callMs), width: share(callMs) }}
+                />
+              </span>
+            </li>
+          );
+        })}
+      </ol>
+    </Section>
+  );
+}

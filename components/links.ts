@@ -1,0 +1,12 @@
+interface OfServer {
+  server: string;
+  environment: string;
+}
+
+const inEnvironment = (environment: string): string => `?environment=${encodeURIComponent(environment)}`;
+
+export const serverHref = ({ server, environment }: OfServer): string =>
+  `/servers/${encodeURIComponent(server)}${inEnvironment(environment)}`;
+
+export const jobHref = ({ server, environment, id }: OfServer & { id: string }): string =>
+  `/servers/${encodeURIComponent(server)}/jobs/${id}${inEnvironment(environment)}`;

@@ -1,0 +1,54 @@
+import type { ReactNode } from 'react';
+import { formatCount } from '@/lib/format';
+
+export interface Progressing {
+  progress: number | null;
+  total: number | null;
+  message: string | null;
+}
+
+const TONES = { moving: 'text-link', stuck: 'text-timeout', still: 'text-soft' } as const;
+
+/** Without a total it is striped, since nobody knows how much is left. */
+export function ProgressBar({
+  name,
+  progress,
+  total,
+  tone,
+}: Progressing & { name: string; tone: keyof typeof TONES }): ReactNode {
+  const done =
+    progress !== null && total !== null && total > 0 ? Math.min(1, Math.max(0, progress / total)) : undefined;
+  const color = TONES[tone === 'moving' && progress === null ? 'still' : tone];
+  return (
+    <div
+      // oxlint-disable-next-line jsx-a11y/prefer-tag-over-role -- a native bar cannot animate its value
+      role="progressbar"
+      aria-label={`Progress of ${name}`}
+      aria-valuenow={done === undefined ? undefined : Math.round(done * 100)}
+      className={`my-1.5 h-1.5 overflow-hidden rounded-full bg-line ${color}`}
+    >
+      {done === undefined ? (
+        <div
+          className={`h-full bg-[repeating-linear-gradient(120deg,currentColor_0_4px,transparent_4px_9px)] opacity-45 ${tone === 'moving' ? 'motion-safe:animate-pulse' : ''}`}
+        />
+      ) : (
+        <div
+          className="h-full rounded-full bg-current motion-safe:transition-[width] motion-safe:duration-500"
+          style={{ width: `${done * 100}%` }}
+        />
+      )}
+    </div>
+  );
+}
+
+/** "4/10 · page 4 of 10" */
+export function describeProgress({ progress, total, message }: Progressing): string {
+  if (progress === null) return message ?? 'No progress reported';
+  const count =
+    total === null
+      ? progress !== 0 || !message
+        ? formatCount(progress)
+        : ''
+      : `${formatCount(progress)}/${formatCount(total)}`;
+  return [count, message].filter(Boolean).join(' · ');
+}

@@ -1,0 +1,80 @@
+/** The demo's servers with jobs. They are the examples themselves, driven as an agent would. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@modelcontextprotocol/client';
+import { logNormal } from './fleet';
+
+export interface JobServer {
+  /** Also the example's file. */
+  name: string;
+  version: string;
+  job: string;
+  perSecond: number;
+  /** For the synthetic history, which should look like the live jobs. */
+  habits: { lengthMs: () => number; limitMs?: number; longestGapMs?: number };
+  /** Follows the nth job. */
+  drive: (client: Client, nth: number) => Promise<unknown>;
+}
+
+type Reply = { id: string; state: string };
+
+async function call(client: Client, name: string, args: Record<string, unknown>): Promise<Reply> {
+  return (await client.callTool({ name, arguments: args }, { onprogress: () => {} }))
+    .structuredContent as Reply;
+}
+
+async function waitOut(client: Client, job: string, first: Reply): Promise<void> {
+  for (let reply = first; reply.state === 'pending';)
+    reply = await call(client, `wait_for_${job}`, { id: first.id, timeout_seconds: 15 });
+}
+
+export const songLengthMs = (): number => logNormal(40_000, 0.25);
+
+export const JOB_SERVERS: readonly JobServer[] = [
+  {
+    name: 'music',
+    version: '1.0.0',
+    job: 'generation',
+    perSecond: 0.08,
+    habits: { lengthMs: songLengthMs, limitMs: 600_000, longestGapMs: 4_000 },
+    async drive(client, nth) {
+      const style = nth % 60 === 0 ? 'drone' : nth % 60 === 5 ? 'opera' : 'slow blues';
+      const song = await call(client, 'generate_music', { style });
+      if (nth % 20 === 1) return;
+      if (style === 'drone')
+        void sleep(100_000)
+          .then(() => call(client, 'cancel_generation', { id: song.id }))
+          .catch(() => {});
+      await waitOut(client, 'generation', song);
+    },
+  },
+  {
+    name: 'reports',
+    version: '2.0.3',
+    job: 'report',
+    perSecond: 0.1,
+    habits: { lengthMs: () => logNormal(21_000, 0.2), limitMs: 600_000, longestGapMs: 2_900 },
+    async drive(client) {
+      const report = await call(client, 'render_report', { pages: 10 });
+      await Promise.all([call(client, 'preview_report', {}), waitOut(client, 'report', report)]);
+    },
+  },
+  {
+    name: 'exports',
+    version: '1.0.7',
+    job: 'export',
+    perSecond: 0.08,
+    habits: { lengthMs: () => 15_000 * (0.5 + Math.random()) },
+    async drive(client) {
+      const ask = async (name: string, args = {}): Promise<{ id: string; status: string }> => {
+        const [item] = (await client.callTool({ name, arguments: args })).content;
+        return (
+          JSON.parse(item?.type === 'text' ? item.text : '') as { export: { id: string; status: string } }
+        ).export;
+      };
+      const { id } = await ask('create_export');
+      await sleep(2_000);
+      for (let tool = 'export_status'; (await ask(tool, { export_id: id })).status === 'BUILDING';)
+        tool = 'await_export';
+    },
+  },
+];

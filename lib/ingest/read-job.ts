@@ -1,0 +1,73 @@
+import { ATTR, JOB_ACTIONS, JOB_STATES, JOB_STEPS, OUTCOMES } from '../../shim/src/conventions';
+import { KEEP } from '../db/retention';
+import type { ReportedJob } from '../db/schema';
+import type { Attributes, OtlpSpan } from '../otlp/span';
+import { DAY } from '../time';
+import type { JobReport, SpanFacts } from './signal';
+import { finite, hexId, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
+
+const EVENTS = [...JOB_ACTIONS, ...JOB_STEPS];
+
+export const readJobId = (attributes: Attributes): string | null =>
+  hexId(text(attributes, ATTR.jobId).toLowerCase(), 32);
+
+export function readProgress(attributes: Attributes): Omit<ReportedJob, 'id' | 'longestGapMs'> {
+  return {
+    progress: finite(attributes, ATTR.progress),
+    total: finite(attributes, ATTR.progressTotal),
+    message: prose(attributes, ATTR.progressMessage),
+    progressAgeMs: milliseconds(attributes, ATTR.progressAgeMs),
+  };
+}
+
+export function readListedJob(attributes: Attributes): ReportedJob | undefined {
+  const id = readJobId(attributes);
+  return id
+    ? { id, ...readProgress(attributes), longestGapMs: milliseconds(attributes, ATTR.longestGapMs) }
+    : undefined;
+}
+
+export function readJob(
+  { attributes, resource }: OtlpSpan,
+  { traceId, spanId, endedAt: at }: Pick<SpanFacts, 'traceId' | 'spanId' | 'endedAt'>,
+  call?: SpanFacts & { tool: string },
+): JobReport | undefined {
+  const jobId = attributes.has(ATTR.jobId) ? readJobId(attributes) : null;
+  const event = jobId && oneOf(attributes, ATTR.jobEvent, EVENTS);
+  if (!jobId || !event) return undefined;
+  const ms = (key: string): number | null => milliseconds(attributes, key);
+  const [ageMs, durationMs] = [ms(ATTR.jobAgeMs), ms(ATTR.jobDurationMs)];
+  // The job's row may be gone by now, and a late poll must not count it again.
+  if (ageMs !== null && durationMs !== null && ageMs - durationMs > KEEP.spans - DAY) return undefined;
+
+  const { progressAgeMs, ...progress } = readProgress(attributes);
+  return {
+    name: nameOrOther(attributes, ATTR.jobName),
+    line: {
+      jobId,
+      spanId,
+      traceId,
+      at,
+      event,
+      state: oneOf(attributes, ATTR.jobState, JOB_STATES) ?? null,
+      instance: label(resource, ATTR.instance),
+      tool: call?.tool ?? null,
+      client: call?.client ?? null,
+      callOutcome: call?.outcome ?? null,
+      callMs: call?.durationMs ?? null,
+      ...progress,
+    },
+    declared: attributes.get(ATTR.jobDeclared) === true,
+    ageMs,
+    queuedMs: ms(ATTR.jobQueuedMs),
+    durationMs,
+    outcome: oneOf(attributes, ATTR.jobOutcome, OUTCOMES) ?? null,
+    endUnseen: attributes.get(ATTR.jobEndUnseen) === true,
+    error: prose(attributes, ATTR.jobError),
+    progressAgeMs,
+    longestGapMs: ms(ATTR.longestGapMs),
+    limitMs: ms(ATTR.jobLimitMs) || null,
+    holdMs: ms(ATTR.jobHoldMs) || null,
+    pollIntervalMs: ms(ATTR.jobPollIntervalMs) || null,
+  };
+}

@@ -1,0 +1,42 @@
+import { field, parseJson } from '../fields.js';
+import type { HandlerContext } from '../sdk/shapes.js';
+import type { JobSettings } from './definition.js';
+
+/** What the SDKs' authentication hands to a handler. */
+export interface AuthInfo {
+  token: string;
+  clientId: string;
+  scopes: string[];
+  extra?: Record<string, unknown>;
+}
+
+export interface Caller {
+  /** Who may use a handle. */
+  tenant: string;
+  /** Who shares idempotency keys. */
+  keyScope: string;
+}
+
+function subjectOf({ token, extra }: AuthInfo): string | undefined {
+  // The server has verified the token before any handler runs.
+  const claims = parseJson(Buffer.from(String(token).split('.')[1] ?? '', 'base64url').toString());
+  const names = ['sub', 'subject', 'userId', 'user_id'].map((name) => field(extra, name));
+  return [...names, field(extra, 'claims', 'sub'), field(extra, 'user', 'id'), field(claims, 'sub')]
+    .find((name) => typeof name === 'number' || (typeof name === 'string' && name !== ''))
+    ?.toString();
+}
+
+export async function callerOf(context: HandlerContext, name: JobSettings['tenant']): Promise<Caller> {
+  const auth = (field(context, 'authInfo') ?? field(context, 'http', 'authInfo')) as AuthInfo | undefined;
+  if (name) {
+    const tenant: unknown = await name(auth, context);
+    // A missing claim would otherwise make one tenant of everyone who lacks it.
+    if (typeof tenant !== 'string' || !tenant) throw new Error('The server could not tell who the caller is');
+    return { tenant, keyScope: tenant };
+  }
+  if (!auth) return { tenant: '', keyScope: '' };
+  const subject = subjectOf(auth);
+  const tenant = JSON.stringify(subject === undefined ? [auth.clientId] : [auth.clientId, subject]);
+  // All users of one application share its client id, and may well choose the same key.
+  return { tenant, keyScope: subject === undefined ? `${tenant} ${auth.token}` : tenant };
+}

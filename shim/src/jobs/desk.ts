@@ -1,0 +1,205 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { timingSafeEqual } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { parseJson } from '../fields.js';
+import { processWide } from '../process-wide.js';
+import type { Caller } from './caller.js';
+import { digest, newHandle, slotOf } from './handle.js';
+import type { Ledger, Step } from './ledger.js';
+import { livenessOf, thisProcess } from './owner.js';
+import {
+  adopted,
+  cancelRequested,
+  cleaned,
+  isOrphan,
+  type JobRecord,
+  LEASE_MS,
+  RECORD_FORMAT,
+} from './record.js';
+import type { JobStore } from './store.js';
+import { Bell } from './timing.js';
+import { warnOfStore, Worker } from './worker.js';
+
+const SWEEP_MS = 5_000;
+
+// Sweeps resume anyone's jobs, so they must not run in the context of the request that came first.
+const outsideRequests = AsyncLocalStorage.snapshot();
+
+export interface Order {
+  args: unknown;
+  key: string | undefined;
+  caller: Caller;
+  traceparent: string | undefined;
+}
+
+export type Started = { record: JobRecord; isNew: boolean } | { refused: 'conflict' | 'full' };
+
+function fitsJson(value: unknown): boolean {
+  try {
+    return isDeepStrictEqual(parseJson(JSON.stringify(value)), value);
+  } catch {
+    return false;
+  }
+}
+
+const isFor = (record: JobRecord, id: string, tenant: string): boolean =>
+  timingSafeEqual(Buffer.from(digest(record.id, record.tenant)), Buffer.from(digest(id, tenant)));
+
+/**
+ * One kind of job in this process: its queue and its workers. Each method takes the caller's own registration,
+ * so that a job runs with the closures of the request that started it.
+ */
+export class Desk {
+  readonly #workers = new Map<string, Worker>();
+  readonly #queue = new Map<Worker, () => void>();
+  readonly #starting = new Map<string, Promise<unknown>>();
+  #running = 0;
+  #creating = 0;
+
+  constructor(public newest: Ledger) {
+    outsideRequests(() => void this.#sweepForEver());
+  }
+
+  workerOf(id: string): Worker | undefined {
+    const worker = this.#workers.get(id);
+    return worker?.released.aborted ? undefined : worker;
+  }
+
+  isQueued(worker: Worker): boolean {
+    return this.#queue.has(worker);
+  }
+
+  start(ledger: Ledger, order: Order): Promise<Started> {
+    const id = newHandle(order.key === undefined ? undefined : digest(order.caller.keyScope, order.key));
+    const slot = slotOf(id);
+    // Starts with one key take turns, so that each finds the first one's job with its worker.
+    const starting = (this.#starting.get(slot) ?? Promise.resolve()).then(() =>
+      this.#start(ledger, id, order),
+    );
+    const turn = starting.catch(() => {});
+    this.#starting.set(slot, turn);
+    void turn.then(() => this.#starting.get(slot) === turn && this.#starting.delete(slot));
+    return starting;
+  }
+
+  /** Another tenant's job looks like none. */
+  async find(ledger: Ledger, id: string, tenant: string): Promise<JobRecord | undefined> {
+    const record =
+      this.workerOf(id)?.record ??
+      (await this.#review(ledger, slotOf(id), (found) => isFor(found, id, tenant)));
+    return record && isFor(record, id, tenant) ? record : undefined;
+  }
+
+  async cancel(ledger: Ledger, id: string): Promise<JobRecord | undefined> {
+    const step: Step = (record, now) => (record.id === id ? cancelRequested(record, now) : record);
+    const record = await (this.workerOf(id)?.change(step) ?? ledger.change(slotOf(id), step));
+    return record?.id === id ? record : undefined;
+  }
+
+  async #start(ledger: Ledger, id: string, { args, key, caller, traceparent }: Order): Promise<Started> {
+    const request = digest(args);
+    const earlier = key === undefined ? undefined : await this.#review(ledger, slotOf(id), () => true);
+    const { maxRunning, maxQueued, timeoutMs, keepMs, work } = ledger.job;
+    if (!earlier && this.#workers.size + this.#creating >= maxRunning + maxQueued) return { refused: 'full' };
+
+    const now = ledger.now();
+    const fresh: JobRecord = {
+      format: RECORD_FORMAT,
+      id,
+      tenant: caller.tenant,
+      request,
+      local: 'local' in work,
+      traceparent,
+      createdAt: now,
+      timeoutMs,
+      keepMs,
+      owner: thisProcess(),
+      seenAt: now,
+      ...(fitsJson(args) && { args }),
+      expiresAt: now + timeoutMs + keepMs,
+    };
+    if (!earlier) this.#creating++;
+    const record = earlier ?? (await ledger.create(slotOf(id), fresh).finally(() => this.#creating--));
+    if (record.request !== request || record.tenant !== caller.tenant) return { refused: 'conflict' };
+    if (record.id === id) this.#employ(ledger, record, args, now);
+    return { record: this.workerOf(record.id)?.record ?? record, isNew: record.id === id };
+  }
+
+  /** Reads a record, and does what is overdue: cleans it away, or takes over from an owner that is gone. */
+  async #review(
+    ledger: Ledger,
+    slot: string,
+    mayTouch: (record: JobRecord) => boolean,
+  ): Promise<JobRecord | undefined> {
+    const self = thisProcess();
+    let orphanedAt: number | undefined;
+    const record = await ledger.change(slot, (found, now) => {
+      orphanedAt = undefined;
+      if (!mayTouch(found) || this.workerOf(found.id)) return found;
+      if (!isOrphan(found, livenessOf(found.owner), now)) return cleaned(found, now);
+      orphanedAt = found.seenAt;
+      return adopted(found, self, 'local' in ledger.job.work, now);
+    });
+    if (record && !record.ending && orphanedAt !== undefined)
+      this.#employ(ledger, record, record.args, orphanedAt);
+    return record;
+  }
+
+  #employ(ledger: Ledger, record: JobRecord, args: unknown, seenAt: number): void {
+    const worker = new Worker(ledger, record, args, seenAt);
+    this.#workers.set(record.id, worker);
+    void (async () => {
+      // Work that a provider already has cannot be made to queue.
+      const mustQueue = record.startedAt === undefined && this.#running >= ledger.job.maxRunning;
+      if (!mustQueue) this.#running++;
+      if (!mustQueue || (await this.#turn(worker))) {
+        await worker.work();
+        this.#running--;
+        const [next] = this.#queue.values();
+        if (this.#running < ledger.job.maxRunning) next?.();
+      }
+      if (this.#workers.get(record.id) === worker) this.#workers.delete(record.id);
+    })();
+  }
+
+  /** Resolves `true` with a place taken, or `false` if the job ended in the queue. */
+  #turn(worker: Worker): Promise<boolean> {
+    return new Promise((resolve) => {
+      const take = (): void => {
+        this.#queue.delete(worker);
+        this.#running++;
+        resolve(true);
+      };
+      this.#queue.set(worker, take);
+      worker.released.addEventListener('abort', () => {
+        if (this.#queue.delete(worker)) resolve(false);
+      });
+    });
+  }
+
+  async #sweepForEver(): Promise<never> {
+    const pause = new Bell();
+    // The first sweep looks a lease ahead, at every unfinished job: after a restart their owner is already gone.
+    for (let ahead = LEASE_MS, wait = 0; ; wait = SWEEP_MS) {
+      await pause.sleep(wait);
+      const ledger = this.newest;
+      try {
+        for (const slot of await ledger.due(ledger.now() + ahead))
+          await this.#review(ledger, slot, () => true).catch(warnOfStore);
+        ahead = 0;
+      } catch (error) {
+        warnOfStore(error);
+      }
+    }
+  }
+}
+
+const desks = processWide('desks', () => new WeakMap<JobStore, Map<string, Desk>>());
+
+export function deskFor(ledger: Ledger): Desk {
+  const ofStore = desks.get(ledger.store) ?? new Map<string, Desk>();
+  const desk = ofStore.get(ledger.kind) ?? new Desk(ledger);
+  desks.set(ledger.store, ofStore.set(ledger.kind, desk));
+  desk.newest = ledger;
+  return desk;
+}

@@ -1,0 +1,56 @@
+/** How long one wait may hold: the caller owns the deadline, and a wait that outlasts it returns nothing. */
+
+/** Default deadlines by `clientInfo.name`. The Python SDK's name is also that of OpenAI Agents, which waits 5 s. */
+const KNOWN_DEADLINES_MS = new Map([
+  ['mcp', 5_000],
+  ['cline', 60_000],
+  ['zed', 60_000],
+  ['openai-mcp', 60_000],
+  ['claude-ai', 60_000],
+  ['claude-code', 300_000],
+  ['codex-mcp-client', 300_000],
+  ['gemini-cli-mcp-client', 600_000],
+]);
+
+/** Under the 60 s that most clients wait. */
+export const DEFAULT_HOLD_MS = 45_000;
+/** Leaves room for the network, and for a busy event loop on either side. */
+export const SAFE_SHARE = 0.75;
+const LEAST_HOLD_MS = 200;
+const REMEMBERED_MS = 3_600_000;
+const MAX_CLIENTS = 1_000;
+
+interface Sighting {
+  deadlineMs: number;
+  at: number;
+  /** A caller that leaves with no reason may be a user pressing stop. Twice at the same moment is a deadline. */
+  confirmed: boolean;
+}
+
+/** Learns when clients give up, from the waits that they leave. */
+export class ClientPatience {
+  readonly #seen = new Map<string, Sighting>();
+
+  gaveUp(client: string, afterMs: number, saidTimeout: boolean, now: number): void {
+    const last = this.#recent(client, now);
+    const again = !!last && Math.abs(last.deadlineMs - afterMs) <= afterMs / 10;
+    if (last?.confirmed && !saidTimeout && !again) return;
+    this.#seen.delete(client);
+    this.#seen.set(client, { deadlineMs: afterMs, at: now, confirmed: saidTimeout || again });
+    if (this.#seen.size > MAX_CLIENTS) this.#seen.delete(this.#seen.keys().next().value!);
+  }
+
+  longestHold(client: string, now: number): number {
+    const seen = this.#recent(client, now);
+    const known = KNOWN_DEADLINES_MS.get(client.trim().toLowerCase()) ?? Infinity;
+    return Math.max(
+      LEAST_HOLD_MS,
+      SAFE_SHARE * Math.min(known, seen?.confirmed ? seen.deadlineMs : Infinity),
+    );
+  }
+
+  #recent(client: string, now: number): Sighting | undefined {
+    const seen = this.#seen.get(client);
+    return seen && now - seen.at < REMEMBERED_MS ? seen : undefined;
+  }
+}

@@ -1,0 +1,37 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync, readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { processWide } from '../process-wide.js';
+import { digest } from './handle.js';
+
+/** The process that tends a job. */
+export interface Owner {
+  id: string;
+  /** The same for processes that can see each other's ids. */
+  machine: string;
+  pid: number;
+}
+
+export type Liveness = 'alive' | 'dead' | 'unknown';
+
+const BOOT_ID = '/proc/sys/kernel/random/boot_id';
+
+export function thisProcess(): Owner {
+  return processWide('owner', () => {
+    // Containers can share a host name without sharing process ids.
+    const linux = existsSync(BOOT_ID) && [readFileSync(BOOT_ID, 'utf8'), readlinkSync('/proc/self/ns/pid')];
+    return { id: randomUUID(), machine: digest(hostname(), linux).slice(0, 16), pid: process.pid };
+  });
+}
+
+export function livenessOf(owner: Owner): Liveness {
+  const own = thisProcess();
+  // The same id is a worker thread, or this process's former life in a restarted container.
+  if (owner.machine !== own.machine || owner.pid === own.pid) return 'unknown';
+  try {
+    process.kill(owner.pid, 0);
+    return 'alive';
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ESRCH' ? 'dead' : 'unknown';
+  }
+}

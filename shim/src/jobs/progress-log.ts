@@ -1,0 +1,57 @@
+import type { Attributes } from '@opentelemetry/api';
+import { ATTR } from '../conventions.js';
+import type { Progress } from '../progress-channel.js';
+import { shorten } from '../scrub.js';
+import type { JobRecord } from './record.js';
+
+// It is in every reply, and every reply costs the model context.
+const MAX_MESSAGE_LENGTH = 300;
+const LEAST_MILESTONE_GAP_MS = 2_000;
+
+/** One job's progress, as its owner hears it. */
+export class ProgressLog {
+  #longestGapMs?: number;
+  #lastAt: number | undefined;
+  #milestoneAt = -Infinity;
+
+  constructor(public latest: JobRecord['progress']) {}
+
+  /** Gaps count from here: time in a queue, or without an owner, says nothing about the work. */
+  begin(now: number): void {
+    this.#lastAt = now;
+  }
+
+  /** Returns whether this is news. A provider that says the same again has not moved. */
+  note(update: Partial<Progress> | undefined, now: number, repeatsCount: boolean): boolean {
+    const message =
+      typeof update?.message === 'string' ? shorten(update.message, MAX_MESSAGE_LENGTH) : undefined;
+    const total = Number.isFinite(update?.total) ? update?.total : undefined;
+    if (!Number.isFinite(update?.progress) && message === undefined) return false;
+    const progress = Number.isFinite(update?.progress)
+      ? Number(update?.progress)
+      : (this.latest?.progress ?? 0);
+    if (!repeatsCount && progress === this.latest?.progress && message === this.latest.message) return false;
+    this.#longestGapMs = Math.max(this.#longestGapMs ?? 0, now - (this.#lastAt ?? now));
+    this.#lastAt = now;
+    this.latest = { progress, total, message, at: now };
+    return true;
+  }
+
+  /** Whether the latest report belongs on the job's timeline, which thins out as the job ages. */
+  takeMilestone(ageMs: number, now: number): boolean {
+    if (now - this.#milestoneAt < Math.max(LEAST_MILESTONE_GAP_MS, ageMs / 10)) return false;
+    this.#milestoneAt = now;
+    return true;
+  }
+
+  attributes(now: number, exportable: (text: string) => string): Attributes {
+    const { latest } = this;
+    return {
+      [ATTR.progress]: latest?.progress,
+      [ATTR.progressTotal]: latest?.total,
+      [ATTR.progressMessage]: latest?.message && exportable(latest.message),
+      [ATTR.progressAgeMs]: latest && Math.max(0, now - latest.at),
+      [ATTR.longestGapMs]: this.#longestGapMs,
+    };
+  }
+}

@@ -1,0 +1,147 @@
+import { field } from '../fields.js';
+import type { Progress } from '../progress-channel.js';
+import { blamesRequest, upstreamLabel, upstreamOf } from '../upstream.js';
+import type { JobContext, ProviderStatus, ProviderWork } from './definition.js';
+import { failure, pastDeadline, success } from './endings.js';
+import { deadlineOf, type Ending, type JobRecord } from './record.js';
+import { Bell, orThrow, pauseBetweenChecks } from './timing.js';
+
+const LONGEST_CHECK_MS = 30_000;
+const LAST_CHECK_MS = 5_000;
+// One 404 can be a provider that has not yet heard of its own job, and one 401 a token being renewed.
+const MAX_REFUSALS = 3;
+const UNSEEN_AFTER_MS = 60_000;
+
+/** What following a provider needs of the job's owner. */
+export interface Follower {
+  readonly record: JobRecord;
+  /** Fires when the job has ended, or belongs to another process. */
+  readonly released: AbortSignal;
+  now(): number;
+  progress(update: Partial<Progress>): void;
+  exportable(text: string): string;
+}
+
+function retryAfterMs(error: unknown): number {
+  const headers = field(error, 'headers') ?? field(error, 'response', 'headers');
+  const seconds = headers instanceof Headers ? headers.get('retry-after') : field(headers, 'retry-after');
+  return Number(seconds) * 1_000 || 0;
+}
+
+/** Checks on work at a provider until it ends. */
+export class ProviderWatch {
+  readonly #bell = new Bell();
+  #failures = 0;
+  #refusals = 0;
+  #notBefore = 0;
+  #lastTrouble?: string;
+  #checkedAt = -Infinity;
+  #checking = false;
+
+  constructor(
+    private readonly owner: Follower,
+    private readonly work: ProviderWork<unknown, unknown>,
+    private readonly pollIntervalMs: number,
+    /** When the work was last known to be unfinished. */
+    private pendingAt: number,
+    private readonly onChecked: () => void,
+  ) {}
+
+  /** Checks now, unless the last check is fresh or failed. Returns whether a check is under way. */
+  poke(maxAgeMs: number): boolean {
+    if (this.#checking) return true;
+    if (this.#failures > 0 || this.owner.now() - this.#checkedAt < maxAgeMs) return false;
+    this.#bell.ring();
+    return true;
+  }
+
+  wake(): void {
+    this.#bell.ring();
+  }
+
+  /** `fresh`: the provider has only just taken the work, so the first check can wait. */
+  async follow(fresh: boolean): Promise<Ending | undefined> {
+    const { owner } = this;
+    if (fresh) {
+      this.#checkedAt = owner.now();
+      if (owner.record.cancelRequestedAt === undefined) await this.#pause();
+    }
+    while (!owner.released.aborted) {
+      const wasCancelled = owner.record.cancelRequestedAt !== undefined;
+      // Even past the deadline: the work may have finished while this server was down, and it is paid for.
+      const overdue = owner.now() >= deadlineOf(owner.record);
+      this.#checking = true;
+      const ending = (await this.#check()) ?? (wasCancelled && !overdue ? await this.#cancel() : undefined);
+      if (ending) return ending;
+      if (overdue) return pastDeadline(owner.record, this.#lastTrouble);
+      this.#checking = false;
+      this.onChecked();
+      if (wasCancelled || owner.record.cancelRequestedAt === undefined) await this.#pause();
+    }
+    return undefined;
+  }
+
+  /** Resolves to an ending if the provider took the cancel. */
+  async #cancel(): Promise<Ending | undefined> {
+    return (await this.stopWork(this.owner.record.provider?.ref)) ? { outcome: 'cancelled' } : undefined;
+  }
+
+  async stopWork(ref: unknown): Promise<boolean> {
+    if (!this.work.cancel) return false;
+    return this.#ask((context) => this.work.cancel?.(ref, context)).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  #ask<T>(question: (context: JobContext) => T): Promise<Awaited<T>> {
+    const { id, tenant } = this.owner.record;
+    const left = deadlineOf(this.owner.record) - this.owner.now();
+    const patience = Math.min(LONGEST_CHECK_MS, Math.max(LAST_CHECK_MS, left));
+    return orThrow(patience, 'The provider', (signal) => question({ id, tenant, signal }));
+  }
+
+  async #check(): Promise<Ending | undefined> {
+    const { owner } = this;
+    const exportable = (text: string): string => owner.exportable(text);
+    let status: ProviderStatus;
+    try {
+      status = await this.#ask((context) => this.work.check(owner.record.provider?.ref, context));
+      if (!['pending', 'ready', 'failed', 'cancelled'].includes(status?.state)) {
+        const message = 'check() must return a state of pending, ready, failed or cancelled';
+        throw Object.assign(new TypeError(message), { code: 'bad_provider_state' });
+      }
+    } catch (error) {
+      const upstream = upstreamOf(error);
+      const hopeless = blamesRequest(upstream.status) || upstream.code === 'bad_provider_state';
+      this.#failures++;
+      this.#refusals = hopeless ? this.#refusals + 1 : 0;
+      this.#notBefore = owner.now() + retryAfterMs(error);
+      this.#lastTrouble = upstreamLabel(upstream) || 'an exception';
+      return this.#refusals >= MAX_REFUSALS ? failure(error, exportable) : undefined;
+    }
+    const now = owner.now();
+    const unseen = now - this.pendingAt > Math.max(UNSEEN_AFTER_MS, 2 * this.pollIntervalMs) || undefined;
+    this.#failures = this.#refusals = 0;
+    this.#lastTrouble = undefined;
+    this.#checkedAt = this.pendingAt = now;
+    if (status.state === 'ready') return { ...success(status.result, exportable), unseen };
+    if (status.state === 'failed') return { ...failure(status.error, exportable), unseen };
+    if (status.state === 'cancelled') return { outcome: 'cancelled', unseen };
+    owner.progress(status);
+    return undefined;
+  }
+
+  #pause(): Promise<void> {
+    const { record, released } = this.owner;
+    const now = this.owner.now();
+    // The jitter keeps jobs that began together from checking together.
+    const pause =
+      pauseBetweenChecks(this.pollIntervalMs, now - record.createdAt, this.#failures) *
+      (0.8 + Math.random() * 0.4);
+    return this.#bell.sleep(
+      Math.min(Math.max(pause, this.#notBefore - now), deadlineOf(record) - now),
+      released,
+    );
+  }
+}

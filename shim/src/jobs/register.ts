@@ -1,0 +1,84 @@
+import { META } from '../conventions.js';
+import { servedBy } from '../sdk/instrument.js';
+import { type HandlerContext, partsOf } from '../sdk/shapes.js';
+import { chooseStore, demandStore, isServerless } from './choose-store.js';
+import { type JobDefinition, resolveJob, type ToolNames } from './definition.js';
+import { descriptionsOf } from './descriptions.js';
+import { Ledger } from './ledger.js';
+import { uriPrefix } from './replies.js';
+import { schemasFor } from './schemas.js';
+import { JobTelemetry } from './telemetry.js';
+import { JobTools } from './tools.js';
+
+/** An `McpServer` from either SDK line. */
+export interface JobServer {
+  registerTool(name: string, config: never, handler: never): unknown;
+  registerResource(name: string, template: never, config: never, read: never): unknown;
+}
+
+const READ_ONLY = { readOnlyHint: true };
+const EXTRAS: Record<keyof ToolNames, object> = {
+  start: {},
+  get: { annotations: READ_ONLY },
+  wait: { annotations: READ_ONLY, _meta: { [META.wait]: true } },
+  cancel: { annotations: { idempotentHint: true } },
+};
+
+/** The parts of a `ResourceTemplate` that the SDKs use. It lists nothing, since a handle is a secret. */
+function templateFor(prefix: string): object {
+  const match = (uri: string): object | null =>
+    uri.toLowerCase().startsWith(prefix) ? { id: uri.slice(prefix.length) } : null;
+  return {
+    uriTemplate: { match, toString: () => `${prefix}{id}`, variableNames: ['id'] },
+    completeCallback: () => undefined,
+  };
+}
+
+/**
+ * Turns long work into a start tool, `get_<name>`, `wait_for_<name>`, `cancel_<name>` and a resource, with jobs
+ * that outlive the process. Call it before `connect`. On an instrumented server, the jobs reach the dashboard.
+ */
+export function registerJob<Input extends object = Record<never, never>, Ref = unknown>(
+  server: JobServer,
+  definition: JobDefinition<Input, Ref>,
+): void {
+  const parts = partsOf(server);
+  if (!parts?.tools || typeof server.registerResource !== 'function') {
+    throw new TypeError('tailwatch-mcp: registerJob() needs an McpServer, from SDK 1.13 or later');
+  }
+  const { protocol, tools: registered } = parts;
+  const job = resolveJob(definition as JobDefinition);
+  const taken = Object.values(job.tools).find((name) => Object.hasOwn(registered, name));
+  if (taken) throw new TypeError(`tailwatch-mcp: the server already has a tool named ${taken}`);
+  const schemas = schemasFor(definition.inputSchema, 'validateToolInput' in server);
+  const store = chooseStore(definition, process.env);
+  // Asked again at each start, since `instrument` may come later.
+  const isEphemeral = (): boolean => {
+    const ephemeral = servedBy(protocol)?.options.ephemeral === true;
+    demandStore(definition, ephemeral ? 'ephemeral' : undefined);
+    return ephemeral || isServerless(process.env);
+  };
+  isEphemeral();
+
+  const telemetry = new JobTelemetry(job, () => servedBy(protocol)?.monitor, Date.now);
+  const ledger = new Ledger(protocol._serverInfo?.name ?? '', job, store, telemetry, Date.now);
+  const handlers = new JobTools(ledger, protocol, definition.tenant?.bind(definition), isEphemeral);
+
+  const about = { description: `The result of a job from ${job.tools.start}.`, mimeType: 'application/json' };
+  const read = (uri: URL, _variables: unknown, context: HandlerContext): Promise<object> =>
+    handlers.read(uri, context);
+  server.registerResource(
+    `${job.name}_result`,
+    templateFor(uriPrefix(job)) as never,
+    about as never,
+    read as never,
+  );
+
+  const descriptions = descriptionsOf(job);
+  for (const action of ['start', 'get', 'wait', 'cancel'] as const) {
+    const config = { description: descriptions[action], inputSchema: schemas[action], ...EXTRAS[action] };
+    server.registerTool(job.tools[action], config as never, handlers[action].bind(handlers) as never);
+    // SDKs before 1.18 drop a tool's `_meta`, where the shim looks for the mark of a wait tool.
+    Object.assign(registered[job.tools[action]] ?? {}, EXTRAS[action]);
+  }
+}

@@ -1,0 +1,70 @@
+import { type Attributes, defaultTextMapGetter, ROOT_CONTEXT } from '@opentelemetry/api';
+import { W3CTraceContextPropagator } from '@opentelemetry/core';
+import { ATTR, type JobEvent, ROLE } from '../conventions.js';
+import type { ListedJob, Monitor } from '../monitor.js';
+import type { Job } from './definition.js';
+import { publicId } from './handle.js';
+import { type JobRecord, stateOf } from './record.js';
+
+const propagator = new W3CTraceContextPropagator();
+
+function eventsBetween(before: JobRecord | undefined, after: JobRecord): JobEvent[] {
+  if (!before) return ['queued'];
+  const happened: [JobEvent, boolean][] = [
+    ['resumed', before.owner.id !== after.owner.id],
+    ['started', before.startedAt !== after.startedAt],
+    ['cancel_requested', before.cancelRequestedAt !== after.cancelRequestedAt],
+    ['ended', !before.ending && !!after.ending],
+  ];
+  return happened.flatMap(([event, did]) => (did ? event : []));
+}
+
+/** What the dashboard hears of a job. On a server that is not instrumented, that is nothing. */
+export class JobTelemetry {
+  constructor(
+    private readonly job: Job,
+    private readonly monitor: () => Monitor | undefined,
+    private readonly now: () => number,
+  ) {}
+
+  /** Every span about a job says all of this, so that any one of them can stand in for another that was lost. */
+  attributes(event: JobEvent, record: JobRecord): Attributes {
+    const { createdAt, startedAt, ending } = record;
+    const now = this.now();
+    return {
+      [ATTR.jobId]: publicId(this.job.name, record.id),
+      [ATTR.jobName]: this.job.name,
+      [ATTR.jobEvent]: event,
+      [ATTR.jobState]: stateOf(record, now),
+      [ATTR.jobAgeMs]: Math.max(0, now - createdAt),
+      [ATTR.jobQueuedMs]: startedAt && Math.max(0, startedAt - createdAt),
+      [ATTR.jobDurationMs]: ending && ending.at - createdAt,
+      [ATTR.jobOutcome]: ending?.outcome,
+      [ATTR.jobEndUnseen]: ending?.unseen,
+      [ATTR.jobError]: ending && 'report' in ending ? ending.report : undefined,
+      [ATTR.jobLimitMs]: record.timeoutMs,
+      [ATTR.jobHoldMs]: this.job.holdMs,
+      [ATTR.jobPollIntervalMs]: this.job.pollIntervalMs,
+    };
+  }
+
+  changed(before: JobRecord | undefined, after: JobRecord): void {
+    for (const event of eventsBetween(before, after)) this.emit(event, after);
+  }
+
+  emit(event: JobEvent, record: JobRecord, more?: Attributes): void {
+    const monitor = this.monitor();
+    if (!monitor) return;
+    const parent = propagator.extract(
+      ROOT_CONTEXT,
+      { traceparent: record.traceparent },
+      defaultTextMapGetter,
+    );
+    monitor.startSpan(ROLE.job, { ...this.attributes(event, record), ...more }, parent).end();
+  }
+
+  /** Puts a job in the heartbeats, until the returned function is called. */
+  list(listed: ListedJob): () => void {
+    return this.monitor()?.listJob(listed) ?? (() => {});
+  }
+}

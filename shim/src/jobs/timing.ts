@@ -1,0 +1,58 @@
+// No timer here keeps the process alive: its jobs are in the store for the next one.
+
+/** Resolves to `undefined` if the work takes longer. */
+export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const passed = new Promise<undefined>(
+    (resolve) => (timer = setTimeout(() => resolve(undefined), ms).unref()),
+  );
+  try {
+    return await Promise.race([work, passed]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Like `within`, but it throws, and tells the work to stop. */
+export async function orThrow<T>(
+  ms: number,
+  what: string,
+  work: (signal: AbortSignal) => T,
+): Promise<Awaited<T>> {
+  const controller = new AbortController();
+  const done = await within(ms, (async () => ({ value: await work(controller.signal) }))());
+  if (done) return done.value;
+  controller.abort(new DOMException(`${what} did not answer in time`, 'TimeoutError'));
+  throw controller.signal.reason;
+}
+
+/** A sleep that news cuts short. */
+export class Bell {
+  readonly #sleepers = new Set<() => void>();
+
+  ring(): void {
+    for (const wake of this.#sleepers) wake();
+  }
+
+  sleep(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', wake);
+        this.#sleepers.delete(wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, signal?.aborted ? 0 : Math.max(0, Math.ceil(ms))).unref();
+      signal?.addEventListener('abort', wake);
+      this.#sleepers.add(wake);
+    });
+  }
+}
+
+const LONGEST_PAUSE_MS = 30_000;
+
+/** Backs off as the job ages, but sees its end at most a tenth late. After failures it doubles. */
+export function pauseBetweenChecks(pollIntervalMs: number, ageMs: number, failures = 0): number {
+  const longest = Math.max(pollIntervalMs, LONGEST_PAUSE_MS);
+  return Math.min(longest, Math.max(pollIntervalMs * 2 ** Math.min(failures, 20), ageMs / 10));
+}

@@ -1,0 +1,63 @@
+import type { ProgressChannel } from '../progress-channel.js';
+import type { Desk } from './desk.js';
+import type { Ledger } from './ledger.js';
+import type { JobRecord } from './record.js';
+import { Bell, within } from './timing.js';
+import type { Worker } from './worker.js';
+
+// A job can report thousands of times a second.
+const LEAST_REPORT_GAP_MS = 100;
+
+export interface Hold {
+  holdMs: number;
+  intervalMs: number;
+  /** Fires when the caller has gone. It ends the wait, never the job. */
+  signal: AbortSignal;
+  channel: ProgressChannel;
+}
+
+/** Gives a job that this process owns a moment to reach some point, and returns its record either way. */
+export async function briefly(
+  worker: Worker,
+  ms: number,
+  reached: (record: JobRecord) => boolean,
+): Promise<JobRecord> {
+  const until = performance.now() + ms;
+  while (!worker.released.aborted && !reached(worker.record) && performance.now() < until)
+    await worker.news.sleep(until - performance.now());
+  return worker.record;
+}
+
+/** Holds until the job ends or the time is up, and passes its progress on. */
+export async function waitFor(desk: Desk, ledger: Ledger, first: JobRecord, hold: Hold): Promise<JobRecord> {
+  const { intervalMs, signal, channel } = hold;
+  const until = performance.now() + hold.holdMs;
+  const left = (): number => until - performance.now();
+  const quiet = new Bell();
+  let record = first;
+  let told: { at: number; progress: JobRecord['progress'] } | undefined;
+
+  while (!record.ending && left() > 0 && !signal.aborted) {
+    if (!told || told.progress?.at !== record.progress?.at || performance.now() - told.at >= intervalMs) {
+      told = { at: performance.now(), progress: record.progress };
+      const message = record.startedAt === undefined ? 'queued' : 'running';
+      void channel.report(record.progress ?? { progress: 0, message });
+    }
+    const worker = desk.workerOf(record.id);
+    worker?.poke(intervalMs * 0.9);
+    const pause = Math.min(intervalMs, left());
+    if (!worker) await quiet.sleep(pause, signal);
+    else {
+      await quiet.sleep(Math.min(LEAST_REPORT_GAP_MS, pause), worker.released);
+      const isQuiet = worker.record.progress?.at === record.progress?.at && !worker.released.aborted;
+      if (isQuiet) await worker.news.sleep(Math.min(pause - LEAST_REPORT_GAP_MS, left()), signal);
+    }
+    // A store that is slow or away costs freshness, not the reply.
+    const reading = desk.find(ledger, record.id, record.tenant).catch(() => undefined);
+    record =
+      (worker?.record.ending && worker.record) ||
+      (await within(Math.max(left(), LEAST_REPORT_GAP_MS), reading)) ||
+      record;
+  }
+  return record;
+}
