@@ -3,6 +3,8 @@ import useSWR from 'swr';
 
 const PATIENCE_MS = 10_000;
 
+/** With the time that an export, an answer and a render take, a call still shows within 2 s. */
+const POLL_MS = 750;
 /** Heartbeats come once a second, and progress should show within two. */
 export const PROGRESS_POLL_MS = 500;
 
@@ -31,7 +33,7 @@ async function fetchJson<Data>(url: string): Promise<{ data: Data; updatedAt: nu
 }
 
 /** Keeps an API answer current, starting from the one that the page was rendered with. */
-export function useLive<Data>(url: string, initial: Data, everyMs = 1_000): Live<Data> {
+export function useLive<Data>(url: string, initial: Data, everyMs = POLL_MS): Live<Data> {
   const [first] = useState(() => ({ data: initial, updatedAt: Date.now(), url }));
   const { data, error, isLoading } = useSWR<{ data: Data; updatedAt: number }, Error>(url, fetchJson, {
     refreshInterval: everyMs,

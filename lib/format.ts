@@ -2,8 +2,10 @@ import { DAY, HOUR, MINUTE, SECOND } from './time';
 
 const threeDigits = (value: number): number => Number(value.toPrecision(3));
 
+const counts = new Intl.NumberFormat('en-US');
+
 export function formatCount(count: number): string {
-  return count.toLocaleString('en-US');
+  return counts.format(count);
 }
 
 export function plural(count: number, noun: string): string {

@@ -1,5 +1,5 @@
 import Link from 'next/link';
-import type { ReactNode } from 'react';
+import { memo, type ReactNode } from 'react';
 import type { FleetServer } from '@/lib/fleet/list-servers';
 import { plural } from '@/lib/format';
 import { FIGURE_KEYS, FigureCells, FIGURES } from '../figures';
@@ -64,6 +64,9 @@ function Row({
   );
 }
 
+// Each answer is new objects, and drawing hundreds of unchanged rows again would hold up the rest.
+const StillRow = memo(Row, (before, after) => JSON.stringify(before) === JSON.stringify(after));
+
 export function FleetTable({
   servers,
   showEnvironment,
@@ -113,7 +116,7 @@ export function FleetTable({
       </thead>
       <tbody {...holdStill}>
         {rows.map((server) => (
-          <Row
+          <StillRow
             key={keyOf(server)}
             server={server}
             showEnvironment={showEnvironment}

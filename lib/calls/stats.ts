@@ -32,8 +32,16 @@ export const timeoutsIn = (counts: OutcomeCounts): number => counts.timeout + co
 export const attemptsIn = (counts: OutcomeCounts): number =>
   callsIn(counts) - counts.rejected - counts.caller_error;
 /** Calls that failed their caller through no choice or fault of the caller's. */
+export const BAD_OUTCOMES = [
+  'timeout',
+  'client_timeout',
+  'error',
+  'disconnected',
+  'rejected',
+  'lost',
+] as const;
 export const badIn = (counts: OutcomeCounts): number =>
-  timeoutsIn(counts) + counts.error + counts.disconnected + counts.rejected + counts.lost;
+  BAD_OUTCOMES.reduce((sum, outcome) => sum + counts[outcome], 0);
 
 export const share = (part: number, whole: number): number | null => (whole > 0 ? part / whole : null);
 
@@ -47,15 +55,15 @@ export function percentiles<Percents extends number[]>(
   tally: Pick<Tally, 'finished' | 'timedOut'>,
   ...percents: Percents
 ): { [At in keyof Percents]: Percentile } {
-  const all = merge(new Map(tally.finished), tally.timedOut);
-  const bins = [...all].toSorted(([a], [b]) => a - b);
+  const all = tally.timedOut.size > 0 ? merge(new Map(tally.finished), tally.timedOut) : tally.finished;
+  const bins = Int32Array.from([...all.keys()]).sort();
   const total = size(all);
   return percents.map((percent) => {
     const rank = Math.ceil((percent * total) / 100);
     let seen = 0;
     let finished = 0;
-    for (const [bin, count] of bins) {
-      seen += count;
+    for (const bin of bins) {
+      seen += all.get(bin) ?? 0;
       finished += tally.finished.get(bin) ?? 0;
       if (seen >= rank) return { ms: valueOf(bin), lowerBound: finished < rank };
     }

@@ -31,3 +31,7 @@ export function replaceAll(table: PgTable): Record<string, SQL> {
     columns.map(([key, column]) => [key, sql`excluded.${sql.identifier(column.name)}`]),
   );
 }
+
+/** `inArray` with one parameter, however many ids there are. */
+export const isAmong = (column: PgColumn, ids: readonly number[]): SQL =>
+  sql`${column} = any(${`{${ids.join(',')}}`}::text::int[])`;

@@ -1,9 +1,8 @@
-import { badIn, callsIn, figuresOf, type Stats } from '../calls/stats';
+import { figuresOf, type Stats } from '../calls/stats';
 import type { Db } from '../db/database';
-import { groupBy } from '../group-by';
 import { countsOfLastDay, type IngestCounts } from '../ingest/counts';
 import { stepFor, stepsIn, widen } from '../rollups/grains';
-import { readTallies } from '../rollups/read';
+import { readCounts } from '../rollups/read';
 import { ALL_TOOLS } from '../rollups/tally';
 import type { Range } from '../time';
 import { assess, type Condition, readServerTallies } from './assess';
@@ -43,18 +42,17 @@ export async function listServers(
   const serverIds = servers.map((server) => server.id);
   const [totals, points, assessments, ingest] = await Promise.all([
     readServerTallies(db, serverIds, range),
-    readTallies(db, { serverIds, seriesIds: [ALL_TOOLS], range, step, countsOnly: true }),
+    readCounts(db, { serverIds, seriesIds: [ALL_TOOLS], range, step }),
     assess(db, servers, range, now),
     countsOfLastDay(db, now),
   ]);
 
   const steps = stepsIn(range, step);
-  const pointsOf = groupBy(points, (point) => point.serverId);
   const rows = assessments.map(({ server: { id, name, environment }, condition }): FleetServer => {
     const sparkline = { calls: steps.map(() => 0), bad: steps.map(() => 0) };
-    for (const { at, tally } of pointsOf.get(id) ?? []) {
-      sparkline.calls[steps.indexOf(at)] = callsIn(tally);
-      sparkline.bad[steps.indexOf(at)] = badIn(tally);
+    for (const [at, calls, bad] of points.get(id) ?? []) {
+      sparkline.calls[steps.indexOf(at)] = calls;
+      sparkline.bad[steps.indexOf(at)] = bad;
     }
     return { name, environment, ...figuresOf(totals(id)), ...condition, sparkline };
   });

@@ -1,5 +1,5 @@
-import { and, desc, eq, gte, inArray, isNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
-import { unnest } from '../db/bulk';
+import { and, desc, eq, gte, isNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
+import { isAmong, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
 import type { InstanceRow } from '../db/schema';
@@ -33,7 +33,7 @@ function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<J
     .from(jobs)
     .where(
       and(
-        inArray(
+        isAmong(
           jobs.serverId,
           servers.map(({ id }) => id),
         ),
@@ -77,7 +77,7 @@ export async function listJobs(
     db
       .select()
       .from(jobs)
-      .where(and(inArray(jobs.serverId, serverIds), ...conditions))
+      .where(and(isAmong(jobs.serverId, serverIds), ...conditions))
       .orderBy(desc(jobs.endedAt), desc(jobs.createdAt))
       .limit(limit + 1);
   const endedInRange = and(gte(jobs.endedAt, range.from), lt(jobs.endedAt, range.to));

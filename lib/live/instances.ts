@@ -1,5 +1,6 @@
-import { and, eq, gt, inArray, ne, notExists } from 'drizzle-orm';
+import { and, eq, gt, ne, notExists } from 'drizzle-orm';
 import { alias } from 'drizzle-orm/pg-core';
+import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type InstanceRow, instances } from '../db/schema';
 import { MINUTE } from '../time';
@@ -16,7 +17,7 @@ export async function readInstances(
   const rows = await db
     .select()
     .from(instances)
-    .where(and(inArray(instances.serverId, [...serverIds]), ne(instances.phase, 'stopped')))
+    .where(and(isAmong(instances.serverId, serverIds), ne(instances.phase, 'stopped')))
     .orderBy(instances.instance);
   return rows.filter(
     (row) => row.phase !== 'silent' || now < row.arrivedAt + patienceFor(row.intervalMs) + DEAD_SHOWN_MS,

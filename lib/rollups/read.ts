@@ -1,9 +1,13 @@
-import { and, gte, inArray, lt, type SQL, sql } from 'drizzle-orm';
+import { and, gte, lt, type SQL, sql } from 'drizzle-orm';
+import { OUTCOMES, type Outcome } from '../../shim/src/conventions';
+import { BAD_OUTCOMES } from '../calls/stats';
+import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { minuteRollups } from '../db/schema';
 import type { Range } from '../time';
 import { cover } from './grains';
-import { fromStored, HISTOGRAMS, type StoredTally, SUMS, type Tally } from './tally';
+import { decode } from './histogram';
+import { emptyTally, HISTOGRAMS, type StoredTally, SUMS, type Tally } from './tally';
 
 export interface TallyQuery {
   /** Already widened. */
@@ -13,8 +17,6 @@ export interface TallyQuery {
   seriesIds?: readonly number[];
   /** One tally for each step of this width, or else one for the range. */
   step?: number;
-  /** Leaves the histograms empty, which is much less to read. */
-  countsOnly?: boolean;
 }
 
 export interface TallyRow {
@@ -27,40 +29,67 @@ export interface TallyRow {
 
 const column = (key: keyof StoredTally): SQL => sql`${sql.identifier(minuteRollups[key].name)}`;
 
-/** One statement, so that all of its rows agree. Series and steps with no rollup have no row. */
-export async function readTallies(db: Db, query: TallyQuery): Promise<TallyRow[]> {
-  const { range, serverIds, seriesIds, step, countsOnly } = query;
+/** The rollups that make up a range, as a table expression, or `undefined` if there can be none. */
+function rollupsFor({ range, serverIds, seriesIds, step }: TallyQuery): SQL | undefined {
   const pieces = cover(range, step).map(({ grain: { table }, range: { from, to } }) => {
-    const series = seriesIds && inArray(table.seriesId, [...seriesIds]);
+    const series = seriesIds && isAmong(table.seriesId, seriesIds);
     const where = and(
-      inArray(table.serverId, [...serverIds]),
+      isAmong(table.serverId, serverIds),
       series,
       gte(table.bucket, from),
       lt(table.bucket, to),
     );
     return sql`select * from ${table} where ${where}`;
   });
-  if (pieces.length === 0 || serverIds.length === 0 || seriesIds?.length === 0) return [];
+  if (pieces.length === 0 || serverIds.length === 0 || seriesIds?.length === 0) return undefined;
+  return sql`(${sql.join(pieces, sql` union all `)}) as rollups`;
+}
 
-  const at = step
-    ? sql<number>`floor(date_part('epoch', bucket) * 1000 / ${step}::float8) * ${step}::float8`
-    : sql<number>`${range.from}::float8`;
-  const totals = Object.fromEntries([
-    ...SUMS.map((key) => [key, sql`sum(${column(key)})::float8`]),
-    ...HISTOGRAMS.map((key) => [
-      key,
-      countsOnly ? sql`''::bytea` : sql`string_agg(${column(key)}, ''::bytea)`,
-    ]),
-  ]) as { [Key in keyof StoredTally]: SQL<StoredTally[Key]> };
+const stepOfBucket = (step: number): SQL<number> =>
+  sql<number>`floor(date_part('epoch', bucket) * 1000 / ${step}::float8) * ${step}::float8`;
 
+/** One statement, so that all of its rows agree. Series and steps with no rollup have no row. */
+export async function readTallies(db: Db, query: TallyQuery): Promise<TallyRow[]> {
+  const rollups = rollupsFor(query);
+  if (!rollups) return [];
+  const joined = (key: keyof StoredTally): SQL => sql`encode(string_agg(${column(key)}, ''::bytea), 'hex')`;
+  const totals = [...SUMS.map((key) => sql`sum(${column(key)})`), ...HISTOGRAMS.map(joined)];
   const rows = await db
-    .select({ serverId: sql<number>`server_id`, seriesId: sql<number>`series_id`, at, ...totals })
-    .from(sql`(${sql.join(pieces, sql` union all `)}) as rollups`)
+    .select({
+      serverId: sql<number>`server_id`,
+      seriesId: sql<number>`series_id`,
+      at: query.step ? stepOfBucket(query.step) : sql<number>`${query.range.from}::float8`,
+      // In one field, since decoding a row costs by the field.
+      totals: sql<string>`concat_ws(' ', ${sql.join(totals, sql`, `)})`,
+    })
+    .from(rollups)
     .groupBy(sql`1, 2, 3`);
-  return rows.map((row) => ({
-    serverId: row.serverId,
-    seriesId: row.seriesId,
-    at: row.at,
-    tally: fromStored(row),
-  }));
+  return rows.map((row) => {
+    const fields = row.totals.split(' ');
+    const tally = emptyTally();
+    SUMS.forEach((key, index) => (tally[key] = Number(fields[index])));
+    HISTOGRAMS.forEach(
+      (key, index) => (tally[key] = decode(Buffer.from(fields[SUMS.length + index]!, 'hex'))),
+    );
+    return { serverId: row.serverId, seriesId: row.seriesId, at: row.at, tally };
+  });
+}
+
+/** Each server's calls and bad calls by step, with one row a server. Steps with no rollup are left out. */
+export async function readCounts(
+  db: Db,
+  query: TallyQuery & { step: number },
+): Promise<Map<number, [at: number, calls: number, bad: number][]>> {
+  const rollups = rollupsFor(query);
+  if (!rollups) return new Map();
+  const total = (outcomes: readonly Outcome[]): SQL => sql`sum(${sql.join(outcomes.map(column), sql` + `)})`;
+  const rows = await db
+    .select({ serverId: sql<number>`server_id`, steps: sql<string>`json_agg(array[at, calls, bad])::text` })
+    .from(
+      sql`(select server_id, ${stepOfBucket(query.step)} as at, ${total(OUTCOMES)} as calls, ${total(BAD_OUTCOMES)} as bad from ${rollups} group by 1, 2) as steps`,
+    )
+    .groupBy(sql`1`);
+  return new Map(
+    rows.map(({ serverId, steps }) => [serverId, JSON.parse(steps) as [number, number, number][]]),
+  );
 }

@@ -25,9 +25,26 @@ const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {
   lost: 'cutOff',
 };
 
+/** Spelt out, since a literal is many times faster to make than a copy. */
 export function emptyTally(): Tally {
-  const sums = Object.fromEntries(SUMS.map((key) => [key, 0])) as Sums;
-  return { ...sums, finished: new Map(), timedOut: new Map(), cutOff: new Map() };
+  return {
+    ok: 0,
+    error: 0,
+    caller_error: 0,
+    timeout: 0,
+    client_timeout: 0,
+    cancelled: 0,
+    disconnected: 0,
+    rejected: 0,
+    lost: 0,
+    inferred: 0,
+    overruns: 0,
+    overrunMs: 0,
+    latencySumMs: 0,
+    finished: new Map(),
+    timedOut: new Map(),
+    cutOff: new Map(),
+  };
 }
 
 export function addCall(tally: Tally, call: Call, sign: 1 | -1, withLatency: boolean): void {
