@@ -78,6 +78,7 @@ test('hand-written job tools make one job, whose wait is exempt from the deadlin
   const { id } = JSON.parse((await job('create_export')).text).export;
   await job('export_status', { export_id: id });
   await job('export_status', { export_id: 'unknown' });
+  await job('await_export', { export_id: 123 });
   await expect
     .poll(async () => JSON.parse((await job('await_export', { export_id: id })).text).export.status)
     .toBe('AVAILABLE');

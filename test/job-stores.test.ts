@@ -178,7 +178,12 @@ describe.each(Object.keys(STORES).filter((name) => name !== 'pg'))('servers on t
     await before.kill();
     provider.status = { state: 'ready', result: 'tune' };
     await expect.poll(Date.now).toBeGreaterThan(deadline);
-    expect((await (await start()).job('wait_for_song', { id })).result).toBe('tune');
+    provider.http.check = 503;
+    const checks = provider.asked.check;
+    const { job } = await start();
+    await expect.poll(() => provider.asked.check).toBeGreaterThan(checks + 1);
+    provider.http = {};
+    expect((await job('wait_for_song', { id })).result).toBe('tune');
   });
 
   test('an expired result is cleaned away unasked, and its id says so', async () => {

@@ -35,7 +35,12 @@ describe.each(SETUPS)('SDK $sdk over $transport', (setup) => {
     for (const name of ['start_task', 'get_task', 'wait_for_task'])
       expect(tool(name).description).toMatch(/"pending".*not\s+done.*call wait_for_task/);
 
-    const args = { gate: 'g', secret: 'MARKER-ARGUMENT', idempotency_key: 'MARKER-KEY' };
+    const args = {
+      gate: 'g',
+      secret: `MARKER-ARGUMENT ${'long '.repeat(80)}`,
+      idempotency_key: 'MARKER-KEY',
+    };
+    const message = expect.stringMatching(/^page 1 of 2 for MARKER-ARGUMENT long .*…$/);
     const { id, resource_uri: uri, ...started } = await job('start_task', args);
     expect(started).toMatchObject({
       state: 'pending',
@@ -45,14 +50,14 @@ describe.each(SETUPS)('SDK $sdk over $transport', (setup) => {
     await expect(client.readResource({ uri })).rejects.toThrow(/pending, not done/);
 
     const heard = [];
-    const onprogress = ({ message }) => heard.push(message);
+    const onprogress = (update) => heard.push(update.message);
     expect(await job('wait_for_task', { id, timeout_seconds: 600 }, { onprogress })).toMatchObject({
       state: 'pending',
       isError: undefined,
-      progress: { progress: 1, total: 2, message: 'page 1 of 2 for MARKER-ARGUMENT' },
+      progress: { progress: 1, total: 2, message },
       text: expect.stringContaining('Call wait_for_task'),
     });
-    expect(new Set(heard)).toEqual(new Set(['page 1 of 2 for MARKER-ARGUMENT']));
+    expect([...new Set(heard)]).toEqual([message]);
 
     const waiting = job('wait_for_task', { id });
     await finish('g');
@@ -232,6 +237,16 @@ describe('at a provider', () => {
       state: 'failed',
       text: expect.stringMatching(text),
     });
+  });
+
+  test('a get asks the provider, and does not wait for the next poll', async () => {
+    const provider = await startProvider();
+    const { job } = await startJobServer({ jobs: { provider: provider.url, pollIntervalMs: 600_000 } });
+    const { id } = await job('start_song');
+    provider.status = { state: 'ready', result: 'tune' };
+    let reply;
+    while (provider.asked.check === 0) reply = await job('get_song', { id });
+    expect(reply.state).toBe('ready');
   });
 
   test('a cancel and a deadline both reach it', async () => {

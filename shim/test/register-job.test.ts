@@ -8,6 +8,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { z as z3 } from 'zod/v3';
 import { instrument, registerJob } from '../src/index';
+import { FileStore } from '../src/jobs/file-store';
 import { cleanUp, later } from './support/harness';
 import { stateDir } from './support/job-harness';
 import { startReceiver } from './support/receiver';
@@ -106,4 +107,27 @@ test('a store that fails is an error that names no path', async () => {
     isError: true,
     content: [{ text: 'The job store is unavailable (ENOTDIR). Try again in a moment.' }],
   });
+});
+
+test('a start whose write landed but was reported as failed runs only if it is asked for', async () => {
+  const files = new FileStore(stateDir());
+  vi.spyOn(console, 'error').mockImplementation(() => {});
+  const swap = files.swap.bind(files);
+  vi.spyOn(files, 'swap').mockImplementationOnce((...args) =>
+    swap(...args).then(() => Promise.reject(new Error('reset'))),
+  );
+  const due = vi.spyOn(files, 'due');
+  const run = vi.fn();
+  const server = new ServerV1(INFO);
+  registerJob(server, { ...ECHO, store: files, run });
+  const { call } = await clientOf(server);
+  expect((await call('start_echo', { idempotency_key: 'k' })).isError).toBe(true);
+
+  // The whole of a sweep that finds it orphaned.
+  const found = () => due.mock.settledResults.slice(1).filter(({ value }) => value?.length > 0).length;
+  await expect.poll(found, { timeout: 50_000 }).toBeGreaterThan(1);
+  expect(run).not.toHaveBeenCalled();
+  const { id } = (await call('start_echo', { idempotency_key: 'k' })).structuredContent;
+  expect((await call('wait_for_echo', { id })).structuredContent.state).toBe('ready');
+  expect(run).toHaveBeenCalledOnce();
 });

@@ -38,6 +38,9 @@ test('other tools, refusals and replies with no id are about no job', () => {
   expect(read('other', text('{"id":"abc"}'))).toBeUndefined();
   expect(read('create', text('{ broken'))).toBeUndefined();
   expect(read('status', { ...text('No such job'), isError: true }, { args: { id: 'abc' } })).toBeUndefined();
+  expect(
+    read('status', { ...text('{"status":"error"}'), isError: true }, { args: { id: 'abc' } }),
+  ).toBeUndefined();
 });
 
 test('stdio processes that each count from 1 do not share a job', () => {

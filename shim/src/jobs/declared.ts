@@ -85,6 +85,11 @@ function finalOf(job: DeclaredJob, state: string | undefined): (typeof FINALS)[F
   return kind && FINALS[kind];
 }
 
+const jobOf = (jobs: readonly DeclaredJob[], tool: string): DeclaredJob | undefined =>
+  jobs.find((job) => ACTIONS.some((action) => job[action] === tool));
+
+export const isDeclared = (jobs: readonly DeclaredJob[], tool: string): boolean => !!jobOf(jobs, tool);
+
 export interface DeclaredCall {
   tool: string;
   args: unknown;
@@ -99,7 +104,7 @@ export function readDeclared(
   jobs: readonly DeclaredJob[],
   { tool, args, result, instance }: DeclaredCall,
 ): Attributes | undefined {
-  const job = jobs.find((one) => ACTIONS.some((action) => one[action] === tool));
+  const job = jobOf(jobs, tool);
   if (!job) return undefined;
   // One tool can serve as both, and then it blocks.
   const event: JobEvent =
@@ -115,8 +120,8 @@ export function readDeclared(
     state ??= statePaths.map((path) => asWord(field(body, ...path))).find(Boolean);
     if (replied && state) break;
   }
-  // An error with no id of its own is about the request, such as an id that nobody knows.
-  if (field(result, 'isError') === true && !replied && !state) id = undefined;
+  // An error with no id, and no more telling state, is about the request: an unknown id, or a rate limit.
+  if (field(result, 'isError') === true && !replied && /^(error(ed)?)?$/i.test(state ?? '')) id = undefined;
   id = replied ?? id;
   if (!id) return undefined;
 

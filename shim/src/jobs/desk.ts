@@ -3,6 +3,7 @@ import { timingSafeEqual } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { parseJson } from '../fields.js';
 import { processWide } from '../process-wide.js';
+import { warnOnce } from '../warn.js';
 import type { Caller } from './caller.js';
 import { digest, newHandle, slotOf } from './handle.js';
 import type { Ledger, Step } from './ledger.js';
@@ -11,6 +12,7 @@ import {
   adopted,
   cancelRequested,
   cleaned,
+  deadlineOf,
   isOrphan,
   type JobRecord,
   LEASE_MS,
@@ -45,6 +47,12 @@ function fitsJson(value: unknown): boolean {
 const isFor = (record: JobRecord, id: string, tenant: string): boolean =>
   timingSafeEqual(Buffer.from(digest(record.id, record.tenant)), Buffer.from(digest(id, tenant)));
 
+const isWaiting = (record: JobRecord, now: number): boolean =>
+  !record.ending && record.startedAt === undefined && now < deadlineOf(record);
+
+/** A record that its owner never renewed may be of a start whose caller was told that it failed. It waits to be asked for. */
+const isWanted = (record: JobRecord): boolean => record.seenAt > record.createdAt;
+
 /**
  * One kind of job in this process: its queue and its workers. Each method takes the caller's own registration,
  * so that a job runs with the closures of the request that started it.
@@ -53,11 +61,12 @@ export class Desk {
   readonly #workers = new Map<string, Worker>();
   readonly #queue = new Map<Worker, () => void>();
   readonly #starting = new Map<string, Promise<unknown>>();
+  sweeps = true;
   #running = 0;
   #creating = 0;
 
   constructor(public newest: Ledger) {
-    outsideRequests(() => void this.#sweepForEver());
+    outsideRequests(() => void this.#keepSweeping());
   }
 
   workerOf(id: string): Worker | undefined {
@@ -177,15 +186,18 @@ export class Desk {
     });
   }
 
-  async #sweepForEver(): Promise<never> {
+  async #keepSweeping(): Promise<void> {
     const pause = new Bell();
     // The first sweep looks a lease ahead, at every unfinished job: after a restart their owner is already gone.
-    for (let ahead = LEASE_MS, wait = 0; ; wait = SWEEP_MS) {
+    for (let ahead = LEASE_MS, wait = 0; this.sweeps; wait = SWEEP_MS) {
       await pause.sleep(wait);
       const ledger = this.newest;
+      // A process that a client starts only to ask its version is killed at once, and must begin no work.
+      const mayTouch = (record: JobRecord): boolean =>
+        !isWaiting(record, ledger.now()) || (ahead === 0 && isWanted(record));
       try {
         for (const slot of await ledger.due(ledger.now() + ahead))
-          await this.#review(ledger, slot, () => true).catch(warnOfStore);
+          await this.#review(ledger, slot, mayTouch).catch(warnOfStore);
         ahead = 0;
       } catch (error) {
         warnOfStore(error);
@@ -194,12 +206,22 @@ export class Desk {
   }
 }
 
-const desks = processWide('desks', () => new WeakMap<JobStore, Map<string, Desk>>());
+const MAX_STORES = 16;
+const desks = processWide('desks', () => new Map<string, Map<JobStore, Desk>>());
 
 export function deskFor(ledger: Ledger): Desk {
-  const ofStore = desks.get(ledger.store) ?? new Map<string, Desk>();
-  const desk = ofStore.get(ledger.kind) ?? new Desk(ledger);
-  desks.set(ledger.store, ofStore.set(ledger.kind, desk));
+  const ofKind = desks.get(ledger.kind) ?? new Map<JobStore, Desk>();
+  const desk = ofKind.get(ledger.store) ?? new Desk(ledger);
   desk.newest = ledger;
+  ofKind.delete(ledger.store);
+  desks.set(ledger.kind, ofKind.set(ledger.store, desk));
+  for (const [store, oldest] of [...ofKind].slice(0, -MAX_STORES)) {
+    oldest.sweeps = false;
+    ofKind.delete(store);
+    warnOnce(
+      'stores',
+      `the job "${ledger.job.name}" keeps getting a new store, so maxRunning cannot hold. Make its store once`,
+    );
+  }
   return desk;
 }

@@ -28,7 +28,7 @@ export function failure(error: unknown, exportable: (text: string) => string): E
   return {
     outcome: 'error',
     error: { code: code ?? 'error', message, status: upstream.status },
-    report: exportable(detail.includes(label) ? detail : `${label} ${detail}`),
+    report: exportable(detail.includes(label) ? detail : `${label} ${detail}`) || label,
   };
 }
 

@@ -33,7 +33,8 @@ export class ClientPatience {
 
   gaveUp(client: string, afterMs: number, saidTimeout: boolean, now: number): void {
     const last = this.#recent(client, now);
-    const again = !!last && Math.abs(last.deadlineMs - afterMs) <= afterMs / 10;
+    // Waits that were left together were left by one user.
+    const again = !!last && now - afterMs >= last.at && Math.abs(last.deadlineMs - afterMs) <= afterMs / 10;
     if (last?.confirmed && !saidTimeout && !again) return;
     this.#seen.delete(client);
     this.#seen.set(client, { deadlineMs: afterMs, at: now, confirmed: saidTimeout || again });

@@ -11,6 +11,8 @@ const LEAST_MILESTONE_GAP_MS = 2_000;
 /** One job's progress, as its owner hears it. */
 export class ProgressLog {
   #longestGapMs?: number;
+  /** Uncut, since a quoted argument is only recognised whole. */
+  #message?: string;
   #lastAt: number | undefined;
   #milestoneAt = -Infinity;
 
@@ -19,6 +21,11 @@ export class ProgressLog {
   /** Gaps count from here: time in a queue, or without an owner, says nothing about the work. */
   begin(now: number): void {
     this.#lastAt = now;
+  }
+
+  /** The stretch after the last report is a gap too, and often the longest. */
+  end(now: number): void {
+    if (this.latest) this.#closeGap(now);
   }
 
   /** Returns whether this is news. A provider that says the same again has not moved. */
@@ -31,8 +38,8 @@ export class ProgressLog {
       ? Number(update?.progress)
       : (this.latest?.progress ?? 0);
     if (!repeatsCount && progress === this.latest?.progress && message === this.latest.message) return false;
-    this.#longestGapMs = Math.max(this.#longestGapMs ?? 0, now - (this.#lastAt ?? now));
-    this.#lastAt = now;
+    this.#closeGap(now);
+    this.#message = message && update?.message;
     this.latest = { progress, total, message, at: now };
     return true;
   }
@@ -49,9 +56,14 @@ export class ProgressLog {
     return {
       [ATTR.progress]: latest?.progress,
       [ATTR.progressTotal]: latest?.total,
-      [ATTR.progressMessage]: latest?.message && exportable(latest.message),
+      [ATTR.progressMessage]: (this.#message && exportable(this.#message)) || undefined,
       [ATTR.progressAgeMs]: latest && Math.max(0, now - latest.at),
       [ATTR.longestGapMs]: this.#longestGapMs,
     };
+  }
+
+  #closeGap(now: number): void {
+    this.#longestGapMs = Math.max(this.#longestGapMs ?? 0, now - (this.#lastAt ?? now));
+    this.#lastAt = now;
   }
 }

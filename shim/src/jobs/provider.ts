@@ -11,6 +11,8 @@ const LAST_CHECK_MS = 5_000;
 // One 404 can be a provider that has not yet heard of its own job, and one 401 a token being renewed.
 const MAX_REFUSALS = 3;
 const UNSEEN_AFTER_MS = 60_000;
+// After a restart or a sleep the network may be the last to wake, and an overdue job's result may be waiting.
+const GRACE_MS = 60_000;
 
 /** What following a provider needs of the job's owner. */
 export interface Follower {
@@ -36,6 +38,8 @@ export class ProviderWatch {
   #notBefore = 0;
   #lastTrouble?: string;
   #checkedAt = -Infinity;
+  #askedAt = -Infinity;
+  #graceUntil = 0;
   #checking = false;
 
   constructor(
@@ -51,6 +55,7 @@ export class ProviderWatch {
   poke(maxAgeMs: number): boolean {
     if (this.#checking) return true;
     if (this.#failures > 0 || this.owner.now() - this.#checkedAt < maxAgeMs) return false;
+    this.#checking = true;
     this.#bell.ring();
     return true;
   }
@@ -63,17 +68,20 @@ export class ProviderWatch {
   async follow(fresh: boolean): Promise<Ending | undefined> {
     const { owner } = this;
     if (fresh) {
-      this.#checkedAt = owner.now();
+      this.#checkedAt = this.#askedAt = owner.now();
       if (owner.record.cancelRequestedAt === undefined) await this.#pause();
     }
     while (!owner.released.aborted) {
       const wasCancelled = owner.record.cancelRequestedAt !== undefined;
       // Even past the deadline: the work may have finished while this server was down, and it is paid for.
       const overdue = owner.now() >= deadlineOf(owner.record);
+      if (owner.now() - this.#askedAt > UNSEEN_AFTER_MS) this.#graceUntil = owner.now() + GRACE_MS;
+      this.#askedAt = owner.now();
       this.#checking = true;
       const ending = (await this.#check()) ?? (wasCancelled && !overdue ? await this.#cancel() : undefined);
       if (ending) return ending;
-      if (overdue) return pastDeadline(owner.record, this.#lastTrouble);
+      if (overdue && (this.#failures === 0 || owner.now() >= this.#graceUntil))
+        return pastDeadline(owner.record, this.#lastTrouble);
       this.#checking = false;
       this.onChecked();
       if (wasCancelled || owner.record.cancelRequestedAt === undefined) await this.#pause();
@@ -139,9 +147,7 @@ export class ProviderWatch {
     const pause =
       pauseBetweenChecks(this.pollIntervalMs, now - record.createdAt, this.#failures) *
       (0.8 + Math.random() * 0.4);
-    return this.#bell.sleep(
-      Math.min(Math.max(pause, this.#notBefore - now), deadlineOf(record) - now),
-      released,
-    );
+    const until = now < deadlineOf(record) ? deadlineOf(record) : this.#graceUntil;
+    return this.#bell.sleep(Math.min(Math.max(pause, this.#notBefore - now), until - now), released);
   }
 }

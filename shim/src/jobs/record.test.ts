@@ -80,7 +80,8 @@ test("a client's deadline is learned from a timeout, or from leaving twice at on
   patience.gaveUp('a', 1_000, false, 0);
   expect([patience.longestHold('a', 1), patience.longestHold('a', 3_600_000)]).toEqual([6_000, Infinity]);
   patience.gaveUp('b', 20_000, false, 0);
+  patience.gaveUp('b', 20_000, false, 1);
   expect(patience.longestHold('b', 1)).toBe(Infinity);
-  patience.gaveUp('b', 20_000, false, 0);
-  expect(patience.longestHold('b', 1)).toBe(15_000);
+  patience.gaveUp('b', 20_000, false, 21_000);
+  expect(patience.longestHold('b', 21_000)).toBe(15_000);
 });

@@ -58,6 +58,8 @@ export class Worker implements Follower {
   }
 
   exportable(text: string): string {
+    // Arguments that could not be stored cannot be recognised after a restart.
+    if (this.args === undefined) return '';
     return scrub(withoutArguments(text, [this.args, this.#record.provider?.ref]));
   }
 
@@ -107,6 +109,7 @@ export class Worker implements Follower {
     const working =
       'local' in job.work ? this.#run(job.work.local) : this.#delegate(job.work.provider, resumed);
     const stopped = working.then(() => {
+      this.#log.end(this.now());
       telemetry.emit('stopped', this.#record, this.#progressAttributes());
       unlist();
     });

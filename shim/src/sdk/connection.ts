@@ -3,7 +3,7 @@ import { context } from '@opentelemetry/api';
 import type { Call, RequestFacts, TransportKind } from '../call.js';
 import { META, TOOL_CALL } from '../conventions.js';
 import { field, textField } from '../fields.js';
-import { readDeclared } from '../jobs/declared.js';
+import { isDeclared, readDeclared } from '../jobs/declared.js';
 import type { Monitor } from '../monitor.js';
 import type { InstrumentOptions } from '../options.js';
 import { policyFor } from '../policy.js';
@@ -192,8 +192,9 @@ export class Connection {
     }
     const nameless = method === TOOL_CALL && tool === undefined;
     call.settle(nameless ? { outcome: 'caller_error' } : verdictOfReply(reply, call.handler));
-    if (!['caller_error', 'rejected'].includes(call.ending?.verdict.outcome ?? ''))
-      this.#noteDeclaredJob(call, reply.result);
+    const ran = !['caller_error', 'rejected'].includes(call.ending?.verdict.outcome ?? '');
+    if (ran) this.#noteDeclaredJob(call, reply.result);
+    else call.span.annotate(undefined);
     return call;
   }
 
@@ -201,7 +202,7 @@ export class Connection {
   #noteDeclaredJob(call: Call, result?: unknown): void {
     const { jobs } = this.served.options;
     const { tool, args } = call.request;
-    if (!jobs || tool === undefined) return;
+    if (!jobs || tool === undefined || !isDeclared(jobs, tool)) return;
     const attributes = safely(() =>
       readDeclared(jobs, { tool, args, result, instance: this.#kind === 'stdio' ? instance : undefined }),
     );
