@@ -2,14 +2,22 @@ import '@fontsource-variable/inter/wght.css';
 import './globals.css';
 import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
+import { FiringProvider } from '@/components/alerts/firing';
+import { listAlerts } from '@/lib/alerts/list-alerts';
+import { attempt } from '@/lib/http/answer';
 
 export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s · Tailwatch' } };
 export const dynamic = 'force-dynamic';
 
-export default function RootLayout({ children }: { children: ReactNode }): ReactNode {
+export default async function RootLayout({ children }: { children: ReactNode }): Promise<ReactNode> {
+  const firing = await attempt(new URLSearchParams({ state: 'firing' }), ({ db, alerting, query, now }) =>
+    listAlerts(db, alerting, query, now),
+  );
   return (
     <html lang="en">
-      <body>{children}</body>
+      <body>
+        <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+      </body>
     </html>
   );
 }

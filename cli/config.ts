@@ -2,14 +2,16 @@ import { parseArgs } from 'node:util';
 import envPaths from 'env-paths';
 import { isLoopback } from './loopback';
 
-export const USAGE = `Usage: tailwatch [demo] [--port 4318] [--host 127.0.0.1] [--data DIR]
+export const USAGE = `Usage: tailwatch [demo | check] [--port 4318] [--host 127.0.0.1] [--data DIR] [--config FILE]
 
 Serves the dashboard and an OTLP/HTTP receiver on one port.
 
   demo         The same, on throwaway data, with a live example fleet
+  check        Checks the alert configuration, and prints it without its secrets
   --port       The port; 0 takes a free one
   --host       A loopback address
   --data       Where the embedded database lives (default: ${defaultDataDirectory()})
+  --config     A YAML file of alert rules and channels (default: TAILWATCH_CONFIG)
   --version    Prints the version
 
 DATABASE_URL selects a Postgres server in place of the embedded database.`;
@@ -23,8 +25,11 @@ export interface Address {
 
 export type Command =
   | { name: 'help' | 'version' }
-  | { name: 'demo'; address: Address }
-  | { name: 'serve'; address: Address; storage: Storage };
+  | ({ configFile: string | undefined } & (
+      | { name: 'check' }
+      | { name: 'demo'; address: Address }
+      | { name: 'serve'; address: Address; storage: Storage }
+    ));
 
 const NO_SIGN_IN = 'Tailwatch has no sign-in yet, so it serves this machine only';
 
@@ -58,6 +63,7 @@ export function parseCommand(args: string[], env: Record<string, string | undefi
       port: { type: 'string', default: '4318' },
       host: { type: 'string', default: '127.0.0.1' },
       data: { type: 'string' },
+      config: { type: 'string' },
       help: { type: 'boolean', short: 'h' },
       version: { type: 'boolean', short: 'v' },
     },
@@ -65,13 +71,20 @@ export function parseCommand(args: string[], env: Record<string, string | undefi
   const word = positionals.join(' ').trim().toLowerCase();
   if (values.help || word === 'help') return { name: 'help' };
   if (values.version) return { name: 'version' };
+  const configFile = values.config?.trim() ?? (env.TAILWATCH_CONFIG?.trim() || undefined);
+  if (word === 'check') return { name: 'check', configFile };
   if (word !== '' && word !== 'demo')
     throw new Error(`"${positionals.join(' ')}" is not a command: see tailwatch --help`);
   if (env.TAILWATCH_PUBLIC_URL?.trim()) throw new Error(`TAILWATCH_PUBLIC_URL cannot be set. ${NO_SIGN_IN}`);
 
   const address = addressOf(values.host.trim().toLowerCase(), values.port.trim());
   if (word === '')
-    return { name: 'serve', address, storage: storageOf(values.data?.trim(), env.DATABASE_URL?.trim()) };
+    return {
+      name: 'serve',
+      configFile,
+      address,
+      storage: storageOf(values.data?.trim(), env.DATABASE_URL?.trim()),
+    };
   if (values.data !== undefined) throw new Error('the demo runs on throwaway data, so it takes no --data');
-  return { name: 'demo', address };
+  return { name: 'demo', configFile, address };
 }

@@ -3,14 +3,15 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import type { AlertConfig } from '../lib/alerts/settings/setup';
 import type { Address } from './config';
 import { packagePath } from './paths';
 import { type Cleanups, serve } from './serve';
 
-export async function demo(address: Address, cleanups: Cleanups): Promise<string> {
+export async function demo(address: Address, config: AlertConfig, cleanups: Cleanups): Promise<string> {
   const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-demo-'));
   cleanups.push(() => rmSync(directory, { recursive: true, force: true }));
-  const { url } = await serve(address, { kind: 'embedded', directory }, cleanups);
+  const { url } = await serve(address, { kind: 'embedded', directory }, config, cleanups);
 
   // The fleet ends when this channel closes, so not even a kill -9 leaves it behind.
   const fleet = fork(packagePath('dist/examples/demo/run.js'), [url, directory]);

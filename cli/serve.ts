@@ -1,9 +1,11 @@
+import type { AlertConfig } from '../lib/alerts/settings/setup';
 import type { Database } from '../lib/db/database';
-import { applyRetention } from '../lib/db/retention';
+import { applyRetention, dropOldTicks } from '../lib/db/retention';
 import { Ingest } from '../lib/ingest/queue';
 import { forgetOldInstances, SilenceWatch } from '../lib/live/silence';
 import { provideRuntime } from '../lib/runtime';
 import { HOUR, MINUTE, SECOND } from '../lib/time';
+import { startAlerting } from './alerting';
 import { createReporter, repeat } from './background';
 import type { Address, Storage } from './config';
 import { type Front, listen } from './http';
@@ -33,6 +35,7 @@ async function openPages(front: Front): Promise<void> {
 export async function serve(
   address: Address,
   storage: Storage,
+  config: AlertConfig,
   cleanups: Cleanups,
 ): Promise<{ url: string; description: string }> {
   // The port comes first, so that a clash leaves the data untouched.
@@ -53,11 +56,13 @@ export async function serve(
     await forgetOldInstances(db, now());
   };
   await tidy();
-  provideRuntime({ db, ingest, now, report });
+  const runtime = { db, ingest, alerting: { ...config, baseUrl: front.url }, now, report };
+  provideRuntime(runtime);
   cleanups.push(
     () => ingest.drain(),
     repeat(SECOND, () => silence.check(now()), report),
-    repeat(MINUTE, () => database.maintain(), report),
+    repeat(MINUTE, () => dropOldTicks(db, now()).then(() => database.maintain()), report),
+    ...startAlerting(runtime),
     repeat(HOUR, tidy, report),
     () => front.close(),
   );

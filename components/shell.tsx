@@ -1,6 +1,7 @@
 import Link from 'next/link';
 import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/format';
+import { FiringBanner } from './alerts/firing';
 import { formatClock, useInBrowser } from './clock';
 import type { Freshness } from './use-live';
 import { RANGE_PARAMS, useUrl } from './use-url';
@@ -25,7 +26,8 @@ function Updated({ updatedAt, failure }: Freshness): ReactNode {
       className={`flex shrink-0 items-center gap-1.5 text-xs tabular-nums ${stale ? 'text-bad' : 'text-soft'}`}
     >
       <span aria-hidden className={`size-1.5 rounded-full ${stale ? 'bg-bad' : 'bg-good'}`} />
-      {stale ? 'Last updated' : 'Updated'} {inBrowser && formatClock(updatedAt, true)}
+      <span className="max-sm:sr-only">{stale ? 'Last updated' : 'Updated'}</span>{' '}
+      {inBrowser && formatClock(updatedAt, true)}
     </p>
   );
 }
@@ -44,7 +46,11 @@ function LostConnection({ updatedAt, failure }: Freshness): ReactNode {
   );
 }
 
-const SECTIONS = { servers: ['Servers', '/'], jobs: ['Jobs', '/jobs'] } as const;
+const SECTIONS = {
+  servers: ['Servers', '/'],
+  jobs: ['Jobs', '/jobs'],
+  alerts: ['Alerts', '/alerts'],
+} as const;
 
 function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
   const range = useUrl().query(RANGE_PARAMS);
@@ -77,10 +83,12 @@ interface Props {
   /** Each feed that the page shows. The page is as fresh as the stalest. */
   feeds?: readonly Freshness[];
   section?: keyof typeof SECTIONS;
+  /** Off where the page itself lists the firing alerts. */
+  banner?: boolean;
   children: ReactNode;
 }
 
-export function Shell({ feeds, section, children }: Props): ReactNode {
+export function Shell({ feeds, section, banner = true, children }: Props): ReactNode {
   const freshness = feeds && {
     updatedAt: Math.min(...feeds.map((feed) => feed.updatedAt)),
     failure: feeds.find((feed) => feed.failure)?.failure,
@@ -96,6 +104,7 @@ export function Shell({ feeds, section, children }: Props): ReactNode {
           {freshness && <Updated {...freshness} />}
         </div>
       </header>
+      {banner && <FiringBanner />}
       <main className="mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">{children}</main>
     </>
   );

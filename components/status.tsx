@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import type { Severity } from '@/lib/alerts/rules';
 import type { StatusKind } from '@/lib/fleet/status';
 import type { ToolCircuits } from '@/lib/live/circuits';
 
@@ -8,6 +9,8 @@ const TONES = {
   quiet: 'text-soft',
 } as const;
 export type Tone = keyof typeof TONES;
+
+const BELL = <path d="M2 8.8h8C9 7.8 9 6.5 9 5a3 3 0 00-6 0c0 1.5 0 2.8-1 3.8zM5.2 10.8h1.6" />;
 
 /** Each state has a shape and a word, so that colour never stands alone. */
 const STATUSES: Record<StatusKind, { label: string; tone: Tone; shape: ReactNode }> = {
@@ -24,6 +27,7 @@ const STATUSES: Record<StatusKind, { label: string; tone: Tone; shape: ReactNode
     tone: 'warn',
     shape: <path d="M10.5 6a4.5 4.5 0 11-9 0 4.5 4.5 0 019 0zM6 3.8V6h2" />,
   },
+  alerting: { label: 'Alerting', tone: 'warn', shape: BELL },
   healthy: { label: 'Healthy', tone: 'quiet', shape: <path d="M2 6.5L4.8 9 10 3" className="stroke-good" /> },
   idle: { label: 'Idle', tone: 'quiet', shape: <path d="M2.5 6h7" /> },
 };
@@ -40,23 +44,40 @@ export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): 
   );
 }
 
+function Icon({ children }: { children: ReactNode }): ReactNode {
+  return (
+    <svg
+      aria-hidden
+      viewBox="0 0 12 12"
+      fill="none"
+      strokeWidth="1.5"
+      strokeLinecap="round"
+      strokeLinejoin="round"
+      className="size-3 stroke-current"
+    >
+      {children}
+    </svg>
+  );
+}
+
 export function StatusBadge({ kind }: { kind: StatusKind }): ReactNode {
   const { label, tone, shape } = STATUSES[kind];
   return (
     <Badge tone={tone}>
-      <svg
-        aria-hidden
-        viewBox="0 0 12 12"
-        fill="none"
-        strokeWidth="1.5"
-        strokeLinecap="round"
-        strokeLinejoin="round"
-        className="size-3 stroke-current"
-      >
-        {shape}
-      </svg>
+      <Icon>{shape}</Icon>
       {label}
     </Badge>
+  );
+}
+
+export function AlertMark({ severity }: { severity: Severity }): ReactNode {
+  return (
+    <span
+      className={`inline-flex items-center gap-1 self-center text-xs font-medium ${severity === 'critical' ? 'text-bad' : 'text-warn'}`}
+    >
+      <Icon>{BELL}</Icon>
+      Alert
+    </span>
   );
 }
 

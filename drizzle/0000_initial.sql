@@ -1,7 +1,62 @@
-CREATE TYPE "public"."instance_phase" AS ENUM('running', 'stopping', 'stopped', 'silent');--> statement-breakpoint
+CREATE TYPE "public"."instance_phase" AS ENUM('running', 'stopping', 'stopped', 'crashed', 'silent');--> statement-breakpoint
 CREATE TYPE "public"."outcome" AS ENUM('ok', 'error', 'caller_error', 'timeout', 'client_timeout', 'cancelled', 'disconnected', 'rejected', 'lost');--> statement-breakpoint
 CREATE TYPE "public"."series_kind" AS ENUM('tool', 'method', 'job');--> statement-breakpoint
 CREATE TYPE "public"."span_role" AS ENUM('server', 'client', 'follow_up', 'lost');--> statement-breakpoint
+CREATE TABLE "alerts" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"server_id" integer NOT NULL,
+	"group_id" uuid,
+	"rule" text NOT NULL,
+	"severity" text NOT NULL,
+	"findings" jsonb NOT NULL,
+	"version" text,
+	"since" timestamp with time zone NOT NULL,
+	"fired_at" timestamp with time zone NOT NULL,
+	"acknowledged_at" timestamp with time zone,
+	"ended_at" timestamp with time zone,
+	"resolved_at" timestamp with time zone,
+	"by_hand" boolean NOT NULL,
+	"told" jsonb NOT NULL,
+	"settled" boolean NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "channels" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"created_at" timestamp with time zone NOT NULL,
+	"value" jsonb NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "deliveries" (
+	"sequence" bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY (sequence name "deliveries_sequence_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"id" uuid NOT NULL,
+	"channel_id" text NOT NULL,
+	"channel_name" text NOT NULL,
+	"key" uuid NOT NULL,
+	"notice" jsonb NOT NULL,
+	"state" text NOT NULL,
+	"created_at" timestamp with time zone NOT NULL,
+	"attempts" integer NOT NULL,
+	"next_at" timestamp with time zone NOT NULL,
+	"tried_at" timestamp with time zone,
+	"result" text
+);
+--> statement-breakpoint
+CREATE TABLE "rule_settings" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"created_at" timestamp with time zone NOT NULL,
+	"value" jsonb NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "silences" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"server" text NOT NULL,
+	"environment" text NOT NULL,
+	"rule" text,
+	"reason" text NOT NULL,
+	"created_at" timestamp with time zone NOT NULL,
+	"expires_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "job_events" (
 	"server_id" integer NOT NULL,
 	"job_id" uuid NOT NULL,
@@ -209,9 +264,37 @@ CREATE TABLE "spans" (
 	CONSTRAINT "spans_trace_id_span_id_role_day_pk" PRIMARY KEY("trace_id","span_id","role","day")
 ) PARTITION BY RANGE ("day");
 --> statement-breakpoint
+CREATE TABLE "tick_rollups" (
+	"bucket" timestamp with time zone NOT NULL,
+	"server_id" integer NOT NULL,
+	"series_id" integer NOT NULL,
+	"latency_sum_ms" double precision NOT NULL,
+	"overrun_ms" double precision NOT NULL,
+	"ok" integer NOT NULL,
+	"error" integer NOT NULL,
+	"caller_error" integer NOT NULL,
+	"timeout" integer NOT NULL,
+	"client_timeout" integer NOT NULL,
+	"cancelled" integer NOT NULL,
+	"disconnected" integer NOT NULL,
+	"rejected" integer NOT NULL,
+	"lost" integer NOT NULL,
+	"inferred" integer NOT NULL,
+	"overruns" integer NOT NULL,
+	"finished" "bytea" NOT NULL,
+	"timed_out" "bytea" NOT NULL,
+	"cut_off" "bytea" NOT NULL,
+	CONSTRAINT "tick_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX "alerts_one_firing" ON "alerts" USING btree ("server_id") WHERE resolved_at is null;--> statement-breakpoint
+CREATE INDEX "alerts_unsettled" ON "alerts" USING btree ("id") WHERE not settled;--> statement-breakpoint
+CREATE INDEX "alerts_by_server" ON "alerts" USING btree ("server_id","fired_at");--> statement-breakpoint
+CREATE INDEX "deliveries_pending" ON "deliveries" USING btree ("channel_id","key","sequence") WHERE state = 'pending';--> statement-breakpoint
 CREATE INDEX "jobs_open" ON "jobs" USING btree ("server_id") WHERE outcome is null;--> statement-breakpoint
 CREATE INDEX "jobs_by_end" ON "jobs" USING btree ("ended_at");--> statement-breakpoint
 CREATE INDEX "jobs_by_kind" ON "jobs" USING btree ("series_id","ended_at");--> statement-breakpoint
 CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
-CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase <> 'stopped';--> statement-breakpoint
-CREATE INDEX "spans_by_parent" ON "spans" USING btree ("trace_id","parent_id") WHERE parent_id is not null;
+CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase not in ('stopped', 'crashed');--> statement-breakpoint
+CREATE INDEX "spans_by_parent" ON "spans" USING btree ("trace_id","parent_id") WHERE parent_id is not null;--> statement-breakpoint
+CREATE INDEX "spans_cut_off" ON "spans" USING btree ("server_id","ended_at") WHERE outcome in ('disconnected', 'lost');

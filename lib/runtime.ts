@@ -1,3 +1,4 @@
+import type { AlertSetup } from './alerts/settings/setup';
 import type { Db } from './db/database';
 import type { Ingest } from './ingest/queue';
 
@@ -5,6 +6,7 @@ import type { Ingest } from './ingest/queue';
 export interface Runtime {
   db: Db;
   ingest: Ingest;
+  alerting: AlertSetup;
   now: () => number;
   report: (error: unknown) => void;
 }

@@ -1,4 +1,6 @@
 export const SECOND = 1_000;
+/** The width of the finest rollups, which only alerts read. */
+export const TICK_MS = 5 * SECOND;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;

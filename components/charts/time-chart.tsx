@@ -8,6 +8,8 @@ import {
   Tooltip,
   XAxis,
 } from 'recharts';
+import type { AlertView } from '@/lib/alerts/list-alerts';
+import { RULE_LABELS } from '@/lib/alerts/rules';
 import type { Charts, Point } from '@/lib/fleet/chart-server';
 import { groupBy } from '@/lib/group-by';
 import type { CircuitChange } from '@/lib/live/circuit-history';
@@ -19,6 +21,7 @@ import { AXIS, type Entry, FRAME, GRID, Tip, TOOLTIP } from './parts';
 export interface Timeline {
   charts: Charts;
   circuitChanges: readonly CircuitChange[];
+  alerts: readonly AlertView[];
   syntheticUntil: string | null;
 }
 
@@ -74,6 +77,7 @@ interface Props extends Timeline {
 export function TimeChart({
   charts,
   circuitChanges,
+  alerts,
   syntheticUntil,
   title,
   entriesFor,
@@ -86,6 +90,12 @@ export function TimeChart({
     circuitChanges.filter((change) => change.state !== 'half_open'),
     (change) => stepOf(change.at),
   );
+  const incidents = alerts.flatMap((alert) => {
+    const steps = points
+      .map(({ at }) => at)
+      .filter((at) => at >= stepOf(alert.since) && at <= (alert.endedAt ?? charts.now));
+    return steps.length > 0 ? { alert, first: steps[0]!, last: steps.at(-1)! } : [];
+  });
   const lastSynthetic = points.findLast((point) => syntheticUntil && point.at <= syntheticUntil);
 
   const tip = (point: Point | undefined): ReactNode => {
@@ -95,11 +105,14 @@ export function TimeChart({
     const changes = (marks.get(point.at) ?? []).map(
       ({ tool, state }) => `Circuit of ${tool} ${state === 'open' ? 'opened' : 'closed'}`,
     );
+    const alerting = incidents.flatMap(({ alert, first, last }) =>
+      point.at >= first && point.at <= last ? `Alert: ${RULE_LABELS[alert.rule].toLowerCase()}` : [],
+    );
     return (
       <Tip
         title={`${formatMoment(start)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end) : formatMoment(end)}`}
         entries={point.calls > 0 ? entriesFor(point) : []}
-        notes={[...(point.calls > 0 ? [] : ['No calls']), ...new Set(changes)].slice(0, 5)}
+        notes={[...(point.calls > 0 ? [] : ['No calls']), ...new Set([...alerting, ...changes])].slice(0, 5)}
       />
     );
   };
@@ -130,6 +143,13 @@ export function TimeChart({
           label={{ value: 'synthetic', position: 'top', fontSize: 10, fill: 'var(--color-soft)', offset: 4 }}
         />
       )}
+      {incidents.map(({ alert, first, last }) => {
+        const color = alert.severity === 'critical' ? 'var(--color-bad)' : 'var(--color-warn)';
+        const label = { value: 'alert', position: 'top', fontSize: 10, fill: color, offset: 4 } as const;
+        return (
+          <ReferenceArea key={alert.id} x1={first} x2={last} fill={color} fillOpacity={0.14} label={label} />
+        );
+      })}
       {children}
       {Array.from(marks, ([at, changes]) => {
         const opened = changes.some((change) => change.state === 'open');

@@ -3,7 +3,7 @@ import { memo, type ReactNode } from 'react';
 import type { FleetServer } from '@/lib/fleet/list-servers';
 import { plural } from '@/lib/format';
 import { FIGURE_KEYS, FigureCells, FIGURES } from '../figures';
-import { CIRCUIT_TEXT, needsAttention, StatusBadge } from '../status';
+import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../status';
 import { useStillOrder } from '../use-still-order';
 import { RANGE_PARAMS, useUrl } from '../use-url';
 import { Sparkline } from './sparkline';
@@ -31,7 +31,7 @@ function Row({
   href: string;
   showEnvironment: boolean;
 }): ReactNode {
-  const { name, environment, status, runningCalls, openJobs } = server;
+  const { name, environment, status, runningCalls, openJobs, alert } = server;
   return (
     <tr className="relative hover:bg-hover">
       <td className="w-px text-left max-lg:absolute max-lg:top-2.5 max-lg:right-3 max-lg:w-auto lg:min-w-32">
@@ -42,6 +42,7 @@ function Row({
           <Link href={href} prefetch={false} className="font-semibold after:absolute after:inset-0">
             {name}
           </Link>
+          {alert && status.kind !== 'alerting' && <AlertMark {...alert} />}
           {showEnvironment && <span className="tag">{environment}</span>}
           {runningCalls > 0 && <span className="text-xs text-soft">{runningCalls} running</span>}
           {openJobs > 0 && <span className="text-xs text-soft">{plural(openJobs, 'job')}</span>}

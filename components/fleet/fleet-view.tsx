@@ -3,6 +3,7 @@
 import { type ReactNode, useState } from 'react';
 import type { Fleet, FleetServer } from '@/lib/fleet/list-servers';
 import { formatCount, plural } from '@/lib/format';
+import { NoChannelWarning } from '../alerts/firing';
 import { RangePicker } from '../range-picker';
 import { Nothing } from '../section';
 import { Shell } from '../shell';
@@ -81,6 +82,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
           <Nothing>No server matches. Clear the filter, or choose another environment.</Nothing>
         )}
       </div>
+      <NoChannelWarning />
       <SyntheticNote until={fleet.servers.map((server) => server.syntheticUntil)} from={fleet.from} />
       {rejected > 0 && (
         <p className="text-xs text-warn">

@@ -2,9 +2,11 @@
 
 import type { ReactNode } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
+import type { AlertList } from '@/lib/alerts/list-alerts';
 import type { Charts } from '@/lib/fleet/chart-server';
 import type { ServerDetail } from '@/lib/fleet/describe-server';
 import type { Running } from '@/lib/live/running';
+import { Alerts } from '../alerts/alert-list';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
@@ -24,7 +26,13 @@ import { Summary } from './summary';
 import { ToolsTable } from './tools-table';
 
 interface Props {
-  initial: { detail: ServerDetail; charts: Charts; advice: ToolAdvice[]; running: Running };
+  initial: {
+    detail: ServerDetail;
+    charts: Charts;
+    advice: ToolAdvice[];
+    running: Running;
+    alerts: AlertList;
+  };
 }
 
 export function ServerView({ initial }: Props): ReactNode {
@@ -38,6 +46,10 @@ export function ServerView({ initial }: Props): ReactNode {
       initial.charts,
     ),
     advice: useLive(`${api}/advice${url.query([], { environment })}`, { advice: initial.advice }),
+    alerts: useLive(
+      `/api/v1/alerts${url.query(RANGE_PARAMS, { server: name, environment })}`,
+      initial.alerts,
+    ),
     running: useLive(
       `/api/v1/running${url.query([], { server: name, environment })}`,
       initial.running,
@@ -48,7 +60,9 @@ export function ServerView({ initial }: Props): ReactNode {
   const job = url.get('job');
   const tool = job ? undefined : url.get('tool');
   const charted = job ?? tool;
+  const { alerts, now } = feeds.alerts.data;
   const timeline = {
+    alerts,
     charts: feeds.charts.data,
     circuitChanges: detail.circuitHistory.filter((change) => !job && change.tool === (tool ?? change.tool)),
     syntheticUntil: detail.syntheticUntil,
@@ -70,6 +84,11 @@ export function ServerView({ initial }: Props): ReactNode {
         </div>
         <RangePicker frame={detail} />
       </div>
+      {alerts.length > 0 && (
+        <section aria-label="Alerts" className="panel max-h-96 overflow-y-auto">
+          <Alerts alerts={alerts} now={now} withServer={false} />
+        </section>
+      )}
       <div
         aria-busy={feeds.detail.loading}
         className="flex flex-col gap-4 transition-opacity aria-busy:opacity-50"

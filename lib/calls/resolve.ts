@@ -19,7 +19,7 @@ export interface Call {
   overrunMs: number;
 }
 
-const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map(
+export const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map(
   (seconds) => seconds * SECOND,
 );
 // Less than this is a handler unwinding, or the time that a cancel takes to travel.

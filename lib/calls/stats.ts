@@ -56,7 +56,7 @@ export function percentiles<Percents extends number[]>(
   ...percents: Percents
 ): { [At in keyof Percents]: Percentile } {
   const all = tally.timedOut.size > 0 ? merge(new Map(tally.finished), tally.timedOut) : tally.finished;
-  const bins = Int32Array.from([...all.keys()]).sort();
+  const bins = new Int32Array(all.keys()).sort();
   const total = size(all);
   return percents.map((percent) => {
     const rank = Math.ceil((percent * total) / 100);

@@ -12,7 +12,7 @@ function element(value: unknown): string {
 export function unnest<Row>(columns: { [Key in keyof Row]?: PgColumn }, rows: readonly Row[]): SQL {
   const arrays = (Object.entries(columns) as [keyof Row, PgColumn][]).map(([key, column]) => {
     const values = rows.map(({ [key]: value }) =>
-      element(value === null ? null : column.mapToDriverValue(value)),
+      element(value === null || value === undefined ? null : column.mapToDriverValue(value)),
     );
     return sql`${`{${values.join(',')}}`}::text::${sql.raw(column.getSQLType())}[]`;
   });

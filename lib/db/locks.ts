@@ -8,6 +8,7 @@ export const LOCK = {
   catalog: 0x7a112,
   trace: 0x7a113,
   server: 0x7a114,
+  alerts: 0x7a115,
 } as const;
 
 // Postgres sizes its lock table for 64 locks a transaction.

@@ -1,12 +1,27 @@
 import { getTableName, lt, sql } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
-import { DAY, floorTo, HOUR, iso } from '../time';
+import { DAY, floorTo, HOUR, iso, MINUTE } from '../time';
+import { alerts, deliveries, silences } from './alert-schema';
 import type { Db } from './database';
 import { jobEvents, jobs } from './job-schema';
 import { lock } from './locks';
-import { circuitChanges, dayRollups, hourRollups, ingestCounts, minuteRollups, spans } from './schema';
+import {
+  circuitChanges,
+  dayRollups,
+  hourRollups,
+  ingestCounts,
+  minuteRollups,
+  spans,
+  tickRollups,
+} from './schema';
 
-export const KEEP = { spans: 7 * DAY, minutes: 48 * HOUR, hours: 35 * DAY, days: 400 * DAY } as const;
+export const KEEP = {
+  ticks: 4 * MINUTE,
+  spans: 7 * DAY,
+  minutes: 48 * HOUR,
+  hours: 35 * DAY,
+  days: 400 * DAY,
+} as const;
 
 const PARTITIONED: readonly { table: PgTable; keep: number; width: number }[] = [
   { table: spans, keep: KEEP.spans, width: DAY },
@@ -64,5 +79,12 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
     .delete(jobEvents)
     .where(sql`(${jobEvents.serverId}, ${jobEvents.jobId}) in (select * from ${gone})`);
   await db.delete(circuitChanges).where(lt(circuitChanges.at, now - KEEP.hours));
+  await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
+  await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
+  await db.delete(silences).where(lt(silences.expiresAt, now));
   await db.delete(ingestCounts).where(lt(ingestCounts.hour, now - KEEP.hours));
+}
+
+export async function dropOldTicks(db: Db, now: number): Promise<void> {
+  await db.delete(tickRollups).where(lt(tickRollups.bucket, now - KEEP.ticks - MINUTE));
 }

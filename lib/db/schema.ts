@@ -55,7 +55,7 @@ export const series = pgTable(
   (table) => [unique().on(table.serverId, table.kind, table.name)],
 );
 
-// Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups.
+// Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups that are kept long.
 export const spans = pgTable(
   'spans',
   {
@@ -87,6 +87,9 @@ export const spans = pgTable(
     index('spans_by_parent')
       .on(table.traceId, table.parentId)
       .where(sql`parent_id is not null`),
+    index('spans_cut_off')
+      .on(table.serverId, table.endedAt)
+      .where(sql`outcome in ('disconnected', 'lost')`),
   ],
 );
 export type SpanRow = typeof spans.$inferSelect;
@@ -119,6 +122,8 @@ function rollupTable<Name extends string>(name: Name) {
     (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.bucket] })],
   );
 }
+/** Five seconds wide and kept for minutes, so it has no partitions. */
+export const tickRollups = rollupTable<string>('tick_rollups');
 export const minuteRollups = rollupTable<string>('minute_rollups');
 export const hourRollups = rollupTable<string>('hour_rollups');
 export const dayRollups = rollupTable<string>('day_rollups');
@@ -179,7 +184,7 @@ export const instances = pgTable(
     primaryKey({ columns: [table.serverId, table.instance] }),
     index('instances_not_stopped')
       .on(table.serverId)
-      .where(sql`phase <> 'stopped'`),
+      .where(sql`phase not in ('stopped', 'crashed')`),
   ],
 );
 export type InstanceRow = typeof instances.$inferSelect;

@@ -1,11 +1,15 @@
+import { and, gte, lt, or } from 'drizzle-orm';
+import type { Alert } from '../alerts/alert';
+import { headlineOf } from '../alerts/detect/judge';
+import { isFiring, readAlerts } from '../alerts/store-alerts';
+import { alerts } from '../db/alert-schema';
+import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import type { InstanceRow } from '../db/schema';
 import { formatAge } from '../format';
 import { groupBy } from '../group-by';
-import { readOpenJobs } from '../jobs/list-jobs';
-import { type Circuit, circuitsByTool, circuitsOf, type ToolCircuits } from '../live/circuits';
-import { readInstances, readSilentServers } from '../live/instances';
-import { runningOn } from '../live/running';
+import type { Circuit, ToolCircuits } from '../live/circuits';
+import { readLiveStates } from '../live/live-state';
 import { finestWidth } from '../rollups/grains';
 import { readTallies } from '../rollups/read';
 import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../rollups/tally';
@@ -17,10 +21,21 @@ const RECENT_MS = 5 * MINUTE;
 // Keeps the start of an incident out of what is usual.
 const USUAL_ENDS_BEFORE_MS = 20 * MINUTE;
 
+const NO_PRESENT = {
+  circuits: [],
+  running: [],
+  jobs: [],
+  liveInstances: 0,
+  silentForMs: null,
+  unseenForMs: null,
+};
+
 /** What the fleet page and the server page both say about a server, beside its figures. */
 export interface Condition {
   version: string | null;
   status: Status;
+  /** The one that is firing, or in a past range one that fired. */
+  alert: (Pick<Alert, 'id' | 'rule' | 'severity'> & { summary: string }) | null;
   toolCircuits: ToolCircuits[];
   liveInstances: number;
   /** Without waits, which stand for their jobs. */
@@ -85,7 +100,7 @@ async function readEndings(
   };
 }
 
-/** The status of a range that has ended rests on its calls alone: live state says nothing about then. */
+/** The status of a range that has ended rests on its calls and alerts: live state says nothing about then. */
 export async function assess(
   db: Db,
   servers: readonly ServerRow[],
@@ -93,48 +108,51 @@ export async function assess(
   now: number,
 ): Promise<Assessment[]> {
   const serverIds = servers.map((server) => server.id);
-  const [endings, usual, allInstances, silent] = await Promise.all([
+  const isLive = range.to > now - MINUTE;
+  const [endings, usual, liveOf, firing] = await Promise.all([
     readEndings(db, serverIds, range, now),
     readServerTallies(db, serverIds, usualBefore(Math.min(range.to, now), now)),
-    readInstances(db, serverIds, now),
-    readSilentServers(db),
+    readLiveStates(db, servers, now),
+    readAlerts(
+      db,
+      and(
+        isAmong(alerts.serverId, serverIds),
+        isLive
+          ? isFiring
+          : and(lt(alerts.firedAt, range.to), or(isFiring, gte(alerts.resolvedAt, range.from))),
+      ),
+    ),
   ]);
-  const instancesOf = groupBy(allInstances, (instance) => instance.serverId);
-  const { calls } = await runningOn(db, servers, allInstances, now, 'suspects');
-  const openJobs = await readOpenJobs(db, servers, allInstances, now);
-  const jobsOf = groupBy(openJobs, (job) => `${job.environment}\n${job.server}`);
-  const runningOf = groupBy(calls, (call) => `${call.environment}\n${call.server}`);
-  const isLive = range.to > now - MINUTE;
+  const alertOf = new Map(firing.map(({ alert }) => [alert.serverId, alert]));
 
   return servers.map((server) => {
-    const instances = instancesOf.get(server.id) ?? [];
-    const circuits = circuitsOf(instances, server.environment);
-    const toolCircuits = circuitsByTool(circuits, instances.length);
-    const running = runningOf.get(`${server.environment}\n${server.name}`) ?? [];
-    const jobs = jobsOf.get(`${server.environment}\n${server.name}`) ?? [];
-    const liveInstances = instances.filter((instance) => instance.phase !== 'silent').length;
-    const silentSince = liveInstances === 0 ? silent.get(server.id) : undefined;
+    const live = liveOf(server);
     const { version, lastSeenAt, syntheticUntil } = server;
-    const status = statusOf({
-      ...endings(server.id),
-      usual: usual(server.id),
-      circuits: isLive ? toolCircuits : [],
-      running: isLive ? running : [],
-      jobs: isLive ? jobs : [],
-      liveInstances: isLive ? liveInstances : 0,
-      silentForMs: isLive && silentSince !== undefined ? now - silentSince : null,
-      unseenForMs: isLive && lastSeenAt !== null ? now - lastSeenAt : null,
-    });
+    const own = alertOf.get(server.id);
+    const alert = own
+      ? { id: own.id, rule: own.rule, severity: own.severity, summary: headlineOf(own.findings).summary }
+      : null;
+    const present = {
+      ...live,
+      silentForMs: live.silentSince === null ? null : now - live.silentSince,
+      unseenForMs: lastSeenAt === null ? null : now - lastSeenAt,
+    };
     const condition: Condition = {
       version,
-      status,
-      toolCircuits,
-      liveInstances,
-      runningCalls: running.filter((call) => !call.wait).length,
-      openJobs: jobs.length,
+      status: statusOf({
+        ...endings(server.id),
+        usual: usual(server.id),
+        alert,
+        ...(isLive ? present : NO_PRESENT),
+      }),
+      alert,
+      toolCircuits: live.circuits,
+      liveInstances: live.liveInstances,
+      runningCalls: live.running.filter((call) => !call.wait).length,
+      openJobs: live.jobs.length,
       lastSeenAt: lastSeenAt === null ? null : iso(lastSeenAt),
       syntheticUntil: syntheticUntil === null ? null : iso(syntheticUntil),
     };
-    return { server, condition, circuits, instances };
+    return { server, condition, circuits: live.instanceCircuits, instances: live.instances };
   });
 }

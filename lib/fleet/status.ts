@@ -22,6 +22,7 @@ export const STATUS_KINDS = [
   'failing',
   'silent',
   'slow',
+  'alerting',
   'healthy',
   'idle',
 ] as const;
@@ -47,6 +48,7 @@ export interface Evidence {
   latest: readonly Window[];
   /** The day before those. */
   usual: Tally;
+  alert: { summary: string } | null;
   circuits: readonly ToolCircuits[];
   running: readonly RunningCall[];
   jobs: readonly JobView[];
@@ -138,6 +140,8 @@ export function statusOf(evidence: Evidence): Status {
   if (silence) return status('silent', silence);
   const slowdown = [recent, ...latest].map((window) => describeSlowdown(window, usual)).find(Boolean);
   if (slowdown) return status('slow', slowdown);
+  // An alert waits for proof of health, and so outlasts what the last minutes show.
+  if (evidence.alert) return status('alerting', evidence.alert.summary);
   if (badShare !== null) return status('healthy', describeFailures(recent, usual));
 
   const window = recent.length;
@@ -156,6 +160,7 @@ interface Ranked {
   name: string;
   environment: string;
   status: Status;
+  alert: object | null;
   outcomes: OutcomeCounts;
 }
 
@@ -163,6 +168,7 @@ export function worstFirst(a: Ranked, b: Ranked): number {
   const rank = ({ status }: Ranked): number => STATUS_KINDS.indexOf(status.kind);
   const overall = ({ outcomes }: Ranked): number => share(badIn(outcomes), callsIn(outcomes)) ?? -1;
   return (
+    Number(!!b.alert) - Number(!!a.alert) ||
     rank(a) - rank(b) ||
     (b.status.badShare ?? -1) - (a.status.badShare ?? -1) ||
     overall(b) - overall(a) ||

@@ -1,3 +1,4 @@
+import type { AlertSetup } from '../alerts/settings/setup';
 import type { Db } from '../db/database';
 import { RequestError, rootCause } from '../errors';
 import { findServer, type ServerRow } from '../fleet/find-server';
@@ -6,6 +7,7 @@ import { parseQuery, type Query } from './query';
 
 export interface Asking {
   db: Db;
+  alerting: AlertSetup;
   now: number;
   query: Query;
 }
@@ -23,10 +25,10 @@ export async function attempt<Data>(
   params: URLSearchParams,
   read: (asking: Asking) => Promise<Data>,
 ): Promise<Attempt<Data>> {
-  const { db, now: clock, report } = runtime();
+  const { db, alerting, now: clock, report } = runtime();
   try {
     const now = clock();
-    return { status: 200, data: await read({ db, now, query: parseQuery(params, now) }) };
+    return { status: 200, data: await read({ db, alerting, now, query: parseQuery(params, now) }) };
   } catch (error) {
     if (error instanceof RequestError)
       return { status: error.status, failure: { error: error.message, ...error.details } };

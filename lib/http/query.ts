@@ -41,6 +41,12 @@ const schema = z.object({
   server: z.string().optional(),
   tool: z.string().optional(),
   job: z.string().optional(),
+  replaces: z.string().optional(),
+  state: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['firing', 'resolved'], 'must be firing or resolved'))
+    .optional(),
   limit: z
     .string()
     .regex(/^([1-9]\d{0,2}|1000)$/, 'must be a whole number from 1 to 1000')
@@ -54,6 +60,8 @@ export interface Query {
   server?: string;
   tool?: string;
   job?: string;
+  replaces?: string;
+  state?: 'firing' | 'resolved';
   limit?: number;
 }
 

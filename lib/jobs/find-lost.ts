@@ -46,7 +46,7 @@ function loss(job: JobRow, name: string, at: number): Extract<Signal, { type: 'j
 /** Jobs whose process has stopped or gone silent, and those long past their deadline with no word of an end. */
 export async function findLostJobs(db: Db, listeningSince: number, now: number): Promise<Signal[]> {
   // A function at rest may yet wake and go on.
-  const ownerGone = sql`${instances.phase} in ('silent', 'stopped') and not ${instances.ephemeral}`;
+  const ownerGone = sql`${instances.phase} in ('silent', 'stopped', 'crashed') and not ${instances.ephemeral}`;
   const deadline = sql`${jobs.createdAt} + ${jobs.limitMs} * interval '1 millisecond'`;
   const overdue = sql`greatest(${deadline}, ${jobs.storedAt}, ${iso(listeningSince === -Infinity ? 0 : listeningSince)}::timestamptz) < ${iso(now - OVERDUE_MS)}::timestamptz and ${jobs.limitMs} is not null`;
   const rows = await db

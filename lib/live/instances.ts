@@ -1,4 +1,4 @@
-import { and, eq, gt, ne, notExists } from 'drizzle-orm';
+import { and, eq, gt, lt, ne, notExists, or, sql } from 'drizzle-orm';
 import { alias } from 'drizzle-orm/pg-core';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -6,6 +6,7 @@ import { type InstanceRow, instances } from '../db/schema';
 import { MINUTE } from '../time';
 import { patienceFor } from './silence';
 
+const RESTART_MS = MINUTE / 2;
 const DEAD_SHOWN_MS = 5 * MINUTE;
 
 /** Live instances, and those that went silent in the last five minutes. */
@@ -17,15 +18,15 @@ export async function readInstances(
   const rows = await db
     .select()
     .from(instances)
-    .where(and(isAmong(instances.serverId, serverIds), ne(instances.phase, 'stopped')))
+    .where(and(isAmong(instances.serverId, serverIds), sql`${instances.phase} not in ('stopped', 'crashed')`))
     .orderBy(instances.instance);
   return rows.filter(
     (row) => row.phase !== 'silent' || now < row.arrivedAt + patienceFor(row.intervalMs) + DEAD_SHOWN_MS,
   );
 }
 
-/** When each server last reported, if its last instance was long-lived and vanished with no word. */
-export async function readSilentServers(db: Db): Promise<Map<number, number>> {
+/** When each server last reported, if its last instance was long-lived and vanished or crashed. */
+export async function readSilentServers(db: Db, now: number): Promise<Map<number, number>> {
   const later = alias(instances, 'later');
   const successors = db
     .select({ instance: later.instance })
@@ -34,6 +35,19 @@ export async function readSilentServers(db: Db): Promise<Map<number, number>> {
   const rows = await db
     .select({ serverId: instances.serverId, arrivedAt: instances.arrivedAt })
     .from(instances)
-    .where(and(eq(instances.phase, 'silent'), ne(instances.transport, 'stdio'), notExists(successors)));
+    .where(
+      and(
+        or(
+          eq(instances.phase, 'silent'),
+          and(
+            eq(instances.phase, 'crashed'),
+            eq(instances.ephemeral, false),
+            lt(instances.arrivedAt, now - RESTART_MS),
+          ),
+        ),
+        ne(instances.transport, 'stdio'),
+        notExists(successors),
+      ),
+    );
   return new Map(rows.map((row) => [row.serverId, row.arrivedAt]));
 }

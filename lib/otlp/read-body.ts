@@ -1,29 +1,20 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { RequestError } from '../errors';
+import { readLimited } from '../http/read-limited';
 import { LIMITS } from '../limits';
 
 const tooLarge = (when: string): RequestError =>
   new RequestError(413, `the body${when} is larger than the limit of ${LIMITS.bodyBytes / 1024 / 1024} MiB`);
 
-/** The request's bytes, unzipped. Reading stops at the limit, whatever the headers claim. */
+/** The request's bytes, unzipped. */
 export async function readBody(request: Request): Promise<Uint8Array> {
   const coding = request.headers.get('content-encoding')?.trim().toLowerCase() || 'identity';
   if (coding !== 'identity' && coding !== 'gzip') {
     throw new RequestError(415, 'Content-Encoding must be gzip, or absent');
   }
-  if (Number(request.headers.get('content-length')) > LIMITS.bodyBytes) throw tooLarge('');
-
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  const reader = request.body?.getReader();
-  for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) {
-    size += next.value.length;
-    if (size > LIMITS.bodyBytes) throw tooLarge('');
-    chunks.push(next.value);
-  }
-  const body = Buffer.concat(chunks);
-  if (coding === 'identity' || size === 0) return body;
+  const body = await readLimited(request, LIMITS.bodyBytes, () => tooLarge(''));
+  if (coding === 'identity' || body.length === 0) return body;
 
   return promisify(gunzip)(body, { maxOutputLength: LIMITS.bodyBytes }).catch(
     (error: NodeJS.ErrnoException) => {

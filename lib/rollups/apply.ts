@@ -3,7 +3,7 @@ import type { Change } from '../calls/store-spans';
 import { allOf, replaceAll, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { floorTo } from '../time';
-import { type Grain, GRAINS, isKept } from './grains';
+import { type Grain, GRAINS, isKept, TICKS } from './grains';
 import { addCall, addTally, ALL_TOOLS, emptyTally, fromStored, type Tally, toStored } from './tally';
 
 interface Cell {
@@ -36,7 +36,7 @@ function deltasFor(
 
 /** Reads, adds and writes back, so the caller must hold the servers' locks. */
 export async function applyChanges(tx: Db, changes: readonly Change[], now: number): Promise<void> {
-  for (const grain of GRAINS) {
+  for (const grain of [TICKS, ...GRAINS]) {
     const { table } = grain;
     const deltas = deltasFor(grain, changes, now);
     if (deltas.size === 0) continue;

@@ -1,6 +1,6 @@
 import { KEEP } from '../db/retention';
-import { dayRollups, hourRollups, minuteRollups, type RollupTable } from '../db/schema';
-import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../time';
+import { dayRollups, hourRollups, minuteRollups, type RollupTable, tickRollups } from '../db/schema';
+import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range, TICK_MS } from '../time';
 
 export interface Grain {
   width: number;
@@ -9,6 +9,9 @@ export interface Grain {
 }
 
 const DAYS: Grain = { width: DAY, keep: KEEP.days, table: dayRollups };
+
+/** What alerts read of the last minutes. No range is ever made of these. */
+export const TICKS: Grain = { width: TICK_MS, keep: KEEP.ticks, table: tickRollups };
 
 /** Finest first. */
 export const GRAINS: readonly Grain[] = [

@@ -18,8 +18,11 @@ export type Outcome = (typeof OUTCOMES)[number];
 export const CIRCUIT_STATES = ['closed', 'open', 'half_open'] as const;
 export type CircuitState = (typeof CIRCUIT_STATES)[number];
 
-/** `stopping`: the process got a signal that the application handles, so silence may follow. */
-export const PHASES = ['running', 'stopping', 'stopped'] as const;
+/**
+ * `stopping`: the process got a signal that the application handles, so silence may follow.
+ * `crashed`: it exits with a failure, and nobody asked it to stop.
+ */
+export const PHASES = ['running', 'stopping', 'stopped', 'crashed'] as const;
 export type Phase = (typeof PHASES)[number];
 
 export const JOB_STATES = ['pending', 'ready', 'failed', 'cancel_requested', 'cancelled', 'expired'] as const;

@@ -111,10 +111,10 @@ export class Monitor {
   }
 
   /** The process is ending, and takes its running calls with it. */
-  stop(): void {
+  stop(failed = false): void {
     for (const call of this.running) call.end({ outcome: 'lost' });
     for (const call of this.#overruns) call.workEnded('lost');
-    this.#beat('stopped');
+    this.#beat(failed && this.now() - this.#signalledAt >= STOPPING_MS ? 'crashed' : 'stopped');
   }
 
   /** A span that is not a request's. */

@@ -30,7 +30,7 @@ function queueFor(options: InstrumentOptions): { key: string; queue: SpanQueue }
   if (!queue) {
     if (queues.size === 0) {
       onExit({
-        exiting: () => lastWords((monitor) => monitor.stop()),
+        exiting: (failed) => lastWords((monitor) => monitor.stop(failed)),
         signalled: () => lastWords((monitor) => monitor.signalled()),
       });
     }

@@ -5,16 +5,23 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { afterAll, afterEach, expect, test } from 'vitest';
+import { Webhook } from 'standardwebhooks';
+import { afterAll, test } from 'vitest';
 import { cleanUp, later } from '../../shim/test/support/harness';
 import { startReceiver } from '../../shim/test/support/receiver';
 import { startDashboard } from '../support/command';
+import { SECRET, startListener } from '../support/listener';
 import { many, request } from '../support/spans';
 
 const ROOT = path.resolve(import.meta.dirname, '../..');
+let afterBillingFired;
+// The build keeps both cores busy, so it waits for the quiet minutes in which the demo's alert resolves.
+const billingFired = new Promise((resolve) => (afterBillingFired = resolve));
 const scratch = mkdtempSync(path.join(tmpdir(), 'tailwatch-install-'));
-afterEach(cleanUp);
-afterAll(() => rmSync(scratch, { recursive: true }));
+afterAll(async () => {
+  await cleanUp();
+  rmSync(scratch, { recursive: true });
+});
 
 // Without what the surrounding `npm test` and Vitest put there.
 const env = Object.fromEntries(
@@ -41,18 +48,18 @@ async function install(name, ...packages) {
   return project;
 }
 
-async function startInstalled(project, ...args) {
+async function startInstalled(project, args, settings) {
   const dashboard = await startDashboard(args, {
     program: path.join(project, 'node_modules/.bin/tailwatch'),
     cwd: project,
-    env: { TMPDIR: project },
+    env: { TMPDIR: project, ...settings },
   });
   later(() => dashboard.stop());
   return dashboard;
 }
 
-async function expectToServe(project) {
-  const dashboard = await startInstalled(project, '--data', 'data');
+async function expectToServe(project, expect) {
+  const dashboard = await startInstalled(project, ['--data', 'data']);
   await dashboard.send(request(many(3, { end: Date.now() })));
   const page = await (await fetch(`${dashboard.url}/servers/docs`)).text();
   expect(page).toContain('3 calls in 5 min');
@@ -62,12 +69,20 @@ async function expectToServe(project) {
   await dashboard.stop();
 }
 
-test('installed from its tarball, the dashboard serves and the demo tells its story', async () => {
+test.concurrent('installed from its tarball, the dashboard serves and the demo tells its story', async ({
+  expect,
+  onTestFinished,
+}) => {
+  onTestFinished(afterBillingFired);
   const tarball = (await run(ROOT, 'npm', 'pack', '--silent', '--pack-destination', scratch)).trim();
   const project = await install('packed', path.join(scratch, tarball));
-  await expectToServe(project);
+  await expectToServe(project, expect);
 
-  const demo = await startInstalled(project, 'demo');
+  const hook = await startListener();
+  const demo = await startInstalled(project, ['demo'], {
+    TAILWATCH_WEBHOOK_URL: hook.url,
+    TAILWATCH_WEBHOOK_SECRET: SECRET,
+  });
   const fleet = async () =>
     Object.fromEntries((await demo.get('/api/v1/servers')).servers.map((server) => [server.name, server]));
   const patiently = { interval: 1_000, timeout: 120_000 };
@@ -88,11 +103,22 @@ test('installed from its tarball, the dashboard serves and the demo tells its st
     expect.objectContaining({ name: 'navigate', verdict: 'hangs' }),
   );
 
+  afterBillingFired();
+  await expect
+    .poll(() => hook.about('billing'), { ...patiently, timeout: 300_000 })
+    .toEqual(['alert.firing', 'alert.resolved']);
+  const paged = hook.requests.flatMap(({ body, headers }) => {
+    const { data } = new Webhook(SECRET).verify(body, headers);
+    return data.servers ?? data.server;
+  });
+  expect(paged.filter((name) => !['billing', 'crm', 'browser', 'music'].includes(name))).toEqual([]);
+
   expect(await demo.stop('SIGINT')).toEqual([0, null]);
   expect(readdirSync(project).filter((name) => name.startsWith('tailwatch-demo'))).toEqual([]);
 });
 
-test('installed from a git URL, it builds itself and serves', async () => {
+test.concurrent('installed from a git URL, it builds itself and serves', async ({ expect }) => {
+  await billingFired;
   // A repository of the files as they are now, committed or not.
   const repository = path.join(scratch, 'repository');
   const files = (
@@ -116,11 +142,13 @@ test('installed from a git URL, it builds itself and serves', async () => {
     'test',
   );
   const project = await install('cloned', `git+${pathToFileURL(repository).href}`);
-  await expectToServe(project);
+  await expectToServe(project, expect);
   expect(existsSync(path.join(project, 'node_modules/tailwatch/dist/examples/demo/server.js'))).toBe(true);
 });
 
-test("the shim's tarball works and type-checks from ESM and CommonJS, and brings no Next", async () => {
+test.concurrent("the shim's tarball works and type-checks from ESM and CommonJS, and brings no Next", async ({
+  expect,
+}) => {
   const project = await install(
     'shim',
     path.join(ROOT, 'public/downloads/tailwatch-mcp.tgz'),

@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { FailurePage } from '@/components/problem';
 import { ServerView } from '@/components/server/server-view';
 import { adviseServer } from '@/lib/advice/advise-server';
+import { listAlerts } from '@/lib/alerts/list-alerts';
 import { chartServer } from '@/lib/fleet/chart-server';
 import { describeServer } from '@/lib/fleet/describe-server';
 import { findServer } from '@/lib/fleet/find-server';
@@ -22,16 +23,25 @@ export async function generateMetadata({ params }: Props): Promise<Metadata> {
 export default async function ServerPage(props: Props): Promise<ReactNode> {
   // Unlike its metadata and a route handler, a page gets its segments still encoded.
   const name = decodeURIComponent((await props.params).name);
-  const result = await attempt(await toUrlParams(props.searchParams), async ({ db, query, now }) => {
-    const server = await findServer(db, name, query.environment);
-    const [detail, charts, advice, running] = await Promise.all([
-      describeServer(db, server, query.range, now),
-      chartServer(db, server, query, now),
-      adviseServer(db, server, now),
-      listRunning(db, [server], now),
-    ]);
-    return { detail, charts, advice, running };
-  });
+  const result = await attempt(
+    await toUrlParams(props.searchParams),
+    async ({ db, alerting, query, now }) => {
+      const server = await findServer(db, name, query.environment);
+      const [detail, charts, advice, running, alerts] = await Promise.all([
+        describeServer(db, server, query.range, now),
+        chartServer(db, server, query, now),
+        adviseServer(db, server, now),
+        listRunning(db, [server], now),
+        listAlerts(
+          db,
+          alerting,
+          { range: query.range, server: server.name, environment: server.environment },
+          now,
+        ),
+      ]);
+      return { detail, charts, advice, running, alerts };
+    },
+  );
   if (!('data' in result)) return <FailurePage {...result} />;
   const { detail } = result.data;
   return <ServerView key={`${detail.environment}\n${detail.name}`} initial={result.data} />;

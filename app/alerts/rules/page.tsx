@@ -1,0 +1,24 @@
+import type { Metadata } from 'next';
+import type { ReactNode } from 'react';
+import { type SearchParams, toUrlParams } from '@/app/search-params';
+import { RulesView } from '@/components/alerts/rules-view';
+import { FailurePage } from '@/components/problem';
+import { readRuleSettings } from '@/lib/alerts/settings/stored';
+import { readServers } from '@/lib/fleet/find-server';
+import { attempt } from '@/lib/http/answer';
+
+export const metadata: Metadata = { title: 'Rules' };
+
+export default async function RulesPage({
+  searchParams,
+}: {
+  searchParams: SearchParams;
+}): Promise<ReactNode> {
+  const result = await attempt(await toUrlParams(searchParams), async ({ db, alerting }) => ({
+    rules: await readRuleSettings(db, alerting),
+    servers: (await readServers(db))
+      .map(({ name, environment }) => ({ name, environment }))
+      .toSorted((a, b) => a.name.localeCompare(b.name)),
+  }));
+  return 'data' in result ? <RulesView initial={result.data} /> : <FailurePage {...result} />;
+}

@@ -1,0 +1,4 @@
+import { resolveByHand } from '@/lib/alerts/store-alerts';
+import { changeRoute } from '@/lib/http/change';
+
+export const POST = changeRoute(({ db, id, now }) => resolveByHand(db, id, now));

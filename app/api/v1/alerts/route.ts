@@ -1,0 +1,6 @@
+import { listAlerts } from '@/lib/alerts/list-alerts';
+import { answer } from '@/lib/http/answer';
+
+export function GET(request: Request): Promise<Response> {
+  return answer(request, ({ db, alerting, query, now }) => listAlerts(db, alerting, query, now));
+}

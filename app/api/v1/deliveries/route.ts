@@ -1,0 +1,6 @@
+import { listDeliveries } from '@/lib/alerts/deliver/outbox';
+import { answer } from '@/lib/http/answer';
+
+export function GET(request: Request): Promise<Response> {
+  return answer(request, async ({ db, query }) => ({ deliveries: await listDeliveries(db, query.limit) }));
+}

@@ -1,0 +1,72 @@
+/** False pages and time to detect, for the product's detector beside a fixed rule. MONTHS sets the length, and ONLY picks cases. */
+import { createHash } from 'node:crypto';
+import { DAY, HOUR, SECOND } from '../lib/time';
+import { nearestRank } from '../test/support/spans';
+import { SimulatedServer } from './support/simulated-server';
+
+const MONTHS = Number(process.env.MONTHS) || 100;
+const TRIALS = 200;
+const CASES = { steady: {}, 'daily swings': { swings: true }, bursty: { bursty: true } };
+
+/** sfc32: a run draws billions of numbers, more than a 32-bit generator has. */
+function seeded(name) {
+  const state = new Int32Array(new Uint8Array(createHash('sha256').update(name).digest()).buffer);
+  return () => {
+    const sum = (state[0] + state[1] + state[3]++) | 0;
+    state[0] = state[1] ^ (state[1] >>> 9);
+    state[1] = state[2] + (state[2] << 3);
+    state[2] = ((state[2] << 21) | (state[2] >>> 11)) + sum;
+    return ((sum >>> 0) + 0.5) / 2 ** 32;
+  };
+}
+
+function falsePages(setup, seed) {
+  const server = new SimulatedServer(setup, seeded(seed));
+  while (server.now < MONTHS * 30 * DAY) server.step();
+  return { own: server.pages, fixed: server.fixedRulePages };
+}
+
+/** Each trial is a new server, which learns for a day or more before its timeouts jump to 20%. */
+function secondsToDetect(setup, seed) {
+  const random = seeded(`${seed} detect`);
+  const trials = Array.from({ length: TRIALS }, () => {
+    const server = new SimulatedServer(setup, random);
+    const learnedAt = DAY + random() * (setup.swings ? DAY : HOUR);
+    while (server.now < learnedAt || server.firing || server.fixedRuleFires) server.step();
+    const jumpAt = server.now;
+    server.timeoutRate = 0.2;
+    const first = (times) => ((times.find((at) => at > jumpAt) ?? Infinity) - jumpAt) / SECOND;
+    const detected = () => ({
+      own: first(server.pages.map(({ at }) => at)),
+      fixed: first(server.fixedRulePages),
+    });
+    while (server.now < jumpAt + DAY && Object.values(detected()).includes(Infinity)) server.step();
+    return detected();
+  });
+  const median = (key) =>
+    nearestRank(
+      trials.map((trial) => trial[key]),
+      50,
+    );
+  return { own: median('own'), fixed: median('fixed') };
+}
+
+const rows = [];
+for (const [name, traits] of Object.entries(CASES)) {
+  for (const perMinute of [1, 10, 60, 600]) {
+    const setup = { ...traits, perMinute };
+    const seed = `${name} ${perMinute}`;
+    if (!seed.match(process.env.ONLY ?? '')) continue;
+    const [pages, seconds] = [falsePages(setup, seed), secondsToDetect(setup, seed)];
+    rows.push({
+      case: name,
+      'calls/min': perMinute,
+      'false pages/month': Number((pages.own.length / MONTHS).toFixed(2)),
+      'median s to detect': seconds.own,
+      'fixed rule: pages': Number((pages.fixed.length / MONTHS).toFixed(1)),
+      'fixed rule: s': seconds.fixed,
+    });
+    console.error(`Done: ${seed}`, ...new Set(pages.own.map(({ rule }) => rule)));
+  }
+}
+console.table(rows);

@@ -1,0 +1,35 @@
+import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
+import { giveUpOnOld } from '../lib/alerts/deliver/outbox';
+import { send } from '../lib/alerts/deliver/send';
+import { EVALUATE_EVERY_MS } from '../lib/alerts/detect/evidence';
+import { Evaluator } from '../lib/alerts/evaluate';
+import type { Runtime } from '../lib/runtime';
+import { HOUR, MINUTE, SECOND } from '../lib/time';
+import { repeat } from './background';
+
+const DISPATCH_EVERY_MS = 500;
+const HEARTBEAT = { everyMs: MINUTE, freshMs: 15 * SECOND };
+
+/** Starts the loops that watch and page, and returns what stops them, last first. */
+export function startAlerting({ db, alerting, now, report }: Runtime): (() => unknown)[] {
+  const evaluator = new Evaluator(db, alerting);
+  const dispatcher = new Dispatcher(db, alerting, now, report);
+  let beatAt = -Infinity;
+  // Only while alerts are being evaluated, so that its silence means that nobody would be paged.
+  const beat = async (): Promise<void> => {
+    const url = alerting.heartbeatUrl;
+    if (!url || now() - beatAt < HEARTBEAT.everyMs || now() - evaluator.succeededAt > HEARTBEAT.freshMs)
+      return;
+    beatAt = now();
+    const answer = await send({ url });
+    const fault = 'failure' in answer ? answer.failure : answer.status >= 300 && `HTTP ${answer.status}`;
+    if (fault) throw new Error(`the outgoing heartbeat failed: ${fault}`);
+  };
+  return [
+    () => dispatcher.stop(),
+    repeat(DISPATCH_EVERY_MS, () => dispatcher.dispatch(), report),
+    repeat(EVALUATE_EVERY_MS, () => evaluator.evaluate(now()), report),
+    repeat(SECOND, beat, report),
+    repeat(HOUR, () => giveUpOnOld(db, now()), report),
+  ];
+}

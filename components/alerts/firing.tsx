@@ -1,0 +1,70 @@
+'use client';
+
+import Link from 'next/link';
+import { createContext, type ReactNode, use } from 'react';
+import type { AlertList, AlertView } from '@/lib/alerts/list-alerts';
+import { plural } from '@/lib/format';
+import { serverHref } from '../links';
+import { useLive } from '../use-live';
+
+const POLL_MS = 1_500;
+const NONE: AlertList = { alerts: [], channels: 1, from: '', to: '', now: '' };
+
+const Firing = createContext(NONE);
+
+/** The alerts that are firing anywhere, for every page. */
+export const useFiring = (): AlertList => use(Firing);
+
+export function FiringProvider({
+  initial = NONE,
+  children,
+}: {
+  initial?: AlertList;
+  children: ReactNode;
+}): ReactNode {
+  return <Firing value={useLive('/api/v1/alerts?state=firing', initial, POLL_MS).data}>{children}</Firing>;
+}
+
+export const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean =>
+  acknowledgedAt !== null || silencedUntil !== null;
+
+/** One line, whatever is firing, so that the page below holds still. */
+export function FiringBanner(): ReactNode {
+  const { alerts } = useFiring();
+  const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];
+  if (!first) return null;
+  const isLoud = !isHandled(first);
+  const tone = !isLoud
+    ? 'bg-hover text-soft'
+    : first.severity === 'critical'
+      ? 'bg-bad-wash text-bad'
+      : 'bg-warn-wash text-warn';
+  return (
+    <aside aria-label="Firing alerts" className={`border-b border-line ${tone}`}>
+      <div className="mx-auto flex h-9 max-w-360 items-center gap-3 px-3 sm:px-6">
+        <Link
+          href="/alerts"
+          prefetch={false}
+          className="shrink-0 py-2 font-semibold underline underline-offset-2"
+        >
+          {plural(alerts.length, 'alert')} firing{!isLoud && ', all seen'}
+        </Link>
+        <Link href={serverHref(first)} prefetch={false} className="truncate py-2 hover:underline">
+          <span className="font-medium">{first.server}</span> · {first.summary}
+        </Link>
+      </div>
+    </aside>
+  );
+}
+
+export function NoChannelWarning(): ReactNode {
+  if (useFiring().channels > 0) return null;
+  return (
+    <p className="rounded-lg border border-line bg-warn-wash px-3 py-2 text-warn">
+      <strong className="font-semibold">No channel is set, so alerts page no one.</strong>{' '}
+      <Link href="/alerts/channels" prefetch={false} className="underline underline-offset-2">
+        Add a channel
+      </Link>
+    </p>
+  );
+}

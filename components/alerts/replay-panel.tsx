@@ -1,0 +1,105 @@
+import { type ReactNode, useState } from 'react';
+import type { Replay } from '@/lib/alerts/replay';
+import { reaches } from '@/lib/alerts/rules';
+import type { ServerName } from '@/lib/ingest/signal';
+import { formatAge, plural } from '@/lib/format';
+import { Moment } from '../clock';
+import { Choice, request, useWork, valuesOf } from '../form';
+
+function Outcome({ replay, server }: { replay: Replay; server: string }): ReactNode {
+  const { alerts, replayable } = replay;
+  if (!replayable) return <p>This rule looks at live state, which is not kept, so it cannot be replayed.</p>;
+  const [from, to] = [Date.parse(replay.from), Date.parse(replay.to)];
+  const share = (time: string): number => (100 * (Date.parse(time) - from)) / (to - from);
+  return (
+    <>
+      <p className="font-medium wrap-anywhere">
+        On {server} it would have fired {alerts.length === 0 ? 'no alert' : plural(alerts.length, 'alert')} in
+        the last week.
+      </p>
+      <div aria-hidden className="relative mr-1 h-3 rounded-sm bg-line">
+        {alerts.map(({ firedAt, resolvedAt }) => (
+          <span
+            key={firedAt}
+            className="absolute inset-y-0 min-w-1 rounded-sm bg-timeout"
+            style={{
+              left: `${share(firedAt)}%`,
+              width: `${share(resolvedAt ?? replay.to) - share(firedAt)}%`,
+            }}
+          />
+        ))}
+      </div>
+      <ul className="max-h-32 overflow-y-auto text-xs empty:hidden">
+        {alerts.toReversed().map(({ firedAt, resolvedAt, summary }) => (
+          <li key={firedAt} className="py-0.5 wrap-anywhere">
+            <span className="text-soft">
+              <Moment at={firedAt} />,{' '}
+              {resolvedAt ? `for ${formatAge(Date.parse(resolvedAt) - Date.parse(firedAt))}` : 'still firing'}{' '}
+              ·
+            </span>{' '}
+            {summary}
+          </li>
+        ))}
+      </ul>
+      <p className="text-xs text-soft">
+        Replayed by the minute
+        {replay.byMinuteFrom > replay.from && (
+          <>
+            {' '}
+            since <Moment at={replay.byMinuteFrom} />, and by the hour before that
+          </>
+        )}
+        . A spike that is much shorter than a step can hide.
+      </p>
+    </>
+  );
+}
+
+/** Tries the rule in the surrounding form on one server's last week. */
+export function ReplayPanel({
+  servers,
+  replaces = '',
+}: {
+  servers: readonly ServerName[];
+  replaces?: string;
+}): ReactNode {
+  const [chosen, setChosen] = useState('');
+  const [done, setDone] = useState<{ replay: Replay; server: string }>();
+  const { run, busy, fault } = useWork();
+  const replayFor = async (draft: Record<string, string>): Promise<void> => {
+    setDone(undefined);
+    const reach = { server: draft.server?.trim() || '*', environment: draft.environment?.trim() || '*' };
+    const server = chosen ? servers[Number(chosen)] : servers.find((one) => reaches(reach, one));
+    if (!server) throw new Error('no server that has reported fits this pattern');
+    const query = new URLSearchParams({ server: server.name, environment: server.environment, replaces });
+    setDone({
+      replay: await request<Replay>('POST', `/api/v1/rules/replay?${query.toString()}`, draft),
+      server: server.name,
+    });
+  };
+  const options = servers.map(
+    ({ name, environment }, at) => [String(at), `${name} (${environment})`] as const,
+  );
+  return (
+    <div className="col-span-full flex flex-col gap-2 rounded-md border border-line bg-page p-3">
+      <div className="grid grid-cols-[1fr_auto] items-end gap-2">
+        <Choice
+          half
+          label="Try it on"
+          options={[['', 'The first server that fits'], ...options]}
+          onChange={setChosen}
+        />
+        <button
+          type="button"
+          aria-busy={busy}
+          onClick={({ currentTarget: { form } }) => run(() => replayFor(valuesOf(form!)))}
+          className="button"
+        >
+          Replay last week
+        </button>
+      </div>
+      {fault}
+      <output className="flex flex-col gap-2 empty:hidden">{done && <Outcome {...done} />}</output>
+    </div>
+  );
+}

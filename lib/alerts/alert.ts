@@ -1,0 +1,88 @@
+/** An alert's life, as pure steps. */
+import { randomBytes } from 'node:crypto';
+import type { alerts, silences } from '../db/alert-schema';
+import type { ServerRow } from '../fleet/find-server';
+import { MINUTE } from '../time';
+import type { Finding } from './detect/evidence';
+import { headlineOf, isOpen, spanOf } from './detect/judge';
+import { reaches, type RuleName, type Severity } from './rules';
+
+const STORM = { servers: 4, withinMs: MINUTE, openForMs: 10 * MINUTE };
+
+export interface Alert extends Omit<typeof alerts.$inferSelect, 'rule' | 'severity' | 'findings' | 'told'> {
+  /** The rule that opened it. */
+  rule: RuleName;
+  /** The worst that it has had. */
+  severity: Severity;
+  findings: readonly Finding[];
+  /** What each channel last heard, by its id. */
+  told: Record<string, { at: number; severity: Severity }>;
+}
+
+export interface ServerAlert {
+  alert: Alert;
+  server: Pick<ServerRow, 'name' | 'environment'>;
+}
+
+export type Silence = typeof silences.$inferSelect;
+
+export const newId = (): string => randomBytes(16).toString('hex');
+
+/** The server's firing alert after this round, or the one that has just resolved, or none. */
+export function advance(
+  alert: Alert | undefined,
+  findings: readonly Finding[],
+  server: ServerRow,
+  now: number,
+): Alert | undefined {
+  if (findings.length === 0) return undefined;
+  const { rule, severity } = headlineOf(findings);
+  const { from: since, to: endedAt } = spanOf(findings, now);
+  if (!alert) {
+    const unset = { groupId: null, acknowledgedAt: null, endedAt: null, resolvedAt: null };
+    return {
+      ...unset,
+      id: newId(),
+      serverId: server.id,
+      rule,
+      severity,
+      findings,
+      version: server.version,
+      since,
+      firedAt: now,
+      byHand: false,
+      told: {},
+      settled: false,
+    };
+  }
+  const next = { ...alert, findings, since };
+  if (!findings.some(isOpen)) return { ...next, endedAt, resolvedAt: now };
+  // Whoever acknowledged a warning has not seen this.
+  return severity === 'critical' && alert.severity !== 'critical'
+    ? { ...next, severity, acknowledgedAt: null }
+    : next;
+}
+
+/** The group for alerts that open now in one environment, given that environment's others. */
+export function groupFor(opening: number, others: readonly Alert[], now: number): string | null {
+  const recent = others.filter((alert) => alert.firedAt > now - STORM.withinMs);
+  const isYoung = (groupId: string): boolean =>
+    others.every((alert) => alert.groupId !== groupId || alert.firedAt > now - STORM.openForMs);
+  const storm = recent.find(({ groupId }) => groupId !== null && isYoung(groupId));
+  return storm?.groupId ?? (recent.length + opening >= STORM.servers ? newId() : null);
+}
+
+/** Until when every open finding is silenced, if that is so. */
+export function silencedUntil(
+  { alert, server }: ServerAlert,
+  all: readonly Silence[],
+  now: number,
+): number | null {
+  const own = all.filter((silence) => silence.expiresAt > now && reaches(silence, server));
+  const ends = alert.findings
+    .filter(isOpen)
+    .map(({ rule }) =>
+      Math.max(0, ...own.map((silence) => ((silence.rule ?? rule) === rule ? silence.expiresAt : 0))),
+    );
+  return ends.length > 0 && !ends.includes(0) ? Math.min(...ends) : null;
+}

@@ -1,0 +1,155 @@
+import { and, desc, eq, lt, lte, sql } from 'drizzle-orm';
+import { deliveries } from '../../db/alert-schema';
+import type { Db } from '../../db/database';
+import { iso } from '../../time';
+import { newId } from '../alert';
+import type { Addressed, Notice } from './plan';
+import { GIVE_UP_MS, type Verdict } from './retry';
+import { titleOf } from './words';
+
+const ROWS_A_STATEMENT = 500;
+
+export type Delivery = Omit<typeof deliveries.$inferSelect, 'notice'> & { notice: Notice };
+
+export interface DeliveryView extends Pick<Delivery, 'id' | 'channelId' | 'state' | 'attempts' | 'result'> {
+  channel: string;
+  type: Notice['type'];
+  title: string;
+  createdAt: string;
+  triedAt: string | null;
+  nextAt: string | null;
+}
+
+const isPending = eq(deliveries.state, 'pending');
+
+export async function enqueue(
+  tx: Db,
+  notices: readonly Addressed[],
+  now: number,
+  notBefore = now,
+): Promise<Delivery[]> {
+  const rows = notices.map(({ channel, notice }) => {
+    return {
+      id: newId(),
+      channelId: channel.id,
+      channelName: channel.name,
+      key: notice.key,
+      notice,
+      state: 'pending' as const,
+      createdAt: now,
+      attempts: 0,
+      nextAt: notBefore,
+    };
+  });
+  const stored: unknown[] = [];
+  for (let at = 0; at < rows.length; at += ROWS_A_STATEMENT)
+    stored.push(
+      ...(await tx
+        .insert(deliveries)
+        .values(rows.slice(at, at + ROWS_A_STATEMENT))
+        .returning()),
+    );
+  return stored as Delivery[];
+}
+
+export async function readPendingKeys(db: Db): Promise<Set<string>> {
+  const rows = await db
+    .selectDistinct({ channelId: deliveries.channelId, key: deliveries.key })
+    .from(deliveries)
+    .where(isPending);
+  return new Set(rows.map(({ channelId, key }) => `${channelId} ${key}`));
+}
+
+const isDue = (now: number) =>
+  and(
+    isPending,
+    lte(deliveries.nextAt, now),
+    // A trigger that landed after its resolve would open a new incident.
+    sql`not exists (select from deliveries as earlier where earlier.state = 'pending'
+      and earlier.channel_id = deliveries.channel_id and earlier.key = deliveries.key and earlier.sequence < deliveries.sequence)`,
+  );
+
+export async function readDueChannels(db: Db, now: number): Promise<string[]> {
+  return (await db.selectDistinct({ id: deliveries.channelId }).from(deliveries).where(isDue(now))).map(
+    ({ id }) => id,
+  );
+}
+
+/** Takes a channel's next message, until `leaseUntil`: if this process dies, it is then due again. */
+export async function claim(
+  db: Db,
+  channelId: string,
+  now: number,
+  leaseUntil: number,
+): Promise<Delivery | undefined> {
+  const next = db
+    .select({ sequence: deliveries.sequence })
+    .from(deliveries)
+    .where(and(eq(deliveries.channelId, channelId), isDue(now)))
+    .orderBy(deliveries.nextAt, deliveries.sequence)
+    .limit(1);
+  const [row] = await db
+    .update(deliveries)
+    .set({ nextAt: leaseUntil })
+    .where(and(eq(deliveries.sequence, next), isPending, lte(deliveries.nextAt, now)))
+    .returning();
+  return row as Delivery | undefined;
+}
+
+export async function recordAttempt(
+  db: Db,
+  delivery: Delivery,
+  { state, result, waitMs }: Verdict,
+  now: number,
+): Promise<void> {
+  await db
+    .update(deliveries)
+    .set({ state, result, attempts: delivery.attempts + 1, triedAt: now, nextAt: now + waitMs })
+    .where(and(eq(deliveries.sequence, delivery.sequence), state === 'delivered' ? undefined : isPending));
+}
+
+/** The next refresh says all that this one did. */
+export async function forget(db: Db, { sequence }: Delivery): Promise<void> {
+  await db.delete(deliveries).where(eq(deliveries.sequence, sequence));
+}
+
+export async function dropPending(db: Db, channelId: string): Promise<void> {
+  await db
+    .update(deliveries)
+    .set({ state: 'failed', result: 'the channel was removed' })
+    .where(and(isPending, eq(deliveries.channelId, channelId)));
+}
+
+/** Catches what no process is trying, because its channel has left the configuration. */
+export async function giveUpOnOld(db: Db, now: number): Promise<void> {
+  await db
+    .update(deliveries)
+    .set({ state: 'failed' })
+    .where(
+      and(isPending, lt(deliveries.createdAt, now - GIVE_UP_MS), lt(deliveries.nextAt, now - GIVE_UP_MS)),
+    );
+}
+
+/** What is waiting, then the newest. */
+export async function listDeliveries(db: Db, limit = 100): Promise<DeliveryView[]> {
+  const rows = await db
+    .select()
+    .from(deliveries)
+    .orderBy(desc(isPending), desc(deliveries.sequence))
+    .limit(limit);
+  return (rows as Delivery[]).map(
+    ({ id, channelId, channelName, notice, state, attempts, result, createdAt, triedAt, nextAt }) => ({
+      id,
+      channelId,
+      channel: channelName,
+      type: notice.type,
+      title: titleOf(notice),
+      state,
+      attempts,
+      result,
+      createdAt: iso(createdAt),
+      triedAt: triedAt === null ? null : iso(triedAt),
+      nextAt: state === 'pending' ? iso(nextAt) : null,
+    }),
+  );
+}

@@ -1,0 +1,94 @@
+/** What the detector is told. It reads nothing itself, so the replay and the simulation can tell it the same. */
+import { callsIn, timeoutsIn } from '../../calls/stats';
+import type { LiveState as FullLiveState } from '../../live/live-state';
+import { binOf, type Histogram } from '../../rollups/histogram';
+import type { Tally } from '../../rollups/tally';
+import { MINUTE } from '../../time';
+import type { RuleName, Severity } from '../rules';
+import type { Baseline } from './baseline';
+
+export const EVALUATE_EVERY_MS = 2_500;
+/** How far back a spike can begin. What is older belongs to the baseline. */
+export const LONGEST_WINDOW_MS = 30 * MINUTE;
+/** A spike needs a bad call as new as this, so that old spans page no one. */
+export const FRESH_MS = 2 * MINUTE;
+
+/** The calls that ended in a stretch of time. */
+export interface Slice {
+  from: number;
+  to: number;
+  /** Without those that the caller cancelled or got wrong. */
+  calls: number;
+  ok: number;
+  errors: number;
+  timeouts: number;
+  rejected: number;
+  /** Timeouts, and calls that were disconnected, lost or refused. */
+  bad: number;
+  finished: Histogram;
+  timedOut: Histogram;
+}
+
+export function sliceOf(from: number, width: number, tally: Tally): Slice {
+  const { ok, error: errors, rejected, finished, timedOut } = tally;
+  const timeouts = timeoutsIn(tally);
+  const bad = timeouts + tally.disconnected + tally.lost + rejected;
+  const calls = callsIn(tally) - tally.caller_error - tally.cancelled;
+  return { from, to: from + width, calls, ok, errors, timeouts, rejected, bad, finished, timedOut };
+}
+
+export function countAbove(histogram: Histogram, ms: number): number {
+  let total = 0;
+  const edge = binOf(ms);
+  for (const bin of histogram.keys()) if (bin > edge) total += histogram.get(bin)!;
+  return total;
+}
+
+/** A whole server, one tool, or one kind of job. */
+export interface Scope {
+  kind: 'server' | 'tool' | 'job';
+  name: string | null;
+  wait: boolean;
+  /** Newest first, without those of past incidents. */
+  slices: Slice[];
+  baseline: Baseline;
+}
+
+export type LiveState = Omit<FullLiveState, 'instances' | 'instanceCircuits'>;
+
+export interface Evidence {
+  /** The server's own first. A scope in which nothing can be wrong may be left out. */
+  scopes: readonly Scope[];
+  /** When the last incident was resolved. Nothing from before then can fire again. */
+  notBefore: number;
+  /** The rule of each of the last month's incidents that was a blip. */
+  blips: readonly RuleName[];
+  live?: LiveState;
+}
+
+/** What one rule has against a server. */
+export interface Finding {
+  /** The same for as long as it is the same rule about the same thing. */
+  key: string;
+  rule: RuleName;
+  severity: Severity;
+  scope: Pick<Scope, 'kind' | 'name'>;
+  /** The tool or kind of job that is most to blame. */
+  tool: string | null;
+  summary: string;
+  count: number;
+  of: number;
+  /** The usual share, where the rule has one. */
+  baseline: number | null;
+  /** When the trouble began, as far as the calls tell. */
+  since: number;
+  firedAt: number;
+  /** The share that counted as a spike, and the duration that counted as slow. */
+  line?: number;
+  slowMs?: number;
+  /** When a rule about the present last saw the trouble. */
+  seenAt?: number;
+  /** Since when the evidence has been healthy. */
+  healthySince?: number;
+  clearedAt?: number;
+}

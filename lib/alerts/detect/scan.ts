@@ -1,0 +1,151 @@
+/** The statistics of a spike: is some recent stretch of calls too bad to be chance, and is it over? */
+import { MINUTE, SECOND } from '../../time';
+import type { Tuning } from '../rules';
+import type { Habit } from './baseline';
+import { FRESH_MS, LONGEST_WINDOW_MS, type Slice } from './evidence';
+
+const BURST_MS = 20 * SECOND;
+const SUSTAINED_MS = 2 * MINUTE;
+// About one in ten thousand that the incident's rate would have given so few.
+const RECOVERY_SURPRISE = 9.2;
+const MIN_QUIET_CALLS = 3;
+
+/** What a rule counts, and what it takes for usual. */
+export interface Measure {
+  count(slice: Slice): number;
+  of(slice: Slice): number;
+  /** What speaks for a recovery. Calls that now fail in another way do not. */
+  healthy(slice: Slice): number;
+  habit: Habit;
+  /** From the calls before a window: the most that the rate may usually be, and the least that is a spike. */
+  expect(count: number, of: number): { rate: number; line: number };
+}
+
+export interface Spike {
+  since: number;
+  count: number;
+  of: number;
+  baseline: number | null;
+  line: number;
+}
+
+/** The log-likelihood ratio of `count` in `of` against a rate. Chance gives a value this large about once in e to it. */
+export function surprise(count: number, of: number, rate: number): number {
+  const term = (seen: number, expected: number): number => (seen > 0 ? seen * Math.log(seen / expected) : 0);
+  return term(count, of * rate) + term(of - count, of * (1 - rate));
+}
+
+/** The upper end of Wilson's interval. With no calls it is 1. */
+export function upperBound(count: number, of: number, z: number): number {
+  const spread = of > 0 ? (count * (of - count)) / of : 0;
+  return (count + (z * z) / 2 + z * Math.sqrt(spread + (z * z) / 4)) / (of + z * z);
+}
+
+/** A busier server has more chances to be unlucky, so it must be more surprising for the same false pages a month. */
+export function neededSurprise(slices: readonly Slice[], now: number): number {
+  let calls = 0;
+  for (const slice of slices) if (slice.to > now - LONGEST_WINDOW_MS) calls += slice.calls;
+  const perMinute =
+    calls / Math.max(LONGEST_WINDOW_MS / MINUTE, ((slices[0]?.to ?? 0) - (slices[0]?.from ?? 0)) / MINUTE);
+  // Set by simulation. On a quiet server the counts are so small that less can be given back.
+  return Math.max(12.5, 14.6 + (perMinute > 60 ? 1 : 0.45) * Math.log(perMinute / 60));
+}
+
+/** The adjoining slices, over `BURST_MS` or one minute's slice, that hold the most. */
+function worstBurst(slices: readonly Slice[], measure: Measure): { count: number; of: number } {
+  let worst = { count: 0, of: 0 };
+  for (const [at, last] of slices.entries()) {
+    if (last.to - last.from > MINUTE) continue;
+    const burst = { count: 0, of: 0 };
+    for (let next = at; next === at || (slices[next]?.from ?? -Infinity) >= last.to - BURST_MS; next++) {
+      burst.count += measure.count(slices[next]!);
+      burst.of += measure.of(slices[next]!);
+    }
+    if (burst.count > worst.count) worst = burst;
+  }
+  return worst;
+}
+
+/** Tries every window that ends now, and returns the most surprising one that is a spike. */
+export function findSpike(
+  slices: readonly Slice[],
+  measure: Measure,
+  { minCount, minRate }: Tuning,
+  { needed, bursty, notBefore, now }: { needed: number; bursty: boolean; notBefore: number; now: number },
+): Spike | undefined {
+  const earliest = Math.max(notBefore, now - LONGEST_WINDOW_MS);
+  let all: { count: number; of: number } | undefined;
+  let best: Spike | undefined;
+  let most = needed;
+  let count = 0;
+  let of = 0;
+  for (const [at, slice] of slices.entries()) {
+    if (slice.to <= earliest || slice.from < notBefore || (count === 0 && slice.to <= now - FRESH_MS)) break;
+    const own = measure.count(slice);
+    count += own;
+    of += measure.of(slice);
+    if (own === 0 || count < minCount || count < minRate * of) continue;
+
+    all ??= slices.reduce(
+      (sum, one) => ({ count: sum.count + measure.count(one), of: sum.of + measure.of(one) }),
+      measure.habit as { count: number; of: number },
+    );
+    const [countBefore, ofBefore] = [all.count - count, all.of - of];
+    const { rate, line } = measure.expect(countBefore, ofBefore);
+    if (count < Math.max(line, rate) * of || surprise(count, of, rate) < most) continue;
+    // Bursts have a longer tail than their variance suggests, so no single one may decide.
+    const burst = bursty ? worstBurst(slices.slice(0, at + 1), measure) : { count: 0, of: 0 };
+    const [countLeft, ofLeft] = [count - burst.count, of - burst.of];
+    const score = countLeft > rate * ofLeft ? surprise(countLeft, ofLeft, rate) / measure.habit.clumping : 0;
+    if (score < most) continue;
+    most = score;
+    best = {
+      since: slice.from,
+      count,
+      of,
+      baseline: ofBefore > 0 ? countBefore / ofBefore : null,
+      line: Math.max(line, minRate),
+    };
+  }
+  return best;
+}
+
+/** Since when the calls have been healthy, if that is for long enough and there were enough of them. */
+export function recoveredSince(
+  slices: readonly Slice[],
+  measure: Pick<Measure, 'count' | 'healthy'>,
+  spike: Spike,
+  now: number,
+): number | undefined {
+  // A capped baseline can lie above the line, and then is no level to return to.
+  const usual = spike.baseline !== null && spike.baseline < spike.line ? spike.baseline : spike.line / 2;
+  const incidentRate = Math.max(spike.line, Math.min((1 + usual) / 2, spike.count / spike.of));
+  let count = 0;
+  let of = 0;
+  let isFirst = true;
+  for (const slice of slices) {
+    if (slice.from < spike.since) break;
+    const own = measure.count(slice);
+    count += own;
+    of += own + measure.healthy(slice);
+    if (now - slice.from < SUSTAINED_MS || of === 0) continue;
+    if (isFirst && count >= spike.line * of) return undefined;
+    isFirst = false;
+    const isSure =
+      count < ((spike.line + usual) / 2) * of && surprise(count, of, incidentRate) >= RECOVERY_SURPRISE;
+    const isQuiet = count === 0 && of >= MIN_QUIET_CALLS && now - slice.from >= LONGEST_WINDOW_MS;
+    if (isSure || isQuiet) return slice.from;
+  }
+  return undefined;
+}
+
+/** Looks past a spike that is over, as one that was back-filled, and does not take it for usual either. */
+export function findOngoingSpike(
+  ...[slices, measure, tuning, when]: Parameters<typeof findSpike>
+): Spike | undefined {
+  const spike = findSpike(slices, measure, tuning, when);
+  const overSince = spike && recoveredSince(slices, measure, spike, when.now);
+  if (!spike || overSince === undefined) return spike;
+  const others = slices.filter(({ from }) => from >= overSince || from < spike.since);
+  return findSpike(others, measure, tuning, { ...when, notBefore: overSince });
+}

@@ -1,0 +1,74 @@
+import { eq, gt, or } from 'drizzle-orm';
+import { alerts } from '../db/alert-schema';
+import type { Db } from '../db/database';
+import { lock } from '../db/locks';
+import { groupBy } from '../group-by';
+import { MINUTE } from '../time';
+import { advance, groupFor, type ServerAlert } from './alert';
+import { enqueue, readPendingKeys } from './deliver/outbox';
+import { planNotices } from './deliver/plan';
+import { judge } from './detect/judge';
+import { type Case, Gatherer } from './gather';
+import type { AlertSetup } from './settings/setup';
+import { readChannels, readRuleSettings } from './settings/stored';
+import { readAlerts, readSilences, writeAlerts } from './store-alerts';
+
+function advanceAll(cases: readonly Case[], known: readonly ServerAlert[], now: number): ServerAlert[] {
+  const byServer = groupBy(known, ({ alert }) => alert.serverId);
+  const next = new Map(known.map((one) => [one.alert.id, one]));
+  const opening: ServerAlert[] = [];
+  for (const { server, rules, evidence } of cases) {
+    const own = (byServer.get(server.id) ?? []).map(({ alert }) => alert);
+    // Someone else resolved it while the evidence was being read.
+    if (own.some(({ resolvedAt }) => resolvedAt !== null && resolvedAt > evidence.notBefore)) continue;
+    const firing = own.find(({ resolvedAt }) => resolvedAt === null);
+    const alert = advance(firing, judge(firing?.findings ?? [], evidence, rules, now), server, now);
+    if (alert && firing) next.set(alert.id, { alert, server });
+    else if (alert) opening.push({ alert, server });
+  }
+  for (const [environment, together] of groupBy(opening, ({ server }) => server.environment)) {
+    const others = known.flatMap(({ alert, server }) => (server.environment === environment ? alert : []));
+    const groupId = groupFor(together.length, others, now);
+    for (const { alert, server } of together) next.set(alert.id, { alert: { ...alert, groupId }, server });
+  }
+  return [...next.values()];
+}
+
+/** Turns evidence into alerts, and alerts into outbox rows. Any number of processes may run one. */
+export class Evaluator {
+  readonly #gatherer: Gatherer;
+  /** When a round last succeeded. */
+  succeededAt = -Infinity;
+
+  constructor(
+    private readonly db: Db,
+    private readonly setup: AlertSetup,
+  ) {
+    this.#gatherer = new Gatherer(db);
+  }
+
+  async evaluate(now: number): Promise<void> {
+    const { db, setup } = this;
+    const cases = await this.#gatherer.gather(await readRuleSettings(db, setup), now);
+    await db.transaction(async (tx) => {
+      await lock(tx, 'alerts');
+      const known = await readAlerts(tx, or(eq(alerts.settled, false), gt(alerts.resolvedAt, now - MINUTE)));
+      const current = advanceAll(cases, known, now);
+      if (current.length === 0) return;
+      const plan = planNotices(current, {
+        channels: await readChannels(tx, setup),
+        silences: await readSilences(tx, now),
+        pending: await readPendingKeys(tx),
+        baseUrl: setup.baseUrl,
+        now,
+      });
+      const before = new Map(known.map(({ alert }) => [alert.id, JSON.stringify(alert)]));
+      await writeAlerts(
+        tx,
+        plan.alerts.filter((alert) => before.get(alert.id) !== JSON.stringify(alert)),
+      );
+      await enqueue(tx, plan.notices, now);
+    });
+    this.succeededAt = now;
+  }
+}

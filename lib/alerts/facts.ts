@@ -1,0 +1,67 @@
+import { ceilTo, floorTo, iso, MINUTE } from '../time';
+import type { ServerAlert } from './alert';
+import { headlineOf } from './detect/judge';
+import type { RuleName, Severity } from './rules';
+
+const MARGIN_MS = 15 * MINUTE;
+
+/** What a message and the API say of an alert. */
+export interface AlertFacts {
+  id: string;
+  server: string;
+  environment: string;
+  state: 'firing' | 'resolved';
+  rule: RuleName;
+  /** Every rule that the incident has set off. */
+  rules: RuleName[];
+  severity: Severity;
+  /** It began as a warning. */
+  escalated: boolean;
+  summary: string;
+  tool: string | null;
+  /** How many were bad, of how many, and the usual share. */
+  count: number;
+  of: number;
+  baseline: number | null;
+  since: string;
+  firedAt: string;
+  resolvedAt: string | null;
+  version: string | null;
+  url: string;
+}
+
+/** A range with fixed ends, so that a link still shows the incident next week. */
+export function windowQuery(from: number, to: number): Record<string, string> {
+  return { from: iso(floorTo(from - MARGIN_MS, MINUTE)), to: iso(ceilTo(to + MARGIN_MS, MINUTE)) };
+}
+
+export function factsOf({ alert, server }: ServerAlert, baseUrl: string, now: number): AlertFacts {
+  const { id, rule, severity, version, since, firedAt, endedAt, resolvedAt, findings } = alert;
+  const { summary, tool, count, of, baseline } = headlineOf(findings);
+  const query = new URLSearchParams({
+    environment: server.environment,
+    ...windowQuery(since, endedAt ?? now),
+  });
+  return {
+    id,
+    server: server.name,
+    environment: server.environment,
+    state: resolvedAt === null ? 'firing' : 'resolved',
+    rule,
+    rules: [...new Set(findings.map((finding) => finding.rule))],
+    severity,
+    escalated:
+      severity === 'critical' &&
+      findings.every((finding) => finding.firedAt > firedAt || finding.severity === 'warning'),
+    summary,
+    tool,
+    count,
+    of,
+    baseline,
+    since: iso(since),
+    firedAt: iso(firedAt),
+    resolvedAt: resolvedAt === null ? null : iso(resolvedAt),
+    version,
+    url: `${baseUrl}/servers/${encodeURIComponent(server.name)}?${query.toString()}`,
+  };
+}

@@ -1,0 +1,208 @@
+/** Reads the detector's evidence, for the servers on which something may be wrong. */
+import { and, gte, ne, sql } from 'drizzle-orm';
+import { alerts } from '../db/alert-schema';
+import { isAmong } from '../db/bulk';
+import type { Db } from '../db/database';
+import { series, tickRollups } from '../db/schema';
+import { readServers, type ServerRow } from '../fleet/find-server';
+import { groupBy } from '../group-by';
+import { readLiveStates } from '../live/live-state';
+import { isRefusing } from '../live/circuits';
+import { ALL_TOOLS } from '../rollups/tally';
+import { floorTo, MINUTE, type Range, SECOND, TICK_MS } from '../time';
+import type { Alert } from './alert';
+import {
+  type Baseline,
+  BASELINE_MS,
+  baselineOf,
+  BLIPS_KEPT_MS,
+  isBlip,
+  LEAST_SLOW_MS,
+  NO_BASELINE,
+  overlaps,
+} from './detect/baseline';
+import { watches } from './detect/conditions';
+import { type Evidence, FRESH_MS, type LiveState, type Scope } from './detect/evidence';
+import { isOpen } from './detect/judge';
+import { isSuspect, SPIKE_RULES } from './detect/spikes';
+import { readMinutes, readRecentSlices, seriesKey, windowStart } from './read-slices';
+import { rulesFor, type RuleSetting, type ServerRules } from './rules';
+import { isFiring, readAlerts } from './store-alerts';
+
+// Between thorough rounds, only trouble as new as this is looked into.
+const NEWS_MS = 20 * SECOND;
+const THOROUGH_EVERY_MS = 10 * SECOND;
+const FEW_CALLS = 200;
+const RELEARN = { smallBelowCalls: 1_000, smallMs: MINUTE, largeMs: 10 * MINUTE };
+
+export interface Case {
+  server: ServerRow;
+  rules: ServerRules;
+  evidence: Evidence;
+}
+
+type Series = Pick<typeof series.$inferSelect, 'id' | 'name' | 'wait'> & { kind: 'tool' | 'job' };
+type Past = Range & Pick<Alert, 'rule' | 'byHand'> & { resolvedAt: number };
+
+/** When each series last had a bad, failed or possibly slow call, within the last two minutes. */
+async function readTroubles(
+  db: Db,
+  now: number,
+): Promise<{ serverId: number; seriesId: number; at: number }[]> {
+  const ticks = tickRollups;
+  // True whenever one success in twenty, or more, took a second.
+  const maybeSlow = sql`latency_sum_ms >= ${LEAST_SLOW_MS}::float8 * greatest(1, ok / 20.0)`;
+  return db
+    .select({
+      serverId: ticks.serverId,
+      seriesId: ticks.seriesId,
+      at: sql<number>`date_part('epoch', max(bucket)) * 1000`,
+    })
+    .from(ticks)
+    .where(
+      and(
+        gte(ticks.bucket, floorTo(now - FRESH_MS, TICK_MS)),
+        ne(ticks.seriesId, ALL_TOOLS),
+        sql`(timeout + client_timeout + error + disconnected + rejected + lost > 0 or ${maybeSlow})`,
+      ),
+    )
+    .groupBy(ticks.serverId, ticks.seriesId);
+}
+
+async function readPast(db: Db, serverIds: number[], now: number): Promise<Map<number, Past[]>> {
+  const { serverId, rule, byHand, since, endedAt, resolvedAt } = alerts;
+  const rows = await db
+    .select({ serverId, rule, byHand, from: since, to: endedAt, resolvedAt })
+    .from(alerts)
+    .where(and(isAmong(serverId, serverIds), gte(resolvedAt, now - BLIPS_KEPT_MS)));
+  return groupBy(rows as (Past & { serverId: number })[], (row) => row.serverId);
+}
+
+const looksWrong = ({ circuits, running, jobs, silentSince }: LiveState): boolean =>
+  silentSince !== null ||
+  circuits.some(isRefusing) ||
+  running.some((call) => call.stuck) ||
+  jobs.some((job) => job.marks.includes('stalled'));
+
+export class Gatherer {
+  readonly #baselines = new Map<string, { baseline: Baseline; until: number }>();
+  #thoroughAt = -Infinity;
+
+  constructor(private readonly db: Db) {}
+
+  async gather(settings: readonly RuleSetting[], now: number): Promise<Case[]> {
+    const { db } = this;
+    const thorough = now - this.#thoroughAt >= THOROUGH_EVERY_MS;
+    if (thorough) this.#thoroughAt = now;
+    for (const [key, { until }] of this.#baselines) if (until <= now) this.#baselines.delete(key);
+
+    const all = await readServers(db);
+    const troubles = groupBy(await readTroubles(db, now), (trouble) => trouble.serverId);
+    const liveOf = await readLiveStates(db, all, now);
+    const firing = new Map((await readAlerts(db, isFiring)).map(({ alert }) => [alert.serverId, alert]));
+    const active = all
+      .map((server) => ({
+        server,
+        rules: rulesFor(settings, server),
+        live: liveOf(server),
+        alert: firing.get(server.id),
+      }))
+      .filter(({ server, rules, live, alert }) => {
+        const hasNews = troubles.get(server.id)?.some(({ at }) => thorough || at > now - NEWS_MS);
+        return alert || hasNews || looksWrong(live) || (thorough && rules.thresholds.length > 0);
+      });
+    if (active.length === 0) return [];
+
+    const serverIds = active.map(({ server }) => server.id);
+    const known = await db
+      .select()
+      .from(series)
+      .where(and(isAmong(series.serverId, serverIds), ne(series.kind, 'method')));
+    const seriesOf = groupBy(known, (one) => one.serverId);
+    const chosen = active.map(({ server, rules, live, alert }) =>
+      ((seriesOf.get(server.id) ?? []) as Series[]).filter(
+        (one) =>
+          troubles.get(server.id)?.some(({ seriesId }) => seriesId === one.id) ||
+          alert?.findings.some(({ scope }) => scope.kind === one.kind && scope.name === one.name) ||
+          live.running.some((call) => call.stuck && call.tool === one.name) ||
+          rules.thresholds.some((threshold) => watches(threshold, one)),
+      ),
+    );
+    const slices = await readRecentSlices(
+      db,
+      serverIds,
+      [ALL_TOOLS, ...chosen.flat().map(({ id }) => id)],
+      now,
+    );
+    const pastOf = await readPast(db, serverIds, now);
+
+    const cases: Case[] = [];
+    for (const [at, { server, rules, live, alert }] of active.entries()) {
+      const past = pastOf.get(server.id) ?? [];
+      // What someone resolved by hand, they have called normal.
+      const incidents = past.filter(({ byHand }) => !byHand);
+      const whole = { id: ALL_TOOLS, kind: 'server', name: null, wait: false } as const;
+      const scopes = [whole, ...chosen[at]!].map(({ id, kind, name, wait }) => {
+        const own = (slices.get(seriesKey(server.id, id)) ?? []).filter(
+          (slice) => !incidents.some((incident) => overlaps(slice, incident)),
+        );
+        return { id, kind, name, wait, slices: own, baseline: NO_BASELINE };
+      });
+      // The server's error test needs to know which of its tools fail by habit.
+      const needsAll =
+        isSuspect('error_spike', scopes[0]!, rules, now) || live.running.some((call) => call.stuck);
+      const excluded = alert ? [...incidents, { from: alert.since, to: now }] : incidents;
+      for (const scope of scopes) {
+        if (needsAll || SPIKE_RULES.some((rule) => isSuspect(rule, scope, rules, now))) {
+          scopes[0]!.baseline = await this.#baseline(server.id, ALL_TOOLS, excluded, now);
+          scope.baseline = await this.#baseline(server.id, scope.id, excluded, now);
+        }
+        if (alert && thorough) await this.#lengthen(scope, alert, now);
+      }
+      const notBefore = Math.max(0, ...past.map(({ resolvedAt }) => resolvedAt));
+      cases.push({
+        server,
+        rules,
+        evidence: { scopes, notBefore, blips: incidents.filter(isBlip).map(({ rule }) => rule), live },
+      });
+    }
+    return cases;
+  }
+
+  async #baseline(
+    serverId: number,
+    seriesId: number,
+    incidents: readonly Range[],
+    now: number,
+  ): Promise<Baseline> {
+    const key = seriesKey(serverId, seriesId);
+    const known = this.#baselines.get(key);
+    if (known) return known.baseline;
+    const to = windowStart(now);
+    const baseline = baselineOf(
+      await readMinutes(this.db, serverId, seriesId, { from: to - BASELINE_MS, to }),
+      incidents,
+    );
+    this.#baselines.set(key, {
+      baseline,
+      until: now + (baseline.bad.of < RELEARN.smallBelowCalls ? RELEARN.smallMs : RELEARN.largeMs),
+    });
+    return baseline;
+  }
+
+  /** A quiet scope needs more than half an hour to show that it has recovered. */
+  async #lengthen(scope: Scope & { id: number }, alert: Alert, now: number): Promise<void> {
+    const to = windowStart(now);
+    const isFiringHere = alert.findings.some(
+      (finding) => isOpen(finding) && finding.scope.kind === scope.kind && finding.scope.name === scope.name,
+    );
+    if (
+      !isFiringHere ||
+      alert.since >= to ||
+      scope.slices.reduce((sum, slice) => sum + slice.ok, 0) >= FEW_CALLS
+    )
+      return;
+    const from = Math.max(floorTo(alert.since, MINUTE), to - BASELINE_MS);
+    scope.slices.push(...(await readMinutes(this.db, alert.serverId, scope.id, { from, to })));
+  }
+}

@@ -1,0 +1,126 @@
+import { and, gte, lt } from 'drizzle-orm';
+import { alerts } from '../db/alert-schema';
+import { isAmong } from '../db/bulk';
+import type { Db } from '../db/database';
+import { chooseServers } from '../fleet/find-server';
+import { type Frame, frameOf } from '../fleet/frame';
+import { iso, type Range } from '../time';
+import { type ServerAlert, type Silence, silencedUntil } from './alert';
+import { routes } from './deliver/route';
+import type { Finding } from './detect/evidence';
+import { type AlertFacts, factsOf } from './facts';
+import { SEVERITIES } from './rules';
+import type { Channel } from './settings/channel';
+import type { AlertSetup } from './settings/setup';
+import { readChannels } from './settings/stored';
+import { isFiring, readAlerts, readSilences } from './store-alerts';
+
+const DEFAULT_LIMIT = 200;
+
+export interface FindingView extends Pick<
+  Finding,
+  'rule' | 'severity' | 'tool' | 'summary' | 'count' | 'of' | 'baseline'
+> {
+  since: string;
+  firedAt: string;
+  clearedAt: string | null;
+}
+
+export interface AlertView extends AlertFacts {
+  /** The evidence of each rule, as it stood at its worst. */
+  findings: FindingView[];
+  groupId: string | null;
+  endedAt: string | null;
+  resolvedByHand: boolean;
+  acknowledgedAt: string | null;
+  silencedUntil: string | null;
+  /** The names of the channels whose routes take it. */
+  channels: string[];
+}
+
+export interface AlertList extends Frame {
+  /** Firing ones, the worst and then the newest first; then those that were resolved in the range. */
+  alerts: AlertView[];
+  /** How many channels there are. With none, nobody is paged. */
+  channels: number;
+}
+
+const maybe = (time: number | null | undefined): string | null =>
+  typeof time === 'number' ? iso(time) : null;
+
+function viewOf(
+  one: ServerAlert,
+  channels: readonly Channel[],
+  silences: readonly Silence[],
+  baseUrl: string,
+  now: number,
+): AlertView {
+  const { alert } = one;
+  return {
+    ...factsOf(one, baseUrl, now),
+    findings: alert.findings.map(
+      ({ rule, severity, tool, summary, count, of, baseline, since, firedAt, clearedAt }) => {
+        return {
+          rule,
+          severity,
+          tool,
+          summary,
+          count,
+          of,
+          baseline,
+          since: iso(since),
+          firedAt: iso(firedAt),
+          clearedAt: maybe(clearedAt),
+        };
+      },
+    ),
+    groupId: alert.groupId,
+    endedAt: maybe(alert.endedAt),
+    resolvedByHand: alert.byHand,
+    acknowledgedAt: maybe(alert.acknowledgedAt),
+    silencedUntil: alert.resolvedAt === null ? maybe(silencedUntil(one, silences, now)) : null,
+    channels: channels.filter((channel) => routes(channel, one)).map((channel) => channel.name),
+  };
+}
+
+export interface AlertQuery {
+  range: Range;
+  server?: string;
+  environment?: string;
+  state?: 'firing' | 'resolved';
+  limit?: number;
+}
+
+export async function listAlerts(
+  db: Db,
+  setup: AlertSetup,
+  query: AlertQuery,
+  now: number,
+): Promise<AlertList> {
+  const { range, state, limit = DEFAULT_LIMIT } = query;
+  const servers = (query.server ?? query.environment) ? await chooseServers(db, query) : undefined;
+  const mine =
+    servers &&
+    isAmong(
+      alerts.serverId,
+      servers.map(({ id }) => id),
+    );
+  const [firing, resolved, channels, silences] = await Promise.all([
+    state === 'resolved' ? [] : readAlerts(db, and(mine, isFiring)),
+    state === 'firing'
+      ? []
+      : readAlerts(db, and(mine, gte(alerts.resolvedAt, range.from), lt(alerts.since, range.to)), limit),
+    readChannels(db, setup),
+    readSilences(db, now),
+  ]);
+  const worstFirst = firing.toSorted(
+    (a, b) => SEVERITIES.indexOf(a.alert.severity) - SEVERITIES.indexOf(b.alert.severity),
+  );
+  // One that resolves between the two reads is in both.
+  const each = new Map([...worstFirst, ...resolved].map((one) => [one.alert.id, one]));
+  return {
+    alerts: Array.from(each.values(), (one) => viewOf(one, channels, silences, setup.baseUrl, now)),
+    channels: channels.length,
+    ...frameOf(range, now),
+  };
+}

@@ -1,0 +1,94 @@
+import { readFileSync } from 'node:fs';
+import { isNode, LineCounter, parseDocument, visit } from 'yaml';
+import { z } from 'zod';
+import { address, type Channel, parseChannel, secret } from './channel';
+import { field, InputError, parse } from './parse';
+import { parseRule } from './rule';
+import type { AlertConfig } from './setup';
+
+type Env = Record<string, string | undefined>;
+
+const NEEDS_QUOTES = 'a value that begins with * needs quotes';
+const entries = field(z.array(z.unknown()).max(1_000).default([]));
+const outline = z.strictObject({
+  rules: entries,
+  channels: entries,
+  heartbeatUrl: field(address.optional()),
+});
+
+function readConfig(input: unknown): AlertConfig {
+  const { rules, channels, heartbeatUrl } = parse(outline, input ?? {});
+  const ids = new Set<string>();
+  return {
+    rules: rules.map((rule, at) => parseRule(rule, ['rules', at])),
+    channels: channels.map((given, at): Channel => {
+      const channel = parseChannel(given, ['channels', at]);
+      // By name, so that what is waiting for a channel still finds it after a restart.
+      const id = `file:${channel.name.toLowerCase()}`;
+      if (ids.size === ids.add(id).size)
+        throw new InputError(['channels', at, 'name'], 'is also that of another channel');
+      return { ...channel, id, source: 'file' };
+    }),
+    heartbeatUrl,
+  };
+}
+
+/** YAML, or JSON. An error gives the line but never quotes it, since it may hold a secret. */
+export function parseConfigText(source: string, name: string, env: Env): AlertConfig {
+  const lineCounter = new LineCounter();
+  // The parser does not take a lone CR for a line end, and would read such a file as one comment.
+  const document = parseDocument(source.replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+  });
+  const fail = (offset: number | undefined, problem: string): never => {
+    throw new Error(`${name}, line ${lineCounter.linePos(offset ?? 0).line}: ${problem}`);
+  };
+  const [fault] = document.errors;
+  if (fault?.code === 'BAD_ALIAS') fail(fault.pos[0], NEEDS_QUOTES);
+  if (fault) fail(fault.pos[0], `this is not valid YAML (${fault.code.toLowerCase().replaceAll('_', ' ')})`);
+  visit(document, {
+    Alias(_key, node) {
+      if (!node.resolve(document)) fail(node.range?.[0], NEEDS_QUOTES);
+    },
+    Scalar(key, node) {
+      if (key === 'key' || typeof node.value !== 'string') return;
+      node.value = node.value.replace(
+        /\$\{(\w+)\}/g,
+        (_, variable: string) =>
+          env[variable]?.trim() || fail(node.range?.[0], `the variable ${variable} is not set`),
+      );
+    },
+  });
+  try {
+    return readConfig(document.toJS());
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    const nodes = error.path.map((_, at) => document.getIn(error.path.slice(0, at + 1), true));
+    return fail(nodes.findLast(isNode)?.range?.[0], error.message);
+  }
+}
+
+function readFile(file: string): string {
+  try {
+    return readFileSync(file, 'utf8');
+  } catch (cause) {
+    throw new Error('cannot read the configuration file', { cause });
+  }
+}
+
+export function loadAlertConfig(file: string | undefined, env: Env): AlertConfig {
+  const config = file === undefined ? readConfig({}) : parseConfigText(readFile(file), file, env);
+  const read = (name: string, schema: z.ZodType<string>): string | undefined =>
+    parse(field(schema.optional()), env[name], [name]);
+  const webhook = {
+    url: read('TAILWATCH_WEBHOOK_URL', address),
+    secret: read('TAILWATCH_WEBHOOK_SECRET', secret),
+  };
+  if (webhook.url) {
+    const channel = parseChannel({ name: 'default webhook', type: 'webhook', ...webhook });
+    config.channels.push({ ...channel, id: 'environment', source: 'environment' });
+  }
+  return { ...config, heartbeatUrl: read('TAILWATCH_HEARTBEAT_URL', address) ?? config.heartbeatUrl };
+}

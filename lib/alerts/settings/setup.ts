@@ -1,0 +1,14 @@
+import type { RuleSetting } from '../rules';
+import type { Channel } from './channel';
+
+/** What a configuration file and the environment say about alerts. */
+export interface AlertConfig {
+  rules: RuleSetting[];
+  channels: Channel[];
+  heartbeatUrl?: string;
+}
+
+export interface AlertSetup extends AlertConfig {
+  /** What links in messages begin with. */
+  baseUrl: string;
+}

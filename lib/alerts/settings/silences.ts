@@ -1,0 +1,55 @@
+import { eq } from 'drizzle-orm';
+import { z } from 'zod';
+import { silences } from '../../db/alert-schema';
+import type { Db } from '../../db/database';
+import { DAY, iso, MINUTE } from '../../time';
+import { newId, type Silence } from '../alert';
+import { RULE_NAMES } from '../rules';
+import { idOf, readSilences } from '../store-alerts';
+import { choice, field, number, parse, pattern, text } from './parse';
+
+const LONGEST_MS = 30 * DAY;
+
+export type SilenceView = Omit<Silence, 'createdAt' | 'expiresAt'> & { createdAt: string; expiresAt: string };
+
+const schema = z.strictObject({
+  // No default, so that a slip cannot silence the whole fleet.
+  server: field(text(200)),
+  environment: pattern,
+  rule: field(choice(RULE_NAMES).optional()),
+  reason: field(text(300)),
+  minutes: field(
+    number(
+      z
+        .number()
+        .min(1)
+        .max(LONGEST_MS / MINUTE),
+    ),
+  ),
+});
+
+const viewOf = (silence: Silence): SilenceView => ({
+  ...silence,
+  createdAt: iso(silence.createdAt),
+  expiresAt: iso(silence.expiresAt),
+});
+
+export const listSilences = async (db: Db, now: number): Promise<SilenceView[]> =>
+  (await readSilences(db, now)).map(viewOf);
+
+export async function addSilence(db: Db, input: unknown, now: number): Promise<SilenceView> {
+  const { minutes, rule = null, ...rest } = parse(schema, input);
+  const silence = {
+    id: newId(),
+    ...rest,
+    rule,
+    createdAt: now,
+    expiresAt: now + Math.round(minutes * MINUTE),
+  };
+  await db.insert(silences).values(silence);
+  return viewOf(silence);
+}
+
+export async function endSilence(db: Db, id: string): Promise<void> {
+  await db.delete(silences).where(eq(silences.id, idOf(id, 'silence')));
+}

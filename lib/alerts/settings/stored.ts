@@ -1,0 +1,108 @@
+/** Rules and channels: those of the configuration first, then those that were set in the browser. */
+import { eq } from 'drizzle-orm';
+import { channels, ruleSettings, type SettingsTable } from '../../db/alert-schema';
+import type { Db } from '../../db/database';
+import { RequestError } from '../../errors';
+import { formatCount } from '../../format';
+import { newId } from '../alert';
+import { dropPending } from '../deliver/outbox';
+import type { RuleSetting } from '../rules';
+import { idOf } from '../store-alerts';
+import {
+  type Channel,
+  type ChannelSetting,
+  type ChannelView,
+  parseChannel,
+  type Source,
+  viewOfChannel,
+} from './channel';
+import { parseRule } from './rule';
+import type { AlertConfig } from './setup';
+
+const MOST_STORED = 1_000;
+
+export type RuleView = RuleSetting & { id: string; source: Source };
+
+async function readAll<Value>(
+  db: Db,
+  table: SettingsTable,
+): Promise<(Value & { id: string; source: Source })[]> {
+  const rows = await db.select().from(table).orderBy(table.createdAt, table.id);
+  return rows.map(({ id, value }) => ({ ...(value as Value), id, source: 'browser' }));
+}
+
+export async function readRuleSettings(db: Db, config: AlertConfig): Promise<RuleView[]> {
+  const fromFile = config.rules.map((rule, at): RuleView => ({ ...rule, id: `file:${at}`, source: 'file' }));
+  return [...fromFile, ...(await readAll<RuleSetting>(db, ruleSettings))];
+}
+
+export async function readChannels(db: Db, config: AlertConfig): Promise<Channel[]> {
+  return [...config.channels, ...(await readAll<ChannelSetting>(db, channels))];
+}
+
+function storedId(given: string, what: string): string {
+  if (/^(file:|environment$)/.test(given))
+    throw new RequestError(409, `this ${what} comes from the configuration, and can only be changed there`);
+  return idOf(given, what);
+}
+
+/** Adds a value, or replaces the one with the id. Returns the id. */
+async function save(
+  db: Db,
+  table: SettingsTable,
+  what: string,
+  id: string | undefined,
+  value: object,
+  now: number,
+): Promise<string> {
+  if (id === undefined && (await db.$count(table)) >= MOST_STORED)
+    throw new RequestError(409, `there may be at most ${formatCount(MOST_STORED)} ${what}s`);
+  const [row] =
+    id === undefined
+      ? await db.insert(table).values({ id: newId(), createdAt: now, value }).returning({ id: table.id })
+      : await db
+          .update(table)
+          .set({ value })
+          .where(eq(table.id, storedId(id, what)))
+          .returning({ id: table.id });
+  if (!row) throw new RequestError(404, `there is no ${what} with this id`);
+  return row.id;
+}
+
+export async function saveRule(
+  db: Db,
+  id: string | undefined,
+  input: unknown,
+  now: number,
+): Promise<RuleView> {
+  const rule = parseRule(input);
+  return { ...rule, id: await save(db, ruleSettings, 'rule', id, rule, now), source: 'browser' };
+}
+
+export async function saveChannel(
+  db: Db,
+  id: string | undefined,
+  input: unknown,
+  now: number,
+): Promise<ChannelView> {
+  const wanted = id === undefined ? undefined : storedId(id, 'channel');
+  const old = (await readAll<ChannelSetting>(db, channels)).find((one) => one.id === wanted);
+  const channel = parseChannel(input, [], old);
+  return viewOfChannel({
+    ...channel,
+    id: await save(db, channels, 'channel', id, channel, now),
+    source: 'browser',
+  });
+}
+
+export async function removeRule(db: Db, id: string): Promise<void> {
+  await db.delete(ruleSettings).where(eq(ruleSettings.id, storedId(id, 'rule')));
+}
+
+export async function removeChannel(db: Db, given: string): Promise<void> {
+  const id = storedId(given, 'channel');
+  await db.transaction(async (tx) => {
+    await tx.delete(channels).where(eq(channels.id, id));
+    await dropPending(tx, id);
+  });
+}

@@ -1,0 +1,88 @@
+import { sql } from 'drizzle-orm';
+import { bigint, boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core';
+import { hex128, instant } from './columns';
+
+// The JSON columns' types belong to lib/alerts, which reads them.
+
+/** One incident on one server, however many rules it sets off. */
+export const alerts = pgTable(
+  'alerts',
+  {
+    id: hex128('id').primaryKey(),
+    serverId: integer('server_id').notNull(),
+    /** Shared by servers that failed together. */
+    groupId: hex128('group_id'),
+    rule: text('rule').notNull(),
+    severity: text('severity').notNull(),
+    findings: jsonb('findings').notNull(),
+    version: text('version'),
+    since: instant('since').notNull(),
+    firedAt: instant('fired_at').notNull(),
+    acknowledgedAt: instant('acknowledged_at'),
+    /** When the healthy calls began that resolved it. */
+    endedAt: instant('ended_at'),
+    resolvedAt: instant('resolved_at'),
+    byHand: boolean('by_hand').notNull(),
+    told: jsonb('told').notNull(),
+    /** It is resolved, and everyone who was told of it has that news in the outbox. */
+    settled: boolean('settled').notNull(),
+  },
+  (table) => [
+    uniqueIndex('alerts_one_firing')
+      .on(table.serverId)
+      .where(sql`resolved_at is null`),
+    index('alerts_unsettled')
+      .on(table.id)
+      .where(sql`not settled`),
+    index('alerts_by_server').on(table.serverId, table.firedAt),
+  ],
+);
+
+export const silences = pgTable('silences', {
+  id: hex128('id').primaryKey(),
+  server: text('server').notNull(),
+  environment: text('environment').notNull(),
+  rule: text('rule'),
+  reason: text('reason').notNull(),
+  createdAt: instant('created_at').notNull(),
+  expiresAt: instant('expires_at').notNull(),
+});
+
+function settingsTable<Name extends string>(name: Name) {
+  return pgTable(name, {
+    id: hex128('id').primaryKey(),
+    createdAt: instant('created_at').notNull(),
+    value: jsonb('value').notNull(),
+  });
+}
+/** What was set in the browser. What comes from a file or the environment is never stored. */
+export const ruleSettings = settingsTable<string>('rule_settings');
+export const channels = settingsTable<string>('channels');
+export type SettingsTable = typeof channels;
+
+/** The outbox, and afterwards the delivery log. */
+export const deliveries = pgTable(
+  'deliveries',
+  {
+    sequence: bigint('sequence', { mode: 'number' }).primaryKey().generatedAlwaysAsIdentity(),
+    /** The same in every attempt. */
+    id: hex128('id').notNull(),
+    channelId: text('channel_id').notNull(),
+    channelName: text('channel_name').notNull(),
+    /** The alert or group. Deliveries with one key reach a channel in order. */
+    key: hex128('key').notNull(),
+    notice: jsonb('notice').notNull(),
+    state: text('state').$type<'pending' | 'delivered' | 'failed'>().notNull(),
+    createdAt: instant('created_at').notNull(),
+    attempts: integer('attempts').notNull(),
+    nextAt: instant('next_at').notNull(),
+    triedAt: instant('tried_at'),
+    /** A status or an error code. Never the receiver's words, which can quote a secret. */
+    result: text('result'),
+  },
+  (table) => [
+    index('deliveries_pending')
+      .on(table.channelId, table.key, table.sequence)
+      .where(sql`state = 'pending'`),
+  ],
+);

@@ -1,0 +1,44 @@
+import { RequestError } from '../errors';
+import { answer, type Asking } from './answer';
+import { readLimited } from './read-limited';
+
+const MAX_BODY_BYTES = 64 * 1024;
+
+/** A page of another site can make a browser send a form or a bare POST here, but neither JSON nor our own origin. */
+function refuseOtherSites({ headers }: Request): void {
+  const origin = headers.get('origin');
+  const isOwn =
+    origin === null || (URL.canParse(origin) && new URL(origin).host === headers.get('host')?.toLowerCase());
+  if (!isOwn) throw new RequestError(403, "changes are taken only from Tailwatch's own pages");
+}
+
+async function readJson(request: Request): Promise<unknown> {
+  const body = await readLimited(
+    request,
+    MAX_BODY_BYTES,
+    () => new RequestError(413, `the body may have at most ${MAX_BODY_BYTES / 1024} KiB`),
+  );
+  if (body.length === 0) return {};
+  if (request.headers.get('content-type')?.split(';')[0]?.trim().toLowerCase() !== 'application/json')
+    throw new RequestError(415, 'Content-Type must be application/json');
+  try {
+    return JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    // The parser's own message quotes the body, which may hold a secret.
+    throw new RequestError(400, 'the body is not valid JSON');
+  }
+}
+
+/** The handler for a route that changes something. */
+export function changeRoute(
+  change: (asking: Asking & { body: unknown; id: string }) => Promise<object | void>,
+): (request: Request, context: { params: Promise<{ id?: string }> }) => Promise<Response> {
+  return (request, context) =>
+    answer(request, async (asking) => {
+      refuseOtherSites(request);
+      return (
+        (await change({ ...asking, body: await readJson(request), id: (await context.params)?.id ?? '' })) ??
+        {}
+      );
+    });
+}

@@ -1,0 +1,167 @@
+import { Webhook } from 'standardwebhooks';
+import { afterEach, describe, expect, test } from 'vitest';
+import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
+import { listDeliveries } from '../lib/alerts/deliver/outbox';
+import { tryChannel } from '../lib/alerts/deliver/try-channel';
+import { removeChannel, saveChannel } from '../lib/alerts/settings/stored';
+import { acknowledge, resolveByHand } from '../lib/alerts/store-alerts';
+import { cleanUp, later } from '../shim/test/support/harness';
+import { SECRET, startListener } from './support/listener';
+import { group } from './support/spans';
+import { ENGINES, useStore } from './support/store';
+import { calls, watch } from './support/watch';
+
+afterEach(cleanUp);
+
+describe.each(ENGINES)('delivery on %s', (engine) => {
+  const store = useStore(engine);
+
+  function setUp() {
+    const watching = watch(store, { rules: [], channels: [] });
+    const dispatcher = new Dispatcher(
+      store.db,
+      watching.setup,
+      () => store.now,
+      (error) => store.errors.push(error),
+    );
+    later(async () => {
+      await dispatcher.stop();
+      expect(store.errors).toEqual([]);
+    });
+    const add = async (type, listener, more) =>
+      (await saveChannel(store.db, undefined, { name: type, type, url: listener.url, ...more }, store.now))
+        .id;
+    async function after(seconds) {
+      store.now += seconds * 1_000;
+      await watching.evaluate();
+      await dispatcher.dispatch();
+      await dispatcher.idle();
+    }
+    async function fire(name = 'docs', tool = 'search') {
+      await watching.post(
+        group(calls(store.now, { timeout: 5 }, { tool }), name, { 'service.version': '1.4.1' }),
+      );
+      await watching.evaluate();
+      return (await watching.alerts()).find(({ server }) => server === name).id;
+    }
+    return { watching, dispatcher, add, after, fire };
+  }
+
+  test('a message is retried with one id, after Retry-After, and before its resolve; no redirect is followed', async () => {
+    const { add, after, fire } = setUp();
+    const elsewhere = await startListener();
+    const hook = await startListener(500, [307, { location: elsewhere.url }], [429, { 'retry-after': '30' }]);
+    await add('webhook', hook, { secret: SECRET });
+    const id = await fire();
+    await after(0);
+    await resolveByHand(store.db, id, store.now);
+    const counts = [];
+    for (const seconds of [0.9, 0.4, 1.9, 0.7, 29, 1])
+      counts.push((await after(seconds), hook.requests.length));
+    expect(counts).toEqual([1, 2, 2, 3, 3, 5]);
+    expect(hook.about('docs')).toEqual([...Array(4).fill('alert.firing'), 'alert.resolved']);
+    expect(elsewhere.requests).toEqual([]);
+
+    const header = (name) => new Set(hook.requests.slice(0, 4).map(({ headers }) => headers[name])).size;
+    expect([header('webhook-id'), header('webhook-timestamp')]).toEqual([1, 4]);
+    const { headers, body, json } = hook.requests[3];
+    expect(headers['webhook-signature']).toBe(
+      new Webhook(SECRET).sign(headers['webhook-id'], new Date(store.now), body),
+    );
+    expect(json.data).toMatchObject({
+      id,
+      server: 'docs',
+      rule: 'timeout_spike',
+      tool: 'search',
+      count: 5,
+      of: 5,
+      version: '1.4.1',
+      since: expect.any(String),
+    });
+    const log = await listDeliveries(store.db);
+    expect(log).toMatchObject([
+      { type: 'alert.resolved', attempts: 1 },
+      { state: 'delivered', attempts: 4, result: 'HTTP 200' },
+    ]);
+    expect(JSON.stringify(log)).not.toContain('MARKER');
+  });
+
+  test('a channel that hangs delays no other, and what waits for it goes when it is removed', async () => {
+    const { add, fire, dispatcher } = setUp();
+    const [dead, alive] = [await startListener(0), await startListener()];
+    const id = await add('webhook', dead);
+    await add('webhook', alive);
+    for (const name of ['a', 'b']) {
+      await fire(name);
+      await expect.poll(() => dispatcher.dispatch().then(() => alive.about(name))).toHaveLength(1);
+    }
+    await expect.poll(() => dead.requests).toHaveLength(1);
+    await removeChannel(store.db, id);
+    expect((await listDeliveries(store.db)).filter(({ channelId }) => channelId === id)).toMatchObject([
+      { state: 'failed' },
+      { state: 'failed' },
+    ]);
+  });
+
+  test('an alert repeats until it is acknowledged, and goes only where it is routed', async () => {
+    const { add, after, fire } = setUp();
+    const [all, billing, warnings] = await Promise.all([startListener(), startListener(), startListener()]);
+    await add('webhook', all, { repeatMinutes: 10 });
+    await add('webhook', billing, { servers: 'crm, bill*' });
+    await add('webhook', warnings, { severities: ['warning'] });
+    const id = await fire();
+    await after(599);
+    await after(1);
+    await acknowledge(store.db, id, store.now);
+    await after(3_600);
+    expect(all.requests.map(({ json }) => json.data.repeat)).toEqual([false, true]);
+    await fire('Billing');
+    await after(0);
+    expect([billing.requests.length, warnings.requests.length]).toEqual([1, 0]);
+  });
+
+  test('Slack gets plain text within its limits, one message a second', async () => {
+    const { add, after, fire } = setUp();
+    const slack = await startListener();
+    await add('slack', slack);
+    await fire('&'.repeat(200), '<!channel>');
+    await fire('b');
+    await after(0);
+    const [{ json, body }, ...others] = slack.requests;
+    expect(others).toEqual([]);
+    expect(body).not.toContain('<!');
+    expect(json.text).toContain('&lt;!channel&gt;');
+    expect(json.blocks[0].text.text).toMatch(/^(&amp;){1,29}…$/);
+    expect(body).toContain('version 1.4.1');
+    await after(1);
+    expect(slack.requests).toHaveLength(2);
+  });
+
+  test('PagerDuty gets a trigger and a resolve with one key, also for a test, and no retry of a bad event', async () => {
+    const { watching, add, after, fire } = setUp();
+    const pager = await startListener(202, 202, 202, 202, 400);
+    const channel = await add('pagerduty', pager, { routingKey: 'MARKER-KEY' });
+    await resolveByHand(store.db, await fire(), store.now);
+    await after(0);
+    expect(await tryChannel(store.db, watching.setup, channel, () => store.now)).toEqual({
+      delivered: true,
+      result: 'HTTP 202',
+    });
+    await after(60);
+    const events = pager.requests.map(({ json }) => json);
+    expect(events.map((event) => event.event_action)).toEqual(['trigger', 'resolve', 'trigger', 'resolve']);
+    expect(events.map((event) => event.dedup_key === events[0].dedup_key)).toEqual([
+      true,
+      true,
+      false,
+      false,
+    ]);
+    expect(events[0]).toMatchObject({
+      routing_key: 'MARKER-KEY',
+      payload: { source: 'docs', severity: 'critical', summary: expect.stringContaining('5 of 5 calls') },
+    });
+    await fire('b');
+    await after(0);
+    expect((await listDeliveries(store.db))[0]).toMatchObject({ state: 'failed', result: 'HTTP 400' });
+  });
+});

@@ -1,0 +1,90 @@
+/** Everyday events in real server processes, which must page no one; and a crash, which must. */
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { afterEach, expect, test } from 'vitest';
+import { cleanUp, later, start } from '../shim/test/support/harness';
+import { ENGINES, occurred, useStore } from './support/store';
+import { watch } from './support/watch';
+
+const store = useStore(ENGINES.at(-1));
+afterEach(cleanUp);
+
+async function setUp() {
+  const server = createServer(async (request, response) => {
+    const body = await text(request).catch(() => '');
+    store.now = Date.now();
+    response.writeHead((await store.post(body)).status).end('{}');
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  later(() => server.close().closeAllConnections());
+  const endpoint = `http://127.0.0.1:${server.address().port}`;
+
+  /** A server process with five calls that hang. */
+  async function busy({ options, ...setup }, signal) {
+    const peer = await start({ ...setup, options: { endpoint, name: 'docs', ...options } });
+    for (let call = 0; call < 5; call++) peer.call('act', { how: 'hang' }, { signal }).catch(() => {});
+    await expect.poll(async () => (await peer.seen()).started).toBe(5);
+    return peer;
+  }
+  /** Waits for the outcomes, then lets the clock run with nothing more arriving. */
+  async function alertsAfter(outcomes, seconds) {
+    await expect.poll(async () => occurred(await store.server())).toMatchObject(outcomes);
+    server.close().closeAllConnections();
+    await store.ingest.drain();
+    const watching = watch(store);
+    await watching.pass(seconds);
+    return watching.alerts();
+  }
+  return { busy, alertsAfter };
+}
+
+const four = (make) => Promise.all([1, 2, 3, 4].map(make));
+const HTTP = { sdk: 2, transport: 'modern' };
+
+test('one user aborting several calls', async () => {
+  const { busy, alertsAfter } = await setUp();
+  const stop = new AbortController();
+  await busy(HTTP, stop.signal);
+  stop.abort();
+  expect(await alertsAfter({ disconnected: 5 }, 10)).toEqual([]);
+});
+
+test('stdio processes that exit', async () => {
+  const { busy, alertsAfter } = await setUp();
+  await four(async () => (await busy({ sdk: 1, transport: 'stdio' })).client.close());
+  expect(await alertsAfter({ disconnected: 20 }, 300)).toEqual([]);
+});
+
+test('a rolling deploy', async () => {
+  const { busy, alertsAfter } = await setUp();
+  for (const { child, closed } of await four(() => busy(HTTP))) {
+    child.kill('SIGTERM');
+    await closed;
+  }
+  expect(await alertsAfter({ lost: 20 }, 120)).toEqual([]);
+});
+
+test('a serverless function at rest', async () => {
+  const { busy, alertsAfter } = await setUp();
+  const { child } = await busy({ ...HTTP, options: { ephemeral: true } });
+  await expect
+    .poll(
+      async () => (await store.rows('select 1 from instances where jsonb_array_length(calls) = 5')).length,
+    )
+    .toBe(1);
+  child.kill('SIGSTOP');
+  expect(await alertsAfter({}, 120)).toEqual([]);
+});
+
+test('but processes that crash do page', async () => {
+  const { busy, alertsAfter } = await setUp();
+  const application = "process.on('SIGUSR2', () => { throw new Error('crash'); })";
+  for (const { child, closed } of await four(() => busy({ ...HTTP, application }))) {
+    child.kill('SIGUSR2');
+    await closed;
+  }
+  expect(await alertsAfter({ lost: 20 }, 40)).toMatchObject([
+    { rules: expect.arrayContaining(['server_silent']) },
+  ]);
+});
