@@ -94,8 +94,7 @@ export const list = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
   }, z.array(item).max(100));
 
 /** A key that was left without a value must not widen a setting to the whole fleet. */
-export const pattern = z
-  .unknown()
-  .refine((value) => value !== null, 'is empty: give a pattern, or leave it out')
-  .optional()
-  .pipe(field(text(200).default('*')));
+export const pattern = z.preprocess((value, context) => {
+  if (value === null) context.addIssue('is empty: give a pattern, or leave it out');
+  return tidy(value);
+}, text(200).default('*'));
