@@ -4,7 +4,7 @@ import { DAY, HOUR, SECOND } from '../lib/time';
 import { nearestRank } from '../test/support/spans';
 import { SimulatedServer } from './support/simulated-server';
 
-const MONTHS = Number(process.env.MONTHS) || 100;
+const monthsAt = (perMinute) => Number(process.env.MONTHS) || (perMinute > 60 ? 40 : 100);
 const TRIALS = 200;
 const CASES = { steady: {}, 'daily swings': { swings: true }, bursty: { bursty: true } };
 
@@ -22,7 +22,7 @@ function seeded(name) {
 
 function falsePages(setup, seed) {
   const server = new SimulatedServer(setup, seeded(seed));
-  while (server.now < MONTHS * 30 * DAY) server.step();
+  while (server.now < monthsAt(setup.perMinute) * 30 * DAY) server.step();
   return { own: server.pages, fixed: server.fixedRulePages };
 }
 
@@ -61,12 +61,12 @@ for (const [name, traits] of Object.entries(CASES)) {
     rows.push({
       case: name,
       'calls/min': perMinute,
-      'false pages/month': Number((pages.own.length / MONTHS).toFixed(2)),
+      'false pages/month': Number((pages.own.length / monthsAt(perMinute)).toFixed(2)),
       'median s to detect': seconds.own,
-      'fixed rule: pages': Number((pages.fixed.length / MONTHS).toFixed(1)),
+      'fixed rule: pages': Number((pages.fixed.length / monthsAt(perMinute)).toFixed(1)),
       'fixed rule: s': seconds.fixed,
     });
-    console.error(`Done: ${seed}`, ...new Set(pages.own.map(({ rule }) => rule)));
+    console.error('Done:', ...Object.values(rows.at(-1)), ...new Set(pages.own.map(({ rule }) => rule)));
   }
 }
 console.table(rows);

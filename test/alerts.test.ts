@@ -101,11 +101,13 @@ describe.each(ENGINES)('alerts on %s', (engine) => {
     await watching.pass(5, (end) =>
       many(20, (at) => ({ end: end - 1, tool: `tool${at}`, outcome: 'error' })),
     );
+    await watching.pass(5);
     expect(await watching.alerts()).toMatchObject([{ rule: 'error_spike', tool: null, count: 20 }]);
   });
 
-  test('300 ms becoming 8 s is a warning, and timeouts make the same alert critical', async () => {
+  test('300 ms becoming 8 s pages; as a warning, it is told again when timeouts make it critical', async () => {
     const watching = watch(store);
+    await saveRule(store.db, undefined, { rule: 'latency_spike', severity: 'warning' }, store.now);
     await watching.history(10);
     await watching.pass(10, (end) => [
       ...calls(end, { ok: 5 }, { ms: 8_000 }),
@@ -128,7 +130,7 @@ describe.each(ENGINES)('alerts on %s', (engine) => {
         acknowledgedAt: null,
       },
     ]);
-    expect(await told(watching)).toEqual(['firing']);
+    expect(await told(watching)).toEqual(['firing', 'firing']);
   });
 
   test('back-filled incidents page no one, and do not blunt the next real one', async () => {
@@ -181,7 +183,7 @@ describe.each(ENGINES)('alerts on %s', (engine) => {
         summary: '4 calls are stuck; search has made no progress for 15 s; p99 is 300 ms',
       },
     ]);
-    await watching.pass(90, (end) => [beat(end, 0, [])]);
+    await watching.pass(90, (end) => [...calls(end, { ok: 5 }, { tool: 'other' }), beat(end, 0, [])]);
     expect(await told(watching)).toEqual(['firing']);
     await watching.pass(70, (end) => [...healthy(end), beat(end, 0, [])]);
     expect(await told(watching)).toEqual(['firing', 'resolved']);
@@ -207,6 +209,72 @@ describe.each(ENGINES)('alerts on %s', (engine) => {
     await resolveByHand(store.db, alert.id, store.now);
     await watching.pass(20);
     expect(await told(watching)).toEqual(['firing', 'resolved']);
+  });
+
+  test('a server that comes back only for a moment is not resolved, and one that flaps pages twice', async () => {
+    const watching = watch(store);
+    let sequence = 0;
+    const beat = (state) => (end) => [
+      heartbeat({
+        end,
+        sequence: ++sequence,
+        intervalMs: 15_000,
+        circuits: [{ 'gen_ai.tool.name': 'search', 'tailwatch.circuit.state': state }],
+      }),
+    ];
+    await watching.pass(5, beat('closed'));
+    await watching.pass(70);
+    await watching.pass(15, beat('closed'));
+    await watching.pass(120);
+    expect(await told(watching)).toEqual(['firing']);
+    for (let cycle = 0; cycle < 4; cycle++) {
+      await watching.pass(70, beat('closed'));
+      await watching.pass(10, beat('open'));
+    }
+    expect(await told(watching)).toEqual(['firing', 'resolved', 'firing']);
+  });
+
+  test("a rare job's timeouts page, and days later do not swallow an outage", async () => {
+    const watching = watch(store);
+    for (let run = 0; run < 4; run++) {
+      store.now += 1_200_000;
+      await watching.pass(10, (end, step) =>
+        step
+          ? []
+          : [
+              job(end - 600_001).step('ended', 600_000, {
+                state: 'failed',
+                outcome: 'timeout',
+                duration_ms: 600_000,
+              }),
+            ],
+      );
+    }
+    const [old] = await watching.alerts();
+    expect(old).toMatchObject({ tool: 'song', state: 'firing' });
+    await acknowledge(store.db, old.id, store.now);
+    store.now += 3 * 86_400_000;
+    await watching.pass(10, outage);
+    expect((await watching.notices()).slice(-2).map(({ type, alerts }) => [type, alerts[0].tool])).toEqual([
+      ['alert.resolved', 'song'],
+      ['alert.firing', 'search'],
+    ]);
+  });
+
+  test("users' past aborts are no habit of the server's, and an error spike resolves beside a chronic tool", async () => {
+    const watching = watch(store);
+    await watching.history(60, (at) => (at % 2 ? {} : { tool: 'lookup', outcome: at % 6 ? 'ok' : 'error' }));
+    for (let event = 0; event < 8; event++)
+      await watching.post(group(calls(store.now - 2_400_000 - event * 500_000, { disconnected: 10 })));
+    const beside = (counts) => (end) => [
+      ...calls(end, counts),
+      ...calls(end, { ok: 2, error: 1 }, { tool: 'lookup' }),
+    ];
+    await watching.pass(20, beside({ error: 5 }));
+    await watching.pass(130, beside({ ok: 5 }));
+    expect(await told(watching)).toEqual(['firing', 'resolved']);
+    await watching.pass(35, failing);
+    expect(await told(watching)).toEqual(['firing', 'resolved', 'firing']);
   });
 
   test('jobs that time out, and jobs that stall, page', async () => {

@@ -7,7 +7,12 @@ import {
   NO_BASELINE,
   overlaps,
 } from '../../lib/alerts/detect/baseline';
-import { EVALUATE_EVERY_MS, FRESH_MS, LONGEST_WINDOW_MS } from '../../lib/alerts/detect/evidence';
+import {
+  EVALUATE_EVERY_MS,
+  FRESH_MS,
+  LEAST_WINDOW_CALLS,
+  LONGEST_WINDOW_MS,
+} from '../../lib/alerts/detect/evidence';
 import { isOpen, judge, spanOf } from '../../lib/alerts/detect/judge';
 import { rulesFor } from '../../lib/alerts/rules';
 import { add, binOf, merge } from '../../lib/rollups/histogram';
@@ -85,7 +90,13 @@ class SimulatedScope {
       for (const tick of old) addSlice(minute, tick);
       this.slices.splice(this.slices.indexOf(old[0]), old.length, minute);
     }
-    while (this.slices.at(-1)?.to <= now - LONGEST_WINDOW_MS) this.past.push(this.slices.pop());
+    // The last few calls before the half hour stay in view, as the tail does in the dashboard.
+    const firstOld = this.slices.findIndex((slice) => slice.to <= now - LONGEST_WINDOW_MS);
+    let calls = 0;
+    const cut = this.slices.findIndex(
+      (slice, at) => firstOld >= 0 && at >= firstOld && (calls += slice.calls) > LEAST_WINDOW_CALLS,
+    );
+    if (cut >= 0) this.past.push(...this.slices.splice(cut).toReversed());
   }
 
   learn(incidents, now) {

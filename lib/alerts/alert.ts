@@ -7,6 +7,7 @@ import type { Finding } from './detect/evidence';
 import { headlineOf, isOpen, spanOf } from './detect/judge';
 import { reaches, type RuleName, type Severity } from './rules';
 
+const SAME_INCIDENT_MS = 30 * MINUTE;
 const STORM = { servers: 4, withinMs: MINUTE, openForMs: 10 * MINUTE };
 
 export interface Alert extends Omit<typeof alerts.$inferSelect, 'rule' | 'severity' | 'findings' | 'told'> {
@@ -27,6 +28,17 @@ export interface ServerAlert {
 export type Silence = typeof silences.$inferSelect;
 
 export const newId = (): string => randomBytes(16).toString('hex');
+
+/**
+ * The findings that are another incident: critical, about another tool, and long after the alert's last news.
+ * An alert that waits for calls to a rare tool, acknowledged days ago, must not swallow them.
+ */
+export function otherIncident(alert: Alert, findings: readonly Finding[], now: number): Finding[] {
+  if (alert.findings.some(({ firedAt }) => firedAt > now - SAME_INCIDENT_MS)) return [];
+  const fresh = findings.filter(({ firedAt }) => firedAt === now);
+  const known = new Set(alert.findings.filter(isOpen).map(({ tool }) => tool));
+  return fresh.some(({ severity, tool }) => severity === 'critical' && !known.has(tool)) ? fresh : [];
+}
 
 /** The server's firing alert after this round, or the one that has just resolved, or none. */
 export function advance(

@@ -4,7 +4,7 @@ import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import { groupBy } from '../group-by';
 import { MINUTE } from '../time';
-import { advance, groupFor, type ServerAlert } from './alert';
+import { advance, groupFor, otherIncident, type ServerAlert } from './alert';
 import { enqueue, readPendingKeys } from './deliver/outbox';
 import { planNotices } from './deliver/plan';
 import { judge } from './detect/judge';
@@ -22,9 +22,16 @@ function advanceAll(cases: readonly Case[], known: readonly ServerAlert[], now: 
     // Someone else resolved it while the evidence was being read.
     if (own.some(({ resolvedAt }) => resolvedAt !== null && resolvedAt > evidence.notBefore)) continue;
     const firing = own.find(({ resolvedAt }) => resolvedAt === null);
-    const alert = advance(firing, judge(firing?.findings ?? [], evidence, rules, now), server, now);
-    if (alert && firing) next.set(alert.id, { alert, server });
-    else if (alert) opening.push({ alert, server });
+    const findings = judge(firing?.findings ?? [], evidence, rules, now);
+    const fresh = firing ? otherIncident(firing, findings, now) : findings;
+    const opened = advance(undefined, fresh, server, now);
+    if (opened) opening.push({ alert: opened, server });
+    if (!firing) continue;
+    // The old alert gives way, and ends where the new trouble begins. What is still wrong fires again in the new one.
+    const alert = opened
+      ? { ...firing, endedAt: Math.max(firing.since, opened.since), resolvedAt: now }
+      : advance(firing, findings, server, now);
+    if (alert) next.set(alert.id, { alert, server });
   }
   for (const [environment, together] of groupBy(opening, ({ server }) => server.environment)) {
     const others = known.flatMap(({ alert, server }) => (server.environment === environment ? alert : []));

@@ -11,20 +11,12 @@ import { isRefusing } from '../live/circuits';
 import { ALL_TOOLS } from '../rollups/tally';
 import { floorTo, MINUTE, type Range, SECOND, TICK_MS } from '../time';
 import type { Alert } from './alert';
-import {
-  type Baseline,
-  BASELINE_MS,
-  baselineOf,
-  BLIPS_KEPT_MS,
-  isBlip,
-  LEAST_SLOW_MS,
-  NO_BASELINE,
-  overlaps,
-} from './detect/baseline';
+import { BASELINE_MS, BLIPS_KEPT_MS, isBlip, LEAST_SLOW_MS, NO_BASELINE, overlaps } from './detect/baseline';
 import { watches } from './detect/conditions';
-import { type Evidence, FRESH_MS, type LiveState, type Scope } from './detect/evidence';
+import { type Evidence, FRESH_MS, LEAST_WINDOW_CALLS, type LiveState, type Scope } from './detect/evidence';
 import { isOpen } from './detect/judge';
 import { isSuspect, SPIKE_RULES } from './detect/spikes';
+import { Habits } from './habits';
 import { readMinutes, readRecentSlices, seriesKey, windowStart } from './read-slices';
 import { rulesFor, type RuleSetting, type ServerRules } from './rules';
 import { isFiring, readAlerts } from './store-alerts';
@@ -33,7 +25,6 @@ import { isFiring, readAlerts } from './store-alerts';
 const NEWS_MS = 20 * SECOND;
 const THOROUGH_EVERY_MS = 10 * SECOND;
 const FEW_CALLS = 200;
-const RELEARN = { smallBelowCalls: 1_000, smallMs: MINUTE, largeMs: 10 * MINUTE };
 
 export interface Case {
   server: ServerRow;
@@ -84,17 +75,24 @@ const looksWrong = ({ circuits, running, jobs, silentSince }: LiveState): boolea
   running.some((call) => call.stuck) ||
   jobs.some((job) => job.marks.includes('stalled'));
 
+/** Half an hour of its calls is too few to tell. */
+const isQuietAndTroubled = ({ slices }: Scope, now: number): boolean =>
+  slices.reduce((sum, slice) => sum + slice.calls, 0) < LEAST_WINDOW_CALLS &&
+  slices.some((slice) => slice.to > now - FRESH_MS && slice.bad + slice.errors > 0);
+
 export class Gatherer {
-  readonly #baselines = new Map<string, { baseline: Baseline; until: number }>();
+  readonly #habits: Habits;
   #thoroughAt = -Infinity;
 
-  constructor(private readonly db: Db) {}
+  constructor(private readonly db: Db) {
+    this.#habits = new Habits(db);
+  }
 
   async gather(settings: readonly RuleSetting[], now: number): Promise<Case[]> {
     const { db } = this;
     const thorough = now - this.#thoroughAt >= THOROUGH_EVERY_MS;
     if (thorough) this.#thoroughAt = now;
-    for (const [key, { until }] of this.#baselines) if (until <= now) this.#baselines.delete(key);
+    this.#habits.newRound(now);
 
     const all = await readServers(db);
     const troubles = groupBy(await readTroubles(db, now), (trouble) => trouble.serverId);
@@ -123,7 +121,7 @@ export class Gatherer {
       ((seriesOf.get(server.id) ?? []) as Series[]).filter(
         (one) =>
           troubles.get(server.id)?.some(({ seriesId }) => seriesId === one.id) ||
-          alert?.findings.some(({ scope }) => scope.kind === one.kind && scope.name === one.name) ||
+          alert?.findings.some(({ tool }) => tool === one.name) ||
           live.running.some((call) => call.stuck && call.tool === one.name) ||
           rules.thresholds.some((threshold) => watches(threshold, one)),
       ),
@@ -149,16 +147,26 @@ export class Gatherer {
         return { id, kind, name, wait, slices: own, baseline: NO_BASELINE };
       });
       // The server's error test needs to know which of its tools fail by habit.
+      const isPooling = alert?.findings.some(
+        ({ rule, scope }) => rule === 'error_spike' && scope.kind === 'server',
+      );
       const needsAll =
-        isSuspect('error_spike', scopes[0]!, rules, now) || live.running.some((call) => call.stuck);
+        isPooling ||
+        isSuspect('error_spike', scopes[0]!, rules, now) ||
+        live.running.some((call) => call.stuck);
       const excluded = alert ? [...incidents, { from: alert.since, to: now }] : incidents;
-      for (const scope of scopes) {
-        if (needsAll || SPIKE_RULES.some((rule) => isSuspect(rule, scope, rules, now))) {
-          scopes[0]!.baseline = await this.#baseline(server.id, ALL_TOOLS, excluded, now);
-          scope.baseline = await this.#baseline(server.id, scope.id, excluded, now);
-        }
-        if (alert && thorough) await this.#lengthen(scope, alert, now);
+      const wanted = scopes.filter(
+        (scope) =>
+          needsAll ||
+          isQuietAndTroubled(scope, now) ||
+          SPIKE_RULES.some((rule) => isSuspect(rule, scope, rules, now)),
+      );
+      // A tool is bursty if its server is.
+      for (const scope of new Set(wanted.length > 0 ? [scopes[0]!, ...wanted] : [])) {
+        const { baseline, tail } = await this.#habits.of(server.id, scope.id, excluded, now);
+        Object.assign(scope, { baseline, slices: [...scope.slices, ...tail] });
       }
+      if (alert && thorough) for (const scope of scopes) await this.#lengthen(scope, alert, now);
       const notBefore = Math.max(0, ...past.map(({ resolvedAt }) => resolvedAt));
       cases.push({
         server,
@@ -167,27 +175,6 @@ export class Gatherer {
       });
     }
     return cases;
-  }
-
-  async #baseline(
-    serverId: number,
-    seriesId: number,
-    incidents: readonly Range[],
-    now: number,
-  ): Promise<Baseline> {
-    const key = seriesKey(serverId, seriesId);
-    const known = this.#baselines.get(key);
-    if (known) return known.baseline;
-    const to = windowStart(now);
-    const baseline = baselineOf(
-      await readMinutes(this.db, serverId, seriesId, { from: to - BASELINE_MS, to }),
-      incidents,
-    );
-    this.#baselines.set(key, {
-      baseline,
-      until: now + (baseline.bad.of < RELEARN.smallBelowCalls ? RELEARN.smallMs : RELEARN.largeMs),
-    });
-    return baseline;
   }
 
   /** A quiet scope needs more than half an hour to show that it has recovered. */
@@ -203,6 +190,7 @@ export class Gatherer {
     )
       return;
     const from = Math.max(floorTo(alert.since, MINUTE), to - BASELINE_MS);
-    scope.slices.push(...(await readMinutes(this.db, alert.serverId, scope.id, { from, to })));
+    const older = await readMinutes(this.db, alert.serverId, scope.id, { from, to });
+    scope.slices = [...scope.slices.filter((slice) => slice.from >= to), ...older];
   }
 }

@@ -78,5 +78,12 @@ export async function readMinutes(
   range: Range,
 ): Promise<Slice[]> {
   const rows = await readTallies(db, { serverIds: [serverId], seriesIds: [seriesId], range, step: MINUTE });
-  return rows.toSorted((a, b) => b.at - a.at).map(({ at, tally }) => sliceOf(at, MINUTE, tally));
+  const wasCut = rows.some(({ tally }) => tally.disconnected + tally.lost > 0);
+  const discounts = wasCut ? discountsOf(await readCuts(db, [serverId], range.from)) : [];
+  return (
+    toSlices(
+      rows.map((row) => ({ ...row, width: MINUTE })),
+      discounts,
+    ).get(seriesKey(serverId, seriesId)) ?? []
+  );
 }

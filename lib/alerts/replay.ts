@@ -154,7 +154,7 @@ async function circuitsOverTime(
         .size;
       return { tool, state: 'open' as const, instances, ofInstances: instances, cause, nextProbeAt: null };
     });
-    return { circuits, running: [], jobs: [], liveInstances: 1, silentSince: null };
+    return { circuits, running: [], jobs: [], liveInstances: 1, reporting: true, silentSince: null };
   };
 }
 

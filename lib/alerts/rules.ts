@@ -39,7 +39,7 @@ export const DEFAULT_TUNING: Record<BuiltInRule, Tuning> = {
   circuit_open: { enabled: true, severity: 'critical', minCount: 1, minRate: 0 },
   stuck_calls: { enabled: true, severity: 'critical', minCount: 3, minRate: 0.05 },
   server_silent: { enabled: true, severity: 'critical', minCount: 1, minRate: 0 },
-  latency_spike: { enabled: true, severity: 'warning', minCount: 5, minRate: 0.25 },
+  latency_spike: { enabled: true, severity: 'critical', minCount: 5, minRate: 0.25 },
   stalled_jobs: { enabled: true, severity: 'warning', minCount: 1, minRate: 0.1 },
 };
 

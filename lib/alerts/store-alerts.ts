@@ -1,9 +1,9 @@
-import { desc, eq, gt, isNull, type SQL } from 'drizzle-orm';
+import { and, desc, eq, gt, inArray, isNull, type SQL } from 'drizzle-orm';
 import { alerts, silences } from '../db/alert-schema';
 import { allOf, replaceAll } from '../db/bulk';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
-import { servers } from '../db/schema';
+import { instances, servers } from '../db/schema';
 import { RequestError } from '../errors';
 import { hexId } from '../ingest/values';
 import type { Alert, ServerAlert, Silence } from './alert';
@@ -38,12 +38,16 @@ export function idOf(given: string, what: string): string {
   return id;
 }
 
-function changeFiring(db: Db, given: string, change: (alert: Alert) => Alert): Promise<void> {
+function changeFiring(
+  db: Db,
+  given: string,
+  change: (alert: Alert, tx: Db) => Alert | Promise<Alert>,
+): Promise<void> {
   return db.transaction(async (tx) => {
     await lock(tx, 'alerts');
     const [found] = await readAlerts(tx, eq(alerts.id, idOf(given, 'alert')));
     if (!found) throw new RequestError(404, 'there is no alert with this id');
-    if (found.alert.resolvedAt === null) await writeAlerts(tx, [change(found.alert)]);
+    if (found.alert.resolvedAt === null) await writeAlerts(tx, [await change(found.alert, tx)]);
   });
 }
 
@@ -52,6 +56,13 @@ export const acknowledge = (db: Db, id: string, now: number): Promise<void> =>
 
 /** For a server that will send no healthy call again, or whose new level is to count as normal. */
 export const resolveByHand = (db: Db, id: string, now: number): Promise<void> =>
-  changeFiring(db, id, (alert) => ({ ...alert, endedAt: now, resolvedAt: now, byHand: true }));
+  changeFiring(db, id, async (alert, tx) => {
+    // Their silence has been explained, and must not fire again.
+    await tx
+      .update(instances)
+      .set({ phase: 'stopped' })
+      .where(and(eq(instances.serverId, alert.serverId), inArray(instances.phase, ['silent', 'crashed'])));
+    return { ...alert, endedAt: now, resolvedAt: now, byHand: true };
+  });
 
 export const isFiring: SQL = isNull(alerts.resolvedAt);

@@ -16,9 +16,13 @@ export interface LiveState {
   running: RunningCall[];
   jobs: JobView[];
   liveInstances: number;
+  /** Some instance's heartbeat is on time. One that has just died still counts as live for a while. */
+  reporting: boolean;
   /** The last word of a long-lived server that vanished. */
   silentSince: number | null;
 }
+
+const LATE_MS = 5_000;
 
 const keyOf = (work: { environment: string; server: string }): string =>
   `${work.environment}\n${work.server}`;
@@ -52,6 +56,7 @@ export async function readLiveStates(
       running: runningOf.get(keyOf({ environment, server: name })) ?? [],
       jobs: jobsOf.get(keyOf({ environment, server: name })) ?? [],
       liveInstances,
+      reporting: instances.some(({ arrivedAt, intervalMs }) => now - arrivedAt <= intervalMs + LATE_MS),
       silentSince: liveInstances === 0 ? (silent.get(id) ?? null) : null,
     };
   };

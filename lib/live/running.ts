@@ -37,9 +37,10 @@ export interface Running {
   overruns: RunningCall[];
 }
 
-/** `p99Ms` is that of the tool's successes, if it has had enough of them. */
-export function isStuck(quietMs: number, p99Ms: number | undefined): boolean {
-  return quietMs > (p99Ms === undefined ? STUCK_WITHOUT_HISTORY_MS : Math.max(LEAST_STUCK_MS, 3 * p99Ms));
+/** The p99 of a few successes is rough, so a young tool gets a minute at least. */
+export function isStuck(quietMs: number, usual: Usual | null): boolean {
+  const leastMs = usual && usual.samples >= MIN_SAMPLES ? LEAST_STUCK_MS : STUCK_WITHOUT_HISTORY_MS;
+  return quietMs > Math.max(leastMs, 3 * (usual?.p99Ms ?? 0));
 }
 
 const toolKey = (serverId: number, tool: string): string => `${serverId} ${tool}`;
@@ -99,7 +100,7 @@ export async function runningOn(
         total,
         message,
         quietMs: Math.round((call.progressAgeMs ?? call.elapsedMs) + call.age),
-        stuck: isStuck(call.seenQuietMs, usual && usual.samples >= MIN_SAMPLES ? usual.p99Ms : undefined),
+        stuck: isStuck(call.seenQuietMs, usual),
         usual,
         wait,
         cutOff: call.outcome,

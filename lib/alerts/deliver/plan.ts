@@ -76,16 +76,13 @@ function nextNotice(
 
   const quietMs = now - Math.max(...heard.map(({ alert }) => alert.told[channel.id]!.at));
   const isAlertmanager = channel.type === 'alertmanager';
-  // These two route by severity, and know an update from a new page.
-  const wantsSeverity = isAlertmanager || channel.type === 'pagerduty';
-  const hasNews = audible.some(
-    (one) =>
-      !heard.includes(one) || (wantsSeverity && one.alert.told[channel.id]?.severity !== one.alert.severity),
-  );
+  const hasNews = audible.some(({ alert }) => alert.told[channel.id]?.severity !== alert.severity);
   const isDue = isAlertmanager
     ? quietMs >= ALERTMANAGER_REFRESH_MS
     : quietMs >= channel.repeatMinutes * MINUTE && audible.some(({ alert }) => alert.acknowledgedAt === null);
-  if (hasNews ? !isAlertmanager && quietMs < GROUP_UPDATE_MS : !isDue || pending.has(`${channel.id} ${key}`))
+  if (
+    hasNews ? members.length > 1 && quietMs < GROUP_UPDATE_MS : !isDue || pending.has(`${channel.id} ${key}`)
+  )
     return undefined;
   for (const { alert } of audible) alert.told[channel.id] = { at: now, severity: alert.severity };
   return noticeOf('alert.firing', key, audible, !hasNews, situation);

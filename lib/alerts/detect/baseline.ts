@@ -1,5 +1,5 @@
 import { percentiles } from '../../calls/stats';
-import { type Histogram, merge, size } from '../../rollups/histogram';
+import { binOf, type Histogram, merge, size } from '../../rollups/histogram';
 import { DAY, MINUTE, type Range, SECOND } from '../../time';
 import { countAbove, type Slice } from './evidence';
 
@@ -89,6 +89,7 @@ export function baselineOf(past: readonly Slice[], incidents: readonly Range[]):
     return { count: total(usual, count), of: total(usual, of), clumping: clumpingOf(kept, count, of) };
   };
   const slowMs = slowMsOf(calm.reduce((all, slice) => merge(all, slice.finished), new Map() as Histogram));
+  const slowBin = binOf(slowMs ?? 0);
   return {
     bad: habit(
       (slice) => slice.bad,
@@ -102,7 +103,7 @@ export function baselineOf(past: readonly Slice[], incidents: readonly Range[]):
       slowMs === null
         ? NO_HABIT
         : habit(
-            (slice) => countAbove(slice.finished, slowMs),
+            (slice) => countAbove(slice.finished, slowBin),
             (slice) => slice.ok,
           ),
     slowMs,

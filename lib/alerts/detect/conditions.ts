@@ -86,9 +86,8 @@ function stalledJobs({ jobs }: LiveState, rules: ServerRules, now: number): Trou
   return undefined;
 }
 
-function silence({ silentSince }: LiveState, notBefore: number, now: number): Trouble | undefined {
-  // A silence that someone resolved by hand is a server that they retired.
-  if (silentSince === null || silentSince < notBefore) return undefined;
+function silence({ silentSince }: LiveState, now: number): Trouble | undefined {
+  if (silentSince === null) return undefined;
   const summary = `No heartbeat for ${formatAge(now - silentSince)}, and no clean exit`;
   return { tool: null, summary, count: 1, of: 1, since: silentSince };
 }
@@ -156,17 +155,22 @@ export function readConditions(
   if (!live) return readings;
 
   const answers = (rule: RuleName): boolean => {
-    const troubleAt = last.find(({ key }) => key === rule)?.seenAt ?? now;
-    return evidence.scopes[0]?.slices.some((slice) => slice.ok > 0 && slice.from >= troubleAt) ?? false;
+    const finding = last.find(({ key }) => key === rule);
+    // Other tools' successes say nothing of the one that hangs.
+    const own =
+      rule === 'stuck_calls'
+        ? evidence.scopes.find(({ kind, name }) => kind === 'tool' && name === finding?.tool)
+        : evidence.scopes[0];
+    return own?.slices.some((slice) => slice.ok > 0 && slice.from >= (finding?.seenAt ?? now)) ?? false;
   };
-  const reports = live.liveInstances > 0;
+  const reports = live.reporting;
   const circuitsKnown = live.circuits.every(({ state }) => state !== 'unknown');
   const states = {
     circuit_open: openCircuits(live, rules, now) ?? ((reports && circuitsKnown) || answers('circuit_open')),
     // Stuck calls also vanish when their callers give up, or their process dies.
     stuck_calls: stuckCalls(evidence, live, rules, now) ?? answers('stuck_calls'),
     stalled_jobs: stalledJobs(live, rules, now) ?? (reports || answers('stalled_jobs')),
-    server_silent: silence(live, evidence.notBefore, now) ?? (reports || answers('server_silent')),
+    server_silent: silence(live, now) ?? (reports || answers('server_silent')),
   };
   for (const [rule, state] of Object.entries(states) as [keyof typeof states, Trouble | boolean][]) {
     const { enabled, severity } = rules[rule];

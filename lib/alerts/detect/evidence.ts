@@ -1,7 +1,7 @@
 /** What the detector is told. It reads nothing itself, so the replay and the simulation can tell it the same. */
 import { callsIn, timeoutsIn } from '../../calls/stats';
 import type { LiveState as FullLiveState } from '../../live/live-state';
-import { binOf, type Histogram } from '../../rollups/histogram';
+import type { Histogram } from '../../rollups/histogram';
 import type { Tally } from '../../rollups/tally';
 import { MINUTE } from '../../time';
 import type { RuleName, Severity } from '../rules';
@@ -10,6 +10,8 @@ import type { Baseline } from './baseline';
 export const EVALUATE_EVERY_MS = 2_500;
 /** How far back a spike can begin. What is older belongs to the baseline. */
 export const LONGEST_WINDOW_MS = 30 * MINUTE;
+/** On a quiet tool a window reaches back further, up to a day, until it holds this many calls. */
+export const LEAST_WINDOW_CALLS = 20;
 /** A spike needs a bad call as new as this, so that old spans page no one. */
 export const FRESH_MS = 2 * MINUTE;
 
@@ -37,9 +39,9 @@ export function sliceOf(from: number, width: number, tally: Tally): Slice {
   return { from, to: from + width, calls, ok, errors, timeouts, rejected, bad, finished, timedOut };
 }
 
-export function countAbove(histogram: Histogram, ms: number): number {
+/** `edge` is a bin, which is slow to work out. */
+export function countAbove(histogram: Histogram, edge: number): number {
   let total = 0;
-  const edge = binOf(ms);
   for (const bin of histogram.keys()) if (bin > edge) total += histogram.get(bin)!;
   return total;
 }

@@ -5,10 +5,17 @@ import type { Evidence, Finding } from './evidence';
 import { judgeSpikes } from './spikes';
 
 const HEALTHY_FOR_MS = MINUTE;
+// What flaps would otherwise page on every cycle.
+const RELAPSE = { withinMs: 30 * MINUTE, healthyForMs: 10 * MINUTE };
 
 export const isOpen = (finding: Finding): boolean => finding.clearedAt === undefined;
 
-function follow({ state, ...rule }: Reading, last: Finding | undefined, now: number): Finding | undefined {
+function follow(
+  { state, ...rule }: Reading,
+  last: Finding | undefined,
+  resolvedAt: number,
+  now: number,
+): Finding | undefined {
   const open = last && isOpen(last) ? last : undefined;
   if (typeof state === 'object') {
     const times = open
@@ -24,11 +31,13 @@ function follow({ state, ...rule }: Reading, last: Finding | undefined, now: num
     };
   }
   if (!open) return undefined;
+  const neededMs =
+    resolvedAt > 0 && open.firedAt - resolvedAt < RELAPSE.withinMs ? RELAPSE.healthyForMs : HEALTHY_FOR_MS;
   const healthySince = state === 'healthy' ? (open.healthySince ?? now) : undefined;
   return {
     ...open,
     healthySince,
-    clearedAt: now - (healthySince ?? now) >= HEALTHY_FOR_MS ? now : undefined,
+    clearedAt: now - (healthySince ?? now) >= neededMs ? now : undefined,
   };
 }
 
@@ -49,6 +58,7 @@ export function judge(
     const next = follow(
       reading,
       last.find(({ key }) => key === reading.key),
+      evidence.notBefore,
       now,
     );
     if (next) changed.push(next);

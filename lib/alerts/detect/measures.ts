@@ -1,4 +1,4 @@
-import { type Histogram, merge, size } from '../../rollups/histogram';
+import { binOf, type Histogram, merge, size } from '../../rollups/histogram';
 import { MIN_LATENCY_SAMPLES, slowMsOf } from './baseline';
 import { countAbove, type Scope, type Slice } from './evidence';
 import { type Measure, upperBound } from './scan';
@@ -46,7 +46,8 @@ export const errorMeasure = ({ baseline }: Scope): Measure => ({
 });
 
 export function latencyMeasure({ baseline }: Scope, slowMs: number): Measure {
-  const slow = (slice: Slice): number => countAbove(slice.finished, slowMs);
+  const edge = binOf(slowMs);
+  const slow = (slice: Slice): number => countAbove(slice.finished, edge);
   return {
     count: slow,
     of: successes,

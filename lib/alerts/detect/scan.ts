@@ -2,7 +2,7 @@
 import { MINUTE, SECOND } from '../../time';
 import type { Tuning } from '../rules';
 import type { Habit } from './baseline';
-import { FRESH_MS, LONGEST_WINDOW_MS, type Slice } from './evidence';
+import { FRESH_MS, LEAST_WINDOW_CALLS, LONGEST_WINDOW_MS, type Slice } from './evidence';
 
 const BURST_MS = 20 * SECOND;
 const SUSTAINED_MS = 2 * MINUTE;
@@ -66,6 +66,15 @@ function worstBurst(slices: readonly Slice[], measure: Measure): { count: number
   return worst;
 }
 
+function totalOf(slices: readonly Slice[], measure: Measure): { count: number; of: number } {
+  let { count, of } = measure.habit;
+  for (const slice of slices) {
+    count += measure.count(slice);
+    of += measure.of(slice);
+  }
+  return { count, of };
+}
+
 /** Tries every window that ends now, and returns the most surprising one that is a spike. */
 export function findSpike(
   slices: readonly Slice[],
@@ -73,23 +82,21 @@ export function findSpike(
   { minCount, minRate }: Tuning,
   { needed, bursty, notBefore, now }: { needed: number; bursty: boolean; notBefore: number; now: number },
 ): Spike | undefined {
-  const earliest = Math.max(notBefore, now - LONGEST_WINDOW_MS);
   let all: { count: number; of: number } | undefined;
   let best: Spike | undefined;
   let most = needed;
   let count = 0;
   let of = 0;
-  for (const [at, slice] of slices.entries()) {
-    if (slice.to <= earliest || slice.from < notBefore || (count === 0 && slice.to <= now - FRESH_MS)) break;
+  for (let at = 0; at < slices.length; at++) {
+    const slice = slices[at]!;
+    const isPast = slice.to <= now - LONGEST_WINDOW_MS && of >= LEAST_WINDOW_CALLS;
+    if (isPast || slice.from < notBefore || (count === 0 && slice.to <= now - FRESH_MS)) break;
     const own = measure.count(slice);
     count += own;
     of += measure.of(slice);
     if (own === 0 || count < minCount || count < minRate * of) continue;
 
-    all ??= slices.reduce(
-      (sum, one) => ({ count: sum.count + measure.count(one), of: sum.of + measure.of(one) }),
-      measure.habit as { count: number; of: number },
-    );
+    all ??= totalOf(slices, measure);
     const [countBefore, ofBefore] = [all.count - count, all.of - of];
     const { rate, line } = measure.expect(countBefore, ofBefore);
     if (count < Math.max(line, rate) * of || surprise(count, of, rate) < most) continue;

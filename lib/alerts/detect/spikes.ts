@@ -1,5 +1,6 @@
 /** The timeout, error and latency rules. */
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../format';
+import { binOf } from '../../rollups/histogram';
 import { SECOND } from '../../time';
 import type { ServerRules } from '../rules';
 import { LEAST_SLOW_MS } from './baseline';
@@ -19,6 +20,7 @@ export type SpikeRule = (typeof SPIKE_RULES)[number];
 
 // The server's own timeout test spends most of the false pages that are allowed. Each further test gets less.
 const EXTRA_SURPRISE = { tool: 2, timeout_spike: 0, error_spike: 4, latency_spike: 4 };
+const LEAST_SLOW_BIN = binOf(LEAST_SLOW_MS);
 const BURSTY = { clumping: 1.1, blips: 2 };
 const CHRONIC = { rate: 0.02, unknownBelowCalls: 30 };
 
@@ -49,34 +51,34 @@ export function isSuspect(
         ? slice.bad
         : rule === 'error_spike'
           ? slice.errors
-          : countAbove(slice.finished, LEAST_SLOW_MS);
+          : countAbove(slice.finished, LEAST_SLOW_BIN);
     of += rule === 'latency_spike' ? slice.ok : slice.calls;
     if (count >= minCount && count >= minRate * of) return true;
   }
   return false;
 }
 
+const isChronic = ({ kind, baseline: { errors } }: Scope): boolean =>
+  kind === 'tool' && (errors.of < CHRONIC.unknownBelowCalls || errors.count >= CHRONIC.rate * errors.of);
+
 /**
- * The server's errors of the last two minutes, without its tools that fail by habit: more calls to one of those
- * are no spike. This finds an outage that is spread thinly over many tools.
+ * The server without its tools that fail by habit: more calls to one of those are no spike. This finds an outage
+ * that is spread thinly over many tools.
  */
-function withoutChronicTools(server: Scope, scopes: readonly Scope[], now: number): Scope {
-  const chronic = scopes.filter(
-    ({ kind, baseline: { errors } }) =>
-      kind === 'tool' && (errors.of < CHRONIC.unknownBelowCalls || errors.count >= CHRONIC.rate * errors.of),
-  );
-  const recent = (scope: Scope): Slice[] => {
-    const end = scope.slices.findIndex((slice) => slice.to <= now - FRESH_MS);
-    return end < 0 ? scope.slices : scope.slices.slice(0, end);
-  };
-  const slices = recent(server).map((slice) => ({ ...slice }));
+function withoutChronicTools(server: Scope, scopes: readonly Scope[]): Scope {
+  const slices = server.slices.map((slice) => ({ ...slice }));
   const errors = { ...server.baseline.errors };
-  for (const tool of chronic) {
+  for (const tool of scopes.filter(isChronic)) {
     errors.count = Math.max(0, errors.count - tool.baseline.errors.count);
     errors.of = Math.max(errors.count, errors.of - tool.baseline.errors.of);
-    for (const own of recent(tool)) {
-      const slice = slices.find(({ from }) => from === own.from);
-      if (slice) Object.assign(slice, { errors: slice.errors - own.errors, calls: slice.calls - own.calls });
+    let at = 0;
+    for (const own of tool.slices) {
+      while ((slices[at]?.from ?? -Infinity) > own.from) at++;
+      const slice = slices[at];
+      if (slice?.from !== own.from) continue;
+      slice.errors -= own.errors;
+      slice.calls -= own.calls;
+      slice.ok -= own.ok;
     }
   }
   return { ...server, slices, baseline: { ...server.baseline, errors } };
@@ -143,31 +145,28 @@ export function judgeSpikes(
       const slowMs = rule === 'latency_spike' && (open || suspect) ? (open?.slowMs ?? slowMsFor(scope)) : 0;
       if ((!open && !suspect) || slowMs === null) continue;
 
-      const measure = measureFor(rule, scope, slowMs);
+      const isPooled = rule === 'error_spike' && scope.kind === 'server';
+      const tested = isPooled ? withoutChronicTools(scope, scopes) : scope;
+      const measure = measureFor(rule, tested, slowMs);
       const healthySince =
-        open && recoveredSince(scope.slices, measure, { ...open, line: open.line ?? 0 }, now);
+        open && recoveredSince(tested.slices, measure, { ...open, line: open.line ?? 0 }, now);
       if (open && healthySince !== undefined) changed.push({ ...open, healthySince, clearedAt: now });
       if (!suspect || healthySince !== undefined) continue;
 
-      const tested =
-        rule === 'error_spike' && scope.kind === 'server' ? withoutChronicTools(scope, scopes, now) : scope;
       needed ??= neededSurprise(scopes[0]?.slices ?? [], now);
-      const spike = (open ? findSpike : findOngoingSpike)(
-        tested.slices,
-        measureFor(rule, tested, slowMs),
-        rules[rule],
-        {
-          needed: needed + EXTRA_SURPRISE[rule] + (scope.kind === 'tool' ? EXTRA_SURPRISE.tool : 0),
-          bursty: isBursty(rule, scope, evidence),
-          notBefore: Math.max(evidence.notBefore, last?.clearedAt ?? 0),
-          now,
-        },
-      );
+      const spike = (open ? findSpike : findOngoingSpike)(tested.slices, measure, rules[rule], {
+        needed: needed + EXTRA_SURPRISE[rule] + (scope.kind === 'tool' ? EXTRA_SURPRISE.tool : 0),
+        bursty: isBursty(rule, scope, evidence),
+        // Only the tools that failed in the last two minutes are known here, and so could be left out.
+        notBefore: Math.max(evidence.notBefore, last?.clearedAt ?? 0, isPooled ? now - FRESH_MS : 0),
+        now,
+      });
       if (!spike || spike.count <= (open?.count ?? 0)) continue;
 
       // The baseline stays as it was when the trouble began.
       const kept = { ...spike, ...(open && { baseline: open.baseline, line: open.line ?? spike.line }) };
-      const tool = scope.name ?? culpritOf(scopes, measure, spike);
+      const tool =
+        scope.name ?? culpritOf(isPooled ? scopes.filter((one) => !isChronic(one)) : scopes, measure, spike);
       changed.push({
         key: keyOf(rule, scope),
         rule,

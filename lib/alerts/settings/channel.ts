@@ -1,3 +1,4 @@
+import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
 import { isRefusedHost } from '../deliver/address';
 import { CHANNEL_TYPES, type ChannelType, SEVERITIES, type Severity } from '../rules';
@@ -26,13 +27,22 @@ export type Channel = ChannelSetting & { id: string; source: Source };
 /** What the API says of a channel. */
 export type ChannelView = Omit<Channel, 'url' | 'secret' | 'routingKey'> & { signed: boolean };
 
+function hasDecodableUser(url: string): boolean {
+  try {
+    return !URL.canParse(url) || !!urlToHttpOptions(new URL(url));
+  } catch {
+    return false;
+  }
+}
+
 export const address = z
   .url({ protocol: /^https?$/, error: 'must be an http or https address' })
   .max(2_000)
   .refine(
     (url) => !URL.canParse(url) || !isRefusedHost(new URL(url).hostname),
     'is a link-local address, which is refused',
-  );
+  )
+  .refine(hasDecodableUser, 'has a % in its user or password: write it as %25');
 
 // Receivers' libraries decode the secret, so any other text would give a signature that nothing verifies.
 export const secret = z

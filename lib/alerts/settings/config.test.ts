@@ -34,6 +34,7 @@ test('the example reads the same however it was saved', () => {
 
 test.each([
   ['rules:\n  - rule: timeout_spike\n    server:', 'line 3: rules[0].server is empty'],
+  ['heartbeatUrl: http://u:50%MARKER@127.0.0.1/', 'line 1: heartbeatUrl has a % in its user or password'],
   ['rule: []', 'line 1: rule is not a setting'],
   ['rules:\n  - rule: timeouts', 'line 2: rules[0].rule must be one of timeout_spike'],
   ['rules:\n  - timeout_spike', 'line 2: rules[0] must be a mapping'],
