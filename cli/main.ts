@@ -33,7 +33,7 @@ async function run(): Promise<void> {
   if (command.name === 'demo') {
     const url = await demo(command.address, config, cleanups);
     console.log(
-      'Tailwatch is at %s\nTwelve example servers are starting: watch billing. Ctrl-C deletes the data.',
+      'Tailwatch is at %s\nThirteen example servers are starting: watch billing. Ctrl-C deletes the data.',
       url,
     );
   } else {

@@ -56,7 +56,14 @@ export async function serve(
     await forgetOldInstances(db, now());
   };
   await tidy();
-  const runtime = { db, ingest, alerting: { ...config, baseUrl: front.url }, now, report };
+  const runtime = {
+    db,
+    storage: description,
+    ingest,
+    alerting: { ...config, baseUrl: front.url },
+    now,
+    report,
+  };
   provideRuntime(runtime);
   cleanups.push(
     () => ingest.drain(),

@@ -37,6 +37,17 @@ function Rate({ count, of }: { count: number; of: number }): ReactNode {
   );
 }
 
+function Unseen(): ReactNode {
+  return (
+    <span
+      className="text-sm font-normal text-soft"
+      title="These spans come from a source that cannot see timeouts"
+    >
+      not visible
+    </span>
+  );
+}
+
 export interface Figure {
   label: string;
   hint: string;
@@ -65,7 +76,12 @@ export const FIGURES = {
     label: 'Timeouts',
     hint: 'Server and client timeouts, of the calls that ran',
     value: ({ timeoutRate }) => timeoutRate,
-    show: ({ timeouts, outcomes }) => <Rate count={timeouts} of={attemptsIn(outcomes)} />,
+    show: ({ timeouts, timeoutRate, blindCalls, outcomes }) =>
+      timeoutRate === null && blindCalls > 0 ? (
+        <Unseen />
+      ) : (
+        <Rate count={timeouts} of={attemptsIn(outcomes)} />
+      ),
   },
   errors: {
     label: 'Errors',

@@ -10,3 +10,6 @@ export const serverHref = ({ server, environment }: OfServer): string =>
 
 export const jobHref = ({ server, environment, id }: OfServer & { id: string }): string =>
   `/servers/${encodeURIComponent(server)}/jobs/${id}${inEnvironment(environment)}`;
+
+export const serverAction = ({ server, environment }: OfServer, action: string): string =>
+  `/api/v1/servers/${encodeURIComponent(server)}/${action}${inEnvironment(environment)}`;

@@ -50,6 +50,7 @@ const SECTIONS = {
   servers: ['Servers', '/'],
   jobs: ['Jobs', '/jobs'],
   alerts: ['Alerts', '/alerts'],
+  status: ['Status', '/status'],
 } as const;
 
 function Navigation({ section }: Pick<Props, 'section'>): ReactNode {

@@ -1,6 +1,7 @@
 CREATE TYPE "public"."instance_phase" AS ENUM('running', 'stopping', 'stopped', 'crashed', 'silent');--> statement-breakpoint
 CREATE TYPE "public"."outcome" AS ENUM('ok', 'error', 'caller_error', 'timeout', 'client_timeout', 'cancelled', 'disconnected', 'rejected', 'lost');--> statement-breakpoint
 CREATE TYPE "public"."series_kind" AS ENUM('tool', 'method', 'job');--> statement-breakpoint
+CREATE TYPE "public"."span_layer" AS ENUM('plain', 'shim', 'proxy', 'inner');--> statement-breakpoint
 CREATE TYPE "public"."span_role" AS ENUM('server', 'client', 'follow_up', 'lost');--> statement-breakpoint
 CREATE TABLE "alerts" (
 	"id" uuid PRIMARY KEY NOT NULL,
@@ -109,11 +110,24 @@ CREATE TABLE "jobs" (
 	CONSTRAINT "jobs_server_id_id_pk" PRIMARY KEY("server_id","id")
 );
 --> statement-breakpoint
+CREATE TABLE "aliases" (
+	"id" integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY (sequence name "aliases_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1),
+	"environment" text NOT NULL,
+	"name" text NOT NULL,
+	"server_id" integer NOT NULL,
+	CONSTRAINT "aliases_name_environment_unique" UNIQUE("name","environment")
+);
+--> statement-breakpoint
+CREATE TABLE "catalog_changes" (
+	"at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "circuit_changes" (
 	"server_id" integer NOT NULL,
 	"span_id" bigint NOT NULL,
 	"at" timestamp with time zone NOT NULL,
 	"instance" text NOT NULL,
+	"caller" text,
 	"tool" text NOT NULL,
 	"state" text NOT NULL,
 	"cause" text,
@@ -136,6 +150,7 @@ CREATE TABLE "day_rollups" (
 	"rejected" integer NOT NULL,
 	"lost" integer NOT NULL,
 	"inferred" integer NOT NULL,
+	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
@@ -159,6 +174,7 @@ CREATE TABLE "hour_rollups" (
 	"rejected" integer NOT NULL,
 	"lost" integer NOT NULL,
 	"inferred" integer NOT NULL,
+	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
@@ -166,17 +182,10 @@ CREATE TABLE "hour_rollups" (
 	CONSTRAINT "hour_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
 ) PARTITION BY RANGE ("bucket");
 --> statement-breakpoint
-CREATE TABLE "ingest_counts" (
-	"hour" timestamp with time zone PRIMARY KEY NOT NULL,
-	"accepted" bigint NOT NULL,
-	"ignored" bigint NOT NULL,
-	"rejected" bigint NOT NULL,
-	"last_rejection" text
-);
---> statement-breakpoint
 CREATE TABLE "instances" (
 	"server_id" integer NOT NULL,
 	"instance" text NOT NULL,
+	"caller" text,
 	"phase" "instance_phase" NOT NULL,
 	"sequence" bigint NOT NULL,
 	"interval_ms" double precision NOT NULL,
@@ -186,6 +195,8 @@ CREATE TABLE "instances" (
 	"transport" text,
 	"ephemeral" boolean NOT NULL,
 	"calls_reported" bigint NOT NULL,
+	"calls_received" bigint NOT NULL,
+	"first_at" timestamp with time zone NOT NULL,
 	"spans_dropped" bigint NOT NULL,
 	"calls" jsonb NOT NULL,
 	"jobs" jsonb NOT NULL,
@@ -209,6 +220,7 @@ CREATE TABLE "minute_rollups" (
 	"rejected" integer NOT NULL,
 	"lost" integer NOT NULL,
 	"inferred" integer NOT NULL,
+	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
@@ -236,8 +248,25 @@ CREATE TABLE "servers" (
 	"name" text NOT NULL,
 	"version" text,
 	"last_seen_at" timestamp with time zone,
+	"reports" boolean DEFAULT false NOT NULL,
+	"retired_at" timestamp with time zone,
 	"synthetic_until" timestamp with time zone,
 	CONSTRAINT "servers_name_environment_unique" UNIQUE("name","environment")
+);
+--> statement-breakpoint
+CREATE TABLE "sources" (
+	"hour" timestamp with time zone NOT NULL,
+	"service" text NOT NULL,
+	"environment" text NOT NULL,
+	"dialect" text,
+	"accepted" bigint NOT NULL,
+	"ignored" bigint NOT NULL,
+	"rejected" bigint NOT NULL,
+	"last_ignored" text,
+	"last_rejection" text,
+	"last_at" timestamp with time zone NOT NULL,
+	"least_delay_ms" double precision,
+	CONSTRAINT "sources_hour_service_environment_pk" PRIMARY KEY("hour","service","environment")
 );
 --> statement-breakpoint
 CREATE TABLE "spans" (
@@ -253,6 +282,9 @@ CREATE TABLE "spans" (
 	"series_id" integer,
 	"role" "span_role" NOT NULL,
 	"outcome" "outcome" NOT NULL,
+	"layer" "span_layer" NOT NULL,
+	"blind" boolean NOT NULL,
+	"named" boolean NOT NULL,
 	"tool_call" boolean NOT NULL,
 	"wait" boolean NOT NULL,
 	"unexplained" boolean NOT NULL,
@@ -280,6 +312,7 @@ CREATE TABLE "tick_rollups" (
 	"rejected" integer NOT NULL,
 	"lost" integer NOT NULL,
 	"inferred" integer NOT NULL,
+	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,

@@ -33,3 +33,7 @@ export function formatRate(rate: number): string {
   if (percent > 99.9 && percent < 100) return '>99.9%';
   return `${Number(percent.toFixed(percent < 1 ? 2 : 1))}%`;
 }
+
+export function formatBytes(bytes: number): string {
+  return bytes < 1e9 ? `${threeDigits(bytes / 1e6)} MB` : `${threeDigits(bytes / 1e9)} GB`;
+}

@@ -12,5 +12,7 @@ export const LIMITS = {
   toolsNamedByErrors: 250,
   methodsPerServer: 50,
   jobKindsPerServer: 100,
+  /** Named on the status page, in each hour. */
+  sources: 2_000,
   queuedSpans: 100_000,
 } as const;

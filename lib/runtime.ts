@@ -5,6 +5,8 @@ import type { Ingest } from './ingest/queue';
 /** What the command sets up once for all pages and routes. */
 export interface Runtime {
   db: Db;
+  /** Where the data lives, in words. */
+  storage: string;
   ingest: Ingest;
   alerting: AlertSetup;
   now: () => number;

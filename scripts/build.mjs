@@ -39,7 +39,12 @@ await ifStale(
     await build({ ...common, entryPoints: ['cli/main.ts'], outdir: 'dist/cli' });
     // The shim is bundled in, since an installed package cannot depend on a workspace.
     const examples = ['examples/*.ts', 'examples/demo/run.ts', 'examples/demo/server.ts'];
-    await build({ ...common, entryPoints: examples, outdir: 'dist/examples' });
+    await build({
+      ...common,
+      entryPoints: [...examples, { in: 'shim/src/cli.ts', out: 'wrapper' }],
+      outdir: 'dist/examples',
+      outbase: 'examples',
+    });
   },
 );
 

@@ -16,6 +16,7 @@ const common = {
 };
 await build({ ...common, format: 'esm', outfile: 'dist/index.js' });
 await build({ ...common, format: 'cjs', outfile: 'dist/index.cjs' });
+await build({ ...common, entryPoints: ['src/cli.ts'], format: 'esm', outfile: 'dist/cli.js' });
 
 execSync('npx tsc -p .', { stdio: 'inherit' });
 // TypeScript takes a declaration's module format from the nearest package.json.

@@ -1,10 +1,13 @@
+import { execFile } from 'node:child_process';
 import path from 'node:path';
+import { promisify } from 'node:util';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { afterEach, expect, test } from 'vitest';
 import { startProvider } from '../examples/music-provider';
 import { cleanUp, later } from '../shim/test/support/harness';
 import { stateDir, withJobs } from '../shim/test/support/job-harness';
+import { startReceiver } from '../shim/test/support/receiver';
 import { startDashboard } from './support/command';
 
 afterEach(cleanUp);
@@ -92,4 +95,17 @@ test('hand-written job tools make one job, whose wait is exempt from the deadlin
   expect((await dashboard.get('/api/v1/servers/exports/advice')).advice).toContainEqual(
     expect.objectContaining({ kind: 'job', name: 'export', samples: 1 }),
   );
+});
+
+test('the agent skips a degraded server once its guard has seen it fail', async () => {
+  const { endpoint } = await startReceiver();
+  const agent = path.resolve(import.meta.dirname, '../dist/examples/agent.js');
+  const { stdout } = await promisify(execFile)(process.execPath, [agent], {
+    env: { TIME_SCALE: '0.25', TAILWATCH_ENDPOINT: endpoint },
+  });
+  expect(stdout.replace(/[\d.]+ s/g, 'N s').split('\n')).toEqual([
+    'Global timeout and backoff: N s (crm done, billing failed, search done, billing failed, billing failed, mail done)',
+    'Guard: N s (crm done, billing failed, search done, billing failed, billing skipped, mail done)',
+    '',
+  ]);
 });

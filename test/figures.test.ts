@@ -222,7 +222,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       const rows = await Promise.all(tables.map((table) => store.rows(`select 1 from ${table}`)));
       return [
         tables.filter((_, at) => rows[at].length > 0).length,
-        (await store.server('docs', `from=${iso(NOW - MINUTE)}`)).calls,
+        (await store.fleet(`from=${iso(NOW - MINUTE)}`)).servers[0]?.calls,
       ];
     };
     const timeline = [];
@@ -235,7 +235,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       [2, 1],
       [1, 1],
       [1, 1],
-      [0, 0],
+      [0, undefined],
     ]);
     await store.send([span({ end: store.now })]);
     expect((await store.server()).calls).toBe(1);

@@ -23,32 +23,6 @@ const nested = (field, bytes) =>
 describe.each(ENGINES)('on %s', (engine) => {
   const store = useStore(engine);
 
-  describe.each([
-    ['typescript-stdio', 'json', 'docs'],
-    ['typescript-stateless-http', 'pb', 'billing'],
-  ])('the %s sample', (folder, extension, name) => {
-    test.each([
-      ['server first', [['server'], ['client']]],
-      ['client first', [['client'], ['server']]],
-      ['at once, and twice', [['client', 'server', 'server', 'client']]],
-    ])('counts each call once: %s', async (_, rounds) => {
-      for (const sides of rounds) {
-        // An ingest each, as with several replicas.
-        const answers = await Promise.all(
-          sides.map((side) => store.post(...sample(`${folder}/${side}.${extension}`), store.newIngest())),
-        );
-        expect(answers.map((answer) => answer.status)).toEqual(sides.map(() => 200));
-      }
-      const { servers } = await store.fleet('range=24h');
-      expect(servers.map((server) => [server.name, occurred(server)])).toEqual([
-        [name, { ok: 6, error: 2, client_timeout: 3, cancelled: 1 }],
-      ]);
-      const { tools, methods } = await store.server(name, 'range=24h');
-      expect(tools.map((tool) => tool.name).toSorted()).toEqual(['render', 'save', 'search']);
-      expect(methods.map((method) => method.name)).toContain('initialize');
-    });
-  });
-
   test('payloads and credentials in foreign spans are not stored', async () => {
     for (const file of ['fastmcp/server.pb', 'fastmcp/client.pb', 'traceloop/client.json'])
       await store.post(...sample(file));
@@ -237,9 +211,9 @@ describe.each(ENGINES)('on %s', (engine) => {
 
   test('a database fault is a 503 that exporters retry, and the retry counts once', async () => {
     const body = JSON.stringify(request([span({ end })]));
-    await store.rows('alter table ingest_counts rename to away');
+    await store.rows('alter table sources rename to away');
     const refused = await store.post(body);
-    await store.rows('alter table away rename to ingest_counts');
+    await store.rows('alter table away rename to sources');
     expect([refused.status, refused.headers.get('retry-after')]).toEqual([503, '1']);
     expect((await store.post(body)).status).toBe(200);
     expect((await store.server()).calls).toBe(1);

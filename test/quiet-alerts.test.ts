@@ -1,9 +1,7 @@
 /** Everyday events in real server processes, which must page no one; and a crash, which must. */
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { text } from 'node:stream/consumers';
 import { afterEach, expect, test } from 'vitest';
-import { cleanUp, later, start } from '../shim/test/support/harness';
+import { cleanUp, start } from '../shim/test/support/harness';
+import { listenFor } from './support/live-store';
 import { ENGINES, occurred, useStore } from './support/store';
 import { watch } from './support/watch';
 
@@ -11,14 +9,7 @@ const store = useStore(ENGINES.at(-1));
 afterEach(cleanUp);
 
 async function setUp() {
-  const server = createServer(async (request, response) => {
-    const body = await text(request).catch(() => '');
-    store.now = Date.now();
-    response.writeHead((await store.post(body)).status).end('{}');
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  later(() => server.close().closeAllConnections());
-  const endpoint = `http://127.0.0.1:${server.address().port}`;
+  const { endpoint, close } = await listenFor(store);
 
   /** A server process with five calls that hang. */
   async function busy({ options, ...setup }, signal) {
@@ -30,8 +21,7 @@ async function setUp() {
   /** Waits for the outcomes, then lets the clock run with nothing more arriving. */
   async function alertsAfter(outcomes, seconds) {
     await expect.poll(async () => occurred(await store.server())).toMatchObject(outcomes);
-    server.close().closeAllConnections();
-    await store.ingest.drain();
+    await close();
     const watching = watch(store);
     await watching.pass(seconds);
     return watching.alerts();

@@ -13,6 +13,8 @@ import { RULE_LABELS } from '@/lib/alerts/rules';
 import type { Charts, Point } from '@/lib/fleet/chart-server';
 import { groupBy } from '@/lib/group-by';
 import type { CircuitChange } from '@/lib/live/circuit-history';
+import { circuitName } from '@/lib/live/circuits';
+import { WHOLE_SERVER } from '@/shim/src/conventions';
 import { DAY, floorTo, iso, MINUTE } from '@/lib/time';
 import { formatClock, formatDay, formatMoment } from '../clock';
 import { useUrl } from '../use-url';
@@ -103,7 +105,8 @@ export function TimeChart({
     const start = Date.parse(point.at);
     const end = start + stepMs;
     const changes = (marks.get(point.at) ?? []).map(
-      ({ tool, state }) => `Circuit of ${tool} ${state === 'open' ? 'opened' : 'closed'}`,
+      (change) =>
+        `${change.tool === WHOLE_SERVER ? circuitName(change) : `Circuit of ${change.tool}`} ${change.state === 'open' ? 'opened' : 'closed'}`,
     );
     const alerting = incidents.flatMap(({ alert, first, last }) =>
       point.at >= first && point.at <= last ? `Alert: ${RULE_LABELS[alert.rule].toLowerCase()}` : [],

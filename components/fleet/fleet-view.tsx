@@ -1,5 +1,6 @@
 'use client';
 
+import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { Fleet, FleetServer } from '@/lib/fleet/list-servers';
 import { formatCount, plural } from '@/lib/format';
@@ -86,7 +87,10 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
       <SyntheticNote until={fleet.servers.map((server) => server.syntheticUntil)} from={fleet.from} />
       {rejected > 0 && (
         <p className="text-xs text-warn">
-          {plural(rejected, 'span')} rejected in the last day, most recently because {lastRejection}.
+          {plural(rejected, 'span')} rejected in the last day, most recently because {lastRejection}.{' '}
+          <Link href="/status" prefetch={false} className="underline underline-offset-2">
+            See whose
+          </Link>
         </p>
       )}
     </Shell>

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { plural } from '@/lib/format';
-import type { IngestCounts } from '@/lib/ingest/counts';
+import type { IngestCounts } from '@/lib/status/describe-status';
 import { useInBrowser } from '../clock';
 
 const TARBALL = '/downloads/tailwatch-mcp.tgz';
@@ -28,7 +28,7 @@ function Arrivals({ ignored, accepted, rejected, lastRejection }: IngestCounts):
   if (rejected > 0)
     return `${plural(rejected, 'span')} had to be rejected, most recently because ${lastRejection}.`;
   if (ignored + accepted === 0) return 'Waiting for the first span. This page changes as soon as it arrives.';
-  return `${plural(ignored + accepted, 'span')} arrived, but none from an MCP server: that takes a span of kind SERVER with mcp.method.name.`;
+  return `${plural(ignored + accepted, 'span')} arrived, but none about an MCP call. The Status page says why.`;
 }
 
 export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
@@ -59,7 +59,8 @@ export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
         <Arrivals {...ingest} />
       </output>
       <p className="wrap-anywhere text-soft">
-        Already emitting OpenTelemetry’s MCP spans? Export them over OTLP/HTTP to{' '}
+        For a stdio server in any language, put <code className="text-[13px]">tailwatch-mcp wrap --</code>{' '}
+        before its command. Already emitting OpenTelemetry’s MCP spans? Export them over OTLP/HTTP to{' '}
         <code className="text-[13px]">{origin}</code>. To look around first, run{' '}
         <code className="text-[13px]">npm run demo -- --port 4319</code>.
       </p>

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import type { ServerDetail } from '@/lib/fleet/describe-server';
 import { formatAge } from '@/lib/format';
 import type { CircuitChange } from '@/lib/live/circuit-history';
-import { describeCircuits, type ToolCircuits } from '@/lib/live/circuits';
+import { circuitName, describeCircuits, type ToolCircuits } from '@/lib/live/circuits';
 import { Moment } from '../clock';
 import { Nothing, Section } from '../section';
 import { CIRCUIT_TEXT } from '../status';
@@ -29,8 +29,8 @@ export function Circuits({ detail }: { detail: ServerDetail }): ReactNode {
   return (
     <Section title="Circuits" aside={closed > 0 && `${closed} closed`}>
       {troubled.map((circuits) => (
-        <div key={circuits.tool} className="px-3 py-1.5 wrap-anywhere">
-          <span className="font-medium">{circuits.tool}</span>{' '}
+        <div key={circuitName(circuits)} className="px-3 py-1.5 wrap-anywhere">
+          <span className="font-medium">{circuitName(circuits)}</span>{' '}
           <span className={CIRCUIT_TEXT[circuits.state]}>{describeCircuits(circuits)}</span>
           <p className="text-xs text-soft">
             {circuits.cause && `Cause: ${circuits.cause}. `}
@@ -50,13 +50,13 @@ export function Circuits({ detail }: { detail: ServerDetail }): ReactNode {
           aria-label="Circuit history"
           className="mt-1.5 max-h-52 overflow-y-auto border-t border-line px-3 py-1.5 text-xs"
         >
-          {circuitHistory.map(({ at, instance, tool, state, cause }) => (
+          {circuitHistory.map(({ at, instance, caller, tool, state, cause }) => (
             <li key={[at, instance, tool, state].join()} className="flex gap-3 py-1">
               <span className="text-soft">
                 <Moment at={at} seconds />
               </span>
               <span className="wrap-anywhere">
-                {tool}{' '}
+                {circuitName({ caller, tool })}{' '}
                 <span className={state === 'open' ? CIRCUIT_TEXT.open : undefined}>{VERBS[state]}</span>
                 {state === 'open' && cause && `: ${cause}`} <span className="text-soft">on {instance}</span>
               </span>

@@ -18,6 +18,7 @@ import { PROGRESS_POLL_MS, useLive } from '../use-live';
 import { RANGE_PARAMS, useUrl } from '../use-url';
 import { ALL_CHARTED } from './chart-choice';
 import { Circuits } from './circuits';
+import { Curation } from './curation';
 import { Instances } from './instances';
 import { JobKinds } from './job-kinds';
 import { MethodsTable } from './methods-table';
@@ -76,6 +77,7 @@ export function ServerView({ initial }: Props): ReactNode {
             <h1 className="text-xl font-semibold wrap-anywhere">{name}</h1>
             <StatusBadge kind={detail.status.kind} />
             <span className="tag truncate">{environment}</span>
+            {detail.retired && <span className="tag">retired</span>}
             {detail.version && <span className="tag truncate">version {detail.version}</span>}
           </div>
           <p className={`mt-1 wrap-anywhere ${needsAttention(detail.status.kind) ? '' : 'text-soft'}`}>
@@ -121,6 +123,7 @@ export function ServerView({ initial }: Props): ReactNode {
         <Instances detail={detail} />
       </div>
       <MethodsTable methods={detail.methods} />
+      <Curation detail={detail} />
       <SyntheticNote until={[detail.syntheticUntil]} from={detail.from} />
     </Shell>
   );

@@ -1,12 +1,19 @@
 import type { ReactNode } from 'react';
 import type { ServerDetail } from '@/lib/fleet/describe-server';
 import { formatDuration, plural } from '@/lib/format';
+import { isUnnamed } from '@/lib/ingest/names';
 import { FIGURE_KEYS, FIGURES } from '../figures';
 
 /** What a reader should know before trusting or acting on the figures. */
-function notesOn({ inferredTimeouts, overruns, instances }: ServerDetail): string[] {
+function notesOn({ name, inferredTimeouts, blindCalls, overruns, instances }: ServerDetail): string[] {
   const dropped = instances.reduce((sum, instance) => sum + instance.spansDropped, 0);
+  const missing = instances.reduce((sum, instance) => sum + instance.missingCalls, 0);
   return [
+    isUnnamed(name) && 'Only their caller reported these calls, and it named no server.',
+    blindCalls > 0 &&
+      `The source of ${plural(blindCalls, 'call')} cannot see timeouts. Instrument the callers, or wrap the server, to see them.`,
+    missing > 0 &&
+      `${plural(missing, 'call')} went missing on the way, as when a collector samples, so rates may be wrong.`,
     inferredTimeouts > 0 &&
       `${plural(inferredTimeouts, 'timeout')} inferred from callers that left at a usual deadline.`,
     overruns.calls > 0 &&

@@ -1,11 +1,13 @@
 /** Starts the demo fleet and calls it with real clients: `run.js ENDPOINT DIRECTORY`. It ends when its parent does. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createRequire } from 'node:module';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { instrumentClient } from 'tailwatch-mcp';
 import { startProvider } from '../music-provider';
 import { CLIENT_NAME, ENVIRONMENT, FLEET, type Member } from './fleet';
 import { pastCalls, pastJobs, secondsToNextCall, sendHistory } from './history';
@@ -84,7 +86,40 @@ async function startJobServer(server: JobServer): Promise<void> {
   void keepStartingJobs(server, client);
 }
 
+/** A third party's server behind the wrapper, called by a client with a deadline and a breaker of its own. */
+async function startWrapped(): Promise<void> {
+  const wrapper = fileURLToPath(new URL('../wrapper.js', import.meta.url));
+  const everything = createRequire(import.meta.url).resolve(
+    '@modelcontextprotocol/server-everything/dist/index.js',
+  );
+  const args = [
+    wrapper,
+    'wrap',
+    '--name',
+    'everything',
+    '--endpoint',
+    endpoint,
+    '--environment',
+    ENVIRONMENT,
+    '--',
+    process.execPath,
+    everything,
+  ];
+  const client = new Client({ name: 'planner', version: '1.0.0' });
+  instrumentClient(client, { endpoint, timeoutMs: 2_000, breaker: { failures: 3, cooldownMs: 20_000 } });
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, stderr: 'ignore' }));
+  for (const began = Date.now(); ; await sleep(secondsToNextCall(0.5) * 1_000)) {
+    // For half a minute in every five, it asks for more than its own deadline allows.
+    const overreaches = Math.floor((Date.now() - began) / 30_000) % 10 === 5;
+    const request = overreaches
+      ? { name: 'trigger-long-running-operation', arguments: { duration: 5, steps: 5 } }
+      : { name: 'get-sum', arguments: { a: 1, b: 2 } };
+    await client.callTool(request).catch(() => {});
+  }
+}
+
 // One at a time, so that the first servers' story is under way while the rest start.
 for (const member of FLEET.slice(0, 3)) await startMember(member);
 for (const server of JOB_SERVERS) await startJobServer(server);
 for (const member of FLEET.slice(3)) await startMember(member);
+await startWrapped();

@@ -4,8 +4,9 @@ import { alerts } from '../db/alert-schema';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { series, tickRollups } from '../db/schema';
-import { readServers, type ServerRow } from '../fleet/find-server';
+import { readUnretired, type ServerRow } from '../fleet/find-server';
 import { groupBy } from '../group-by';
+import { isUnnamed } from '../ingest/names';
 import { readLiveStates } from '../live/live-state';
 import { isRefusing } from '../live/circuits';
 import { ALL_TOOLS } from '../rollups/tally';
@@ -24,6 +25,7 @@ import { isFiring, readAlerts } from './store-alerts';
 // Between thorough rounds, only trouble as new as this is looked into.
 const NEWS_MS = 20 * SECOND;
 const THOROUGH_EVERY_MS = 10 * SECOND;
+const UNNAMED_HOLD_MS = MINUTE;
 const FEW_CALLS = 200;
 
 export interface Case {
@@ -94,7 +96,7 @@ export class Gatherer {
     if (thorough) this.#thoroughAt = now;
     this.#habits.newRound(now);
 
-    const all = await readServers(db);
+    const all = await readUnretired(db);
     const troubles = groupBy(await readTroubles(db, now), (trouble) => trouble.serverId);
     const liveOf = await readLiveStates(db, all, now);
     const firing = new Map((await readAlerts(db, isFiring)).map(({ alert }) => [alert.serverId, alert]));
@@ -139,10 +141,12 @@ export class Gatherer {
       const past = pastOf.get(server.id) ?? [];
       // What someone resolved by hand, they have called normal.
       const incidents = past.filter(({ byHand }) => !byHand);
+      // The server's own span may yet arrive, and take these calls with it.
+      const settledUntil = isUnnamed(server.name) ? now - UNNAMED_HOLD_MS : Infinity;
       const whole = { id: ALL_TOOLS, kind: 'server', name: null, wait: false } as const;
       const scopes = [whole, ...chosen[at]!].map(({ id, kind, name, wait }) => {
         const own = (slices.get(seriesKey(server.id, id)) ?? []).filter(
-          (slice) => !incidents.some((incident) => overlaps(slice, incident)),
+          (slice) => slice.to <= settledUntil && !incidents.some((incident) => overlaps(slice, incident)),
         );
         return { id, kind, name, wait, slices: own, baseline: NO_BASELINE };
       });

@@ -149,10 +149,18 @@ async function circuitsOverTime(
       ...opened,
       ...[...last.values()].filter(({ state, at }) => state !== 'closed' && at > now - 10 * MINUTE),
     ];
-    const circuits = open.map(({ tool, cause }) => {
+    const circuits = open.map(({ caller, tool, cause }) => {
       const instances = new Set(open.filter((other) => other.tool === tool).map((other) => other.instance))
         .size;
-      return { tool, state: 'open' as const, instances, ofInstances: instances, cause, nextProbeAt: null };
+      return {
+        caller,
+        tool,
+        state: 'open' as const,
+        instances,
+        ofInstances: instances,
+        cause,
+        nextProbeAt: null,
+      };
     });
     return { circuits, running: [], jobs: [], liveInstances: 1, reporting: true, silentSince: null };
   };

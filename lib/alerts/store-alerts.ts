@@ -38,31 +38,41 @@ export function idOf(given: string, what: string): string {
   return id;
 }
 
-function changeFiring(
-  db: Db,
-  given: string,
-  change: (alert: Alert, tx: Db) => Alert | Promise<Alert>,
-): Promise<void> {
+export const isFiring: SQL = isNull(alerts.resolvedAt);
+
+async function findAlert(db: Db, given: string): Promise<Alert> {
+  const [found] = await readAlerts(db, eq(alerts.id, idOf(given, 'alert')));
+  if (!found) throw new RequestError(404, 'there is no alert with this id');
+  return found.alert;
+}
+
+export function acknowledge(db: Db, id: string, now: number): Promise<void> {
   return db.transaction(async (tx) => {
     await lock(tx, 'alerts');
-    const [found] = await readAlerts(tx, eq(alerts.id, idOf(given, 'alert')));
-    if (!found) throw new RequestError(404, 'there is no alert with this id');
-    if (found.alert.resolvedAt === null) await writeAlerts(tx, [await change(found.alert, tx)]);
+    const alert = await findAlert(tx, id);
+    if (alert.resolvedAt === null)
+      await writeAlerts(tx, [{ ...alert, acknowledgedAt: alert.acknowledgedAt ?? now }]);
   });
 }
 
-export const acknowledge = (db: Db, id: string, now: number): Promise<void> =>
-  changeFiring(db, id, (alert) => ({ ...alert, acknowledgedAt: alert.acknowledgedAt ?? now }));
+export async function endAlertsOf(tx: Db, serverId: number, now: number): Promise<void> {
+  await lock(tx, 'server', [serverId]);
+  await lock(tx, 'alerts');
+  await tx
+    .update(alerts)
+    .set({ endedAt: now, resolvedAt: now, byHand: true })
+    .where(and(eq(alerts.serverId, serverId), isFiring));
+  // Their silence has been explained, and must not fire again.
+  await tx
+    .update(instances)
+    .set({ phase: 'stopped' })
+    .where(and(eq(instances.serverId, serverId), inArray(instances.phase, ['silent', 'crashed'])));
+}
 
 /** For a server that will send no healthy call again, or whose new level is to count as normal. */
-export const resolveByHand = (db: Db, id: string, now: number): Promise<void> =>
-  changeFiring(db, id, async (alert, tx) => {
-    // Their silence has been explained, and must not fire again.
-    await tx
-      .update(instances)
-      .set({ phase: 'stopped' })
-      .where(and(eq(instances.serverId, alert.serverId), inArray(instances.phase, ['silent', 'crashed'])));
-    return { ...alert, endedAt: now, resolvedAt: now, byHand: true };
+export function resolveByHand(db: Db, id: string, now: number): Promise<void> {
+  return db.transaction(async (tx) => {
+    const { serverId, resolvedAt } = await findAlert(tx, id);
+    if (resolvedAt === null) await endAlertsOf(tx, serverId, now);
   });
-
-export const isFiring: SQL = isNull(alerts.resolvedAt);
+}

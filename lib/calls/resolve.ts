@@ -1,8 +1,9 @@
+/** A call is a pure function of its rows. Their order plays no part. */
 import type { Outcome } from '../../shim/src/conventions';
 import type { SpanRow } from '../db/schema';
 import { SECOND } from '../time';
 
-/** One request, counted once however many spans describe it. */
+/** One request, however many spans describe it. */
 export interface Call {
   serverId: number;
   seriesId: number;
@@ -10,6 +11,8 @@ export interface Call {
   wait: boolean;
   /** It counts, but its duration is not known. */
   untimed?: boolean;
+  /** None of its spans could have shown a timeout. */
+  blind?: boolean;
   outcome: Outcome;
   /** A `client_timeout` that was read from the moment at which the caller left. */
   inferred: boolean;
@@ -32,50 +35,111 @@ export function isNearUsualDeadline(durationMs: number): boolean {
 export const rowKey = (traceId: string, spanId: string, role: SpanRow['role']): string =>
   `${traceId}${spanId}${role}`;
 
-function resolveCall(own: SpanRow, caller: SpanRow | undefined, followUp: SpanRow | undefined): Call {
-  const callerLeft = caller?.outcome === 'client_timeout' || caller?.outcome === 'cancelled';
-  const callerKnowsBetter = callerLeft || (own.role === 'lost' && caller?.outcome === 'ok');
-  const ending = caller && callerKnowsBetter ? caller : own;
-  const inferred = !caller && own.unexplained && isNearUsualDeadline(own.durationMs);
-  const overrunMs = (followUp ?? own).durationMs - ending.durationMs;
+/** Whether a row can have a child that describes the same call. */
+export const canContinue = ({ role, layer, toolCall }: SpanRow): boolean =>
+  toolCall && role !== 'follow_up' && (role === 'client' || layer !== 'shim');
+
+/** Any other child of a server's span is a new call, which its handler made. */
+const continues = (parent: SpanRow, child: SpanRow): boolean =>
+  canContinue(parent) &&
+  child.toolCall &&
+  (parent.role === 'client' ||
+    parent.layer === 'proxy' ||
+    (child.layer === 'inner' && child.role === 'server'));
+
+/** Whether the row nearer the caller knows better how the call ended. */
+function overrules(outer: SpanRow, inner: SpanRow): boolean {
+  switch (outer.outcome) {
+    case 'client_timeout':
+      return true;
+    case 'cancelled':
+      return (
+        !outer.unexplained || !['client_timeout', 'cancelled'].includes(inner.outcome) || inner.unexplained
+      );
+    // A caller reads these from the reply, and the server knows when they really happened.
+    case 'timeout':
+    case 'rejected':
+      return inner.outcome !== outer.outcome;
+    case 'disconnected':
+    case 'lost':
+      return (
+        inner.outcome !== 'lost' &&
+        inner.outcome !== 'client_timeout' &&
+        (outer.role !== 'client' || inner.outcome !== 'disconnected' || outer.outcome === 'lost')
+      );
+    case 'error':
+    case 'caller_error':
+      return (
+        inner.outcome === 'ok' ||
+        inner.outcome === 'disconnected' ||
+        (inner.outcome === 'cancelled' && inner.unexplained)
+      );
+    case 'ok':
+      return inner.outcome === 'lost';
+  }
+}
+
+/** `chain` runs from the caller inwards. */
+function resolveCall(chain: readonly SpanRow[], followUpOf: (row: SpanRow) => SpanRow | undefined): Call {
+  const ending = chain.reduceRight((inner, outer) => (overrules(outer, inner) ? outer : inner));
+  const servers = chain.filter((row) => row.role !== 'client');
+  const own = servers.at(-1) ?? chain.findLast((row) => row.named) ?? chain[0]!;
+  const callerSaw = chain
+    .slice(0, chain.indexOf(ending))
+    .some((row) => row.role === 'client' && row.outcome !== 'ok');
+  const inferred = ending.unexplained && !callerSaw && isNearUsualDeadline(ending.durationMs);
+  const overrunMs =
+    Math.max(0, ...servers.map((row) => (followUpOf(row) ?? row).durationMs)) - ending.durationMs;
   return {
     serverId: own.serverId ?? 0,
     seriesId: own.seriesId ?? 0,
     toolCall: own.toolCall,
-    wait: own.wait,
+    wait: chain.some((row) => row.wait),
+    blind:
+      ending.outcome !== 'caller_error' && ending.outcome !== 'rejected' && chain.every((row) => row.blind),
     outcome: inferred ? 'client_timeout' : ending.outcome,
     inferred,
     endedAt: ending.endedAt,
     durationMs: ending.durationMs,
-    overrunMs: overrunMs > MIN_OVERRUN_MS ? overrunMs : 0,
+    overrunMs:
+      overrunMs > MIN_OVERRUN_MS && !['ok', 'error', 'caller_error'].includes(ending.outcome) ? overrunMs : 0,
   };
 }
 
-/** The calls that rows describe, by the key of their server's span. The order of the rows plays no part. */
+/** The calls that rows describe, by the key of each one's outermost span. */
 export function resolveCalls(rows: ReadonlyMap<string, SpanRow>): Map<string, Call> {
+  const find = (traceId: string, spanId: string, role: SpanRow['role']): SpanRow | undefined =>
+    rows.get(rowKey(traceId, spanId, role));
   const requests = [...rows.values()].filter(
     ({ role, traceId, spanId }) =>
-      role === 'server' || (role === 'lost' && !rows.has(rowKey(traceId, spanId, 'server'))),
+      role !== 'follow_up' && !(role === 'lost' && find(traceId, spanId, 'server')),
   );
-  const callerOf = (own: SpanRow): SpanRow | undefined =>
-    own.toolCall && own.parentId ? rows.get(rowKey(own.traceId, own.parentId, 'client')) : undefined;
 
-  // A gateway can try several times under one caller's span. The caller saw only the last attempt end.
-  const lastAttempt = new Map<SpanRow, SpanRow>();
-  for (const own of requests) {
-    const caller = callerOf(own);
-    const rival = caller && lastAttempt.get(caller);
-    const isLater =
-      !rival || own.endedAt > rival.endedAt || (own.endedAt === rival.endedAt && own.spanId > rival.spanId);
-    if (caller && isLater) lastAttempt.set(caller, own);
+  // A gateway can try several times under one span. Its caller saw only the last attempt end.
+  const next = new Map<SpanRow, SpanRow>();
+  for (const row of requests) {
+    const { traceId, parentId } = row;
+    const parent =
+      parentId &&
+      (find(traceId, parentId, 'client') ??
+        find(traceId, parentId, 'server') ??
+        find(traceId, parentId, 'lost'));
+    if (!parent || parent === row || !continues(parent, row)) continue;
+    const rival = next.get(parent);
+    if (!rival || row.endedAt > rival.endedAt || (row.endedAt === rival.endedAt && row.spanId > rival.spanId))
+      next.set(parent, row);
   }
 
+  const inner = new Set(next.values());
   const calls = new Map<string, Call>();
-  for (const own of requests) {
-    const caller = callerOf(own);
-    const followUp = rows.get(rowKey(own.traceId, own.spanId, 'follow_up'));
-    const call = resolveCall(own, caller && lastAttempt.get(caller) === own ? caller : undefined, followUp);
-    calls.set(rowKey(own.traceId, own.spanId, 'server'), call);
+  for (const head of requests.filter((row) => !inner.has(row))) {
+    const chain = [head];
+    for (let row = next.get(head); row; row = next.get(row)) chain.push(row);
+    const key = rowKey(head.traceId, head.spanId, head.role === 'lost' ? 'server' : head.role);
+    calls.set(
+      key,
+      resolveCall(chain, ({ traceId, spanId }) => find(traceId, spanId, 'follow_up')),
+    );
   }
   return calls;
 }

@@ -16,6 +16,8 @@ export interface Figures {
   outcomes: OutcomeCounts;
   /** How many of the client timeouts were inferred. */
   inferredTimeouts: number;
+  /** Calls that ran, and whose source cannot see timeouts. If that is all of them, `timeoutRate` is `null`. */
+  blindCalls: number;
   /** Calls whose handler worked on after they were cut off, and for how long in all. */
   overruns: { calls: number; totalMs: number };
 }
@@ -77,7 +79,10 @@ export function figuresOf(tally: Tally): Figures {
   return {
     calls: callsIn(tally),
     timeouts: timeoutsIn(tally),
-    timeoutRate: share(timeoutsIn(tally), attemptsIn(tally)),
+    timeoutRate:
+      tally.blind >= attemptsIn(tally) && timeoutsIn(tally) === 0
+        ? null
+        : share(timeoutsIn(tally), attemptsIn(tally)),
     meanMs: mean && Math.round(mean * 1_000) / 1_000,
     p50Ms: p50.ms,
     p95Ms: p95.ms,
@@ -85,6 +90,7 @@ export function figuresOf(tally: Tally): Figures {
     lowerBound: { p50: p50.lowerBound, p95: p95.lowerBound, p99: p99.lowerBound },
     outcomes: Object.fromEntries(OUTCOMES.map((outcome) => [outcome, tally[outcome]])) as OutcomeCounts,
     inferredTimeouts: tally.inferred,
+    blindCalls: tally.blind,
     overruns: { calls: tally.overruns, totalMs: Math.round(tally.overrunMs) },
   };
 }

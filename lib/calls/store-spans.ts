@@ -5,7 +5,7 @@ import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import { type SpanRow, spans } from '../db/schema';
 import { DAY, floorTo, HOUR } from '../time';
-import { type Call, resolveCalls, rowKey } from './resolve';
+import { type Call, canContinue, resolveCalls, rowKey } from './resolve';
 
 /** A call to add to the rollups, or to take back out. */
 export interface Change {
@@ -53,9 +53,7 @@ async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Map<strin
       { traceId, id: spanId },
       ...(parentId && toolCall ? [{ traceId, id: parentId }] : []),
     ]);
-    const callers = frontier
-      .filter((row) => row.role === 'client')
-      .map(({ traceId, spanId }) => ({ traceId, id: spanId }));
+    const callers = frontier.filter(canContinue).map(({ traceId, spanId }) => ({ traceId, id: spanId }));
     const found = [...(await byId(ids)), ...(await byParent(callers))];
     frontier = found.filter((row) => !partners.has(keyOf(row)));
     for (const row of found) partners.set(keyOf(row), row);
@@ -64,8 +62,11 @@ async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Map<strin
 }
 
 /** Stores the rows that are new, and returns what they change: the calls as they are now, minus as they were. */
-export async function storeSpans(tx: Db, rows: readonly SpanRow[]): Promise<Change[]> {
-  if (rows.length === 0) return [];
+export async function storeSpans(
+  tx: Db,
+  rows: readonly SpanRow[],
+): Promise<{ fresh: SpanRow[]; changes: Change[] }> {
+  if (rows.length === 0) return { fresh: [], changes: [] };
   await lock(
     tx,
     'trace',
@@ -74,9 +75,11 @@ export async function storeSpans(tx: Db, rows: readonly SpanRow[]): Promise<Chan
   const before = await readPartners(tx, rows);
   const after = new Map(before);
   const fresh = rows.filter((row) => !after.has(keyOf(row)) && after.set(keyOf(row), row));
-  if (fresh.length === 0) return [];
+  if (fresh.length === 0) return { fresh, changes: [] };
   await tx.insert(spans).select(allOf(spans, fresh));
 
   const old = resolveCalls(before);
-  return [...resolveCalls(after)].flatMap(([key, call]) => difference(old.get(key), call));
+  const current = resolveCalls(after);
+  const keys = new Set([...old.keys(), ...current.keys()]);
+  return { fresh, changes: [...keys].flatMap((key) => difference(old.get(key), current.get(key))) };
 }

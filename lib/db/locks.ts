@@ -22,3 +22,8 @@ export async function lock(tx: Db, kind: keyof typeof LOCK, keys: Iterable<numbe
     sql`select pg_advisory_xact_lock(${LOCK[kind]}::int, stripe) from unnest(${sql.param(stripes)}::int[]) as stripe`,
   );
 }
+
+/** Shuts out every other holder of these classes. */
+export async function lockAll(tx: Db, ...kinds: (keyof typeof LOCK)[]): Promise<void> {
+  for (const kind of kinds) await lock(tx, kind, Array(STRIPES).keys());
+}

@@ -9,8 +9,8 @@ import {
   circuitChanges,
   dayRollups,
   hourRollups,
-  ingestCounts,
   minuteRollups,
+  sources,
   spans,
   tickRollups,
 } from './schema';
@@ -82,7 +82,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
   await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
   await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
   await db.delete(silences).where(lt(silences.expiresAt, now));
-  await db.delete(ingestCounts).where(lt(ingestCounts.hour, now - KEEP.hours));
+  await db.delete(sources).where(lt(sources.hour, now - KEEP.minutes));
 }
 
 export async function dropOldTicks(db: Db, now: number): Promise<void> {

@@ -18,6 +18,8 @@ import { bytes, hex128, instant, spanId } from './columns';
 
 export const outcome = pgEnum('outcome', OUTCOMES);
 export const spanRole = pgEnum('span_role', ['server', 'client', 'follow_up', 'lost']);
+/** A proxy's child, and an inner span's parent, describe the same call as it does. */
+export const spanLayer = pgEnum('span_layer', ['plain', 'shim', 'proxy', 'inner']);
 export const seriesKind = pgEnum('series_kind', ['tool', 'method', 'job']);
 export const instancePhase = pgEnum('instance_phase', [...PHASES, 'silent']);
 
@@ -29,11 +31,30 @@ export const servers = pgTable(
     name: text('name').notNull(),
     version: text('version'),
     lastSeenAt: instant('last_seen_at'),
+    /** It has sent heartbeats or jobs of its own, so it is listed even with no calls. */
+    reports: boolean('reports').notNull().default(false),
+    /** It is retired until it is seen after this. */
+    retiredAt: instant('retired_at'),
     /** The end of any made-up history. */
     syntheticUntil: instant('synthetic_until'),
   },
   (table) => [unique().on(table.name, table.environment)],
 );
+
+/** A name whose spans count for another server. */
+export const aliases = pgTable(
+  'aliases',
+  {
+    id: integer('id').primaryKey().generatedAlwaysAsIdentity(),
+    environment: text('environment').notNull(),
+    name: text('name').notNull(),
+    serverId: integer('server_id').notNull(),
+  },
+  (table) => [unique().on(table.name, table.environment)],
+);
+
+/** One row for each time that a name came to mean another id. */
+export const catalogChanges = pgTable('catalog_changes', { at: instant('at').notNull() });
 
 /** A tool, another method or a kind of job of one server: anything that has figures of its own. */
 export const series = pgTable(
@@ -73,6 +94,11 @@ export const spans = pgTable(
     seriesId: integer('series_id'),
     role: spanRole('role').notNull(),
     outcome: outcome('outcome').notNull(),
+    layer: spanLayer('layer').notNull(),
+    /** Its producer cannot see timeouts. */
+    blind: boolean('blind').notNull(),
+    /** False on a caller's span that names no server. */
+    named: boolean('named').notNull(),
     toolCall: boolean('tool_call').notNull(),
     wait: boolean('wait').notNull(),
     unexplained: boolean('unexplained').notNull(),
@@ -114,6 +140,7 @@ function rollupTable<Name extends string>(name: Name) {
       rejected: integer('rejected').notNull(),
       lost: integer('lost').notNull(),
       inferred: integer('inferred').notNull(),
+      blind: integer('blind').notNull(),
       overruns: integer('overruns').notNull(),
       finished: bytes('finished').notNull(),
       timedOut: bytes('timed_out').notNull(),
@@ -138,6 +165,7 @@ export interface ReportedCall {
   client: string | null;
   limitMs: number | null;
   wait: boolean;
+  proxy: boolean;
   elapsedMs: number;
   /** Set when the call was cut off and its handler works on. */
   outcome: Outcome | null;
@@ -166,6 +194,8 @@ export const instances = pgTable(
   {
     serverId: integer('server_id').notNull(),
     instance: text('instance').notNull(),
+    /** Set if the process is one of the server's callers, with a breaker for it. */
+    caller: text('caller'),
     phase: instancePhase('phase').notNull(),
     sequence: bigint('sequence', { mode: 'number' }).notNull(),
     intervalMs: doublePrecision('interval_ms').notNull(),
@@ -175,6 +205,9 @@ export const instances = pgTable(
     transport: text('transport'),
     ephemeral: boolean('ephemeral').notNull(),
     callsReported: bigint('calls_reported', { mode: 'number' }).notNull(),
+    /** Those that it had reported at its first heartbeat, at `firstAt`, and those that have arrived since. */
+    callsReceived: bigint('calls_received', { mode: 'number' }).notNull(),
+    firstAt: instant('first_at').notNull(),
     spansDropped: bigint('spans_dropped', { mode: 'number' }).notNull(),
     calls: jsonb('calls').$type<ReportedCall[]>().notNull(),
     jobs: jsonb('jobs').$type<ReportedJob[]>().notNull(),
@@ -196,6 +229,7 @@ export const circuitChanges = pgTable(
     spanId: spanId('span_id').notNull(),
     at: instant('at').notNull(),
     instance: text('instance').notNull(),
+    caller: text('caller'),
     tool: text('tool').notNull(),
     state: text('state').$type<CircuitState>().notNull(),
     cause: text('cause'),
@@ -206,11 +240,21 @@ export const circuitChanges = pgTable(
   ],
 );
 
-/** What became of the spans that arrived in each hour. */
-export const ingestCounts = pgTable('ingest_counts', {
-  hour: instant('hour').primaryKey(),
-  accepted: bigint('accepted', { mode: 'number' }).notNull(),
-  ignored: bigint('ignored', { mode: 'number' }).notNull(),
-  rejected: bigint('rejected', { mode: 'number' }).notNull(),
-  lastRejection: text('last_rejection'),
-});
+/** What became of the spans that each service sent in each hour. */
+export const sources = pgTable(
+  'sources',
+  {
+    hour: instant('hour').notNull(),
+    service: text('service').notNull(),
+    environment: text('environment').notNull(),
+    dialect: text('dialect'),
+    accepted: bigint('accepted', { mode: 'number' }).notNull(),
+    ignored: bigint('ignored', { mode: 'number' }).notNull(),
+    rejected: bigint('rejected', { mode: 'number' }).notNull(),
+    lastIgnored: text('last_ignored'),
+    lastRejection: text('last_rejection'),
+    lastAt: instant('last_at').notNull(),
+    leastDelayMs: doublePrecision('least_delay_ms'),
+  },
+  (table) => [primaryKey({ columns: [table.hour, table.service, table.environment] })],
+);

@@ -1,16 +1,18 @@
-import { and, gte, lt, or } from 'drizzle-orm';
+import { and, eq, gte, lt, or } from 'drizzle-orm';
+import { CONNECT } from '../../shim/src/conventions';
 import type { Alert } from '../alerts/alert';
 import { headlineOf } from '../alerts/detect/judge';
 import { isFiring, readAlerts } from '../alerts/store-alerts';
+import { badIn } from '../calls/stats';
 import { alerts } from '../db/alert-schema';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
-import type { InstanceRow } from '../db/schema';
+import { type InstanceRow, series } from '../db/schema';
 import { formatAge } from '../format';
 import { groupBy } from '../group-by';
 import type { Circuit, ToolCircuits } from '../live/circuits';
 import { readLiveStates } from '../live/live-state';
-import { finestWidth } from '../rollups/grains';
+import { finestWidth, widen } from '../rollups/grains';
 import { readTallies } from '../rollups/read';
 import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../rollups/tally';
 import { DAY, floorTo, HOUR, iso, MINUTE, type Range, SECOND } from '../time';
@@ -100,6 +102,27 @@ async function readEndings(
   };
 }
 
+/** How often callers failed to connect in the range's last five minutes, by server. */
+async function readConnectFailures(
+  db: Db,
+  serverIds: number[],
+  range: Range,
+  now: number,
+): Promise<Map<number, number>> {
+  const own = await db
+    .select({ id: series.id, serverId: series.serverId })
+    .from(series)
+    .where(and(isAmong(series.serverId, serverIds), eq(series.kind, 'method'), eq(series.name, CONNECT)));
+  const end = Math.min(range.to, now);
+  const recent = widen({ from: Math.max(range.from, end - RECENT_MS), to: range.to }, now);
+  const rows = await readTallies(db, {
+    serverIds: own.map(({ serverId }) => serverId),
+    seriesIds: own.map(({ id }) => id),
+    range: recent,
+  });
+  return new Map(rows.map(({ serverId, tally }) => [serverId, badIn(tally)]));
+}
+
 /** The status of a range that has ended rests on its calls and alerts: live state says nothing about then. */
 export async function assess(
   db: Db,
@@ -109,7 +132,8 @@ export async function assess(
 ): Promise<Assessment[]> {
   const serverIds = servers.map((server) => server.id);
   const isLive = range.to > now - MINUTE;
-  const [endings, usual, liveOf, firing] = await Promise.all([
+  const [connectFailures, endings, usual, liveOf, firing] = await Promise.all([
+    readConnectFailures(db, serverIds, range, now),
     readEndings(db, serverIds, range, now),
     readServerTallies(db, serverIds, usualBefore(Math.min(range.to, now), now)),
     readLiveStates(db, servers, now),
@@ -142,6 +166,7 @@ export async function assess(
       status: statusOf({
         ...endings(server.id),
         usual: usual(server.id),
+        connectFailures: connectFailures.get(server.id) ?? 0,
         alert,
         ...(isLive ? present : NO_PRESENT),
       }),

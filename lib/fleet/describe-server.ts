@@ -7,6 +7,7 @@ import { type Circuit, isRefusing } from '../live/circuits';
 import { widen } from '../rollups/grains';
 import { readTallies } from '../rollups/read';
 import { ALL_TOOLS, emptyTally } from '../rollups/tally';
+import { missingCalls } from '../status/describe-status';
 import { iso, type Range } from '../time';
 import { assess, type Condition } from './assess';
 import type { ServerRow } from './find-server';
@@ -28,10 +29,13 @@ export interface Instance extends Pick<
   InstanceRow,
   'instance' | 'phase' | 'version' | 'transport' | 'ephemeral' | 'callsReported' | 'spansDropped'
 > {
+  /** Reported, and lost on the way. */
+  missingCalls: number;
   lastHeartbeatAt: string;
 }
 
 export interface ServerDetail extends Frame, Stats, Condition {
+  retired: boolean;
   tools: ToolStats[];
   /** Each kind of job, whose `calls` are the jobs that ended. They are in none of the server's figures. */
   jobs: JobStats[];
@@ -52,6 +56,7 @@ function describeInstance(row: InstanceRow): Instance {
     ephemeral,
     callsReported,
     spansDropped,
+    missingCalls: missingCalls(row),
     lastHeartbeatAt: iso(arrivedAt),
   };
 }
@@ -89,6 +94,7 @@ export async function describeServer(
     ...frameOf(range, now),
     ...statsOf({ id: ALL_TOOLS, name: server.name }),
     ...condition,
+    retired: (server.retiredAt ?? -1) >= (server.lastSeenAt ?? 0),
     tools: tools.toSorted((a, b) => trouble(b) - trouble(a)),
     jobs: names
       .filter(({ kind }) => kind === 'job')

@@ -1,16 +1,50 @@
-import { eq, sql } from 'drizzle-orm';
+import { and, eq, not, type SQL, sql } from 'drizzle-orm';
+import { OUTCOMES } from '../../shim/src/conventions';
 import type { Db } from '../db/database';
-import { servers } from '../db/schema';
+import { aliases, servers } from '../db/schema';
 import { RequestError } from '../errors';
 import { cleanName } from '../ingest/names';
 
 export type ServerRow = typeof servers.$inferSelect;
 
+export const isRetired: SQL = sql`coalesce(${servers.retiredAt} >= coalesce(${servers.lastSeenAt}, '-infinity'), false)`;
+
+/** A caller's or a proxy's span counts under the name that it gives until the server's own arrives, which can leave that name empty. */
+const isReal: SQL = sql`(servers.reports
+  or exists (select from day_rollups where server_id = servers.id and ${sql.raw(OUTCOMES.join(' + '))} > 0))`;
+
+export const readUnretired = (db: Db): Promise<ServerRow[]> =>
+  db.select().from(servers).where(not(isRetired));
+
 export function readServers(db: Db, environment?: string): Promise<ServerRow[]> {
   return db
     .select()
     .from(servers)
-    .where(environment === undefined ? undefined : eq(servers.environment, environment));
+    .where(
+      and(
+        not(isRetired),
+        isReal,
+        environment === undefined ? undefined : eq(servers.environment, environment),
+      ),
+    );
+}
+
+async function findAlias(
+  db: Db,
+  name: string,
+  environment: string | undefined,
+): Promise<ServerRow | undefined> {
+  const [found] = await db
+    .select({ server: servers })
+    .from(aliases)
+    .innerJoin(servers, eq(servers.id, aliases.serverId))
+    .where(
+      and(
+        sql`lower(${aliases.name}) = lower(${name}::text)`,
+        environment === undefined ? undefined : eq(aliases.environment, environment),
+      ),
+    );
+  return found?.server;
 }
 
 /** The one that `server` names, or else all. */
@@ -29,18 +63,18 @@ export async function findServer(db: Db, given: string, environment: string | un
   const similar = await db
     .select()
     .from(servers)
-    .where(sql`lower(${servers.name}) = lower(${name}::text)`)
+    .where(and(sql`lower(${servers.name}) = lower(${name}::text)`, isReal))
     .orderBy(servers.environment, servers.name);
   const here = similar.filter((server) => environment === undefined || server.environment === environment);
   const exact = here.filter((server) => server.name === name);
   const matches = exact.length > 0 ? exact : here;
 
-  const [first] = matches;
+  const first = matches[0] ?? (await findAlias(db, name, environment));
   if (!first) {
     const where = environment === undefined ? '' : ` in the environment "${environment}"`;
     throw new RequestError(404, `no server named "${name}" has reported${where}`);
   }
-  if (matches.length === 1) return first;
+  if (matches.length <= 1) return first;
   const environments = [...new Set(matches.map((server) => server.environment))];
   const message =
     environments.length > 1

@@ -1,9 +1,9 @@
 import { figuresOf, type Stats } from '../calls/stats';
 import type { Db } from '../db/database';
-import { countsOfLastDay, type IngestCounts } from '../ingest/counts';
 import { stepFor, stepsIn, widen } from '../rollups/grains';
 import { readCounts } from '../rollups/read';
 import { ALL_TOOLS } from '../rollups/tally';
+import { countsOfLastDay, type IngestCounts } from '../status/describe-status';
 import type { Range } from '../time';
 import { assess, type Condition, readServerTallies } from './assess';
 import { readServers } from './find-server';

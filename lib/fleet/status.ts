@@ -9,7 +9,7 @@ import {
 } from '../calls/stats';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../format';
 import type { JobView } from '../jobs/view';
-import { describeCircuits, isRefusing, type ToolCircuits } from '../live/circuits';
+import { circuitName, describeCircuits, isRefusing, type ToolCircuits } from '../live/circuits';
 import type { RunningCall } from '../live/running';
 import { size } from '../rollups/histogram';
 import type { Tally } from '../rollups/tally';
@@ -48,6 +48,7 @@ export interface Evidence {
   latest: readonly Window[];
   /** The day before those. */
   usual: Tally;
+  connectFailures: number;
   alert: { summary: string } | null;
   circuits: readonly ToolCircuits[];
   running: readonly RunningCall[];
@@ -119,10 +120,10 @@ export function statusOf(evidence: Evidence): Status {
 
   const [open, ...alsoOpen] = evidence.circuits.filter(isRefusing);
   if (open) {
-    const more = alsoOpen.length > 0 ? ` (and ${plural(alsoOpen.length, 'other tool')})` : '';
+    const more = alsoOpen.length > 0 ? ` (and ${plural(alsoOpen.length, 'other circuit')})` : '';
     return status(
       'circuit_open',
-      `${open.tool} is ${describeCircuits(open)}${more}${open.cause ? `: ${open.cause}` : ''}`,
+      `${circuitName(open)} is ${describeCircuits(open)}${more}${open.cause ? `: ${open.cause}` : ''}`,
     );
   }
   const stuck = running.filter((call) => call.stuck);
@@ -137,6 +138,9 @@ export function statusOf(evidence: Evidence): Status {
       : latest.find(({ tally }) => badIn(tally) >= Math.max(SPIKE.calls, SPIKE.share * callsIn(tally)));
   if (failing)
     return status('failing', [describeFailures(failing, usual), silence].filter(Boolean).join('. '));
+  const { connectFailures } = evidence;
+  if (connectFailures > FAILING_SHARE * callsIn(recent.tally))
+    return status('failing', `${plural(connectFailures, 'attempt')} to connect failed in ${recent.length}`);
   if (silence) return status('silent', silence);
   const slowdown = [recent, ...latest].map((window) => describeSlowdown(window, usual)).find(Boolean);
   if (slowdown) return status('slow', slowdown);

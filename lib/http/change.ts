@@ -1,5 +1,6 @@
 import { RequestError } from '../errors';
-import { answer, type Asking } from './answer';
+import { findServer, type ServerRow } from '../fleet/find-server';
+import { answer, type Asking, type serverRoute } from './answer';
 import { readLimited } from './read-limited';
 
 const MAX_BODY_BYTES = 64 * 1024;
@@ -41,4 +42,14 @@ export function changeRoute(
         {}
       );
     });
+}
+
+/** The same, for a route under `/api/v1/servers/{name}`. */
+export function serverChangeRoute(
+  change: (server: ServerRow, asking: Asking & { body: unknown }) => Promise<void>,
+): ReturnType<typeof serverRoute> {
+  return (request, context) =>
+    changeRoute(async (asking) =>
+      change(await findServer(asking.db, (await context.params).name, asking.query.environment), asking),
+    )(request, { params: Promise.resolve({}) });
 }

@@ -1,8 +1,9 @@
-import { inArray, sql } from 'drizzle-orm';
+import { inArray, not, sql } from 'drizzle-orm';
 import { unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
-import { series, servers } from '../db/schema';
+import { aliases, catalogChanges, series, servers } from '../db/schema';
+import { isRetired } from '../fleet/find-server';
 import { LIMITS } from '../limits';
 import { OTHER } from './names';
 import type { ServerName, Signal, Subject } from './signal';
@@ -21,10 +22,25 @@ function roomFor({ subject, span }: Extract<Signal, { type: 'request' }>): numbe
   return span.outcome === 'error' && !subject.registered ? LIMITS.toolsNamedByErrors : LIMITS.toolsPerServer;
 }
 
-/** Ids for the names of servers and their tools. An id never changes, so each process can remember them. */
+/** Thrown to undo a transaction that used ids which no longer hold. */
+export const STALE = new Error('the catalog has changed');
+
+/** Ids for the names of servers and their tools. Each process remembers them until an alias changes. */
 export class Catalog {
   readonly #servers = new Map<string, number>();
   readonly #series = new Map<string, Map<string, number>>();
+
+  #changes = 0;
+
+  /** Call it under a server's lock, which a change of aliases cannot share. */
+  async insistCurrent(tx: Db): Promise<void> {
+    const changes = await tx.$count(catalogChanges);
+    if (changes === this.#changes) return;
+    this.#changes = changes;
+    this.#servers.clear();
+    this.#series.clear();
+    throw STALE;
+  }
 
   /** `undefined` once the fleet is at its limit. */
   serverId(server: ServerName): number | undefined {
@@ -62,12 +78,16 @@ export class Catalog {
     const columns = { id: servers.id, environment: servers.environment, name: servers.name };
     const rows = await db.transaction(async (tx) => {
       await lock(tx, 'catalog');
-      const known = await tx.select(columns).from(servers);
+      const active = await tx.$count(servers, not(isRetired));
+      const renamed = await tx
+        .select({ id: aliases.serverId, environment: aliases.environment, name: aliases.name })
+        .from(aliases);
+      const known = [...(await tx.select(columns).from(servers)), ...renamed];
       const missing = new Map(
         wanted.map(({ environment, name }) => [serverKey({ environment, name }), { environment, name }]),
       );
       for (const server of known) missing.delete(serverKey(server));
-      const fitting = [...missing.values()].slice(0, Math.max(0, LIMITS.servers - known.length));
+      const fitting = [...missing.values()].slice(0, Math.max(0, LIMITS.servers - active));
       return fitting.length > 0
         ? [...known, ...(await tx.insert(servers).values(fitting).returning(columns))]
         : known;

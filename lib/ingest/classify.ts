@@ -1,27 +1,66 @@
 import { ATTR, CALLER_ERROR_CODES, OUTCOMES, type Outcome } from '../../shim/src/conventions';
-import { KIND, type OtlpSpan, STATUS_ERROR } from '../otlp/span';
+import { scrub } from '../../shim/src/scrub';
+import { type OtlpSpan, STATUS_ERROR } from '../otlp/span';
+import type { Reading } from './dialects';
 import { oneOf, text } from './values';
 
 export interface Classification {
   outcome: Outcome;
   /** The caller left and gave no reason. */
   unexplained: boolean;
+  /** Exception text, never a result. */
+  error: string | null;
+}
+
+// How the SDKs word their own deadline, which is narrower than an upstream's "timed out" inside a server's error.
+const OWN_TIMEOUT =
+  /^(?:[\w.]+: )?(?:MCP error -32001: )*(?:[\w.]+: )?(?:Request (?:'[^']*' )?timed out|Timed out while waiting for response|Maximum total timeout|The operation was aborted due to timeout)/i;
+const OWN_ABORT = /^(?:[\w.]+: )?(?:MCP error -32001: |AbortError)/;
+const TIMEOUT_TYPE = /(?:^|\.)Timeout(?:Exception|Error)$/;
+// These languages cancel in the same way for a deadline as for a user.
+const CANCEL_TYPE = /(?:^|\.)(?:OperationCanceledException|TaskCanceledException|CancelledError)$/;
+
+function faultOf(
+  { attributes, events, statusMessage }: OtlpSpan,
+  { dialect }: Reading,
+): { type: string; message: string } {
+  const type = text(attributes, ATTR.errorType).trim();
+  const exception = events.find((event) => event.name === 'exception')?.attributes;
+  if (exception)
+    return { type: type || text(exception, 'exception.type'), message: text(exception, 'exception.message') };
+  const mayBeResult = dialect.statusIsResult || (type === 'tool_error' && !attributes.has(ATTR.outcome));
+  return { type, message: mayBeResult ? '' : statusMessage };
+}
+
+function outcomeOf(
+  span: OtlpSpan,
+  isClient: boolean,
+  fault: { type: string; message: string },
+): [Outcome, unexplained?: boolean] {
+  const { attributes, statusCode } = span;
+  const stated = oneOf(attributes, ATTR.outcome, OUTCOMES);
+  if (stated) return [stated, attributes.get(ATTR.unexplained) === true];
+
+  const errorType = text(attributes, ATTR.errorType).trim().toLowerCase();
+  const code = Number(text(attributes, ATTR.rpcCode) || errorType || fault.type);
+  // The conventions leave a server span's status unset when the caller is at fault.
+  if (CALLER_ERROR_CODES.has(code)) return ['caller_error'];
+  if (errorType === '' && statusCode !== STATUS_ERROR && !(code < 0)) return ['ok'];
+
+  const message = fault.message.slice(0, 200);
+  if (errorType === 'timeout' || TIMEOUT_TYPE.test(fault.type))
+    return [isClient ? 'client_timeout' : 'timeout'];
+  if (isClient && OWN_TIMEOUT.test(message)) return ['client_timeout'];
+  if (errorType === 'cancelled') return ['cancelled', !isClient];
+  if (CANCEL_TYPE.test(fault.type)) return ['cancelled', true];
+  if (isClient && (OWN_ABORT.test(message) || fault.type === 'AbortError')) return ['cancelled'];
+  if (errorType === 'connection_closed') return isClient ? ['lost'] : ['disconnected', true];
+  return ['error'];
 }
 
 /** How a request ended, as far as this one span can tell. Names of spans play no part. */
-export function classify({ attributes, kind, statusCode }: OtlpSpan): Classification {
-  const stated = oneOf(attributes, ATTR.outcome, OUTCOMES);
-  if (stated) return { outcome: stated, unexplained: attributes.get(ATTR.unexplained) === true };
-
-  const isClient = kind === KIND.client;
-  const errorType = text(attributes, ATTR.errorType).trim().toLowerCase();
-  const code = text(attributes, ATTR.rpcCode) || errorType;
-  if (errorType === 'timeout')
-    return { outcome: isClient ? 'client_timeout' : 'timeout', unexplained: false };
-  if (errorType === 'cancelled') return { outcome: 'cancelled', unexplained: !isClient };
-  if (errorType === 'connection_closed') return { outcome: 'disconnected', unexplained: !isClient };
-  // The conventions leave a server span's status unset when the caller is at fault.
-  if (CALLER_ERROR_CODES.has(Number(code))) return { outcome: 'caller_error', unexplained: false };
-  const failed = errorType !== '' || statusCode === STATUS_ERROR || Number(code) < 0;
-  return { outcome: failed ? 'error' : 'ok', unexplained: false };
+export function classify(span: OtlpSpan, reading: Reading): Classification {
+  const fault = faultOf(span, reading);
+  const [outcome, unexplained = false] = outcomeOf(span, reading.side === 'client', fault);
+  return { outcome, unexplained, error: outcome === 'ok' ? null : scrub(fault.message) || null };
 }

@@ -6,15 +6,22 @@ import { series, servers, type SpanRow } from '../db/schema';
 import type { JobSighting } from '../jobs/fold';
 import type { Origin } from './signal';
 
-type Sighting = { id: number; version: string | null; at: number; syntheticUntil: number | null };
+type Sighting = {
+  id: number;
+  version: string | null;
+  at: number;
+  syntheticUntil: number | null;
+  reports: boolean;
+};
 
 export async function noteServers(
   tx: Db,
-  origins: readonly [serverId: number, origin: Origin][],
+  origins: readonly [serverId: number, origin: Origin, reports: boolean][],
 ): Promise<void> {
   const newest = new Map<number, Sighting>();
-  for (const [id, { at, version, synthetic }] of origins) {
-    const seen = newest.get(id) ?? { id, version, at, syntheticUntil: null };
+  for (const [id, { at, version, synthetic }, reports] of origins) {
+    const seen = newest.get(id) ?? { id, version, at, syntheticUntil: null, reports: false };
+    seen.reports ||= reports;
     if (at >= seen.at) Object.assign(seen, { at, version: version ?? seen.version });
     if (synthetic) seen.syntheticUntil = Math.max(at, seen.syntheticUntil ?? at);
     newest.set(id, seen);
@@ -25,13 +32,15 @@ export async function noteServers(
     version: servers.version,
     at: servers.lastSeenAt,
     syntheticUntil: servers.syntheticUntil,
+    reports: servers.reports,
   };
   await tx.execute(sql`
     update ${servers} set
       version = case when last_seen_at > seen.at then servers.version else coalesce(seen.version, servers.version) end,
       last_seen_at = greatest(last_seen_at, seen.at),
-      synthetic_until = greatest(synthetic_until, seen.until)
-    from ${unnest<Sighting>(columns, [...newest.values()])} as seen(id, version, at, until)
+      synthetic_until = greatest(synthetic_until, seen.until),
+      reports = servers.reports or seen.reports
+    from ${unnest<Sighting>(columns, [...newest.values()])} as seen(id, version, at, until, reports)
     where servers.id = seen.id`);
 }
 

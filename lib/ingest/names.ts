@@ -18,3 +18,9 @@ export function cleanEnvironment(text: string): string | undefined {
   const name = cleanName(text.toLowerCase());
   return name === '' ? DEFAULT_ENVIRONMENT : name;
 }
+
+const UNNAMED = 'unnamed, called by ';
+
+/** Where calls go that only their caller saw, if it did not say whom it called. */
+export const unnamedServer = (caller: string | null): string => UNNAMED + (caller ?? 'an unknown client');
+export const isUnnamed = (server: string): boolean => server.startsWith(UNNAMED);

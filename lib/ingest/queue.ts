@@ -1,9 +1,10 @@
 import type { Db } from '../db/database';
 import { rotatePartitions } from '../db/retention';
 import { LIMITS } from '../limits';
-import { DAY, floorTo } from '../time';
+import { DAY, floorTo, MINUTE, SECOND } from '../time';
 import { Catalog } from './catalog';
 import type { Batch } from './signal';
+import { SourceBook } from './sources';
 import { storeBatches } from './store';
 
 const SPANS_PER_TRANSACTION = 4_000;
@@ -13,8 +14,15 @@ export type Receipt =
   | { state: 'overloaded' }
   | { state: 'failed' };
 
+export interface IngestLag {
+  queuedSpans: number;
+  /** The longest from a request's arrival to its commit, in the last minute. */
+  worstMs: number | null;
+}
+
 interface Waiting {
   batch: Batch;
+  since: number;
   settle: (receipt: Receipt) => void;
 }
 
@@ -22,7 +30,9 @@ const sizeOf = (batch: Batch): number => Math.max(1, batch.signals.length + batc
 
 /** Group commit: requests that arrive during one transaction share the next. */
 export class Ingest {
-  readonly #catalog = new Catalog();
+  readonly #books = { catalog: new Catalog(), sources: new SourceBook() };
+  /** The longest wait in each of the last seconds. */
+  readonly #waits = new Map<number, number>();
   readonly #waiting: Waiting[] = [];
   #queuedSpans = 0;
   #partitionedDay?: number;
@@ -39,9 +49,16 @@ export class Ingest {
       return Promise.resolve({ state: 'overloaded' });
     this.#queuedSpans += sizeOf(batch);
     return new Promise((settle) => {
-      this.#waiting.push({ batch, settle });
+      this.#waiting.push({ batch, since: this.now(), settle });
       this.#working ??= this.#work();
     });
+  }
+
+  get lag(): IngestLag {
+    const now = this.now();
+    const waits = [...this.#waits].flatMap(([second, ms]) => (second > now - MINUTE ? ms : []));
+    if (this.#waiting[0]) waits.push(now - this.#waiting[0].since);
+    return { queuedSpans: this.#queuedSpans, worstMs: waits.length > 0 ? Math.max(...waits) : null };
   }
 
   async drain(): Promise<void> {
@@ -59,10 +76,19 @@ export class Ingest {
         spans += sizeOf(batch);
         taken++;
       }
+      const { since } = this.#waiting[0]!;
       await this.#commit(this.#waiting.splice(0, taken));
+      this.#noteWait(since);
       this.#queuedSpans -= spans;
     }
     this.#working = undefined;
+  }
+
+  #noteWait(since: number): void {
+    const now = this.now();
+    const second = floorTo(now, SECOND);
+    this.#waits.set(second, Math.max(now - since, this.#waits.get(second) ?? 0));
+    for (const old of this.#waits.keys()) if (old <= now - MINUTE) this.#waits.delete(old);
   }
 
   async #commit(group: Waiting[]): Promise<void> {
@@ -72,7 +98,7 @@ export class Ingest {
       if (this.#partitionedDay !== floorTo(now, DAY)) await rotatePartitions(this.db, now);
       this.#partitionedDay = floorTo(now, DAY);
       const batches = group.map(({ batch }) => batch);
-      const rejections = await storeBatches(this.db, this.#catalog, batches, now);
+      const rejections = await storeBatches(this.db, this.#books, batches, now);
       group.forEach(({ settle }, at) => settle({ state: 'committed', rejections: rejections[at] ?? [] }));
     } catch (error) {
       this.onError(error);

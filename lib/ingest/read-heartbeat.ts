@@ -1,9 +1,9 @@
 import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../shim/src/conventions';
-import type { InstanceRow, ReportedCall, ReportedCircuit } from '../db/schema';
+import type { ReportedCall, ReportedCircuit } from '../db/schema';
 import type { Attributes, OtlpSpan } from '../otlp/span';
 import { readListedJob, readProgress } from './read-job';
 import { Rejection } from './rejections';
-import type { Origin } from './signal';
+import type { Heartbeat, Origin } from './signal';
 import { clientName, count, hexId, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
 
 export function instanceOf(span: OtlpSpan): string {
@@ -35,6 +35,7 @@ function readCall(attributes: Attributes): ReportedCall | undefined {
     tool: nameOrOther(attributes, ATTR.tool),
     client: clientName(attributes, ATTR.clientName),
     limitMs: milliseconds(attributes, ATTR.limitMs) || null,
+    proxy: attributes.has(ATTR.proxy),
     wait: attributes.get(ATTR.wait) === true,
     elapsedMs,
     outcome: oneOf(attributes, ATTR.outcome, OUTCOMES) ?? null,
@@ -42,7 +43,7 @@ function readCall(attributes: Attributes): ReportedCall | undefined {
   };
 }
 
-export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit<InstanceRow, 'serverId'> {
+export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit<Heartbeat, 'caller'> {
   const { attributes, events } = span;
   const intervalMs = milliseconds(attributes, ATTR.intervalMs);
   const sequence = count(attributes, ATTR.sequence);

@@ -1,6 +1,7 @@
 import type { Outcome } from '../../shim/src/conventions';
 import type { JobEventRow } from '../db/job-schema';
 import type { circuitChanges, InstanceRow, SpanRow } from '../db/schema';
+import type { SourceRow } from './sources';
 
 export interface ServerName {
   name: string;
@@ -11,6 +12,8 @@ export interface ServerName {
 export interface Origin extends ServerName {
   version: string | null;
   synthetic: boolean;
+  /** It is a caller that speaks of the server. */
+  byCaller: boolean;
   at: number;
 }
 
@@ -24,6 +27,8 @@ export interface Subject {
   /** The span states the limit in force, or that there is none. */
   declares: boolean;
 }
+
+export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstAt'>;
 
 /** What one span says of a job: a line of its timeline, and how the job stood then. */
 export interface JobReport {
@@ -45,18 +50,18 @@ export interface JobReport {
 }
 
 /** What one span means to Tailwatch. */
-export type Signal =
+export type Signal = { /** Absent from a loss, which is Tailwatch's own finding. */ source?: SourceRow } & (
   | { type: 'request'; origin: Origin; subject: Subject; span: SpanFacts; job?: JobReport }
   | { type: 'job'; origin: Origin; job: JobReport }
-  /** A caller's span or a follow-up: it counts only through the request that it is about. */
-  | { type: 'partner'; span: SpanFacts }
-  | { type: 'heartbeat'; origin: Origin; beat: Omit<InstanceRow, 'serverId'> }
-  | { type: 'circuit'; origin: Origin; change: Omit<typeof circuitChanges.$inferSelect, 'serverId'> };
+  /** It counts only through the request that it is about. */
+  | { type: 'follow_up'; span: SpanFacts }
+  | { type: 'heartbeat'; origin: Origin; beat: Heartbeat }
+  | { type: 'circuit'; origin: Origin; change: Omit<typeof circuitChanges.$inferSelect, 'serverId'> }
+);
 
 export interface Batch {
   signals: Signal[];
-  /** Spans that are not about MCP. */
-  ignored: number;
+  sources: SourceRow[];
   /** One reason for each span that was refused. */
   rejections: string[];
 }

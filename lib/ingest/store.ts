@@ -8,19 +8,14 @@ import { formatCount } from '../format';
 import type { JobSighting } from '../jobs/fold';
 import { storeJobs } from '../jobs/store-jobs';
 import { LIMITS } from '../limits';
-import { storeHeartbeats } from '../live/store-heartbeats';
+import { countReceived, storeHeartbeats } from '../live/store-heartbeats';
 import { applyChanges } from '../rollups/apply';
-import type { Catalog } from './catalog';
-import { addCounts } from './counts';
+import { type Catalog, STALE } from './catalog';
 import { noteJobSettings, noteLimits, noteServers } from './declarations';
 import type { Batch, Origin, Signal } from './signal';
+import type { SourceBook } from './sources';
 
 const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;
-
-const isLoss = (signal: Signal): boolean =>
-  signal.type === 'job'
-    ? signal.job.line.event === 'lost'
-    : signal.type === 'request' && signal.span.role === 'lost';
 
 class Rows {
   readonly spans: SpanRow[] = [];
@@ -28,8 +23,7 @@ class Rows {
   readonly beats: InstanceRow[] = [];
   readonly changes: (typeof circuitChanges.$inferSelect)[] = [];
   readonly jobs: JobSighting[] = [];
-  accepted = 0;
-  readonly origins: [serverId: number, origin: Origin][] = [];
+  readonly origins: [serverId: number, origin: Origin, reports: boolean][] = [];
 
   constructor(
     private readonly catalog: Catalog,
@@ -38,8 +32,7 @@ class Rows {
 
   /** Returns whether there was room for the signal's server. */
   add(signal: Signal): boolean {
-    if (signal.type === 'partner') {
-      this.accepted++;
+    if (signal.type === 'follow_up') {
       this.spans.push({
         ...signal.span,
         day: storageDay(signal.span.endedAt, this.now),
@@ -50,14 +43,18 @@ class Rows {
     }
     const serverId = this.catalog.serverId(signal.origin);
     if (!serverId) return false;
-    this.origins.push([serverId, signal.origin]);
-    // A loss is Tailwatch's own finding, and no span that arrived.
-    if (!isLoss(signal)) this.accepted++;
+    this.origins.push([serverId, signal.origin, signal.type !== 'request' && !signal.origin.byCaller]);
     if ('job' in signal && signal.job) {
       const seriesId = this.catalog.seriesId(serverId, { kind: 'job', name: signal.job.name }) ?? 0;
       this.jobs.push({ ...signal.job, serverId, seriesId });
     }
-    if (signal.type === 'heartbeat') this.beats.push({ ...signal.beat, serverId });
+    if (signal.type === 'heartbeat')
+      this.beats.push({
+        ...signal.beat,
+        serverId,
+        callsReceived: signal.beat.callsReported,
+        firstAt: signal.beat.sentAt,
+      });
     else if (signal.type === 'circuit') this.changes.push({ ...signal.change, serverId });
     else if (signal.type === 'request') {
       const seriesId = this.catalog.seriesId(serverId, signal.subject) ?? null;
@@ -69,46 +66,59 @@ class Rows {
   }
 }
 
+/** What one process remembers between transactions. */
+export interface Books {
+  catalog: Catalog;
+  sources: SourceBook;
+}
+
 /** Commits batches in one transaction, and returns each one's rejections. */
 export async function storeBatches(
   db: Db,
-  catalog: Catalog,
+  books: Books,
   batches: readonly Batch[],
   now: number,
 ): Promise<string[][]> {
+  const { catalog } = books;
   await catalog.admit(
     db,
     batches.flatMap((batch) => batch.signals),
   );
   const rows = new Rows(catalog, now);
+  const sources = new Map(batches.flatMap((batch) => batch.sources.map((source) => [source, { ...source }])));
   const rejections = batches.map((batch) => [
     ...batch.rejections,
-    ...batch.signals.flatMap((signal) => (rows.add(signal) ? [] : FLEET_FULL)),
+    ...batch.signals.flatMap((signal) => {
+      const fits = rows.add(signal);
+      const source = signal.source && sources.get(signal.source);
+      if (source && fits) source.accepted++;
+      else if (source) Object.assign(source, { rejected: source.rejected + 1, lastRejection: FLEET_FULL });
+      return fits ? [] : FLEET_FULL;
+    }),
   ]);
 
-  await db.transaction(async (tx) => {
-    const changes = await storeSpans(tx, rows.spans);
-    // Everything below belongs to a server.
-    await lock(tx, 'server', [
-      ...rows.origins.map(([id]) => id),
-      ...changes.map(({ call }) => call.serverId),
-    ]);
-    await applyChanges(tx, [...changes, ...(await storeJobs(tx, rows.jobs, now))], now);
-    await noteJobSettings(tx, rows.jobs);
-    await noteServers(tx, rows.origins);
-    await noteLimits(tx, rows.declaring);
-    await storeHeartbeats(tx, rows.beats);
-    if (rows.changes.length > 0) {
-      await tx.insert(circuitChanges).select(allOf(circuitChanges, rows.changes)).onConflictDoNothing();
-    }
-    const reasons = rejections.flat();
-    const counts = {
-      accepted: rows.accepted,
-      ignored: batches.reduce((sum, batch) => sum + batch.ignored, 0),
-      rejected: reasons.length,
-      lastRejection: reasons.at(-1) ?? null,
-    };
-    await addCounts(tx, counts, now);
-  });
+  try {
+    await db.transaction(async (tx) => {
+      const { fresh, changes } = await storeSpans(tx, rows.spans);
+      // Everything below belongs to a server.
+      await lock(tx, 'server', [
+        ...rows.origins.map(([id]) => id),
+        ...changes.map(({ call }) => call.serverId),
+      ]);
+      await catalog.insistCurrent(tx);
+      await applyChanges(tx, [...changes, ...(await storeJobs(tx, rows.jobs, now))], now);
+      await noteJobSettings(tx, rows.jobs);
+      await noteServers(tx, rows.origins);
+      await noteLimits(tx, rows.declaring);
+      await storeHeartbeats(tx, rows.beats);
+      await countReceived(tx, fresh);
+      if (rows.changes.length > 0)
+        await tx.insert(circuitChanges).select(allOf(circuitChanges, rows.changes)).onConflictDoNothing();
+      await books.sources.add(tx, [...sources.values()]);
+    });
+  } catch (error) {
+    if (error === STALE) return storeBatches(db, books, batches, now);
+    throw error;
+  }
   return rejections;
 }

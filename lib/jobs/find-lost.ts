@@ -68,6 +68,7 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
       environment: server.environment,
       version: null,
       synthetic: false,
+      byCaller: false,
       at,
     };
     return { type: 'job', origin, job: loss(job, name, at) };

@@ -9,6 +9,7 @@ export const MAX_CIRCUIT_CHANGES = 200;
 export interface CircuitChange {
   at: string;
   instance: string;
+  caller: string | null;
   tool: string;
   state: CircuitState;
   cause: string | null;
@@ -24,5 +25,12 @@ export async function readCircuitHistory(db: Db, serverId: number, range: Range)
     // A fast probe begins and ends within one millisecond.
     .orderBy(desc(time), eq(circuitChanges.state, 'half_open'))
     .limit(MAX_CIRCUIT_CHANGES);
-  return rows.map(({ at, instance, tool, state, cause }) => ({ at: iso(at), instance, tool, state, cause }));
+  return rows.map(({ at, instance, caller, tool, state, cause }) => ({
+    at: iso(at),
+    instance,
+    caller,
+    tool,
+    state,
+    cause,
+  }));
 }

@@ -1,4 +1,4 @@
-import type { CircuitState } from '../../shim/src/conventions';
+import { type CircuitState, WHOLE_SERVER } from '../../shim/src/conventions';
 import type { InstanceRow } from '../db/schema';
 import { plural } from '../format';
 import { groupBy } from '../group-by';
@@ -6,6 +6,9 @@ import { iso } from '../time';
 
 export interface Circuit {
   instance: string;
+  /** Set if the breaker is in this caller's process. */
+  caller: string | null;
+  /** `*` for a breaker of the whole server. */
   tool: string;
   environment: string;
   state: CircuitState | 'unknown';
@@ -16,6 +19,7 @@ export interface Circuit {
 
 /** One tool's circuits on all instances. */
 export interface ToolCircuits {
+  caller: string | null;
   tool: string;
   /** The worst of them. */
   state: Circuit['state'];
@@ -33,12 +37,13 @@ export const isRefusing = ({ state }: { state: Circuit['state'] }): boolean =>
   state === 'open' || state === 'half_open';
 
 export function circuitsOf(instances: readonly InstanceRow[], environment: string): Circuit[] {
-  return instances.flatMap(({ instance, phase, arrivedAt, circuits }) =>
+  return instances.flatMap(({ instance, caller, phase, arrivedAt, circuits }) =>
     circuits.map(({ tool, state, cause, probeInMs }): Circuit => {
       if (phase === 'silent')
-        return { instance, tool, environment, state: 'unknown', cause: null, nextProbeAt: null };
+        return { instance, caller, tool, environment, state: 'unknown', cause: null, nextProbeAt: null };
       return {
         instance,
+        caller,
         tool,
         environment,
         state,
@@ -50,20 +55,27 @@ export function circuitsOf(instances: readonly InstanceRow[], environment: strin
 }
 
 /** Worst first. An instance that has not yet been asked for a tool has its circuit closed. */
-export function circuitsByTool(circuits: readonly Circuit[], ofInstances: number): ToolCircuits[] {
+export function circuitsByTool(circuits: readonly Circuit[], all: readonly InstanceRow[]): ToolCircuits[] {
   const tools = Array.from(
-    groupBy(circuits, (circuit) => circuit.tool),
-    ([tool, own]): ToolCircuits => {
+    groupBy(circuits, (circuit) => `${circuit.caller}\n${circuit.tool}`),
+    ([, own]): ToolCircuits => {
       const sorted = own.toSorted(
         (a, b) => rank(a) - rank(b) || (a.nextProbeAt ?? '').localeCompare(b.nextProbeAt ?? ''),
       );
-      const { state, cause, nextProbeAt } = sorted[0]!;
+      const { caller, tool, state, cause, nextProbeAt } = sorted[0]!;
+      const ofInstances = all.filter((instance) => instance.caller === caller).length;
       const instances =
         state === 'closed' ? ofInstances : own.filter((circuit) => circuit.state === state).length;
-      return { tool, state, instances, ofInstances, cause, nextProbeAt };
+      return { caller, tool, state, instances, ofInstances, cause, nextProbeAt };
     },
   );
   return tools.toSorted((a, b) => rank(a) - rank(b) || a.tool.localeCompare(b.tool));
+}
+
+/** What stands before "is open". */
+export function circuitName({ caller, tool }: Pick<Circuit, 'caller' | 'tool'>): string {
+  if (caller !== null) return `${caller}’s circuit`;
+  return tool === WHOLE_SERVER ? 'The server’s circuit' : tool;
 }
 
 /** "open on 2 of 5 instances" */

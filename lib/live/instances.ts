@@ -1,4 +1,4 @@
-import { and, eq, gt, lt, ne, notExists, or, sql } from 'drizzle-orm';
+import { and, eq, gt, isNull, lt, ne, notExists, or, sql } from 'drizzle-orm';
 import { alias } from 'drizzle-orm/pg-core';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -31,7 +31,13 @@ export async function readSilentServers(db: Db, now: number): Promise<Map<number
   const successors = db
     .select({ instance: later.instance })
     .from(later)
-    .where(and(eq(later.serverId, instances.serverId), gt(later.arrivedAt, instances.arrivedAt)));
+    .where(
+      and(
+        eq(later.serverId, instances.serverId),
+        isNull(later.caller),
+        gt(later.arrivedAt, instances.arrivedAt),
+      ),
+    );
   const rows = await db
     .select({ serverId: instances.serverId, arrivedAt: instances.arrivedAt })
     .from(instances)
@@ -46,6 +52,7 @@ export async function readSilentServers(db: Db, now: number): Promise<Map<number
           ),
         ),
         ne(instances.transport, 'stdio'),
+        isNull(instances.caller),
         notExists(successors),
       ),
     );

@@ -46,13 +46,14 @@ export async function readLiveStates(
   const [runningOf, jobsOf] = [groupBy(calls, keyOf), groupBy(jobs, keyOf)];
 
   return ({ id, name, environment }) => {
-    const instances = instancesOf.get(id) ?? [];
-    const instanceCircuits = circuitsOf(instances, environment);
+    const withCallers = instancesOf.get(id) ?? [];
+    const instances = withCallers.filter(({ caller }) => caller === null);
+    const instanceCircuits = circuitsOf(withCallers, environment);
     const liveInstances = instances.filter((instance) => instance.phase !== 'silent').length;
     return {
       instances,
       instanceCircuits,
-      circuits: circuitsByTool(instanceCircuits, instances.length),
+      circuits: circuitsByTool(instanceCircuits, withCallers),
       running: runningOf.get(keyOf({ environment, server: name })) ?? [],
       jobs: jobsOf.get(keyOf({ environment, server: name })) ?? [],
       liveInstances,

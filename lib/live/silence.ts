@@ -20,9 +20,9 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
   const { instance, version, transport, sentAt } = beat;
   return beat.calls
     .filter((call) => call.outcome === null)
-    .map(({ traceId, spanId, parentId, tool, client, limitMs, wait, elapsedMs }) => ({
+    .map(({ traceId, spanId, parentId, tool, client, limitMs, wait, proxy, elapsedMs }) => ({
       type: 'request',
-      origin: { ...server, version, synthetic: false, at: sentAt },
+      origin: { ...server, version, synthetic: false, byCaller: false, at: sentAt },
       subject: { kind: 'tool', name: tool, registered: false, declares: false },
       span: {
         traceId,
@@ -32,6 +32,9 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
         outcome: 'lost',
         endedAt: sentAt,
         durationMs: elapsedMs,
+        layer: proxy ? 'proxy' : 'shim',
+        blind: false,
+        named: true,
         toolCall: true,
         unexplained: false,
         firstProgressMs: null,
@@ -81,7 +84,7 @@ export class SilenceWatch {
       const signals = beat.ephemeral ? [] : lostCalls(server, beat);
       if (
         signals.length > 0 &&
-        (await this.ingest.submit({ signals, ignored: 0, rejections: [] })).state !== 'committed'
+        (await this.ingest.submit({ signals, sources: [], rejections: [] })).state !== 'committed'
       ) {
         return;
       }
@@ -102,13 +105,13 @@ export class SilenceWatch {
         );
     }
     const signals = await findLostJobs(this.db, this.#listeningSince, now);
-    if (signals.length > 0) await this.ingest.submit({ signals, ignored: 0, rejections: [] });
+    if (signals.length > 0) await this.ingest.submit({ signals, sources: [], rejections: [] });
   }
 }
 
 /** Keeps each server's last instance, which tells whether it stopped or went silent. */
 export async function forgetOldInstances(db: Db, now: number): Promise<void> {
-  const newest = sql`select server_id, max(arrived_at) from ${instances} group by server_id`;
+  const newest = sql`select server_id, max(arrived_at) from ${instances} where caller is null group by server_id`;
   await db
     .delete(instances)
     .where(and(lt(instances.arrivedAt, now - DAY), sql`(server_id, arrived_at) not in (${newest})`));

@@ -72,6 +72,7 @@ function span(value: unknown, resource: Attributes): OtlpSpan {
     traceId: text(fields.traceId).toLowerCase(),
     spanId: text(fields.spanId).toLowerCase(),
     parentId: text(fields.parentSpanId).toLowerCase(),
+    name: text(fields.name),
     kind: enumValue(fields.kind, KINDS),
     startNanos: nanos(fields.startTimeUnixNano),
     endNanos: nanos(fields.endTimeUnixNano),

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { request, span } from '../../test/support/spans';
 import { Ingest } from '../ingest/queue';
 import { LIMITS } from '../limits';
@@ -18,7 +18,10 @@ const nested = (field, bytes) =>
     .finish();
 
 // None of these requests may get as far as a database.
-const stalled = new Ingest({ transaction: () => new Promise(() => {}) }, Date.now, () => {});
+let stalled;
+beforeEach(() => {
+  stalled = new Ingest({ transaction: () => new Promise(() => {}) }, Date.now, () => {});
+});
 
 function post(body, headers) {
   const init = {
@@ -92,7 +95,7 @@ test.each([
 });
 
 test('a full queue sheds load with a 429', async () => {
-  void stalled.submit({ signals: [], ignored: 0, rejections: Array.from({ length: LIMITS.queuedSpans }) });
+  void stalled.submit({ signals: [], sources: [], rejections: Array.from({ length: LIMITS.queuedSpans }) });
   const response = await post(JSON.stringify(request([span({ end: Date.now() })])));
   expect([response.status, response.headers.get('retry-after')]).toEqual([429, '1']);
 });

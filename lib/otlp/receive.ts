@@ -1,7 +1,10 @@
 import { RequestError, rootCause } from '../errors';
+import { DEFAULT_ENVIRONMENT } from '../ingest/names';
 import type { Ingest } from '../ingest/queue';
 import { readSpans } from '../ingest/read-spans';
 import { summarise } from '../ingest/rejections';
+import type { Batch } from '../ingest/signal';
+import { emptySource, UNREADABLE } from '../ingest/sources';
 import { CONTENT_TYPES, type Encoding, failure, success } from './answers';
 import { decodeJson } from './decode-json';
 import { decodeProtobuf } from './decode-protobuf';
@@ -24,13 +27,23 @@ function decode(body: Uint8Array, encoding: Encoding): Decoded {
   }
 }
 
+/** So that the status page can say why nothing of it shows. A parser's own words can quote the body. */
+function unreadable(error: RequestError, now: number): Batch {
+  const lastRejection = error.status === 400 ? error.message.split(':')[0]! : error.message;
+  return {
+    signals: [],
+    rejections: [],
+    sources: [{ ...emptySource(UNREADABLE, DEFAULT_ENVIRONMENT, now), rejected: 1, lastRejection }],
+  };
+}
+
 /** `POST /v1/traces`. 200 means committed. */
 export async function receiveTraces(request: Request, ingest: Ingest, now: () => number): Promise<Response> {
   const encoding = encodingOf(request);
-  // This also keeps web pages out: a browser cannot send either type to another origin unasked.
-  if (!encoding)
-    return failure('json', 415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
   try {
+    // This also keeps web pages out: a browser cannot send either type to another origin unasked.
+    if (!encoding)
+      throw new RequestError(415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
     const spans = decode(await readBody(request), encoding);
     if (spans.length === 0) return success(encoding, 0, '');
     const receipt = await ingest.submit(readSpans(spans, now()));
@@ -39,8 +52,11 @@ export async function receiveTraces(request: Request, ingest: Ingest, now: () =>
     if (receipt.state === 'failed') return failure(encoding, 503, 'the database is unavailable');
     return success(encoding, receipt.rejections.length, summarise(receipt.rejections));
   } catch (error) {
-    if (error instanceof RequestError) return failure(encoding, error.status, error.message);
-    if (request.signal.aborted) return failure(encoding, 400, 'the request ended early');
+    if (error instanceof RequestError) {
+      void ingest.submit(unreadable(error, now()));
+      return failure(encoding ?? 'json', error.status, error.message);
+    }
+    if (request.signal.aborted) return failure(encoding ?? 'json', 400, 'the request ended early');
     throw error;
   }
 }

@@ -5,7 +5,7 @@ import { LIMITS } from '../limits';
 /** Only scalars: nothing that Tailwatch reads is nested, so nested values are never built. */
 export type Attributes = Map<string, string | number | boolean>;
 
-export const KIND = { server: 2, client: 3 } as const;
+export const KIND = { internal: 1, server: 2, client: 3 } as const;
 export const STATUS_ERROR = 2;
 
 /** A span as it was sent, whichever the encoding. Nothing in it has been checked. */
@@ -14,6 +14,7 @@ export interface OtlpSpan {
   traceId: string;
   spanId: string;
   parentId: string;
+  name: string;
   kind: number;
   startNanos: bigint;
   endNanos: bigint;

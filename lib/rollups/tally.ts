@@ -5,7 +5,7 @@ import { add, binOf, decode, encode, type Histogram, merge } from './histogram';
 /** The series that stands for all of a server's tools. */
 export const ALL_TOOLS = 0;
 
-export const SUMS = [...OUTCOMES, 'inferred', 'overruns', 'overrunMs', 'latencySumMs'] as const;
+export const SUMS = [...OUTCOMES, 'inferred', 'blind', 'overruns', 'overrunMs', 'latencySumMs'] as const;
 export const HISTOGRAMS = ['finished', 'timedOut', 'cutOff'] as const;
 
 type Sums = Record<(typeof SUMS)[number], number>;
@@ -38,6 +38,7 @@ export function emptyTally(): Tally {
     rejected: 0,
     lost: 0,
     inferred: 0,
+    blind: 0,
     overruns: 0,
     overrunMs: 0,
     latencySumMs: 0,
@@ -50,6 +51,7 @@ export function emptyTally(): Tally {
 export function addCall(tally: Tally, call: Call, sign: 1 | -1, withLatency: boolean): void {
   tally[call.outcome] += sign;
   if (call.inferred) tally.inferred += sign;
+  if (call.blind) tally.blind += sign;
   if (call.overrunMs > 0) tally.overruns += sign;
   tally.overrunMs += sign * call.overrunMs;
 

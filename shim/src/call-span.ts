@@ -44,14 +44,19 @@ const ERROR_TYPES: Record<Outcome, string | undefined> = {
 export class CallSpan {
   readonly #span: Span;
   #annotations?: Attributes;
-  readonly #start: HrTime = millisToHrTime(Date.now());
+  readonly #start: HrTime;
 
   constructor(
     private readonly source: SpanSource,
     private readonly request: RequestFacts,
     readonly limitMs: number | undefined,
+    beganMsAgo = 0,
   ) {
-    const options = { kind: SpanKind.SERVER, startTime: this.#start };
+    this.#start = millisToHrTime(Date.now() - beganMsAgo);
+    const options = {
+      kind: request.side === 'client' ? SpanKind.CLIENT : SpanKind.SERVER,
+      startTime: this.#start,
+    };
     this.#span = source.tracer.startSpan(request.method, options, request.parent);
   }
 
@@ -73,7 +78,8 @@ export class CallSpan {
 
   get traceparent(): string {
     const { traceId, spanId } = this.#span.spanContext();
-    return `00-${traceId}-${spanId}-01`;
+    const flags = trace.getSpanContext(this.request.parent)?.traceFlags ?? 1;
+    return `00-${traceId}-${spanId}-${flags.toString(16).padStart(2, '0')}`;
   }
 
   /** Adds attributes, in place of any that were added before. Once the span has ended, it does nothing. */
@@ -88,6 +94,7 @@ export class CallSpan {
       [ATTR.clientName]: request.client.name,
       [ATTR.limitMs]: this.limitMs,
       [ATTR.wait]: request.wait || undefined,
+      [ATTR.proxy]: request.side === 'proxy' || undefined,
     };
   }
 
@@ -96,20 +103,21 @@ export class CallSpan {
     return scrub(withoutArguments(text, this.request.args));
   }
 
-  end(verdict: Verdict, durationMs: number, progress: { count: number; firstMs?: number }): void {
+  end(verdict: Verdict, durationMs: number, progress?: { count: number; firstMs?: number }): void {
     const { request } = this;
     const { outcome, rpcCode } = verdict;
     const invented = outcome === 'caller_error' && request.registered === false;
     const tool = invented ? undefined : bounded(request.tool);
     const method = rpcCode === -32601 && request.method !== TOOL_CALL ? '_OTHER' : bounded(request.method);
-    const errorType = rpcCode === undefined ? ERROR_TYPES[outcome] : String(rpcCode);
+    const isOwnTimeout = request.side === 'client' && outcome === 'client_timeout';
+    const errorType = rpcCode?.toString() ?? ERROR_TYPES[isOwnTimeout ? 'timeout' : outcome];
 
     this.#span.updateName(tool ? `${method} ${tool}` : `${method}`);
     this.#span.setAttributes({
       [ATTR.method]: method,
       [ATTR.tool]: tool,
       [ATTR.operation]: method === TOOL_CALL ? 'execute_tool' : undefined,
-      [ATTR.requestId]: bounded(String(request.id)),
+      [ATTR.requestId]: bounded(request.id?.toString()),
       [ATTR.protocolVersion]: bounded(request.protocolVersion),
       [ATTR.errorType]: errorType,
       [ATTR.rpcCode]: rpcCode?.toString(),
@@ -125,8 +133,8 @@ export class CallSpan {
       [ATTR.transport]: request.transport,
       [ATTR.registered]: request.registered,
       [ATTR.upstreamStatus]: verdict.upstream?.status,
-      [ATTR.progressCount]: progress.count || undefined,
-      [ATTR.firstProgressMs]: progress.firstMs,
+      [ATTR.progressCount]: progress?.count || undefined,
+      [ATTR.firstProgressMs]: progress?.firstMs,
     });
     if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: this.#describe(verdict) });
     this.#span.end(this.#after(durationMs));
@@ -147,7 +155,8 @@ export class CallSpan {
   #describe({ outcome, upstream, error }: Verdict): string | undefined {
     if (outcome !== 'error' || !upstream) return undefined;
     const label = upstreamLabel(upstream);
-    const message = messageOf(error);
+    // A transport's error can quote the URL, or the body of the answer.
+    const message = this.request.side === 'client' && label ? '' : messageOf(error);
     return this.exportable(message.includes(label) ? message : `${label} ${message}`) || undefined;
   }
 }

@@ -1,21 +1,25 @@
 import type { Context } from '@opentelemetry/api';
 import { CallSpan } from './call-span.js';
 import type { Ticket } from './circuits.js';
+import { WHOLE_SERVER } from './conventions.js';
 import type { Monitor } from './monitor.js';
 import type { Policy } from './policy.js';
 import type { ProgressChannel } from './progress-channel.js';
-import { evidenceOf, type HandlerTrace, type Verdict } from './verdict.js';
-import { safely, warnOnce } from './warn.js';
+import { askAuthor, evidenceOf, type HandlerTrace, type Verdict } from './verdict.js';
+import { safely } from './warn.js';
 
 export type TransportKind = 'stdio' | 'http' | 'sse' | 'other';
 
 export interface RequestFacts {
-  id: string | number;
+  id?: string | number;
   method: string;
+  /** Where it is seen. A proxy stands in front of the server. */
+  side: 'server' | 'proxy' | 'client';
   tool?: string;
   /** Whether the server has a tool of that name. A low-level server cannot say. */
   registered?: boolean;
   wait: boolean;
+  asksIdentity?: boolean;
   /** Held only to keep them out of exception text and progress messages. */
   args: unknown;
   client: { name?: string; version?: string };
@@ -56,7 +60,7 @@ export class Call {
   admit(): Exclude<Ticket, { epoch: number }> | undefined {
     const { tool } = this.request;
     if (!this.policy.breaker || tool === undefined || this.ending) return undefined;
-    const ticket = this.monitor.circuits.admit(tool, this.policy.breaker, this.monitor.now());
+    const ticket = this.monitor.circuits.admit(this.#circuit(tool), this.policy.breaker, this.monitor.now());
     if (!('epoch' in ticket)) return ticket;
     this.#epoch = ticket.epoch;
     return undefined;
@@ -100,20 +104,17 @@ export class Call {
       this.span.followUp(outcome, now - this.startedAt);
   }
 
+  /** A proxy cannot tell which tools share a fate, so it has one breaker for all. */
+  #circuit(tool: string): string {
+    return this.request.side === 'proxy' ? WHOLE_SERVER : tool;
+  }
+
   #tellBreaker(verdict: Verdict, now: number): void {
     const { tool } = this.request;
     const { breaker } = this.policy;
     if (!breaker || tool === undefined || this.#epoch === undefined) return;
-    let override: unknown;
-    try {
-      const { outcome, error, result, upstream } = verdict;
-      const durationMs = now - this.startedAt;
-      override = breaker.isFailure?.({ tool, outcome, durationMs, error, result, status: upstream?.status });
-    } catch {
-      warnOnce('isFailure', 'breaker.isFailure threw, so the default rule decides');
-    }
-    const evidence = evidenceOf(verdict, typeof override === 'boolean' ? override : undefined);
+    const evidence = evidenceOf(verdict, askAuthor(breaker.isFailure, tool, verdict, now - this.startedAt));
     const call = { epoch: this.#epoch, evidence };
-    safely(() => this.monitor.circuits.record(tool, breaker, call, now));
+    safely(() => this.monitor.circuits.record(this.#circuit(tool), breaker, call, now));
   }
 }

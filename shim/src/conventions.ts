@@ -43,6 +43,10 @@ export const JOB_STEPS = [
 export type JobEvent = (typeof JOB_ACTIONS | typeof JOB_STEPS)[number];
 
 export const TOOL_CALL = 'tools/call';
+/** The method of a span that stands for a failure to connect. */
+export const CONNECT = 'connect';
+/** The tool of a circuit that guards a whole server. */
+export const WHOLE_SERVER = '*';
 
 /** JSON-RPC's invalid request, unknown method and invalid params. */
 export const CALLER_ERROR_CODES: ReadonlySet<unknown> = new Set([-32600, -32601, -32602]);
@@ -89,6 +93,8 @@ export const ATTR = {
   clientName: 'tailwatch.client.name',
   clientVersion: 'tailwatch.client.version',
   transport: 'tailwatch.transport',
+  proxy: 'tailwatch.proxy',
+  caller: 'tailwatch.caller',
   limitMs: 'tailwatch.limit_ms',
   registered: 'tailwatch.tool.registered',
   wait: 'tailwatch.tool.wait',
@@ -142,4 +148,6 @@ export const META = {
   partial: 'tailwatch/partial',
   keepAlive: 'tailwatch/keepAlive',
   wait: 'tailwatch/wait',
+  /** An instrumented client asks with `true`, and a server that goes by another name than its own answers with that. */
+  identity: 'tailwatch/identity',
 } as const;

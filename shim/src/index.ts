@@ -11,3 +11,12 @@ export type { JobContext, JobDefinition, ProviderStatus, RunContext } from './jo
 export { postgresJobStore } from './jobs/postgres-store.js';
 export { registerJob } from './jobs/register.js';
 export type { JobStore } from './jobs/store.js';
+export {
+  type Availability,
+  availability,
+  isUnavailable,
+  onAvailability,
+  type UnavailableResult,
+} from './client/availability.js';
+export { instrumentClient } from './client/instrument-client.js';
+export type { ClientOptions } from './client/options.js';

@@ -50,7 +50,7 @@ export class Monitor {
   #timer?: { handle: NodeJS.Timeout; at: number };
 
   constructor(
-    server: ServerIdentity,
+    readonly server: ServerIdentity,
     readonly queue: SpanQueue,
     readonly now: () => number = () => performance.now(),
   ) {
@@ -164,7 +164,10 @@ export class Monitor {
       this.#jobs.size > 0 ||
       calls.some((call) => !call.ending) ||
       circuits.some(([, { state }]) => state !== 'closed');
-    const intervalMs = heartbeatInterval(busy, this.#connection.transport === 'stdio');
+    const intervalMs = heartbeatInterval(
+      busy,
+      this.#connection.transport === 'stdio' || this.server.caller !== undefined,
+    );
 
     const span = this.startSpan(ROLE.heartbeat, {
       [ATTR.sequence]: ++this.#sequence,

@@ -74,7 +74,7 @@ const TOOL_RULES: Record<keyof ToolOptions, Rule> = {
   breaker: ['an object, true or false', (value) => typeof value === 'boolean' || isObject(value)],
   keepAliveMs: delayOrOff,
 };
-const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
+export const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
   ...TOOL_RULES,
   name: text,
   environment: text,
@@ -86,7 +86,7 @@ const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
   flushTimeoutMs: delay,
 };
 
-function checkGuards(given: ToolOptions, rules: Record<string, Rule>, path: string): void {
+export function checkGuards(given: ToolOptions, rules: Record<string, Rule>, path: string): void {
   check(given, rules, path);
   if (isObject(given.breaker)) check(given.breaker, BREAKER_RULES, `${path}.breaker`);
 }

@@ -23,6 +23,8 @@ function lastWords(say: (monitor: Monitor) => void): void {
   for (const queue of queues.values()) safely(() => queue.flushBlocking(deadline - performance.now()));
 }
 
+export const stopAll = (failed: boolean): void => lastWords((monitor) => monitor.stop(failed));
+
 function queueFor(options: InstrumentOptions): { key: string; queue: SpanQueue } {
   const destination = resolveDestination(options, process.env);
   const key = JSON.stringify(destination ?? null);
@@ -30,7 +32,7 @@ function queueFor(options: InstrumentOptions): { key: string; queue: SpanQueue }
   if (!queue) {
     if (queues.size === 0) {
       onExit({
-        exiting: (failed) => lastWords((monitor) => monitor.stop(failed)),
+        exiting: stopAll,
         signalled: () => lastWords((monitor) => monitor.signalled()),
       });
     }
@@ -40,14 +42,18 @@ function queueFor(options: InstrumentOptions): { key: string; queue: SpanQueue }
   return { key, queue };
 }
 
-export function monitorFor(info: { name?: string; version?: string }, options: InstrumentOptions): Monitor {
+export function monitorFor(
+  info: { name?: string; version?: string; caller?: string; environment?: string },
+  options: InstrumentOptions,
+): Monitor {
   const name = given(options.name) ?? given(info.name);
-  const environment = given(options.environment) ?? given(process.env.TAILWATCH_ENVIRONMENT);
+  const environment =
+    given(options.environment) ?? given(process.env.TAILWATCH_ENVIRONMENT) ?? given(info.environment);
   const { key: destination, queue } = queueFor(options);
-  const key = JSON.stringify([name, environment, destination]);
+  const key = JSON.stringify([name, environment, destination, info.caller !== undefined]);
   let monitor = monitors.get(key);
   if (!monitor) {
-    monitor = new Monitor({ name, environment, version: info.version }, queue);
+    monitor = new Monitor({ name, environment, version: info.version, caller: info.caller }, queue);
     monitors.set(key, monitor);
   }
   return monitor;

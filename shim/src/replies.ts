@@ -1,4 +1,4 @@
-import { META } from './conventions.js';
+import { META, type Outcome } from './conventions.js';
 import { inWords } from './duration.js';
 import { scrub } from './scrub.js';
 import { blamesRequest, messageOf, upstreamLabel, upstreamOf } from './upstream.js';
@@ -14,19 +14,20 @@ export function errorResult(text: string, meta: Record<string, unknown>): ToolEr
   return { content: [{ type: 'text', text }], isError: true, _meta: meta };
 }
 
-export function timeoutReply(tool: string, timeoutMs: number): ToolErrorResult {
+export function timeoutReply(tool: string, timeoutMs: number, outcome: Outcome = 'timeout'): ToolErrorResult {
   return errorResult(
     `Tool "${tool}" timed out after ${inWords(timeoutMs)} and was told to stop. Some of its work may have ` +
       'taken effect, so check before repeating a change. Try a smaller request, or continue without this tool.',
-    { [META.outcome]: 'timeout', [META.timeoutMs]: timeoutMs },
+    { [META.outcome]: outcome, [META.timeoutMs]: timeoutMs },
   );
 }
 
-export function refusalReply(tool: string, retryInMs: number, probing: boolean): ToolErrorResult {
+/** `what`: such as `Tool "search"`. */
+export function unavailableReply(what: string, retryInMs: number, probing: boolean): ToolErrorResult {
   const span = `${probing ? 'up to ' : ''}${Math.ceil(retryInMs / 1_000)} s`;
   return errorResult(
-    `Tool "${tool}" is unavailable for ${span} because its recent calls failed. This call did not run. ` +
-      `Continue without this tool, or try again in ${span}.`,
+    `${what} is unavailable for ${span} because its recent calls failed. This call did not run. ` +
+      `Continue without it, or try again in ${span}.`,
     { [META.outcome]: 'rejected', [META.retryAfterMs]: Math.ceil(retryInMs) },
   );
 }

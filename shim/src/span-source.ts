@@ -11,6 +11,8 @@ export interface ServerIdentity {
   name: string | undefined;
   version: string | undefined;
   environment: string | undefined;
+  /** The client's name, if this process is one of the server's callers. */
+  caller?: string;
 }
 
 export interface SpanSource {
@@ -31,8 +33,10 @@ export function createSpanSource(server: ServerIdentity, processor: SpanProcesso
   const resource = resourceFromAttributes({
     [ATTR.serviceVersion]: server.version,
     ...configured,
-    [ATTR.serviceName]: service ?? serverName,
-    [ATTR.instance]: instance,
+    [ATTR.serviceName]: service ?? server.caller ?? serverName,
+    // A process can be both an instance of a server and its caller.
+    [ATTR.instance]: server.caller === undefined ? instance : `${instance}-caller`,
+    [ATTR.caller]: server.caller,
     ...(server.environment && { [ATTR.environment]: server.environment }),
     [ATTR.format]: FORMAT_VERSION,
   });

@@ -1,7 +1,9 @@
 import type { Evidence } from './breaker.js';
 import { CALLER_ERROR_CODES, META, type Outcome } from './conventions.js';
 import { field, textField } from './fields.js';
+import type { BreakerOptions } from './options.js';
 import { blamesRequest, readUpstream, type Upstream, upstreamLabel, upstreamOf } from './upstream.js';
+import { warnOnce } from './warn.js';
 
 /** How a request ended. */
 export interface Verdict {
@@ -75,4 +77,36 @@ export function evidenceOf(verdict: Verdict, override: boolean | undefined): Evi
   }
   const answered = (outcome === 'ok' || outcome === 'error') && !verdict.inputRequired;
   return { kind: answered ? 'success' : 'none' };
+}
+
+/** The verdict on a reply from another process, whose own shim may have marked it. */
+export function verdictOfRelayed(reply: { result?: unknown; error?: unknown }): Verdict {
+  const { result, error } = reply;
+  const marked = field(result, 'isError') === true && field(result, '_meta', META.outcome);
+  if (marked === 'timeout' || marked === 'rejected') return { outcome: marked, result };
+  return verdictOfReply(reply, { entered: false, thrown: error === undefined ? undefined : { error } });
+}
+
+/** The author's `isFailure`, if it has an opinion. */
+export function askAuthor(
+  isFailure: BreakerOptions['isFailure'],
+  tool: string,
+  verdict: Verdict,
+  durationMs: number,
+): boolean | undefined {
+  try {
+    const { outcome, error, result, upstream } = verdict;
+    const opinion: unknown = isFailure?.({
+      tool,
+      outcome,
+      durationMs,
+      error,
+      result,
+      status: upstream?.status,
+    });
+    return typeof opinion === 'boolean' ? opinion : undefined;
+  } catch {
+    warnOnce('isFailure', 'breaker.isFailure threw, so the default rule decides');
+    return undefined;
+  }
 }

@@ -29,13 +29,14 @@ describe.each([1, 2])('SDK %i', (sdk) => {
       by: 'SIGUSR2',
       application: "process.on('SIGUSR2', () => { throw new Error('crash') })",
       exit: [1, null],
+      phase: 'crashed',
       running: 'lost',
     },
   ];
 
   test.each(endings)(
     'spans survive $by, and the process ends as it would have ($application)',
-    async ({ by, application, exit, running }) => {
+    async ({ by, application, exit, running, phase = 'stopped' }) => {
       const receiver = await startReceiver();
       const options = { endpoint: receiver.endpoint, timeoutMs: 600_000, keepAliveMs: 1_000, breaker: true };
       const { child, ask, send, closed } = await rawStdio({ sdk, application, options });
@@ -45,7 +46,7 @@ describe.each([1, 2])('SDK %i', (sdk) => {
       else child.kill(by);
 
       expect(await closed).toEqual(exit);
-      await expect.poll(() => phaseOf(receiver)).toBe('stopped');
+      await expect.poll(() => phaseOf(receiver)).toBe(phase);
       expect(receiver.outcomes('echo')).toEqual(['ok']);
       expect(receiver.outcomes('stubborn')).toEqual([running]);
       expect(receiver.heartbeat().attributes['tailwatch.heartbeat.calls_reported']).toBe(2);

@@ -102,6 +102,9 @@ test.concurrent('installed from its tarball, the dashboard serves and the demo t
   expect((await demo.get('/api/v1/servers/browser/advice')).advice).toContainEqual(
     expect.objectContaining({ name: 'navigate', verdict: 'hangs' }),
   );
+  await expect
+    .poll(async () => (await demo.get('/api/v1/servers/everything')).toolCircuits, patiently)
+    .toMatchObject([{ caller: 'planner' }]);
 
   afterBillingFired();
   await expect
@@ -111,7 +114,9 @@ test.concurrent('installed from its tarball, the dashboard serves and the demo t
     const { data } = new Webhook(SECRET).verify(body, headers);
     return data.servers ?? data.server;
   });
-  expect(paged.filter((name) => !['billing', 'crm', 'browser', 'music'].includes(name))).toEqual([]);
+  expect(
+    paged.filter((name) => !['billing', 'crm', 'browser', 'music', 'everything'].includes(name)),
+  ).toEqual([]);
 
   expect(await demo.stop('SIGINT')).toEqual([0, null]);
   expect(readdirSync(project).filter((name) => name.startsWith('tailwatch-demo'))).toEqual([]);
@@ -159,6 +164,9 @@ test.concurrent("the shim's tarball works and type-checks from ESM and CommonJS,
       existsSync(path.join(project, 'node_modules', name)),
     ),
   ).toEqual([]);
+
+  const wrapper = path.join(project, 'node_modules/.bin/tailwatch-mcp');
+  expect(await run(project, wrapper, 'wrap', '--', 'echo', 'through')).toBe('through\n');
 
   const receiver = await startReceiver();
   const imports = {

@@ -1,8 +1,9 @@
 /** The rules that ask how things stand now: circuits, stuck calls, stalled jobs, silence and fixed thresholds. */
+import { WHOLE_SERVER } from '../../../shim/src/conventions';
 import { percentiles } from '../../calls/stats';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../format';
 import { groupBy } from '../../group-by';
-import { describeCircuits, isRefusing } from '../../live/circuits';
+import { circuitName, describeCircuits, isRefusing } from '../../live/circuits';
 import { type Histogram, merge } from '../../rollups/histogram';
 import { MINUTE } from '../../time';
 import type { RuleName, ServerRules, Threshold } from '../rules';
@@ -29,8 +30,14 @@ function openCircuits({ circuits }: LiveState, rules: ServerRules, now: number):
     (one) => isRefusing(one) && one.instances >= Math.max(minCount, minRate * one.ofInstances),
   );
   if (!open) return undefined;
-  const summary = `${open.tool} is ${describeCircuits(open)}${open.cause ? `: ${open.cause}` : ''}`;
-  return { tool: open.tool, summary, count: open.instances, of: open.ofInstances, since: now };
+  const summary = `${circuitName(open)} is ${describeCircuits(open)}${open.cause ? `: ${open.cause}` : ''}`;
+  return {
+    tool: open.tool === WHOLE_SERVER ? null : open.tool,
+    summary,
+    count: open.instances,
+    of: open.ofInstances,
+    since: now,
+  };
 }
 
 /** A busy server always has a few calls that hang. They are a spike if too many of their contemporaries are among them. */
@@ -166,7 +173,9 @@ export function readConditions(
   const reports = live.reporting;
   const circuitsKnown = live.circuits.every(({ state }) => state !== 'unknown');
   const states = {
-    circuit_open: openCircuits(live, rules, now) ?? ((reports && circuitsKnown) || answers('circuit_open')),
+    circuit_open:
+      openCircuits(live, rules, now) ??
+      (((reports || live.circuits.length > 0) && circuitsKnown) || answers('circuit_open')),
     // Stuck calls also vanish when their callers give up, or their process dies.
     stuck_calls: stuckCalls(evidence, live, rules, now) ?? answers('stuck_calls'),
     stalled_jobs: stalledJobs(live, rules, now) ?? (reports || answers('stalled_jobs')),

@@ -48,7 +48,8 @@ export function neededSurprise(slices: readonly Slice[], now: number): number {
   const perMinute =
     calls / Math.max(LONGEST_WINDOW_MS / MINUTE, ((slices[0]?.to ?? 0) - (slices[0]?.from ?? 0)) / MINUTE);
   // Set by simulation. On a quiet server the counts are so small that less can be given back.
-  return Math.max(12.5, 14.6 + (perMinute > 60 ? 1 : 0.45) * Math.log(perMinute / 60));
+  const busyness = Math.log(perMinute / 60);
+  return Math.max(12.5, 14.6 + (busyness > 0 ? busyness : -(busyness ** 2) / 8));
 }
 
 /** The adjoining slices, over `BURST_MS` or one minute's slice, that hold the most. */

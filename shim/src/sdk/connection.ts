@@ -11,6 +11,7 @@ import { type Progress, PROGRESS_METHOD, ProgressChannel } from '../progress-cha
 import { scrub } from '../scrub.js';
 import { instance } from '../span-source.js';
 import { type Verdict, verdictOfCancel, verdictOfReply } from '../verdict.js';
+import { type WaitTools, withWaitMarks } from '../wait-tools.js';
 import { safely } from '../warn.js';
 import {
   CLIENT_INFO,
@@ -19,6 +20,7 @@ import {
   type Message,
   progressTokenOf,
   type Protocol,
+  PROTOCOL_VERSION,
   type ToolRegistry,
   type Transport,
 } from './shapes.js';
@@ -27,14 +29,15 @@ import { traceParentOf } from './trace-parent.js';
 const DEFAULT_EPHEMERAL_FLUSH_MS = 500;
 const MAX_CLIENT_LENGTH = 100;
 const CALLER_LEFT: Verdict = { outcome: 'disconnected', unexplained: true };
-const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
 
 /** An instrumented server object. */
 export interface Served {
-  protocol: Protocol;
+  protocol: Pick<Protocol, '_serverInfo' | 'getClientVersion'>;
   tools: ToolRegistry | undefined;
   options: InstrumentOptions;
   monitor: Monitor;
+  /** Set when the server is another process, behind this one. */
+  relayed?: { waitTools: WaitTools; transport: TransportKind };
 }
 
 /** Follows the messages of one transport. It hooks it in place, since the SDKs check transports' classes. */
@@ -53,7 +56,7 @@ export class Connection {
     private readonly served: Served,
     transport: Transport,
   ) {
-    this.#kind = kindOf(transport);
+    this.#kind = served.relayed?.transport ?? kindOf(transport);
     this.#resumable = isResumable(transport);
     this.#send = transport.send.bind(transport);
     const { onmessage, onclose } = transport;
@@ -131,7 +134,7 @@ export class Connection {
   }
 
   #describe(id: string | number, method: string, params: unknown, extra: unknown): RequestFacts {
-    const { protocol, tools, options } = this.served;
+    const { protocol, tools, options, relayed } = this.served;
     const tool = method === TOOL_CALL ? textField(params, 'name') : undefined;
     const registered = tools && tool !== undefined ? Object.hasOwn(tools, tool) : undefined;
     const offered =
@@ -139,11 +142,15 @@ export class Connection {
     return {
       id,
       method,
+      side: relayed ? 'proxy' : 'server',
       tool,
       registered,
       wait:
         tool !== undefined &&
-        (field(tools, tool, '_meta', META.wait) === true || !!options.jobs?.some((job) => job.wait === tool)),
+        (field(tools, tool, '_meta', META.wait) === true ||
+          !!relayed?.waitTools.has(tool) ||
+          !!options.jobs?.some((job) => job.wait === tool)),
+      asksIdentity: field(params, '_meta', META.identity) === true,
       args: field(params, 'arguments'),
       client: this.#nameClient(offered ?? protocol.getClientVersion?.()),
       serverVersion: protocol._serverInfo?.version,
@@ -213,12 +220,29 @@ export class Connection {
     // A function can be frozen as soon as its reply is out.
     if (this.served.options.ephemeral) await this.#export(call);
     try {
-      await this.#send(reply, options);
+      await this.#send(this.#marked(call, reply), options);
     } catch (error) {
       safely(() => call.report(true));
       throw error;
     }
     safely(() => call.report());
+  }
+
+  /** Adds what a caller's own shim must know: which tools are hand-written waits, and whom to report its calls under. */
+  #marked({ request }: Call, reply: Message): Message {
+    const { options, monitor, protocol } = this.served;
+    let { result } = reply;
+    if (!result) return reply;
+    const waits =
+      request.method === 'tools/list' ? (options.jobs ?? []).flatMap((job) => job.wait ?? []) : [];
+    if (waits.length > 0) result = withWaitMarks(result, waits);
+    const { name, environment } = monitor.server;
+    if (request.asksIdentity && (environment !== undefined || name !== protocol._serverInfo?.name))
+      result = {
+        ...(result as object),
+        _meta: { ...(field(result, '_meta') as object), [META.identity]: { name, environment } },
+      };
+    return result === reply.result ? reply : { ...reply, result };
   }
 
   #sendProgress(message: Message, options: object | undefined): Promise<void> {

@@ -2,7 +2,7 @@ import type { Call } from '../call.js';
 import { inWords } from '../duration.js';
 import { field } from '../fields.js';
 import { processWide } from '../process-wide.js';
-import { refusalReply, timeoutReply } from '../replies.js';
+import { timeoutReply, unavailableReply } from '../replies.js';
 import { safely } from '../warn.js';
 import { type HandlerContext, signalOf, type ToolRegistry, withSignal } from './shapes.js';
 
@@ -83,7 +83,13 @@ export async function dispatch(
   const refusal = safely(() => call.admit());
   if (refusal) {
     call.settle({ outcome: 'rejected' });
-    return refusalReply(call.request.tool ?? '', refusal.retryInMs, refusal.probing);
+    return unavailableReply(
+      call.request.side === 'proxy'
+        ? `Server "${call.monitor.spans.serverName}"`
+        : `Tool "${call.request.tool ?? ''}"`,
+      refusal.retryInMs,
+      refusal.probing,
+    );
   }
 
   call.workStarted();

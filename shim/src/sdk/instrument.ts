@@ -28,8 +28,7 @@ function markBuiltInSpans(protocol: Protocol): void {
   };
 }
 
-function hook(served: Served): void {
-  const { protocol } = served;
+function hook(served: Served, protocol: Protocol): void {
   let connection: Connection | undefined;
   const follow = (transport: Transport): void => {
     connection = safely(() => new Connection(served, transport));
@@ -91,13 +90,20 @@ export function instrument<Server extends McpServerLike>(
   }
   checkOptions(options);
   safely(() => {
-    const served = { ...parts, options, monitor: monitorFor(parts.protocol._serverInfo ?? {}, options) };
+    const served = {
+      ...parts,
+      options,
+      monitor: monitorFor(
+        { name: parts.protocol._serverInfo?.name, version: parts.protocol._serverInfo?.version },
+        options,
+      ),
+    };
     const earlier = instrumented.get(parts.protocol);
     if (earlier) {
       Object.assign(earlier, served);
     } else {
       instrumented.set(parts.protocol, served);
-      hook(served);
+      hook(served, parts.protocol);
     }
   });
   return server;

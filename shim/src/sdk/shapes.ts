@@ -5,6 +5,8 @@ import type { Notify, ProgressToken } from '../progress-channel.js';
 
 export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
 
+export const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
+
 export interface Message {
   jsonrpc?: string;
   id?: string | number;

@@ -8,7 +8,9 @@ import { Client as ClientV1 } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport as StdioV1 } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport as HttpV1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 
-const SERVER = fileURLToPath(new URL('server.mjs', import.meta.url));
+export const SERVER = fileURLToPath(new URL('server.mjs', import.meta.url));
+
+export const WRAPPER = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 
 export const SETUPS = [
   { sdk: 1, transport: 'stdio' },
@@ -49,13 +51,19 @@ export async function spawnHttpServer(setup) {
 }
 
 /** A real client of the setup's SDK line. `wire` collects every message that it receives. */
-export async function connect({ env, ...setup }, url?: string) {
+export async function connect({ env, prepare, through = [], ...setup }, url?: string) {
   const v1 = setup.sdk === 1;
   const info = { name: setup.clientName ?? 'test-agent', version: '4.5.6' };
   const negotiation = setup.transport.startsWith('modern') ? { versionNegotiation: { mode: 'auto' } } : {};
   const client = v1 ? new ClientV1(info) : new ClientV2(info, negotiation);
-  const stdio = { command: process.execPath, args: [SERVER, JSON.stringify(setup)], env, stderr: 'ignore' };
+  const stdio = {
+    command: process.execPath,
+    args: setup.args ?? [...through, SERVER, JSON.stringify(setup)],
+    env,
+    stderr: 'ignore',
+  };
   const transport = url ? new (v1 ? HttpV1 : HttpV2)(new URL(url)) : new (v1 ? StdioV1 : StdioV2)(stdio);
+  prepare?.(client);
   await client.connect(transport);
   later(() => client.close());
 

@@ -14,6 +14,7 @@ const {
   application = '',
   builtInTracing,
   jobs,
+  gated = [],
 } = JSON.parse(process.argv[2]);
 const v1 = sdk === 1;
 const { McpServer, createMcpHandler, inputRequired } = await import(
@@ -49,6 +50,8 @@ function build() {
       context.mcpReq.requestState() ? { content: [] } : inputRequired({ requestState: 'second' }),
     );
   }
+  for (const name of gated)
+    server.registerTool(name, {}, (context) => TOOLS.stubborn[1]({ gate: name }, context));
   if (jobs) registerJobs(server, jobs);
   if (order === 'after') instrument(server, options);
   return server;

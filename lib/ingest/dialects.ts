@@ -1,0 +1,118 @@
+/** How each producer describes an MCP request. To read another, add a row. The first that fits a span reads it. */
+import { ATTR, TOOL_CALL } from '../../shim/src/conventions';
+import type { SpanRow } from '../db/schema';
+import { KIND, type OtlpSpan } from '../otlp/span';
+import { text } from './values';
+
+type Read = (span: OtlpSpan) => string | undefined;
+
+export interface Dialect {
+  name: string;
+  fits: (span: OtlpSpan) => boolean;
+  /** Each has the conventions' attribute, or the span's kind, as its default. */
+  method?: Read;
+  tool?: Read;
+  side?: 'server';
+  /** The server's name. Without one, a server's span is of its `service.name`, and a caller's names none. */
+  server?: Read;
+  layer?: SpanRow['layer'];
+  /** Its server spans show neither the server's own timeouts nor its callers'. */
+  blind?: boolean;
+  /** Its status message can be the text of the tool's result. */
+  statusIsResult?: boolean;
+}
+
+const attribute =
+  (key: string): Read =>
+  ({ attributes }) =>
+    text(attributes, key).trim() || undefined;
+const has =
+  (key: string) =>
+  ({ attributes }: OtlpSpan): boolean =>
+    attributes.has(key);
+
+const FASTMCP_KEY = 'fastmcp.component.key';
+const PYTHON_SEND = `MCP send ${TOOL_CALL} `;
+
+export const DIALECTS: readonly Dialect[] = [
+  { name: 'Tailwatch wrapper', fits: has(ATTR.proxy), server: attribute(ATTR.serverName), layer: 'proxy' },
+  { name: 'Tailwatch shim', fits: has(ATTR.serverName), server: attribute(ATTR.serverName), layer: 'shim' },
+  {
+    name: 'FastMCP',
+    fits: (span) => has(FASTMCP_KEY)(span) || has('fastmcp.server.name')(span),
+    // A server writes "tool:search@1.0", and a client "search".
+    tool: (span) =>
+      attribute(ATTR.tool)(span) ??
+      attribute(FASTMCP_KEY)(span)?.replace(/^tool:(.*)@[^@]*$|^tool:(.*)$/s, '$1$2'),
+    server: attribute('fastmcp.server.name'),
+    layer: 'inner',
+    blind: true,
+  },
+  {
+    name: 'Traceloop',
+    // Its spans of other frameworks' tools are INTERNAL.
+    fits: ({ attributes, kind }) =>
+      attributes.get('traceloop.span.kind') === 'tool' && (kind === KIND.client || kind === KIND.server),
+    method: () => TOOL_CALL,
+    tool: attribute('traceloop.entity.name'),
+    blind: true,
+    statusIsResult: true,
+  },
+  {
+    name: 'agentgateway',
+    fits: has('mcp.target'),
+    server: attribute('mcp.target'),
+    layer: 'proxy',
+    blind: true,
+  },
+  {
+    name: 'Sentry',
+    fits: (span) => has('mcp.server.name')(span) && (has('sentry.op')(span) || has('sentry.origin')(span)),
+    side: 'server',
+    server: attribute('mcp.server.name'),
+    blind: true,
+  },
+  {
+    name: 'ToolHive',
+    fits: has('mcp.server.name'),
+    server: attribute('mcp.server.name'),
+    layer: 'proxy',
+    blind: true,
+  },
+  {
+    name: 'Shinzo',
+    fits: (span) => has('mcp.tool.name')(span) && span.kind <= KIND.internal,
+    side: 'server',
+    blind: true,
+  },
+  {
+    name: 'Python SDK',
+    fits: (span) => span.kind === KIND.client && span.name.startsWith(PYTHON_SEND) && has(ATTR.method)(span),
+    tool: (span) => attribute(ATTR.tool)(span) ?? span.name.slice(PYTHON_SEND.length),
+  },
+  // The TypeScript, Python and C# SDKs.
+  { name: 'OpenTelemetry conventions', fits: has(ATTR.method) },
+];
+
+export interface Reading {
+  dialect: Dialect;
+  method: string;
+  tool: string;
+  server: string | undefined;
+  side: 'server' | 'client' | undefined;
+}
+
+export function readDialect(span: OtlpSpan): Reading | undefined {
+  const dialect = DIALECTS.find(({ fits }) => fits(span));
+  const method = (dialect?.method ?? attribute(ATTR.method))(span);
+  if (!dialect || !method) return undefined;
+  return {
+    dialect,
+    method,
+    tool: dialect.tool?.(span) ?? attribute(ATTR.tool)(span) ?? attribute('mcp.tool.name')(span) ?? '',
+    server: dialect.server?.(span),
+    side:
+      dialect.side ??
+      (span.kind === KIND.server ? 'server' : span.kind === KIND.client ? 'client' : undefined),
+  };
+}

@@ -1,0 +1,63 @@
+/** When a span ended, and which server it is about. */
+import { ATTR } from '../../shim/src/conventions';
+import { KEEP } from '../db/retention';
+import { LIMITS } from '../limits';
+import type { Attributes, OtlpSpan } from '../otlp/span';
+import { DAY, HOUR } from '../time';
+import { cleanEnvironment, cleanName } from './names';
+import { Rejection } from './rejections';
+import type { Origin, SpanFacts } from './signal';
+import { hexId, label, text } from './values';
+
+const MAX_CLOCK_AHEAD = HOUR;
+
+export const environmentOf = (resource: Attributes): string | undefined =>
+  cleanEnvironment(text(resource, ATTR.environment) || text(resource, 'deployment.environment'));
+
+export type Timing = Pick<SpanFacts, 'traceId' | 'spanId' | 'parentId' | 'endedAt' | 'durationMs'>;
+
+export function timingOf(span: OtlpSpan, now: number): Timing {
+  const traceId = hexId(span.traceId, 32);
+  const spanId = hexId(span.spanId, 16);
+  if (!traceId) throw new Rejection('the trace id must be 16 bytes (32 hex digits in JSON), not all zero');
+  if (!spanId) throw new Rejection('the span id must be 8 bytes (16 hex digits in JSON), not all zero');
+  if (span.startNanos <= 0n || span.endNanos <= 0n)
+    throw new Rejection('the start or the end time is missing');
+  if (span.endNanos < span.startNanos) throw new Rejection('the span ends before it starts');
+  const endedAt = Number(span.endNanos / 1_000_000n);
+  if (endedAt > now + MAX_CLOCK_AHEAD)
+    throw new Rejection("the span ends over an hour from now: check the sender's clock");
+  if (endedAt < now - KEEP.days) {
+    throw new Rejection(`the span ended over ${KEEP.days / DAY} days ago: times must be in nanoseconds`);
+  }
+  const durationMs = Number(span.endNanos - span.startNanos) / 1e6;
+  // A clock that runs ahead must not hide a call from "the last hour".
+  return { traceId, spanId, parentId: hexId(span.parentId, 16), endedAt: Math.min(endedAt, now), durationMs };
+}
+
+/** `server`: what the span's dialect says of it. A caller's resource describes the caller. */
+export function originOf(
+  { attributes, resource }: OtlpSpan,
+  at: number,
+  server: { name: string | undefined; byCaller: boolean },
+): Origin {
+  const name = cleanName(server.name || text(resource, ATTR.serviceName));
+  const environment = environmentOf(resource);
+  if (name === undefined || environment === undefined) {
+    throw new Rejection(
+      `the name of a server or an environment may have at most ${LIMITS.nameLength} characters`,
+    );
+  }
+  return {
+    // OpenTelemetry's own name for a service that gave none.
+    name: name || 'unknown_service',
+    environment,
+    version:
+      label(attributes, ATTR.serverVersion) ??
+      label(attributes, 'mcp.server.version') ??
+      (server.byCaller ? null : label(resource, ATTR.serviceVersion)),
+    byCaller: server.byCaller,
+    synthetic: resource.get(ATTR.synthetic) === true,
+    at,
+  };
+}

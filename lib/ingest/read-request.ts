@@ -1,0 +1,76 @@
+import { ATTR, CONNECT, ROLE, TOOL_CALL } from '../../shim/src/conventions';
+import type { OtlpSpan } from '../otlp/span';
+import { classify } from './classify';
+import type { Reading } from './dialects';
+import { cleanName, OTHER, unnamedServer } from './names';
+import { readJob } from './read-job';
+import { originOf, type Timing, timingOf } from './read-origin';
+import type { Signal, SpanFacts, Subject } from './signal';
+import { clientName, label, milliseconds, text } from './values';
+
+const TRANSPORTS = new Map([
+  ['pipe', 'stdio'],
+  ['tcp', 'http'],
+  ['quic', 'http'],
+]);
+
+function subjectOf({ attributes }: OtlpSpan, reading: Reading): Subject {
+  const method = cleanName(reading.method) || OTHER;
+  const registered = attributes.get(ATTR.registered) === true;
+  if (attributes.get(ATTR.role) === ROLE.inputRequired)
+    return { kind: 'method', name: `${method} (input required)`, registered, declares: false };
+  if (method !== TOOL_CALL)
+    return { kind: 'method', name: method === '_OTHER' ? OTHER : method, registered, declares: false };
+  // A caller's deadline is its own, and not the tool's.
+  const declares =
+    reading.side === 'server' && (attributes.has(ATTR.outcome) || attributes.has(ATTR.limitMs));
+  return { kind: 'tool', name: cleanName(reading.tool) || OTHER, registered, declares };
+}
+
+export function factsOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanFacts {
+  const { attributes, resource } = span;
+  const isClient = reading.side === 'client';
+  const classification = classify(span, reading);
+  return {
+    ...timing,
+    ...classification,
+    role: isClient ? 'client' : 'server',
+    layer: reading.dialect.layer ?? 'plain',
+    blind: !isClient && reading.dialect.blind === true,
+    named: !isClient || reading.server !== undefined,
+    toolCall: false,
+    wait: attributes.get(ATTR.wait) === true,
+    limitMs: milliseconds(attributes, ATTR.limitMs) || null,
+    firstProgressMs: milliseconds(attributes, ATTR.firstProgressMs),
+    instance: label(resource, ATTR.instance),
+    version: null,
+    transport:
+      label(attributes, ATTR.transport) ?? TRANSPORTS.get(text(attributes, ATTR.networkTransport)) ?? null,
+    client:
+      clientName(attributes, ATTR.clientName) ??
+      (isClient ? clientName(resource, ATTR.serviceName) : clientName(attributes, 'mcp.client.name')),
+  };
+}
+
+/** A string says why the span is of no use. */
+export function readRequest(span: OtlpSpan, reading: Reading, now: number): Signal | string {
+  const { method, side } = reading;
+  if (method.startsWith('notifications/')) return 'it is a notification';
+  if (!side) return 'its kind is neither SERVER nor CLIENT';
+  if (side === 'client' && method !== TOOL_CALL && method !== CONNECT)
+    return "it is a caller's span, and not of a tool call";
+
+  const timing = timingOf(span, now);
+  const facts = factsOf(span, timing, reading);
+  const server = facts.named ? reading.server : unnamedServer(facts.client);
+  const origin = originOf(span, timing.endedAt, { name: server, byCaller: side === 'client' });
+  const subject = subjectOf(span, reading);
+  const own = { ...facts, toolCall: subject.kind === 'tool', version: origin.version };
+  return {
+    type: 'request',
+    origin,
+    subject,
+    span: own,
+    job: readJob(span, timing, { ...own, tool: subject.name }),
+  };
+}

@@ -1,0 +1,116 @@
+/** What became of each sender's spans, by hour. */
+import { type SQL, sql } from 'drizzle-orm';
+import { ATTR } from '../../shim/src/conventions';
+import { allOf } from '../db/bulk';
+import type { Db } from '../db/database';
+import { sources } from '../db/schema';
+import { LIMITS } from '../limits';
+import type { Attributes, OtlpSpan } from '../otlp/span';
+import { floorTo, HOUR } from '../time';
+import { DEFAULT_ENVIRONMENT, OTHER } from './names';
+import { environmentOf } from './read-origin';
+import { clientName } from './values';
+
+export type SourceRow = typeof sources.$inferSelect;
+
+export const UNREADABLE = '(unreadable)';
+
+export function emptySource(service: string, environment: string, now: number): SourceRow {
+  const nothing = { dialect: null, lastIgnored: null, lastRejection: null, leastDelayMs: null };
+  return {
+    hour: floorTo(now, HOUR),
+    service,
+    environment,
+    lastAt: now,
+    accepted: 0,
+    ignored: 0,
+    rejected: 0,
+    ...nothing,
+  };
+}
+
+/** One request's senders. */
+export class SourceTally {
+  readonly rows: SourceRow[] = [];
+  readonly #byResource = new Map<Attributes | undefined, SourceRow>();
+
+  constructor(private readonly now: number) {}
+
+  of(span: OtlpSpan | null, dialect: string | undefined): SourceRow {
+    let row = this.#byResource.get(span?.resource);
+    if (!row) {
+      const service = span ? (clientName(span.resource, ATTR.serviceName) ?? 'unknown_service') : UNREADABLE;
+      row = emptySource(service, (span && environmentOf(span.resource)) ?? DEFAULT_ENVIRONMENT, this.now);
+      this.#byResource.set(span?.resource, row);
+      this.rows.push(row);
+    }
+    row.dialect ??= dialect ?? null;
+    if (span && span.endNanos > 0n)
+      row.leastDelayMs = Math.min(
+        row.leastDelayMs ?? Infinity,
+        this.now - Number(span.endNanos / 1_000_000n),
+      );
+    return row;
+  }
+}
+
+const keyOf = ({ hour, service, environment }: SourceRow): string => `${hour}\n${service}\n${environment}`;
+
+/** Adds up senders, and folds those past the limit into one. */
+export class SourceBook {
+  #hour = 0;
+  readonly #known = new Set<string>();
+
+  async add(tx: Db, rows: readonly SourceRow[]): Promise<void> {
+    const sums = new Map<string, SourceRow>();
+    for (const given of rows) {
+      const row = this.#admit(given) ? given : { ...given, service: OTHER, environment: DEFAULT_ENVIRONMENT };
+      const sum = sums.get(keyOf(row));
+      sums.set(keyOf(row), sum ? merge(sum, row) : row);
+    }
+    if (sums.size === 0) return;
+    const both = (name: string, how: (old: SQL, own: SQL) => SQL): SQL =>
+      how(sql`sources.${sql.identifier(name)}`, sql`excluded.${sql.identifier(name)}`);
+    const total = (name: string): SQL => both(name, (old, own) => sql`${old} + ${own}`);
+    const newest = (name: string): SQL => both(name, (old, own) => sql`coalesce(${own}, ${old})`);
+    // In one order, so that replicas cannot deadlock.
+    const ordered = [...sums].toSorted(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row);
+    await tx
+      .insert(sources)
+      .select(allOf(sources, ordered))
+      .onConflictDoUpdate({
+        target: [sources.hour, sources.service, sources.environment],
+        set: {
+          accepted: total('accepted'),
+          ignored: total('ignored'),
+          rejected: total('rejected'),
+          dialect: newest('dialect'),
+          lastIgnored: newest('last_ignored'),
+          lastRejection: newest('last_rejection'),
+          lastAt: newest('last_at'),
+          leastDelayMs: both('least_delay_ms', (old, own) => sql`least(${old}, ${own})`),
+        },
+      });
+  }
+
+  #admit(row: SourceRow): boolean {
+    if (row.hour > this.#hour) this.#known.clear();
+    this.#hour = Math.max(this.#hour, row.hour);
+    if (this.#known.size < LIMITS.sources) this.#known.add(keyOf(row));
+    return this.#known.has(keyOf(row));
+  }
+}
+
+function merge(a: SourceRow, b: SourceRow): SourceRow {
+  const delays = [a.leastDelayMs, b.leastDelayMs].filter((ms) => ms !== null);
+  return {
+    ...b,
+    accepted: a.accepted + b.accepted,
+    ignored: a.ignored + b.ignored,
+    rejected: a.rejected + b.rejected,
+    dialect: b.dialect ?? a.dialect,
+    lastIgnored: b.lastIgnored ?? a.lastIgnored,
+    lastRejection: b.lastRejection ?? a.lastRejection,
+    leastDelayMs: delays.length > 0 ? Math.min(...delays) : null,
+  };
+}

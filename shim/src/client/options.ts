@@ -1,0 +1,30 @@
+import { check, delayOrOff, type Rule } from '../checks.js';
+import { type BreakerOptions, checkGuards, type InstrumentOptions, SERVER_RULES } from '../options.js';
+
+export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | 'endpoint' | 'token'> {
+  /** The server's name on the dashboard. Default: its `serverInfo.name`, and before it has answered, its host or command. */
+  name?: string;
+  /** The deadline of a tool call. A wait tool is exempt. */
+  timeoutMs?: number | false;
+  /** One breaker for the server, shared by this process's clients of it. `true` takes the defaults. */
+  breaker?: BreakerOptions | boolean;
+  /** Deadlines by tool name, which override `timeoutMs`. */
+  tools?: Record<string, { timeoutMs?: number | false }>;
+}
+
+const { name, environment, endpoint, token, timeoutMs, breaker, tools } = SERVER_RULES;
+const RULES: Record<keyof ClientOptions, Rule> = {
+  name,
+  environment,
+  endpoint,
+  token,
+  timeoutMs,
+  breaker,
+  tools,
+};
+
+export function checkClientOptions(options: ClientOptions): void {
+  checkGuards(options, RULES, 'options');
+  for (const [tool, own] of Object.entries(options.tools ?? {}))
+    check(own, { timeoutMs: delayOrOff }, `options.tools.${tool}`);
+}

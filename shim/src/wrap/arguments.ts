@@ -1,0 +1,116 @@
+import { readFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { isObject } from '../checks.js';
+import { parseJson } from '../fields.js';
+import { checkOptions, type InstrumentOptions } from '../options.js';
+
+export const USAGE = `Usage: tailwatch-mcp wrap [OPTIONS] -- COMMAND…
+       tailwatch-mcp wrap [OPTIONS] --url URL [--header 'Name: value']…
+
+Reports a stdio server, or a remote Streamable HTTP server, to Tailwatch with no change to its code.
+
+  --name N                   The server's name on the dashboard (default: its own)
+  --environment E            Default: TAILWATCH_ENVIRONMENT
+  --endpoint URL             The dashboard (default: TAILWATCH_ENDPOINT, else http://127.0.0.1:4318)
+  --token T                  Default: TAILWATCH_TOKEN
+  --timeout-ms MS            The deadline of a tool call
+  --breaker                  One circuit breaker for the server
+  --breaker-failures N       Failures in a row that open it (default 5)
+  --breaker-cooldown-ms MS   How long it stays open (default 30000)
+  --config FILE              JSON with any options of instrument(), such as tools and jobs
+  --header                   Sent to --url; \${NAME} takes an environment variable`;
+
+type Env = Record<string, string | undefined>;
+export type Command =
+  | { name: 'help' | 'version' }
+  | { name: 'command'; command: string; args: string[]; options: InstrumentOptions }
+  | { name: 'url'; url: URL; headers: Headers; options: InstrumentOptions };
+
+const text = { type: 'string' } as const;
+const FLAGS = {
+  name: text,
+  environment: text,
+  endpoint: text,
+  token: text,
+  'timeout-ms': text,
+  breaker: { type: 'boolean' },
+  'breaker-failures': text,
+  'breaker-cooldown-ms': text,
+  config: text,
+  url: text,
+  header: { type: 'string', multiple: true },
+  help: { type: 'boolean', short: 'h' },
+  version: { type: 'boolean', short: 'v' },
+} as const;
+
+function readConfig(file: string): InstrumentOptions {
+  const config = parseJson(new TextDecoder().decode(readFileSync(file)));
+  if (!isObject(config)) throw new Error(`${file} must hold one JSON object`);
+  checkOptions(config);
+  return config;
+}
+
+/** An error names the header, never its value. */
+function headersOf(given: readonly string[], env: Env): Headers {
+  const headers = new Headers();
+  for (const header of given) {
+    const [, name, template = ''] = /^\s*([\w-]+)\s*:(.*)$/s.exec(header) ?? [];
+    if (!name) throw new Error("--header must look like 'Name: value'");
+    const value = template.replace(/\$\{(\w+)\}/g, (_, variable: string) => {
+      if (!env[variable]?.trim())
+        throw new Error(`--header ${name} needs the variable ${variable}, which is not set`);
+      return env[variable].trim();
+    });
+    if (!/^[\t\x20-\x7e\x80-\xff]*$/.test(value.trim()))
+      throw new Error(`--header ${name} has a character that HTTP does not allow`);
+    headers.append(name, value.trim());
+  }
+  return headers;
+}
+
+export function parseCommand(argv: string[], env: Env): Command {
+  const split = argv.includes('--') ? argv.indexOf('--') : argv.length;
+  const [command, ...args] = argv.slice(split + 1);
+  const { values, positionals } = parseArgs({
+    args: argv.slice(0, split),
+    options: FLAGS,
+    allowPositionals: true,
+  });
+  if (values.version) return { name: 'version' };
+  if (values.help || argv.length === 0) return { name: 'help' };
+  if (positionals[0]?.trim().toLowerCase() !== 'wrap')
+    throw new Error('the only command is wrap: see tailwatch-mcp --help');
+  if (positionals.length > 1) throw new Error("put -- before the server's command");
+  if (!command === !values.url) throw new Error("give either -- and the server's command, or --url");
+
+  const whole = (flag: 'timeout-ms' | 'breaker-failures' | 'breaker-cooldown-ms'): number | undefined => {
+    const given = values[flag]?.trim();
+    if (given !== undefined && !/^[1-9]\d{0,8}$/.test(given))
+      throw new Error(`--${flag} must be a whole number of 1 or more, not "${given}"`);
+    return given === undefined ? undefined : Number(given);
+  };
+  const defined = <Given extends object>(all: Given): Partial<Given> =>
+    Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)) as Partial<Given>;
+  const config = values.config === undefined ? {} : readConfig(values.config.trim());
+  const tuning = defined({ failures: whole('breaker-failures'), cooldownMs: whole('breaker-cooldown-ms') });
+  const breaker =
+    values.breaker || Object.keys(tuning).length > 0
+      ? { ...(isObject(config.breaker) && config.breaker), ...tuning }
+      : undefined;
+  const { name, environment, endpoint, token } = values;
+  const options = {
+    ...config,
+    ...defined({ name, environment, endpoint, token, breaker, timeoutMs: whole('timeout-ms') }),
+  };
+
+  if (command) {
+    if (values.header) throw new Error('--header is only for --url');
+    return { name: 'command', command, args, options };
+  }
+  const url = URL.canParse(values.url ?? '') ? new URL(values.url ?? '') : undefined;
+  if (!url || !['http:', 'https:'].includes(url.protocol))
+    throw new Error('--url must be an http or https address');
+  if (url.username || url.password)
+    throw new Error('--url cannot hold a user or a password: send them with --header');
+  return { name: 'url', url, headers: headersOf(values.header ?? [], env), options };
+}
