@@ -1,24 +1,12 @@
 /** False pages and time to detect, for the product's detector beside a fixed rule. MONTHS sets the length, and ONLY picks cases. */
-import { createHash } from 'node:crypto';
 import { DAY, HOUR, SECOND } from '../lib/time';
 import { nearestRank } from '../test/support/spans';
+import { seeded } from './support/random';
 import { SimulatedServer } from './support/simulated-server';
 
 const monthsAt = (perMinute) => Number(process.env.MONTHS) || (perMinute > 60 ? 40 : 100);
 const TRIALS = 200;
 const CASES = { steady: {}, 'daily swings': { swings: true }, bursty: { bursty: true } };
-
-/** sfc32: a run draws billions of numbers, more than a 32-bit generator has. */
-function seeded(name) {
-  const state = new Int32Array(new Uint8Array(createHash('sha256').update(name).digest()).buffer);
-  return () => {
-    const sum = (state[0] + state[1] + state[3]++) | 0;
-    state[0] = state[1] ^ (state[1] >>> 9);
-    state[1] = state[2] + (state[2] << 3);
-    state[2] = ((state[2] << 21) | (state[2] >>> 11)) + sum;
-    return ((sum >>> 0) + 0.5) / 2 ** 32;
-  };
-}
 
 function falsePages(setup, seed) {
   const server = new SimulatedServer(setup, seeded(seed));

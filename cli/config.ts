@@ -3,6 +3,7 @@ import envPaths from 'env-paths';
 import { isLoopback } from './loopback';
 
 export const USAGE = `Usage: tailwatch [demo | check] [--port 4318] [--host 127.0.0.1] [--data DIR] [--config FILE]
+       tailwatch advise [--url URL] [--server NAME] [--environment E] [--json] [--check]
 
 Serves the dashboard and an OTLP/HTTP receiver on one port.
 
@@ -13,6 +14,10 @@ Serves the dashboard and an OTLP/HTTP receiver on one port.
   --data       Where the embedded database lives (default: ${defaultDataDirectory()})
   --config     A YAML file of alert rules and channels (default: TAILWATCH_CONFIG)
   --version    Prints the version
+
+  advise       Prints the timeout advice of a running dashboard
+  --url        The dashboard (default: TAILWATCH_ENDPOINT, else http://127.0.0.1:4318)
+  --check      Exits with 1 if a limit in force cuts good calls, and with 2 if it cannot tell
 
 DATABASE_URL selects a Postgres server in place of the embedded database.`;
 
@@ -25,6 +30,7 @@ export interface Address {
 
 export type Command =
   | { name: 'help' | 'version' }
+  | { name: 'advise'; args: string[] }
   | ({ configFile: string | undefined } & (
       | { name: 'check' }
       | { name: 'demo'; address: Address }
@@ -56,6 +62,10 @@ function storageOf(data: string | undefined, url: string | undefined): Storage {
 }
 
 export function parseCommand(args: string[], env: Record<string, string | undefined>): Command {
+  if (args[0]?.trim().toLowerCase() === 'advise')
+    return args.includes('--help') || args.includes('-h')
+      ? { name: 'help' }
+      : { name: 'advise', args: args.slice(1) };
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,

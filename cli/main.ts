@@ -3,6 +3,7 @@ import { viewOfChannel } from '../lib/alerts/settings/channel';
 import { loadAlertConfig } from '../lib/alerts/settings/config';
 import { rootCause } from '../lib/errors';
 import { version } from '../package.json';
+import { printAdvice } from './advise';
 import { parseCommand, USAGE } from './config';
 import { demo } from './demo';
 import { type Cleanups, serve } from './serve';
@@ -17,6 +18,12 @@ function explain(error: unknown): void {
 
 async function run(): Promise<void> {
   const command = parseCommand(process.argv.slice(2), process.env);
+  if (command.name === 'advise') {
+    process.exitCode = await printAdvice(command.args, process.env).catch(
+      (error: unknown) => (explain(error), 2),
+    );
+    return;
+  }
   if (!('configFile' in command)) return console.log(command.name === 'help' ? USAGE : version);
   const config = loadAlertConfig(command.configFile, process.env);
   if (command.name === 'check') {

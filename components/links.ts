@@ -13,3 +13,11 @@ export const jobHref = ({ server, environment, id }: OfServer & { id: string }):
 
 export const serverAction = ({ server, environment }: OfServer, action: string): string =>
   `/api/v1/servers/${encodeURIComponent(server)}/${action}${inEnvironment(environment)}`;
+
+export const tuningHref = ({
+  server,
+  environment,
+  kind,
+  name,
+}: OfServer & { kind: string; name: string }): string =>
+  `/tuning?${new URLSearchParams({ server, environment, open: [environment, server, kind, name].join('/') }).toString()}`;

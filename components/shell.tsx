@@ -6,7 +6,7 @@ import { formatClock, useInBrowser } from './clock';
 import type { Freshness } from './use-live';
 import { RANGE_PARAMS, useUrl } from './use-url';
 
-const STALE_MS = 6_000;
+const staleAfter = (everyMs: number): number => 5_000 + 1.5 * everyMs;
 
 function useAge(since: number): number {
   const [now, setNow] = useState(since);
@@ -18,23 +18,22 @@ function useAge(since: number): number {
   return now - since;
 }
 
-function Updated({ updatedAt, failure }: Freshness): ReactNode {
+function Updated({ updatedAt, failure, everyMs }: Freshness): ReactNode {
   const inBrowser = useInBrowser();
-  const stale = useAge(updatedAt) > STALE_MS || failure;
+  const stale = useAge(updatedAt) > staleAfter(everyMs) || failure;
   return (
     <p
-      className={`flex shrink-0 items-center gap-1.5 text-xs tabular-nums ${stale ? 'text-bad' : 'text-soft'}`}
+      className={`ml-auto flex shrink-0 items-center gap-1.5 text-xs max-md:pt-2 tabular-nums ${stale ? 'text-bad' : 'text-soft'}`}
     >
       <span aria-hidden className={`size-1.5 rounded-full ${stale ? 'bg-bad' : 'bg-good'}`} />
-      <span className="max-sm:sr-only">{stale ? 'Last updated' : 'Updated'}</span>{' '}
-      {inBrowser && formatClock(updatedAt, true)}
+      {stale ? 'Last updated' : 'Updated'} {inBrowser && formatClock(updatedAt, true)}
     </p>
   );
 }
 
-function LostConnection({ updatedAt, failure }: Freshness): ReactNode {
+function LostConnection({ updatedAt, failure, everyMs }: Freshness): ReactNode {
   const age = useAge(updatedAt);
-  if (!failure && age <= STALE_MS) return null;
+  if (!failure && age <= staleAfter(everyMs)) return null;
   return (
     <p
       role="alert"
@@ -50,21 +49,17 @@ const SECTIONS = {
   servers: ['Servers', '/'],
   jobs: ['Jobs', '/jobs'],
   alerts: ['Alerts', '/alerts'],
+  tuning: ['Tuning', '/tuning'],
   status: ['Status', '/status'],
 } as const;
 
 function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
   const range = useUrl().query(RANGE_PARAMS);
   return (
-    <nav aria-label="Sections" className="flex h-full min-w-0 items-center gap-1 sm:gap-2">
-      <Link
-        href={`/${range}`}
-        prefetch={false}
-        className="mr-1 flex shrink-0 items-center gap-2 py-2 font-semibold sm:mr-4"
-      >
-        <span aria-hidden className="size-6 bg-[url(/icon.svg)] bg-contain" />
-        <span className="max-sm:sr-only">Tailwatch</span>
-      </Link>
+    <nav
+      aria-label="Sections"
+      className="flex h-10 min-w-0 items-center max-md:order-last max-md:w-full max-md:justify-between md:h-12 md:gap-2"
+    >
       {Object.entries(SECTIONS).map(([key, [label, path]]) => (
         <Link
           key={key}
@@ -93,12 +88,21 @@ export function Shell({ feeds, section, banner = true, children }: Props): React
   const freshness = feeds && {
     updatedAt: Math.min(...feeds.map((feed) => feed.updatedAt)),
     failure: feeds.find((feed) => feed.failure)?.failure,
+    everyMs: Math.max(...feeds.map((feed) => feed.everyMs)),
   };
   return (
     <>
       {freshness && <LostConnection {...freshness} />}
       <header className="border-b border-line bg-panel">
-        <div className="mx-auto flex h-12 max-w-360 items-center justify-between gap-4 px-3 sm:px-6">
+        <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-6 px-3 sm:px-6">
+          <Link
+            href="/"
+            prefetch={false}
+            className="flex shrink-0 items-center gap-2 font-semibold max-md:pt-2"
+          >
+            <span aria-hidden className="size-6 bg-[url(/icon.svg)] bg-contain" />
+            Tailwatch
+          </Link>
           <Suspense fallback={<span />}>
             <Navigation section={section} />
           </Suspense>

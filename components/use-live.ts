@@ -8,11 +8,15 @@ const POLL_MS = 750;
 /** Heartbeats come once a second, and progress should show within two. */
 export const PROGRESS_POLL_MS = 500;
 
+/** For answers that take work, and change slowly. */
+export const SLOW_POLL_MS = 5_000;
+
 export interface Freshness {
   /** On the browser's clock. */
   updatedAt: number;
   /** Why the last update failed. */
   failure: string | undefined;
+  everyMs: number;
 }
 
 export interface Live<Data> extends Freshness {
@@ -21,8 +25,8 @@ export interface Live<Data> extends Freshness {
   loading: boolean;
 }
 
-async function fetchJson<Data>(url: string): Promise<{ data: Data; updatedAt: number }> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+async function fetchJson<Data>(url: string, everyMs: number): Promise<{ data: Data; updatedAt: number }> {
+  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS + everyMs) }).catch(() => {
     throw new Error('Tailwatch does not answer');
   });
   const body: unknown = await response.json().catch(() => undefined);
@@ -35,21 +39,26 @@ async function fetchJson<Data>(url: string): Promise<{ data: Data; updatedAt: nu
 /** Keeps an API answer current, starting from the one that the page was rendered with. */
 export function useLive<Data>(url: string, initial: Data, everyMs = POLL_MS): Live<Data> {
   const [first] = useState(() => ({ data: initial, updatedAt: Date.now(), url }));
-  const { data, error, isLoading } = useSWR<{ data: Data; updatedAt: number }, Error>(url, fetchJson, {
-    refreshInterval: everyMs,
-    dedupingInterval: 0,
-    focusThrottleInterval: 0,
-    keepPreviousData: true,
-    // The dashboard is on loopback, whatever the browser thinks of the network.
-    isOnline: () => true,
-    onErrorRetry: (_error, _key, _config, revalidate) => void setTimeout(() => void revalidate(), 1_000),
-  });
+  const { data, error, isLoading } = useSWR<{ data: Data; updatedAt: number }, Error>(
+    url,
+    (key: string) => fetchJson<Data>(key, everyMs),
+    {
+      refreshInterval: everyMs,
+      dedupingInterval: 0,
+      focusThrottleInterval: 0,
+      keepPreviousData: true,
+      // The dashboard is on loopback, whatever the browser thinks of the network.
+      isOnline: () => true,
+      onErrorRetry: (_error, _key, _config, revalidate) => void setTimeout(() => void revalidate(), 1_000),
+    },
+  );
   // SWR may hold an answer from an earlier visit, older than the page itself.
   const newest = data && (url !== first.url || data.updatedAt >= first.updatedAt) ? data : first;
   return {
     data: newest.data,
     updatedAt: newest.updatedAt,
     failure: error?.message,
+    everyMs,
     loading: isLoading && url !== first.url,
   };
 }

@@ -155,6 +155,9 @@ CREATE TABLE "day_rollups" (
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
+	"ran_on" "bytea" NOT NULL,
+	"ran_on_from" "bytea" NOT NULL,
+	"first_progress" "bytea" NOT NULL,
 	CONSTRAINT "day_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
 ) PARTITION BY RANGE ("bucket");
 --> statement-breakpoint
@@ -179,6 +182,9 @@ CREATE TABLE "hour_rollups" (
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
+	"ran_on" "bytea" NOT NULL,
+	"ran_on_from" "bytea" NOT NULL,
+	"first_progress" "bytea" NOT NULL,
 	CONSTRAINT "hour_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
 ) PARTITION BY RANGE ("bucket");
 --> statement-breakpoint
@@ -225,6 +231,9 @@ CREATE TABLE "minute_rollups" (
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
+	"ran_on" "bytea" NOT NULL,
+	"ran_on_from" "bytea" NOT NULL,
+	"first_progress" "bytea" NOT NULL,
 	CONSTRAINT "minute_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
 ) PARTITION BY RANGE ("bucket");
 --> statement-breakpoint
@@ -235,6 +244,8 @@ CREATE TABLE "series" (
 	"name" text NOT NULL,
 	"wait" boolean DEFAULT false NOT NULL,
 	"limit_ms" double precision,
+	"budget_ms" double precision,
+	"auto" boolean DEFAULT false NOT NULL,
 	"declared_at" timestamp with time zone,
 	"hold_ms" double precision,
 	"poll_interval_ms" double precision,
@@ -288,6 +299,7 @@ CREATE TABLE "spans" (
 	"tool_call" boolean NOT NULL,
 	"wait" boolean NOT NULL,
 	"unexplained" boolean NOT NULL,
+	"at_deadline" boolean NOT NULL,
 	"instance" text,
 	"version" text,
 	"transport" text,
@@ -317,7 +329,43 @@ CREATE TABLE "tick_rollups" (
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
+	"ran_on" "bytea" NOT NULL,
+	"ran_on_from" "bytea" NOT NULL,
+	"first_progress" "bytea" NOT NULL,
 	CONSTRAINT "tick_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
+);
+--> statement-breakpoint
+CREATE TABLE "callers" (
+	"server_id" integer NOT NULL,
+	"series_id" integer NOT NULL,
+	"client" text NOT NULL,
+	"last_at" timestamp with time zone NOT NULL,
+	"configured_ms" double precision,
+	"longest_ms" double precision NOT NULL,
+	"longest_at" timestamp with time zone NOT NULL,
+	"departures" jsonb NOT NULL,
+	CONSTRAINT "callers_server_id_series_id_client_pk" PRIMARY KEY("server_id","series_id","client")
+);
+--> statement-breakpoint
+CREATE TABLE "limit_changes" (
+	"server_id" integer NOT NULL,
+	"span_id" bigint NOT NULL,
+	"at" timestamp with time zone NOT NULL,
+	"kind" text NOT NULL,
+	"name" text NOT NULL,
+	"setting" text NOT NULL,
+	"from_ms" double precision NOT NULL,
+	"to_ms" double precision NOT NULL,
+	CONSTRAINT "limit_changes_server_id_span_id_pk" PRIMARY KEY("server_id","span_id")
+);
+--> statement-breakpoint
+CREATE TABLE "version_hours" (
+	"server_id" integer NOT NULL,
+	"hour" timestamp with time zone NOT NULL,
+	"version" text NOT NULL,
+	"first_at" timestamp with time zone NOT NULL,
+	"last_at" timestamp with time zone NOT NULL,
+	CONSTRAINT "version_hours_server_id_hour_version_pk" PRIMARY KEY("server_id","hour","version")
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX "alerts_one_firing" ON "alerts" USING btree ("server_id") WHERE resolved_at is null;--> statement-breakpoint
@@ -330,4 +378,5 @@ CREATE INDEX "jobs_by_kind" ON "jobs" USING btree ("series_id","ended_at");--> s
 CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
 CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase not in ('stopped', 'crashed');--> statement-breakpoint
 CREATE INDEX "spans_by_parent" ON "spans" USING btree ("trace_id","parent_id") WHERE parent_id is not null;--> statement-breakpoint
-CREATE INDEX "spans_cut_off" ON "spans" USING btree ("server_id","ended_at") WHERE outcome in ('disconnected', 'lost');
+CREATE INDEX "spans_cut_off" ON "spans" USING btree ("server_id","ended_at") WHERE outcome in ('disconnected', 'lost');--> statement-breakpoint
+CREATE INDEX "limit_changes_by_time" ON "limit_changes" USING btree ("server_id","at");

@@ -18,14 +18,21 @@ async function ask(method: string, path: string, signal: AbortSignal, body?: obj
 const server = new McpServer({ name: 'music', version: '1.0.0' });
 
 // The short deadline guards every tool but the wait, which is meant to block.
-instrument(server, { timeoutMs: 2_000, breaker: true });
+instrument(server, {
+  timeoutMs: 2_000,
+  breaker: true,
+  adviceIntervalMs: Number(process.env.ADVICE_INTERVAL_MS) || undefined,
+});
 
 registerJob(server, {
   name: 'generation',
   startTool: 'generate_music',
   description: 'Compose a song.',
   inputSchema: { style: z.string().describe('Such as "slow blues".') },
-  holdMs: Number(process.env.HOLD_MS) || undefined,
+  // These three follow the measured jobs, and the deadlines of those who wait for them.
+  timeoutMs: { auto: true, initial: 600_000, min: 120_000, max: 1_800_000 },
+  holdMs: Number(process.env.HOLD_MS) || { auto: true, initial: 45_000, min: 1_000, max: 240_000 },
+  pollIntervalMs: { auto: true, initial: 2_000, min: 1_000, max: 15_000 },
   start: async ({ style }, { signal }) => (await ask('POST', '/songs', signal, { style })).id,
   async check(songId, { signal }) {
     const song = await ask('GET', `/songs/${songId}`, signal);

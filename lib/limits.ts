@@ -12,6 +12,10 @@ export const LIMITS = {
   toolsNamedByErrors: 250,
   methodsPerServer: 50,
   jobKindsPerServer: 100,
+  /** Whose deadlines are learned. */
+  clientsPerTool: 50,
+  /** Of one server, for deploys. */
+  versionsAnHour: 20,
   /** Named on the status page, in each hour. */
   sources: 2_000,
   queuedSpans: 100_000,

@@ -21,6 +21,38 @@ describe('a running dashboard', () => {
   beforeAll(async () => (dashboard = await startDashboard(['--data', `${directory}/a b`])));
   afterAll(() => dashboard.stop());
 
+  test('gives its advice to the command, whose check fails on a limit that cuts good calls', async () => {
+    const advise = async (...args) => {
+      const { output, closed } = runCommand(['advise', '--url', ` ${dashboard.url}/ `, ...args]);
+      const [code] = await closed;
+      return { code, ...output };
+    };
+    const send = (name, timeouts) => {
+      const fields = (at) => (at < timeouts ? { ms: 1_000, outcome: 'timeout' } : { outcome: 'ok' });
+      const spans = many(400, (at) => ({
+        end: Date.now() - 3_600_000,
+        with: { 'tailwatch.limit_ms': 1_000 },
+        ...fields(at),
+      }));
+      return dashboard.send(request(spans, name, { 'deployment.environment.name': 'ci' }));
+    };
+    await Promise.all([send('tight', 20), send('fine', 0)]);
+    const [table, json, unknown] = await Promise.all([
+      advise('--check', '--environment', 'CI'),
+      advise('--check', '--json', '--server', 'fine'),
+      advise('--check', '--server', 'typo'),
+    ]);
+    expect(table).toEqual({
+      code: 1,
+      stdout: expect.stringMatching(
+        /^SERVER .*\ntight +ci +search +400 +- +1 s +Raise to 2 s +20 of 400 calls cut off\nfine .*Keep 1 s\n$/,
+      ),
+      stderr: 'tailwatch: good calls are cut off by 1 limit: tight search\n',
+    });
+    expect([json.code, JSON.parse(json.stdout).advice]).toMatchObject([0, [{ verdict: 'keep' }]]);
+    expect([unknown.code, unknown.stderr]).toEqual([2, 'tailwatch: no server named "typo" has reported\n']);
+  });
+
   test('is healthy, and answers only to loopback names', async () => {
     const statusFor = async (host) => {
       const [response] = await once(

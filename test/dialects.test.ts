@@ -172,7 +172,15 @@ describe.each(ENGINES)('other producers on %s', (engine) => {
         ['w', { outcome: 'timeout', with: { 'tailwatch.proxy': true } }],
         ['docs', { outcome: 'client_timeout' }],
       ],
-      [['docs', { timeout: 1 }]],
+      [['w', { timeout: 1 }]],
+    ],
+    [
+      'a wrapper before a shim',
+      [
+        ['w', { with: { 'tailwatch.proxy': true } }],
+        ['service', { with: { 'tailwatch.server.name': 'docs' } }],
+      ],
+      [['docs', { ok: 1 }]],
     ],
     [
       "a gateway's 424",

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { adviseServer } from '../lib/advice/advise-server';
 import { applyRetention } from '../lib/db/retention';
 import { chartServer } from '../lib/fleet/chart-server';
-import { DAY, HOUR, iso, MINUTE } from '../lib/time';
+import { DAY, floorTo, HOUR, iso, MINUTE } from '../lib/time';
 import { attributes, many, nearestRank, seeded, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 
@@ -204,7 +204,7 @@ describe.each(ENGINES)('on %s', (engine) => {
         kind: 'tool',
         name: 'search',
         samples: 300,
-        days: 20,
+        from: iso(floorTo(NOW - 20 * DAY, DAY)),
         verdict: 'lower',
         p99Ms: 2_000,
         timeoutMs: 2_500,

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { Bar, BarChart, CartesianGrid, ReferenceLine, Tooltip, XAxis, YAxis } from 'recharts';
 import type { Figures } from '@/lib/calls/stats';
-import type { Bar as Bin } from '@/lib/fleet/chart-server';
+import type { Bar as Bin } from '@/lib/rollups/bars';
 import { formatCount, formatDuration } from '@/lib/format';
 import { groupBy } from '@/lib/group-by';
 import { OUTCOME_STYLES } from '../outcomes';

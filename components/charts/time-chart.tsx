@@ -8,6 +8,7 @@ import {
   Tooltip,
   XAxis,
 } from 'recharts';
+import { describeChange } from '@/lib/advice/words';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
 import type { Charts, Point } from '@/lib/fleet/chart-server';
@@ -92,6 +93,7 @@ export function TimeChart({
     circuitChanges.filter((change) => change.state !== 'half_open'),
     (change) => stepOf(change.at),
   );
+  const tunings = groupBy(charts.limitChanges, (change) => stepOf(change.at));
   const incidents = alerts.flatMap((alert) => {
     const steps = points
       .map(({ at }) => at)
@@ -115,7 +117,10 @@ export function TimeChart({
       <Tip
         title={`${formatMoment(start)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end) : formatMoment(end)}`}
         entries={point.calls > 0 ? entriesFor(point) : []}
-        notes={[...(point.calls > 0 ? [] : ['No calls']), ...new Set([...alerting, ...changes])].slice(0, 5)}
+        notes={[
+          ...(point.calls > 0 ? [] : ['No calls']),
+          ...new Set([...alerting, ...(tunings.get(point.at) ?? []).map(describeChange), ...changes]),
+        ].slice(0, 5)}
       />
     );
   };
@@ -175,6 +180,16 @@ export function TimeChart({
           />
         );
       })}
+      {Array.from(tunings.keys(), (at) => (
+        <ReferenceLine
+          key={at}
+          x={at}
+          stroke="var(--color-link)"
+          strokeOpacity={0.6}
+          strokeDasharray="2 3"
+          label={{ value: '↕', position: 'top', fontSize: 11, fill: 'var(--color-link)', offset: 2 }}
+        />
+      ))}
       {selection && (
         <ReferenceArea x1={selection[0]} x2={selection[1]} fill="var(--color-link)" fillOpacity={0.2} />
       )}

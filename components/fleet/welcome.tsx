@@ -1,28 +1,11 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import { plural } from '@/lib/format';
 import type { IngestCounts } from '@/lib/status/describe-status';
 import { useInBrowser } from '../clock';
+import { Snippet } from '../snippet';
 
 const TARBALL = '/downloads/tailwatch-mcp.tgz';
 const DEFAULT_ORIGINS = ['http://127.0.0.1:4318', 'http://localhost:4318'];
-
-function Snippet({ children }: { children: string }): ReactNode {
-  const [copied, setCopied] = useState(false);
-  const copy = (): void => void navigator.clipboard.writeText(children).then(() => setCopied(true));
-  return (
-    <div className="mt-2 flex items-start gap-2 rounded-md border border-line bg-page p-3">
-      <pre className="min-w-0 flex-1 font-mono text-[13px] wrap-anywhere whitespace-pre-wrap">{children}</pre>
-      <button
-        type="button"
-        onClick={copy}
-        onBlur={() => setCopied(false)}
-        className="tag py-0.5 hover:text-ink"
-      >
-        {copied ? 'Copied' : 'Copy'}
-      </button>
-    </div>
-  );
-}
 
 function Arrivals({ ignored, accepted, rejected, lastRejection }: IngestCounts): ReactNode {
   if (rejected > 0)

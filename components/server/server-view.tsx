@@ -14,7 +14,7 @@ import { RangePicker } from '../range-picker';
 import { Shell } from '../shell';
 import { needsAttention, StatusBadge } from '../status';
 import { SyntheticNote } from '../synthetic-note';
-import { PROGRESS_POLL_MS, useLive } from '../use-live';
+import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../use-live';
 import { RANGE_PARAMS, useUrl } from '../use-url';
 import { ALL_CHARTED } from './chart-choice';
 import { Circuits } from './circuits';
@@ -46,7 +46,6 @@ export function ServerView({ initial }: Props): ReactNode {
       `${api}/charts${url.query([...RANGE_PARAMS, 'tool', 'job'], { environment })}`,
       initial.charts,
     ),
-    advice: useLive(`${api}/advice${url.query([], { environment })}`, { advice: initial.advice }),
     alerts: useLive(
       `/api/v1/alerts${url.query(RANGE_PARAMS, { server: name, environment })}`,
       initial.alerts,
@@ -57,6 +56,11 @@ export function ServerView({ initial }: Props): ReactNode {
       PROGRESS_POLL_MS,
     ),
   };
+  const { advice } = useLive(
+    `${api}/advice${url.query([], { environment })}`,
+    { advice: initial.advice },
+    SLOW_POLL_MS,
+  ).data;
   const detail = feeds.detail.data;
   const job = url.get('job');
   const tool = job ? undefined : url.get('tool');
@@ -96,8 +100,8 @@ export function ServerView({ initial }: Props): ReactNode {
         className="flex flex-col gap-4 transition-opacity aria-busy:opacity-50"
       >
         <Summary detail={detail} />
-        <JobKinds detail={detail} advice={feeds.advice.data.advice} />
-        <ToolsTable detail={detail} advice={feeds.advice.data.advice} />
+        <JobKinds detail={detail} advice={advice} />
+        <ToolsTable detail={detail} advice={advice} />
       </div>
       {charted && (
         <p className="-mb-2 wrap-anywhere">

@@ -124,7 +124,7 @@ export const FLEET: readonly Member[] = [
     version: '4.6.2',
     sdk: 2,
     transport: 'stateless',
-    options: { timeoutMs: 2_000, breaker: true },
+    options: { timeoutMs: { auto: true, initial: 10_000, min: 1_000, max: 10_000 }, breaker: true },
     tools: { query: steady(0.7, 180, 0.55), suggest: steady(0.3, 25) },
   },
   {
@@ -139,7 +139,7 @@ export const FLEET: readonly Member[] = [
     version: '7.0.0',
     sdk: 2,
     transport: 'stateful',
-    options: { timeoutMs: 15_000, breaker: true },
+    options: { timeoutMs: 15_000, breaker: true, tools: { run_query: { budgetMs: 5_000 } } },
     tools: { run_query: steady(0.25, 1_400, 0.7), list_tables: steady(0.1, 60) },
   },
   {

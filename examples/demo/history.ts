@@ -18,8 +18,12 @@ function attributes(values: Values): object[] {
   );
 }
 
+const limitOf = ({ timeoutMs }: Member['options'] = {}): number | undefined =>
+  typeof timeoutMs === 'object' ? timeoutMs.initial : timeoutMs || undefined;
+
 function ending({ options, clientTimeoutMs = 60_000 }: Member, { ms, fails }: Plan): [Outcome, number] {
-  if (options?.timeoutMs && ms > options.timeoutMs) return ['timeout', options.timeoutMs];
+  const limitMs = limitOf(options);
+  if (limitMs && ms > limitMs) return ['timeout', limitMs];
   return ms > clientTimeoutMs ? ['client_timeout', clientTimeoutMs] : [fails ? 'error' : 'ok', ms];
 }
 
@@ -46,7 +50,8 @@ export function pastCalls(member: Member, until: number): object[] {
         [ATTR.method]: TOOL_CALL,
         [ATTR.tool]: tool,
         [ATTR.outcome]: outcome,
-        [ATTR.limitMs]: member.options?.timeoutMs || undefined,
+        [ATTR.limitMs]: limitOf(member.options),
+        [ATTR.budgetMs]: member.options?.tools?.[tool]?.budgetMs,
         [ATTR.clientName]: CLIENT_NAME,
       });
     }),

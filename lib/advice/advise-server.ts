@@ -1,69 +1,131 @@
 import { eq } from 'drizzle-orm';
+import { type Caller, describeCallers } from '../callers/describe-callers';
 import type { Db } from '../db/database';
 import { series } from '../db/schema';
+import { callers } from '../db/tuning-schema';
 import type { ServerRow } from '../fleet/find-server';
 import { OTHER } from '../ingest/names';
-import { readTallies } from '../rollups/read';
-import { addTally, emptyTally, type Tally } from '../rollups/tally';
-import { DAY, floorTo } from '../time';
-import { type Advice, advise, ENOUGH_SAMPLES, samplesIn } from './advise';
+import { entries, size } from '../rollups/histogram';
+import type { Tally } from '../rollups/tally';
+import { DAY, iso } from '../time';
+import { type Advice, advise } from './advise';
 import { adviseWaiting, type WaitAdvice } from './advise-waiting';
+import { type Pattern, patternOf, type Remark, remarksOnJob, remarksOnTool } from './findings';
+import { type Gain, gainOf } from './gain';
+import { observationsOf, quantileOf } from './observations';
+import { readHistory } from './read-history';
+import type { Direction } from './shift';
+import type { Distribution } from './what-if';
+import { chooseWindow, USUAL_MS, type Window } from './window';
 
-const USUAL_DAYS = 7;
-const MOST_DAYS = 90;
+type SeriesRow = typeof series.$inferSelect;
 
 /** Only a job has the advice on waiting. */
-export interface ToolAdvice extends Advice, Partial<WaitAdvice> {
+export interface ToolAdvice extends Advice, Gain, Partial<WaitAdvice> {
   kind: 'tool' | 'job';
   name: string;
+  server: string;
   environment: string;
-  /** How far back the samples reach. */
-  days: number;
+  /** Where the samples begin. */
+  from: string;
+  /** Set if older calls were dropped for being different. */
+  shift: { direction: Direction; version: string | null } | null;
+  incident: Window['incident'];
+  /** An incident is under way, so a running server keeps its values. */
+  frozen: boolean;
+  /** The server follows the advice by itself. */
+  auto: boolean;
+  budgetMs: number | null;
+  callers: Caller[];
+  pattern: Pattern | null;
+  firstProgress: { calls: number; p50Ms: number; p99Ms: number } | null;
+  remarks: Remark[];
+  /** A job's other two numbers, as they are now. */
+  inForce?: { holdMs: number | null; pollIntervalMs: number | null; waitTool: string | null };
+  /** Only when one tool or job is asked for. */
+  distribution?: Distribution;
 }
 
-/** Advice for each tool and kind of job. A wait tool has none: its duration is chosen, not suffered. */
-export async function adviseServer(db: Db, server: ServerRow, now: number): Promise<ToolAdvice[]> {
+function firstProgressOf({ firstProgress }: Tally): ToolAdvice['firstProgress'] {
+  const [p50Ms, p99Ms] = [quantileOf(firstProgress, 0.5), quantileOf(firstProgress, 0.99)];
+  return p50Ms === null || p99Ms === null ? null : { calls: size(firstProgress), p50Ms, p99Ms };
+}
+
+function distributionOf(tally: Tally): Distribution {
+  const { finished, censored } = observationsOf(tally);
+  return { finished: entries(finished), censored: entries(censored) };
+}
+
+/** Advice for each tool and kind of job, or for one. A wait tool has none: its duration is chosen, not suffered. */
+export async function adviseServer(
+  db: Db,
+  server: ServerRow,
+  now: number,
+  only?: Pick<ToolAdvice, 'kind' | 'name'>,
+): Promise<ToolAdvice[]> {
   const all = await db
     .select()
     .from(series)
     .where(eq(series.serverId, server.id))
     .orderBy(series.kind, series.name);
-  const tools = all.filter(({ kind, wait, name }) => kind !== 'method' && !wait && name !== OTHER);
-  const windows = new Map(tools.map((tool) => [tool.id, { tool, tally: emptyTally(), days: USUAL_DAYS }]));
+  const advised = all.filter(
+    ({ kind, wait, name }) =>
+      kind !== 'method' && !wait && name !== OTHER && (!only || (kind === only.kind && name === only.name)),
+  );
+  if (advised.length === 0) return [];
+  const history = await readHistory(
+    db,
+    server.id,
+    advised.map(({ id }) => id),
+    now,
+  );
+  const callerRows = await db.select().from(callers).where(eq(callers.serverId, server.id));
+  const callersOf = describeCallers(callerRows, now - USUAL_MS - DAY);
 
-  const today = floorTo(now, DAY);
-  const weekAgo = today - USUAL_DAYS * DAY;
-  const serverIds = [server.id];
-  const week = await readTallies(db, { serverIds, range: { from: weekAgo, to: today + DAY } });
-  for (const { seriesId, tally } of week) {
-    const window = windows.get(seriesId);
-    if (window) window.tally = tally;
-  }
-
-  const seriesIds = [...windows]
-    .filter(([, { tally }]) => samplesIn(tally) < ENOUGH_SAMPLES)
-    .map(([id]) => id);
-  const range = { from: today - MOST_DAYS * DAY, to: weekAgo };
-  const older = await readTallies(db, { serverIds, seriesIds, range, step: DAY });
-  for (const { seriesId, at, tally } of older.toSorted((a, b) => b.at - a.at)) {
-    const window = windows.get(seriesId);
-    if (!window || samplesIn(window.tally) >= ENOUGH_SAMPLES) continue;
-    addTally(window.tally, tally);
-    window.days = (today - at) / DAY;
-  }
-
-  const waitsOf = (name: string | null): Tally | undefined => {
-    const id = all.find((one) => one.kind === 'tool' && one.name === name)?.id;
-    return week.find((row) => row.seriesId === id)?.tally;
-  };
-  return Array.from(windows.values(), ({ tool, tally, days }): ToolAdvice => {
-    const about = { name: tool.name, environment: server.environment, days };
-    if (tool.kind !== 'job') return { kind: 'tool', ...about, ...advise(tally, tool.limitMs) };
+  const aboutJob = ({ holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
+    const wait = all.find(({ kind, name }) => kind === 'tool' && name === waitTool);
+    const own = (wait && callersOf.get(wait.id)) ?? [];
+    const left = callerRows
+      .flatMap(({ seriesId, departures }) => (seriesId === wait?.id ? departures : []))
+      .filter(([at]) => at > now - DAY).length;
     return {
-      kind: 'job',
-      ...about,
-      ...advise(tally, tool.limitMs, 'job'),
-      ...adviseWaiting(tally, waitsOf(tool.waitTool)),
+      callers: own,
+      pattern: 'job' as const,
+      remarks: remarksOnJob(tally, own, { holdMs, left }),
+      inForce: { holdMs, pollIntervalMs, waitTool },
+      ...adviseWaiting(tally, own),
+    };
+  };
+  const aboutTool = ({ id, declaredAt }: SeriesRow, tally: Tally, advice: Advice) => {
+    const own = callersOf.get(id) ?? [];
+    return {
+      callers: own,
+      pattern: patternOf(advice, tally),
+      remarks: remarksOnTool(advice, tally, own, declaredAt !== null),
+    };
+  };
+
+  return advised.map((row): ToolAdvice => {
+    const { name, limitMs, budgetMs, auto } = row;
+    const kind = row.kind === 'job' ? 'job' : 'tool';
+    const { tally, from, shift, incident } = chooseWindow(history.slices.get(row.id) ?? [], now);
+    const advice = advise(tally, { limitMs, budgetMs, noun: kind === 'job' ? kind : 'call' });
+    return {
+      kind,
+      name,
+      server: server.name,
+      environment: server.environment,
+      ...advice,
+      ...gainOf(advice, tally),
+      from: iso(from),
+      shift: shift ? { direction: shift.direction, version: shift.version ?? null } : null,
+      incident,
+      frozen: history.inIncident && !incident.included,
+      auto,
+      budgetMs,
+      firstProgress: firstProgressOf(tally),
+      ...(kind === 'job' ? aboutJob(row, tally) : aboutTool(row, tally, advice)),
+      ...(only && { distribution: distributionOf(tally) }),
     };
   });
 }

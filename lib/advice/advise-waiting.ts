@@ -1,11 +1,13 @@
 import { DEFAULT_HOLD_MS, SAFE_SHARE } from '../../shim/src/jobs/hold';
-import { percentiles } from '../calls/stats';
-import { size } from '../rollups/histogram';
+import type { Caller } from '../callers/describe-callers';
+import { formatCount, formatDuration } from '../format';
+import { entries, type Histogram, merge, size } from '../rollups/histogram';
 import { SECOND } from '../time';
-import { type Durations, MIN_SAMPLES, roundUp } from './advise';
-import { longestCutoff } from './limits';
+import { roundUp } from './advise';
+import { type Durations, MIN_SAMPLES, quantileOf } from './observations';
 
-const MIN_CALLER_TIMEOUTS = 3;
+/** What most clients wait. */
+export const ASSUMED_DEADLINE_MS = DEFAULT_HOLD_MS / SAFE_SHARE;
 // A job's end is noticed half an interval late on average, so this adds 2.5% to a usual job.
 const POLLS_A_JOB = 20;
 const POLL_MS = { least: SECOND, most: 30 * SECOND };
@@ -14,15 +16,48 @@ export interface WaitAdvice {
   /** The longest that one wait should hold. */
   holdMs: number | null;
   pollIntervalMs: number | null;
+  /** The means for one job, under the advice. */
+  expectedWaits: number | null;
+  expectedPolls: number | null;
+  /** The arithmetic, in words. */
+  waitReason: string | null;
 }
 
-/** From the jobs' own durations, and from where callers have left their waits. */
-export function adviseWaiting(jobs: Durations, waits: Durations | undefined): WaitAdvice {
-  const [{ ms: p50 }] = percentiles(jobs, 50);
-  if (p50 === null || size(jobs.finished) + size(jobs.timedOut) < MIN_SAMPLES)
-    return { holdMs: null, pollIntervalMs: null };
-  const callerDeadline = waits && longestCutoff(waits.timedOut, MIN_CALLER_TIMEOUTS, null);
-  const holdMs = Math.min(DEFAULT_HOLD_MS, Math.floor(SAFE_SHARE * (callerDeadline ?? Infinity)));
-  const interval = Math.min(POLL_MS.most, Math.max(POLL_MS.least, roundUp(p50 / POLLS_A_JOB)));
-  return { holdMs, pollIntervalMs: Math.min(interval, holdMs) };
+/** A hold is lengthened past the usual only for a deadline that was measured or declared, never for a name. */
+export function safeDeadlineOf({ deadlineMs, configuredMs, observedMs }: Caller): number {
+  const isMeasured = configuredMs !== null || observedMs !== null;
+  return Math.min(deadlineMs ?? Infinity, isMeasured ? Infinity : ASSUMED_DEADLINE_MS);
+}
+
+export const leastPatient = (callers: readonly Caller[]): Caller | undefined =>
+  callers.toSorted((a, b) => safeDeadlineOf(a) - safeDeadlineOf(b))[0];
+
+function meanRounds(jobs: Histogram, everyMs: number): number {
+  const total = entries(jobs).reduce((sum, [ms, count]) => sum + count * Math.ceil(ms / everyMs), 0);
+  return Math.round((10 * total) / size(jobs)) / 10;
+}
+
+function roundDown(ms: number): number {
+  const unit = 10 ** (Math.floor(Math.log10(ms)) - 1);
+  return Math.floor(Math.floor(ms / unit + 1e-9) * unit);
+}
+
+/** From the jobs' own durations, and the deadlines of those who wait for them. */
+export function adviseWaiting(durations: Durations, callers: readonly Caller[]): WaitAdvice {
+  const jobs = merge(new Map(durations.finished), durations.timedOut);
+  const p50 = quantileOf(jobs, 0.5);
+  if (p50 === null || size(jobs) < MIN_SAMPLES)
+    return { holdMs: null, pollIntervalMs: null, expectedWaits: null, expectedPolls: null, waitReason: null };
+  const caller = leastPatient(callers);
+  const deadlineMs = caller ? safeDeadlineOf(caller) : ASSUMED_DEADLINE_MS;
+  const holdMs = Math.max(1, roundDown(SAFE_SHARE * deadlineMs));
+  const pollIntervalMs = Math.min(holdMs, POLL_MS.most, Math.max(POLL_MS.least, roundUp(p50 / POLLS_A_JOB)));
+  const [expectedWaits, expectedPolls] = [meanRounds(jobs, holdMs), meanRounds(jobs, pollIntervalMs)];
+  const who =
+    caller?.deadlineMs === deadlineMs ? `${caller.client ?? 'its caller'} waits` : 'most clients wait';
+  const waitReason =
+    `A wait holds three quarters of the ${formatDuration(deadlineMs)} that ${who}. ` +
+    `Checks come at a twentieth of the median job (${formatDuration(p50)}), kept from 1 to 30 s. ` +
+    `That makes ${formatCount(expectedWaits)} waits and ${formatCount(expectedPolls)} checks for the average job.`;
+  return { holdMs, pollIntervalMs, expectedWaits, expectedPolls, waitReason };
 }

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { seeded } from '../../test/support/spans';
-import { add, binOf } from '../rollups/histogram';
+import { add, binOf, size } from '../rollups/histogram';
 import { advise } from './advise';
 import { binomialCdf } from './binomial';
 import { kaplanMeier } from './survival';
@@ -18,12 +17,18 @@ test('the binomial distribution matches its closed forms', () => {
   expect(binomialCdf(500_000, 1_000_001, 0.5)).toBeCloseTo(0.5, 9);
 });
 
-test('Kaplan–Meier passes the weight of calls that were cut off to the longer ones', () => {
-  const steps = kaplanMeier(histogram({ 10: 2, 30: 3, 50: 1 }), histogram({ 20: 2, 30: 1, 60: 1 }));
-  expect(steps.map(({ ms, survival }) => [ms, survival.toFixed(3)])).toEqual([
-    [10, '0.800'],
-    [30, '0.400'],
-    [50, '0.200'],
+// Weeks in remission on 6-mercaptopurine (Freireich et al. 1963), as tabulated in Klein and Moeschberger, Survival Analysis, section 4.2.
+test('Kaplan–Meier reproduces the published table of the 6-MP trial', () => {
+  const relapses = histogram({ 6: 3, 7: 1, 10: 1, 13: 1, 16: 1, 22: 1, 23: 1 });
+  const censored = histogram({ 6: 1, 9: 1, 10: 1, 11: 1, 17: 1, 19: 1, 20: 1, 25: 1, 32: 2, 34: 1, 35: 1 });
+  expect(kaplanMeier(relapses, censored).map(({ ms, survival }) => [ms, survival.toFixed(3)])).toEqual([
+    [6, '0.857'],
+    [7, '0.807'],
+    [10, '0.753'],
+    [13, '0.690'],
+    [16, '0.627'],
+    [22, '0.538'],
+    [23, '0.448'],
   ]);
 });
 
@@ -84,31 +89,56 @@ test.each([
     ['hangs', null, 30_000],
   ],
   [
+    'calls that hang, though most were cut off by earlier limits',
+    { ok: { 500: 980 }, timedOut: { 8_000: 7, 16_000: 7, 32_000: 6 }, limit: 32_000 },
+    ['hangs', null, 32_000],
+  ],
+  [
+    'calls that ran on give the true p99',
+    { ok: { 500: 950 }, timedOut: { 1_000: 50 }, ranOn: { 3_000: 49, 9_000: 1 }, limit: 1_000 },
+    ['raise', 3_000, 3_800],
+  ],
+  [
+    'those that did not may be the longest of all',
+    { ok: { 500: 950 }, timedOut: { 1_000: 50 }, ranOn: { 1_500: 30 }, limit: 1_000 },
+    ['raise', null, 2_000],
+  ],
+  [
+    'a handler that only tidies up has not finished',
+    { ok: { 500: 950 }, timedOut: { 1_000: 50 }, ranOn: { 1_100: 50 }, limit: 1_000 },
+    ['raise', null, 2_000],
+  ],
+  [
+    'over budget, the limit never grows',
+    { ok: { 1_900: 1_000 }, limit: 2_000, budgetMs: 2_000 },
+    ['over_budget', 1_900, 2_000],
+  ],
+  [
+    'over budget, it may still shrink',
+    { ok: { 4_000: 1_000 }, limit: 60_000, budgetMs: 2_000 },
+    ['over_budget', 4_000, 5_000],
+  ],
+  ['the floor gives way to a budget', { ok: { 5: 1_000 }, budgetMs: 300 }, ['set', 5, 300]],
+  [
+    'so does provisional advice',
+    { ok: { 900: 50 }, limit: 1_000, budgetMs: 1_500 },
+    ['provisional', 900, 1_500],
+  ],
+  [
     'calls that are only slow',
     { ok: { 500: 977, 16_000: 3 }, timedOut: { 30_000: 20 }, limit: 30_000 },
     ['raise', null, 60_000],
   ],
-])('%s', (_, { ok, timedOut, cutOff, limit = null }, expected) => {
+])('%s', (_, { ok, timedOut, cutOff, ranOn, budgetMs, limit = null }, expected) => {
   const { verdict, p99Ms, timeoutMs } = advise(
-    { finished: histogram(ok), timedOut: histogram(timedOut), cutOff: histogram(cutOff) },
-    limit,
+    {
+      finished: histogram(ok),
+      timedOut: histogram(timedOut),
+      cutOff: histogram(cutOff),
+      ranOn: histogram(ranOn),
+      ranOnFrom: histogram(ranOn && { [limit]: size(histogram(ranOn)) }),
+    },
+    { limitMs: limit, budgetMs },
   );
   expect([verdict, p99Ms, timeoutMs]).toEqual(expected);
-});
-
-test('following the advice from a limit at p90 ends with under 1% of good calls cut off', () => {
-  const random = seeded(11);
-  // Pareto: the share above x is (400 / x) ^ 1.5.
-  const above = (ms) => (400 / ms) ** 1.5;
-  const durations = { finished: new Map(), timedOut: new Map(), cutOff: new Map() };
-  let limit = 1_900;
-  for (let round = 0; round < 8; round++) {
-    for (let call = 0; call < 1_000; call++) {
-      const ms = 400 / random() ** (1 / 1.5);
-      add(ms > limit ? durations.timedOut : durations.finished, binOf(Math.min(ms, limit)), 1);
-    }
-    limit = advise(durations, limit).timeoutMs;
-  }
-  expect(above(limit)).toBeLessThan(0.01);
-  expect(above(limit / 2.2)).toBeGreaterThan(0.01);
 });

@@ -1,37 +1,57 @@
 import { formatCount, formatDuration, formatRate, plural } from '../format';
-import { entries, merge, size } from '../rollups/histogram';
-import type { Tally } from '../rollups/tally';
+import { entries, size } from '../rollups/histogram';
 import { SECOND } from '../time';
 import { countWhere, isAtLimit, longestCutoff, observedLimit } from './limits';
-import { kaplanMeier, p99Of, p99UpperBound } from './survival';
+import {
+  type Durations,
+  ENOUGH_SAMPLES,
+  heldAtRisk,
+  MIN_SAMPLES,
+  observationsOf,
+  samplesIn,
+} from './observations';
+import { kaplanMeier, p99UpperBound, quantileOfSteps } from './survival';
 
-export const MIN_SAMPLES = 30;
-/** The fewest whose longest exceeds p99 with 95% confidence. */
-export const ENOUGH_SAMPLES = 299;
 const HEADROOM = 1.25;
 const FLOOR_MS = SECOND;
-const MIN_CUT_OFF = 5;
+export const MIN_CUT_OFF = 5;
 
-export type Verdict = 'insufficient_data' | 'provisional' | 'set' | 'raise' | 'lower' | 'keep' | 'hangs';
-export type Durations = Pick<Tally, 'finished' | 'timedOut' | 'cutOff'>;
+export type Verdict =
+  | 'insufficient_data'
+  | 'provisional'
+  | 'set'
+  | 'raise'
+  | 'lower'
+  | 'keep'
+  | 'hangs'
+  | 'over_budget';
 
 interface Recommendation {
   verdict: Verdict;
   timeoutMs: number | null;
+  /** The least that the calls need, where there is evidence of it. */
+  neededMs?: number;
   /** Why, in a sentence. */
   reason: string;
 }
 
-export interface Advice extends Recommendation {
+export interface Advice extends Omit<Recommendation, 'neededMs'> {
   samples: number;
+  /** How many of them were cut off, and then seen to finish. */
+  lateSamples: number;
+  neededMs: number | null;
+  p50Ms: number | null;
   /** `null` while it is unknown, as when it lies past the limit. */
   p99Ms: number | null;
   limitMs: number | null;
   limitSource: 'declared' | 'observed' | null;
 }
 
-export const samplesIn = ({ finished, timedOut, cutOff }: Durations): number =>
-  size(finished) + size(timedOut) + size(cutOff);
+export interface Declared {
+  limitMs: number | null;
+  budgetMs?: number | null;
+  noun?: 'call' | 'job';
+}
 
 /** Up to two significant digits. */
 export function roundUp(ms: number): number {
@@ -41,7 +61,11 @@ export function roundUp(ms: number): number {
 
 const withFloor = (ms: number): number => roundUp(Math.max(ms, FLOOR_MS));
 
-function provisional({ finished }: Durations, limitMs: number | null, lack: string): Recommendation {
+function provisional(
+  { finished }: Pick<Durations, 'finished'>,
+  limitMs: number | null,
+  lack: string,
+): Recommendation {
   const doubled = Math.ceil(2 * (entries(finished).at(-1)?.[0] ?? 0));
   if (limitMs !== null && limitMs >= doubled) {
     return { verdict: 'provisional', timeoutMs: limitMs, reason: `${lack}, so the present limit stands.` };
@@ -57,55 +81,77 @@ function provisional({ finished }: Durations, limitMs: number | null, lack: stri
 }
 
 /** Calls that a longer limit would not save: many reach a long limit, and hardly any finish near it. */
-function hangs(durations: Durations, limitMs: number | null): Recommendation | undefined {
+function hangs(durations: Durations, samples: number, limitMs: number | null): Recommendation | undefined {
   if (limitMs === null || limitMs < 30 * SECOND) return undefined;
   const timeouts = countWhere(durations.timedOut, (ms) => ms > limitMs || isAtLimit(ms, limitMs));
   const lateFinishes = countWhere(durations.finished, (ms) => ms > limitMs / 2);
-  const rate = timeouts / samplesIn(durations);
-  if (rate <= 0.01 || lateFinishes > timeouts / 10) return undefined;
-  const reason = `${formatRate(rate)} of calls run into the limit, and hardly any finish near it. They hang: a longer timeout will not help.`;
+  // Of all timeouts: most samples can be from under an earlier limit.
+  const rate = size(durations.timedOut) / samples;
+  if (rate <= 0.01 || timeouts === 0 || lateFinishes > timeouts / 10) return undefined;
+  const reason = `${formatRate(rate)} of calls time out, and hardly any finish near the limit. They hang: a longer timeout will not help.`;
   return { verdict: 'hangs', timeoutMs: limitMs, reason };
 }
 
 function pastLimit(durations: Durations, limitMs: number | null): Recommendation {
   const cutoff = longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs);
+  const neededMs = cutoff === null ? undefined : 2 * cutoff;
   const unknown = 'Over 1% of calls are cut off, so p99 is unknown';
   if (cutoff !== null && (limitMs === null || 2 * cutoff > limitMs)) {
     const reason = `${unknown}. Double the ${formatDuration(cutoff)} at which they stop, and measure again.`;
-    return { verdict: limitMs === null ? 'set' : 'raise', timeoutMs: withFloor(2 * cutoff), reason };
+    return {
+      verdict: limitMs === null ? 'set' : 'raise',
+      timeoutMs: withFloor(2 * cutoff),
+      neededMs,
+      reason,
+    };
   }
   if (limitMs === null) return provisional(durations, limitMs, unknown);
   return {
     verdict: 'keep',
     timeoutMs: limitMs,
+    neededMs,
     reason: `${unknown}, but too few reached this limit to blame it.`,
   };
 }
 
-function fromBound(boundMs: number, limitMs: number | null): Recommendation {
-  const timeoutMs = withFloor(boundMs * HEADROOM);
-  const basis = boundMs * HEADROOM < FLOOR_MS ? 'the floor is' : 'adding 25% gives';
+function fromBound(boundMs: number, limitMs: number | null, budgetMs: number): Recommendation {
+  const neededMs = roundUp(boundMs * HEADROOM);
+  const timeoutMs = Math.max(neededMs, Math.min(FLOOR_MS, budgetMs));
+  const basis = neededMs < timeoutMs ? 'the floor is' : 'adding 25% gives';
   const sum = `p99 is at most ${formatDuration(boundMs)} (95% sure); ${basis} ${formatDuration(timeoutMs)}`;
-  if (limitMs === null) return { verdict: 'set', timeoutMs, reason: `${sum}.` };
-  if (timeoutMs > limitMs) return { verdict: 'raise', timeoutMs, reason: `${sum}.` };
-  if (timeoutMs < 0.8 * limitMs) return { verdict: 'lower', timeoutMs, reason: `${sum}.` };
-  return { verdict: 'keep', timeoutMs: limitMs, reason: `${sum}, within 20% of the limit.` };
+  const verdict =
+    limitMs === null ? 'set' : timeoutMs > limitMs ? 'raise' : timeoutMs < 0.8 * limitMs ? 'lower' : 'keep';
+  if (verdict !== 'keep') return { verdict, timeoutMs, neededMs, reason: `${sum}.` };
+  return { verdict, timeoutMs: limitMs, neededMs, reason: `${sum}, within 20% of the limit.` };
+}
+
+/** A tool that needs more than its budget has to change, and its timeout is not to grow. */
+function withinBudget(given: Recommendation, limitMs: number | null, budgetMs: number): Recommendation {
+  const { timeoutMs, neededMs = 0 } = given;
+  if (timeoutMs === null) return given;
+  const budget = `its budget of ${formatDuration(budgetMs)}`;
+  if (neededMs > budgetMs) {
+    const reason = `It needs ${formatDuration(neededMs)}, which is over ${budget}. Make it faster, or make it a job.`;
+    return { verdict: 'over_budget', timeoutMs: Math.min(timeoutMs, limitMs ?? Infinity), neededMs, reason };
+  }
+  const most = Math.max(budgetMs, limitMs ?? 0);
+  return timeoutMs <= most
+    ? given
+    : { ...given, timeoutMs: most, reason: `${given.reason} It stops at ${budget}.` };
 }
 
 /** The method is in docs/advice.md. */
-export function advise(
-  durations: Durations,
-  declaredMs: number | null,
-  noun: 'call' | 'job' = 'call',
-): Advice {
+export function advise(durations: Durations, declared: Declared): Advice {
   const samples = samplesIn(durations);
-  const limitMs = declaredMs ?? observedLimit(durations.finished, durations.timedOut);
-  const limitSource = limitMs === null ? null : declaredMs === null ? 'observed' : 'declared';
-  const steps = kaplanMeier(durations.finished, merge(new Map(durations.timedOut), durations.cutOff));
+  const budgetMs = declared.budgetMs ?? Infinity;
+  const limitMs = declared.limitMs ?? observedLimit(durations.finished, durations.timedOut);
+  const limitSource = limitMs === null ? null : declared.limitMs === null ? 'observed' : 'declared';
+  const observations = observationsOf(durations);
+  const steps = kaplanMeier(observations.finished, heldAtRisk(observations, limitMs));
   // One success that slips past the limit would take all the weight of the calls cut off there.
-  const withinLimit = (ms: number | null): number | null =>
-    ms !== null && ms <= (limitMs ?? Infinity) ? ms : null;
-  const p99Ms = samples < MIN_SAMPLES ? null : withinLimit(p99Of(steps));
+  const horizon = Math.max(limitMs ?? Infinity, observations.late.longestMs);
+  const known = (ms: number | null): number | null => (ms !== null && ms <= horizon ? ms : null);
+  const p99Ms = samples < MIN_SAMPLES ? null : known(quantileOfSteps(steps, 0.99));
 
   const recommend = (): Recommendation => {
     if (samples < MIN_SAMPLES) {
@@ -116,25 +162,35 @@ export function advise(
       };
     }
     if (samples < ENOUGH_SAMPLES) {
-      return provisional(durations, limitMs, `Bounding p99 takes ${formatCount(ENOUGH_SAMPLES)} calls`);
+      return provisional(observations, limitMs, `Bounding p99 takes ${formatCount(ENOUGH_SAMPLES)} calls`);
     }
-    if (p99Ms === null) return hangs(durations, limitMs) ?? pastLimit(durations, limitMs);
-    const boundMs = withinLimit(p99UpperBound(steps));
-    if (boundMs !== null) return fromBound(boundMs, limitMs);
-    if (limitMs === null) return provisional(durations, limitMs, 'Too many calls were cut off to bound p99');
+    const boundMs = p99Ms === null ? null : known(p99UpperBound(steps));
+    if (boundMs !== null) return fromBound(boundMs, limitMs, budgetMs);
+    if (p99Ms === null)
+      return hangs({ ...durations, ...observations }, samples, limitMs) ?? pastLimit(durations, limitMs);
+    if (limitMs === null)
+      return provisional(observations, limitMs, 'Too many calls were cut off to bound p99');
+    if (p99Ms > limitMs) {
+      const neededMs = roundUp(p99Ms * HEADROOM);
+      const reason = `Calls that ran on put p99 at ${formatDuration(p99Ms)}; adding 25% gives ${formatDuration(withFloor(neededMs))}.`;
+      return { verdict: 'raise', timeoutMs: withFloor(neededMs), neededMs, reason };
+    }
     return {
       verdict: 'keep',
       timeoutMs: limitMs,
       reason: 'p99 is within the limit, but its upper bound is not known to be.',
     };
   };
-  const { reason, ...recommendation } = recommend();
+  const { reason, neededMs = null, ...recommendation } = withinBudget(recommend(), limitMs, budgetMs);
   return {
     samples,
+    lateSamples: observations.late.calls,
+    p50Ms: known(quantileOfSteps(steps, 0.5)),
     p99Ms,
     limitMs,
     limitSource,
+    neededMs,
     ...recommendation,
-    reason: reason.replace(/\bcall(?=s?\b)/g, noun),
+    reason: reason.replace(/\bcall(?=s?\b)/g, declared.noun ?? 'call'),
   };
 }

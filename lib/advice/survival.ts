@@ -29,17 +29,17 @@ export function kaplanMeier(finished: Histogram, censored: Histogram): SurvivalS
 }
 
 const TAIL = 0.01;
-// The running product is a hair off where exactly 1% remain.
-const inTail = (step: SurvivalStep): boolean => step.survival <= TAIL + 1e-12;
+// The running product is a hair off where exactly that share remains.
+const isPast = (step: SurvivalStep, tail: number): boolean => step.survival <= tail + 1e-12;
 
-export function p99Of(steps: readonly SurvivalStep[]): number | null {
-  return steps.find(inTail)?.ms ?? null;
+export function quantileOfSteps(steps: readonly SurvivalStep[], share: number): number | null {
+  return steps.find((step) => isPast(step, 1 - share))?.ms ?? null;
 }
 
 /** The first duration that, with 95% confidence, at most 1% of calls exceed. */
 export function p99UpperBound(steps: readonly SurvivalStep[]): number | null {
   return (
-    steps.find((step) => inTail(step) && binomialCdf(step.survivors, step.effectiveSize, TAIL) <= 0.05)?.ms ??
-    null
+    steps.find((step) => isPast(step, TAIL) && binomialCdf(step.survivors, step.effectiveSize, TAIL) <= 0.05)
+      ?.ms ?? null
   );
 }

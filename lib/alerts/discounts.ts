@@ -55,8 +55,8 @@ const count = sql<number>`count(*)::int`;
 
 export async function readCuts(db: Db, serverIds: readonly number[], from: number): Promise<Cut[]> {
   const deadlines = sql.raw(`array[${USUAL_DEADLINES.join()}]`);
-  const isInferredTimeout = sql`${spans.unexplained} and exists (
-    select from unnest(${deadlines}) as deadline where ${spans.durationMs} between deadline - 500 and deadline + 100)`;
+  const isInferredTimeout = sql`(${spans.atDeadline} or ${spans.unexplained} and exists (
+    select from unnest(${deadlines}) as deadline where ${spans.durationMs} between deadline - 500 and deadline + 100))`;
   const calls = db
     .select({
       serverId: sql<number>`${spans.serverId}`,

@@ -20,6 +20,11 @@ export interface Call {
   durationMs: number;
   /** How long the handler worked on after the call was cut off. */
   overrunMs: number;
+  /** When a handler that worked on had its result. */
+  finishedMs?: number;
+  firstProgressMs?: number;
+  /** Who made a tool call, the deadline that it declared, and whether it left in a way that a deadline could explain. */
+  caller?: { client: string; limitMs: number | null; left: 'said' | 'unsaid' | undefined };
 }
 
 export const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map(
@@ -79,15 +84,31 @@ function overrules(outer: SpanRow, inner: SpanRow): boolean {
   }
 }
 
+function callerOf(chain: readonly SpanRow[], { outcome, role, unexplained }: SpanRow): Call['caller'] {
+  const mayBeTimer =
+    (outcome === 'cancelled' || outcome === 'disconnected') && (role !== 'client' || unexplained);
+  return {
+    client: chain.findLast((row) => row.client !== null)?.client ?? '',
+    limitMs: chain[0]?.role === 'client' ? chain[0].limitMs : null,
+    left: outcome === 'client_timeout' ? 'said' : mayBeTimer ? 'unsaid' : undefined,
+  };
+}
+
 /** `chain` runs from the caller inwards. */
 function resolveCall(chain: readonly SpanRow[], followUpOf: (row: SpanRow) => SpanRow | undefined): Call {
   const ending = chain.reduceRight((inner, outer) => (overrules(outer, inner) ? outer : inner));
   const servers = chain.filter((row) => row.role !== 'client');
-  const own = servers.at(-1) ?? chain.findLast((row) => row.named) ?? chain[0]!;
+  const inmost = servers.at(-1) ?? chain.findLast((row) => row.named) ?? chain[0]!;
+  // With the name that the heartbeats and circuits have, if any side sends those.
+  const own =
+    servers.findLast(({ layer, blind }) => layer === 'shim' || (layer === 'proxy' && !blind)) ?? inmost;
   const callerSaw = chain
     .slice(0, chain.indexOf(ending))
     .some((row) => row.role === 'client' && row.outcome !== 'ok');
-  const inferred = ending.unexplained && !callerSaw && isNearUsualDeadline(ending.durationMs);
+  const inferred =
+    !callerSaw && (ending.atDeadline || (ending.unexplained && isNearUsualDeadline(ending.durationMs)));
+  const work = inmost.outcome === 'ok' ? inmost : (followUpOf(own) ?? own);
+  const isCutOff = !['ok', 'error', 'caller_error', 'rejected'].includes(ending.outcome);
   const overrunMs =
     Math.max(0, ...servers.map((row) => (followUpOf(row) ?? row).durationMs)) - ending.durationMs;
   return {
@@ -101,8 +122,11 @@ function resolveCall(chain: readonly SpanRow[], followUpOf: (row: SpanRow) => Sp
     inferred,
     endedAt: ending.endedAt,
     durationMs: ending.durationMs,
-    overrunMs:
-      overrunMs > MIN_OVERRUN_MS && !['ok', 'error', 'caller_error'].includes(ending.outcome) ? overrunMs : 0,
+    overrunMs: overrunMs > MIN_OVERRUN_MS && isCutOff ? overrunMs : 0,
+    finishedMs:
+      isCutOff && work.outcome === 'ok' && work.durationMs > ending.durationMs ? work.durationMs : undefined,
+    firstProgressMs: own.firstProgressMs ?? servers[0]?.firstProgressMs ?? undefined,
+    caller: own.toolCall ? callerOf(chain, ending) : undefined,
   };
 }
 

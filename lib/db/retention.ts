@@ -14,6 +14,7 @@ import {
   spans,
   tickRollups,
 } from './schema';
+import { callers, limitChanges, versionHours } from './tuning-schema';
 
 export const KEEP = {
   ticks: 4 * MINUTE,
@@ -79,6 +80,9 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
     .delete(jobEvents)
     .where(sql`(${jobEvents.serverId}, ${jobEvents.jobId}) in (select * from ${gone})`);
   await db.delete(circuitChanges).where(lt(circuitChanges.at, now - KEEP.hours));
+  await db.delete(limitChanges).where(lt(limitChanges.at, now - KEEP.hours));
+  await db.delete(versionHours).where(lt(versionHours.hour, now - KEEP.hours));
+  await db.delete(callers).where(lt(callers.lastAt, now - KEEP.hours));
   await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
   await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
   await db.delete(silences).where(lt(silences.expiresAt, now));

@@ -64,9 +64,12 @@ export const series = pgTable(
     serverId: integer('server_id').notNull(),
     kind: seriesKind('kind').notNull(),
     name: text('name').notNull(),
-    /** `wait` and `limitMs` are as the newest call, which ended at `declaredAt`, declared them. */
+    /** These are as the newest call, which ended at `declaredAt`, declared them. */
     wait: boolean('wait').notNull().default(false),
     limitMs: doublePrecision('limit_ms'),
+    budgetMs: doublePrecision('budget_ms'),
+    /** The limit follows the advice. */
+    auto: boolean('auto').notNull().default(false),
     declaredAt: instant('declared_at'),
     /** A job's settings, as its newest span declared them. */
     holdMs: doublePrecision('hold_ms'),
@@ -102,6 +105,8 @@ export const spans = pgTable(
     toolCall: boolean('tool_call').notNull(),
     wait: boolean('wait').notNull(),
     unexplained: boolean('unexplained').notNull(),
+    /** Its caller left at a deadline that had been learned when it arrived. */
+    atDeadline: boolean('at_deadline').notNull(),
     instance: text('instance'),
     version: text('version'),
     transport: text('transport'),
@@ -145,6 +150,9 @@ function rollupTable<Name extends string>(name: Name) {
       finished: bytes('finished').notNull(),
       timedOut: bytes('timed_out').notNull(),
       cutOff: bytes('cut_off').notNull(),
+      ranOn: bytes('ran_on').notNull(),
+      ranOnFrom: bytes('ran_on_from').notNull(),
+      firstProgress: bytes('first_progress').notNull(),
     },
     (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.bucket] })],
   );

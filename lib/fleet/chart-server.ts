@@ -1,63 +1,29 @@
 import { and, eq } from 'drizzle-orm';
+import { type LimitChange, readLimitChanges } from '../advice/limit-changes';
 import { type Figures, figuresOf } from '../calls/stats';
 import type { Db } from '../db/database';
 import { series } from '../db/schema';
 import { RequestError } from '../errors';
 import { cleanName } from '../ingest/names';
+import { type Bar, barsOf } from '../rollups/bars';
 import { stepFor, stepsIn, widen } from '../rollups/grains';
-import { entries } from '../rollups/histogram';
 import { readTallies } from '../rollups/read';
-import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../rollups/tally';
+import { addTally, ALL_TOOLS, emptyTally } from '../rollups/tally';
 import { iso, type Range } from '../time';
 import type { ServerRow } from './find-server';
 import { type Frame, frameOf } from './frame';
 
 const CHART_POINTS = 96;
-// Near-equal steps on a log axis, with round edges.
-const BAR_EDGES = [1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8];
 
 export interface Point extends Figures {
   at: string;
-}
-
-/** Durations from `fromMs` up to, and not including, `toMs`. */
-export interface Bar {
-  fromMs: number;
-  toMs: number;
-  ok: number;
-  timedOut: number;
 }
 
 export interface Charts extends Frame {
   stepMs: number;
   points: Point[];
   histogram: Bar[];
-}
-
-function edge(index: number): number {
-  const decade = Math.floor(index / BAR_EDGES.length);
-  return Number((BAR_EDGES[index - decade * BAR_EDGES.length]! * 10 ** decade).toPrecision(3));
-}
-
-function barIndex(ms: number): number {
-  let index = (Math.floor(Math.log10(ms)) - 1) * BAR_EDGES.length;
-  while (edge(index + 1) <= ms) index++;
-  return index;
-}
-
-function barsOf({ finished, timedOut }: Tally): Bar[] {
-  const samples = [
-    ...entries(finished).map(([ms, count]) => ({ index: barIndex(ms), count, key: 'ok' as const })),
-    ...entries(timedOut).map(([ms, count]) => ({ index: barIndex(ms), count, key: 'timedOut' as const })),
-  ];
-  if (samples.length === 0) return [];
-  const indexes = samples.map(({ index }) => index);
-  const first = Math.min(...indexes) - 1;
-  const bars = Array.from({ length: Math.max(...indexes) - first + 2 }, (_, at) => {
-    return { fromMs: edge(first + at), toMs: edge(first + at + 1), ok: 0, timedOut: 0 };
-  });
-  for (const { index, count, key } of samples) bars[index - first]![key] += count;
-  return bars;
+  limitChanges: LimitChange[];
 }
 
 async function findSeries(db: Db, server: ServerRow, kind: 'tool' | 'job', given: string): Promise<number> {
@@ -89,5 +55,11 @@ export async function chartServer(
     stepMs: step,
     points: stepsIn(range, step).map((at) => ({ at: iso(at), ...figuresOf(byTime.get(at) ?? emptyTally()) })),
     histogram: barsOf(rows.reduce((sum, { tally }) => addTally(sum, tally), emptyTally())),
+    limitChanges: await readLimitChanges(
+      db,
+      server.id,
+      range,
+      name === undefined ? undefined : { kind, name: cleanName(name) ?? '' },
+    ),
   };
 }

@@ -8,6 +8,7 @@ import type { Db } from '../db/database';
 import { jobEvents, jobs } from '../db/job-schema';
 import { lock, lockAll } from '../db/locks';
 import { aliases, catalogChanges, circuitChanges, instances, series, servers, spans } from '../db/schema';
+import { callers, limitChanges, versionHours } from '../db/tuning-schema';
 import { RequestError } from '../errors';
 import { cleanEnvironment } from '../ingest/names';
 import { GRAINS, TICKS } from '../rollups/grains';
@@ -33,8 +34,8 @@ const noteCatalogChange = (tx: Db, now: number): Promise<unknown> =>
 
 async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
   await tx.execute(sql`
-    insert into ${series} (server_id, kind, name, wait, limit_ms, declared_at, hold_ms, poll_interval_ms, wait_tool)
-    select ${to}::int, kind, name, wait, limit_ms, declared_at, hold_ms, poll_interval_ms, wait_tool from ${series} where server_id = ${from}
+    insert into ${series} (server_id, kind, name, wait, limit_ms, budget_ms, auto, declared_at, hold_ms, poll_interval_ms, wait_tool)
+    select ${to}::int, kind, name, wait, limit_ms, budget_ms, auto, declared_at, hold_ms, poll_interval_ms, wait_tool from ${series} where server_id = ${from}
     on conflict do nothing`);
   const pairs = sql`(select old.id as old_id, new.id as new_id from ${series} old join ${series} new using (kind, name)
     where old.server_id = ${from} and new.server_id = ${to} union all select 0, 0) as pairs`;
@@ -60,6 +61,9 @@ async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
   await tx.execute(
     sql`update ${jobs} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
   );
+  await tx.execute(
+    sql`update ${callers} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
+  );
   await tx.delete(series).where(eq(series.serverId, from));
 }
 
@@ -69,6 +73,9 @@ async function moveRows(tx: Db, from: number, to: number): Promise<void> {
     [jobEvents, ['job_id', 'span_id']],
     [instances, ['instance']],
     [circuitChanges, ['span_id']],
+    [limitChanges, ['span_id']],
+    [callers, ['series_id', 'client']],
+    [versionHours, ['hour', 'version']],
   ] as const;
   for (const [table, key] of keyed) {
     const columns = sql.raw(key.join(', '));

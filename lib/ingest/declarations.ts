@@ -4,7 +4,7 @@ import { unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { series, servers, type SpanRow } from '../db/schema';
 import type { JobSighting } from '../jobs/fold';
-import type { Origin } from './signal';
+import type { Origin, Subject } from './signal';
 
 type Sighting = {
   id: number;
@@ -44,8 +44,10 @@ export async function noteServers(
     where servers.id = seen.id`);
 }
 
-export async function noteLimits(tx: Db, calls: readonly SpanRow[]): Promise<void> {
-  const newest = new Map<number | null, SpanRow>();
+export type Declaration = SpanRow & Subject['declared'];
+
+export async function noteLimits(tx: Db, calls: readonly Declaration[]): Promise<void> {
+  const newest = new Map<number | null, Declaration>();
   for (const call of calls) {
     if (call.endedAt >= (newest.get(call.seriesId)?.endedAt ?? 0)) newest.set(call.seriesId, call);
   }
@@ -53,31 +55,36 @@ export async function noteLimits(tx: Db, calls: readonly SpanRow[]): Promise<voi
   const columns = {
     seriesId: series.id,
     limitMs: series.limitMs,
+    budgetMs: series.budgetMs,
+    auto: series.auto,
     wait: series.wait,
     endedAt: series.declaredAt,
   };
   await tx.execute(sql`
-    update ${series} set limit_ms = declared.limit_ms, wait = declared.wait, declared_at = declared.at
-    from ${unnest<SpanRow>(columns, [...newest.values()])} as declared(id, limit_ms, wait, at)
+    update ${series} set limit_ms = declared.limit_ms, budget_ms = declared.budget_ms, auto = declared.auto,
+      wait = declared.wait, declared_at = declared.at
+    from ${unnest<Declaration>(columns, [...newest.values()])} as declared(id, limit_ms, budget_ms, auto, wait, at)
     where series.id = declared.id and (declared_at is null or declared_at <= declared.at)`);
 }
 
 export async function noteJobSettings(tx: Db, sightings: readonly JobSighting[]): Promise<void> {
-  type Settings = Pick<JobSighting, 'seriesId' | 'limitMs' | 'holdMs' | 'pollIntervalMs'> & {
+  type Settings = Pick<JobSighting, 'seriesId' | 'limitMs' | 'holdMs' | 'pollIntervalMs' | 'auto'> & {
     at: number;
     waitTool: string | null;
   };
   const newest = new Map<number, Settings>();
-  for (const { seriesId, limitMs, holdMs, pollIntervalMs, line } of sightings.toSorted(
+  for (const { seriesId, limitMs, holdMs, pollIntervalMs, auto, line } of sightings.toSorted(
     (a, b) => a.line.at - b.line.at,
   )) {
     const waitTool = line.event === 'wait' ? line.tool : (newest.get(seriesId)?.waitTool ?? null);
     // A later span repeats the deadline that its job began with, which may have changed since.
     const isNewJob = line.event === 'queued' || line.event === 'start';
-    const last = newest.get(seriesId) ?? { seriesId, limitMs, holdMs, pollIntervalMs, at: 0 };
+    const last = newest.get(seriesId) ?? { seriesId, limitMs, holdMs, pollIntervalMs, auto, at: 0 };
     newest.set(
       seriesId,
-      isNewJob ? { seriesId, limitMs, holdMs, pollIntervalMs, at: line.at, waitTool } : { ...last, waitTool },
+      isNewJob
+        ? { seriesId, limitMs, holdMs, pollIntervalMs, auto, at: line.at, waitTool }
+        : { ...last, waitTool },
     );
   }
   if (newest.size === 0) return;
@@ -86,6 +93,7 @@ export async function noteJobSettings(tx: Db, sightings: readonly JobSighting[])
     limitMs: series.limitMs,
     holdMs: series.holdMs,
     pollIntervalMs: series.pollIntervalMs,
+    auto: series.auto,
     at: series.declaredAt,
     waitTool: series.waitTool,
   };
@@ -94,8 +102,8 @@ export async function noteJobSettings(tx: Db, sightings: readonly JobSighting[])
     return sql`${name} = case when declared_at > declared.at then series.${name} else declared.${name} end`;
   };
   await tx.execute(sql`
-    update ${series} set ${sql.join(['limit_ms', 'hold_ms', 'poll_interval_ms'].map(newer), sql`, `)},
+    update ${series} set ${sql.join(['limit_ms', 'hold_ms', 'poll_interval_ms', 'auto'].map(newer), sql`, `)},
       declared_at = greatest(declared_at, declared.at), wait_tool = coalesce(declared.wait_tool, series.wait_tool)
-    from ${unnest<Settings>(columns, [...newest.values()])} as declared(id, limit_ms, hold_ms, poll_interval_ms, at, wait_tool)
+    from ${unnest<Settings>(columns, [...newest.values()])} as declared(id, limit_ms, hold_ms, poll_interval_ms, auto, at, wait_tool)
     where series.id = declared.id`);
 }

@@ -69,5 +69,6 @@ export function readJob(
     limitMs: ms(ATTR.jobLimitMs) || null,
     holdMs: ms(ATTR.jobHoldMs) || null,
     pollIntervalMs: ms(ATTR.jobPollIntervalMs) || null,
+    auto: attributes.get(ATTR.jobAuto) === true,
   };
 }

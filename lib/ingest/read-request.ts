@@ -18,13 +18,16 @@ function subjectOf({ attributes }: OtlpSpan, reading: Reading): Subject {
   const method = cleanName(reading.method) || OTHER;
   const registered = attributes.get(ATTR.registered) === true;
   if (attributes.get(ATTR.role) === ROLE.inputRequired)
-    return { kind: 'method', name: `${method} (input required)`, registered, declares: false };
-  if (method !== TOOL_CALL)
-    return { kind: 'method', name: method === '_OTHER' ? OTHER : method, registered, declares: false };
+    return { kind: 'method', name: `${method} (input required)`, registered };
+  if (method !== TOOL_CALL) return { kind: 'method', name: method === '_OTHER' ? OTHER : method, registered };
   // A caller's deadline is its own, and not the tool's.
   const declares =
     reading.side === 'server' && (attributes.has(ATTR.outcome) || attributes.has(ATTR.limitMs));
-  return { kind: 'tool', name: cleanName(reading.tool) || OTHER, registered, declares };
+  const declared = {
+    budgetMs: milliseconds(attributes, ATTR.budgetMs) || null,
+    auto: attributes.get(ATTR.auto) === true,
+  };
+  return { kind: 'tool', name: cleanName(reading.tool) || OTHER, registered, ...(declares && { declared }) };
 }
 
 export function factsOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanFacts {
@@ -39,6 +42,7 @@ export function factsOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanF
     blind: !isClient && reading.dialect.blind === true,
     named: !isClient || reading.server !== undefined,
     toolCall: false,
+    atDeadline: false,
     wait: attributes.get(ATTR.wait) === true,
     limitMs: milliseconds(attributes, ATTR.limitMs) || null,
     firstProgressMs: milliseconds(attributes, ATTR.firstProgressMs),

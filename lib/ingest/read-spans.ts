@@ -3,6 +3,7 @@ import type { Decoded, OtlpSpan } from '../otlp/span';
 import { DIALECTS, readDialect, type Reading } from './dialects';
 import { instanceOf, readCircuit, readHeartbeat } from './read-heartbeat';
 import { readJob, readJobId } from './read-job';
+import { readLimitChange } from './read-limit-change';
 import { originOf, timingOf } from './read-origin';
 import { factsOf, readRequest } from './read-request';
 import { Rejection } from './rejections';
@@ -39,6 +40,8 @@ function readOwn(span: OtlpSpan, role: unknown, now: number): Signal | string {
     const job = readJob(span, timing);
     return job ? { type: 'job', origin: origin(), job } : 'it is about a job that ended long ago';
   }
+  if (role === ROLE.limitChange)
+    return { type: 'limit', origin: origin(), change: readLimitChange(span, timing) };
   const circuit = readCircuit(span.attributes);
   if (!circuit) throw new Rejection(`a circuit change needs ${ATTR.circuitState}`);
   const { tool, state, cause } = circuit;
@@ -54,7 +57,13 @@ function readOwn(span: OtlpSpan, role: unknown, now: number): Signal | string {
   return { type: 'circuit', origin: origin(), change };
 }
 
-const OWN_ROLES: readonly unknown[] = [ROLE.heartbeat, ROLE.followUp, ROLE.job, ROLE.circuitChange];
+const OWN_ROLES: readonly unknown[] = [
+  ROLE.heartbeat,
+  ROLE.followUp,
+  ROLE.job,
+  ROLE.circuitChange,
+  ROLE.limitChange,
+];
 
 /** A string says why the span is ignored. */
 function readSpan(span: OtlpSpan, reading: Reading | undefined, now: number): Signal | string {

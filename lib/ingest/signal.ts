@@ -1,6 +1,7 @@
 import type { Outcome } from '../../shim/src/conventions';
 import type { JobEventRow } from '../db/job-schema';
 import type { circuitChanges, InstanceRow, SpanRow } from '../db/schema';
+import type { LimitChangeRow } from '../db/tuning-schema';
 import type { SourceRow } from './sources';
 
 export interface ServerName {
@@ -24,8 +25,8 @@ export interface Subject {
   name: string;
   /** The server vouches that the tool exists. */
   registered: boolean;
-  /** The span states the limit in force, or that there is none. */
-  declares: boolean;
+  /** Set if the span states the limit in force, or that there is none. */
+  declared?: { budgetMs: number | null; auto: boolean };
 }
 
 export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstAt'>;
@@ -47,6 +48,7 @@ export interface JobReport {
   limitMs: number | null;
   holdMs: number | null;
   pollIntervalMs: number | null;
+  auto: boolean;
 }
 
 /** What one span means to Tailwatch. */
@@ -57,6 +59,7 @@ export type Signal = { /** Absent from a loss, which is Tailwatch's own finding.
   | { type: 'follow_up'; span: SpanFacts }
   | { type: 'heartbeat'; origin: Origin; beat: Heartbeat }
   | { type: 'circuit'; origin: Origin; change: Omit<typeof circuitChanges.$inferSelect, 'serverId'> }
+  | { type: 'limit'; origin: Origin; change: Omit<LimitChangeRow, 'serverId'> }
 );
 
 export interface Batch {

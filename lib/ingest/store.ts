@@ -1,9 +1,12 @@
+import { markDeadlines, noteCallers } from '../callers/store-callers';
 import { storeSpans } from '../calls/store-spans';
 import { allOf } from '../db/bulk';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import { storageDay } from '../db/retention';
 import { circuitChanges, type InstanceRow, type SpanRow } from '../db/schema';
+import { type LimitChangeRow, limitChanges } from '../db/tuning-schema';
+import { noteVersions } from '../deploys/store-versions';
 import { formatCount } from '../format';
 import type { JobSighting } from '../jobs/fold';
 import { storeJobs } from '../jobs/store-jobs';
@@ -11,7 +14,7 @@ import { LIMITS } from '../limits';
 import { countReceived, storeHeartbeats } from '../live/store-heartbeats';
 import { applyChanges } from '../rollups/apply';
 import { type Catalog, STALE } from './catalog';
-import { noteJobSettings, noteLimits, noteServers } from './declarations';
+import { type Declaration, noteJobSettings, noteLimits, noteServers } from './declarations';
 import type { Batch, Origin, Signal } from './signal';
 import type { SourceBook } from './sources';
 
@@ -19,7 +22,8 @@ const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.serv
 
 class Rows {
   readonly spans: SpanRow[] = [];
-  readonly declaring: SpanRow[] = [];
+  readonly declaring: Declaration[] = [];
+  readonly limits: LimitChangeRow[] = [];
   readonly beats: InstanceRow[] = [];
   readonly changes: (typeof circuitChanges.$inferSelect)[] = [];
   readonly jobs: JobSighting[] = [];
@@ -56,11 +60,12 @@ class Rows {
         firstAt: signal.beat.sentAt,
       });
     else if (signal.type === 'circuit') this.changes.push({ ...signal.change, serverId });
+    else if (signal.type === 'limit') this.limits.push({ ...signal.change, serverId });
     else if (signal.type === 'request') {
       const seriesId = this.catalog.seriesId(serverId, signal.subject) ?? null;
       const row = { ...signal.span, day: storageDay(signal.span.endedAt, this.now), serverId, seriesId };
       this.spans.push(row);
-      if (signal.subject.declares) this.declaring.push(row);
+      if (signal.subject.declared) this.declaring.push({ ...row, ...signal.subject.declared });
     }
     return true;
   }
@@ -99,6 +104,7 @@ export async function storeBatches(
 
   try {
     await db.transaction(async (tx) => {
+      await markDeadlines(tx, rows.spans);
       const { fresh, changes } = await storeSpans(tx, rows.spans);
       // Everything below belongs to a server.
       await lock(tx, 'server', [
@@ -109,11 +115,15 @@ export async function storeBatches(
       await applyChanges(tx, [...changes, ...(await storeJobs(tx, rows.jobs, now))], now);
       await noteJobSettings(tx, rows.jobs);
       await noteServers(tx, rows.origins);
+      await noteVersions(tx, rows.origins);
+      await noteCallers(tx, changes);
       await noteLimits(tx, rows.declaring);
       await storeHeartbeats(tx, rows.beats);
       await countReceived(tx, fresh);
       if (rows.changes.length > 0)
         await tx.insert(circuitChanges).select(allOf(circuitChanges, rows.changes)).onConflictDoNothing();
+      if (rows.limits.length > 0)
+        await tx.insert(limitChanges).select(allOf(limitChanges, rows.limits)).onConflictDoNothing();
       await books.sources.add(tx, [...sources.values()]);
     });
   } catch (error) {

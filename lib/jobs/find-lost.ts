@@ -40,6 +40,7 @@ function loss(job: JobRow, name: string, at: number): Extract<Signal, { type: 'j
     limitMs: null,
     holdMs: null,
     pollIntervalMs: null,
+    auto: false,
   };
 }
 

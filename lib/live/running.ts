@@ -1,6 +1,6 @@
 import { and, eq, inArray } from 'drizzle-orm';
 import type { Outcome } from '../../shim/src/conventions';
-import { MIN_SAMPLES } from '../advice/advise';
+import { MIN_SAMPLES } from '../advice/observations';
 import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
 import type { ServerRow } from '../fleet/find-server';

@@ -23,7 +23,7 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
     .map(({ traceId, spanId, parentId, tool, client, limitMs, wait, proxy, elapsedMs }) => ({
       type: 'request',
       origin: { ...server, version, synthetic: false, byCaller: false, at: sentAt },
-      subject: { kind: 'tool', name: tool, registered: false, declares: false },
+      subject: { kind: 'tool', name: tool, registered: false },
       span: {
         traceId,
         spanId,
@@ -37,6 +37,7 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
         named: true,
         toolCall: true,
         unexplained: false,
+        atDeadline: false,
         firstProgressMs: null,
         error: null,
         wait,

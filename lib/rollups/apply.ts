@@ -4,7 +4,16 @@ import { allOf, replaceAll, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { floorTo } from '../time';
 import { type Grain, GRAINS, isKept, TICKS } from './grains';
-import { addCall, addTally, ALL_TOOLS, emptyTally, fromStored, type Tally, toStored } from './tally';
+import {
+  addCall,
+  addForAdvice,
+  addTally,
+  ALL_TOOLS,
+  emptyTally,
+  fromStored,
+  type Tally,
+  toStored,
+} from './tally';
 
 interface Cell {
   serverId: number;
@@ -28,7 +37,9 @@ function deltasFor(
     if (!isKept(grain, call.endedAt, now)) continue;
     const { serverId, seriesId } = call;
     const bucket = floorTo(call.endedAt, grain.width);
-    addCall(tallyOf({ serverId, seriesId, bucket }), call, sign, !call.untimed);
+    const own = tallyOf({ serverId, seriesId, bucket });
+    addCall(own, call, sign, !call.untimed);
+    addForAdvice(own, call, sign);
     if (call.toolCall) addCall(tallyOf({ serverId, seriesId: ALL_TOOLS, bucket }), call, sign, !call.wait);
   }
   return deltas;

@@ -7,7 +7,7 @@ import { minuteRollups } from '../db/schema';
 import type { Range } from '../time';
 import { cover, type Grain } from './grains';
 import { decode } from './histogram';
-import { emptyTally, HISTOGRAMS, type StoredTally, SUMS, type Tally } from './tally';
+import { emptyTally, type HistogramName, LATENCIES, type StoredTally, SUMS, type Tally } from './tally';
 
 export interface TallyQuery {
   /** Already widened. */
@@ -52,31 +52,35 @@ function rollupsFor({ range, serverIds, seriesIds, step, grain }: TallyQuery): S
 const stepOfBucket = (step: number): SQL<number> =>
   sql<number>`floor(date_part('epoch', bucket) * 1000 / ${step}::float8) * ${step}::float8`;
 
+/** A group's tally in one field, since decoding a row costs by the field. */
+export function totalsOf(histograms: readonly HistogramName[]): SQL<string> {
+  const joined = (key: HistogramName): SQL => sql`encode(string_agg(${column(key)}, ''::bytea), 'hex')`;
+  const totals = [...SUMS.map((key) => sql`sum(${column(key)})`), ...histograms.map(joined)];
+  return sql`concat_ws(' ', ${sql.join(totals, sql`, `)})`;
+}
+
+export function tallyFrom(totals: string, histograms: readonly HistogramName[]): Tally {
+  const fields = totals.split(' ');
+  const tally = emptyTally();
+  SUMS.forEach((key, index) => (tally[key] = Number(fields[index])));
+  histograms.forEach((key, index) => (tally[key] = decode(Buffer.from(fields[SUMS.length + index]!, 'hex'))));
+  return tally;
+}
+
 /** One statement, so that all of its rows agree. Series and steps with no rollup have no row. */
 export async function readTallies(db: Db, query: TallyQuery): Promise<TallyRow[]> {
   const rollups = rollupsFor(query);
   if (!rollups) return [];
-  const joined = (key: keyof StoredTally): SQL => sql`encode(string_agg(${column(key)}, ''::bytea), 'hex')`;
-  const totals = [...SUMS.map((key) => sql`sum(${column(key)})`), ...HISTOGRAMS.map(joined)];
   const rows = await db
     .select({
       serverId: sql<number>`server_id`,
       seriesId: sql<number>`series_id`,
       at: query.step ? stepOfBucket(query.step) : sql<number>`${query.range.from}::float8`,
-      // In one field, since decoding a row costs by the field.
-      totals: sql<string>`concat_ws(' ', ${sql.join(totals, sql`, `)})`,
+      totals: totalsOf(LATENCIES),
     })
     .from(rollups)
     .groupBy(sql`1, 2, 3`);
-  return rows.map((row) => {
-    const fields = row.totals.split(' ');
-    const tally = emptyTally();
-    SUMS.forEach((key, index) => (tally[key] = Number(fields[index])));
-    HISTOGRAMS.forEach(
-      (key, index) => (tally[key] = decode(Buffer.from(fields[SUMS.length + index]!, 'hex'))),
-    );
-    return { serverId: row.serverId, seriesId: row.seriesId, at: row.at, tally };
-  });
+  return rows.map(({ totals, ...row }) => ({ ...row, tally: tallyFrom(totals, LATENCIES) }));
 }
 
 /** Each server's calls and bad calls by step, with one row a server. Steps with no rollup are left out. */

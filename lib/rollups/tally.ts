@@ -6,10 +6,12 @@ import { add, binOf, decode, encode, type Histogram, merge } from './histogram';
 export const ALL_TOOLS = 0;
 
 export const SUMS = [...OUTCOMES, 'inferred', 'blind', 'overruns', 'overrunMs', 'latencySumMs'] as const;
-export const HISTOGRAMS = ['finished', 'timedOut', 'cutOff'] as const;
+export const LATENCIES = ['finished', 'timedOut', 'cutOff'] as const;
+/** Only advice reads the rest: when calls finished after they were cut off, when those were cut off, and first progress. */
+export const HISTOGRAMS = [...LATENCIES, 'ranOn', 'ranOnFrom', 'firstProgress'] as const;
 
 type Sums = Record<(typeof SUMS)[number], number>;
-type HistogramName = (typeof HISTOGRAMS)[number];
+export type HistogramName = (typeof HISTOGRAMS)[number];
 
 /** What a set of calls adds up to. */
 export type Tally = Sums & Record<HistogramName, Histogram>;
@@ -45,6 +47,9 @@ export function emptyTally(): Tally {
     finished: new Map(),
     timedOut: new Map(),
     cutOff: new Map(),
+    ranOn: new Map(),
+    ranOnFrom: new Map(),
+    firstProgress: new Map(),
   };
 }
 
@@ -60,6 +65,17 @@ export function addCall(tally: Tally, call: Call, sign: 1 | -1, withLatency: boo
   if (histogram && histogram !== 'cutOff') tally.latencySumMs += sign * call.durationMs;
 }
 
+export function addForAdvice(
+  tally: Tally,
+  { finishedMs, firstProgressMs, durationMs }: Call,
+  sign: 1 | -1,
+): void {
+  if (firstProgressMs !== undefined) add(tally.firstProgress, binOf(firstProgressMs), sign);
+  if (finishedMs === undefined) return;
+  add(tally.ranOn, binOf(finishedMs), sign);
+  add(tally.ranOnFrom, binOf(durationMs), sign);
+}
+
 /** Adds to `target`, and returns it. */
 export function addTally(target: Tally, source: Tally): Tally {
   for (const key of SUMS) target[key] += source[key];
@@ -73,6 +89,9 @@ export function toStored(tally: Tally): StoredTally {
     finished: encode(tally.finished),
     timedOut: encode(tally.timedOut),
     cutOff: encode(tally.cutOff),
+    ranOn: encode(tally.ranOn),
+    ranOnFrom: encode(tally.ranOnFrom),
+    firstProgress: encode(tally.firstProgress),
   };
 }
 

@@ -11,6 +11,7 @@ import {
 import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
 import type { RequestFacts } from './call.js';
 import { ATTR, type Outcome, ROLE, TOOL_CALL } from './conventions.js';
+import type { Policy } from './policy.js';
 import { scrub, shorten, withoutArguments } from './scrub.js';
 import type { SpanSource } from './span-source.js';
 import { messageOf, upstreamLabel } from './upstream.js';
@@ -49,7 +50,7 @@ export class CallSpan {
   constructor(
     private readonly source: SpanSource,
     private readonly request: RequestFacts,
-    readonly limitMs: number | undefined,
+    private readonly policy: Policy,
     beganMsAgo = 0,
   ) {
     this.#start = millisToHrTime(Date.now() - beganMsAgo);
@@ -92,7 +93,7 @@ export class CallSpan {
     const { request } = this;
     return {
       [ATTR.clientName]: request.client.name,
-      [ATTR.limitMs]: this.limitMs,
+      [ATTR.limitMs]: this.policy.timeoutMs,
       [ATTR.wait]: request.wait || undefined,
       [ATTR.proxy]: request.side === 'proxy' || undefined,
     };
@@ -131,6 +132,8 @@ export class CallSpan {
       [ATTR.serverVersion]: request.serverVersion,
       [ATTR.clientVersion]: request.client.version,
       [ATTR.transport]: request.transport,
+      [ATTR.budgetMs]: this.policy.budgetMs,
+      [ATTR.auto]: this.policy.auto || undefined,
       [ATTR.registered]: request.registered,
       [ATTR.upstreamStatus]: verdict.upstream?.status,
       [ATTR.progressCount]: progress?.count || undefined,

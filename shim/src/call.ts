@@ -49,7 +49,7 @@ export class Call {
     readonly progress: ProgressChannel,
   ) {
     this.startedAt = monitor.now();
-    this.span = new CallSpan(monitor.spans, request, policy.timeoutMs);
+    this.span = new CallSpan(monitor.spans, request, policy);
   }
 
   get working(): boolean {

@@ -31,6 +31,11 @@ export class Circuits {
     this.#set(tool, record(circuit ?? NEW_CIRCUIT, rules, call, now));
   }
 
+  close(tool: string): void {
+    const circuit = this.#byTool.get(tool);
+    if (circuit) this.#set(tool, { ...NEW_CIRCUIT, epoch: circuit.epoch + 1 });
+  }
+
   #makeRoom(): boolean {
     if (this.#byTool.size < MAX_CIRCUITS) return true;
     for (const [tool, circuit] of this.#byTool) {

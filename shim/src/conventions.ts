@@ -42,6 +42,10 @@ export const JOB_STEPS = [
 ] as const;
 export type JobEvent = (typeof JOB_ACTIONS | typeof JOB_STEPS)[number];
 
+/** What can follow the advice. A tool has only the first. */
+export const TUNED_SETTINGS = ['timeoutMs', 'holdMs', 'pollIntervalMs'] as const;
+export type TunedSetting = (typeof TUNED_SETTINGS)[number];
+
 export const TOOL_CALL = 'tools/call';
 /** The method of a span that stands for a failure to connect. */
 export const CONNECT = 'connect';
@@ -56,6 +60,7 @@ export const ROLE = {
   followUp: 'follow_up',
   heartbeat: 'heartbeat',
   circuitChange: 'circuit_change',
+  limitChange: 'limit_change',
   inputRequired: 'input_required',
   duplicate: 'duplicate',
   job: 'job',
@@ -96,6 +101,8 @@ export const ATTR = {
   proxy: 'tailwatch.proxy',
   caller: 'tailwatch.caller',
   limitMs: 'tailwatch.limit_ms',
+  budgetMs: 'tailwatch.budget_ms',
+  auto: 'tailwatch.auto',
   registered: 'tailwatch.tool.registered',
   wait: 'tailwatch.tool.wait',
   upstreamStatus: 'tailwatch.upstream.status',
@@ -131,8 +138,13 @@ export const ATTR = {
   jobDurationMs: 'tailwatch.job.duration_ms',
   jobEndUnseen: 'tailwatch.job.end_unseen',
   jobLimitMs: 'tailwatch.job.limit_ms',
+  jobAuto: 'tailwatch.job.auto',
   jobHoldMs: 'tailwatch.job.hold_ms',
   jobPollIntervalMs: 'tailwatch.job.poll_interval_ms',
+
+  changeSetting: 'tailwatch.change.setting',
+  changeFromMs: 'tailwatch.change.from_ms',
+  changeToMs: 'tailwatch.change.to_ms',
 
   circuitState: 'tailwatch.circuit.state',
   circuitCause: 'tailwatch.circuit.cause',

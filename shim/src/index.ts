@@ -20,3 +20,4 @@ export {
 } from './client/availability.js';
 export { instrumentClient } from './client/instrument-client.js';
 export type { ClientOptions } from './client/options.js';
+export type { AutoMs } from './tuning/setting.js';

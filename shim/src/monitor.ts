@@ -117,6 +117,12 @@ export class Monitor {
     this.#beat(failed && this.now() - this.#signalledAt >= STOPPING_MS ? 'crashed' : 'stopped');
   }
 
+  /** Ends the heartbeats, until it is connected again. */
+  leave(): void {
+    this.#beat('stopped');
+    this.#connection = undefined;
+  }
+
   /** A span that is not a request's. */
   startSpan(role: string, own: Attributes, parent: Context = ROOT_CONTEXT): Span {
     const attributes = { [ATTR.role]: role, [ATTR.serverName]: this.spans.serverName, ...own };

@@ -1,6 +1,7 @@
 import { check, count, delay, delayOrOff, func, isObject, type Rule, text } from './checks.js';
 import type { Outcome } from './conventions.js';
 import { checkDeclared, type DeclaredJob } from './jobs/declared.js';
+import { type AutoMs, checkAuto, orAuto } from './tuning/setting.js';
 
 /** What a breaker is told about a finished call. */
 export interface FinishedCall {
@@ -32,7 +33,9 @@ export interface BreakerOptions {
 
 export interface ToolOptions {
   /** The deadline. `false` exempts a tool from the server's. */
-  timeoutMs?: number | false;
+  timeoutMs?: number | false | AutoMs;
+  /** The longest that the tool may need. Past it, the advice is to change the tool, and never a longer timeout. */
+  budgetMs?: number | false;
   /** `true` takes the defaults, and `false` exempts a tool from the server's. */
   breaker?: BreakerOptions | boolean;
   /** Sends a notification whenever a call has been quiet for this long. */
@@ -48,6 +51,10 @@ export interface InstrumentOptions extends ToolOptions {
   endpoint?: string;
   /** Sent as a bearer token. Default: `TAILWATCH_TOKEN`. */
   token?: string;
+  /** The dashboard, if `endpoint` is a collector. Auto limits ask it for advice. */
+  adviceEndpoint?: string;
+  /** How often they ask. Default 60,000. */
+  adviceIntervalMs?: number;
   /** Settings by tool name, which override the server's. */
   tools?: Record<string, ToolOptions>;
   /** Jobs behind the server's own start, get and wait tools. Those of `registerJob` need no entry. */
@@ -70,7 +77,8 @@ const BREAKER_RULES: Record<keyof BreakerOptions, Rule> = {
   isFailure: func,
 };
 const TOOL_RULES: Record<keyof ToolOptions, Rule> = {
-  timeoutMs: delayOrOff,
+  timeoutMs: orAuto(delayOrOff),
+  budgetMs: delayOrOff,
   breaker: ['an object, true or false', (value) => typeof value === 'boolean' || isObject(value)],
   keepAliveMs: delayOrOff,
 };
@@ -80,6 +88,8 @@ export const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
   environment: text,
   endpoint: text,
   token: text,
+  adviceEndpoint: text,
+  adviceIntervalMs: delay,
   tools: ['an object', isObject],
   jobs: ['a list', Array.isArray],
   ephemeral: ['true or false', (value) => typeof value === 'boolean'],
@@ -88,6 +98,7 @@ export const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
 
 export function checkGuards(given: ToolOptions, rules: Record<string, Rule>, path: string): void {
   check(given, rules, path);
+  checkAuto(given.timeoutMs, `${path}.timeoutMs`);
   if (isObject(given.breaker)) check(given.breaker, BREAKER_RULES, `${path}.breaker`);
 }
 

@@ -1,5 +1,6 @@
 import type { BreakerRules } from './breaker.js';
 import type { BreakerOptions, InstrumentOptions, ToolOptions } from './options.js';
+import { type AutoMs, isAuto } from './tuning/setting.js';
 
 export interface BreakerPolicy extends BreakerRules {
   isFailure: BreakerOptions['isFailure'];
@@ -8,6 +9,9 @@ export interface BreakerPolicy extends BreakerRules {
 /** The settings in force for one call. */
 export interface Policy {
   timeoutMs?: number;
+  /** The deadline follows the advice. */
+  auto?: boolean;
+  budgetMs?: number;
   breaker?: BreakerPolicy;
   keepAliveMs?: number;
 }
@@ -29,12 +33,23 @@ function breakerFor(server: ToolOptions['breaker'], tool: ToolOptions['breaker']
 }
 
 /** A wait tool blocks on purpose, so only a deadline or breaker set on the tool itself applies to it. */
-export function policyFor(options: InstrumentOptions, tool: string, isWaitTool: boolean): Policy {
+export function policyFor(
+  options: InstrumentOptions,
+  tool: string,
+  isWaitTool: boolean,
+  tune: (auto: AutoMs) => number = ({ initial }) => initial,
+): Policy {
   const own = options.tools && Object.hasOwn(options.tools, tool) ? options.tools[tool] : undefined;
   const server: ToolOptions = isWaitTool ? {} : options;
+  const timeout = own?.timeoutMs ?? server.timeoutMs;
   return {
-    timeoutMs: (own?.timeoutMs ?? server.timeoutMs) || undefined,
+    timeoutMs: isAuto(timeout) ? tune(timeout) : timeout || undefined,
+    auto: isAuto(timeout),
+    budgetMs: (own?.budgetMs ?? server.budgetMs) || undefined,
     breaker: breakerFor(server.breaker, own?.breaker),
     keepAliveMs: (own?.keepAliveMs ?? options.keepAliveMs) || undefined,
   };
 }
+
+export const hasAuto = (options: InstrumentOptions): boolean =>
+  [options, ...Object.values(options.tools ?? {})].some(({ timeoutMs }) => isAuto(timeoutMs));

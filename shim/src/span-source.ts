@@ -18,6 +18,7 @@ export interface ServerIdentity {
 export interface SpanSource {
   tracer: Tracer;
   serverName: string;
+  environment: string;
 }
 
 // Containers reuse host names and process ids, hence the random part.
@@ -46,5 +47,8 @@ export function createSpanSource(server: ServerIdentity, processor: SpanProcesso
     spanProcessors: [processor],
     spanLimits: { eventCountLimit: Infinity },
   });
-  return { tracer: provider.getTracer('tailwatch-mcp', version), serverName };
+  const environment = String(
+    resource.attributes[ATTR.environment] ?? configured['deployment.environment'] ?? 'default',
+  );
+  return { tracer: provider.getTracer('tailwatch-mcp', version), serverName, environment };
 }

@@ -1,7 +1,10 @@
-import { once } from 'node:events';
-import { createServer, request as forward } from 'node:http';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js';
+import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { CallToolRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { afterEach, describe, expect, test } from 'vitest';
 import { availability, instrumentClient, isUnavailable, onAvailability } from '../src/index';
+import { startGateway } from './support/gateway';
 import { cleanUp, connect, later, spawnHttpServer, start } from './support/harness';
 import { startJobServer } from './support/job-harness';
 import { startReceiver } from './support/receiver';
@@ -108,22 +111,12 @@ describe.each([
   test("a gateway's 424 is recorded, on a call and on connecting, and opens the circuit", async () => {
     const { receiver, name, prepare } = await guarded({ breaker: { failures: 2 } });
     const backend = await spawnHttpServer({ ...setup, order: 'never' });
-    let broken = false;
-    const gateway = createServer((request, response) => {
-      if (broken) return void response.writeHead(424).end('MARKER-BODY');
-      request.pipe(
-        forward(backend.url, { method: request.method, headers: request.headers }, (answer) =>
-          answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
-        ).on('error', () => {}),
-      );
-    });
-    await once(gateway.listen(0, '127.0.0.1'), 'listening');
-    later(() => gateway.close().closeAllConnections());
-    const url = `http://127.0.0.1:${gateway.address().port}/mcp?key=MARKER`;
+    const gateway = await startGateway(backend.url);
+    const url = `${gateway.url}?key=MARKER`;
     const named = (client) =>
       instrumentClient(prepare(client), { endpoint: receiver.endpoint, name, breaker: { failures: 2 } });
     const { call } = await connect({ ...setup, prepare: named }, url);
-    broken = true;
+    gateway.statuses.push(...Array(5).fill(424));
     await expect(call('seen')).rejects.toThrow(/POSTing/);
     await expect(connect({ ...setup, prepare: named }, url)).rejects.toThrow(/POSTing|424/);
     expect(isUnavailable(await call('seen'))).toBe(true);
@@ -139,6 +132,30 @@ describe.each([
       .toMatchObject([failed, failed]);
     expect(receiver.raw).not.toContain('MARKER');
   });
+});
+
+test('the circuit of an address closes once its server has answered under its own name', async () => {
+  const { prepare, name, options } = await guarded({ breaker: { failures: 1 } });
+  const backend = await spawnHttpServer({ sdk: 1, transport: 'stateful', options });
+  const gateway = await startGateway(backend.url);
+  gateway.statuses.push(503);
+  const { host } = new URL(gateway.url);
+  const known = () =>
+    availability().flatMap(({ server, state }) => ([host, name].includes(server) ? [[server, state]] : []));
+  await expect(connect({ sdk: 1, transport: 'stateful', prepare }, gateway.url)).rejects.toThrow(/POSTing/);
+  expect(known()).toEqual([[host, 'open']]);
+  await connect({ sdk: 1, transport: 'stateful', prepare }, gateway.url);
+  expect(known()).toEqual([[name, 'closed']]);
+});
+
+test("a JSON-RPC error is an answer, and opens no caller's circuit", async () => {
+  const { prepare, name } = await guarded({ breaker: { failures: 1 } });
+  const server = new Server({ name, version: '1' }, { capabilities: { tools: {} } });
+  server.setRequestHandler(CallToolRequestSchema, () => Promise.reject(new Error('No such record')));
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  const client = prepare(new Client({ name: 'c', version: '1' }));
+  await Promise.all([server.connect(far), client.connect(near)]);
+  for (const _ of [1, 2]) await expect(client.callTool({ name: 't' })).rejects.toThrow(/No such record/);
 });
 
 test('a server that never answered goes by its command', async () => {

@@ -1,12 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer, request as forward } from 'node:http';
 import { createRequire } from 'node:module';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { buffer, text } from 'node:stream/consumers';
 import { afterEach, describe, expect, test } from 'vitest';
+import { startGateway } from './support/gateway';
 import { cleanUp, connect, later, spawnHttpServer, WRAPPER } from './support/harness';
 import { stateDir } from './support/job-harness';
 import { startReceiver } from './support/receiver';
@@ -148,6 +148,24 @@ test('a call gains a traceparent, and loses nothing', async () => {
   }
 });
 
+test('a server that has stopped reading does not stop the deadlines', async () => {
+  const { child } = await run(['--timeout-ms', '100', ...node, '-e', 'setInterval(() => {}, 1e3)']);
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  for (const id of [1, 2, 3]) {
+    const params = { name: 't', arguments: { text: 'x'.repeat(2_000_000) } };
+    child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method: 'tools/call', params })}\n`);
+    expect(JSON.parse((await lines.next()).value)).toMatchObject({ id, result: { isError: true } });
+  }
+});
+
+test('a server that hangs at its start is a failure to connect', async () => {
+  const { child, receiver } = await script("process.stdin.on('data', () => setTimeout(console.error, 1200))");
+  child.stdin.write('{"jsonrpc":"2.0","id":0,"method":"initialize","params":{}}\n');
+  await once(child.stderr, 'data');
+  child.stdin.end();
+  expect((await receiver.first('connect')).status.message).toContain('had not answered');
+});
+
 describe('signals', () => {
   const FAMILY = `const { pid } = require('child_process').spawn(process.execPath, ['-e', "process.on('SIGTERM', () => {}); console.log(process.pid); setInterval(() => {}, 1e3)"], { stdio: ['ignore', 'inherit', 'ignore'] });
     process.on('SIGINT', () => process.exit(42)); console.log(process.pid); setInterval(() => {}, 1e3)`;
@@ -184,23 +202,11 @@ describe.each([
   test('passes calls, progress and headers, keeps a deadline, and reports a 424', async () => {
     const receiver = await startReceiver();
     const backend = await spawnHttpServer({ ...setup, order: 'never' });
-    const gateway = { keys: new Set(), statuses: [] };
-    const server = createServer((request, response) => {
-      gateway.keys.add(request.headers.authorization);
-      const status = request.method === 'POST' && gateway.statuses.shift();
-      if (status) return void response.writeHead(status).end();
-      const onward = forward(backend.url, { method: request.method, headers: request.headers }, (answer) =>
-        answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
-      );
-      response.on('close', () => onward.destroy());
-      request.pipe(onward.on('error', () => {}));
-    });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    later(() => server.close().closeAllConnections());
+    const gateway = await startGateway(backend.url);
     const args = wrap(
       receiver,
       '--url',
-      `http://127.0.0.1:${server.address().port}/mcp`,
+      gateway.url,
       '--header',
       'Authorization: Bearer ${KEY}',
       '--timeout-ms',
@@ -216,7 +222,10 @@ describe.each([
     gateway.statuses.push(424);
     expect((await call('echo', { value: 'a' })).content[0].text).toMatch(/^HTTP 424/);
     // A session that the server has forgotten is begun anew.
-    if (setup.transport === 'stateful') gateway.statuses.push(404);
+    if (setup.transport === 'stateful') {
+      gateway.statuses.push(404, 503, 404);
+      expect((await call('seen')).content[0].text).toMatch(/^HTTP 503/);
+    }
     expect((await call('echo', { value: 'b' })).content[0].text).toBe('MARKER-RESULT b');
 
     await expect.poll(() => receiver.outcomes('echo')).toEqual(['error', 'ok']);

@@ -26,6 +26,8 @@ export function isUnavailable(result: unknown): result is UnavailableResult {
   return field(result, '_meta', META.outcome) === 'rejected';
 }
 
+const FAREWELL_MS = 600_000;
+
 type Listener = (change: Availability) => void;
 
 const listeners = processWide('availability listeners', () => new Set<Listener>());
@@ -67,6 +69,14 @@ export class ServerGuard {
     this.#announce();
   }
 
+  close(): void {
+    // An alert resolves only on seeing the circuit closed.
+    const lingerMs = this.availability.state === 'closed' ? 0 : FAREWELL_MS;
+    this.monitor.circuits.close(WHOLE_SERVER);
+    this.#announce();
+    setTimeout(() => guards.has(this.monitor) || this.monitor.leave(), lingerMs).unref();
+  }
+
   #announce(): void {
     const now = this.availability;
     clearTimeout(this.#timer);
@@ -90,9 +100,11 @@ export function guardFor(monitor: Monitor): ServerGuard {
   return guard;
 }
 
-/** A name that the server turned out not to go by. */
+/** A name that the server turned out not to go by. No call would ever close its circuit. */
 export function forgetGuard(guard: ServerGuard): void {
-  if (!guard.confirmed && guard.availability.state === 'closed') guards.delete(guard.monitor);
+  if (guard.confirmed) return;
+  guard.close();
+  guards.delete(guard.monitor);
 }
 
 /** Every server that this process's instrumented clients have reached, or tried to. */

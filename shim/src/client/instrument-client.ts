@@ -45,6 +45,8 @@ const propagator = new W3CTraceContextPropagator();
 const guarded = processWide('clients', () => new WeakMap<object, GuardedClient>());
 /** So that a failure to reconnect counts against the server that used to answer there. */
 const identities = processWide('addresses', () => new Map<string, Identity>());
+/** The guard of an address whose server has not yet said what it goes by. */
+const provisional = processWide('provisional guards', () => new Map<string, ServerGuard>());
 
 function addressOf(transport: unknown): { key: string; name: string; kind: RequestFacts['transport'] } {
   const url = field(transport, '_url');
@@ -60,7 +62,6 @@ class GuardedClient {
   readonly #waitTools = new WaitTools();
   #address: ReturnType<typeof addressOf>;
   #guard?: ServerGuard;
-  #provisional?: ServerGuard;
   /** What the server's shim said it goes by. `undefined` until a reply could have said. */
   #identity?: Identity;
   #closedByCaller = false;
@@ -137,8 +138,11 @@ class GuardedClient {
     // Without a breaker there is no live state to report.
     if (this.options.breaker) monitor.connected(this.#address.kind, false, undefined);
     this.#guard = guardFor(monitor);
-    if (this.#provisional && this.#provisional !== this.#guard) forgetGuard(this.#provisional);
-    this.#provisional = this.#identity ? undefined : this.#guard;
+    const earlier = provisional.get(key);
+    const isKnown = !!this.#identity || own !== undefined;
+    if (earlier && earlier !== this.#guard && isKnown) forgetGuard(earlier);
+    if (this.#identity) provisional.delete(key);
+    else if (provisional.has(key) || provisional.size < MAX_ADDRESSES) provisional.set(key, this.#guard);
     this.#guard.confirmed ||= !!this.#identity;
     return this.#guard;
   }
@@ -157,7 +161,7 @@ class GuardedClient {
       transport: this.#address.kind,
       parent: traceParentOf(params, undefined),
     };
-    return new CallSpan(this.#findGuard().monitor.spans, facts, limitMs, agoMs);
+    return new CallSpan(this.#findGuard().monitor.spans, facts, { timeoutMs: limitMs }, agoMs);
   }
 
   async #connect(

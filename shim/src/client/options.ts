@@ -12,13 +12,13 @@ export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | '
   tools?: Record<string, { timeoutMs?: number | false }>;
 }
 
-const { name, environment, endpoint, token, timeoutMs, breaker, tools } = SERVER_RULES;
+const { name, environment, endpoint, token, breaker, tools } = SERVER_RULES;
 const RULES: Record<keyof ClientOptions, Rule> = {
   name,
   environment,
   endpoint,
   token,
-  timeoutMs,
+  timeoutMs: delayOrOff,
   breaker,
   tools,
 };

@@ -35,9 +35,10 @@ const REASONS: Partial<Record<Verdict['outcome'], string>> = {
   lost: 'the connection closed',
 };
 
-/** Unlike a server, a caller counts its own timeouts. An `isError` result is an answer, whatever lies behind it. */
+/** Unlike a server, a caller counts its own timeouts. An `isError` result or a JSON-RPC error is an answer, whatever lies behind it. */
 export function callerEvidence(verdict: Verdict, override: boolean | undefined): Evidence {
   const reason = REASONS[verdict.outcome];
   if (reason && override !== false) return { kind: 'failure', reason };
-  return evidenceOf(verdict.result === undefined ? verdict : { ...verdict, upstream: undefined }, override);
+  const isAnswer = verdict.result !== undefined || Number(field(verdict.error, 'code')) < 0;
+  return evidenceOf(isAnswer ? { ...verdict, upstream: undefined } : verdict, override);
 }

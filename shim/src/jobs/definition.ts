@@ -1,5 +1,7 @@
 import { check, count, delay, func, isObject, type Rule, text } from '../checks.js';
+import { TUNED_SETTINGS, type TunedSetting } from '../conventions.js';
 import type { Progress } from '../progress-channel.js';
+import { type AutoMs, checkAuto, isAuto, orAuto } from '../tuning/setting.js';
 import type { AuthInfo } from './caller.js';
 import { DEFAULT_HOLD_MS } from './hold.js';
 import type { JobStore } from './store.js';
@@ -41,11 +43,11 @@ export interface JobSettings {
   /** What the job does. How to follow it is added. */
   description: string;
   /** The deadline, from when the job is accepted. Default 600,000. */
-  timeoutMs?: number;
+  timeoutMs?: number | AutoMs;
   /** The longest that one wait holds. Default 45,000. */
-  holdMs?: number;
+  holdMs?: number | AutoMs;
   /** The first pause between checks of a provider, and a wait's default. Default 2,000. */
-  pollIntervalMs?: number;
+  pollIntervalMs?: number | AutoMs;
   /** How long a finished job's result is kept. Default 24 hours. */
   keepMs?: number;
   /** How many jobs run at once in each process. Default 20. */
@@ -95,11 +97,13 @@ export interface ToolNames {
   cancel: string;
 }
 
-/** A definition that has been checked, with its defaults filled in. */
+/** A definition that has been checked, with its defaults filled in. An auto setting has the value of the moment. */
 export interface Job extends Record<keyof typeof DEFAULTS, number> {
   name: string;
   description: string;
   tools: ToolNames;
+  auto: boolean;
+  longestHoldMs: number;
   work: { local: LocalWork<unknown> } | { provider: ProviderWork<unknown, unknown> };
 }
 
@@ -114,9 +118,9 @@ const RULES: Record<keyof (JobDefinition & LocalWork<never> & ProviderWork<never
   startTool: toolName(64),
   description: text,
   inputSchema: ['a schema, or an object of Zod fields', (value) => isObject(value) || func[1](value)],
-  timeoutMs: delay,
-  holdMs: delay,
-  pollIntervalMs: delay,
+  timeoutMs: orAuto(delay),
+  holdMs: orAuto(delay),
+  pollIntervalMs: orAuto(delay),
   keepMs: count,
   maxRunning: count,
   maxQueued: ['a whole number', (value) => value === 0 || count[1](value)],
@@ -129,7 +133,10 @@ const RULES: Record<keyof (JobDefinition & LocalWork<never> & ProviderWork<never
   cancel: func,
 };
 
-export function resolveJob(definition: JobDefinition): Job {
+export function resolveJob(
+  definition: JobDefinition,
+  tune: (setting: TunedSetting, auto: AutoMs) => number,
+): Job {
   check(definition, RULES, 'job', ['name', 'description']);
   const { name, description, startTool: start = `start_${name}` } = definition;
   const refuse = (problem: string): never => {
@@ -143,11 +150,25 @@ export function resolveJob(definition: JobDefinition): Job {
 
   const tools = { start, get: `get_${name}`, wait: `wait_for_${name}`, cancel: `cancel_${name}` };
   if (new Set(Object.values(tools)).size < 4) refuse(`already has a tool named ${start}`);
-  const settings = { ...DEFAULTS };
-  for (const key of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[])
-    settings[key] = definition[key] ?? DEFAULTS[key];
   const work = has('run')
     ? { local: definition as LocalWork<unknown> }
     : { provider: definition as ProviderWork<unknown, unknown> };
-  return { ...settings, name, description, tools, work };
+  for (const key of TUNED_SETTINGS) checkAuto(definition[key], `job.${key}`);
+  const { holdMs = DEFAULTS.holdMs } = definition;
+  const auto = TUNED_SETTINGS.some((key) => isAuto(definition[key]));
+  const job = {
+    ...DEFAULTS,
+    name,
+    description,
+    tools,
+    work,
+    auto,
+    longestHoldMs: isAuto(holdMs) ? holdMs.max : holdMs,
+  };
+  for (const key of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[]) {
+    const setting = definition[key] ?? DEFAULTS[key];
+    if (isAuto(setting)) Object.defineProperty(job, key, { get: () => tune(key as TunedSetting, setting) });
+    else job[key] = setting;
+  }
+  return job;
 }

@@ -10,7 +10,7 @@ export const PARAMETERS = {
   poll_interval_seconds: 'How often the server checks the job meanwhile.',
 };
 
-export function descriptionsOf({ description, tools, holdMs }: Job): Record<keyof ToolNames, string> {
+export function descriptionsOf({ description, tools, longestHoldMs }: Job): Record<keyof ToolNames, string> {
   return {
     start:
       `${description.trim()}\n\nStarts a background job and returns its id at once. The state "pending" means ` +
@@ -20,7 +20,7 @@ export function descriptionsOf({ description, tools, holdMs }: Job): Record<keyo
       `Checks once on a job from ${tools.start}, and returns its result if it is "ready". "pending" means not ` +
       `done: call ${tools.wait} next, which saves polling.`,
     wait:
-      `Waits up to ${inWords(holdMs)} for a job from ${tools.start}, and returns its result once it is "ready". ` +
+      `Waits up to ${inWords(longestHoldMs)} for a job from ${tools.start}, and returns its result once it is "ready". ` +
       `"pending" is normal and means not done: call ${tools.wait} again with the same id, as often as it takes. ` +
       `"ready", "failed", "cancelled" and "expired" are final.`,
     cancel:

@@ -12,6 +12,9 @@ const KNOWN_DEADLINES_MS = new Map([
   ['gemini-cli-mcp-client', 600_000],
 ]);
 
+export const defaultDeadlineOf = (client: string): number | undefined =>
+  KNOWN_DEADLINES_MS.get(client.trim().toLowerCase());
+
 /** Under the 60 s that most clients wait. */
 export const DEFAULT_HOLD_MS = 45_000;
 /** Leaves room for the network, and for a busy event loop on either side. */
@@ -43,7 +46,7 @@ export class ClientPatience {
 
   longestHold(client: string, now: number): number {
     const seen = this.#recent(client, now);
-    const known = KNOWN_DEADLINES_MS.get(client.trim().toLowerCase()) ?? Infinity;
+    const known = defaultDeadlineOf(client) ?? Infinity;
     return Math.max(
       LEAST_HOLD_MS,
       SAFE_SHARE * Math.min(known, seen?.confirmed ? seen.deadlineMs : Infinity),

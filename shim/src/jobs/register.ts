@@ -1,6 +1,7 @@
 import { META } from '../conventions.js';
 import { servedBy } from '../sdk/instrument.js';
 import { type HandlerContext, partsOf } from '../sdk/shapes.js';
+import { type Tuner, tunerFor } from '../tuning/tuner.js';
 import { chooseStore, demandStore, isServerless } from './choose-store.js';
 import { type JobDefinition, resolveJob, type ToolNames } from './definition.js';
 import { descriptionsOf } from './descriptions.js';
@@ -47,7 +48,17 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
     throw new TypeError('tailwatch-mcp: registerJob() needs an McpServer, from SDK 1.13 or later');
   }
   const { protocol, tools: registered } = parts;
-  const job = resolveJob(definition as JobDefinition);
+  const tuner = (): Tuner | undefined => {
+    const served = servedBy(protocol);
+    return served && tunerFor(served);
+  };
+  const job = resolveJob(
+    definition as JobDefinition,
+    (setting, auto) =>
+      tuner()?.valueOf({ kind: 'job', name: definition.name, setting }, auto) ?? auto.initial,
+  );
+  // `instrument` may come next.
+  if (job.auto) queueMicrotask(tuner);
   const taken = Object.values(job.tools).find((name) => Object.hasOwn(registered, name));
   if (taken) throw new TypeError(`tailwatch-mcp: the server already has a tool named ${taken}`);
   const schemas = schemasFor(definition.inputSchema, 'validateToolInput' in server);

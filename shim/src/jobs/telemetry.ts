@@ -43,6 +43,7 @@ export class JobTelemetry {
       [ATTR.jobEndUnseen]: ending?.unseen,
       [ATTR.jobError]: ending && 'report' in ending ? ending.report : undefined,
       [ATTR.jobLimitMs]: record.timeoutMs,
+      [ATTR.jobAuto]: this.job.auto || undefined,
       [ATTR.jobHoldMs]: this.job.holdMs,
       [ATTR.jobPollIntervalMs]: this.job.pollIntervalMs,
     };

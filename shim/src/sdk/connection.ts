@@ -6,10 +6,11 @@ import { field, textField } from '../fields.js';
 import { isDeclared, readDeclared } from '../jobs/declared.js';
 import type { Monitor } from '../monitor.js';
 import type { InstrumentOptions } from '../options.js';
-import { policyFor } from '../policy.js';
+import { hasAuto, policyFor } from '../policy.js';
 import { type Progress, PROGRESS_METHOD, ProgressChannel } from '../progress-channel.js';
 import { scrub } from '../scrub.js';
 import { instance } from '../span-source.js';
+import { tunerFor } from '../tuning/tuner.js';
 import { type Verdict, verdictOfCancel, verdictOfReply } from '../verdict.js';
 import { type WaitTools, withWaitMarks } from '../wait-tools.js';
 import { safely } from '../warn.js';
@@ -81,6 +82,7 @@ export class Connection {
       const call = message.method === undefined ? safely(() => this.#replied(message)) : undefined;
       return call ? this.#sendReply(call, message, options) : this.#send(message, options);
     };
+    if (hasAuto(served.options)) tunerFor(served);
     served.monitor.connected(
       this.#kind,
       served.options.ephemeral ?? false,
@@ -114,7 +116,13 @@ export class Connection {
 
     const { monitor, options } = this.served;
     const request = this.#describe(id, method, params, extra);
-    const policy = request.tool === undefined ? {} : policyFor(options, request.tool, request.wait);
+    const { tool } = request;
+    const policy =
+      tool === undefined
+        ? {}
+        : policyFor(options, tool, request.wait, (auto) =>
+            tunerFor(this.served).valueOf({ kind: 'tool', name: tool, setting: 'timeoutMs' }, auto),
+          );
     const progress = new ProgressChannel(
       progressTokenOf(params),
       (notification) => this.#send({ jsonrpc: '2.0', ...notification }, { relatedRequestId: id }),

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { isObject } from '../checks.js';
-import { parseJson } from '../fields.js';
 import { checkOptions, type InstrumentOptions } from '../options.js';
 
 export const USAGE = `Usage: tailwatch-mcp wrap [OPTIONS] -- COMMAND…
@@ -44,7 +43,17 @@ const FLAGS = {
 } as const;
 
 function readConfig(file: string): InstrumentOptions {
-  const config = parseJson(new TextDecoder().decode(readFileSync(file)));
+  const source = new TextDecoder().decode(readFileSync(file));
+  let config: unknown;
+  try {
+    config = JSON.parse(source);
+  } catch (error) {
+    // The parser's own message can quote the file, which may hold a token.
+    const [, position] = / position (\d+)/.exec((error as Error).message) ?? [];
+    const where = position ? ` on line ${source.slice(0, Number(position)).split('\n').length}` : '';
+    // oxlint-disable-next-line preserve-caught-error
+    throw new Error(`${file} is not valid JSON${where}. It can have no comments or trailing commas`);
+  }
   if (!isObject(config)) throw new Error(`${file} must hold one JSON object`);
   checkOptions(config);
   return config;

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import { nameOfCommand } from '../address.js';
 import type { InstrumentOptions } from '../options.js';
-import { linesOf, roomIn } from './lines.js';
+import { linesOf, MAX_LINE_BYTES, roomIn } from './lines.js';
 import { Relay } from './relay.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
@@ -32,6 +32,7 @@ export async function wrapCommand(
 ): Promise<Ending> {
   // The token is the wrapper's, and the server may be a stranger's.
   const { TAILWATCH_TOKEN: _token, ...env } = process.env;
+  if (options.environment?.trim()) env.TAILWATCH_ENVIRONMENT = options.environment;
   // In a group of its own, so that a launcher's children get the signals too.
   const child = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'], env, detached: POSIX });
   const [stdin, stdout] = [child.stdin!, child.stdout!];
@@ -52,7 +53,11 @@ export async function wrapCommand(
   };
   if (POSIX && child.pid) watchOver(child.pid);
   let wasStopped = false;
-  for (const signal of STOP_SIGNALS) process.on(signal, () => (wasStopped = true));
+  for (const signal of STOP_SIGNALS)
+    process.on(signal, () => {
+      wasStopped = true;
+      relay.abandonHandshake();
+    });
   for (const signal of [...STOP_SIGNALS, ...(POSIX ? OTHER_SIGNALS : [])])
     process.on(signal, () => send(signal));
   stdin.on('error', () => {});
@@ -68,7 +73,8 @@ export async function wrapCommand(
     const host = process.ppid;
     for await (const line of linesOf(process.stdin)) {
       relay.fromHost(line);
-      await roomIn(stdin);
+      // A server that has stopped reading is the one whose calls most need their deadlines.
+      if (stdin.writableLength > MAX_LINE_BYTES) await roomIn(stdin);
     }
     wasStopped = true;
     relay.hostLeft();

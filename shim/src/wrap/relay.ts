@@ -26,6 +26,7 @@ const HANDSHAKES = ['initialize', 'server/discover'];
 const SERVER_INFO = 'io.modelcontextprotocol/serverInfo';
 // A server that honours a cancel never answers, so what is remembered of such calls must be bounded.
 const MAX_CUT_OFF = 1_000;
+const LEAST_HANG_MS = 1_000;
 const OWN_ID = 'tailwatch-discover';
 const MAX_DISCOVERY_MS = 10_000;
 
@@ -53,6 +54,7 @@ export class Relay {
   #connection?: Connection;
   #handshake?: { id: unknown; method: string; began: number };
   #clientInfo: unknown;
+  #hasFailed = false;
   /** The host's lines, while the server is asked for its name. */
   #held?: Buffer[];
 
@@ -97,12 +99,20 @@ export class Relay {
   /** The host has closed its end. Replies still pass, but nobody is known to wait for them. */
   hostLeft(): void {
     this.#discovered(undefined);
+    this.abandonHandshake();
     this.#transport.onclose?.();
+  }
+
+  /** A server that hangs at its start has no name yet, and would leave no trace. */
+  abandonHandshake(): void {
+    if (this.#handshake && performance.now() - this.#handshake.began > LEAST_HANG_MS)
+      this.serverFailed(new Error('The server had not answered when its host left'));
   }
 
   /** The server ended, or could not be started. Before it has answered, that is a failure to connect. */
   serverFailed(error: unknown): void {
-    if (this.#connection) return;
+    if (this.#connection || this.#hasFailed) return;
+    this.#hasFailed = true;
     this.#handshake ??= { id: undefined, method: CONNECT, began: performance.now() };
     safely(() =>
       this.#noteHandshake(CONNECT, undefined, { outcome: 'error', error, upstream: upstreamOf(error) }),
@@ -166,7 +176,7 @@ export class Relay {
       transport: this.ends.transport,
       parent: ROOT_CONTEXT,
     } as const;
-    new CallSpan(monitorFor(info, this.options).spans, facts, undefined, ms).end(verdict, ms);
+    new CallSpan(monitorFor(info, this.options).spans, facts, {}, ms).end(verdict, ms);
   }
 
   #answered(reply: Message): 'swallow' | undefined {

@@ -9,6 +9,7 @@ import { lineOf } from './lines.js';
 
 const SERVER_ERROR = -32000;
 const RECONNECT_MS = { first: 1_000, longest: 30_000 };
+const RENEW_MS = 30_000;
 const CLOSE_MS = 1_000;
 
 interface Stream {
@@ -24,6 +25,12 @@ const headerValue = (text: string): string =>
   /^[\x21-\x7e]([\x20-\x7e]*[\x21-\x7e])?$/.test(text) && !text.startsWith('=?base64?')
     ? text
     : `=?base64?${Buffer.from(text).toString('base64')}?=`;
+
+const statusError = ({ status }: Response): Error => Object.assign(new Error(`HTTP ${status}`), { status });
+
+/** The specification says 404, and many servers say 400. */
+const hasForgotten = async (response: Response): Promise<boolean> =>
+  response.status === 404 || (response.status === 400 && /session/i.test(await response.clone().text()));
 
 export class Remote {
   readonly #requests = new Map<unknown, AbortController>();
@@ -109,21 +116,19 @@ export class Remote {
   }
 
   async #exchange(line: Buffer, message: Message | undefined, signal: AbortSignal): Promise<void> {
+    const isRequest = message?.method !== undefined && message.id !== undefined;
+    await this.#renewing?.catch(() => {});
     const session = this.#session;
     let response = await this.#post(line, message, signal);
     // The server has forgotten the session, and so ran nothing. A host on stdio has no way to start another.
-    if (
-      response.status === 404 &&
-      session !== undefined &&
-      message?.id !== undefined &&
-      message.method !== undefined
-    ) {
+    if (isRequest && session !== undefined && (await hasForgotten(response))) {
       await response.body?.cancel();
-      if (session === this.#session) this.#ready = (this.#renewing = this.#renew(signal)).catch(() => {});
-      await this.#renewing;
+      if (session === this.#session) {
+        this.#renewing ??= this.#renew().finally(() => (this.#renewing = undefined));
+        await this.#renewing;
+      }
       response = await this.#post(line, message, signal);
     }
-    const isRequest = message?.method !== undefined && message.id !== undefined;
     if (message?.method === 'initialize') this.#session = response.headers.get('mcp-session-id') ?? undefined;
     const take = (text: string): boolean => {
       const reply = parseJson(text);
@@ -146,13 +151,19 @@ export class Remote {
     if (isRequest && !answered)
       throw response.ok
         ? new Error('The server closed the connection without an answer')
-        : Object.assign(new Error(`HTTP ${response.status}`), { status: response.status });
+        : statusError(response);
   }
 
-  async #renew(signal: AbortSignal): Promise<void> {
-    this.#session = undefined;
+  /** If this fails, the old session stays, and so the next request tries again. */
+  async #renew(): Promise<void> {
+    const signal = AbortSignal.timeout(RENEW_MS);
+    const fresh = { 'content-type': 'application/json', 'mcp-session-id': undefined };
+    const response = await this.#fetch('POST', fresh, signal, this.#initialize);
+    if (!response.ok) {
+      await response.body?.cancel();
+      throw statusError(response);
+    }
     this.#listening.abort();
-    const response = await this.#post(this.#initialize ?? Buffer.alloc(0), undefined, signal);
     this.#session = response.headers.get('mcp-session-id') ?? undefined;
     await this.#read(response, { retryMs: 0, signal, take: () => true });
     await (

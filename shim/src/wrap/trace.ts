@@ -1,6 +1,5 @@
 import { parseJson, textField } from '../fields.js';
 
-const MAX_BYTES = 1024 * 1024;
 const MAX_ATTEMPTS = 5;
 
 /**
@@ -8,7 +7,6 @@ const MAX_ATTEMPTS = 5;
  * the bytes, since writing the message anew would change numbers such as 1.0 and 2^63.
  */
 export function withTraceParent(line: Buffer, params: object, traceparent: string): Buffer {
-  if (line.length > MAX_BYTES) return line;
   const text = line.toString('latin1');
   const own = `"traceparent":"${traceparent}"`;
   const meta = Reflect.get(params, '_meta') as object | undefined;

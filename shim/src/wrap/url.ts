@@ -29,6 +29,7 @@ export async function wrapUrl(url: URL, headers: Headers, options: InstrumentOpt
     process.stdout.on('error', () => resolve({ code: 0 }));
   });
   const ending = await Promise.race([served, stopped]);
+  relay.abandonHandshake();
   await remote.close();
   return ending;
 }

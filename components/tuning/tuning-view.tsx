@@ -1,0 +1,204 @@
+'use client';
+
+import Link from 'next/link';
+import { type ReactNode, useState } from 'react';
+import type { FleetAdvice } from '@/lib/advice/advise-fleet';
+import type { ToolAdvice } from '@/lib/advice/advise-server';
+import type { Remark } from '@/lib/advice/findings';
+import { gainInWords, hasUnusableWait } from '@/lib/advice/words';
+import { formatCount, plural } from '@/lib/format';
+import { Duration } from '../figures';
+import { serverHref } from '../links';
+import { Nothing } from '../section';
+import { Headline } from '../server/advice';
+import { Shell } from '../shell';
+import { SLOW_POLL_MS, useLive } from '../use-live';
+import { useStillOrder } from '../use-still-order';
+import { useUrl } from '../use-url';
+import { AdviceDetail } from './detail';
+
+const PAGE_ROWS = 50;
+const COLUMNS = 'grid grid-cols-3 gap-x-4 gap-y-1 px-3 lg:grid-cols-[2fr_2fr_5rem_5rem_5rem_2fr]';
+const FLAGS: Record<Remark['code'], string> = {
+  caller_deadline: 'callers leave first',
+  unusable_wait: 'unusable wait',
+  needs_job: 'should be a job',
+  no_progress: 'no progress',
+  runs_on: 'works on after cancel',
+};
+
+const keyOf = ({ environment, server, kind, name }: ToolAdvice): string =>
+  [environment, server, kind, name].join('/');
+const isUrgent = (advice: ToolAdvice): boolean => advice.cutsGoodCalls || hasUnusableWait(advice);
+
+function headline(all: readonly ToolAdvice[]): string {
+  const urgent = all.filter(isUrgent).length;
+  const changes = all.filter(({ verdict }) => ['set', 'raise', 'lower'].includes(verdict)).length;
+  if (urgent > 0) return `${plural(urgent, 'limit')} cut${urgent === 1 ? 's' : ''} good calls`;
+  return changes > 0 ? `${plural(changes, 'timeout')} could be better` : 'No timeout needs a change';
+}
+
+function Figure({ label, children }: { label: string; children: ReactNode }): ReactNode {
+  return (
+    <div className="tabular-nums lg:text-right">
+      <span className="block text-xs text-soft lg:sr-only">{label}</span>
+      {children}
+    </div>
+  );
+}
+
+interface RowProps {
+  advice: ToolAdvice;
+  now: string;
+  isOpen: boolean;
+  showEnvironment: boolean;
+  toggle: () => void;
+}
+
+function Row({ advice, now, isOpen, showEnvironment, toggle }: RowProps): ReactNode {
+  const { name, server, environment, kind, auto, samples, p99Ms, limitMs, verdict } = advice;
+  const isPastLimit = p99Ms === null && limitMs !== null && (advice.cutsGoodCalls || verdict === 'hangs');
+  return (
+    <li aria-label={`${server} ${name}`} className="border-t border-line max-lg:first:border-t-0">
+      <div className={`${COLUMNS} relative py-2 wrap-anywhere hover:bg-hover`}>
+        <div className="max-lg:col-span-full">
+          <button
+            type="button"
+            aria-expanded={isOpen}
+            onClick={toggle}
+            className="text-left font-semibold after:absolute after:inset-0"
+          >
+            <span aria-hidden className="inline-block w-4 text-soft">
+              {isOpen ? '▾' : '▸'}
+            </span>
+            {name}
+          </button>{' '}
+          {kind === 'job' && <span className="tag">job</span>} {auto && <span className="tag">auto</span>}
+          <div className="pl-4 text-xs text-soft">
+            <Link href={serverHref(advice)} prefetch={false} className="relative hover:underline">
+              {server}
+            </Link>
+            {showEnvironment && ` · ${environment}`}
+          </div>
+        </div>
+        <div className="max-lg:col-span-full max-lg:empty:hidden">
+          {gainInWords(advice) && (
+            <p className={isUrgent(advice) ? 'font-medium text-bad' : ''}>{gainInWords(advice)}</p>
+          )}
+          {advice.remarks.length > 0 && (
+            <p className="text-xs text-warn">
+              {[...new Set(advice.remarks.map(({ code }) => FLAGS[code]))].join(' · ')}
+            </p>
+          )}
+        </div>
+        <Figure label="Samples">{formatCount(samples)}</Figure>
+        <Figure label="p99">
+          <Duration ms={isPastLimit ? limitMs : p99Ms} atLeast={isPastLimit} />
+        </Figure>
+        <Figure label="Limit">
+          <Duration ms={limitMs} />
+        </Figure>
+        <div className="max-lg:col-span-full lg:pl-4">
+          <Headline advice={advice} />
+        </div>
+      </div>
+      {isOpen && (
+        <div className="px-3 pt-2 pb-4 lg:px-7">
+          <AdviceDetail initial={advice} now={now} />
+        </div>
+      )}
+    </li>
+  );
+}
+
+export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
+  const url = useUrl();
+  // A large fleet's advice takes seconds to work out, and changes slowly.
+  const everyMs = SLOW_POLL_MS * Math.ceil((initial.advice.length + 1) / 100);
+  const live = useLive(`/api/v1/advice${url.query(['server', 'environment'])}`, initial, everyMs);
+  const [search, setSearch] = useState(url.get('q') ?? '');
+  const [count, setCount] = useState(PAGE_ROWS);
+  const [first] = useState(initial.advice[0] && keyOf(initial.advice[0]));
+  const { advice: all, now } = live.data;
+  const needle = search.trim().toLowerCase();
+  const [rows, holdStill] = useStillOrder(
+    all.filter(({ server, name }) => `${server} ${name}`.toLowerCase().includes(needle)),
+    keyOf,
+  );
+  const open = url.get('open') ?? first;
+  const showEnvironment = new Set(all.map(({ environment }) => environment)).size > 1;
+
+  return (
+    <Shell feeds={[live]} section="tuning">
+      <div className="flex flex-wrap items-center gap-2">
+        <div className="mr-auto">
+          <h1 className="text-lg font-semibold">{all.length > 0 ? headline(all) : 'Tuning'}</h1>
+          <p className="wrap-anywhere text-soft">
+            Timeouts from measured p99, the most to gain first.{' '}
+            {url.get('server') && (
+              <>
+                Only {url.get('server')}.{' '}
+                <Link href="/tuning" prefetch={false} className="link">
+                  Show the fleet
+                </Link>
+              </>
+            )}
+          </p>
+        </div>
+        <input
+          type="search"
+          aria-label="Filter tools"
+          placeholder="Filter tools"
+          value={search}
+          onChange={({ target }) => {
+            setSearch(target.value);
+            url.set({ q: target.value }, 'replace');
+          }}
+          className="control w-44 placeholder:text-soft max-sm:w-full max-sm:text-base"
+        />
+      </div>
+      <div className="panel overflow-clip">
+        {rows.length === 0 ? (
+          <Nothing>
+            {all.length > 0
+              ? 'No tool matches. Clear the filter.'
+              : 'No tool has been called yet. Advice begins at 30 calls.'}
+          </Nothing>
+        ) : (
+          <div aria-hidden className={`${COLUMNS} py-2 text-xs font-medium text-soft max-lg:hidden`}>
+            <span className="pl-4">Tool or job</span>
+            <span>To gain</span>
+            <span className="text-right">Samples</span>
+            <span className="text-right">p99</span>
+            <span className="text-right">Limit</span>
+            <span className="pl-4">Advice</span>
+          </div>
+        )}
+        <ol {...holdStill}>
+          {rows.map(
+            (advice, at) =>
+              (at < count || keyOf(advice) === open) && (
+                <Row
+                  key={keyOf(advice)}
+                  advice={advice}
+                  now={now}
+                  showEnvironment={showEnvironment}
+                  isOpen={keyOf(advice) === open}
+                  toggle={() => url.set({ open: keyOf(advice) === open ? 'none' : keyOf(advice) }, 'replace')}
+                />
+              ),
+          )}
+        </ol>
+        {rows.length > count && (
+          <button
+            type="button"
+            onClick={() => setCount(count + PAGE_ROWS)}
+            className="w-full border-t border-line p-2 text-link"
+          >
+            Show more of {formatCount(rows.length)}
+          </button>
+        )}
+      </div>
+    </Shell>
+  );
+}

@@ -1,0 +1,43 @@
+import type { Db } from '../db/database';
+import { RequestError } from '../errors';
+import { chooseServers } from '../fleet/find-server';
+import type { Query } from '../http/query';
+import { cleanName } from '../ingest/names';
+import { iso } from '../time';
+import { adviseServer, type ToolAdvice } from './advise-server';
+import { hasUnusableWait, soonerBy } from './words';
+
+export interface FleetAdvice {
+  advice: ToolAdvice[];
+  now: string;
+}
+
+const urgency = (advice: ToolAdvice): number => Number(advice.cutsGoodCalls || hasUnusableWait(advice));
+const isChange = ({ verdict }: ToolAdvice): number =>
+  Number(!['keep', 'provisional', 'insufficient_data'].includes(verdict));
+
+/** A good call that is cut off costs more than any wait. */
+const byGain = (a: ToolAdvice, b: ToolAdvice): number =>
+  urgency(b) - urgency(a) ||
+  b.cutCalls - a.cutCalls ||
+  b.wastedMs - a.wastedMs ||
+  b.remarks.length - a.remarks.length ||
+  isChange(b) - isChange(a) ||
+  soonerBy(b) * b.samples - soonerBy(a) * a.samples ||
+  b.samples - a.samples;
+
+/** The most to gain first. */
+export async function adviseFleet(db: Db, query: Omit<Query, 'range'>, now: number): Promise<FleetAdvice> {
+  const kind = query.job === undefined ? 'tool' : 'job';
+  const only =
+    query[kind] === undefined ? undefined : ({ kind, name: cleanName(query[kind]) ?? '' } as const);
+  const advice: ToolAdvice[] = [];
+  for (const server of await chooseServers(db, query)) {
+    advice.push(...(await adviseServer(db, server, now, only)));
+    // The embedded database never yields, and spans must not wait for the whole fleet.
+    await new Promise((resolve) => setImmediate(resolve));
+  }
+  if (only && advice.length === 0)
+    throw new RequestError(404, `there is no advice for a ${kind} named "${only.name}"`);
+  return { advice: advice.toSorted(byGain), now: iso(now) };
+}

@@ -1,0 +1,96 @@
+/** What no timeout can fix. */
+import type { Caller } from '../callers/describe-callers';
+import { formatCount, formatDuration, formatRate, plural } from '../format';
+import { size } from '../rollups/histogram';
+import type { Tally } from '../rollups/tally';
+import { SECOND } from '../time';
+import type { Advice } from './advise';
+import { leastPatient, ASSUMED_DEADLINE_MS } from './advise-waiting';
+import { countWhere } from './limits';
+import { MIN_SAMPLES, quantileOf } from './observations';
+
+const PLAIN_MS = SECOND;
+// A tool that is only just past a plain call is not worth a flag.
+const NOTICED_MS = 2 * SECOND;
+const PROGRESS_MS = 30 * SECOND;
+const LEAST_CALLS = 3;
+const NAMED_CALLERS = 3;
+
+export type Pattern = 'call' | 'progress' | 'job';
+
+export interface Remark {
+  code: 'caller_deadline' | 'unusable_wait' | 'needs_job' | 'no_progress' | 'runs_on';
+  message: string;
+}
+
+const nameOf = ({ client }: Caller): string => client ?? 'An unnamed caller';
+
+/** How long the slow calls take, as far as is known. Calls that hang say nothing of the work. */
+function slowMs({ verdict, p99Ms, limitMs }: Advice, { finished }: Tally): number | null {
+  if (verdict === 'insufficient_data') return null;
+  const seen = quantileOf(finished, 0.99);
+  return (
+    p99Ms ??
+    (verdict === 'raise' || verdict === 'over_budget' ? Math.max(seen ?? 0, (limitMs ?? 0) + 1) : seen)
+  );
+}
+
+export function patternOf(advice: Advice, tally: Tally): Pattern | null {
+  const ms = slowMs(advice, tally);
+  return ms === null ? null : ms <= PLAIN_MS ? 'call' : ms <= PROGRESS_MS ? 'progress' : 'job';
+}
+
+function runsOn({ overruns, overrunMs }: Tally, noun: string): Remark[] {
+  if (overruns < LEAST_CALLS) return [];
+  const message = `${plural(overruns, noun)} worked on after a cancel or timeout, for ${formatDuration(overrunMs)} in all. Pass the signal on to the I/O.`;
+  return [{ code: 'runs_on', message }];
+}
+
+/** `seesProgress`: a shim reports the tool, so progress that it sent would be known. */
+export function remarksOnTool(
+  advice: Advice,
+  tally: Tally,
+  callers: readonly Caller[],
+  seesProgress: boolean,
+): Remark[] {
+  const { neededMs } = advice;
+  const impatient = callers.filter(({ deadlineMs }) => deadlineMs !== null && deadlineMs < (neededMs ?? 0));
+  const remarks = impatient.slice(0, NAMED_CALLERS).map((caller): Remark => {
+    const gives = (caller.observedMs ?? caller.configuredMs) ? 'gives up' : 'by default gives up';
+    return {
+      code: 'caller_deadline',
+      message: `${nameOf(caller)} ${gives} at ${formatDuration(caller.deadlineMs ?? 0)}, short of the ${formatDuration(neededMs ?? 0)} that this tool needs. No server timeout can help: raise that caller's deadline, or make the tool a job.`,
+    };
+  });
+  const pattern = patternOf(advice, tally);
+  if (pattern === 'job')
+    remarks.push({
+      code: 'needs_job',
+      message: 'Its slow calls take over 30 s, close to what clients wait. Make it a job.',
+    });
+  if ((slowMs(advice, tally) ?? 0) > NOTICED_MS && seesProgress && size(tally.firstProgress) === 0) {
+    const slow = countWhere(tally.finished, (ms) => ms > PLAIN_MS);
+    const some =
+      slow > 0 ? `${formatCount(slow)} of its calls took over 1 s, and none` : 'It is slow, and no call';
+    remarks.push({ code: 'no_progress', message: `${some} sent progress.` });
+  }
+  return [...remarks, ...runsOn(tally, 'call')];
+}
+
+/** `holdMs`: `null` for a hand-written wait, which is judged by whether callers leave it. */
+export function remarksOnJob(
+  tally: Tally,
+  callers: readonly Caller[],
+  wait: { holdMs: number | null; left: number },
+): Remark[] {
+  const caller = leastPatient(callers);
+  const deadlineMs = caller?.deadlineMs ?? ASSUMED_DEADLINE_MS;
+  const outlasting = countWhere(tally.finished, (ms) => ms > deadlineMs);
+  const isTooLong = wait.holdMs === null ? wait.left >= LEAST_CALLS : wait.holdMs >= deadlineMs;
+  if (!isTooLong || outlasting === 0 || size(tally.finished) < MIN_SAMPLES) return runsOn(tally, 'job');
+  const who = caller?.deadlineMs ? `${nameOf(caller)} gives` : 'most clients give';
+  const message =
+    `${wait.holdMs === null ? 'The wait' : `A wait of ${formatDuration(wait.holdMs)}`} is unusable: ${who} up at ` +
+    `${formatDuration(deadlineMs)}, and ${formatRate(outlasting / size(tally.finished))} of jobs take longer.`;
+  return [{ code: 'unusable_wait', message }, ...runsOn(tally, 'job')];
+}

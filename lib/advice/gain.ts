@@ -1,0 +1,30 @@
+/** What following the advice would have been worth, over its own samples. */
+import { entries } from '../rollups/histogram';
+import { type Advice, MIN_CUT_OFF } from './advise';
+import { countWhere, isAtLimit } from './limits';
+import { type Durations, observationsOf, quantileOf } from './observations';
+
+export interface Gain {
+  /** Calls that the limit in force cut off, and that a longer one could save. */
+  cutCalls: number;
+  /** Time spent on calls that never finished, past what a good call needs. */
+  wastedMs: number;
+  /** Over 1% of calls need longer than the limit in force, and they do not hang. */
+  cutsGoodCalls: boolean;
+}
+
+export function gainOf({ verdict, limitMs, timeoutMs, p99Ms }: Advice, durations: Durations): Gain {
+  if (timeoutMs === null) return { cutCalls: 0, wastedMs: 0, cutsGoodCalls: false };
+  const atLimit = limitMs === null ? 0 : countWhere(durations.timedOut, (ms) => isAtLimit(ms, limitMs));
+  const isShort = verdict !== 'hangs' && (p99Ms ?? Infinity) > (limitMs ?? Infinity);
+  const enough = verdict === 'hangs' ? (quantileOf(durations.finished, 1) ?? 0) : timeoutMs;
+  return {
+    cutCalls: verdict !== 'hangs' && (isShort || timeoutMs > (limitMs ?? Infinity)) ? atLimit : 0,
+    wastedMs: Math.round(
+      entries(observationsOf(durations).censored)
+        .filter(([ms]) => ms > enough && !isAtLimit(ms, enough))
+        .reduce((sum, [ms, count]) => sum + count * (ms - enough), 0),
+    ),
+    cutsGoodCalls: isShort && atLimit >= MIN_CUT_OFF,
+  };
+}

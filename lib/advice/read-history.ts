@@ -1,0 +1,133 @@
+/** Reads a server's past in slices, cut at deploys, with its incidents set apart. */
+import { and, eq, gt, isNull, or } from 'drizzle-orm';
+import type { Finding } from '../alerts/detect/evidence';
+import { alerts } from '../db/alert-schema';
+import type { Db } from '../db/database';
+import { readRuns, type Run } from '../deploys/runs';
+import { finestWidth, widen } from '../rollups/grains';
+import { readSlots } from '../rollups/read-slots';
+import { emptyTally } from '../rollups/tally';
+import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../time';
+import { ENOUGH_SAMPLES, samplesIn } from './observations';
+import { LASTING_MS, type Slice, USUAL_MS } from './window';
+
+const MOST_MS = 90 * DAY;
+const MOST_DEPLOYS = 4;
+const ROLLED_OUT_MS = 2 * MINUTE;
+
+type Cut = Pick<Slice, 'from' | 'version'>;
+
+export interface History {
+  /** By series id, newest first. */
+  slices: Map<number, Slice[]>;
+  /** An incident is under way, and has not lasted long enough to be the new normal. */
+  inIncident: boolean;
+}
+
+async function readIncidents(
+  db: Db,
+  serverId: number,
+  now: number,
+): Promise<{ ranges: Range[]; isOn: boolean }> {
+  const rows = await db
+    .select({
+      since: alerts.since,
+      endedAt: alerts.endedAt,
+      resolvedAt: alerts.resolvedAt,
+      findings: alerts.findings,
+    })
+    .from(alerts)
+    .where(
+      and(eq(alerts.serverId, serverId), or(isNull(alerts.resolvedAt), gt(alerts.resolvedAt, now - MOST_MS))),
+    );
+  const incidents = rows.filter(
+    ({ since, resolvedAt, findings }) =>
+      (findings as Finding[]).some(({ rule }) => rule !== 'server_silent') &&
+      (resolvedAt !== null || since > now - LASTING_MS.slower),
+  );
+  return {
+    ranges: incidents.map(({ since, endedAt, resolvedAt }) =>
+      widen({ from: since, to: endedAt ?? resolvedAt ?? now }, now),
+    ),
+    isOn: incidents.some(({ resolvedAt }) => resolvedAt === null),
+  };
+}
+
+/** Where each recent deploy was complete, or else began. The hour before it is what its calls are compared with. */
+function deployCuts(runs: readonly Run[], now: number): Cut[] {
+  const edge = (at: number): number => ceilTo(at, finestWidth(at, now));
+  const newest = Math.max(...runs.map(({ to }) => to));
+  return runs.slice(-MOST_DEPLOYS - 1).flatMap((run, at, recent) => {
+    const before = recent[at - 1];
+    if (!before) return [];
+    const wasReplaced = before.to > run.from && before.to < run.to - ROLLED_OUT_MS;
+    const wasUndone = run === recent.at(-1) && run.to < newest - ROLLED_OUT_MS;
+    const start = floorTo(run.from, finestWidth(run.from, now));
+    return [
+      { from: wasReplaced ? edge(before.to) : start, version: run.version },
+      ...(wasUndone ? [{ from: edge(run.to), version: before.version }] : []),
+      { from: floorTo(run.from - HOUR, finestWidth(run.from - HOUR, now)) },
+    ];
+  });
+}
+
+/** The parts of a range that lie outside the incidents, and inside them. */
+function partsOf(range: Range, incidents: readonly Range[]): (Range & { isIncident: boolean })[] {
+  const inside = incidents
+    .flatMap(({ from, to }) => [from, to])
+    .filter((at) => at > range.from && at < range.to);
+  const edges = [...new Set([range.from, ...inside, range.to])].toSorted((a, b) => a - b);
+  return edges.slice(1).map((to, at) => {
+    const from = edges[at]!;
+    return { from, to, isIncident: incidents.some((incident) => incident.from <= from && incident.to >= to) };
+  });
+}
+
+export async function readHistory(
+  db: Db,
+  serverId: number,
+  seriesIds: number[],
+  now: number,
+): Promise<History> {
+  const incidents = await readIncidents(db, serverId, now);
+  const deploys = deployCuts(await readRuns(db, serverId), now);
+  const slices = new Map(seriesIds.map((id): [number, Slice[]] => [id, []]));
+
+  const extend = async (ids: number[], times: number[], until: number): Promise<void> => {
+    const own = deploys.filter(({ from }) => from >= times.at(-1)! && from < until);
+    const all: Cut[] = [
+      ...times.map((from) => ({ from })),
+      ...own.toSorted((a, b) => Number(!!a.version) - Number(!!b.version)),
+    ];
+    const cuts = [...new Map(all.map((cut) => [cut.from, cut])).values()].toSorted((a, b) => b.from - a.from);
+    const slots = cuts.flatMap(({ from }, at) =>
+      partsOf({ from, to: cuts[at - 1]?.from ?? until }, incidents.ranges).map((range) => ({
+        slot: 2 * at + Number(range.isIncident),
+        range,
+      })),
+    );
+    const tallies = await readSlots(db, serverId, ids, slots);
+    const none = emptyTally();
+    for (const id of ids) {
+      const tallyIn = (slot: number): Slice['calm'] => tallies.get(id)?.get(slot) ?? none;
+      slices
+        .get(id)
+        ?.push(...cuts.map((cut, at) => ({ ...cut, calm: tallyIn(2 * at), incident: tallyIn(2 * at + 1) })));
+    }
+  };
+
+  const weekAgo = floorTo(now - USUAL_MS, DAY);
+  const hours = [2, 6, 24, 48].map((ago) => floorTo(now - ago * HOUR, HOUR));
+  await extend(
+    seriesIds,
+    [...hours, floorTo(now - LASTING_MS.faster, DAY), floorTo(now - 5 * DAY, DAY), weekAgo],
+    floorTo(now, DAY) + DAY,
+  );
+  const scarce = seriesIds.filter(
+    (id) =>
+      (slices.get(id) ?? []).reduce((samples, { calm }) => samples + samplesIn(calm), 0) < ENOUGH_SAMPLES,
+  );
+  const days = Array.from({ length: (MOST_MS - USUAL_MS) / DAY }, (_, at) => weekAgo - (at + 1) * DAY);
+  await extend(scarce, days, weekAgo);
+  return { slices, inIncident: incidents.isOn };
+}

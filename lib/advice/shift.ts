@@ -1,0 +1,44 @@
+/** Whether two sets of calls are of different distributions, by enough to matter. */
+import { entries, merge } from '../rollups/histogram';
+import { type Durations, samplesIn } from './observations';
+import { kaplanMeier, type SurvivalStep } from './survival';
+
+const TAILS = [0.5, 0.1, 0.01];
+const MATERIAL = 1.2;
+const SURE_Z = 4;
+
+interface Curve {
+  steps: SurvivalStep[];
+  samples: number;
+  longestMs: number;
+}
+
+function curveOf(durations: Durations): Curve {
+  const censored = merge(new Map(durations.timedOut), durations.cutOff);
+  return {
+    steps: kaplanMeier(durations.finished, censored),
+    samples: samplesIn(durations),
+    longestMs: Math.max(...[censored, durations.finished].map((one) => entries(one).at(-1)?.[0] ?? 0)),
+  };
+}
+
+/** At some percentile of `fast`, surely more of `slow` take 20% longer still. */
+function isSlower(slow: Curve, fast: Curve): boolean {
+  return TAILS.some((tail) => {
+    const mark = fast.steps.find(({ survival }) => survival <= tail);
+    if (!mark || mark.ms * MATERIAL > slow.longestMs) return false;
+    const there = slow.steps.findLast(({ ms }) => ms <= mark.ms * MATERIAL);
+    const [share, size] = [there?.survival ?? 1, there?.effectiveSize ?? slow.samples];
+    // The arcsine keeps the test fair to small shares.
+    const gap = 2 * (Math.asin(Math.sqrt(share)) - Math.asin(Math.sqrt(tail)));
+    return gap / Math.sqrt(1 / size + 1 / mark.effectiveSize) > SURE_Z;
+  });
+}
+
+export type Direction = 'slower' | 'faster';
+
+/** Faster anywhere counts as faster, which takes longer to be believed. */
+export function shiftOf(newer: Durations, older: Durations): Direction | undefined {
+  const [now, before] = [curveOf(newer), curveOf(older)];
+  return isSlower(before, now) ? 'faster' : isSlower(now, before) ? 'slower' : undefined;
+}

@@ -1,0 +1,31 @@
+import { SECOND } from '../time';
+import { roundUp } from './advise';
+import type { ToolAdvice } from './advise-server';
+
+const ROOM = 4;
+
+const literal = (ms: number): string => String(Math.round(ms)).replace(/\B(?=(\d{3})+$)/g, '_');
+// Written plainly, `__proto__` would set the prototype.
+const key = (name: string): string =>
+  name === '__proto__' ? "['__proto__']" : /^[a-z_$][\w$]*$/i.test(name) ? name : JSON.stringify(name);
+
+function setting(ms: number, auto: boolean, mostMs: number): string {
+  if (!auto) return literal(ms);
+  const min = Math.min(ms, Math.max(SECOND, roundUp(ms / ROOM)));
+  const max = Math.max(ms, Math.min(mostMs, roundUp(ms * ROOM)));
+  return `{ auto: true, initial: ${literal(ms)}, min: ${literal(min)}, max: ${literal(max)} }`;
+}
+
+/** The code that puts the advice in force, as it is now or by following it. */
+export function snippetOf(advice: ToolAdvice, auto: boolean): string | undefined {
+  const { kind, name, timeoutMs, holdMs, pollIntervalMs, budgetMs } = advice;
+  if (timeoutMs === null) return undefined;
+  const lines = Object.entries({ timeoutMs, holdMs, pollIntervalMs }).flatMap(([option, ms]) =>
+    ms ? `${option}: ${setting(ms, auto, budgetMs ?? (option === 'holdMs' ? ms : Infinity))},` : [],
+  );
+  if (budgetMs) lines.push(`budgetMs: ${literal(budgetMs)},`);
+  const body = (depth: number): string => lines.map((line) => '  '.repeat(depth) + line).join('\n');
+  return kind === 'job'
+    ? `registerJob(server, {\n  ...definition,\n  name: ${JSON.stringify(name)},\n${body(1)}\n});`
+    : `instrument(server, {\n  tools: {\n    ${key(name)}: {\n${body(3)}\n    },\n  },\n});`;
+}

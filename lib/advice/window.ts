@@ -1,0 +1,96 @@
+/** Which of a tool's past calls speak for its future. */
+import { size } from '../rollups/histogram';
+import { addTally, emptyTally, type Tally } from '../rollups/tally';
+import { DAY, HOUR } from '../time';
+import { ENOUGH_SAMPLES, MIN_SAMPLES, samplesIn } from './observations';
+import { type Direction, shiftOf } from './shift';
+
+export const USUAL_MS = 7 * DAY;
+/** Nights and weekends are often faster, and a limit lowered on their account would cut the next morning's calls. */
+export const LASTING_MS: Record<Direction, number> = { slower: 6 * HOUR, faster: 3 * DAY };
+const CHRONIC_SHARE = 0.05;
+
+/** The calls from `from` until the next newer slice. */
+export interface Slice {
+  from: number;
+  /** It begins with a deploy of this version. */
+  version?: string;
+  calm: Tally;
+  incident: Tally;
+}
+
+export interface Shift {
+  at: number;
+  direction: Direction;
+  version: string | undefined;
+}
+
+export interface Window {
+  tally: Tally;
+  from: number;
+  /** Set if older calls were dropped for being different. */
+  shift?: Shift;
+  /** Calls made during incidents, and whether they are in the tally after all. */
+  incident: { calls: number; included: boolean };
+}
+
+const sum = (tallies: readonly Tally[]): Tally => tallies.reduce(addTally, emptyTally());
+
+/** How many of the tallies it takes to reach a number of samples. All, if they do not. */
+function reach(tallies: readonly Tally[], samples: number): number {
+  let left = samples;
+  return tallies.findIndex((tally) => (left -= samplesIn(tally)) <= 0) + 1 || tallies.length;
+}
+
+/** A limit that has always been too short keeps an alert firing, and leaving that out would leave nothing to learn from. */
+function isChronic(calm: Tally, incident: Tally): boolean {
+  const rate = (tally: Tally): number => size(tally.timedOut) / samplesIn(tally);
+  if (samplesIn(incident) === 0) return false;
+  return samplesIn(calm) < MIN_SAMPLES || rate(calm) >= Math.max(CHRONIC_SHARE, rate(incident) / 2);
+}
+
+function shiftAfter(
+  newer: readonly Tally[],
+  older: readonly Tally[],
+  slice: Slice,
+  now: number,
+): Shift | undefined {
+  const { from: at, version } = slice;
+  const isDeploy = version !== undefined;
+  if (!isDeploy && now - at < LASTING_MS.slower) return undefined;
+  // Unless a deploy explains it, the first calls since must differ, and the last too.
+  const split = reach(newer, MIN_SAMPLES);
+  const rest = newer.slice(split).toReversed();
+  const parts = (isDeploy ? [newer] : [newer.slice(0, split), rest.slice(0, reach(rest, MIN_SAMPLES))]).map(
+    sum,
+  );
+  const before = sum(older.slice(0, reach(older, ENOUGH_SAMPLES)));
+  if ([...parts, before].some((tally) => samplesIn(tally) < MIN_SAMPLES)) return undefined;
+  const direction = shiftOf(parts[0]!, before);
+  if (!direction || (!isDeploy && now - at < LASTING_MS[direction])) return undefined;
+  return parts.slice(1).every((part) => shiftOf(part, before) === direction)
+    ? { at, direction, version }
+    : undefined;
+}
+
+/** `slices`: newest first, and at least one. */
+export function chooseWindow(slices: readonly Slice[], now: number): Window {
+  const included = isChronic(
+    sum(slices.map(({ calm }) => calm)),
+    sum(slices.map(({ incident }) => incident)),
+  );
+  const tallies = slices.map(({ calm, incident }) => (included ? sum([calm, incident]) : calm));
+  const window: Window = { tally: emptyTally(), from: now, incident: { calls: 0, included } };
+  for (const [at, slice] of slices.entries()) {
+    const isWidening = window.from <= now - USUAL_MS;
+    if (isWidening && samplesIn(window.tally) >= ENOUGH_SAMPLES) break;
+    const isEmpty = samplesIn(tallies[at]!) === 0;
+    if (!isWidening || !isEmpty) window.from = slice.from;
+    addTally(window.tally, tallies[at]!);
+    window.incident.calls += samplesIn(slice.incident);
+    if (isEmpty && slice.version === undefined && isWidening) continue;
+    window.shift = shiftAfter(tallies.slice(0, at + 1), tallies.slice(at + 1), slice, now);
+    if (window.shift) return { ...window, from: slice.from };
+  }
+  return window;
+}

@@ -1,0 +1,73 @@
+/** Advice in words, for the pages and the command alike. */
+import type { TunedSetting } from '../../shim/src/conventions';
+import { formatCount, formatDuration, plural } from '../format';
+import { DAY, HOUR } from '../time';
+import type { Verdict } from './advise';
+import type { ToolAdvice } from './advise-server';
+import type { LimitChange } from './limit-changes';
+
+const HEADLINES: Record<Verdict, (timeout: string) => string> = {
+  insufficient_data: () => 'Too few to say',
+  provisional: (timeout) => (timeout ? `${timeout}, provisional` : 'No advice yet'),
+  set: (timeout) => `Set to ${timeout}`,
+  raise: (timeout) => `Raise to ${timeout}`,
+  lower: (timeout) => `Lower to ${timeout}`,
+  keep: (timeout) => `Keep ${timeout}`,
+  hangs: (timeout) => `Hangs: do not go past ${timeout}`,
+  over_budget: (timeout) => `Over budget: do not go past ${timeout}`,
+};
+
+export const nounOf = ({ kind }: ToolAdvice): string => (kind === 'job' ? 'job' : 'call');
+
+export const headlineOf = ({ verdict, timeoutMs }: ToolAdvice): string =>
+  HEADLINES[verdict](timeoutMs === null ? '' : formatDuration(timeoutMs));
+
+export const hasUnusableWait = ({ remarks }: ToolAdvice): boolean =>
+  remarks.some(({ code }) => code === 'unusable_wait');
+
+export const soonerBy = ({ limitMs, timeoutMs }: ToolAdvice): number =>
+  limitMs === null || timeoutMs === null ? 0 : Math.max(0, limitMs - timeoutMs);
+
+/** Empty if there is nothing to gain. */
+export function gainInWords(advice: ToolAdvice): string {
+  const { cutCalls, wastedMs, samples } = advice;
+  return [
+    hasUnusableWait(advice) && 'Its wait outlasts its callers',
+    cutCalls > 0 && `${formatCount(cutCalls)} of ${plural(samples, nounOf(advice))} cut off`,
+    wastedMs > 0 && `${formatDuration(wastedMs)} of waiting wasted`,
+    wastedMs === 0 && soonerBy(advice) > 0 && `A hang would end ${formatDuration(soonerBy(advice))} sooner`,
+  ]
+    .filter(Boolean)
+    .join('; ');
+}
+
+/** Which samples it rests on, and which were left out. */
+export function basisOf(advice: ToolAdvice, now: string): string {
+  const { samples, lateSamples, shift, incident, frozen, auto } = advice;
+  const noun = nounOf(advice);
+  const ms = Date.parse(now) - Date.parse(advice.from);
+  const length = ms < 2 * DAY ? plural(Math.ceil(ms / HOUR), 'hour') : plural(Math.floor(ms / DAY), 'day');
+  const cause = shift?.version ? `since version ${shift.version}` : `for ${length}`;
+  const during = plural(incident.calls, noun);
+  return [
+    `From ${plural(samples, noun)}${shift ? `: they have been ${shift.direction} ${cause}, so older ones are left out` : ` in ${length}`}.`,
+    incident.calls > 0 && !incident.included && `Incidents are left out (${during}).`,
+    incident.calls > 0 &&
+      incident.included &&
+      `That includes alerts (${during}), since it has never been seen to do much better.`,
+    lateSamples > 0 &&
+      `${formatCount(lateSamples)} that finished after being cut off count at their true duration.`,
+    frozen && auto && 'The server holds its values until the incident ends.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+const SETTINGS: Record<TunedSetting, string> = {
+  timeoutMs: 'Timeout',
+  holdMs: 'Hold',
+  pollIntervalMs: 'Poll interval',
+};
+
+export const describeChange = ({ setting, name, fromMs, toMs }: LimitChange): string =>
+  `${SETTINGS[setting]} of ${name}: ${formatDuration(fromMs)} → ${formatDuration(toMs)}`;

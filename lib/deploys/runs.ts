@@ -1,0 +1,37 @@
+import { eq } from 'drizzle-orm';
+import type { Db } from '../db/database';
+import { type VersionHour, versionHours } from '../db/tuning-schema';
+import { MINUTE } from '../time';
+
+// A version that returns after this long, with a newer one begun meanwhile or just before, was rolled back to.
+const ABSENCE_MS = 10 * MINUTE;
+
+/** A stretch in which one version ran. During a rolling deploy two overlap. */
+export interface Run {
+  version: string;
+  from: number;
+  to: number;
+}
+
+/** Oldest first. Each but the first begins with a deploy. */
+export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[]): Run[] {
+  const runs: Run[] = [];
+  const newest = new Map<string, Run>();
+  for (const { version, firstAt, lastAt } of hours.toSorted((a, b) => a.firstAt - b.firstAt)) {
+    const run = newest.get(version);
+    const other = runs.at(-1);
+    const replaced =
+      run && other && other !== run && firstAt - run.to > ABSENCE_MS && other.from > run.to - ABSENCE_MS;
+    // Two versions that take turns, as on people's own machines, are no deploy after the first time.
+    if (run && (!replaced || runs.at(-3)?.version === other.version)) run.to = Math.max(run.to, lastAt);
+    else {
+      runs.push({ version, from: firstAt, to: lastAt });
+      newest.set(version, runs.at(-1)!);
+    }
+  }
+  return runs;
+}
+
+export async function readRuns(db: Db, serverId: number): Promise<Run[]> {
+  return runsOf(await db.select().from(versionHours).where(eq(versionHours.serverId, serverId)));
+}

@@ -1,0 +1,17 @@
+import { ATTR, TUNED_SETTINGS } from '../../shim/src/conventions';
+import type { LimitChangeRow } from '../db/tuning-schema';
+import type { OtlpSpan } from '../otlp/span';
+import { cleanName } from './names';
+import type { Timing } from './read-origin';
+import { Rejection } from './rejections';
+import { milliseconds, oneOf, text } from './values';
+
+export function readLimitChange({ attributes }: OtlpSpan, timing: Timing): Omit<LimitChangeRow, 'serverId'> {
+  const kind = attributes.has(ATTR.jobName) ? 'job' : 'tool';
+  const name = cleanName(text(attributes, kind === 'job' ? ATTR.jobName : ATTR.tool));
+  const setting = oneOf(attributes, ATTR.changeSetting, TUNED_SETTINGS);
+  const [fromMs, toMs] = [ATTR.changeFromMs, ATTR.changeToMs].map((key) => milliseconds(attributes, key));
+  if (!name || !setting || !fromMs || !toMs)
+    throw new Rejection('a change of a limit needs its tool or job, its setting, and both values');
+  return { spanId: timing.spanId, at: timing.endedAt, kind, name, setting, fromMs, toMs };
+}
