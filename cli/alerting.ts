@@ -2,7 +2,7 @@ import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
 import { giveUpOnOld } from '../lib/alerts/deliver/outbox';
 import { send } from '../lib/alerts/deliver/send';
 import { EVALUATE_EVERY_MS } from '../lib/alerts/detect/evidence';
-import { Evaluator } from '../lib/alerts/evaluate';
+import type { Evaluator } from '../lib/alerts/evaluate';
 import type { Runtime } from '../lib/runtime';
 import { HOUR, MINUTE, SECOND } from '../lib/time';
 import { repeat } from './background';
@@ -11,8 +11,10 @@ const DISPATCH_EVERY_MS = 500;
 const HEARTBEAT = { everyMs: MINUTE, freshMs: 15 * SECOND };
 
 /** Starts the loops that watch and page, and returns what stops them, last first. */
-export function startAlerting({ db, alerting, now, report }: Runtime): (() => unknown)[] {
-  const evaluator = new Evaluator(db, alerting);
+export function startAlerting(
+  { db, alerting, now, report }: Runtime,
+  evaluator: Evaluator,
+): (() => unknown)[] {
   const dispatcher = new Dispatcher(db, alerting, now, report);
   let beatAt = -Infinity;
   // Only while alerts are being evaluated, so that its silence means that nobody would be paged.

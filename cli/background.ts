@@ -5,7 +5,7 @@ import { MINUTE } from '../lib/time';
 /** Runs `task` again `intervalMs` after each run. The returned function stops it, and waits for the run in progress. */
 export function repeat(
   intervalMs: number,
-  task: () => Promise<void>,
+  task: () => Promise<unknown>,
   report: (error: unknown) => void,
 ): () => Promise<void> {
   const stopping = new AbortController();

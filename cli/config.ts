@@ -61,6 +61,14 @@ function storageOf(data: string | undefined, url: string | undefined): Storage {
   return { kind: 'server', url };
 }
 
+export function traceLinkOf(env: Record<string, string | undefined>): string | undefined {
+  // A browser's address bar escapes the braces.
+  const link = env.TAILWATCH_TRACE_LINK?.trim().replace(/%7B(traceId|spanId)%7D/gi, '{$1}') || undefined;
+  if (link && !(/^https?:\/\/.*\{traceId\}/i.test(link) && URL.canParse(link)))
+    throw new Error('TAILWATCH_TRACE_LINK must be an http or https address with {traceId} in it');
+  return link;
+}
+
 export function parseCommand(args: string[], env: Record<string, string | undefined>): Command {
   if (args[0]?.trim().toLowerCase() === 'advise')
     return args.includes('--help') || args.includes('-h')

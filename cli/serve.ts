@@ -1,13 +1,15 @@
+import { Evaluator } from '../lib/alerts/evaluate';
 import type { AlertConfig } from '../lib/alerts/settings/setup';
 import type { Database } from '../lib/db/database';
 import { applyRetention, dropOldTicks } from '../lib/db/retention';
+import { recordIncidents } from '../lib/incidents/describe-incident';
 import { Ingest } from '../lib/ingest/queue';
 import { forgetOldInstances, SilenceWatch } from '../lib/live/silence';
 import { provideRuntime } from '../lib/runtime';
 import { HOUR, MINUTE, SECOND } from '../lib/time';
 import { startAlerting } from './alerting';
 import { createReporter, repeat } from './background';
-import type { Address, Storage } from './config';
+import { type Address, type Storage, traceLinkOf } from './config';
 import { type Front, listen } from './http';
 import { packagePath } from './paths';
 
@@ -38,6 +40,7 @@ export async function serve(
   config: AlertConfig,
   cleanups: Cleanups,
 ): Promise<{ url: string; description: string }> {
+  const traceLink = traceLinkOf(process.env);
   // The port comes first, so that a clash leaves the data untouched.
   const front = await listen(address);
   const database = await openDatabase(storage);
@@ -52,15 +55,21 @@ export async function serve(
   });
   const silence = new SilenceWatch(db, ingest);
   const tidy = async (): Promise<void> => {
+    // First, since it needs the calls that are about to expire.
+    while (await recordIncidents(db, now()));
     await applyRetention(db, now());
     await forgetOldInstances(db, now());
   };
   await tidy();
+  const alerting = { ...config, baseUrl: front.url };
+  const evaluator = new Evaluator(db, alerting);
   const runtime = {
     db,
     storage: description,
     ingest,
-    alerting: { ...config, baseUrl: front.url },
+    alerting,
+    evaluatedAt: () => evaluator.succeededAt,
+    traceLink,
     now,
     report,
   };
@@ -69,7 +78,8 @@ export async function serve(
     () => ingest.drain(),
     repeat(SECOND, () => silence.check(now()), report),
     repeat(MINUTE, () => dropOldTicks(db, now()).then(() => database.maintain()), report),
-    ...startAlerting(runtime),
+    ...startAlerting(runtime, evaluator),
+    repeat(MINUTE, () => recordIncidents(db, now()), report),
     repeat(HOUR, tidy, report),
     () => front.close(),
   );

@@ -1,6 +1,8 @@
+import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { attemptsIn, type Figures, share } from '@/lib/calls/stats';
 import { formatCount, formatDuration, formatRate } from '@/lib/format';
+import { callsHref, type Params } from './links';
 
 export function NoData(): ReactNode {
   return (
@@ -53,7 +55,12 @@ export interface Figure {
   hint: string;
   value: (figures: Figures) => number | null;
   show: (figures: Figures) => ReactNode;
+  /** Picks the calls behind it. */
+  filter: (figures: Figures) => Params;
 }
+
+/** The outcomes that latency figures cover. */
+export const TIMED = 'ok,timeouts';
 
 function percentile(key: 'p50' | 'p95' | 'p99'): Figure {
   return {
@@ -61,6 +68,11 @@ function percentile(key: 'p50' | 'p95' | 'p99'): Figure {
     hint: `${key.slice(1)}% of successes and timeouts took this long or less`,
     value: (figures) => figures[`${key}Ms`],
     show: (figures) => <Duration ms={figures[`${key}Ms`]} atLeast={figures.lowerBound[key]} />,
+    // A percentile is right to 1%, and the call that sets it must be in the list.
+    filter: (figures) => ({
+      outcome: TIMED,
+      minMs: String(Math.floor((figures[`${key}Ms`] ?? 0) * 99) / 100),
+    }),
   };
 }
 
@@ -71,6 +83,7 @@ export const FIGURES = {
     hint: 'Calls that ended in the range',
     value: ({ calls }) => calls,
     show: ({ calls }) => formatCount(calls),
+    filter: () => ({}),
   },
   timeouts: {
     label: 'Timeouts',
@@ -82,18 +95,21 @@ export const FIGURES = {
       ) : (
         <Rate count={timeouts} of={attemptsIn(outcomes)} />
       ),
+    filter: () => ({ outcome: 'timeouts' }),
   },
   errors: {
     label: 'Errors',
     hint: 'Exceptions and isError results, of the calls that ran',
     value: ({ outcomes }) => share(outcomes.error, attemptsIn(outcomes)),
     show: ({ outcomes }) => <Rate count={outcomes.error} of={attemptsIn(outcomes)} />,
+    filter: () => ({ outcome: 'error' }),
   },
   mean: {
     label: 'Mean',
     hint: 'The mean duration of successes and timeouts',
     value: ({ meanMs }) => meanMs,
     show: ({ meanMs, timeouts }) => <Duration ms={meanMs} atLeast={timeouts > 0} />,
+    filter: () => ({ outcome: TIMED }),
   },
   p50: percentile('p50'),
   p95: percentile('p95'),
@@ -111,21 +127,39 @@ export function FigureHeaders({ counted }: { counted?: string }): ReactNode {
   ));
 }
 
-/** `narrow`: the figures that a phone has room for. */
-export function FigureCells({
-  figures,
-  narrow,
-}: {
+interface Linked {
   figures: Figures;
-  narrow: readonly FigureKey[];
-}): ReactNode {
+  /** The filter that picks the calls that the figures count. Jobs have none. */
+  scope?: Params;
+  /** The row as a whole is a link, which the keyboard and a finger get in place of this one. */
+  inLink?: boolean;
+}
+
+/** A figure that leads to the calls behind it, if there are any. */
+export function FigureLink({ name, figures, scope, inLink }: Linked & { name: FigureKey }): ReactNode {
+  const figure: Figure = FIGURES[name];
+  if (!scope || !figure.value(figures)) return figure.show(figures);
+  return (
+    <Link
+      href={callsHref({ ...scope, ...figure.filter(figures) })}
+      prefetch={false}
+      tabIndex={inLink ? -1 : undefined}
+      className="block underline-offset-2 hover:underline lg:relative"
+    >
+      {figure.show(figures)}
+    </Link>
+  );
+}
+
+/** `narrow`: the figures that a phone has room for. */
+export function FigureCells({ narrow, ...linked }: Linked & { narrow: readonly FigureKey[] }): ReactNode {
   return FIGURE_KEYS.map((key) => (
     <td
       key={key}
       data-label={FIGURES[key].label}
       className={narrow.includes(key) ? undefined : 'max-lg:hidden'}
     >
-      {FIGURES[key].show(figures)}
+      <FigureLink name={key} {...linked} />
     </td>
   ));
 }

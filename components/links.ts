@@ -1,18 +1,34 @@
+export type Params = Record<string, string | undefined>;
+
+/** Without the empty ones. */
+export function toQuery(values: Params): string {
+  const query = new URLSearchParams(
+    Object.entries(values).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
+  return query.size > 0 ? `?${query.toString()}` : '';
+}
+
 interface OfServer {
   server: string;
   environment: string;
 }
 
-const inEnvironment = (environment: string): string => `?environment=${encodeURIComponent(environment)}`;
+const under = ({ server, environment }: OfServer, path: string, more?: Params): string =>
+  `/servers/${encodeURIComponent(server)}${path}${toQuery({ ...more, environment })}`;
 
-export const serverHref = ({ server, environment }: OfServer): string =>
-  `/servers/${encodeURIComponent(server)}${inEnvironment(environment)}`;
+export const serverHref = (of: OfServer, range?: Params): string => under(of, '', range);
 
-export const jobHref = ({ server, environment, id }: OfServer & { id: string }): string =>
-  `/servers/${encodeURIComponent(server)}/jobs/${id}${inEnvironment(environment)}`;
+export const toolHref = (of: OfServer & { tool: string }, range?: Params): string =>
+  under(of, `/tools/${encodeURIComponent(of.tool)}`, range);
 
-export const serverAction = ({ server, environment }: OfServer, action: string): string =>
-  `/api/v1/servers/${encodeURIComponent(server)}/${action}${inEnvironment(environment)}`;
+export const jobHref = (of: OfServer & { id: string }): string => under(of, `/jobs/${of.id}`);
+
+export const compareHref = (of: OfServer, versions?: { base?: string; candidate?: string }): string =>
+  under(of, '/compare', versions);
+
+export const serverAction = (of: OfServer, action: string): string => `/api/v1${under(of, `/${action}`)}`;
+
+export const callsHref = (filter: Params): string => `/calls${toQuery(filter)}`;
 
 export const tuningHref = ({
   server,
@@ -20,4 +36,4 @@ export const tuningHref = ({
   kind,
   name,
 }: OfServer & { kind: string; name: string }): string =>
-  `/tuning?${new URLSearchParams({ server, environment, open: [environment, server, kind, name].join('/') }).toString()}`;
+  `/tuning${toQuery({ server, environment, open: [environment, server, kind, name].join('/') })}`;

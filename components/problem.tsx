@@ -1,11 +1,11 @@
 'use client';
 
 import Link from 'next/link';
-import { usePathname, useRouter } from 'next/navigation';
+import { usePathname, useRouter, useSearchParams } from 'next/navigation';
 import { type ReactNode, useEffect } from 'react';
 import type { Failure } from '@/lib/http/answer';
+import { toQuery } from './links';
 import { Shell } from './shell';
-import { RANGE_PARAMS, useUrl } from './use-url';
 
 export function Problem({ title, children }: { title: string; children?: ReactNode }): ReactNode {
   return (
@@ -21,13 +21,13 @@ export function Problem({ title, children }: { title: string; children?: ReactNo
   );
 }
 
-const TITLES: Record<number, string> = { 400: 'This address needs a change', 404: 'Not seen yet' };
+const TITLES: Record<number, string> = { 400: 'This address needs a change', 404: 'Not found' };
 
 /** A page whose query failed. Unless the address is at fault, it keeps trying. */
 export function FailurePage({ status, failure }: { status: number; failure: Failure }): ReactNode {
   const router = useRouter();
   const path = usePathname();
-  const url = useUrl();
+  const params = useSearchParams();
   const retries = status !== 400;
   useEffect(() => {
     const timer = retries ? setInterval(() => router.refresh(), 2_000) : undefined;
@@ -45,7 +45,7 @@ export function FailurePage({ status, failure }: { status: number; failure: Fail
           {environments.map((environment) => (
             <li key={environment}>
               <Link
-                href={path + url.query(RANGE_PARAMS, { environment })}
+                href={path + toQuery({ ...Object.fromEntries(params), environment })}
                 prefetch={false}
                 className="control flex items-center"
               >

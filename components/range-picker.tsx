@@ -9,7 +9,8 @@ const DEFAULT_RANGE = '1h';
 export function RangePicker({ frame }: { frame: Frame }): ReactNode {
   const url = useUrl();
   const chosen = (url.get('from') ?? url.get('to')) ? undefined : (url.get('range') ?? DEFAULT_RANGE);
-  const choose = (range?: string): void => url.set({ range, from: undefined, to: undefined });
+  const choose = (range?: string): void =>
+    url.set({ range, from: undefined, to: undefined, cursor: undefined });
   return (
     <div className="flex flex-wrap items-center gap-2 max-sm:w-full">
       {!RANGES.includes(chosen ?? '') && (

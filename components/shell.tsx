@@ -3,6 +3,7 @@ import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/format';
 import { FiringBanner } from './alerts/firing';
 import { formatClock, useInBrowser } from './clock';
+import { Search } from './search';
 import type { Freshness } from './use-live';
 import { RANGE_PARAMS, useUrl } from './use-url';
 
@@ -23,7 +24,7 @@ function Updated({ updatedAt, failure, everyMs }: Freshness): ReactNode {
   const stale = useAge(updatedAt) > staleAfter(everyMs) || failure;
   return (
     <p
-      className={`ml-auto flex shrink-0 items-center gap-1.5 text-xs max-md:pt-2 tabular-nums ${stale ? 'text-bad' : 'text-soft'}`}
+      className={`flex shrink-0 items-center gap-1.5 text-xs tabular-nums ${stale ? 'text-bad' : 'text-soft'}`}
     >
       <span aria-hidden className={`size-1.5 rounded-full ${stale ? 'bg-bad' : 'bg-good'}`} />
       {stale ? 'Last updated' : 'Updated'} {inBrowser && formatClock(updatedAt, true)}
@@ -47,6 +48,7 @@ function LostConnection({ updatedAt, failure, everyMs }: Freshness): ReactNode {
 
 const SECTIONS = {
   servers: ['Servers', '/'],
+  calls: ['Calls', '/calls'],
   jobs: ['Jobs', '/jobs'],
   alerts: ['Alerts', '/alerts'],
   tuning: ['Tuning', '/tuning'],
@@ -58,7 +60,7 @@ function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
   return (
     <nav
       aria-label="Sections"
-      className="flex h-10 min-w-0 items-center max-md:order-last max-md:w-full max-md:justify-between md:h-12 md:gap-2"
+      className="flex h-10 min-w-0 items-center max-md:order-last max-md:w-full max-md:justify-between md:h-12 lg:gap-2"
     >
       {Object.entries(SECTIONS).map(([key, [label, path]]) => (
         <Link
@@ -81,10 +83,12 @@ interface Props {
   section?: keyof typeof SECTIONS;
   /** Off where the page itself lists the firing alerts. */
   banner?: boolean;
+  /** The alert that the page is about, and which the banner need not repeat. */
+  except?: string;
   children: ReactNode;
 }
 
-export function Shell({ feeds, section, banner = true, children }: Props): ReactNode {
+export function Shell({ feeds, section, banner = true, except, children }: Props): ReactNode {
   const freshness = feeds && {
     updatedAt: Math.min(...feeds.map((feed) => feed.updatedAt)),
     failure: feeds.find((feed) => feed.failure)?.failure,
@@ -94,7 +98,7 @@ export function Shell({ feeds, section, banner = true, children }: Props): React
     <>
       {freshness && <LostConnection {...freshness} />}
       <header className="border-b border-line bg-panel">
-        <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-6 px-3 sm:px-6">
+        <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-2 px-3 lg:gap-x-6 sm:px-6">
           <Link
             href="/"
             prefetch={false}
@@ -106,10 +110,13 @@ export function Shell({ feeds, section, banner = true, children }: Props): React
           <Suspense fallback={<span />}>
             <Navigation section={section} />
           </Suspense>
-          {freshness && <Updated {...freshness} />}
+          <div className="ml-auto flex items-center gap-3 max-md:pt-2">
+            {freshness && <Updated {...freshness} />}
+            <Search />
+          </div>
         </div>
       </header>
-      {banner && <FiringBanner />}
+      {banner && <FiringBanner except={except} />}
       <main className="mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">{children}</main>
     </>
   );

@@ -21,6 +21,8 @@ export interface Freshness {
 
 export interface Live<Data> extends Freshness {
   data: Data;
+  /** The failure is the question's fault. */
+  refused: boolean;
   /** The data still answers the previous question. */
   loading: boolean;
 }
@@ -33,6 +35,7 @@ async function fetchJson<Data>(url: string, everyMs: number): Promise<{ data: Da
   if (response.ok && body) return { data: body as Data, updatedAt: Date.now() };
   throw new Error(
     (body as { error?: string } | undefined)?.error ?? `Tailwatch answered HTTP ${response.status}`,
+    { cause: response.status },
   );
 }
 
@@ -58,6 +61,7 @@ export function useLive<Data>(url: string, initial: Data, everyMs = POLL_MS): Li
     data: newest.data,
     updatedAt: newest.updatedAt,
     failure: error?.message,
+    refused: error?.cause === 400 || error?.cause === 404,
     everyMs,
     loading: isLoading && url !== first.url,
   };

@@ -1,24 +1,17 @@
 import { useSearchParams } from 'next/navigation';
-
-type Changes = Record<string, string | undefined>;
+import type { Frame } from '@/lib/fleet/frame';
+import { type Params, toQuery } from './links';
 
 export const RANGE_PARAMS = ['range', 'from', 'to'] as const;
 
 export interface UrlState {
   get: (name: string) => string | undefined;
   /** A query string of the named parameters, as they stand, and some more. */
-  query: (names: readonly string[], more?: Changes) => string;
-  set: (changes: Changes, history?: 'push' | 'replace') => void;
+  query: (names: readonly string[], more?: Params) => string;
+  set: (changes: Params, history?: 'push' | 'replace') => void;
 }
 
-function toQuery(values: Changes): string {
-  const query = new URLSearchParams(
-    Object.entries(values).flatMap(([name, value]) => (value ? [[name, value]] : [])),
-  );
-  return query.size > 0 ? `?${query.toString()}` : '';
-}
-
-function set(changes: Changes, history: 'push' | 'replace' = 'push'): void {
+function set(changes: Params, history: 'push' | 'replace' = 'push'): void {
   const current = Object.fromEntries(new URLSearchParams(location.search));
   window.history[`${history}State`](null, '', location.pathname + toQuery({ ...current, ...changes }));
 }
@@ -27,7 +20,13 @@ function set(changes: Changes, history: 'push' | 'replace' = 'push'): void {
 export function useUrl(): UrlState {
   const params = useSearchParams();
   const get = (name: string): string | undefined => params.get(name) || undefined;
-  const query = (names: readonly string[], more?: Changes): string =>
+  const query = (names: readonly string[], more?: Params): string =>
     toQuery({ ...Object.fromEntries(names.map((name) => [name, get(name)])), ...more });
   return { get, query, set };
+}
+
+/** The range of an answer, for a link. One that moves with the clock keeps moving. */
+export function useRange({ from, to }: Frame): Params {
+  const { get } = useUrl();
+  return (get('from') ?? get('to')) ? { from, to } : { range: get('range') };
 }

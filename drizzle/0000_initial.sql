@@ -42,6 +42,11 @@ CREATE TABLE "deliveries" (
 	"result" text
 );
 --> statement-breakpoint
+CREATE TABLE "incident_records" (
+	"alert_id" uuid PRIMARY KEY NOT NULL,
+	"story" jsonb NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "rule_settings" (
 	"id" uuid PRIMARY KEY NOT NULL,
 	"created_at" timestamp with time zone NOT NULL,
@@ -305,6 +310,10 @@ CREATE TABLE "spans" (
 	"transport" text,
 	"client" text,
 	"error" text,
+	"details" jsonb,
+	"call_outcome" "outcome",
+	"call_at" timestamp with time zone,
+	"call_ms" double precision,
 	CONSTRAINT "spans_trace_id_span_id_role_day_pk" PRIMARY KEY("trace_id","span_id","role","day")
 ) PARTITION BY RANGE ("day");
 --> statement-breakpoint
@@ -333,6 +342,15 @@ CREATE TABLE "tick_rollups" (
 	"ran_on_from" "bytea" NOT NULL,
 	"first_progress" "bytea" NOT NULL,
 	CONSTRAINT "tick_rollups_server_id_series_id_bucket_pk" PRIMARY KEY("server_id","series_id","bucket")
+);
+--> statement-breakpoint
+CREATE TABLE "totals" (
+	"server_id" integer NOT NULL,
+	"series_id" integer NOT NULL,
+	"key" text NOT NULL,
+	"value" double precision NOT NULL,
+	"peak" double precision NOT NULL,
+	CONSTRAINT "totals_server_id_series_id_key_pk" PRIMARY KEY("server_id","series_id","key")
 );
 --> statement-breakpoint
 CREATE TABLE "callers" (
@@ -368,6 +386,7 @@ CREATE TABLE "version_hours" (
 	CONSTRAINT "version_hours_server_id_hour_version_pk" PRIMARY KEY("server_id","hour","version")
 );
 --> statement-breakpoint
+ALTER TABLE "incident_records" ADD CONSTRAINT "incident_records_alert_id_alerts_id_fk" FOREIGN KEY ("alert_id") REFERENCES "public"."alerts"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE UNIQUE INDEX "alerts_one_firing" ON "alerts" USING btree ("server_id") WHERE resolved_at is null;--> statement-breakpoint
 CREATE INDEX "alerts_unsettled" ON "alerts" USING btree ("id") WHERE not settled;--> statement-breakpoint
 CREATE INDEX "alerts_by_server" ON "alerts" USING btree ("server_id","fired_at");--> statement-breakpoint
@@ -378,5 +397,7 @@ CREATE INDEX "jobs_by_kind" ON "jobs" USING btree ("series_id","ended_at");--> s
 CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
 CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase not in ('stopped', 'crashed');--> statement-breakpoint
 CREATE INDEX "spans_by_parent" ON "spans" USING btree ("trace_id","parent_id") WHERE parent_id is not null;--> statement-breakpoint
+CREATE INDEX "calls_by_time" ON "spans" USING btree ("server_id","call_at") WHERE call_outcome is not null;--> statement-breakpoint
+CREATE INDEX "calls_not_ok" ON "spans" USING btree ("server_id","call_at") WHERE call_outcome <> 'ok';--> statement-breakpoint
 CREATE INDEX "spans_cut_off" ON "spans" USING btree ("server_id","ended_at") WHERE outcome in ('disconnected', 'lost');--> statement-breakpoint
 CREATE INDEX "limit_changes_by_time" ON "limit_changes" USING btree ("server_id","at");

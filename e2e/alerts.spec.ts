@@ -46,11 +46,12 @@ test('a channel is set up, a spike pages it, and on-call acknowledges, silences 
   await page.goto(paged.data.url);
   await expect(sectionOf(page, 'Outcomes').getByText('alert', { exact: true })).toBeVisible();
   await press(page, 'Acknowledge');
-  await expect(sectionOf(page, 'Alerts')).toContainText('acknowledged at');
+  await expect(sectionOf(page, 'Alert')).toContainText('acknowledged at');
   await press(page, 'Silence');
   await dialog.getByLabel('Reason').fill('rolling back');
   await press(dialog, 'Silence');
-  await expect(sectionOf(page, 'Alerts')).toContainText('silenced until');
+  await expect(sectionOf(page, 'Alert')).toContainText('silenced until');
+  await page.getByRole('link', { name: 'Open the server' }).click();
   await page.getByRole('link', { name: '1 alert firing, all seen' }).click();
   await expect(sectionOf(page, 'Silences')).toContainText(/Every rule on docs in default.*rolling back/);
   await press(page, 'End now');

@@ -43,7 +43,7 @@ test('a fleet of 200 can be filtered and sorted, and its rows hold still under t
   await expect(namesOn(page)).toHaveText(expected);
 });
 
-test('ranges, zooming and the choice of a tool live in the address', async ({ page, dashboard }) => {
+test('ranges and zooming live in the address, and carry over to a tool', async ({ page, dashboard }) => {
   const now = Date.now();
   await dashboard.send(
     request([
@@ -74,9 +74,9 @@ test('ranges, zooming and the choice of a tool live in the address', async ({ pa
 
   await page.getByRole('button', { name: '6h' }).click();
   await expect(calls).toHaveText('57');
-  await page.getByRole('button', { name: 'save' }).click();
+  await page.getByRole('link', { name: 'save' }).click();
   await expect(sectionOf(page, 'Outcomes')).toContainText('OK 7');
-  await expect(page).toHaveURL(/\?range=6h&tool=save$/);
+  await expect(page).toHaveURL(/\/tools\/save\?range=6h&/);
 });
 
 test('awkward names stay text, link correctly and fit a phone', async ({ page, dashboard }) => {

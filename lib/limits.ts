@@ -19,4 +19,6 @@ export const LIMITS = {
   /** Named on the status page, in each hour. */
   sources: 2_000,
   queuedSpans: 100_000,
+  /** How far the matches of a search for calls are counted. */
+  callsCounted: 10_000,
 } as const;

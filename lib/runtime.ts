@@ -9,6 +9,10 @@ export interface Runtime {
   storage: string;
   ingest: Ingest;
   alerting: AlertSetup;
+  /** When this process last evaluated the alert rules. */
+  evaluatedAt: () => number;
+  /** The address of a trace in the user's own tracing system, with `{traceId}` in it. */
+  traceLink: string | undefined;
   now: () => number;
   report: (error: unknown) => void;
 }

@@ -1,20 +1,11 @@
 /** Timelines: spans go through ingest, and the evaluator runs on the test's clock. */
 import { describe, expect, test } from 'vitest';
 import { Evaluator } from '../lib/alerts/evaluate';
-import { replay } from '../lib/alerts/replay';
-import { parseRule } from '../lib/alerts/settings/rule';
-import { addSilence } from '../lib/alerts/settings/silences';
 import { saveRule } from '../lib/alerts/settings/stored';
 import { acknowledge, resolveByHand } from '../lib/alerts/store-alerts';
 import { group, heartbeat, id, job, many } from './support/spans';
 import { ENGINES, useStore } from './support/store';
-import { calls, watch } from './support/watch';
-
-const healthy = (end) => calls(end, { ok: 5 });
-const failing = (end) => calls(end, { ok: 4, timeout: 1 });
-const outage = (end) => calls(end, { timeout: 5 });
-const told = async (watching) =>
-  (await watching.notices()).map(({ type, repeat }) => (repeat ? 'repeat' : type.slice(6)));
+import { calls, failing, healthy, outage, told, watch } from './support/watch';
 
 describe.each(ENGINES)('alerts on %s', (engine) => {
   const store = useStore(engine);
@@ -37,7 +28,7 @@ describe.each(ENGINES)('alerts on %s', (engine) => {
       },
     ]);
     expect((await watching.notices())[0].url).toBe(
-      'http://localhost:4318/servers/docs?environment=default&from=2026-12-31T12%3A15%3A00.000Z&to=2026-12-31T12%3A46%3A00.000Z',
+      `http://localhost:4318/alerts/${(await watching.alerts())[0].id}`,
     );
 
     await watching.pass(30, (end) => calls(end, { rejected: 5 }));
@@ -314,66 +305,5 @@ describe.each(ENGINES)('alerts on %s', (engine) => {
       ['alert.firing', 6],
       ['alert.resolved', 6],
     ]);
-  });
-
-  test('a rule can be turned off or tuned by server, and a silence holds a page until it expires', async () => {
-    const watching = watch(store);
-    await saveRule(
-      store.db,
-      undefined,
-      { rule: 'Timeout spike', server: 'batch-*', enabled: 'false' },
-      store.now,
-    );
-    await saveRule(
-      store.db,
-      undefined,
-      { rule: 'timeout_spike', server: 'BATCH-main', enabled: true, minCount: '10' },
-      store.now,
-    );
-    await addSilence(store.db, { server: 'batch-main', reason: 'migration', minutes: 1 }, store.now);
-    const both = (end) => ['batch-main', 'batch-side'].map((name) => group(outage(end), name));
-    await watching.pass(5, both);
-    expect(await watching.alerts()).toEqual([]);
-    await watching.pass(50, both);
-    expect(await watching.alerts()).toMatchObject([
-      { server: 'batch-main', silencedUntil: '2026-12-31T12:31:20.000Z' },
-    ]);
-    expect(await told(watching)).toEqual([]);
-    await watching.pass(5);
-    expect(await told(watching)).toEqual(['firing']);
-  });
-
-  test('a fixed threshold fires below any spike, and the replay finds what rules would have done', async () => {
-    const watching = watch(store);
-    await watching.history(30, (at) => ({ outcome: at >= 1_800 && at < 1_950 && at % 2 ? 'timeout' : 'ok' }));
-    const threshold = {
-      rule: 'threshold',
-      tool: 'Search',
-      metric: 'p95',
-      above: '250 ms',
-      windowMinutes: 1,
-      minCalls: 5,
-    };
-    const replayed = async (rule) =>
-      (await replay(store.db, await store.find(), parseRule(rule), [], store.now)).alerts;
-    expect(await replayed({ rule: 'timeout_spike' })).toMatchObject([
-      { firedAt: '2026-12-31T11:26:00.000Z', resolvedAt: '2026-12-31T11:33:00.000Z' },
-    ]);
-    expect(await replayed({ rule: 'timeout_spike', minRate: '60%' })).toEqual([]);
-    expect(await replayed(threshold)).toMatchObject([{ resolvedAt: null }]);
-    expect(await watching.alerts()).toEqual([]);
-
-    await saveRule(store.db, undefined, threshold, store.now);
-    await watching.pass(5, healthy);
-    expect(await watching.alerts()).toMatchObject([
-      {
-        rule: 'threshold',
-        summary: expect.stringMatching(
-          /^search: p95 of \d+ calls is 300 ms in 1 min, over the threshold of 250 ms$/,
-        ),
-      },
-    ]);
-    await watching.pass(130, (end) => calls(end, { ok: 5 }, { ms: 10 }));
-    expect(await told(watching)).toEqual(['firing', 'resolved']);
   });
 });

@@ -131,7 +131,7 @@ test.runIf(alertmanager ?? process.env.TAILWATCH_TEST_ALL)(
     await expect.poll(active).toMatchObject([
       {
         labels: { ...labels, severity: 'warning' },
-        generatorURL: expect.stringContaining('/servers/docs?'),
+        generatorURL: expect.stringContaining('/alerts/'),
       },
     ]);
     await dashboard.fail();

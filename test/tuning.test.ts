@@ -152,12 +152,22 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
     ]);
   });
 
+  test('a deadline that the client has outlived before is forgotten after an hour', async () => {
+    await store.send([
+      ...lately(5, { ms: 45_000, with: by('agent') }),
+      ...over(3, 500, 0, { ms: 300, outcome: 'client_timeout', with: by('agent') }),
+    ]);
+    expect((await one()).callers[0].deadlineMs).toBe(300);
+    store.now += 2 * HOUR;
+    expect((await one()).callers[0].deadlineMs).toBeNull();
+  });
+
   test('a job gets three numbers from its own durations, and a wait of 600 s is called unusable', async () => {
     const spans = Array.from({ length: 300 }, (_, at) => {
       const [song, ms] = [job(NOW - HOUR + at * SECOND), 40_000 + (140_000 * (at + 1)) / 300];
       const settings = { hold_ms: 600_000, poll_interval_ms: 2_000 };
       const wait = song.call('wait', 30_000, 29_000, settings);
-      wait.attributes.push(...attributes(by('Cline')));
+      wait.attributes.push(...attributes(by(at === 0 ? 'mcp' : 'Cline')));
       return [
         song.step('queued', 0, settings),
         wait,

@@ -9,7 +9,15 @@ import { Badge } from '../status';
 import { useStillOrder } from '../use-still-order';
 import { SilenceDialog } from './silence-dialog';
 
-function Standing({ alert, now }: { alert: AlertView; now: string }): ReactNode {
+export function AlertBadge({ state, severity }: AlertView): ReactNode {
+  return (
+    <Badge tone={state === 'resolved' ? 'quiet' : severity === 'critical' ? 'bad' : 'warn'}>
+      {state === 'resolved' ? 'Resolved' : severity === 'critical' ? 'Critical' : 'Warning'}
+    </Badge>
+  );
+}
+
+export function Standing({ alert, now }: { alert: AlertView; now: string }): ReactNode {
   const { since, resolvedAt, endedAt, acknowledgedAt, silencedUntil, channels, version } = alert;
   const length = formatAge(Date.parse(endedAt ?? now) - Date.parse(since));
   return (
@@ -62,7 +70,7 @@ function Evidence({ findings, summary }: AlertView): ReactNode {
   );
 }
 
-function Actions({ alert }: { alert: AlertView }): ReactNode {
+export function Actions({ alert }: { alert: AlertView }): ReactNode {
   const [open, setOpen] = useState<'silence' | 'resolve'>();
   const close = (): void => setOpen(undefined);
   const post = (what: string): Promise<unknown> => request('POST', `/api/v1/alerts/${alert.id}/${what}`);
@@ -112,8 +120,7 @@ export function Alerts({
   return (
     <ul {...holdStill}>
       {rows.map((alert) => {
-        const { id, state, severity, server, environment, rules, summary } = alert;
-        const { pathname, search } = new URL(alert.url);
+        const { id, state, server, environment, rules, summary } = alert;
         return (
           <li
             key={id}
@@ -121,15 +128,8 @@ export function Alerts({
           >
             <div className="flex min-w-0 flex-1 basis-80 flex-col gap-0.5 wrap-anywhere">
               <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
-                <Badge tone={state === 'resolved' ? 'quiet' : severity === 'critical' ? 'bad' : 'warn'}>
-                  {state === 'resolved' ? 'Resolved' : severity === 'critical' ? 'Critical' : 'Warning'}
-                </Badge>
-                <Link
-                  href={pathname + search}
-                  prefetch={false}
-                  title="Show the incident’s window"
-                  className="font-semibold underline-offset-2 hover:underline"
-                >
+                <AlertBadge {...alert} />
+                <Link href={`/alerts/${id}`} prefetch={false} className="name">
                   {withServer && `${server}: `}
                   {rules.map((rule) => RULE_LABELS[rule]).join(', ')}
                 </Link>

@@ -4,7 +4,6 @@ import Link from 'next/link';
 import { createContext, type ReactNode, use } from 'react';
 import type { AlertList, AlertView } from '@/lib/alerts/list-alerts';
 import { plural } from '@/lib/format';
-import { serverHref } from '../links';
 import { useLive } from '../use-live';
 
 const POLL_MS = 1_500;
@@ -29,8 +28,8 @@ export const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean
   acknowledgedAt !== null || silencedUntil !== null;
 
 /** One line, whatever is firing, so that the page below holds still. */
-export function FiringBanner(): ReactNode {
-  const { alerts } = useFiring();
+export function FiringBanner({ except }: { except?: string }): ReactNode {
+  const alerts = useFiring().alerts.filter(({ id }) => id !== except);
   const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];
   if (!first) return null;
   const isLoud = !isHandled(first);
@@ -47,9 +46,9 @@ export function FiringBanner(): ReactNode {
           prefetch={false}
           className="shrink-0 py-2 font-semibold underline underline-offset-2"
         >
-          {plural(alerts.length, 'alert')} firing{!isLoud && ', all seen'}
+          {plural(alerts.length, except ? 'other alert' : 'alert')} firing{!isLoud && ', all seen'}
         </Link>
-        <Link href={serverHref(first)} prefetch={false} className="truncate py-2 hover:underline">
+        <Link href={`/alerts/${first.id}`} prefetch={false} className="truncate py-2 hover:underline">
           <span className="font-medium">{first.server}</span> · {first.summary}
         </Link>
       </div>

@@ -1,12 +1,15 @@
+import { useRouter } from 'next/navigation';
 import type { ReactNode } from 'react';
 import { Bar, BarChart, CartesianGrid, ReferenceLine, Tooltip, XAxis, YAxis } from 'recharts';
 import type { Figures } from '@/lib/calls/stats';
 import type { Bar as Bin } from '@/lib/rollups/bars';
 import { formatCount, formatDuration } from '@/lib/format';
 import { groupBy } from '@/lib/group-by';
+import { TIMED } from '../figures';
+import { callsHref, type Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
 import { Nothing, Section } from '../section';
-import { AXIS, COUNT_AXIS, type Entry, FRAME, GRID, Legend, Tip, TOOLTIP } from './parts';
+import { AXIS, COUNT_AXIS, type Entry, FRAME, GRID, indexOf, isMouse, Legend, Tip, TOOLTIP } from './parts';
 
 const SERIES = [
   { key: 'timedOut', label: 'Timed out', color: OUTCOME_STYLES.timeout.color },
@@ -14,7 +17,12 @@ const SERIES = [
 ] as const;
 
 const entriesFor = (bin?: Bin): Entry[] =>
-  SERIES.toReversed().map(({ key, label, color }) => ({ label, color, value: bin && formatCount(bin[key]) }));
+  SERIES.toReversed().map(({ key, label, color }) => ({
+    label,
+    color,
+    value: bin && formatCount(bin[key]),
+    filter: { outcome: key === 'ok' ? key : 'timeouts' },
+  }));
 
 // The tail is what matters here, and it is a few calls beside thousands.
 const leastHeight =
@@ -22,7 +30,20 @@ const leastHeight =
   (_: unknown, at: number): number =>
     bins[at]?.[key] ? 2 : 0;
 
-export function HistogramChart({ bins, figures }: { bins: Bin[]; figures: Figures | undefined }): ReactNode {
+interface Props {
+  bins: Bin[];
+  figures: Figures | undefined;
+  scope: Params | undefined;
+}
+
+export function HistogramChart({ bins, figures, scope }: Props): ReactNode {
+  const router = useRouter();
+  const open = (bin: Bin | undefined): void => {
+    if (bin && scope && isMouse())
+      router.push(
+        callsHref({ ...scope, outcome: TIMED, minMs: String(bin.fromMs), maxMs: String(bin.toMs) }),
+      );
+  };
   const binAt = (ms: number | null | undefined): number | undefined =>
     bins.find((bin) => typeof ms === 'number' && ms >= bin.fromMs && ms < bin.toMs)?.fromMs;
   const marks = groupBy(['p50', 'p99'] as const, (key) => binAt(figures?.[`${key}Ms`]));
@@ -38,11 +59,20 @@ export function HistogramChart({ bins, figures }: { bins: Bin[]; figures: Figure
     );
 
   return (
-    <Section title="Latency histogram" aside={bins.length > 0 && <Legend entries={entriesFor()} />}>
+    <Section
+      title="Latency histogram"
+      aside={bins.length > 0 && <Legend entries={entriesFor()} scope={scope} />}
+    >
       {bins.length === 0 ? (
         <Nothing>No call succeeded or timed out in this range.</Nothing>
       ) : (
-        <BarChart {...FRAME} aria-label="Calls by duration" data={bins} barCategoryGap="8%">
+        <BarChart
+          {...FRAME}
+          aria-label="Calls by duration"
+          data={bins}
+          barCategoryGap="8%"
+          onClick={(state) => open(bins[indexOf(state)])}
+        >
           <CartesianGrid {...GRID} />
           <XAxis {...AXIS} dataKey="fromMs" ticks={ticks} minTickGap={12} tickFormatter={formatDuration} />
           <YAxis {...COUNT_AXIS} />

@@ -10,7 +10,7 @@ import { TimeChart, type Timeline } from './time-chart';
 function entriesOf(points: readonly Point[]): Entry[] {
   return STACKED_OUTCOMES.toReversed().flatMap((outcome) => {
     const count = points.reduce((sum, point) => sum + point.outcomes[outcome], 0);
-    return count > 0 ? { ...OUTCOME_STYLES[outcome], value: formatCount(count) } : [];
+    return count > 0 ? { ...OUTCOME_STYLES[outcome], value: formatCount(count), filter: { outcome } } : [];
   });
 }
 
@@ -23,7 +23,7 @@ export function OutcomesChart(timeline: Timeline): ReactNode {
   const { points } = timeline.charts;
   const entries = entriesOf(points);
   return (
-    <Section title="Outcomes" aside={<Legend entries={entries} />}>
+    <Section title="Outcomes" aside={<Legend entries={entries} scope={timeline.scope} />}>
       {entries.length === 0 ? (
         <Nothing>No calls in this range. Try a longer one.</Nothing>
       ) : (

@@ -1,4 +1,7 @@
+import Link from 'next/link';
 import type { ReactNode } from 'react';
+import type { MouseHandlerDataParam } from 'recharts';
+import { callsHref, type Params } from '../links';
 
 export const AXIS = {
   tick: { fill: 'var(--color-soft)', fontSize: 11 },
@@ -21,13 +24,21 @@ export const FRAME = {
 } as const;
 export const TOOLTIP = { isAnimationActive: false, filterNull: false, wrapperStyle: { zIndex: 20 } } as const;
 
+export const indexOf = ({ activeTooltipIndex }: MouseHandlerDataParam): number =>
+  Number(activeTooltipIndex ?? -1);
+
+/** A finger's tap is its only way to read a tooltip, so it must not leave the page. */
+export const isMouse = (): boolean => !matchMedia('(pointer: coarse)').matches;
+
 export interface Entry {
+  /** Picks its calls, for a legend's link. */
+  filter?: Params;
   label: string;
   color?: string;
   value?: ReactNode;
 }
 
-function Swatch({ color }: { color: string | undefined }): ReactNode {
+export function Swatch({ color }: { color: string | undefined }): ReactNode {
   return (
     color && (
       <span aria-hidden className="mr-1.5 inline-block size-2 rounded-xs" style={{ background: color }} />
@@ -35,15 +46,32 @@ function Swatch({ color }: { color: string | undefined }): ReactNode {
   );
 }
 
-export function Legend({ entries }: { entries: readonly Entry[] }): ReactNode {
+export function Legend({ entries, scope }: { entries: readonly Entry[]; scope?: Params }): ReactNode {
   return (
     <ul className="flex flex-wrap gap-x-3">
-      {entries.map(({ label, color, value }) => (
-        <li key={label} className="whitespace-nowrap">
-          <Swatch color={color} />
-          {label} <span className="text-ink tabular-nums">{value}</span>
-        </li>
-      ))}
+      {entries.map(({ label, color, value, filter }) => {
+        const text = (
+          <>
+            <Swatch color={color} />
+            {label} <span className="text-ink tabular-nums">{value}</span>
+          </>
+        );
+        return (
+          <li key={label} className="whitespace-nowrap">
+            {scope && filter ? (
+              <Link
+                href={callsHref({ ...scope, ...filter })}
+                prefetch={false}
+                className="-my-1 block py-1 hover:underline"
+              >
+                {text}
+              </Link>
+            ) : (
+              text
+            )}
+          </li>
+        );
+      })}
     </ul>
   );
 }

@@ -1,31 +1,27 @@
-import { type ReactNode, useState } from 'react';
-import {
-  CartesianGrid,
-  ComposedChart,
-  type MouseHandlerDataParam,
-  ReferenceArea,
-  ReferenceLine,
-  Tooltip,
-  XAxis,
-} from 'recharts';
+import type { ReactNode } from 'react';
+import { CartesianGrid, ComposedChart, ReferenceArea, ReferenceLine, Tooltip, XAxis } from 'recharts';
 import { describeChange } from '@/lib/advice/words';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
 import type { Charts, Point } from '@/lib/fleet/chart-server';
 import { groupBy } from '@/lib/group-by';
 import type { CircuitChange } from '@/lib/live/circuit-history';
-import { circuitName } from '@/lib/live/circuits';
-import { WHOLE_SERVER } from '@/shim/src/conventions';
+import { circuitTitle } from '@/lib/live/circuits';
 import { DAY, floorTo, iso, MINUTE } from '@/lib/time';
 import { formatClock, formatDay, formatMoment } from '../clock';
-import { useUrl } from '../use-url';
+import type { Params } from '../links';
 import { AXIS, type Entry, FRAME, GRID, Tip, TOOLTIP } from './parts';
+import { useZoom } from './use-zoom';
 
 export interface Timeline {
   charts: Charts;
   circuitChanges: readonly CircuitChange[];
   alerts: readonly AlertView[];
   syntheticUntil: string | null;
+  /** The filter that picks the charted calls. Jobs have none. */
+  scope: Params | undefined;
+  /** Where a zoom leads, on a page whose own range is fixed. */
+  zoomHref?: (range: Params) => string;
 }
 
 const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
@@ -47,29 +43,6 @@ function formatTick(at: string, stepMs: number): string {
   return startsDay ? formatDay(time) : formatClock(time);
 }
 
-function useZoom({ points, stepMs }: Charts): { selection?: [string, string]; handlers: object } {
-  const url = useUrl();
-  const [drag, setDrag] = useState<[string, string]>();
-  const timeAt = ({ activeTooltipIndex: index }: MouseHandlerDataParam): string | undefined =>
-    index === null || index === undefined ? undefined : points[Number(index)]?.at;
-  const selection = drag && drag[0] !== drag[1] ? (drag.toSorted() as [string, string]) : undefined;
-  const handlers = {
-    onMouseDown: (state: MouseHandlerDataParam): void => {
-      const at = timeAt(state);
-      if (at) setDrag([at, at]);
-    },
-    onMouseMove: (state: MouseHandlerDataParam): void =>
-      setDrag((from) => from && [from[0], timeAt(state) ?? from[1]]),
-    onMouseLeave: (): void => setDrag(undefined),
-    onMouseUp: (): void => {
-      setDrag(undefined);
-      if (selection)
-        url.set({ range: undefined, from: selection[0], to: iso(Date.parse(selection[1]) + stepMs) });
-    },
-  };
-  return { selection, handlers };
-}
-
 interface Props extends Timeline {
   title: string;
   entriesFor: (point: Point) => Entry[];
@@ -82,18 +55,21 @@ export function TimeChart({
   circuitChanges,
   alerts,
   syntheticUntil,
+  scope,
+  zoomHref,
   title,
   entriesFor,
   children,
 }: Props): ReactNode {
   const { points, stepMs } = charts;
-  const { selection, handlers } = useZoom(charts);
+  const { selection, handlers } = useZoom({ charts, scope, zoomHref });
   const stepOf = (at: string): string => iso(floorTo(Date.parse(at), stepMs));
   const marks = groupBy(
     circuitChanges.filter((change) => change.state !== 'half_open'),
     (change) => stepOf(change.at),
   );
   const tunings = groupBy(charts.limitChanges, (change) => stepOf(change.at));
+  const deploys = groupBy(charts.deploys, (deploy) => stepOf(deploy.at));
   const incidents = alerts.flatMap((alert) => {
     const steps = points
       .map(({ at }) => at)
@@ -107,8 +83,7 @@ export function TimeChart({
     const start = Date.parse(point.at);
     const end = start + stepMs;
     const changes = (marks.get(point.at) ?? []).map(
-      (change) =>
-        `${change.tool === WHOLE_SERVER ? circuitName(change) : `Circuit of ${change.tool}`} ${change.state === 'open' ? 'opened' : 'closed'}`,
+      (change) => `${circuitTitle(change)} ${change.state === 'open' ? 'opened' : 'closed'}`,
     );
     const alerting = incidents.flatMap(({ alert, first, last }) =>
       point.at >= first && point.at <= last ? `Alert: ${RULE_LABELS[alert.rule].toLowerCase()}` : [],
@@ -119,7 +94,12 @@ export function TimeChart({
         entries={point.calls > 0 ? entriesFor(point) : []}
         notes={[
           ...(point.calls > 0 ? [] : ['No calls']),
-          ...new Set([...alerting, ...(tunings.get(point.at) ?? []).map(describeChange), ...changes]),
+          ...new Set([
+            ...(deploys.get(point.at) ?? []).map(({ version }) => `Deploy of ${version}`),
+            ...alerting,
+            ...(tunings.get(point.at) ?? []).map(describeChange),
+            ...changes,
+          ]),
         ].slice(0, 5)}
       />
     );
@@ -188,6 +168,20 @@ export function TimeChart({
           strokeOpacity={0.6}
           strokeDasharray="2 3"
           label={{ value: '↕', position: 'top', fontSize: 11, fill: 'var(--color-link)', offset: 2 }}
+        />
+      ))}
+      {Array.from(deploys, ([at, all]) => (
+        <ReferenceLine
+          key={at}
+          x={at}
+          stroke="var(--color-ink)"
+          strokeOpacity={0.6}
+          label={{
+            value: all.at(-1)!.version.slice(0, 12),
+            position: at > points[points.length >> 1]!.at ? 'insideTopRight' : 'insideTopLeft',
+            fontSize: 10,
+            fill: 'var(--color-ink)',
+          }}
         />
       ))}
       {selection && (

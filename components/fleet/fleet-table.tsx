@@ -1,14 +1,26 @@
 import Link from 'next/link';
 import { memo, type ReactNode } from 'react';
 import type { FleetServer } from '@/lib/fleet/list-servers';
-import { plural } from '@/lib/format';
-import { FIGURE_KEYS, FigureCells, FIGURES } from '../figures';
+import { formatDuration, plural } from '@/lib/format';
+import { type Figure, FigureCells, FIGURES, TIMED } from '../figures';
+import { callsHref, type Params, serverHref } from '../links';
 import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../status';
 import { useStillOrder } from '../use-still-order';
-import { RANGE_PARAMS, useUrl } from '../use-url';
+import { useUrl } from '../use-url';
 import { Sparkline } from './sparkline';
 
 const keyOf = ({ environment, name }: FleetServer): string => `${environment}\n${name}`;
+
+type Ranking = Pick<Figure, 'label' | 'hint'> & { value: (server: FleetServer) => number | null };
+
+export const RANKINGS: Record<string, Ranking> = {
+  ...FIGURES,
+  waiting: {
+    label: 'Waiting lost',
+    hint: 'What callers spent on calls that were cut off, and on successes past the usual p99',
+    value: ({ waitingLostMs }) => waitingLostMs,
+  },
+};
 
 function CircuitSummary({ toolCircuits }: FleetServer): ReactNode {
   const state = toolCircuits[0]?.state;
@@ -24,14 +36,17 @@ function CircuitSummary({ toolCircuits }: FleetServer): ReactNode {
 
 function Row({
   server,
-  href,
+  range,
+  byWaiting,
   showEnvironment,
 }: {
   server: FleetServer;
-  href: string;
+  range: Params;
+  byWaiting: boolean;
   showEnvironment: boolean;
 }): ReactNode {
-  const { name, environment, status, runningCalls, openJobs, alert } = server;
+  const { name, environment, status, runningCalls, openJobs, alert, waitingLostMs } = server;
+  const scope = { server: name, environment, ...range };
   return (
     <tr className="relative hover:bg-hover">
       <td className="w-px text-left max-lg:absolute max-lg:top-2.5 max-lg:right-3 max-lg:w-auto lg:min-w-32">
@@ -39,7 +54,11 @@ function Row({
       </td>
       <th scope="row" className="words lg:w-full">
         <div className="flex flex-wrap items-baseline gap-x-2 max-lg:pr-28">
-          <Link href={href} prefetch={false} className="font-semibold after:absolute after:inset-0">
+          <Link
+            href={serverHref(scope, range)}
+            prefetch={false}
+            className="font-semibold after:absolute after:inset-0"
+          >
             {name}
           </Link>
           {alert && status.kind !== 'alerting' && <AlertMark {...alert} />}
@@ -54,7 +73,30 @@ function Row({
           {status.reason}
         </p>
       </th>
-      <FigureCells figures={server} narrow={['timeouts', 'errors', 'p99']} />
+      <FigureCells
+        figures={server}
+        scope={scope}
+        inLink
+        narrow={byWaiting ? ['timeouts', 'p99'] : ['timeouts', 'errors', 'p99']}
+      />
+      <td data-label="Waiting lost" className={byWaiting ? undefined : 'max-lg:hidden'}>
+        {waitingLostMs > 0 ? (
+          <Link
+            href={callsHref({
+              ...scope,
+              outcome: `${TIMED},cancelled,disconnected,lost`,
+              minMs: FIGURES.p95.filter(server).minMs,
+            })}
+            prefetch={false}
+            tabIndex={-1}
+            className="underline-offset-2 hover:underline lg:relative"
+          >
+            {formatDuration(waitingLostMs)}
+          </Link>
+        ) : (
+          <span className="text-soft">none</span>
+        )}
+      </td>
       <td className="max-lg:hidden">
         <CircuitSummary {...server} />
       </td>
@@ -70,14 +112,16 @@ const StillRow = memo(Row, (before, after) => JSON.stringify(before) === JSON.st
 
 export function FleetTable({
   servers,
+  range,
   showEnvironment,
 }: {
   servers: FleetServer[];
+  range: Params;
   showEnvironment: boolean;
 }): ReactNode {
   const url = useUrl();
-  const sort = FIGURE_KEYS.find((key) => key === url.get('sort'));
-  const value = (server: FleetServer): number => (sort ? (FIGURES[sort].value(server) ?? -1) : 0);
+  const sort = Object.keys(RANKINGS).find((key) => key === url.get('sort'));
+  const value = (server: FleetServer): number => (sort ? (RANKINGS[sort]!.value(server) ?? -1) : 0);
   const [rows, holdStill] = useStillOrder(
     servers.toSorted((a, b) => value(b) - value(a)),
     keyOf,
@@ -104,9 +148,9 @@ export function FleetTable({
           <th scope="col" className="words">
             Server
           </th>
-          {FIGURE_KEYS.map((key) => (
+          {Object.entries(RANKINGS).map(([key, { label, hint }]) => (
             <th key={key} scope="col" aria-sort={key === sort ? 'descending' : undefined}>
-              {sorter(key, FIGURES[key].label, FIGURES[key].hint)}
+              {sorter(key, label, hint)}
             </th>
           ))}
           <th scope="col">Circuits</th>
@@ -121,7 +165,8 @@ export function FleetTable({
             key={keyOf(server)}
             server={server}
             showEnvironment={showEnvironment}
-            href={`/servers/${encodeURIComponent(server.name)}${url.query(RANGE_PARAMS, { environment: server.environment })}`}
+            range={range}
+            byWaiting={sort === 'waiting'}
           />
         ))}
       </tbody>

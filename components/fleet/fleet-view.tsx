@@ -11,8 +11,8 @@ import { Shell } from '../shell';
 import { needsAttention } from '../status';
 import { SyntheticNote } from '../synthetic-note';
 import { useLive } from '../use-live';
-import { RANGE_PARAMS, useUrl } from '../use-url';
-import { FleetTable } from './fleet-table';
+import { RANGE_PARAMS, useRange, useUrl } from '../use-url';
+import { FleetTable, RANKINGS } from './fleet-table';
 import { Welcome } from './welcome';
 
 function headline(servers: readonly FleetServer[]): string {
@@ -32,6 +32,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
   // The URL follows a moment later, which would make the caret jump.
   const [search, setSearch] = useState(url.get('q') ?? '');
   const fleet = live.data;
+  const range = useRange(fleet);
   if (fleet.environments.length === 0) {
     return (
       <Shell feeds={[live]} section="servers">
@@ -61,6 +62,19 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
           }}
           className="control w-44 placeholder:text-soft max-lg:min-w-0 max-lg:flex-1 max-sm:text-base"
         />
+        <select
+          aria-label="Order"
+          value={url.get('sort') ?? ''}
+          onChange={({ target }) => url.set({ sort: target.value })}
+          className="control lg:hidden"
+        >
+          <option value="">Worst first</option>
+          {(['waiting', 'timeouts', 'p99'] as const).map((key) => (
+            <option key={key} value={key}>
+              {RANKINGS[key]!.label}
+            </option>
+          ))}
+        </select>
         {environments.length > 1 && (
           <select
             aria-label="Environment"
@@ -78,7 +92,11 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
       </div>
       <div aria-busy={live.loading} className="panel overflow-clip transition-opacity aria-busy:opacity-50">
         {shown.length > 0 ? (
-          <FleetTable servers={shown} showEnvironment={environments.length > 1 && !environment} />
+          <FleetTable
+            servers={shown}
+            range={range}
+            showEnvironment={environments.length > 1 && !environment}
+          />
         ) : (
           <Nothing>No server matches. Clear the filter, or choose another environment.</Nothing>
         )}

@@ -22,7 +22,11 @@ function nextStep({ state, nextProbeAt }: ToolCircuits, now: string): string {
     : 'The next call is a probe.';
 }
 
-export function Circuits({ detail }: { detail: ServerDetail }): ReactNode {
+export function Circuits({
+  detail,
+}: {
+  detail: Pick<ServerDetail, 'toolCircuits' | 'circuitHistory' | 'now'>;
+}): ReactNode {
   const { toolCircuits, circuitHistory, now } = detail;
   const troubled = toolCircuits.filter((circuits) => circuits.state !== 'closed');
   const closed = toolCircuits.length - troubled.length;

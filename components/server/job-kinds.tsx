@@ -7,7 +7,6 @@ import { Duration, FigureCells, FigureHeaders, NoData } from '../figures';
 import { Section } from '../section';
 import { RANGE_PARAMS, useUrl } from '../use-url';
 import { Advice } from './advice';
-import { ChartChoice } from './chart-choice';
 
 function waiting({ holdMs, pollIntervalMs }: Partial<Pick<JobStats, 'holdMs' | 'pollIntervalMs'>>): string {
   return holdMs && pollIntervalMs
@@ -26,10 +25,19 @@ export function JobKinds({
   if (detail.jobs.length === 0) return null;
   const row = (job: JobStats): ReactNode => {
     const own = advice.find((item) => item.kind === 'job' && item.name === job.name);
+    const isChosen = job.name === url.get('job');
     return (
-      <tr key={job.name} className={job.name === url.get('job') ? 'bg-hover' : undefined}>
+      <tr key={job.name} className={isChosen ? 'bg-hover' : undefined}>
         <th scope="row" className="words lg:min-w-44">
-          <ChartChoice kind="job" name={job.name} />
+          <button
+            type="button"
+            aria-pressed={isChosen}
+            title={isChosen ? 'Chart the tools' : 'Chart only this job'}
+            onClick={() => url.set({ job: isChosen ? undefined : job.name })}
+            className="name text-left aria-pressed:text-link"
+          >
+            {job.name}
+          </button>
           <span className="block text-xs text-soft">
             {waiting(job) ? `A wait holds ${waiting(job)}` : 'Hand-written tools'}
           </span>

@@ -1,9 +1,10 @@
 import type { ReactNode } from 'react';
 import type { Stats } from '@/lib/calls/stats';
 import { FigureCells, FigureHeaders } from '../figures';
+import type { Params } from '../links';
 import { Section } from '../section';
 
-export function MethodsTable({ methods }: { methods: readonly Stats[] }): ReactNode {
+export function MethodsTable({ methods, scope }: { methods: readonly Stats[]; scope: Params }): ReactNode {
   if (methods.length === 0) return null;
   return (
     <Section title="Other methods" aside="Not counted in the figures above">
@@ -22,7 +23,11 @@ export function MethodsTable({ methods }: { methods: readonly Stats[] }): ReactN
               <th scope="row" className="words font-medium">
                 {method.name}
               </th>
-              <FigureCells figures={method} narrow={['calls', 'errors', 'p50', 'p99']} />
+              <FigureCells
+                figures={method}
+                scope={{ ...scope, method: method.name }}
+                narrow={['calls', 'errors', 'p50', 'p99']}
+              />
             </tr>
           ))}
         </tbody>

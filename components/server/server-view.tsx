@@ -1,5 +1,6 @@
 'use client';
 
+import Link from 'next/link';
 import type { ReactNode } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { AlertList } from '@/lib/alerts/list-alerts';
@@ -10,13 +11,13 @@ import { Alerts } from '../alerts/alert-list';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
+import { compareHref } from '../links';
 import { RangePicker } from '../range-picker';
 import { Shell } from '../shell';
 import { needsAttention, StatusBadge } from '../status';
 import { SyntheticNote } from '../synthetic-note';
 import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../use-live';
-import { RANGE_PARAMS, useUrl } from '../use-url';
-import { ALL_CHARTED } from './chart-choice';
+import { RANGE_PARAMS, useRange, useUrl } from '../use-url';
 import { Circuits } from './circuits';
 import { Curation } from './curation';
 import { Instances } from './instances';
@@ -42,10 +43,7 @@ export function ServerView({ initial }: Props): ReactNode {
   const api = `/api/v1/servers/${encodeURIComponent(name)}`;
   const feeds = {
     detail: useLive(api + url.query(RANGE_PARAMS, { environment }), initial.detail),
-    charts: useLive(
-      `${api}/charts${url.query([...RANGE_PARAMS, 'tool', 'job'], { environment })}`,
-      initial.charts,
-    ),
+    charts: useLive(`${api}/charts${url.query([...RANGE_PARAMS, 'job'], { environment })}`, initial.charts),
     alerts: useLive(
       `/api/v1/alerts${url.query(RANGE_PARAMS, { server: name, environment })}`,
       initial.alerts,
@@ -63,13 +61,13 @@ export function ServerView({ initial }: Props): ReactNode {
   ).data;
   const detail = feeds.detail.data;
   const job = url.get('job');
-  const tool = job ? undefined : url.get('tool');
-  const charted = job ?? tool;
+  const scope = { server: name, environment, ...useRange(detail) };
   const { alerts, now } = feeds.alerts.data;
   const timeline = {
     alerts,
     charts: feeds.charts.data,
-    circuitChanges: detail.circuitHistory.filter((change) => !job && change.tool === (tool ?? change.tool)),
+    circuitChanges: job ? [] : detail.circuitHistory,
+    scope: job ? undefined : scope,
     syntheticUntil: detail.syntheticUntil,
   };
 
@@ -83,6 +81,11 @@ export function ServerView({ initial }: Props): ReactNode {
             <span className="tag truncate">{environment}</span>
             {detail.retired && <span className="tag">retired</span>}
             {detail.version && <span className="tag truncate">version {detail.version}</span>}
+            {detail.versions.length > 1 && (
+              <Link href={compareHref(scope)} prefetch={false} className="link py-1 text-xs">
+                Compare versions
+              </Link>
+            )}
           </div>
           <p className={`mt-1 wrap-anywhere ${needsAttention(detail.status.kind) ? '' : 'text-soft'}`}>
             {detail.status.reason}
@@ -99,16 +102,15 @@ export function ServerView({ initial }: Props): ReactNode {
         aria-busy={feeds.detail.loading}
         className="flex flex-col gap-4 transition-opacity aria-busy:opacity-50"
       >
-        <Summary detail={detail} />
+        <Summary detail={detail} scope={scope} />
         <JobKinds detail={detail} advice={advice} />
         <ToolsTable detail={detail} advice={advice} />
       </div>
-      {charted && (
+      {job && (
         <p className="-mb-2 wrap-anywhere">
-          The charts show only {job && 'the job '}
-          <strong className="font-semibold">{charted}</strong>.{' '}
-          <button type="button" onClick={() => url.set(ALL_CHARTED)} className="link">
-            Show all tools
+          The charts show only the job <strong className="font-semibold">{job}</strong>.{' '}
+          <button type="button" onClick={() => url.set({ job: undefined })} className="link">
+            Show the tools
           </button>
         </p>
       )}
@@ -120,13 +122,14 @@ export function ServerView({ initial }: Props): ReactNode {
         <LatencyChart {...timeline} />
         <HistogramChart
           bins={feeds.charts.data.histogram}
-          figures={charted ? (job ? detail.jobs : detail.tools).find((own) => own.name === charted) : detail}
+          figures={job ? detail.jobs.find((own) => own.name === job) : detail}
+          scope={timeline.scope}
         />
         <RunningCalls running={feeds.running.data} reports={detail.liveInstances > 0} />
         <Circuits detail={detail} />
         <Instances detail={detail} />
       </div>
-      <MethodsTable methods={detail.methods} />
+      <MethodsTable methods={detail.methods} scope={scope} />
       <Curation detail={detail} />
       <SyntheticNote until={[detail.syntheticUntil]} from={detail.from} />
     </Shell>

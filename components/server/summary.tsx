@@ -1,15 +1,19 @@
 import type { ReactNode } from 'react';
-import type { ServerDetail } from '@/lib/fleet/describe-server';
+import type { Figures } from '@/lib/calls/stats';
+import type { Instance } from '@/lib/fleet/describe-server';
 import { formatDuration, plural } from '@/lib/format';
 import { isUnnamed } from '@/lib/ingest/names';
-import { FIGURE_KEYS, FIGURES } from '../figures';
+import { FIGURE_KEYS, FigureLink, FIGURES } from '../figures';
+import type { Params } from '../links';
+
+type Detail = Figures & { instances?: readonly Instance[] };
 
 /** What a reader should know before trusting or acting on the figures. */
-function notesOn({ name, inferredTimeouts, blindCalls, overruns, instances }: ServerDetail): string[] {
+function notesOn({ inferredTimeouts, blindCalls, overruns, instances = [] }: Detail, server = ''): string[] {
   const dropped = instances.reduce((sum, instance) => sum + instance.spansDropped, 0);
   const missing = instances.reduce((sum, instance) => sum + instance.missingCalls, 0);
   return [
-    isUnnamed(name) && 'Only their caller reported these calls, and it named no server.',
+    isUnnamed(server) && 'Only their caller reported these calls, and it named no server.',
     blindCalls > 0 &&
       `The source of ${plural(blindCalls, 'call')} cannot see timeouts. Instrument the callers, or wrap the server, to see them.`,
     missing > 0 &&
@@ -23,8 +27,8 @@ function notesOn({ name, inferredTimeouts, blindCalls, overruns, instances }: Se
   ].filter((note) => note !== false);
 }
 
-export function Summary({ detail }: { detail: ServerDetail }): ReactNode {
-  const notes = notesOn(detail);
+export function Summary({ detail, scope }: { detail: Detail; scope: Params }): ReactNode {
+  const notes = notesOn(detail, scope.server);
   return (
     <section aria-label="Summary" className="panel">
       <dl className="grid grid-cols-12 gap-x-2 gap-y-3 p-3 md:grid-cols-7">
@@ -36,7 +40,7 @@ export function Summary({ detail }: { detail: ServerDetail }): ReactNode {
           >
             <dt className="text-xs text-soft">{FIGURES[key].label}</dt>
             <dd className="font-medium whitespace-nowrap tabular-nums sm:text-xl">
-              {FIGURES[key].show(detail)}
+              <FigureLink name={key} figures={detail} scope={scope} />
             </dd>
           </div>
         ))}

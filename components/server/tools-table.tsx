@@ -1,15 +1,16 @@
+import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { ServerDetail, ToolStats } from '@/lib/fleet/describe-server';
 import { formatDuration, plural } from '@/lib/format';
 import { describeCircuits } from '@/lib/live/circuits';
 import { FigureCells, FigureHeaders, NoData } from '../figures';
+import { toolHref } from '../links';
 import { Nothing, Section } from '../section';
 import { CIRCUIT_TEXT } from '../status';
 import { useStillOrder } from '../use-still-order';
-import { useUrl } from '../use-url';
+import { useRange } from '../use-url';
 import { Advice } from './advice';
-import { ChartChoice } from './chart-choice';
 
 const FIRST_ROWS = 15;
 
@@ -36,28 +37,30 @@ export function ToolsTable({
   detail: ServerDetail;
   advice: readonly ToolAdvice[];
 }): ReactNode {
-  const url = useUrl();
+  const range = useRange(detail);
   const [showAll, setShowAll] = useState(false);
   const [tools, holdStill] = useStillOrder(detail.tools, (tool) => tool.name);
   const adviceFor = new Map(advice.filter((item) => item.kind === 'tool').map((item) => [item.name, item]));
   const circuitsFor = new Map(detail.toolCircuits.map((circuits) => [circuits.tool, circuits]));
-  const chosen = url.get('tool');
 
   const row = (tool: ToolStats): ReactNode => {
     const own = adviceFor.get(tool.name);
     const circuits = circuitsFor.get(tool.name);
-    const isChosen = tool.name === chosen;
+    const of = { server: detail.name, environment: detail.environment, tool: tool.name };
     return (
-      <tr key={tool.name} className={isChosen ? 'bg-hover' : undefined}>
+      <tr key={tool.name}>
         <th scope="row" className="words lg:min-w-44">
-          <ChartChoice kind="tool" name={tool.name} /> {tool.wait && <span className="tag">wait tool</span>}
+          <Link href={toolHref(of, range)} prefetch={false} className="name">
+            {tool.name}
+          </Link>{' '}
+          {tool.wait && <span className="tag">wait tool</span>}
           {circuits && (
             <span className={`block text-xs ${CIRCUIT_TEXT[circuits.state]}`}>
               Circuit {circuits.state === 'closed' ? 'closed' : describeCircuits(circuits)}
             </span>
           )}
         </th>
-        <FigureCells figures={tool} narrow={['timeouts', 'errors', 'p99']} />
+        <FigureCells figures={tool} scope={{ ...of, ...range }} narrow={['timeouts', 'errors', 'p99']} />
         <td data-label="Limit">
           <Limit tool={tool} advice={own} />
         </td>
@@ -67,7 +70,7 @@ export function ToolsTable({
   };
 
   return (
-    <Section title="Tools" aside={tools.length > 1 && 'Choose a tool to chart it alone'}>
+    <Section title="Tools">
       {tools.length === 0 ? (
         <Nothing>The server is connected, and no tool has been called yet.</Nothing>
       ) : (

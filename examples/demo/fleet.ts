@@ -14,6 +14,7 @@ export interface Scene {
   seconds: number;
   /** Which of the server's instances takes the call. */
   instance: number;
+  version: string;
 }
 
 export interface Tool {
@@ -27,6 +28,8 @@ export interface Member {
   sdk: 1 | 2;
   transport: 'stdio' | 'stateful' | 'stateless';
   instances?: number;
+  /** Replaces its first instance, this many seconds in. The rollout then halts. */
+  deploy?: { version: string; seconds: number };
   /** How long its callers wait. */
   clientTimeoutMs?: number;
   options?: InstrumentOptions;
@@ -84,6 +87,24 @@ export const FLEET: readonly Member[] = [
           const broken = instance === 0 && seconds > 0 && seconds % 420 < 180;
           return broken ? { ms: logNormal(40, 0.3), fails: 424 } : { ms: logNormal(420, 0.45) };
         },
+      },
+    },
+  },
+  {
+    name: 'checkout',
+    version: '1.4.0',
+    sdk: 2,
+    transport: 'stateless',
+    instances: 3,
+    deploy: { version: '1.4.1', seconds: 20 },
+    options: { timeoutMs: 2_000 },
+    tools: {
+      get_cart: steady(0.4, 70),
+      place_order: {
+        perSecond: 2,
+        plan: ({ version }) => ({
+          ms: chance(version === '1.4.1' ? 0.5 : 0.003) ? Infinity : logNormal(260, 0.4),
+        }),
       },
     },
   },

@@ -5,6 +5,8 @@ import { CLIENT_NAME, ENVIRONMENT, type Member, type Plan } from './fleet';
 import type { JobServer } from './job-servers';
 
 const HISTORY_SECONDS = 3 * 3_600;
+// Small, so that the live calls get in between.
+const BATCH = 500;
 
 type Values = Record<string, string | number | boolean | undefined>;
 
@@ -45,7 +47,7 @@ function* arrivals(perSecond: number): Generator<number> {
 export function pastCalls(member: Member, until: number): object[] {
   return Object.entries(member.tools).flatMap(([tool, { perSecond, plan }]) =>
     Array.from(arrivals(perSecond), (seconds) => {
-      const [outcome, ms] = ending(member, plan({ seconds, instance: 0 }));
+      const [outcome, ms] = ending(member, plan({ seconds, instance: 0, version: member.version }));
       return span(`${TOOL_CALL} ${tool}`, 2, until + seconds * 1_000, ms, {
         [ATTR.method]: TOOL_CALL,
         [ATTR.tool]: tool,
@@ -89,12 +91,16 @@ export async function sendHistory(
     [ATTR.environment]: ENVIRONMENT,
     [ATTR.synthetic]: true,
   });
-  const response = await fetch(`${endpoint}/v1/traces`, {
-    method: 'POST',
-    headers: { 'content-type': 'application/json' },
-    body: JSON.stringify({
-      resourceSpans: [{ resource: { attributes: resource }, scopeSpans: [{ spans }] }],
-    }),
-  });
-  if (!response.ok) throw new Error(`The history of ${server.name} was refused: ${await response.text()}`);
+  for (let at = 0; at < spans.length; at += BATCH) {
+    const response = await fetch(`${endpoint}/v1/traces`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({
+        resourceSpans: [
+          { resource: { attributes: resource }, scopeSpans: [{ spans: spans.slice(at, at + BATCH) }] },
+        ],
+      }),
+    });
+    if (!response.ok) throw new Error(`The history of ${server.name} was refused: ${await response.text()}`);
+  }
 }

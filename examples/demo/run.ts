@@ -16,6 +16,8 @@ import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
 const [endpoint = '', directory = ''] = process.argv.slice(2);
 const SERVER = fileURLToPath(new URL('server.js', import.meta.url));
 
+const DRAIN_MS = 3_000;
+
 const jobClients: Client[] = [];
 // The other servers follow, since their standard input ends. These must be gone before their files are deleted.
 process.on(
@@ -23,8 +25,13 @@ process.on(
   () => void Promise.allSettled(jobClients.map((client) => client.close())).then(() => process.exit()),
 );
 
-async function connect(member: Member, instance: number): Promise<Client> {
-  const args = [SERVER, member.name, String(instance), endpoint];
+interface Instance {
+  client: Client;
+  stop?: () => void;
+}
+
+async function connect(member: Member, instance: number, version = member.version): Promise<Instance> {
+  const args = [SERVER, member.name, String(instance), version, endpoint];
   const modern = member.sdk === 2 && member.transport === 'stateless';
   const client = new Client(
     { name: CLIENT_NAME, version: '1.0.0' },
@@ -32,18 +39,18 @@ async function connect(member: Member, instance: number): Promise<Client> {
   );
   if (member.transport === 'stdio') {
     await client.connect(new StdioClientTransport({ command: process.execPath, args, stderr: 'ignore' }));
-  } else {
-    const child = spawn(process.execPath, args, { stdio: ['pipe', 'pipe', 'ignore'] });
-    const [url] = (await once(createInterface(child.stdout), 'line')) as [string];
-    await client.connect(new StreamableHTTPClientTransport(new URL(url)));
+    return { client };
   }
-  return client;
+  const child = spawn(process.execPath, args, { stdio: ['pipe', 'pipe', 'ignore'] });
+  const [url] = (await once(createInterface(child.stdout), 'line')) as [string];
+  await client.connect(new StreamableHTTPClientTransport(new URL(url)));
+  return { client, stop: () => void child.kill() };
 }
 
-async function keepCalling(member: Member, client: Client, tool: string, perSecond: number): Promise<never> {
+async function keepCalling(member: Member, to: Instance, tool: string, perSecond: number): Promise<never> {
   for (;;) {
     // Timeouts and refusals are the point of the demo, and the dashboard is where they show.
-    client
+    to.client
       .callTool({ name: tool }, { timeout: member.clientTimeoutMs, onprogress: () => {} })
       .catch(() => {});
     await sleep(secondsToNextCall(perSecond) * 1_000);
@@ -58,15 +65,29 @@ async function keepStartingJobs({ drive, perSecond }: JobServer, client: Client)
   }
 }
 
+/** As a rolling deploy does it: the new process takes the calls, and the old one finishes its own. */
+async function replace(
+  first: Instance,
+  member: Member,
+  deploy: NonNullable<Member['deploy']>,
+): Promise<void> {
+  await sleep(deploy.seconds * 1_000);
+  const { stop } = first;
+  Object.assign(first, await connect(member, 0, deploy.version));
+  await sleep(DRAIN_MS);
+  stop?.();
+}
+
 async function startMember(member: Member): Promise<void> {
   const { instances = 1 } = member;
-  const clients = await Promise.all(
+  const running = await Promise.all(
     Array.from({ length: instances }, (_, instance) => connect(member, instance)),
   );
   void sendHistory(member, pastCalls(member, Date.now()), endpoint);
   for (const [tool, { perSecond }] of Object.entries(member.tools)) {
-    for (const client of clients) void keepCalling(member, client, tool, perSecond / instances);
+    for (const to of running) void keepCalling(member, to, tool, perSecond / instances);
   }
+  if (member.deploy) void replace(running[0]!, member, member.deploy);
 }
 
 const provider = await startProvider(songLengthMs);
@@ -119,7 +140,7 @@ async function startWrapped(): Promise<void> {
 }
 
 // One at a time, so that the first servers' story is under way while the rest start.
-for (const member of FLEET.slice(0, 3)) await startMember(member);
+for (const member of FLEET.slice(0, 4)) await startMember(member);
 for (const server of JOB_SERVERS) await startJobServer(server);
-for (const member of FLEET.slice(3)) await startMember(member);
+for (const member of FLEET.slice(4)) await startMember(member);
 await startWrapped();

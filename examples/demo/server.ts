@@ -1,9 +1,9 @@
-/** One process of the demo fleet: `server.js NAME INSTANCE ENDPOINT`. It ends with its standard input. */
+/** One process of the demo fleet: `server.js NAME INSTANCE VERSION ENDPOINT`. It ends with its standard input. */
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { ENVIRONMENT, FLEET, type Scene } from './fleet';
 
-const [name, instance, endpoint] = process.argv.slice(2);
+const [name, instance, version = '', endpoint] = process.argv.slice(2);
 const member = FLEET.find((candidate) => candidate.name === name);
 if (!member) throw new Error(`The demo has no server named ${name}`);
 
@@ -11,11 +11,15 @@ if (!member) throw new Error(`The demo has no server named ${name}`);
 let firstCallAt: number | undefined;
 const scene = (): Scene => {
   firstCallAt ??= Date.now();
-  return { seconds: (Date.now() - firstCallAt) / 1_000, instance: Number(instance) };
+  return { seconds: (Date.now() - firstCallAt) / 1_000, instance: Number(instance), version };
 };
 
 const { serve } = await (member.sdk === 1 ? import('./serve-v1') : import('./serve-v2'));
-const listener = await serve(member, { ...member.options, endpoint, environment: ENVIRONMENT }, scene);
+const listener = await serve(
+  { ...member, version },
+  { ...member.options, endpoint, environment: ENVIRONMENT },
+  scene,
+);
 process.stdin.on('end', () => process.exit());
 if (listener) {
   process.stdin.resume();

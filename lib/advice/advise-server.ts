@@ -9,14 +9,14 @@ import { entries, size } from '../rollups/histogram';
 import type { Tally } from '../rollups/tally';
 import { DAY, iso } from '../time';
 import { type Advice, advise } from './advise';
-import { adviseWaiting, type WaitAdvice } from './advise-waiting';
+import { adviseWaiting, unlessKnownToShim, type WaitAdvice } from './advise-waiting';
 import { type Pattern, patternOf, type Remark, remarksOnJob, remarksOnTool } from './findings';
 import { type Gain, gainOf } from './gain';
 import { observationsOf, quantileOf } from './observations';
 import { readHistory } from './read-history';
 import type { Direction } from './shift';
 import type { Distribution } from './what-if';
-import { chooseWindow, USUAL_MS, type Window } from './window';
+import { chooseWindow, type Window } from './window';
 
 type SeriesRow = typeof series.$inferSelect;
 
@@ -80,20 +80,21 @@ export async function adviseServer(
     now,
   );
   const callerRows = await db.select().from(callers).where(eq(callers.serverId, server.id));
-  const callersOf = describeCallers(callerRows, now - USUAL_MS - DAY);
+  const callersOf = describeCallers(callerRows, now);
 
   const aboutJob = ({ holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
     const wait = all.find(({ kind, name }) => kind === 'tool' && name === waitTool);
     const own = (wait && callersOf.get(wait.id)) ?? [];
+    const binding = holdMs === null ? own : own.map(unlessKnownToShim);
     const left = callerRows
       .flatMap(({ seriesId, departures }) => (seriesId === wait?.id ? departures : []))
       .filter(([at]) => at > now - DAY).length;
     return {
       callers: own,
       pattern: 'job' as const,
-      remarks: remarksOnJob(tally, own, { holdMs, left }),
+      remarks: remarksOnJob(tally, binding, { holdMs, left }),
       inForce: { holdMs, pollIntervalMs, waitTool },
-      ...adviseWaiting(tally, own),
+      ...adviseWaiting(tally, binding),
     };
   };
   const aboutTool = ({ id, declaredAt }: SeriesRow, tally: Tally, advice: Advice) => {

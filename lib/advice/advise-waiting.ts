@@ -29,8 +29,19 @@ export function safeDeadlineOf({ deadlineMs, configuredMs, observedMs }: Caller)
   return Math.min(deadlineMs ?? Infinity, isMeasured ? Infinity : ASSUMED_DEADLINE_MS);
 }
 
+/** The shim itself shortens the waits of a host that it knows by name, so everyone else's need not be. */
+export function unlessKnownToShim(caller: Caller): Caller {
+  const { configuredMs, observedMs, defaultMs } = caller;
+  return (configuredMs ?? observedMs) === null && (defaultMs ?? Infinity) < ASSUMED_DEADLINE_MS
+    ? { ...caller, deadlineMs: null }
+    : caller;
+}
+
 export const leastPatient = (callers: readonly Caller[]): Caller | undefined =>
-  callers.toSorted((a, b) => safeDeadlineOf(a) - safeDeadlineOf(b))[0];
+  callers.toSorted(
+    (a, b) =>
+      safeDeadlineOf(a) - safeDeadlineOf(b) || Number(a.deadlineMs === null) - Number(b.deadlineMs === null),
+  )[0];
 
 function meanRounds(jobs: Histogram, everyMs: number): number {
   const total = entries(jobs).reduce((sum, [ms, count]) => sum + count * Math.ceil(ms / everyMs), 0);
@@ -51,7 +62,7 @@ export function adviseWaiting(durations: Durations, callers: readonly Caller[]):
   const caller = leastPatient(callers);
   const deadlineMs = caller ? safeDeadlineOf(caller) : ASSUMED_DEADLINE_MS;
   const holdMs = Math.max(1, roundDown(SAFE_SHARE * deadlineMs));
-  const pollIntervalMs = Math.min(holdMs, POLL_MS.most, Math.max(POLL_MS.least, roundUp(p50 / POLLS_A_JOB)));
+  const pollIntervalMs = Math.max(POLL_MS.least, Math.min(holdMs, POLL_MS.most, roundUp(p50 / POLLS_A_JOB)));
   const [expectedWaits, expectedPolls] = [meanRounds(jobs, holdMs), meanRounds(jobs, pollIntervalMs)];
   const who =
     caller?.deadlineMs === deadlineMs ? `${caller.client ?? 'its caller'} waits` : 'most clients wait';

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { add, binOf, size } from '../rollups/histogram';
 import { advise } from './advise';
 import { binomialCdf } from './binomial';
+import { gainOf } from './gain';
 import { kaplanMeier } from './survival';
 
 /** From { duration: count }. */
@@ -125,6 +126,26 @@ test.each([
     ['provisional', 900, 1_500],
   ],
   [
+    'a restart at a short limit forgets nothing',
+    { ok: { 4_000: 1_000 }, timedOut: { 1_000: 1 }, limit: 1_000 },
+    ['raise', 4_000, 5_000],
+  ],
+  [
+    'nor that calls hang',
+    { ok: { 500: 980 }, timedOut: { 32_000: 20 }, limit: 10_000 },
+    ['hangs', null, 10_000],
+  ],
+  [
+    'unless the good ones need more',
+    { ok: { 4_000: 980 }, timedOut: { 32_000: 20 }, limit: 1_000 },
+    ['raise', null, 5_000],
+  ],
+  [
+    'a budget is tried before it is called too small',
+    { ok: { 900: 960 }, timedOut: { 1_000: 40 }, limit: 1_000, budgetMs: 1_500 },
+    ['raise', null, 1_500],
+  ],
+  [
     'calls that are only slow',
     { ok: { 500: 977, 16_000: 3 }, timedOut: { 30_000: 20 }, limit: 30_000 },
     ['raise', null, 60_000],
@@ -141,4 +162,13 @@ test.each([
     { limitMs: limit, budgetMs },
   );
   expect([verdict, p99Ms, timeoutMs]).toEqual(expected);
+});
+
+test.each([
+  ['every call is cut off', {}, { 30_000: 400 }, 30_000, true],
+  ['a few of 200 hang', { 500: 190 }, { 60_000: 10 }, 60_000, false],
+  ['it was just lowered under most calls', { 4_000: 1_000 }, {}, 1_000, true],
+])('whether the limit cuts good calls when %s', (_, ok, timedOut, limitMs, expected) => {
+  const durations = { finished: histogram(ok), timedOut: histogram(timedOut), cutOff: histogram() };
+  expect(gainOf(advise(durations, { limitMs }), durations).cutsGoodCalls).toBe(expected);
 });

@@ -1,13 +1,15 @@
 import { formatCount, formatDuration, formatRate, plural } from '../format';
 import { entries, size } from '../rollups/histogram';
 import { SECOND } from '../time';
-import { countWhere, isAtLimit, longestCutoff, observedLimit } from './limits';
+import { countPast, countWhere, isAtLimit, longestCutoff, observedLimit } from './limits';
 import {
   type Durations,
   ENOUGH_SAMPLES,
   heldAtRisk,
   MIN_SAMPLES,
+  type Observations,
   observationsOf,
+  quantileOf,
   samplesIn,
 } from './observations';
 import { kaplanMeier, p99UpperBound, quantileOfSteps } from './survival';
@@ -16,15 +18,17 @@ const HEADROOM = 1.25;
 const FLOOR_MS = SECOND;
 export const MIN_CUT_OFF = 5;
 
-export type Verdict =
-  | 'insufficient_data'
-  | 'provisional'
-  | 'set'
-  | 'raise'
-  | 'lower'
-  | 'keep'
-  | 'hangs'
-  | 'over_budget';
+export const VERDICTS = [
+  'insufficient_data',
+  'provisional',
+  'set',
+  'raise',
+  'lower',
+  'keep',
+  'hangs',
+  'over_budget',
+] as const;
+export type Verdict = (typeof VERDICTS)[number];
 
 interface Recommendation {
   verdict: Verdict;
@@ -80,21 +84,49 @@ function provisional(
   };
 }
 
-/** Calls that a longer limit would not save: many reach a long limit, and hardly any finish near it. */
-function hangs(durations: Durations, samples: number, limitMs: number | null): Recommendation | undefined {
-  if (limitMs === null || limitMs < 30 * SECOND) return undefined;
-  const timeouts = countWhere(durations.timedOut, (ms) => ms > limitMs || isAtLimit(ms, limitMs));
-  const lateFinishes = countWhere(durations.finished, (ms) => ms > limitMs / 2);
-  // Of all timeouts: most samples can be from under an earlier limit.
-  const rate = size(durations.timedOut) / samples;
-  if (rate <= 0.01 || timeouts === 0 || lateFinishes > timeouts / 10) return undefined;
-  const reason = `${formatRate(rate)} of calls time out, and hardly any finish near the limit. They hang: a longer timeout will not help.`;
-  return { verdict: 'hangs', timeoutMs: limitMs, reason };
+/** A longer limit would not save them: many calls reach a long limit, and hardly any finish near it. */
+export function looksHung(durations: Durations, limitMs: number | null): boolean {
+  // A limit that was tried before still tells, when a restart or a person has lowered it since.
+  const triedMs = Math.max(limitMs ?? 0, longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs) ?? 0);
+  const timeouts = countWhere(durations.timedOut, (ms) => ms > triedMs || isAtLimit(ms, triedMs));
+  const lateFinishes = countWhere(observationsOf(durations).finished, (ms) => ms > triedMs / 2);
+  // Of all timeouts, since most samples can be from under an earlier limit.
+  const rate = size(durations.timedOut) / samplesIn(durations);
+  return triedMs >= 30 * SECOND && rate > 0.01 && timeouts > 0 && lateFinishes <= timeouts / 10;
 }
 
-function pastLimit(durations: Durations, limitMs: number | null): Recommendation {
+function hangs(durations: Durations, limitMs: number | null): Recommendation | undefined {
+  if (limitMs === null || !looksHung(durations, limitMs)) return undefined;
+  const rate = size(durations.timedOut) / samplesIn(durations);
+  const goodMs = quantileOf(durations.finished, 0.99) ?? 0;
+  if (goodMs > limitMs) {
+    const neededMs = withFloor(goodMs * HEADROOM);
+    const reason = `Some calls hang, and p99 of the rest is ${formatDuration(goodMs)}; adding 25% gives ${formatDuration(neededMs)}.`;
+    return { verdict: 'raise', timeoutMs: neededMs, neededMs, reason };
+  }
+  const meaning =
+    rate > 0.5
+      ? 'They hang, or need longer than any has been given'
+      : 'They hang: a longer timeout will not help';
+  return {
+    verdict: 'hangs',
+    timeoutMs: limitMs,
+    reason: `${formatRate(rate)} of calls time out, and hardly any finish near the limit. ${meaning}.`,
+  };
+}
+
+/** How far durations can be trusted. One success that slips past a limit would take all the weight of the calls cut off there. */
+function horizonOf(durations: Durations, { finished, late }: Observations, limitMs: number | null): number {
+  const triedMs = Math.max(limitMs ?? Infinity, longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs) ?? 0);
+  const isOutlived = countPast(finished, triedMs) >= MIN_CUT_OFF;
+  return Math.max(triedMs, late.longestMs, isOutlived ? (quantileOf(finished, 1) ?? 0) : 0);
+}
+
+function pastLimit(durations: Durations, limitMs: number | null, budgetMs: number): Recommendation {
   const cutoff = longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs);
-  const neededMs = cutoff === null ? undefined : 2 * cutoff;
+  // Doubling is a guess, which proves no budget too small until the budget has been tried.
+  const neededMs =
+    cutoff === null ? undefined : Math.min(2 * cutoff, cutoff < budgetMs ? budgetMs : Infinity);
   const unknown = 'Over 1% of calls are cut off, so p99 is unknown';
   if (cutoff !== null && (limitMs === null || 2 * cutoff > limitMs)) {
     const reason = `${unknown}. Double the ${formatDuration(cutoff)} at which they stop, and measure again.`;
@@ -148,8 +180,7 @@ export function advise(durations: Durations, declared: Declared): Advice {
   const limitSource = limitMs === null ? null : declared.limitMs === null ? 'observed' : 'declared';
   const observations = observationsOf(durations);
   const steps = kaplanMeier(observations.finished, heldAtRisk(observations, limitMs));
-  // One success that slips past the limit would take all the weight of the calls cut off there.
-  const horizon = Math.max(limitMs ?? Infinity, observations.late.longestMs);
+  const horizon = horizonOf(durations, observations, limitMs);
   const known = (ms: number | null): number | null => (ms !== null && ms <= horizon ? ms : null);
   const p99Ms = samples < MIN_SAMPLES ? null : known(quantileOfSteps(steps, 0.99));
 
@@ -166,13 +197,12 @@ export function advise(durations: Durations, declared: Declared): Advice {
     }
     const boundMs = p99Ms === null ? null : known(p99UpperBound(steps));
     if (boundMs !== null) return fromBound(boundMs, limitMs, budgetMs);
-    if (p99Ms === null)
-      return hangs({ ...durations, ...observations }, samples, limitMs) ?? pastLimit(durations, limitMs);
+    if (p99Ms === null) return hangs(durations, limitMs) ?? pastLimit(durations, limitMs, budgetMs);
     if (limitMs === null)
       return provisional(observations, limitMs, 'Too many calls were cut off to bound p99');
     if (p99Ms > limitMs) {
       const neededMs = roundUp(p99Ms * HEADROOM);
-      const reason = `Calls that ran on put p99 at ${formatDuration(p99Ms)}; adding 25% gives ${formatDuration(withFloor(neededMs))}.`;
+      const reason = `Calls that ran longer put p99 at ${formatDuration(p99Ms)}; adding 25% gives ${formatDuration(withFloor(neededMs))}.`;
       return { verdict: 'raise', timeoutMs: withFloor(neededMs), neededMs, reason };
     }
     return {

@@ -1,7 +1,7 @@
 /** What following the advice would have been worth, over its own samples. */
 import { entries } from '../rollups/histogram';
-import { type Advice, MIN_CUT_OFF } from './advise';
-import { countWhere, isAtLimit } from './limits';
+import { type Advice, looksHung, MIN_CUT_OFF } from './advise';
+import { countPast, countWhere, isAtLimit } from './limits';
 import { type Durations, observationsOf, quantileOf } from './observations';
 
 export interface Gain {
@@ -13,18 +13,21 @@ export interface Gain {
   cutsGoodCalls: boolean;
 }
 
-export function gainOf({ verdict, limitMs, timeoutMs, p99Ms }: Advice, durations: Durations): Gain {
+export function gainOf({ verdict, limitMs, timeoutMs, p99Ms, samples }: Advice, durations: Durations): Gain {
   if (timeoutMs === null) return { cutCalls: 0, wastedMs: 0, cutsGoodCalls: false };
   const atLimit = limitMs === null ? 0 : countWhere(durations.timedOut, (ms) => isAtLimit(ms, limitMs));
-  const isShort = verdict !== 'hangs' && (p99Ms ?? Infinity) > (limitMs ?? Infinity);
+  // When most calls are cut off, hanging cannot be told from a limit that is far too short.
+  const isHung = verdict !== 'raise' && looksHung(durations, limitMs) && atLimit <= samples / 2;
+  const isShort = !isHung && (p99Ms ?? Infinity) > (limitMs ?? Infinity);
+  const outliving = countPast(durations.finished, limitMs ?? Infinity);
   const enough = verdict === 'hangs' ? (quantileOf(durations.finished, 1) ?? 0) : timeoutMs;
   return {
-    cutCalls: verdict !== 'hangs' && (isShort || timeoutMs > (limitMs ?? Infinity)) ? atLimit : 0,
+    cutCalls: !isHung && (isShort || timeoutMs > (limitMs ?? Infinity)) ? atLimit : 0,
     wastedMs: Math.round(
       entries(observationsOf(durations).censored)
         .filter(([ms]) => ms > enough && !isAtLimit(ms, enough))
         .reduce((sum, [ms, count]) => sum + count * (ms - enough), 0),
     ),
-    cutsGoodCalls: isShort && atLimit >= MIN_CUT_OFF,
+    cutsGoodCalls: isShort && atLimit + outliving >= MIN_CUT_OFF,
   };
 }

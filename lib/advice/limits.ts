@@ -11,6 +11,9 @@ export function countWhere(histogram: Histogram, test: (ms: number) => boolean):
   return entries(histogram).reduce((sum, [ms, count]) => (test(ms) ? sum + count : sum), 0);
 }
 
+export const countPast = (histogram: Histogram, limitMs: number): number =>
+  countWhere(histogram, (ms) => ms > limitMs && !isAtLimit(ms, limitMs));
+
 /** The longest limit at which at least `minCalls` timeouts fell. */
 export function longestCutoff(
   timedOut: Histogram,
@@ -34,6 +37,5 @@ export function longestCutoff(
 export function observedLimit(finished: Histogram, timedOut: Histogram): number | null {
   const limit = longestCutoff(timedOut, 3, null);
   if (limit === null) return null;
-  const outlived = countWhere(finished, (ms) => ms > limit && !isAtLimit(ms, limit));
-  return outlived < countWhere(timedOut, (ms) => isAtLimit(ms, limit)) ? limit : null;
+  return countPast(finished, limit) < countWhere(timedOut, (ms) => isAtLimit(ms, limit)) ? limit : null;
 }

@@ -23,11 +23,12 @@ function curveOf(durations: Durations): Curve {
 }
 
 /** At some percentile of `fast`, surely more of `slow` take 20% longer still. */
-function isSlower(slow: Curve, fast: Curve): boolean {
+function lags(slow: Curve, fast: Curve, leastMs = 0): boolean {
   return TAILS.some((tail) => {
     const mark = fast.steps.find(({ survival }) => survival <= tail);
-    if (!mark || mark.ms * MATERIAL > slow.longestMs) return false;
-    const there = slow.steps.findLast(({ ms }) => ms <= mark.ms * MATERIAL);
+    const edgeMs = mark ? Math.max(mark.ms * MATERIAL, mark.ms + leastMs) : Infinity;
+    if (!mark || edgeMs > slow.longestMs) return false;
+    const there = slow.steps.findLast(({ ms }) => ms <= edgeMs);
     const [share, size] = [there?.survival ?? 1, there?.effectiveSize ?? slow.samples];
     // The arcsine keeps the test fair to small shares.
     const gap = 2 * (Math.asin(Math.sqrt(share)) - Math.asin(Math.sqrt(tail)));
@@ -35,10 +36,13 @@ function isSlower(slow: Curve, fast: Curve): boolean {
   });
 }
 
+export const isSlower = (one: Durations, other: Durations, leastMs: number): boolean =>
+  lags(curveOf(one), curveOf(other), leastMs);
+
 export type Direction = 'slower' | 'faster';
 
 /** Faster anywhere counts as faster, which takes longer to be believed. */
 export function shiftOf(newer: Durations, older: Durations): Direction | undefined {
   const [now, before] = [curveOf(newer), curveOf(older)];
-  return isSlower(before, now) ? 'faster' : isSlower(now, before) ? 'slower' : undefined;
+  return lags(before, now) ? 'faster' : lags(now, before) ? 'slower' : undefined;
 }

@@ -33,6 +33,7 @@ export function gainInWords(advice: ToolAdvice): string {
   const { cutCalls, wastedMs, samples } = advice;
   return [
     hasUnusableWait(advice) && 'Its wait outlasts its callers',
+    advice.cutsGoodCalls && cutCalls === 0 && `Over 1% of ${nounOf(advice)}s need longer than the limit`,
     cutCalls > 0 && `${formatCount(cutCalls)} of ${plural(samples, nounOf(advice))} cut off`,
     wastedMs > 0 && `${formatDuration(wastedMs)} of waiting wasted`,
     wastedMs === 0 && soonerBy(advice) > 0 && `A hang would end ${formatDuration(soonerBy(advice))} sooner`,

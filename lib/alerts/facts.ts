@@ -35,13 +35,9 @@ export function windowQuery(from: number, to: number): Record<string, string> {
   return { from: iso(floorTo(from - MARGIN_MS, MINUTE)), to: iso(ceilTo(to + MARGIN_MS, MINUTE)) };
 }
 
-export function factsOf({ alert, server }: ServerAlert, baseUrl: string, now: number): AlertFacts {
-  const { id, rule, severity, version, since, firedAt, endedAt, resolvedAt, findings } = alert;
+export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertFacts {
+  const { id, rule, severity, version, since, firedAt, resolvedAt, findings } = alert;
   const { summary, tool, count, of, baseline } = headlineOf(findings);
-  const query = new URLSearchParams({
-    environment: server.environment,
-    ...windowQuery(since, endedAt ?? now),
-  });
   return {
     id,
     server: server.name,
@@ -62,6 +58,6 @@ export function factsOf({ alert, server }: ServerAlert, baseUrl: string, now: nu
     firedAt: iso(firedAt),
     resolvedAt: resolvedAt === null ? null : iso(resolvedAt),
     version,
-    url: `${baseUrl}/servers/${encodeURIComponent(server.name)}?${query.toString()}`,
+    url: `${baseUrl}/alerts/${id}`,
   };
 }

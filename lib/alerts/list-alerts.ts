@@ -57,7 +57,7 @@ function viewOf(
 ): AlertView {
   const { alert } = one;
   return {
-    ...factsOf(one, baseUrl, now),
+    ...factsOf(one, baseUrl),
     findings: alert.findings.map(
       ({ rule, severity, tool, summary, count, of, baseline, since, firedAt, clearedAt }) => {
         return {
@@ -123,4 +123,13 @@ export async function listAlerts(
     channels: channels.length,
     ...frameOf(range, now),
   };
+}
+
+export async function describeAlert(
+  db: Db,
+  setup: AlertSetup,
+  one: ServerAlert,
+  now: number,
+): Promise<AlertView> {
+  return viewOf(one, await readChannels(db, setup), await readSilences(db, now), setup.baseUrl, now);
 }

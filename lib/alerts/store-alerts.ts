@@ -40,7 +40,7 @@ export function idOf(given: string, what: string): string {
 
 export const isFiring: SQL = isNull(alerts.resolvedAt);
 
-async function findAlert(db: Db, given: string): Promise<Alert> {
+export async function findAlert(db: Db, given: string): Promise<Alert> {
   const [found] = await readAlerts(db, eq(alerts.id, idOf(given, 'alert')));
   if (!found) throw new RequestError(404, 'there is no alert with this id');
   return found.alert;

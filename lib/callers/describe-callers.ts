@@ -1,7 +1,10 @@
 import { defaultDeadlineOf } from '../../shim/src/jobs/hold';
 import type { CallerRow } from '../db/tuning-schema';
 import { groupBy } from '../group-by';
+import { DAY, HOUR } from '../time';
 import { type Deadline, deadlinesIn, isAtDeadline } from './deadlines';
+
+const RECENT_MS = 8 * DAY;
 
 export interface Caller {
   /** `null` for callers that give no name. */
@@ -17,10 +20,13 @@ export interface Caller {
   deadlineMs: number | null;
 }
 
-function describe(row: CallerRow, deadlines: readonly Deadline[]): Caller {
+function describe(row: CallerRow, deadlines: readonly Deadline[], now: number): Caller {
   const outlived = (ms: number): boolean => row.longestMs > ms && !isAtDeadline(row.longestMs, ms);
+  // Advice that kept under a deadline would never see it outlived, so a doubted one is soon forgotten.
   const metHere = ({ ms }: Deadline): boolean =>
-    row.departures.some(([at, left]) => isAtDeadline(left, ms) && !(outlived(ms) && row.longestAt > at));
+    row.departures.some(
+      ([at, left]) => isAtDeadline(left, ms) && !(outlived(ms) && (row.longestAt > at || at < now - HOUR)),
+    );
   // A deadline met on another tool holds here too, unless the client has waited longer or declares its own.
   const observed =
     deadlines.find(metHere) ?? deadlines.find(({ ms }) => row.configuredMs === null && !outlived(ms));
@@ -39,7 +45,7 @@ function describe(row: CallerRow, deadlines: readonly Deadline[]): Caller {
 }
 
 /** The callers of one server, by series id, the least patient first. */
-export function describeCallers(rows: readonly CallerRow[], since: number): Map<number, Caller[]> {
+export function describeCallers(rows: readonly CallerRow[], now: number): Map<number, Caller[]> {
   const deadlines = new Map(
     Array.from(
       groupBy(rows, (row) => row.client),
@@ -47,14 +53,14 @@ export function describeCallers(rows: readonly CallerRow[], since: number): Map<
     ),
   );
   const patience = ({ deadlineMs }: Caller): number => deadlineMs ?? Number.MAX_VALUE;
-  const recent = rows.filter(({ lastAt }) => lastAt >= since);
+  const recent = rows.filter(({ lastAt }) => lastAt >= now - RECENT_MS);
   return new Map(
     Array.from(
       groupBy(recent, (row) => row.seriesId),
       ([seriesId, own]) => [
         seriesId,
         own
-          .map((row) => describe(row, deadlines.get(row.client) ?? []))
+          .map((row) => describe(row, deadlines.get(row.client) ?? [], now))
           .toSorted((a, b) => patience(a) - patience(b)),
       ],
     ),

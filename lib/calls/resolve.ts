@@ -5,6 +5,8 @@ import { SECOND } from '../time';
 
 /** One request, however many spans describe it. */
 export interface Call {
+  /** The key of the row that names its server. A job has none. */
+  row?: string;
   serverId: number;
   seriesId: number;
   toolCall: boolean;
@@ -112,6 +114,7 @@ function resolveCall(chain: readonly SpanRow[], followUpOf: (row: SpanRow) => Sp
   const overrunMs =
     Math.max(0, ...servers.map((row) => (followUpOf(row) ?? row).durationMs)) - ending.durationMs;
   return {
+    row: rowKey(own.traceId, own.spanId, own.role),
     serverId: own.serverId ?? 0,
     seriesId: own.seriesId ?? 0,
     toolCall: own.toolCall,
@@ -130,8 +133,8 @@ function resolveCall(chain: readonly SpanRow[], followUpOf: (row: SpanRow) => Sp
   };
 }
 
-/** The calls that rows describe, by the key of each one's outermost span. */
-export function resolveCalls(rows: ReadonlyMap<string, SpanRow>): Map<string, Call> {
+/** The rows of each call, from the caller inwards. */
+export function chainsOf(rows: ReadonlyMap<string, SpanRow>): SpanRow[][] {
   const find = (traceId: string, spanId: string, role: SpanRow['role']): SpanRow | undefined =>
     rows.get(rowKey(traceId, spanId, role));
   const requests = [...rows.values()].filter(
@@ -155,15 +158,23 @@ export function resolveCalls(rows: ReadonlyMap<string, SpanRow>): Map<string, Ca
   }
 
   const inner = new Set(next.values());
-  const calls = new Map<string, Call>();
-  for (const head of requests.filter((row) => !inner.has(row))) {
-    const chain = [head];
-    for (let row = next.get(head); row; row = next.get(row)) chain.push(row);
-    const key = rowKey(head.traceId, head.spanId, head.role === 'lost' ? 'server' : head.role);
-    calls.set(
-      key,
-      resolveCall(chain, ({ traceId, spanId }) => find(traceId, spanId, 'follow_up')),
-    );
-  }
-  return calls;
+  return requests
+    .filter((row) => !inner.has(row))
+    .map((head) => {
+      const chain = [head];
+      for (let row = next.get(head); row; row = next.get(row)) chain.push(row);
+      return chain;
+    });
+}
+
+/** The calls that rows describe, by the key of each one's outermost span. */
+export function resolveCalls(rows: ReadonlyMap<string, SpanRow>): Map<string, Call> {
+  const followUpOf = ({ traceId, spanId }: SpanRow): SpanRow | undefined =>
+    rows.get(rowKey(traceId, spanId, 'follow_up'));
+  return new Map(
+    chainsOf(rows).map((chain) => {
+      const { traceId, spanId, role } = chain[0]!;
+      return [rowKey(traceId, spanId, role === 'lost' ? 'server' : role), resolveCall(chain, followUpOf)];
+    }),
+  );
 }

@@ -5,6 +5,7 @@ import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import { type SpanRow, spans } from '../db/schema';
 import { DAY, floorTo, HOUR } from '../time';
+import { marked, updateMarks } from './mark-calls';
 import { type Call, canContinue, resolveCalls, rowKey } from './resolve';
 
 /** A call to add to the rollups, or to take back out. */
@@ -41,7 +42,7 @@ function finder(tx: Db, column: PgColumn, recent: SQL): (links: Link[]) => Promi
 }
 
 /** The stored rows that share a call with the new ones. It follows ids, since one trace can be vast. */
-async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Map<string, SpanRow>> {
+export async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Map<string, SpanRow>> {
   const earliest = rows.reduce((start, row) => Math.min(start, row.endedAt - row.durationMs), Infinity);
   const recent = gte(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY));
   const byId = finder(tx, spans.spanId, recent);
@@ -76,10 +77,17 @@ export async function storeSpans(
   const after = new Map(before);
   const fresh = rows.filter((row) => !after.has(keyOf(row)) && after.set(keyOf(row), row));
   if (fresh.length === 0) return { fresh, changes: [] };
-  await tx.insert(spans).select(allOf(spans, fresh));
 
   const old = resolveCalls(before);
   const current = resolveCalls(after);
+  const wanted = marked(after, current.values());
+  await tx.insert(spans).select(
+    allOf(
+      spans,
+      fresh.map((row) => wanted.get(keyOf(row))!),
+    ),
+  );
+  await updateMarks(tx, before, wanted);
   const keys = new Set([...old.keys(), ...current.keys()]);
   return { fresh, changes: [...keys].flatMap((key) => difference(old.get(key), current.get(key))) };
 }

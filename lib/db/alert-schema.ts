@@ -38,6 +38,14 @@ export const alerts = pgTable(
   ],
 );
 
+/** What an incident's page shows, kept from when its window closed, since the calls behind it expire. */
+export const incidentRecords = pgTable('incident_records', {
+  alertId: hex128('alert_id')
+    .primaryKey()
+    .references(() => alerts.id, { onDelete: 'cascade' }),
+  story: jsonb('story').notNull(),
+});
+
 export const silences = pgTable('silences', {
   id: hex128('id').primaryKey(),
   server: text('server').notNull(),

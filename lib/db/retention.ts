@@ -85,7 +85,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
   await db.delete(callers).where(lt(callers.lastAt, now - KEEP.hours));
   await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
   await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
-  await db.delete(silences).where(lt(silences.expiresAt, now));
+  await db.delete(silences).where(lt(silences.expiresAt, now - KEEP.hours));
   await db.delete(sources).where(lt(sources.hour, now - KEEP.minutes));
 }
 

@@ -79,6 +79,19 @@ export const series = pgTable(
   (table) => [unique().on(table.serverId, table.kind, table.name)],
 );
 
+export interface SpanDetails {
+  requestId?: string;
+  protocolVersion?: string;
+  clientVersion?: string;
+  errorType?: string;
+  upstreamStatus?: number;
+  /** How many reports of progress there were, and the last one. */
+  progressCount?: number;
+  progress?: number;
+  total?: number;
+  message?: string;
+}
+
 // Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups that are kept long.
 export const spans = pgTable(
   'spans',
@@ -112,12 +125,24 @@ export const spans = pgTable(
     transport: text('transport'),
     client: text('client'),
     error: text('error'),
+    /** Only where a call failed or sent progress, since it would double the size of the rest. */
+    details: jsonb('details').$type<SpanDetails>(),
+    /** On one row of each call: what all of its rows come to. */
+    callOutcome: outcome('call_outcome'),
+    callAt: instant('call_at'),
+    callMs: doublePrecision('call_ms'),
   },
   (table) => [
     primaryKey({ columns: [table.traceId, table.spanId, table.role, table.day] }),
     index('spans_by_parent')
       .on(table.traceId, table.parentId)
       .where(sql`parent_id is not null`),
+    index('calls_by_time')
+      .on(table.serverId, table.callAt)
+      .where(sql`call_outcome is not null`),
+    index('calls_not_ok')
+      .on(table.serverId, table.callAt)
+      .where(sql`call_outcome <> 'ok'`),
     index('spans_cut_off')
       .on(table.serverId, table.endedAt)
       .where(sql`outcome in ('disconnected', 'lost')`),
@@ -163,6 +188,19 @@ export const minuteRollups = rollupTable<string>('minute_rollups');
 export const hourRollups = rollupTable<string>('hour_rollups');
 export const dayRollups = rollupTable<string>('day_rollups');
 export type RollupTable = typeof minuteRollups;
+
+/** Counts that never expire: see lib/metrics/totals.ts. */
+export const totals = pgTable(
+  'totals',
+  {
+    serverId: integer('server_id').notNull(),
+    seriesId: integer('series_id').notNull(),
+    key: text('key').notNull(),
+    value: doublePrecision('value').notNull(),
+    peak: doublePrecision('peak').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.key] })],
+);
 
 /** A call in a heartbeat. Ages count back from the heartbeat. */
 export interface ReportedCall {

@@ -1,7 +1,7 @@
 import { eq } from 'drizzle-orm';
 import type { Db } from '../db/database';
 import { type VersionHour, versionHours } from '../db/tuning-schema';
-import { MINUTE } from '../time';
+import { iso, MINUTE, type Range } from '../time';
 
 // A version that returns after this long, with a newer one begun meanwhile or just before, was rolled back to.
 const ABSENCE_MS = 10 * MINUTE;
@@ -35,3 +35,24 @@ export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[])
 export async function readRuns(db: Db, serverId: number): Promise<Run[]> {
   return runsOf(await db.select().from(versionHours).where(eq(versionHours.serverId, serverId)));
 }
+
+export interface Deploy {
+  /** When the version first reported. */
+  at: string;
+  version: string;
+  replaces: string;
+}
+
+/** Oldest first. */
+export function deploysIn(runs: readonly Run[], range: Range): Deploy[] {
+  return runs.flatMap(({ version, from }, at) => {
+    const replaces = runs[at - 1]?.version;
+    return replaces !== undefined && from >= range.from && from < range.to
+      ? { at: iso(from), version, replaces }
+      : [];
+  });
+}
+
+export const versionsOf = (runs: readonly Run[]): string[] => [
+  ...new Set(runs.map(({ version }) => version).toReversed()),
+];

@@ -51,6 +51,7 @@ export interface Condition {
 export interface Assessment {
   server: ServerRow;
   condition: Condition;
+  usual: Tally;
   circuits: Circuit[];
   instances: InstanceRow[];
 }
@@ -178,6 +179,12 @@ export async function assess(
       lastSeenAt: lastSeenAt === null ? null : iso(lastSeenAt),
       syntheticUntil: syntheticUntil === null ? null : iso(syntheticUntil),
     };
-    return { server, condition, circuits: live.instanceCircuits, instances: live.instances };
+    return {
+      server,
+      condition,
+      usual: usual(server.id),
+      circuits: live.instanceCircuits,
+      instances: live.instances,
+    };
   });
 }

@@ -3,6 +3,7 @@ import { type LimitChange, readLimitChanges } from '../advice/limit-changes';
 import { type Figures, figuresOf } from '../calls/stats';
 import type { Db } from '../db/database';
 import { series } from '../db/schema';
+import { type Deploy, deploysIn, readRuns } from '../deploys/runs';
 import { RequestError } from '../errors';
 import { cleanName } from '../ingest/names';
 import { type Bar, barsOf } from '../rollups/bars';
@@ -23,6 +24,7 @@ export interface Charts extends Frame {
   stepMs: number;
   points: Point[];
   histogram: Bar[];
+  deploys: Deploy[];
   limitChanges: LimitChange[];
 }
 
@@ -55,6 +57,7 @@ export async function chartServer(
     stepMs: step,
     points: stepsIn(range, step).map((at) => ({ at: iso(at), ...figuresOf(byTime.get(at) ?? emptyTally()) })),
     histogram: barsOf(rows.reduce((sum, { tally }) => addTally(sum, tally), emptyTally())),
+    deploys: deploysIn(await readRuns(db, server.id), range),
     limitChanges: await readLimitChanges(
       db,
       server.id,

@@ -7,7 +7,16 @@ import { alerts } from '../db/alert-schema';
 import type { Db } from '../db/database';
 import { jobEvents, jobs } from '../db/job-schema';
 import { lock, lockAll } from '../db/locks';
-import { aliases, catalogChanges, circuitChanges, instances, series, servers, spans } from '../db/schema';
+import {
+  aliases,
+  catalogChanges,
+  circuitChanges,
+  instances,
+  series,
+  servers,
+  spans,
+  totals,
+} from '../db/schema';
 import { callers, limitChanges, versionHours } from '../db/tuning-schema';
 import { RequestError } from '../errors';
 import { cleanEnvironment } from '../ingest/names';
@@ -64,6 +73,10 @@ async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
   await tx.execute(
     sql`update ${callers} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
   );
+  await tx.execute(sql`
+    insert into ${totals} select ${to}::int, new_id, key, value, peak from ${totals} join ${pairs} on old_id = series_id where server_id = ${from}
+    on conflict (server_id, series_id, key) do update set value = totals.value + excluded.value, peak = totals.peak + excluded.peak`);
+  await tx.delete(totals).where(eq(totals.serverId, from));
   await tx.delete(series).where(eq(series.serverId, from));
 }
 
@@ -88,11 +101,14 @@ async function moveRows(tx: Db, from: number, to: number): Promise<void> {
   await tx.update(aliases).set({ serverId: to }).where(eq(aliases.serverId, from));
 }
 
-const target = z.strictObject({ into: field(text(200)), environment: field(text(200).optional()) });
+export const mergeSchema = z.strictObject({
+  into: field(text(200)),
+  environment: field(text(200).optional()),
+});
 
 /** Moves a server's whole history into another, and sends whatever comes under its name there too. */
 export async function merge(db: Db, source: ServerRow, input: unknown, now: number): Promise<void> {
-  const { into, environment } = parse(target, input);
+  const { into, environment } = parse(mergeSchema, input);
   const { id: to } = await findServer(
     db,
     into,

@@ -2,6 +2,7 @@ import { eq } from 'drizzle-orm';
 import { badIn, figuresOf, share, type Stats } from '../calls/stats';
 import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
+import { readRuns, versionsOf } from '../deploys/runs';
 import { type CircuitChange, readCircuitHistory } from '../live/circuit-history';
 import { type Circuit, isRefusing } from '../live/circuits';
 import { widen } from '../rollups/grains';
@@ -36,6 +37,8 @@ export interface Instance extends Pick<
 
 export interface ServerDetail extends Frame, Stats, Condition {
   retired: boolean;
+  /** Those of the last 35 days, the most recently begun first. */
+  versions: string[];
   tools: ToolStats[];
   /** Each kind of job, whose `calls` are the jobs that ended. They are in none of the server's figures. */
   jobs: JobStats[];
@@ -95,6 +98,7 @@ export async function describeServer(
     ...statsOf({ id: ALL_TOOLS, name: server.name }),
     ...condition,
     retired: (server.retiredAt ?? -1) >= (server.lastSeenAt ?? 0),
+    versions: versionsOf(await readRuns(db, server.id)),
     tools: tools.toSorted((a, b) => trouble(b) - trouble(a)),
     jobs: names
       .filter(({ kind }) => kind === 'job')

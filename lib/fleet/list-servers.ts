@@ -9,6 +9,7 @@ import { assess, type Condition, readServerTallies } from './assess';
 import { readServers } from './find-server';
 import { type Frame, frameOf } from './frame';
 import { worstFirst } from './status';
+import { waitingLostMs } from './waiting-lost';
 
 const SPARKLINE_POINTS = 30;
 
@@ -18,6 +19,7 @@ export interface Sparkline {
 }
 
 export interface FleetServer extends Stats, Condition {
+  waitingLostMs: number;
   sparkline: Sparkline;
 }
 
@@ -48,13 +50,20 @@ export async function listServers(
   ]);
 
   const steps = stepsIn(range, step);
-  const rows = assessments.map(({ server: { id, name, environment }, condition }): FleetServer => {
+  const rows = assessments.map(({ server: { id, name, environment }, condition, usual }): FleetServer => {
     const sparkline = { calls: steps.map(() => 0), bad: steps.map(() => 0) };
     for (const [at, calls, bad] of points.get(id) ?? []) {
       sparkline.calls[steps.indexOf(at)] = calls;
       sparkline.bad[steps.indexOf(at)] = bad;
     }
-    return { name, environment, ...figuresOf(totals(id)), ...condition, sparkline };
+    return {
+      name,
+      environment,
+      ...figuresOf(totals(id)),
+      ...condition,
+      waitingLostMs: waitingLostMs(totals(id), usual),
+      sparkline,
+    };
   });
   return {
     ...frameOf(range, now),

@@ -3,7 +3,7 @@ import type { Db } from '../db/database';
 import { RequestError, rootCause } from '../errors';
 import { findServer, type ServerRow } from '../fleet/find-server';
 import { runtime } from '../runtime';
-import { parseQuery, type Query } from './query';
+import { parseQuery, type Query, refuseUnknown } from './query';
 
 export interface Asking {
   db: Db;
@@ -38,7 +38,11 @@ export async function attempt<Data>(
 }
 
 export async function answer(request: Request, read: (asking: Asking) => Promise<object>): Promise<Response> {
-  const result = await attempt(new URL(request.url).searchParams, read);
+  const params = new URL(request.url).searchParams;
+  const result = await attempt(params, (asking) => {
+    refuseUnknown(params);
+    return read(asking);
+  });
   const body = 'data' in result ? result.data : result.failure;
   return Response.json(body, { status: result.status, headers: { 'cache-control': 'no-store' } });
 }
@@ -52,4 +56,11 @@ export function serverRoute<Params = object>(
       const params = await context.params;
       return read(await findServer(asking.db, params.name, asking.query.environment), asking, params);
     });
+}
+
+/** The handler for a route that ends in `{id}`. */
+export function itemRoute(
+  read: (id: string, asking: Asking) => Promise<object>,
+): (request: Request, context: { params: Promise<{ id: string }> }) => Promise<Response> {
+  return (request, context) => answer(request, async (asking) => read((await context.params).id, asking));
 }

@@ -6,11 +6,11 @@ import { readLimited } from './read-limited';
 const MAX_BODY_BYTES = 64 * 1024;
 
 /** A page of another site can make a browser send a form or a bare POST here, but neither JSON nor our own origin. */
-function refuseOtherSites({ headers }: Request): void {
+export function isFromOtherSite({ headers }: Request): boolean {
   const origin = headers.get('origin');
-  const isOwn =
-    origin === null || (URL.canParse(origin) && new URL(origin).host === headers.get('host')?.toLowerCase());
-  if (!isOwn) throw new RequestError(403, "changes are taken only from Tailwatch's own pages");
+  return (
+    origin !== null && !(URL.canParse(origin) && new URL(origin).host === headers.get('host')?.toLowerCase())
+  );
 }
 
 async function readJson(request: Request): Promise<unknown> {
@@ -36,7 +36,8 @@ export function changeRoute(
 ): (request: Request, context: { params: Promise<{ id?: string }> }) => Promise<Response> {
   return (request, context) =>
     answer(request, async (asking) => {
-      refuseOtherSites(request);
+      if (isFromOtherSite(request))
+        throw new RequestError(403, "changes are taken only from Tailwatch's own pages");
       return (
         (await change({ ...asking, body: await readJson(request), id: (await context.params)?.id ?? '' })) ??
         {}

@@ -1,12 +1,13 @@
-import { ATTR, CONNECT, ROLE, TOOL_CALL } from '../../shim/src/conventions';
+import { ATTR, CONNECT, type Outcome, ROLE, TOOL_CALL } from '../../shim/src/conventions';
+import type { SpanDetails } from '../db/schema';
 import type { OtlpSpan } from '../otlp/span';
 import { classify } from './classify';
 import type { Reading } from './dialects';
 import { cleanName, OTHER, unnamedServer } from './names';
-import { readJob } from './read-job';
+import { readJob, readProgress } from './read-job';
 import { originOf, type Timing, timingOf } from './read-origin';
 import type { Signal, SpanFacts, Subject } from './signal';
-import { clientName, label, milliseconds, text } from './values';
+import { clientName, count, label, milliseconds, prose, text, withoutNulls } from './values';
 
 const TRANSPORTS = new Map([
   ['pipe', 'stdio'],
@@ -30,6 +31,22 @@ function subjectOf({ attributes }: OtlpSpan, reading: Reading): Subject {
   return { kind: 'tool', name: cleanName(reading.tool) || OTHER, registered, ...(declares && { declared }) };
 }
 
+function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | null {
+  if (outcome === 'ok' && !attributes.has(ATTR.progressCount)) return null;
+  const { progress, total, message } = readProgress(attributes);
+  return withoutNulls({
+    requestId: prose(attributes, ATTR.requestId, 100),
+    protocolVersion: label(attributes, ATTR.protocolVersion),
+    clientVersion: clientName(attributes, ATTR.clientVersion),
+    errorType: prose(attributes, ATTR.errorType, 100),
+    upstreamStatus: count(attributes, ATTR.upstreamStatus) || null,
+    progressCount: count(attributes, ATTR.progressCount) || null,
+    progress,
+    total,
+    message,
+  });
+}
+
 export function factsOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanFacts {
   const { attributes, resource } = span;
   const isClient = reading.side === 'client';
@@ -43,6 +60,7 @@ export function factsOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanF
     named: !isClient || reading.server !== undefined,
     toolCall: false,
     atDeadline: false,
+    details: detailsOf(span, classification.outcome),
     wait: attributes.get(ATTR.wait) === true,
     limitMs: milliseconds(attributes, ATTR.limitMs) || null,
     firstProgressMs: milliseconds(attributes, ATTR.firstProgressMs),

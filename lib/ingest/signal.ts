@@ -18,7 +18,7 @@ export interface Origin extends ServerName {
   at: number;
 }
 
-export type SpanFacts = Omit<SpanRow, 'day' | 'serverId' | 'seriesId'>;
+export type SpanFacts = Omit<SpanRow, 'day' | 'serverId' | 'seriesId' | 'callOutcome' | 'callAt' | 'callMs'>;
 
 export interface Subject {
   kind: 'tool' | 'method' | 'job';

@@ -1,4 +1,5 @@
 import { markDeadlines, noteCallers } from '../callers/store-callers';
+import { UNMARKED } from '../calls/mark-calls';
 import { storeSpans } from '../calls/store-spans';
 import { allOf } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -12,6 +13,7 @@ import type { JobSighting } from '../jobs/fold';
 import { storeJobs } from '../jobs/store-jobs';
 import { LIMITS } from '../limits';
 import { countReceived, storeHeartbeats } from '../live/store-heartbeats';
+import { addToTotals } from '../metrics/totals';
 import { applyChanges } from '../rollups/apply';
 import { type Catalog, STALE } from './catalog';
 import { type Declaration, noteJobSettings, noteLimits, noteServers } from './declarations';
@@ -39,6 +41,7 @@ class Rows {
     if (signal.type === 'follow_up') {
       this.spans.push({
         ...signal.span,
+        ...UNMARKED,
         day: storageDay(signal.span.endedAt, this.now),
         serverId: null,
         seriesId: null,
@@ -63,7 +66,13 @@ class Rows {
     else if (signal.type === 'limit') this.limits.push({ ...signal.change, serverId });
     else if (signal.type === 'request') {
       const seriesId = this.catalog.seriesId(serverId, signal.subject) ?? null;
-      const row = { ...signal.span, day: storageDay(signal.span.endedAt, this.now), serverId, seriesId };
+      const row = {
+        ...signal.span,
+        ...UNMARKED,
+        day: storageDay(signal.span.endedAt, this.now),
+        serverId,
+        seriesId,
+      };
       this.spans.push(row);
       if (signal.subject.declared) this.declaring.push({ ...row, ...signal.subject.declared });
     }
@@ -116,6 +125,7 @@ export async function storeBatches(
       await noteJobSettings(tx, rows.jobs);
       await noteServers(tx, rows.origins);
       await noteVersions(tx, rows.origins);
+      await addToTotals(tx, changes);
       await noteCallers(tx, changes);
       await noteLimits(tx, rows.declaring);
       await storeHeartbeats(tx, rows.beats);

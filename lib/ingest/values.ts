@@ -55,3 +55,8 @@ export function oneOf<Value extends string>(
 export function hexId(value: string, length: 16 | 32): string | null {
   return value.length === length && /^[\da-f]+$/.test(value) && /[^0]/.test(value) ? value : null;
 }
+
+export const withoutNulls = <Values extends object>(
+  values: Values,
+): { [Key in keyof Values]?: NonNullable<Values[Key]> } =>
+  Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null)) as object;

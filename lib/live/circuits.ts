@@ -78,6 +78,10 @@ export function circuitName({ caller, tool }: Pick<Circuit, 'caller' | 'tool'>):
   return tool === WHOLE_SERVER ? 'The server’s circuit' : tool;
 }
 
+/** The same, to stand alone. */
+export const circuitTitle = (circuit: Pick<Circuit, 'caller' | 'tool'>): string =>
+  circuit.tool === WHOLE_SERVER ? circuitName(circuit) : `The circuit of ${circuit.tool}`;
+
 /** "open on 2 of 5 instances" */
 export function describeCircuits({ state, instances, ofInstances }: ToolCircuits): string {
   return `${state.replace('_', '-')} on ${instances} of ${plural(ofInstances, 'instance')}`;

@@ -3,6 +3,7 @@ import type { Db } from '../db/database';
 import { type InstanceRow, instances, servers } from '../db/schema';
 import type { Ingest } from '../ingest/queue';
 import type { ServerName, Signal } from '../ingest/signal';
+import { withoutNulls } from '../ingest/values';
 import { findLostJobs } from '../jobs/find-lost';
 import { DAY, iso, SECOND } from '../time';
 
@@ -20,34 +21,50 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
   const { instance, version, transport, sentAt } = beat;
   return beat.calls
     .filter((call) => call.outcome === null)
-    .map(({ traceId, spanId, parentId, tool, client, limitMs, wait, proxy, elapsedMs }) => ({
-      type: 'request',
-      origin: { ...server, version, synthetic: false, byCaller: false, at: sentAt },
-      subject: { kind: 'tool', name: tool, registered: false },
-      span: {
+    .map(
+      ({
         traceId,
         spanId,
         parentId,
-        role: 'lost',
-        outcome: 'lost',
-        endedAt: sentAt,
-        durationMs: elapsedMs,
-        layer: proxy ? 'proxy' : 'shim',
-        blind: false,
-        named: true,
-        toolCall: true,
-        unexplained: false,
-        atDeadline: false,
-        firstProgressMs: null,
-        error: null,
-        wait,
-        limitMs,
-        instance,
-        version,
-        transport,
+        tool,
         client,
-      },
-    }));
+        limitMs,
+        wait,
+        proxy,
+        elapsedMs,
+        progress,
+        total,
+        message,
+      }) => ({
+        type: 'request',
+        origin: { ...server, version, synthetic: false, byCaller: false, at: sentAt },
+        subject: { kind: 'tool', name: tool, registered: false },
+        span: {
+          traceId,
+          spanId,
+          parentId,
+          role: 'lost',
+          outcome: 'lost',
+          endedAt: sentAt,
+          durationMs: elapsedMs,
+          layer: proxy ? 'proxy' : 'shim',
+          blind: false,
+          named: true,
+          toolCall: true,
+          unexplained: false,
+          atDeadline: false,
+          firstProgressMs: null,
+          error: null,
+          details: withoutNulls({ progress, total, message }),
+          wait,
+          limitMs,
+          instance,
+          version,
+          transport,
+          client,
+        },
+      }),
+    );
 }
 
 /** Notices instances that have stopped reporting. Time in which it could not have heard them does not count. */

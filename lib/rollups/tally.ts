@@ -53,7 +53,12 @@ export function emptyTally(): Tally {
   };
 }
 
-export function addCall(tally: Tally, call: Call, sign: 1 | -1, withLatency: boolean): void {
+export const isLatency = (outcome: Outcome): boolean => (HISTOGRAM_OF[outcome] ?? 'cutOff') !== 'cutOff';
+
+type Counted = Pick<Call, 'outcome' | 'inferred' | 'blind' | 'overrunMs' | 'durationMs'>;
+
+/** `sign`: how many such calls to add, or to take back out. */
+export function addCall(tally: Tally, call: Counted, sign: number, withLatency: boolean): void {
   tally[call.outcome] += sign;
   if (call.inferred) tally.inferred += sign;
   if (call.blind) tally.blind += sign;

@@ -123,6 +123,13 @@ async function readShortfalls(db: Db, now: number): Promise<Shortfall[]> {
     .slice(0, 100);
 }
 
+export async function databaseBytes(db: Db): Promise<number> {
+  const [size] = await db
+    .select({ bytes: sql<number>`bytes::float8` })
+    .from(sql`pg_database_size(current_database()) as bytes`);
+  return size?.bytes ?? 0;
+}
+
 export async function describeStatus(
   db: Db,
   ingest: Ingest,
@@ -130,9 +137,6 @@ export async function describeStatus(
   now: number,
 ): Promise<SystemStatus> {
   const into = { name: servers.name, environment: servers.environment };
-  const [size] = await db
-    .select({ bytes: sql<number>`bytes::float8` })
-    .from(sql`pg_database_size(current_database()) as bytes`);
   const retired = await db.select().from(servers).where(isRetired).orderBy(servers.name);
   return {
     sources: await readSources(db, now),
@@ -148,6 +152,6 @@ export async function describeStatus(
       retiredAt: iso(retiredAt ?? 0),
     })),
     ingest: ingest.lag,
-    database: { description, bytes: size?.bytes ?? 0 },
+    database: { description, bytes: await databaseBytes(db) },
   };
 }

@@ -12,6 +12,7 @@ import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
 import type { RequestFacts } from './call.js';
 import { ATTR, type Outcome, ROLE, TOOL_CALL } from './conventions.js';
 import type { Policy } from './policy.js';
+import type { Progress } from './progress-channel.js';
 import { scrub, shorten, withoutArguments } from './scrub.js';
 import type { SpanSource } from './span-source.js';
 import { messageOf, upstreamLabel } from './upstream.js';
@@ -104,7 +105,21 @@ export class CallSpan {
     return scrub(withoutArguments(text, this.request.args));
   }
 
-  end(verdict: Verdict, durationMs: number, progress?: { count: number; firstMs?: number }): void {
+  progressAttributes(latest: Progress | undefined): Attributes {
+    return {
+      [ATTR.progress]: latest?.progress,
+      [ATTR.progressTotal]: latest?.total,
+      // A wait passes on a job's message, which may quote arguments that this call never saw.
+      [ATTR.progressMessage]:
+        latest?.message && !this.request.wait ? this.exportable(latest.message) : undefined,
+    };
+  }
+
+  end(
+    verdict: Verdict,
+    durationMs: number,
+    progress?: { count: number; firstMs?: number; latest?: Progress },
+  ): void {
     const { request } = this;
     const { outcome, rpcCode } = verdict;
     const invented = outcome === 'caller_error' && request.registered === false;
@@ -138,6 +153,7 @@ export class CallSpan {
       [ATTR.upstreamStatus]: verdict.upstream?.status,
       [ATTR.progressCount]: progress?.count || undefined,
       [ATTR.firstProgressMs]: progress?.firstMs,
+      ...this.progressAttributes(progress?.latest),
     });
     if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: this.#describe(verdict) });
     this.#span.end(this.#after(durationMs));

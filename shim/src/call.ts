@@ -79,10 +79,10 @@ export class Call {
     if (!this.ending || !this.monitor.running.has(this)) return;
     const answered = ['ok', 'error'].includes(this.ending.verdict.outcome);
     const verdict: Verdict = undelivered && answered ? { outcome: 'disconnected' } : this.ending.verdict;
-    const { firstAt, count } = this.progress;
+    const { firstAt, count, latest } = this.progress;
     const firstMs = firstAt === undefined ? undefined : firstAt - this.startedAt;
     this.monitor.ended(this);
-    this.span.end(verdict, this.ending.at - this.startedAt, { count, firstMs });
+    this.span.end(verdict, this.ending.at - this.startedAt, { count, firstMs, latest });
   }
 
   end(verdict: Verdict): void {

@@ -37,11 +37,7 @@ export function runningAttributes(call: Call, now: number): Attributes {
     [ATTR.tool]: bounded(call.request.tool),
     [ATTR.elapsedMs]: now - call.startedAt,
     [ATTR.outcome]: call.ending?.verdict.outcome,
-    [ATTR.progress]: latest?.progress,
-    [ATTR.progressTotal]: latest?.total,
-    // A wait passes on a job's message, which may quote arguments that this call never saw.
-    [ATTR.progressMessage]:
-      latest?.message && !call.request.wait ? call.span.exportable(latest.message) : undefined,
+    ...call.span.progressAttributes(latest),
     [ATTR.progressAgeMs]: latest && now - latest.at,
   };
 }

@@ -5,8 +5,10 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
+import { chromium } from '@playwright/test';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, test } from 'vitest';
+import playwright from '../../playwright.config';
 import { cleanUp, later } from '../../shim/test/support/harness';
 import { startReceiver } from '../../shim/test/support/receiver';
 import { startDashboard } from '../support/command';
@@ -69,6 +71,21 @@ async function expectToServe(project, expect) {
   await dashboard.stop();
 }
 
+async function expectToFindTheDeploy(link, expect) {
+  const browser = await chromium.launch(playwright.use.launchOptions);
+  later(() => browser.close());
+  const page = await browser.newPage({ viewport: { width: 375, height: 700 }, hasTouch: true });
+  page.setDefaultTimeout(120_000);
+  await page.goto(link);
+  await page.getByText(/^\d+% of timeouts are on 1\.4\.1, which has/).waitFor();
+  await page.getByRole('link', { name: 'See these timeouts' }).tap();
+  await page.waitForURL(/\/calls\?.*version=1\.4\.1/);
+  await page.getByRole('link', { name: 'place_order' }).first().tap();
+  expect(await page.getByRole('region', { name: 'Attributes' }).textContent()).toContain('Version1.4.1');
+  expect(await page.getByRole('main').textContent()).toContain('The server’s deadline cut it off after 2');
+  await browser.close();
+}
+
 test.concurrent('installed from its tarball, the dashboard serves and the demo tells its story', async ({
   expect,
   onTestFinished,
@@ -92,7 +109,7 @@ test.concurrent('installed from its tarball, the dashboard serves and the demo t
         Object.values(await fleet()).filter((server) => server.liveInstances > 0 && server.syntheticUntil),
       patiently,
     )
-    .toHaveLength(12);
+    .toHaveLength(13);
   await expect
     .poll(async () => (await fleet()).crm.status.reason, patiently)
     .toMatch(/open on 1 of 2 instances.*HTTP 424/);
@@ -106,6 +123,10 @@ test.concurrent('installed from its tarball, the dashboard serves and the demo t
     .poll(async () => (await demo.get('/api/v1/servers/everything')).toolCircuits, patiently)
     .toMatchObject([{ caller: 'planner' }]);
 
+  const link = () => hook.requests.find(({ json }) => json.data.server === 'checkout')?.json.data.url;
+  await expect.poll(link, patiently).toBeDefined();
+  await expectToFindTheDeploy(link(), expect);
+
   afterBillingFired();
   await expect
     .poll(() => hook.about('billing'), { ...patiently, timeout: 300_000 })
@@ -115,7 +136,7 @@ test.concurrent('installed from its tarball, the dashboard serves and the demo t
     return data.servers ?? data.server;
   });
   expect(
-    paged.filter((name) => !['billing', 'crm', 'browser', 'music', 'everything'].includes(name)),
+    paged.filter((name) => !['billing', 'checkout', 'crm', 'browser', 'music', 'everything'].includes(name)),
   ).toEqual([]);
 
   expect(await demo.stop('SIGINT')).toEqual([0, null]);

@@ -30,7 +30,7 @@ export async function createDatabase() {
 }
 
 const TABLES =
-  'servers, series, spans, minute_rollups, hour_rollups, day_rollups, instances, circuit_changes, sources, aliases, catalog_changes, jobs, job_events, tick_rollups, alerts, silences, rule_settings, channels, deliveries, callers, version_hours, limit_changes';
+  'servers, series, spans, minute_rollups, hour_rollups, day_rollups, instances, circuit_changes, sources, aliases, catalog_changes, jobs, job_events, tick_rollups, alerts, silences, rule_settings, channels, deliveries, callers, version_hours, limit_changes, totals, incident_records';
 
 /** An empty database for each test, with ingest and the queries on a clock that the test sets. */
 export function useStore(engine) {

@@ -56,3 +56,9 @@ export const calls = (end, counts, fields) =>
   Object.entries(counts).flatMap(([outcome, count]) =>
     many(count, (at) => ({ end: end - 1 - at, ms: 300, outcome, ...fields })),
   );
+
+export const healthy = (end) => calls(end, { ok: 5 });
+export const failing = (end) => calls(end, { ok: 4, timeout: 1 });
+export const outage = (end) => calls(end, { timeout: 5 });
+export const told = async (watching) =>
+  (await watching.notices()).map(({ type, repeat }) => (repeat ? 'repeat' : type.slice(6)));

@@ -29,7 +29,7 @@ export default async function ServerPage(props: Props): Promise<ReactNode> {
       const server = await findServer(db, name, query.environment);
       const [detail, charts, advice, running, alerts] = await Promise.all([
         describeServer(db, server, query.range, now),
-        chartServer(db, server, query, now),
+        chartServer(db, server, { range: query.range, job: query.job }, now),
         adviseServer(db, server, now),
         listRunning(db, [server], now),
         listAlerts(

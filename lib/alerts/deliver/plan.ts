@@ -42,7 +42,7 @@ function noticeOf(
   repeat: boolean,
   { baseUrl, now }: Situation,
 ): Notice {
-  const alerts = about.map((one) => factsOf(one, baseUrl, now));
+  const alerts = about.map((one) => factsOf(one, baseUrl));
   const since = Math.min(...about.map(({ alert }) => alert.since));
   const fleet = new URLSearchParams({ environment: alerts[0]!.environment, ...windowQuery(since, now) });
   return {

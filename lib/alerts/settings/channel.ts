@@ -53,7 +53,7 @@ export const secret = z
     'must be base64, with or without whsec_ before it: make one with `openssl rand -base64 32`',
   );
 
-const schema = z.strictObject({
+export const channelSchema = z.strictObject({
   name: field(text(100)),
   type: field(choice(CHANNEL_TYPES)),
   url: field(address.optional()),
@@ -71,7 +71,7 @@ export function parseChannel(
   at: readonly PropertyKey[] = [],
   old?: ChannelSetting,
 ): ChannelSetting {
-  const given = parse(schema, input, at);
+  const given = parse(channelSchema, input, at);
   const kept = old?.type === given.type ? old : undefined;
   // A routing key is sent as it is, so it must not follow a change of address.
   const routingKey = given.routingKey ?? (given.url ? undefined : kept?.routingKey);

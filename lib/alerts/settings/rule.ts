@@ -41,6 +41,8 @@ const threshold = z.strictObject({
   tool: field(text(200).optional()),
 });
 
+export const ruleSchema = z.union([override, threshold]);
+
 export function parseRule(input: unknown, at: readonly PropertyKey[] = []): RuleSetting {
   parse(z.object({}), input, at);
   if (parse(field(choice(RULE_NAMES)), fieldOf(input, 'rule'), [...at, 'rule']) !== 'threshold')

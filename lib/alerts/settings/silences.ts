@@ -1,4 +1,4 @@
-import { eq } from 'drizzle-orm';
+import { and, eq, gt } from 'drizzle-orm';
 import { z } from 'zod';
 import { silences } from '../../db/alert-schema';
 import type { Db } from '../../db/database';
@@ -12,7 +12,7 @@ const LONGEST_MS = 30 * DAY;
 
 export type SilenceView = Omit<Silence, 'createdAt' | 'expiresAt'> & { createdAt: string; expiresAt: string };
 
-const schema = z.strictObject({
+export const silenceSchema = z.strictObject({
   // No default, so that a slip cannot silence the whole fleet.
   server: field(text(200)),
   environment: pattern,
@@ -38,7 +38,7 @@ export const listSilences = async (db: Db, now: number): Promise<SilenceView[]> 
   (await readSilences(db, now)).map(viewOf);
 
 export async function addSilence(db: Db, input: unknown, now: number): Promise<SilenceView> {
-  const { minutes, rule = null, ...rest } = parse(schema, input);
+  const { minutes, rule = null, ...rest } = parse(silenceSchema, input);
   const silence = {
     id: newId(),
     ...rest,
@@ -50,6 +50,10 @@ export async function addSilence(db: Db, input: unknown, now: number): Promise<S
   return viewOf(silence);
 }
 
-export async function endSilence(db: Db, id: string): Promise<void> {
-  await db.delete(silences).where(eq(silences.id, idOf(id, 'silence')));
+/** It stays on record, for the timelines of incidents. */
+export async function endSilence(db: Db, id: string, now: number): Promise<void> {
+  await db
+    .update(silences)
+    .set({ expiresAt: now })
+    .where(and(eq(silences.id, idOf(id, 'silence')), gt(silences.expiresAt, now)));
 }

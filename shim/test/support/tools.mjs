@@ -89,7 +89,8 @@ export const TOOLS = {
     async (args, context) => {
       const { partial, progress } = reporter(context);
       for (let at = 0; at < 20; at++)
-        void (at === 10 ? progress({ progress: 1, total: 2 }) : partial(`MARKER-PARTIAL ${at}`));
+        if (at === 10) void progress({ progress: 1, total: 2 });
+        else void partial(`MARKER-PARTIAL ${at}`);
       await gate(args.gate).opened;
       return text('streamed');
     },

@@ -1,0 +1,175 @@
+'use client';
+
+import Link from 'next/link';
+import type { ReactNode } from 'react';
+import type { CallDetail, Side } from '@/lib/calls/describe-call';
+import { costInWords, startOf } from '@/lib/calls/trace-words';
+import { formatDuration, plural } from '@/lib/format';
+import { iso, MINUTE } from '@/lib/time';
+import type { Outcome } from '@/shim/src/conventions';
+import { Moment } from '../clock';
+import { callsHref, serverHref, toolHref } from '../links';
+import { describeProgress } from '../progress';
+import { Section } from '../section';
+import { Shell } from '../shell';
+import { SLOW_POLL_MS, useLive } from '../use-live';
+import { OutcomeMark } from './outcome-mark';
+import { type Stretch, Waterfall } from './waterfall';
+
+const AROUND_MS = 15 * MINUTE;
+
+const ENDINGS: Record<Outcome, string> = {
+  ok: 'It returned a result',
+  error: 'It failed',
+  caller_error: 'It was refused for an unknown tool or bad arguments',
+  timeout: 'The server’s deadline cut it off',
+  client_timeout: 'The caller’s deadline cut it off',
+  cancelled: 'The caller cancelled it',
+  disconnected: 'The caller went away',
+  rejected: 'An open circuit refused it',
+  lost: 'Its process died',
+};
+
+const SIDES: Record<Side['side'], string> = {
+  caller: 'Caller',
+  proxy: 'Wrapper or gateway',
+  server: 'Server',
+  handler: 'Handler, which worked on',
+};
+
+function stretchOf({ side, outcome, startedAt, durationMs, limitMs, instance }: Side): Stretch {
+  const note = [limitMs !== null && `limit ${formatDuration(limitMs)}`, instance].filter(Boolean).join(' · ');
+  return { name: SIDES[side], note, outcome, start: Date.parse(startedAt), durationMs };
+}
+
+function progressOf({ details, firstProgressMs }: CallDetail): string | undefined {
+  const { progressCount, progress = null, total = null, message = null } = details;
+  const parts = [
+    progressCount && plural(progressCount, 'report'),
+    firstProgressMs !== null && `the first after ${formatDuration(firstProgressMs)}`,
+    (progress ?? message) !== null && `the last ${describeProgress({ progress, total, message })}`,
+  ];
+  return parts.filter(Boolean).join(', ') || undefined;
+}
+
+function Attributes({ call, around }: { call: CallDetail; around: { from: string; to: string } }): ReactNode {
+  const { server, environment, details } = call;
+  const alike = (key: 'version' | 'client' | 'transport' | 'instance'): ReactNode =>
+    call[key] && (
+      <Link
+        href={callsHref({ server, environment, ...around, [key]: call[key] })}
+        prefetch={false}
+        className="link"
+      >
+        {call[key]}
+      </Link>
+    );
+  const facts = {
+    Version: alike('version'),
+    Instance: alike('instance'),
+    Transport: alike('transport'),
+    Client: alike('client'),
+    'Client version': details.clientVersion,
+    Progress: progressOf(call) ?? 'None reported',
+    'Error type': details.errorType,
+    'Upstream status': details.upstreamStatus,
+    Protocol: details.protocolVersion,
+    'Request id': details.requestId,
+    'Trace id': call.traceId,
+  };
+  return (
+    <Section title="Attributes" aside="Arguments and results are never recorded">
+      <dl className="grid grid-cols-2 gap-3 px-3 pt-1 pb-3 lg:grid-cols-4">
+        {Object.entries(facts).map(
+          ([label, value]) =>
+            value && (
+              <div key={label} className="wrap-anywhere">
+                <dt className="text-xs text-soft">{label}</dt>
+                <dd>{value}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+    </Section>
+  );
+}
+
+export function CallView({ initial }: { initial: CallDetail }): ReactNode {
+  // The other side's span, or the rest of the plan, may still be on its way.
+  const live = useLive(`/api/v1/calls/${initial.id}`, initial, SLOW_POLL_MS);
+  const call = live.data;
+  const { tool, server, environment, outcome, endedAt, error, sides, trace, traceUrl } = call;
+  const at = Date.parse(endedAt);
+  const around = { from: iso(at - AROUND_MS), to: iso(at + AROUND_MS) };
+  return (
+    <Shell feeds={[live]} section="calls">
+      <div className="flex flex-wrap items-start justify-between gap-3">
+        <div className="min-w-0 flex-1 basis-80 wrap-anywhere">
+          <div className="flex flex-wrap items-center gap-x-3 gap-y-1">
+            <h1 className="text-xl">
+              <Link href={serverHref(call, around)} prefetch={false} className="name">
+                {server}
+              </Link>
+              {' · '}
+              <Link
+                href={
+                  call.toolCall
+                    ? toolHref(call, around)
+                    : callsHref({ server, environment, method: tool, ...around })
+                }
+                prefetch={false}
+                className="name"
+              >
+                {tool}
+              </Link>
+            </h1>
+            <OutcomeMark outcome={outcome} />
+            <span className="tag truncate">{environment}</span>
+          </div>
+          <p className="mt-1">
+            {ENDINGS[outcome]} after {formatDuration(call.durationMs)}, at <Moment at={endedAt} seconds />.
+            {call.inferred && ' That is inferred from the moment at which the caller left.'}
+          </p>
+        </div>
+        {traceUrl && (
+          <a href={traceUrl} rel="noreferrer" className="button">
+            Open the trace
+          </a>
+        )}
+      </div>
+      {error && (
+        <Section title="Error">
+          <p className="px-3 pt-1 pb-3 font-mono text-[13px] wrap-anywhere">{error}</p>
+        </Section>
+      )}
+      <Attributes call={call} around={around} />
+      <Section
+        title="Timing"
+        aside={
+          sides.some(({ side }) => side === 'caller')
+            ? sides.length > 1
+              ? 'Each side by its own clock'
+              : 'Only the caller reported it'
+            : 'The caller sent no span'
+        }
+      >
+        <Waterfall stretches={sides.map(stretchOf)} />
+      </Section>
+      {trace.length > 1 && (
+        <Section title="The trace’s calls">
+          <p className="px-3 pb-2 wrap-anywhere">{costInWords(trace)}</p>
+          <Waterfall
+            stretches={trace.map((one) => ({
+              name: `${one.server} · ${one.tool}`,
+              href: one.id === call.id ? undefined : `/calls/${one.id}`,
+              isCurrent: one.id === call.id,
+              outcome: one.outcome,
+              start: startOf(one),
+              durationMs: one.durationMs,
+            }))}
+          />
+        </Section>
+      )}
+    </Shell>
+  );
+}

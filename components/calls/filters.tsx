@@ -1,0 +1,111 @@
+import { type ReactNode, useState } from 'react';
+import { formatDuration } from '@/lib/format';
+import { TIMED } from '../figures';
+import type { Params } from '../links';
+import { OUTCOME_STYLES } from '../outcomes';
+import { useUrl } from '../use-url';
+
+const LABELS = {
+  server: 'Server',
+  environment: 'Environment',
+  tool: 'Tool',
+  version: 'Version',
+  client: 'Client',
+  transport: 'Transport',
+  instance: 'Instance',
+  minMs: 'At least',
+  maxMs: 'Under',
+  trace: 'Trace',
+  method: 'Method',
+};
+
+export const FILTER_PARAMS = ['outcome', ...Object.keys(LABELS)];
+
+const OUTCOMES: Record<string, string> = {
+  '': 'Every outcome',
+  bad: 'Bad calls',
+  timeouts: 'All timeouts',
+  [TIMED]: 'OK and timeouts',
+  ...Object.fromEntries(Object.entries(OUTCOME_STYLES).map(([key, { label }]) => [key, label])),
+};
+
+const isDuration = (key: string): boolean => key.endsWith('Ms');
+
+export function Filters({ onChange }: { onChange: (filter: Params) => void }): ReactNode {
+  const url = useUrl();
+  const [key, setKey] = useState('server');
+  const [text, setText] = useState('');
+  const outcome = url.get('outcome') ?? '';
+  return (
+    <div className="flex flex-wrap items-center gap-2">
+      <select
+        aria-label="Outcome"
+        value={outcome}
+        onChange={({ target }) => onChange({ outcome: target.value })}
+        className="control max-w-48"
+      >
+        {Object.entries({ [outcome]: outcome.replaceAll(',', ', ').replaceAll('_', ' '), ...OUTCOMES })
+          .toSorted(([a], [b]) => Object.keys(OUTCOMES).indexOf(a) - Object.keys(OUTCOMES).indexOf(b))
+          .map(([value, label]) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+      </select>
+      {Object.entries(LABELS).map(([name, label]) => {
+        const value = url.get(name);
+        return (
+          value && (
+            <button
+              key={name}
+              type="button"
+              title="Remove this filter"
+              onClick={() => onChange({ [name]: undefined })}
+              className="control flex max-w-72 items-center gap-1.5 whitespace-nowrap hover:bg-hover"
+            >
+              <span className="text-soft">{label}</span>{' '}
+              <span className="truncate">{isDuration(name) ? formatDuration(Number(value)) : value}</span>
+              <span aria-hidden className="text-soft">
+                ✕
+              </span>
+            </button>
+          )
+        );
+      })}
+      <form
+        className="flex gap-1 max-sm:w-full sm:ml-auto"
+        onSubmit={(event) => {
+          event.preventDefault();
+          onChange({ [key]: text.trim() });
+          setText('');
+        }}
+      >
+        <select
+          aria-label="Filter by"
+          value={key}
+          onChange={({ target }) => setKey(target.value)}
+          className="control"
+        >
+          {Object.entries(LABELS).map(([name, label]) => (
+            <option key={name} value={name}>
+              {label}
+            </option>
+          ))}
+        </select>
+        <input
+          aria-label="Value"
+          required
+          {...(isDuration(key) && { type: 'number', min: 0, step: 'any', placeholder: 'ms' })}
+          autoCapitalize="none"
+          spellCheck={false}
+          value={text}
+          onChange={({ target }) => setText(target.value)}
+          className="control w-40 min-w-0 placeholder:text-soft max-sm:flex-1 max-sm:text-base"
+        />
+        <button type="submit" className="button">
+          Filter
+        </button>
+      </form>
+    </div>
+  );
+}

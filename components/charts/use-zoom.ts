@@ -1,0 +1,39 @@
+import { useRouter } from 'next/navigation';
+import { useState } from 'react';
+import type { MouseHandlerDataParam } from 'recharts';
+import { iso } from '@/lib/time';
+import { callsHref } from '../links';
+import { useUrl } from '../use-url';
+import { indexOf, isMouse } from './parts';
+import type { Timeline } from './time-chart';
+
+/** A drag narrows the range, and a click opens the calls of one step. */
+export function useZoom({ charts, scope, zoomHref }: Pick<Timeline, 'charts' | 'scope' | 'zoomHref'>): {
+  selection?: [string, string];
+  handlers: object;
+} {
+  const url = useUrl();
+  const router = useRouter();
+  const [drag, setDrag] = useState<[string, string]>();
+  const timeAt = (state: MouseHandlerDataParam): string | undefined => charts.points[indexOf(state)]?.at;
+  const ends = drag?.toSorted() as [string, string] | undefined;
+  const selection = ends?.[0] === ends?.[1] ? undefined : ends;
+  const handlers = {
+    onMouseDown: (state: MouseHandlerDataParam, { button }: MouseEvent): void => {
+      const at = timeAt(state);
+      if (at && button === 0) setDrag([at, at]);
+    },
+    onMouseMove: (state: MouseHandlerDataParam): void =>
+      setDrag((from) => from && [from[0], timeAt(state) ?? from[1]]),
+    onMouseLeave: (): void => setDrag(undefined),
+    onMouseUp: (): void => {
+      setDrag(undefined);
+      if (!ends) return;
+      const range = { range: undefined, from: ends[0], to: iso(Date.parse(ends[1]) + charts.stepMs) };
+      if (selection && zoomHref) router.push(zoomHref(range));
+      else if (selection) url.set(range);
+      else if (scope && isMouse()) router.push(callsHref({ ...scope, ...range }));
+    },
+  };
+  return { selection, handlers };
+}

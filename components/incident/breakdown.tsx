@@ -1,0 +1,94 @@
+import Link from 'next/link';
+import type { ReactNode } from 'react';
+import { formatCount, formatRate } from '@/lib/format';
+import type { Dimension, Part } from '@/lib/incidents/blame';
+import type { Incident } from '@/lib/incidents/describe-incident';
+import { callsHref, type Params } from '../links';
+import { Section } from '../section';
+
+const LABELS: Record<Dimension, string> = {
+  version: 'Version',
+  tool: 'Tool',
+  instance: 'Instance',
+  client: 'Client',
+  transport: 'Transport',
+};
+
+interface Props {
+  incident: Incident;
+  /** Picks the bad calls, while they are kept. */
+  scope: Params | undefined;
+}
+
+export function Breakdown({ incident, scope }: Props): ReactNode {
+  const { breakdown, suspects, noun } = incident;
+  const dimensions = Object.keys(LABELS) as Dimension[];
+  const varied = dimensions.filter((dimension) => breakdown[dimension].length > 1);
+  const alike = dimensions.flatMap((dimension) => {
+    const [only, other] = breakdown[dimension];
+    return only?.value && !other ? `${dimension} ${only.value}` : [];
+  });
+
+  const row = (dimension: Dimension, { value, bad, calls }: Part): ReactNode => {
+    const isSuspect = suspects.some((suspect) => suspect.dimension === dimension && suspect.value === value);
+    return (
+      <tr key={value} className="border-t border-line">
+        <th
+          scope="row"
+          className={`py-1.5 text-left wrap-anywhere ${isSuspect ? 'font-semibold' : 'font-normal'}`}
+        >
+          {value === null ? (
+            <span className="text-soft">not reported</span>
+          ) : scope && bad > 0 ? (
+            <Link href={callsHref({ ...scope, [dimension]: value })} prefetch={false} className="link">
+              {value}
+            </Link>
+          ) : (
+            value
+          )}{' '}
+          {isSuspect && <span className="tag">stands out</span>}
+        </th>
+        <td className="pl-3 text-right whitespace-nowrap text-soft tabular-nums">
+          {formatCount(bad)} of {formatCount(calls)}
+        </td>
+        <td className="w-28 pl-3">
+          <div className="flex items-center justify-end gap-2 tabular-nums">
+            {formatRate(bad / calls)}
+            <span aria-hidden className="h-2 w-12 shrink-0 overflow-clip rounded-xs bg-line">
+              <span className="block h-full bg-timeout" style={{ width: `${(100 * bad) / calls}%` }} />
+            </span>
+          </div>
+        </td>
+      </tr>
+    );
+  };
+
+  return (
+    <Section title={`Where the ${noun} are`}>
+      <div className="flex flex-col gap-3 px-3 pt-1 pb-3">
+        {varied.map((dimension) => (
+          <table key={dimension} aria-label={`By ${dimension}`} className="w-full">
+            <thead>
+              <tr className="text-xs text-soft">
+                <th scope="col" className="pb-1 text-left font-medium">
+                  {LABELS[dimension]}
+                </th>
+                <th
+                  scope="colgroup"
+                  colSpan={2}
+                  className="pb-1 text-right font-medium first-letter:uppercase"
+                >
+                  {noun}, of its calls
+                </th>
+              </tr>
+            </thead>
+            <tbody>{breakdown[dimension].map((part) => row(dimension, part))}</tbody>
+          </table>
+        ))}
+        {alike.length > 0 && (
+          <p className="text-xs wrap-anywhere text-soft">The same for every call: {alike.join(', ')}.</p>
+        )}
+      </div>
+    </Section>
+  );
+}

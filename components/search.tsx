@@ -1,0 +1,138 @@
+import { useRouter } from 'next/navigation';
+import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from 'react';
+import type { Match } from '@/lib/fleet/search';
+import { callsHref, serverHref, toolHref, toQuery } from './links';
+import { SLOW_POLL_MS, useLive } from './use-live';
+
+interface Option {
+  href: string;
+  name: string;
+  where: string;
+}
+
+function optionOf(match: Match): Option {
+  const { kind, name, server, environment } = match;
+  if (kind === 'server') return { href: serverHref(match), name, where: `server in ${environment}` };
+  return {
+    href: kind === 'tool' ? toolHref({ ...match, tool: name }) : serverHref(match, { job: name }),
+    name,
+    where: `${kind} of ${server} in ${environment}`,
+  };
+}
+
+const STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
+
+function Palette({ onClose }: { onClose: () => void }): ReactNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const router = useRouter();
+  const id = useId();
+  const [text, setText] = useState('');
+  const [at, setAt] = useState(0);
+  // Enter can come before the answer to what was typed.
+  const [isChosen, setChosen] = useState(false);
+  const q = text.trim();
+  const found = useLive<{ matches?: Match[] }>(`/api/v1/search${toQuery({ q })}`, {}, SLOW_POLL_MS);
+  const options = /^[\da-f]{32}$/i.test(q)
+    ? [{ href: callsHref({ trace: q }), name: q, where: 'the calls of this trace' }]
+    : found.data.matches?.map(optionOf);
+  const going = isChosen && !found.loading ? options?.[at]?.href : undefined;
+
+  useEffect(() => dialog.current?.showModal(), []);
+  useEffect(() => {
+    document.getElementById(id + at)?.scrollIntoView({ block: 'nearest' });
+  }, [id, at]);
+  useEffect(() => {
+    if (!going) return;
+    router.push(going);
+    dialog.current?.close();
+  }, [going, router]);
+
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const step = STEPS[event.key];
+    if (event.nativeEvent.isComposing || (!step && event.key !== 'Enter')) return;
+    event.preventDefault();
+    if (!step) setChosen(true);
+    else if (options?.length) setAt((at + step + options.length) % options.length);
+  };
+
+  /* oxlint-disable jsx-a11y/prefer-tag-over-role -- a native list cannot follow what is typed */
+  return (
+    <dialog
+      ref={dialog}
+      aria-label="Search"
+      closedby="any"
+      onClose={onClose}
+      className="panel mx-auto mt-[8vh] w-xl max-w-[calc(100vw-1rem)] text-ink backdrop:bg-black/50"
+    >
+      <input
+        role="combobox"
+        aria-label="Search"
+        aria-expanded
+        aria-controls={id}
+        aria-activedescendant={options?.[at] && id + at}
+        placeholder="A server, a tool, a job or a trace id"
+        autoComplete="off"
+        autoCapitalize="none"
+        spellCheck={false}
+        maxLength={200}
+        value={text}
+        onChange={({ target }) => {
+          setText(target.value);
+          setAt(0);
+          setChosen(false);
+        }}
+        onKeyDown={onKeyDown}
+        className="h-12 w-full border-b border-line px-4 text-base outline-none placeholder:text-soft"
+      />
+      <div id={id} role="listbox" aria-label="Matches" className="p-1 empty:hidden">
+        {options?.map(({ href, name, where }, index) => (
+          <a
+            key={href}
+            id={id + index}
+            href={href}
+            role="option"
+            aria-selected={index === at}
+            tabIndex={-1}
+            className="flex items-baseline gap-3 rounded px-3 py-2 hover:bg-hover aria-selected:bg-hover"
+          >
+            <span className="max-w-2/3 shrink-0 truncate font-medium">{name}</span>{' '}
+            <span className="ml-auto truncate text-xs text-soft">{where}</span>
+          </a>
+        ))}
+      </div>
+      <output className="block px-4 py-3 text-soft empty:hidden">
+        {found.failure ?? (options?.length === 0 && 'Nothing has that name.')}
+      </output>
+    </dialog>
+  );
+}
+
+export function Search(): ReactNode {
+  const [isOpen, setOpen] = useState(false);
+  useEffect(() => {
+    const listener = (event: globalThis.KeyboardEvent): void => {
+      const isBusy = (event.target as Element).closest('input, textarea, select, dialog');
+      if (event.ctrlKey || event.metaKey ? event.key !== 'k' : event.key !== '/' || isBusy) return;
+      event.preventDefault();
+      setOpen(true);
+    };
+    addEventListener('keydown', listener);
+    return () => removeEventListener('keydown', listener);
+  }, []);
+  return (
+    <>
+      <button
+        type="button"
+        aria-keyshortcuts="/ Control+K Meta+K"
+        onClick={() => setOpen(true)}
+        className="flex h-7 items-center gap-4 rounded-md border border-line px-2 text-xs text-soft hover:text-ink"
+      >
+        Search
+        <kbd aria-hidden className="font-sans max-lg:hidden">
+          /
+        </kbd>
+      </button>
+      {isOpen && <Palette onClose={() => setOpen(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,42 @@
+import { and, eq, gte, inArray, lt, not, type SQL, sql } from 'drizzle-orm';
+import type { Outcome } from '../../shim/src/conventions';
+import { series, spans } from '../db/schema';
+import { cleanName } from '../ingest/names';
+import { DAY, floorTo, HOUR, type Range } from '../time';
+
+/** What a call can be told apart by, beside its tool. */
+export const TRAITS = ['version', 'client', 'transport', 'instance'] as const;
+export type Trait = (typeof TRAITS)[number];
+
+export interface CallFilter extends Partial<Record<Trait | 'tool' | 'method' | 'trace', string>> {
+  outcome?: readonly Outcome[];
+  minMs?: number;
+  maxMs?: number;
+}
+
+/** The marked rows of the calls that ended in a range. */
+export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
+  const { tool, method, trace, outcome, minMs, maxMs } = filter;
+  const name = method ?? tool;
+  return and(
+    // As the indexes put it.
+    sql`${spans.callOutcome} is not null`,
+    outcome && !outcome.includes('ok') ? sql`${spans.callOutcome} <> 'ok'` : undefined,
+    gte(spans.callAt, range.from),
+    lt(spans.callAt, range.to),
+    gte(spans.day, floorTo(Math.max(0, range.from - HOUR), DAY)),
+    eq(spans.toolCall, method === undefined),
+    name === undefined
+      ? undefined
+      : sql`${spans.seriesId} in (select id from ${series} where lower(name) = lower(${cleanName(name) ?? ''}::text))`,
+    outcome && inArray(spans.callOutcome, [...outcome]),
+    minMs === undefined ? undefined : gte(spans.callMs, minMs),
+    maxMs === undefined ? undefined : lt(spans.callMs, maxMs),
+    // As in the server's latency figures.
+    (minMs ?? maxMs) === undefined || tool !== undefined ? undefined : not(spans.wait),
+    trace === undefined ? undefined : eq(spans.traceId, trace),
+    ...TRAITS.map((trait) =>
+      filter[trait] === undefined ? undefined : sql`lower(${spans[trait]}) = lower(${filter[trait]}::text)`,
+    ),
+  )!;
+}

@@ -1,0 +1,124 @@
+import { and, eq } from 'drizzle-orm';
+import { callsWhere } from '../calls/filter';
+import { callsIn, type Figures, figuresOf } from '../calls/stats';
+import { tallyCalls } from '../calls/tally-calls';
+import type { Db } from '../db/database';
+import { series, spans } from '../db/schema';
+import { RequestError } from '../errors';
+import type { ServerRow } from '../fleet/find-server';
+import { emptyTally, type Tally } from '../rollups/tally';
+import { DAY, iso, MINUTE, type Range } from '../time';
+import { judge, type Judgement, RELEASE_VERDICTS, type ReleaseVerdict } from './judge';
+import { readRuns, type Run, versionsOf } from './runs';
+
+const SIDE_BY_SIDE_MS = 2 * MINUTE;
+
+export interface Contender {
+  version: string;
+  /** When its calls are from. */
+  from: string;
+  to: string;
+}
+
+export interface ToolComparison extends Judgement {
+  name: string;
+  base: Figures;
+  candidate: Figures;
+}
+
+export interface Comparison {
+  name: string;
+  environment: string;
+  now: string;
+  /** The most recently begun first. */
+  versions: string[];
+  base: Contender;
+  candidate: Contender;
+  /** Both ran until the candidate's last call, so both are taken from the same time, and share any outside trouble. */
+  sideBySide: boolean;
+  verdict: ReleaseVerdict;
+  /** Worst first. */
+  tools: ToolComparison[];
+}
+
+function findRun(runs: readonly Run[], parameter: 'base' | 'candidate', given: string): Run {
+  const run =
+    runs.findLast(({ version }) => version === given) ??
+    runs.findLast(({ version }) => version.toLowerCase() === given.toLowerCase());
+  if (!run)
+    throw new RequestError(404, `${parameter} names a version that has not reported: "${given}"`, {
+      parameter,
+    });
+  return run;
+}
+
+function chooseRuns(
+  runs: readonly Run[],
+  asked: { base?: string; candidate?: string },
+): [base: Run, candidate: Run] {
+  const candidate = asked.candidate === undefined ? runs.at(-1) : findRun(runs, 'candidate', asked.candidate);
+  const earlier = runs.filter(({ from }) => from <= (candidate?.from ?? 0));
+  const isOther = ({ version }: Run): boolean => version !== candidate?.version;
+  const base =
+    asked.base === undefined
+      ? (earlier.findLast(isOther) ?? runs.find(isOther))
+      : findRun(runs, 'base', asked.base);
+  if (!base || !candidate)
+    throw new RequestError(404, 'there is nothing to compare until two versions have reported');
+  if (!isOther(base)) throw new RequestError(400, 'base must differ from candidate', { parameter: 'base' });
+  // Of a version that was rolled back to, the run that the candidate replaced.
+  return [earlier.findLast(({ version }) => version === base.version) ?? base, candidate];
+}
+
+const lastDayOf = ({ from, to }: Run): Range => ({ from: Math.max(from, to - DAY), to: to + 1 });
+
+/** Calls are told apart by their version, not by their time, so it holds while both versions run. */
+export async function compareVersions(
+  db: Db,
+  server: ServerRow,
+  asked: { base?: string; candidate?: string },
+  now: number,
+): Promise<Comparison> {
+  const runs = await readRuns(db, server.id);
+  const [base, candidate] = chooseRuns(runs, asked);
+  const tools = await db
+    .select()
+    .from(series)
+    .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool')))
+    .orderBy(series.name);
+  const tallyOf = (run: Run, range: Range): Promise<Map<number, Tally>> =>
+    tallyCalls(db, server.id, and(callsWhere(range), eq(spans.version, run.version))!);
+  const candidateRange = lastDayOf(candidate);
+  const sideBySide =
+    base.from < candidateRange.from &&
+    base.to > Math.max(candidate.from, candidate.to - SIDE_BY_SIDE_MS) &&
+    base.to - candidate.from > SIDE_BY_SIDE_MS;
+  const baseRange = sideBySide ? candidateRange : lastDayOf(base);
+  const [old, fresh] = await Promise.all([tallyOf(base, baseRange), tallyOf(candidate, candidateRange)]);
+
+  const compared = tools.flatMap(({ id, name, wait }): ToolComparison[] => {
+    const [before, after] = [old.get(id) ?? emptyTally(), fresh.get(id) ?? emptyTally()];
+    if (callsIn(before) + callsIn(after) === 0) return [];
+    return [{ name, ...judge(before, after, !wait), base: figuresOf(before), candidate: figuresOf(after) }];
+  });
+  const has = (verdict: ReleaseVerdict): boolean => compared.some((tool) => tool.verdict === verdict);
+  const contender = ({ version }: Run, { from, to }: Range): Contender => ({
+    version,
+    from: iso(from),
+    to: iso(to),
+  });
+  return {
+    name: server.name,
+    environment: server.environment,
+    now: iso(now),
+    versions: versionsOf(runs),
+    base: contender(base, baseRange),
+    candidate: contender(candidate, candidateRange),
+    sideBySide,
+    // A rarely used tool must not hold a release up for ever.
+    verdict: (['worse', 'better', 'same'] as const).find(has) ?? 'too_few',
+    tools: compared.toSorted(
+      (a, b) => RELEASE_VERDICTS.indexOf(a.verdict) - RELEASE_VERDICTS.indexOf(b.verdict),
+    ),
+  };
+}

@@ -1,0 +1,58 @@
+/** Whether one tool does worse on a new version. */
+import { MIN_SAMPLES } from '../advice/observations';
+import { isSlower } from '../advice/shift';
+import { contrast, type Share } from '../calls/contrast';
+import { attemptsIn, badIn, callsIn } from '../calls/stats';
+import { formatRate } from '../format';
+import type { Tally } from '../rollups/tally';
+
+const SURE = 10.8;
+const MATERIAL = { ratio: 1.5, share: 0.005, ms: 50 };
+/** Fewer can show that a version is broken, but not that it is sound. */
+const ENOUGH_CALLS = 100;
+
+/** Worst first. */
+export const RELEASE_VERDICTS = ['worse', 'too_few', 'better', 'same'] as const;
+export type ReleaseVerdict = (typeof RELEASE_VERDICTS)[number];
+
+export interface Judgement {
+  verdict: ReleaseVerdict;
+  reason: string;
+}
+
+const SHARES: Record<string, (tally: Tally) => Share> = {
+  'time out or get no answer': (tally) => ({
+    bad: badIn(tally) - tally.error,
+    calls: callsIn(tally) - tally.caller_error,
+  }),
+  fail: (tally) => ({ bad: tally.error, calls: attemptsIn(tally) }),
+};
+
+const rateOf = ({ bad, calls }: Share): number => bad / calls;
+
+const isHigher = (one: Share, other: Share): boolean =>
+  contrast(one, other) > SURE &&
+  rateOf(one) >= Math.max(MATERIAL.ratio * rateOf(other), rateOf(other) + MATERIAL.share);
+
+/** `timed`: false for a wait tool, whose duration is chosen. */
+export function judge(base: Tally, candidate: Tally, timed: boolean): Judgement {
+  const fewest = Math.min(callsIn(base), callsIn(candidate));
+  const differences = (one: Tally, other: Tally, word: string): string[] => [
+    ...Object.entries(SHARES).flatMap(([verb, shareOf]) =>
+      isHigher(shareOf(one), shareOf(other))
+        ? `${formatRate(rateOf(shareOf(candidate)))} of calls ${verb}, against ${formatRate(rateOf(shareOf(base)))}`
+        : [],
+    ),
+    ...(timed && fewest >= MIN_SAMPLES && isSlower(one, other, MATERIAL.ms)
+      ? [`calls are at least 20% ${word}`]
+      : []),
+  ];
+  const worse = differences(candidate, base, 'slower');
+  if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
+  if (fewest < ENOUGH_CALLS)
+    return { verdict: 'too_few', reason: `too few calls to say: each version needs ${ENOUGH_CALLS}` };
+  const better = differences(base, candidate, 'faster');
+  return better.length > 0
+    ? { verdict: 'better', reason: better.join('; ') }
+    : { verdict: 'same', reason: 'no difference shows' };
+}

@@ -1,0 +1,31 @@
+/** Prometheus's text format. */
+
+export type Labels = Record<string, string>;
+export type Sample = [labels: Labels, value: number | null | undefined, suffix?: string];
+
+export interface Family {
+  name: string;
+  type: 'counter' | 'gauge' | 'histogram';
+  help: string;
+  samples: Sample[];
+}
+
+export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
+
+const quoted = (text: string): string => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+
+function linesOf({ name, type, help, samples }: Family): string[] {
+  const lines = samples.flatMap(([labels, value, suffix = '']) => {
+    const pairs = Object.entries(labels).map(([key, text]) => `${key}=${quoted(text)}`);
+    return typeof value === 'number'
+      ? `tailwatch_${name}${suffix}${pairs.length > 0 ? `{${pairs.join(',')}}` : ''} ${value}`
+      : [];
+  });
+  return lines.length > 0
+    ? [`# HELP tailwatch_${name} ${help}`, `# TYPE tailwatch_${name} ${type}`, ...lines]
+    : [];
+}
+
+/** A sample with no value is left out, since no data is not 0. */
+export const exposition = (families: readonly Family[]): string =>
+  `${families.flatMap(linesOf).join('\n')}\n`;

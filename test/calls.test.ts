@@ -1,0 +1,134 @@
+import { describe, expect, test } from 'vitest';
+import { describeCall } from '../lib/calls/describe-call';
+import { listCalls } from '../lib/calls/list-calls';
+import { costInWords } from '../lib/calls/trace-words';
+import { chooseServers } from '../lib/fleet/find-server';
+import { search } from '../lib/fleet/search';
+import { HOUR } from '../lib/time';
+import { id, many, span } from './support/spans';
+import { ENGINES, NOW, useStore } from './support/store';
+
+describe.each(ENGINES)('single calls on %s', (engine) => {
+  const store = useStore(engine);
+  const list = async (text = '') => {
+    const query = store.query(text);
+    return listCalls(store.db, await chooseServers(store.db, query), query, store.now);
+  };
+  const caller = (fields, server = 'docs') =>
+    span({ kind: 3, ...fields, with: { 'tailwatch.server.name': server, ...fields.with } });
+
+  test('paging meets every call once, though many end together and new ones arrive', async () => {
+    for (const server of ['docs', 'mail'])
+      await store.send(
+        many(33, (at) => ({ end: NOW - 1_000 - (at % 3) })),
+        server,
+      );
+    const seen = [];
+    for (let cursor = ''; cursor !== null;) {
+      const { calls, next } = await list(`limit=10&cursor=${cursor}`);
+      seen.push(...calls);
+      cursor = next;
+      await store.send(many(2, { end: NOW - 1 }));
+    }
+    expect(new Set(seen.map((call) => call.id)).size).toBe(66);
+    expect(seen).toHaveLength(66);
+    const times = seen.map(({ endedAt }) => endedAt);
+    expect(times).toEqual(times.toSorted().toReversed());
+  });
+
+  test('a filter gives the calls that the figure counts, however it is typed', async () => {
+    await store.send(
+      [
+        ...many(5, { end: NOW - HOUR - 10_000 }),
+        ...many(3, { end: NOW, ms: 2_000, outcome: 'timeout', tool: '50%_off' }),
+        ...many(2, { end: NOW, outcome: 'error' }),
+        span({ end: NOW, ms: 45_000, tool: 'wait', with: { 'tailwatch.tool.wait': true } }),
+        span({ end: NOW, with: { 'mcp.method.name': 'ping' } }),
+      ],
+      'docs',
+      { 'service.version': 'V2' },
+    );
+    const counts = {
+      '': (await store.server()).calls,
+      'outcome= Timeouts ': 3,
+      'outcome=bad': 5,
+      'tool=50%25_OFF&server=DOCS&version=v2': 3,
+      'tool=%25': 0,
+      'minMs=1000': 3,
+      'minMs=1000&tool=wait': 1,
+      'maxMs=1000': 7,
+      'method=ping': 1,
+      'instance=other': 0,
+      [`from=${new Date(NOW - HOUR).toISOString()}&to=${new Date(NOW + 1).toISOString()}`]: 6,
+    };
+    expect(counts['']).toBe(11);
+    for (const [text, count] of Object.entries(counts))
+      expect([text, (await list(text)).count]).toEqual([text, count]);
+  });
+
+  test("a call that both sides report is listed once, with the caller's outcome and each side's timing", async () => {
+    const outer = caller({ end: NOW - 500, ms: 1_000, outcome: 'client_timeout' });
+    const { traceId } = outer;
+    const inner = span({ end: NOW, ms: 1_490, traceId, parentSpanId: outer.spanId });
+    await store.send([inner]);
+    expect((await list()).calls).toMatchObject([{ outcome: 'ok' }]);
+    await store.send([outer], 'agent');
+    expect((await list()).calls).toMatchObject([
+      { server: 'docs', outcome: 'client_timeout', durationMs: 1_000 },
+    ]);
+
+    for (const { spanId } of [outer, inner]) {
+      expect(
+        await describeCall(store.db, `${traceId}-${spanId}`, 'https://traces.test/{traceId}', NOW),
+      ).toMatchObject({
+        outcome: 'client_timeout',
+        inferred: false,
+        traceUrl: `https://traces.test/${traceId}`,
+        sides: [
+          { side: 'caller', durationMs: 1_000 },
+          { side: 'server', outcome: 'ok', durationMs: 1_490 },
+        ],
+      });
+    }
+    await expect(describeCall(store.db, "' or 1", undefined, NOW)).rejects.toMatchObject({ status: 404 });
+  });
+
+  test("a trace shows one slow server's cost to a plan", async () => {
+    const traceId = id(16);
+    const steps = [
+      ['crm', 0, 500],
+      ['docs', 500, 500],
+      ['crm', 600, 400],
+      ['billing', 3_000, 8_000],
+      ['mail', 11_000, 500],
+      ['mail', 11_500, 500],
+    ];
+    for (const [server, start, ms] of steps)
+      await store.send([span({ end: NOW - 20_000 + start + ms, ms, traceId })], server);
+    const { calls } = await list(`trace=${traceId.toUpperCase()}&range=1m`);
+    const { trace } = await describeCall(store.db, calls[0].id, undefined, NOW);
+    expect(trace.map(({ server }) => server)).toEqual(steps.map(([server]) => server));
+    expect(costInWords(trace)).toBe(
+      'These 6 calls kept their caller waiting for 10 s, and 80% of that was on billing.',
+    );
+  });
+
+  test('waiting lost counts calls that were cut off, and slow successes beyond the usual', async () => {
+    await store.send(many(200, (at) => ({ end: NOW - 2 * HOUR - at, ms: 100 })));
+    await store.send([
+      ...many(100, { end: NOW, ms: 100 }),
+      ...many(10, { end: NOW, ms: 5_100 }),
+      ...many(5, { end: NOW, ms: 2_000, outcome: 'timeout' }),
+    ]);
+    expect((await store.fleet()).servers[0].waitingLostMs / 60_000).toBeCloseTo(1, 1);
+  });
+
+  test('search finds servers and tools by their words, which stay text', async () => {
+    await store.send([span({ end: NOW, tool: 'read_docs' }), span({ end: NOW, tool: '100%' })], 'mail');
+    await store.send([span({ end: NOW })]);
+    const names = async (q) => (await search(store.db, { q })).matches.map(({ name }) => name);
+    expect(await names(' DOCS ')).toEqual(['docs', 'search', 'read_docs']);
+    expect(await names('mail read')).toEqual(['read_docs']);
+    expect(await names('%')).toEqual(['100%']);
+  });
+});
