@@ -1,8 +1,11 @@
 import '@fontsource-variable/inter/wght.css';
 import './globals.css';
 import type { Metadata } from 'next';
+import { headers } from 'next/headers';
 import type { ReactNode } from 'react';
 import { FiringProvider } from '@/components/alerts/firing';
+import { AccessProvider } from '@/components/access/context';
+import { type Access, ACCESS_HEADER } from '@/lib/access/scopes';
 import { listAlerts } from '@/lib/alerts/list-alerts';
 import { attempt } from '@/lib/http/answer';
 
@@ -16,7 +19,9 @@ export default async function RootLayout({ children }: { children: ReactNode }):
   return (
     <html lang="en">
       <body>
-        <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+        <AccessProvider access={(await headers()).get(ACCESS_HEADER) as Access}>
+          <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+        </AccessProvider>
       </body>
     </html>
   );

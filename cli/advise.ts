@@ -3,10 +3,9 @@ import type { FleetAdvice } from '../lib/advice/advise-fleet';
 import type { ToolAdvice } from '../lib/advice/advise-server';
 import { gainInWords, hasUnusableWait, headlineOf } from '../lib/advice/words';
 import { formatCount, formatDuration, plural } from '../lib/format';
-import { resolveDestination } from '../shim/src/export/destination';
 import { parseJson, textField } from '../shim/src/fields';
+import { ask, findDashboard } from './dashboard';
 
-const PATIENCE_MS = 60_000;
 const text = { type: 'string' } as const;
 const flag = { type: 'boolean' } as const;
 
@@ -50,25 +49,15 @@ export async function printAdvice(args: string[], env: Record<string, string | u
     args,
     options: { url: text, server: text, environment: text, json: flag, check: flag },
   });
-  // Without the OTEL_ variables, which name a collector.
-  const { TAILWATCH_ENDPOINT, TAILWATCH_TOKEN } = env;
-  const destination = resolveDestination({ endpoint: values.url }, { TAILWATCH_ENDPOINT, TAILWATCH_TOKEN });
-  if (!destination) throw new Error('--url must be an http or https address');
-  const url = new URL('../api/v1/advice', destination.url);
-  url.search = new URLSearchParams({
-    server: values.server ?? '',
-    environment: values.environment ?? '',
-  }).toString();
-
-  const response = await fetch(url, {
-    headers: destination.headers,
-    signal: AbortSignal.timeout(PATIENCE_MS),
-  }).catch((cause: unknown) => {
-    throw new Error(`no dashboard answers at ${url.origin}`, { cause });
-  });
+  const dashboard = findDashboard(values.url, env);
+  const query = new URLSearchParams({ server: values.server ?? '', environment: values.environment ?? '' });
+  const response = await ask(dashboard, `/api/v1/advice?${query.toString()}`);
   const body = parseJson(await response.text()) as Partial<FleetAdvice> | undefined;
   if (!Array.isArray(body?.advice))
-    throw new Error(textField(body, 'error') ?? `${url.origin} gives no advice (HTTP ${response.status})`);
+    throw new Error(
+      textField(body, 'error') ??
+        `${new URL(dashboard.url).origin} gives no advice (HTTP ${response.status})`,
+    );
   const { advice } = body;
   console.log('%s', values.json ? JSON.stringify(body, null, 2) : tableOf(advice));
   if (!values.check) return 0;

@@ -17,11 +17,25 @@ test('the demo never touches the real database', () => {
   });
 });
 
+test('a public address and a password are taken as people paste them', () => {
+  const env = {
+    TAILWATCH_PUBLIC_URL: ' HTTPS://Watch.Example.test:443/ ',
+    TAILWATCH_ADMIN_PASSWORD: 'long enough\r\n',
+  };
+  expect(parseCommand([], env).address.signIn).toEqual({
+    publicUrl: 'https://watch.example.test',
+    password: 'long enough',
+  });
+});
+
 test.each([
-  [['--host', '0.0.0.0'], {}, 'no sign-in yet'],
-  [['--host', '127.example.test'], {}, 'no sign-in yet'],
-  [['--host', ''], {}, 'no sign-in yet'],
-  [[], { TAILWATCH_PUBLIC_URL: 'https://watch.example.test' }, 'no sign-in yet'],
+  [['--host', '0.0.0.0'], { TAILWATCH_ADMIN_PASSWORD: ' ' }, 'no default password'],
+  [['--host', '127.example.test'], {}, 'no default password'],
+  [['--host', ''], {}, '--host needs an address'],
+  [[], { TAILWATCH_PUBLIC_URL: 'https://watch.example.test' }, 'no default password'],
+  [[], { TAILWATCH_ADMIN_PASSWORD: 'short' }, 'at least 8 characters'],
+  [[], { TAILWATCH_PUBLIC_URL: 'https://example.test/watch' }, 'with no path'],
+  [[], { TAILWATCH_PUBLIC_URL: 'example.test' }, 'must look like https://'],
   [['--port', '70000'], {}, '--port must be a number'],
   [['--prot', '1'], {}, "Unknown option '--prot'"],
   [['serve'], {}, '"serve" is not a command'],

@@ -1,16 +1,18 @@
 import { parseArgs } from 'node:util';
 import envPaths from 'env-paths';
-import { isLoopback } from './loopback';
+import { isLoopback } from './http/loopback';
 
 export const USAGE = `Usage: tailwatch [demo | check] [--port 4318] [--host 127.0.0.1] [--data DIR] [--config FILE]
        tailwatch advise [--url URL] [--server NAME] [--environment E] [--json] [--check]
+       tailwatch token --name NAME --scope ingest|read|admin [--url URL]
+       tailwatch export|import [FILE] [--data DIR]
 
 Serves the dashboard and an OTLP/HTTP receiver on one port.
 
   demo         The same, on throwaway data, with a live example fleet
   check        Checks the alert configuration, and prints it without its secrets
   --port       The port; 0 takes a free one
-  --host       A loopback address
+  --host       The address to listen on. Any but loopback turns sign-in on
   --data       Where the embedded database lives (default: ${defaultDataDirectory()})
   --config     A YAML file of alert rules and channels (default: TAILWATCH_CONFIG)
   --version    Prints the version
@@ -19,36 +21,69 @@ Serves the dashboard and an OTLP/HTTP receiver on one port.
   --url        The dashboard (default: TAILWATCH_ENDPOINT, else http://127.0.0.1:4318)
   --check      Exits with 1 if a limit in force cuts good calls, and with 2 if it cannot tell
 
-DATABASE_URL selects a Postgres server in place of the embedded database.`;
+  token        Prints a new token of a running dashboard, given TAILWATCH_ADMIN_PASSWORD
+  export       Writes a backup to FILE, or to a pipe
+  import       Reads one into an empty database
+
+DATABASE_URL              A Postgres server, in place of the embedded database
+TAILWATCH_PUBLIC_URL      The address that links use. It turns sign-in on
+TAILWATCH_ADMIN_PASSWORD  The password for sign-in`;
 
 export type Storage = { kind: 'embedded'; directory: string } | { kind: 'server'; url: string };
 
 export interface Address {
   host: string;
   port: number;
+  /** Absent while sign-in is off. */
+  signIn?: { password: string; publicUrl: string | undefined };
 }
 
 export type Command =
   | { name: 'help' | 'version' }
-  | { name: 'advise'; args: string[] }
+  | { name: 'advise' | 'token'; args: string[] }
+  | { name: 'export' | 'import'; storage: Storage; file: string | undefined }
   | ({ configFile: string | undefined } & (
       | { name: 'check' }
       | { name: 'demo'; address: Address }
       | { name: 'serve'; address: Address; storage: Storage }
     ));
 
-const NO_SIGN_IN = 'Tailwatch has no sign-in yet, so it serves this machine only';
+type Env = Record<string, string | undefined>;
+
+const SHORTEST_PASSWORD = 8;
 
 function defaultDataDirectory(): string {
   return envPaths('tailwatch', { suffix: '' }).data;
 }
 
-function addressOf(host: string, port: string): Address {
+function publicUrlOf(env: Env): string | undefined {
+  const given = env.TAILWATCH_PUBLIC_URL?.trim();
+  if (!given) return undefined;
+  const url = /^https?:\/\//i.test(given) && URL.canParse(given) ? new URL(given) : undefined;
+  if (!url || url.href.replace(/\/+$/, '') !== url.origin)
+    throw new Error('TAILWATCH_PUBLIC_URL must look like https://tailwatch.example.com, with no path');
+  return url.origin;
+}
+
+function signInOf(host: string, env: Env): Address['signIn'] {
+  const publicUrl = publicUrlOf(env);
+  const password = env.TAILWATCH_ADMIN_PASSWORD?.trim();
+  if (!password && !publicUrl && isLoopback(host)) return undefined;
+  if (!password)
+    throw new Error(
+      `${publicUrl ? 'TAILWATCH_PUBLIC_URL' : `--host ${host}`} turns sign-in on, and there is no default password: set TAILWATCH_ADMIN_PASSWORD`,
+    );
+  if (password.length < SHORTEST_PASSWORD)
+    throw new Error(`TAILWATCH_ADMIN_PASSWORD must have at least ${SHORTEST_PASSWORD} characters`);
+  return { password, publicUrl };
+}
+
+function addressOf(host: string, port: string, env: Env): Address {
   if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535) {
     throw new Error(`--port must be a number from 0 to 65535, not "${port}"`);
   }
-  if (!isLoopback(host)) throw new Error(`--host "${host}" is not a loopback address. ${NO_SIGN_IN}`);
-  return { host: host.replace(/^\[(.*)\]$/, '$1'), port: Number(port) };
+  if (host === '') throw new Error('--host needs an address');
+  return { host: host.replace(/^\[(.*)\]$/, '$1'), port: Number(port), signIn: signInOf(host, env) };
 }
 
 function storageOf(data: string | undefined, url: string | undefined): Storage {
@@ -61,7 +96,7 @@ function storageOf(data: string | undefined, url: string | undefined): Storage {
   return { kind: 'server', url };
 }
 
-export function traceLinkOf(env: Record<string, string | undefined>): string | undefined {
+export function traceLinkOf(env: Env): string | undefined {
   // A browser's address bar escapes the braces.
   const link = env.TAILWATCH_TRACE_LINK?.trim().replace(/%7B(traceId|spanId)%7D/gi, '{$1}') || undefined;
   if (link && !(/^https?:\/\/.*\{traceId\}/i.test(link) && URL.canParse(link)))
@@ -69,11 +104,12 @@ export function traceLinkOf(env: Record<string, string | undefined>): string | u
   return link;
 }
 
-export function parseCommand(args: string[], env: Record<string, string | undefined>): Command {
-  if (args[0]?.trim().toLowerCase() === 'advise')
+export function parseCommand(args: string[], env: Env): Command {
+  const first = args[0]?.trim().toLowerCase();
+  if (first === 'advise' || first === 'token')
     return args.includes('--help') || args.includes('-h')
       ? { name: 'help' }
-      : { name: 'advise', args: args.slice(1) };
+      : { name: first, args: args.slice(1) };
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
@@ -89,19 +125,22 @@ export function parseCommand(args: string[], env: Record<string, string | undefi
   const word = positionals.join(' ').trim().toLowerCase();
   if (values.help || word === 'help') return { name: 'help' };
   if (values.version) return { name: 'version' };
+  const storage = (): Storage => storageOf(values.data?.trim(), env.DATABASE_URL?.trim());
+  const [verb, file, extra] = [word.split(' ')[0], positionals[1], positionals[2]];
+  if ((verb === 'export' || verb === 'import') && extra === undefined)
+    return { name: verb, storage: storage(), file: file === '-' ? undefined : file };
   const configFile = values.config?.trim() ?? (env.TAILWATCH_CONFIG?.trim() || undefined);
   if (word === 'check') return { name: 'check', configFile };
   if (word !== '' && word !== 'demo')
     throw new Error(`"${positionals.join(' ')}" is not a command: see tailwatch --help`);
-  if (env.TAILWATCH_PUBLIC_URL?.trim()) throw new Error(`TAILWATCH_PUBLIC_URL cannot be set. ${NO_SIGN_IN}`);
 
-  const address = addressOf(values.host.trim().toLowerCase(), values.port.trim());
+  const address = addressOf(values.host.trim().toLowerCase(), values.port.trim(), env);
   if (word === '')
     return {
       name: 'serve',
       configFile,
       address,
-      storage: storageOf(values.data?.trim(), env.DATABASE_URL?.trim()),
+      storage: storage(),
     };
   if (values.data !== undefined) throw new Error('the demo runs on throwaway data, so it takes no --data');
   return { name: 'demo', configFile, address };

@@ -3,18 +3,21 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { createToken } from '../lib/access/tokens';
 import type { AlertConfig } from '../lib/alerts/settings/setup';
+import { packagePath } from '../lib/paths';
 import type { Address } from './config';
-import { packagePath } from './paths';
 import { type Cleanups, serve } from './serve';
 
 export async function demo(address: Address, config: AlertConfig, cleanups: Cleanups): Promise<string> {
   const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-demo-'));
   cleanups.push(() => rmSync(directory, { recursive: true, force: true }));
-  const { url } = await serve(address, { kind: 'embedded', directory }, config, cleanups);
+  const { url, db } = await serve(address, { kind: 'embedded', directory }, config, cleanups);
 
+  const { token } = await createToken(db, { name: 'The demo fleet', scope: 'ingest' }, Date.now());
+  const env = { ...process.env, TAILWATCH_TOKEN: token };
   // The fleet ends when this channel closes, so not even a kill -9 leaves it behind.
-  const fleet = fork(packagePath('dist/examples/demo/run.js'), [url, directory]);
+  const fleet = fork(packagePath('dist/examples/demo/run.js'), [url, directory], { env });
   const ended = once(fleet, 'exit');
   cleanups.push(() => {
     if (fleet.connected) fleet.disconnect();

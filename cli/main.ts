@@ -4,9 +4,14 @@ import { loadAlertConfig } from '../lib/alerts/settings/config';
 import { rootCause } from '../lib/errors';
 import { version } from '../package.json';
 import { printAdvice } from './advise';
+import { runExport, runImport } from './backup';
 import { parseCommand, USAGE } from './config';
 import { demo } from './demo';
 import { type Cleanups, serve } from './serve';
+import { printToken } from './token';
+
+// A database that has stalled must not keep the process from ending.
+const EXIT_WITHIN_MS = 15_000;
 
 const cleanups: Cleanups = [];
 
@@ -24,6 +29,9 @@ async function run(): Promise<void> {
     );
     return;
   }
+  if (command.name === 'token') return printToken(command.args, process.env);
+  if ('file' in command)
+    return (command.name === 'export' ? runExport : runImport)(command.storage, command.file, cleanups);
   if (!('configFile' in command)) return console.log(command.name === 'help' ? USAGE : version);
   const config = loadAlertConfig(command.configFile, process.env);
   if (command.name === 'check') {
@@ -45,12 +53,17 @@ async function run(): Promise<void> {
     );
   } else {
     const { url, description } = await serve(command.address, command.storage, config, cleanups);
-    console.log('Tailwatch is at %s\nData: %s', url, description);
+    const signIn = command.address.signIn ? 'on' : 'off, so only this machine is served';
+    console.log('Tailwatch is at %s\nData: %s\nSign-in: %s', url, description, signIn);
   }
   await stopped;
 }
 
 await run().catch(explain);
+setTimeout(() => {
+  explain('the database did not let go in time. Whatever was acknowledged is stored');
+  process.exit();
+}, EXIT_WITHIN_MS);
 for (const cleanup of cleanups.toReversed()) await Promise.resolve().then(cleanup).catch(explain);
 // A pipe takes its output later, which exiting at once would cut short.
 process.stdout.write('', () => process.exit());

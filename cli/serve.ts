@@ -1,6 +1,9 @@
+import { hostname } from 'node:os';
+import { Sessions } from '../lib/access/sessions';
+import { TokenBook } from '../lib/access/token-book';
 import { Evaluator } from '../lib/alerts/evaluate';
 import type { AlertConfig } from '../lib/alerts/settings/setup';
-import type { Database } from '../lib/db/database';
+import type { Db } from '../lib/db/database';
 import { applyRetention, dropOldTicks } from '../lib/db/retention';
 import { recordIncidents } from '../lib/incidents/describe-incident';
 import { Ingest } from '../lib/ingest/queue';
@@ -10,28 +13,21 @@ import { HOUR, MINUTE, SECOND } from '../lib/time';
 import { startAlerting } from './alerting';
 import { createReporter, repeat } from './background';
 import { type Address, type Storage, traceLinkOf } from './config';
-import { type Front, listen } from './http';
-import { packagePath } from './paths';
+import { gate } from './http/gate';
+import { listen } from './http/listen';
+import { openRoutes } from './http/routes';
+import { openDatabase } from './storage';
 
 /** Things to undo, last first, when the command ends. */
 export type Cleanups = (() => unknown)[];
 
-async function openDatabase(storage: Storage): Promise<Database> {
-  const migrations = packagePath('drizzle');
-  if (storage.kind === 'server')
-    return (await import('../lib/db/server')).openServer(storage.url, migrations);
-  return (await import('../lib/db/embedded')).openEmbedded(storage.directory, migrations);
-}
+const EVERY_ADDRESS = /\/\/(0\.0\.0\.0|\[::\]):/;
 
-async function openPages(front: Front): Promise<void> {
-  const dev = process.env.TAILWATCH_DEV === '1';
-  Object.assign(process.env, { NODE_ENV: dev ? 'development' : 'production', NEXT_TELEMETRY_DISABLED: '1' });
-  const { default: next } = await import('next');
-  const { hostname, port } = new URL(front.url);
-  const app = next({ dev, dir: packagePath(''), hostname, port: Number(port), httpServer: front.server });
-  await app.prepare();
-  const handle = app.getRequestHandler();
-  front.open((request, response) => void handle(request, response));
+async function tidy(db: Db, now: () => number): Promise<void> {
+  // First, since it needs the calls that are about to expire.
+  while (await recordIncidents(db, now()));
+  await applyRetention(db, now());
+  await forgetOldInstances(db, now());
 }
 
 export async function serve(
@@ -39,50 +35,59 @@ export async function serve(
   storage: Storage,
   config: AlertConfig,
   cleanups: Cleanups,
-): Promise<{ url: string; description: string }> {
+): Promise<{ url: string; description: string; db: Db }> {
   const traceLink = traceLinkOf(process.env);
+  const dev = process.env.TAILWATCH_DEV === '1';
   // The port comes first, so that a clash leaves the data untouched.
   const front = await listen(address);
   const database = await openDatabase(storage);
   cleanups.push(() => database.close());
 
-  const { db, description } = database;
+  const { db, patientDb, ping, description } = database;
+  const { signIn } = address;
   const now = Date.now;
   const report = createReporter(now);
-  const ingest = new Ingest(db, now, (error) => {
-    silence.missedSome(now());
-    report(error);
-  });
+  const ingest = new Ingest(database, now, report);
   const silence = new SilenceWatch(db, ingest);
-  const tidy = async (): Promise<void> => {
-    // First, since it needs the calls that are about to expire.
-    while (await recordIncidents(db, now()));
-    await applyRetention(db, now());
-    await forgetOldInstances(db, now());
-  };
-  await tidy();
-  const alerting = { ...config, baseUrl: front.url };
+  const tokens = new TokenBook(db);
+  // A backup under way can keep old partitions from being dropped, which is no reason not to start.
+  await tidy(patientDb, now).catch(report);
+  const baseUrl = signIn?.publicUrl ?? front.url.replace(EVERY_ADDRESS, `//${hostname()}:`);
+  const alerting = { ...config, baseUrl };
   const evaluator = new Evaluator(db, alerting);
   const runtime = {
     db,
+    patientDb,
+    ping,
     storage: description,
     ingest,
     alerting,
     evaluatedAt: () => evaluator.succeededAt,
     traceLink,
+    refreshTokens: () => tokens.refresh(),
+    answering: 0,
     now,
     report,
   };
   provideRuntime(runtime);
-  cleanups.push(
-    () => ingest.drain(),
+  const guard = signIn && {
+    tokens,
+    publicUrl: signIn.publicUrl,
+    sessions: await Sessions.open(db, signIn.password),
+  };
+  const loops = [
     repeat(SECOND, () => silence.check(now()), report),
     repeat(MINUTE, () => dropOldTicks(db, now()).then(() => database.maintain()), report),
+    repeat(MINUTE, () => recordIncidents(patientDb, now()), report),
+    repeat(HOUR, () => tidy(patientDb, now), report),
+    ...(guard ? [repeat(SECOND, () => tokens.refresh().then(() => tokens.noteUse(now())), report)] : []),
+  ];
+  cleanups.push(
+    () => ingest.drain(),
     ...startAlerting(runtime, evaluator),
-    repeat(MINUTE, () => recordIncidents(db, now()), report),
-    repeat(HOUR, tidy, report),
-    () => front.close(),
+    // Together, since nobody is silent who is being turned away.
+    () => Promise.all([front.close(), ...loops.map((stop) => stop())]),
   );
-  await openPages(front);
-  return { url: front.url, description };
+  front.open(gate(runtime, guard, dev, await openRoutes(front, runtime, dev)));
+  return { url: front.url.replace(EVERY_ADDRESS, '//127.0.0.1:'), description, db };
 }

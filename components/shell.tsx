@@ -3,8 +3,9 @@ import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/format';
 import { FiringBanner } from './alerts/firing';
 import { formatClock, useInBrowser } from './clock';
+import { Footer } from './footer';
 import { Search } from './search';
-import type { Freshness } from './use-live';
+import { type Freshness, useLive } from './use-live';
 import { RANGE_PARAMS, useUrl } from './use-url';
 
 const staleAfter = (everyMs: number): number => 5_000 + 1.5 * everyMs;
@@ -32,17 +33,36 @@ function Updated({ updatedAt, failure, everyMs }: Freshness): ReactNode {
   );
 }
 
-function LostConnection({ updatedAt, failure, everyMs }: Freshness): ReactNode {
-  const age = useAge(updatedAt);
-  if (!failure && age <= staleAfter(everyMs)) return null;
+const HEALTH_POLL_MS = 2_000;
+
+function Alarm({ children }: { children: ReactNode }): ReactNode {
   return (
     <p
       role="alert"
       className="sticky top-0 z-30 bg-[#b3231b] px-4 py-2.5 text-center wrap-anywhere text-white"
     >
-      <strong>Not live: {failure ?? 'Tailwatch is slow to answer'}.</strong> These figures are{' '}
-      <span aria-live="off">{formatAge(age)}</span> old. Retrying.
+      {children}
     </p>
+  );
+}
+
+function NotLive({ updatedAt, failure, everyMs }: Freshness): ReactNode {
+  const age = useAge(updatedAt);
+  // On a full disk every page still answers, with figures that only look current.
+  const health = useLive('/api/health', {}, HEALTH_POLL_MS);
+  if (failure || age > staleAfter(everyMs))
+    return (
+      <Alarm>
+        <strong>Not live: {failure ?? 'Tailwatch is slow to answer'}.</strong> These figures are{' '}
+        <span aria-live="off">{formatAge(age)}</span> old. Retrying.
+      </Alarm>
+    );
+  return (
+    health.failure && (
+      <Alarm>
+        <strong>Not live: {health.failure}.</strong> New calls are missing here, and page no one.
+      </Alarm>
+    )
   );
 }
 
@@ -96,7 +116,7 @@ export function Shell({ feeds, section, banner = true, except, children }: Props
   };
   return (
     <>
-      {freshness && <LostConnection {...freshness} />}
+      {freshness && <NotLive {...freshness} />}
       <header className="border-b border-line bg-panel">
         <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-2 px-3 lg:gap-x-6 sm:px-6">
           <Link
@@ -118,6 +138,7 @@ export function Shell({ feeds, section, banner = true, except, children }: Props
       </header>
       {banner && <FiringBanner except={except} />}
       <main className="mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">{children}</main>
+      <Footer />
     </>
   );
 }

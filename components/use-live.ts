@@ -31,6 +31,8 @@ async function fetchJson<Data>(url: string, everyMs: number): Promise<{ data: Da
   const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS + everyMs) }).catch(() => {
     throw new Error('Tailwatch does not answer');
   });
+  // The page itself leads to sign-in, and back.
+  if (response.status === 401) location.reload();
   const body: unknown = await response.json().catch(() => undefined);
   if (response.ok && body) return { data: body as Data, updatedAt: Date.now() };
   throw new Error(
@@ -50,7 +52,7 @@ export function useLive<Data>(url: string, initial: Data, everyMs = POLL_MS): Li
       dedupingInterval: 0,
       focusThrottleInterval: 0,
       keepPreviousData: true,
-      // The dashboard is on loopback, whatever the browser thinks of the network.
+      // The dashboard may be on loopback, whatever the browser thinks of the network.
       isOnline: () => true,
       onErrorRetry: (_error, _key, _config, revalidate) => void setTimeout(() => void revalidate(), 1_000),
     },

@@ -3,6 +3,21 @@ CREATE TYPE "public"."outcome" AS ENUM('ok', 'error', 'caller_error', 'timeout',
 CREATE TYPE "public"."series_kind" AS ENUM('tool', 'method', 'job');--> statement-breakpoint
 CREATE TYPE "public"."span_layer" AS ENUM('plain', 'shim', 'proxy', 'inner');--> statement-breakpoint
 CREATE TYPE "public"."span_role" AS ENUM('server', 'client', 'follow_up', 'lost');--> statement-breakpoint
+CREATE TABLE "salts" (
+	"purpose" text PRIMARY KEY NOT NULL,
+	"value" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "tokens" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"name" text NOT NULL,
+	"scope" text NOT NULL,
+	"hash" text NOT NULL,
+	"created_at" timestamp with time zone NOT NULL,
+	"used_at" timestamp with time zone,
+	CONSTRAINT "tokens_hash_unique" UNIQUE("hash")
+);
+--> statement-breakpoint
 CREATE TABLE "alerts" (
 	"id" uuid PRIMARY KEY NOT NULL,
 	"server_id" integer NOT NULL,

@@ -7,11 +7,13 @@ import { cleanUp } from '../shim/test/support/harness';
 import { startDashboard } from '../test/support/command';
 
 export const test = base.extend({
-  dashboard: async ({ page }, use) => {
+  env: [{}, { option: true }],
+  dashboard: async ({ page, env }, use) => {
     const faults = [];
     page.on('pageerror', (error) => faults.push(error.message));
+    page.on('console', (line) => line.text().includes('Content Security Policy') && faults.push(line.text()));
     const data = await mkdtemp(path.join(tmpdir(), 'tailwatch-e2e-'));
-    const dashboard = await startDashboard(['--data', data]);
+    const dashboard = await startDashboard(['--data', data], { env });
     await use({ ...dashboard, data });
     await cleanUp();
     await dashboard.stop();

@@ -87,9 +87,13 @@ test('figures and charts lead to their calls, which can be filtered and paged', 
 
   await page.goto(`${dashboard.url}/servers/docs`);
   const bar = sectionOf(page, 'Outcomes').locator('path[fill="var(--color-timeout)"]');
-  await bar.hover({ force: true });
+  // Each update draws the bars anew, so the pointer goes by their place.
+  let box;
+  await expect.poll(async () => (box = await bar.boundingBox())).not.toBeNull();
+  await page.mouse.move(box.x + box.width / 2, box.y - 20, { steps: 3 });
   await expect(sectionOf(page, 'Outcomes').locator('.recharts-tooltip-wrapper')).toContainText('Timeout4');
-  await bar.click({ force: true, delay: 100 });
+  await page.mouse.down();
+  await page.mouse.up();
   await expect(heading(page)).toHaveText('4 calls');
 });
 

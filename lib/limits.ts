@@ -19,6 +19,8 @@ export const LIMITS = {
   /** Named on the status page, in each hour. */
   sources: 2_000,
   queuedSpans: 100_000,
+  /** Of the bodies that are being read, or whose spans are waiting. */
+  heldBytes: 64 * 1024 * 1024,
   /** How far the matches of a search for calls are counted. */
   callsCounted: 10_000,
 } as const;

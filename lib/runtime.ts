@@ -1,10 +1,9 @@
 import type { AlertSetup } from './alerts/settings/setup';
-import type { Db } from './db/database';
+import type { Database } from './db/database';
 import type { Ingest } from './ingest/queue';
 
 /** What the command sets up once for all pages and routes. */
-export interface Runtime {
-  db: Db;
+export interface Runtime extends Pick<Database, 'db' | 'patientDb' | 'ping'> {
   /** Where the data lives, in words. */
   storage: string;
   ingest: Ingest;
@@ -13,6 +12,10 @@ export interface Runtime {
   evaluatedAt: () => number;
   /** The address of a trace in the user's own tracing system, with `{traceId}` in it. */
   traceLink: string | undefined;
+  /** Makes this process see a change of tokens at once. The others do within a second. */
+  refreshTokens: () => Promise<void>;
+  /** How many answers are being worked out. */
+  answering: number;
   now: () => number;
   report: (error: unknown) => void;
 }

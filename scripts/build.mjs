@@ -36,7 +36,11 @@ await ifStale(
       target: 'node20',
       external: Object.keys(manifest.dependencies),
     };
-    await build({ ...common, entryPoints: ['cli/main.ts'], outdir: 'dist/cli' });
+    await build({
+      ...common,
+      entryPoints: { main: 'cli/main.ts', embedded: 'lib/db/embedded/worker.ts' },
+      outdir: 'dist/cli',
+    });
     // The shim is bundled in, since an installed package cannot depend on a workspace.
     const examples = ['examples/*.ts', 'examples/demo/run.ts', 'examples/demo/server.ts'];
     await build({

@@ -1,25 +1,28 @@
 import fs from 'node:fs';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { openEmbedded } from '../lib/db/embedded';
-import { MIGRATIONS, scratch } from './support/store';
+import { openCluster } from '../lib/db/embedded/cluster';
+import { openEmbedded } from '../lib/db/embedded/open';
+import { scratch } from './support/store';
 
 const directory = scratch();
 let database;
 const run = async (text) => (await database.db.execute(sql.raw(text))).rows;
 
-beforeAll(async () => (database = await openEmbedded(directory, MIGRATIONS)));
+beforeAll(async () => (database = await openEmbedded(directory)));
 afterAll(async () => {
   await database.close();
   fs.rmSync(directory, { recursive: true });
 });
 
 test('every commit is synced to disk', async () => {
-  await run('create table probe (n int)');
+  const cluster = await openCluster(`${directory}/synced`);
+  await cluster.query('create table probe (n int)');
   const fsync = vi.spyOn(fs, 'fsyncSync');
-  for (let n = 0; n < 50; n++) await run(`insert into probe values (${n})`);
+  for (let n = 0; n < 50; n++) await cluster.query(`insert into probe values (${n})`);
   expect(fsync.mock.calls.length).toBeGreaterThanOrEqual(50);
   fsync.mockRestore();
+  await cluster.close();
 });
 
 test('housekeeping lets a table that is updated all the time stop growing', async () => {
@@ -38,5 +41,5 @@ test('housekeeping lets a table that is updated all the time stop growing', asyn
 });
 
 test('the directory cannot be opened twice', async () => {
-  await expect(openEmbedded(directory, MIGRATIONS)).rejects.toThrow('another Tailwatch is using');
+  await expect(openEmbedded(directory)).rejects.toThrow('another Tailwatch is using');
 });

@@ -77,6 +77,7 @@ test('real answers have the keys that the document gives, and no others', async 
     channel,
   );
   await ask('POST /api/v1/channels/{id}/test', saved);
+  await ask('POST /api/v1/tokens', {}, { name: 'scripts', scope: 'read' });
   await ask('POST /api/v1/silences', {}, { server: 'other', reason: 'moving', minutes: 5 });
   await ask('GET /api/v1/calls/{id}', (await ask('GET /api/v1/calls')).calls[0]);
   await ask('GET /api/v1/alerts/{id}', alert);

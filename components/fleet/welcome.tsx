@@ -1,6 +1,8 @@
+import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { plural } from '@/lib/format';
 import type { IngestCounts } from '@/lib/status/describe-status';
+import { useAccess } from '../access/context';
 import { useInBrowser } from '../clock';
 import { Snippet } from '../snippet';
 
@@ -16,6 +18,8 @@ function Arrivals({ ignored, accepted, rejected, lastRejection }: IngestCounts):
 
 export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
   const origin = useInBrowser() ? location.origin : DEFAULT_ORIGINS[0]!;
+  const needsToken = useAccess() !== 'open';
+  const curl = needsToken ? 'curl -fO -H "Authorization: Bearer $TAILWATCH_TOKEN"' : 'curl -O';
   const options = DEFAULT_ORIGINS.includes(origin) ? '' : `, { endpoint: '${origin}' }`;
   return (
     <section className="panel mx-auto flex w-full max-w-2xl flex-col gap-5 p-4 sm:mt-6 sm:p-7">
@@ -24,12 +28,20 @@ export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
         <p className="mt-1 text-soft">One line shows its timeouts, latency and running calls here.</p>
       </div>
       <ol className="flex list-inside list-decimal flex-col gap-5 marker:text-soft">
+        {needsToken && (
+          <li>
+            <Link href="/access" prefetch={false} className="link">
+              Make an ingest token
+            </Link>
+            , and set it as <code className="text-[13px]">TAILWATCH_TOKEN</code> for the server.
+          </li>
+        )}
         <li>
           In the server’s project, install{' '}
           <a href={TARBALL} download className="link">
             the shim’s tarball
           </a>
-          .<Snippet>{`curl -O ${origin}${TARBALL}\nnpm install ./tailwatch-mcp.tgz`}</Snippet>
+          .<Snippet>{`${curl} ${origin}${TARBALL}\nnpm install ./tailwatch-mcp.tgz`}</Snippet>
         </li>
         <li>
           Instrument the server, on either SDK line. It only observes until you set a deadline or a breaker.

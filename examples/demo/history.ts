@@ -94,7 +94,7 @@ export async function sendHistory(
   for (let at = 0; at < spans.length; at += BATCH) {
     const response = await fetch(`${endpoint}/v1/traces`, {
       method: 'POST',
-      headers: { 'content-type': 'application/json' },
+      headers: { 'content-type': 'application/json', authorization: `Bearer ${process.env.TAILWATCH_TOKEN}` },
       body: JSON.stringify({
         resourceSpans: [
           { resource: { attributes: resource }, scopeSpans: [{ spans: spans.slice(at, at + BATCH) }] },

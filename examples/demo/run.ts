@@ -14,6 +14,7 @@ import { pastCalls, pastJobs, secondsToNextCall, sendHistory } from './history';
 import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
 
 const [endpoint = '', directory = ''] = process.argv.slice(2);
+const access = { TAILWATCH_TOKEN: process.env.TAILWATCH_TOKEN ?? '' };
 const SERVER = fileURLToPath(new URL('server.js', import.meta.url));
 
 const DRAIN_MS = 3_000;
@@ -38,7 +39,9 @@ async function connect(member: Member, instance: number, version = member.versio
     modern ? { versionNegotiation: { mode: 'auto' } } : {},
   );
   if (member.transport === 'stdio') {
-    await client.connect(new StdioClientTransport({ command: process.execPath, args, stderr: 'ignore' }));
+    await client.connect(
+      new StdioClientTransport({ command: process.execPath, args, env: access, stderr: 'ignore' }),
+    );
     return { client };
   }
   const child = spawn(process.execPath, args, { stdio: ['pipe', 'pipe', 'ignore'] });
@@ -95,6 +98,7 @@ const provider = await startProvider(songLengthMs);
 async function startJobServer(server: JobServer): Promise<void> {
   const args = [fileURLToPath(new URL(`../${server.name}.js`, import.meta.url))];
   const env = {
+    ...access,
     TAILWATCH_ENDPOINT: endpoint,
     TAILWATCH_ENVIRONMENT: ENVIRONMENT,
     XDG_STATE_HOME: directory,
@@ -128,7 +132,9 @@ async function startWrapped(): Promise<void> {
   ];
   const client = new Client({ name: 'planner', version: '1.0.0' });
   instrumentClient(client, { endpoint, timeoutMs: 2_000, breaker: { failures: 3, cooldownMs: 20_000 } });
-  await client.connect(new StdioClientTransport({ command: process.execPath, args, stderr: 'ignore' }));
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args, env: access, stderr: 'ignore' }),
+  );
   for (const began = Date.now(); ; await sleep(secondsToNextCall(0.5) * 1_000)) {
     // For half a minute in every five, it asks for more than its own deadline allows.
     const overreaches = Math.floor((Date.now() - began) / 30_000) % 10 === 5;

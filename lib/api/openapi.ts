@@ -70,7 +70,10 @@ export function openApiDocument(): object {
       description: 'Times are ISO 8601, durations are milliseconds, and no data is null.',
     },
     paths,
+    // Loopback needs none.
+    security: [{ token: [] }, {}],
     components: {
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
       schemas: Object.fromEntries(
         Object.entries(schemas).map(([id, { $id: _id, $schema: _dialect, ...schema }]) => [id, schema]),
       ),

@@ -1,5 +1,7 @@
 /** Every JSON route. A test holds this list against the routes' files. */
-import type { z } from 'zod';
+import { z } from 'zod';
+import { SCOPES } from '../access/scopes';
+import { tokenSchema } from '../access/tokens';
 import { channelSchema } from '../alerts/settings/channel';
 import { ruleSchema } from '../alerts/settings/rule';
 import { silenceSchema } from '../alerts/settings/silences';
@@ -8,7 +10,7 @@ import { mergeSchema } from '../fleet/curate';
 import type { Parameter } from '../http/query';
 import * as alerting from './alert-shapes';
 import * as shapes from './fleet-shapes';
-import { flag, object, text, time } from './shapes';
+import { flag, maybeTime, named, object, text, time } from './shapes';
 
 export interface Operation {
   id: string;
@@ -22,6 +24,14 @@ export interface Operation {
 const RANGE = ['from', 'to', 'range', 'environment'] as const;
 const NAME = ['environment'] as const;
 const SERVER = '/api/v1/servers/{name}';
+
+const token = {
+  id: text,
+  name: text,
+  scope: named('Scope', z.enum(SCOPES)),
+  createdAt: time,
+  usedAt: maybeTime,
+};
 
 export const OPERATIONS: Record<string, Operation> = {
   'GET /api/health': {
@@ -211,4 +221,17 @@ export const OPERATIONS: Record<string, Operation> = {
     query: ['limit'],
     answer: alerting.deliveries,
   },
+
+  'GET /api/v1/tokens': {
+    id: 'listTokens',
+    summary: 'Tokens, newest first',
+    answer: object({ tokens: object(token).array() }),
+  },
+  'POST /api/v1/tokens': {
+    id: 'addToken',
+    summary: 'Makes a token, which only this answer shows',
+    body: tokenSchema,
+    answer: object({ ...token, token: text }),
+  },
+  'DELETE /api/v1/tokens/{id}': { id: 'revokeToken', summary: 'Revokes a token' },
 };

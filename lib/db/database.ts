@@ -1,3 +1,4 @@
+import type { SQL } from 'drizzle-orm';
 import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core';
 
 /** A connection or a transaction, on either engine. */
@@ -5,9 +6,21 @@ export type Db = PgDatabase<PgQueryResultHKT>;
 
 export interface Database {
   db: Db;
+  /** Neither pages nor ingest can starve the other. */
+  ingestDb: Db;
+  /** For work that may take minutes. */
+  patientDb: Db;
   /** Where the data lives, without credentials. */
   description: string;
+  /** Fails if the database has stopped answering, however busy its other connections are. */
+  ping: () => Promise<void>;
   /** Housekeeping that a Postgres server does for itself. */
   maintain(): Promise<void>;
-  close(): Promise<void>;
+  close: () => Promise<void>;
+}
+
+/** The two drivers give a raw statement's rows differently. */
+export async function rowsOf<Row>(db: Db, statement: SQL): Promise<Row[]> {
+  const result = (await db.execute(statement)) as Row[] | { rows: Row[] };
+  return Array.isArray(result) ? result : result.rows;
 }

@@ -1,15 +1,24 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from 'drizzle-orm';
-import type { Db } from './database';
+import type { Database, Db } from './database';
 
-const PATIENCE_MS = 3_000;
+const PING_AFTER_MS = 1_500;
 
-/** Throws unless the database answers promptly and takes writes. */
-export async function checkHealth(db: Db): Promise<void> {
-  const query = db
+/** Slow work is waited for, but only while the database shows that it is alive. */
+export function unlessStalled<Result>(work: Promise<Result>, ping: Database['ping']): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const timer = setInterval(() => {
+      ping().catch((error: Error) => {
+        clearInterval(timer);
+        reject(error);
+      });
+    }, PING_AFTER_MS).unref();
+    void work.then(resolve, reject).finally(() => clearInterval(timer));
+  });
+}
+
+export async function insistWritable(db: Db): Promise<void> {
+  const [row] = await db
     .select({ readOnly: sql<string>`setting` })
     .from(sql`current_setting('transaction_read_only') as setting`);
-  const rows = await Promise.race([query, sleep(PATIENCE_MS, undefined, { ref: false })]);
-  if (!rows) throw new Error(`no answer within ${PATIENCE_MS / 1_000} s`);
-  if (rows[0]?.readOnly !== 'off') throw new Error('it is read-only');
+  if (row?.readOnly !== 'off') throw new Error('it is read-only');
 }

@@ -1,10 +1,10 @@
-import { getTableName, lt, sql } from 'drizzle-orm';
+import { lt, sql } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
-import { DAY, floorTo, HOUR, iso, MINUTE } from '../time';
+import { DAY, floorTo, HOUR, MINUTE } from '../time';
 import { alerts, deliveries, silences } from './alert-schema';
 import type { Db } from './database';
 import { jobEvents, jobs } from './job-schema';
-import { lock } from './locks';
+import { createPartitions, dropPartitions } from './partitions';
 import {
   circuitChanges,
   dayRollups,
@@ -24,7 +24,7 @@ export const KEEP = {
   days: 400 * DAY,
 } as const;
 
-const PARTITIONED: readonly { table: PgTable; keep: number; width: number }[] = [
+export const PARTITIONED: readonly { table: PgTable; keep: number; width: number }[] = [
   { table: spans, keep: KEEP.spans, width: DAY },
   { table: minuteRollups, keep: KEEP.minutes, width: DAY },
   { table: hourRollups, keep: KEEP.hours, width: 7 * DAY },
@@ -39,36 +39,23 @@ export function storageDay(endedAt: number, now: number): number {
   return floorTo(endedAt < now - KEEP.spans + DAY ? now : endedAt, DAY);
 }
 
-/** Creates every partition that ingest can need until tomorrow ends, and drops those past their retention. */
-export async function rotatePartitions(db: Db, now: number): Promise<void> {
-  for (const { table, keep, width } of PARTITIONED) {
-    const parent = getTableName(table);
-    const nameFor = (start: number): string => `${parent}_${iso(start).slice(0, 10).replaceAll('-', '')}`;
-    // An hour's slack covers a batch in flight, and replicas whose clocks differ.
-    const oldest = floorTo(now - keep - HOUR, width);
-    await db.transaction(async (tx) => {
-      await lock(tx, 'partitions');
-      const rows = await tx
-        .select({ name: sql<string>`relname::text` })
-        .from(sql`pg_inherits join pg_class on pg_class.oid = inhrelid`)
-        .where(sql`inhparent = ${parent}::text::regclass`);
-      const existing = new Set(rows.map((row) => row.name));
-      for (let start = oldest; start <= now + DAY; start += width) {
-        if (existing.has(nameFor(start))) continue;
-        const bounds = sql.raw(`from ('${iso(start)}') to ('${iso(start + width)}')`);
-        await tx.execute(
-          sql`create table ${sql.identifier(nameFor(start))} partition of ${table} for values ${bounds}`,
-        );
-      }
-      for (const name of existing) {
-        if (name < nameFor(oldest)) await tx.execute(sql`drop table ${sql.identifier(name)}`);
-      }
-    });
+type Partitioned = (typeof PARTITIONED)[number];
+
+// An hour's slack covers a batch in flight, and replicas whose clocks differ.
+const oldestOf = ({ keep, width }: Partitioned, now: number): number => floorTo(now - keep - HOUR, width);
+
+/** Every partition that ingest can need from `now` until `until`. */
+export async function addPartitions(db: Db, now: number, until: number): Promise<void> {
+  for (const one of PARTITIONED) {
+    const starts: number[] = [];
+    for (let start = oldestOf(one, now); start <= until; start += one.width) starts.push(start);
+    await createPartitions(db, one, starts);
   }
 }
 
 export async function applyRetention(db: Db, now: number): Promise<void> {
-  await rotatePartitions(db, now);
+  await addPartitions(db, now, now + DAY);
+  for (const one of PARTITIONED) await dropPartitions(db, one, oldestOf(one, now));
   const gone = db.$with('gone').as(
     db
       .delete(jobs)

@@ -1,43 +1,77 @@
 import { drizzle } from 'drizzle-orm/postgres-js';
 import { migrate } from 'drizzle-orm/postgres-js/migrator';
-import postgres from 'postgres';
+import postgres, { type Options, type Sql } from 'postgres';
 import type { Database } from './database';
 import { LOCK } from './locks';
+import { MIGRATIONS, storedVersion } from './versions';
 
 const OLDEST_VERSION = 15;
+const PING_S = 2;
 
-const OPTIONS = {
-  onnotice: (): void => {},
-  connect_timeout: 10,
-  connection: { application_name: 'tailwatch', TimeZone: 'UTC', DateStyle: 'ISO' },
+type Settings = Options<Record<string, never>>;
+
+/** The limit on idling frees the locks of a process that froze, or whose machine is gone. */
+const PROMPT: Settings = {
+  query_timeout: 20,
+  cancel_timeout: 2,
+  connection: { lock_timeout: 5_000, idle_in_transaction_session_timeout: 15_000 },
 };
 
-async function prepare(url: string, migrationsFolder: string): Promise<void> {
+const pool = (url: string, { connection, ...settings }: Settings): Sql =>
+  postgres(url, {
+    onnotice: (): void => {},
+    connect_timeout: 5,
+    // The driver's own would grow to 20 s, and recovery would wait that long.
+    backoff: 0.25,
+    connection: { application_name: 'tailwatch', TimeZone: 'UTC', DateStyle: 'ISO', ...connection },
+    ...settings,
+  });
+
+async function prepare(url: string, asItIs: boolean): Promise<void> {
   // One connection, so that it holds the lock from the first statement to the last.
-  const client = postgres(url, { ...OPTIONS, max: 1 });
+  const client = pool(url, { max: 1 });
   try {
     const [row] = await client<
       { major: number }[]
     >`select current_setting('server_version_num')::int / 10000 as major`;
     if (!row || row.major < OLDEST_VERSION) throw new Error(`Postgres ${OLDEST_VERSION} or later is needed`);
     await client`select pg_advisory_lock(${LOCK.migrations}::int, 0)`;
-    await migrate(drizzle(client), { migrationsFolder });
+    const db = drizzle(client);
+    const version = await storedVersion(db);
+    if (!asItIs) await migrate(db, MIGRATIONS);
+    else if (version === 0) throw new Error('it holds no data of Tailwatch');
   } finally {
     await client.end({ timeout: 1 });
   }
 }
 
-export async function openServer(url: string, migrationsFolder: string): Promise<Database> {
+export async function openServer(url: string, { asItIs = false } = {}): Promise<Database> {
   const { host, pathname } = new URL(url);
   const description = `Postgres at ${host}${pathname}`;
-  await prepare(url, migrationsFolder).catch((cause: unknown) => {
+  await prepare(url, asItIs).catch((cause: unknown) => {
     throw new Error(`cannot use ${description}`, { cause });
   });
-  const client = postgres(url, OPTIONS);
+  const pools = {
+    general: pool(url, { ...PROMPT, max: 10 }),
+    ingest: pool(url, { ...PROMPT, max: 1 }),
+    patient: pool(url, { max: 1, idle_timeout: 10 }),
+    ping: pool(url, { max: 1, query_timeout: PING_S, cancel_timeout: 0.1, connect_timeout: PING_S }),
+  };
+  let pinging: Promise<void> | undefined;
+  const ping = async (): Promise<void> => {
+    await pools.ping`select`.catch((error: Error & { code?: string }) => {
+      throw error.code?.endsWith('TIMEOUT') ? new Error(`it gave no answer within ${PING_S} s`) : error;
+    });
+  };
   return {
-    db: drizzle(client),
+    db: drizzle(pools.general),
+    ingestDb: drizzle(pools.ingest),
+    patientDb: drizzle(pools.patient),
     description,
+    ping: () => (pinging ??= ping().finally(() => (pinging = undefined))),
     maintain: () => Promise.resolve(),
-    close: () => client.end({ timeout: 5 }),
+    async close() {
+      await Promise.all(Object.values(pools).map((client) => client.end({ timeout: 2 })));
+    },
   };
 }

@@ -1,9 +1,13 @@
 import type { AlertSetup } from '../alerts/settings/setup';
 import type { Db } from '../db/database';
+import { unlessStalled } from '../db/health';
 import { RequestError, rootCause } from '../errors';
 import { findServer, type ServerRow } from '../fleet/find-server';
 import { runtime } from '../runtime';
 import { parseQuery, type Query, refuseUnknown } from './query';
+
+// An answer that was given up on counts until its queries end, so a stalled database cannot pile them up.
+const MOST_AT_ONCE = 200;
 
 export interface Asking {
   db: Db;
@@ -25,10 +29,21 @@ export async function attempt<Data>(
   params: URLSearchParams,
   read: (asking: Asking) => Promise<Data>,
 ): Promise<Attempt<Data>> {
-  const { db, alerting, now: clock, report } = runtime();
+  const shared = runtime();
+  const { db, alerting, ping, report } = shared;
   try {
-    const now = clock();
-    return { status: 200, data: await read({ db, alerting, now, query: parseQuery(params, now) }) };
+    if (shared.answering >= MOST_AT_ONCE)
+      throw new RequestError(503, 'too many requests are waiting for the database');
+    const now = shared.now();
+    const reading = read({ db, alerting, now, query: parseQuery(params, now) });
+    shared.answering++;
+    return {
+      status: 200,
+      data: await unlessStalled(
+        reading.finally(() => shared.answering--),
+        ping,
+      ),
+    };
   } catch (error) {
     if (error instanceof RequestError)
       return { status: error.status, failure: { error: error.message, ...error.details } };
@@ -44,7 +59,8 @@ export async function answer(request: Request, read: (asking: Asking) => Promise
     return read(asking);
   });
   const body = 'data' in result ? result.data : result.failure;
-  return Response.json(body, { status: result.status, headers: { 'cache-control': 'no-store' } });
+  const headers = { 'cache-control': 'no-store', ...(result.status === 503 && { 'retry-after': '1' }) };
+  return Response.json(body, { status: result.status, headers });
 }
 
 /** The handler for a route under `/api/v1/servers/{name}`. */

@@ -1,21 +1,13 @@
 import { RequestError } from '../errors';
 import { findServer, type ServerRow } from '../fleet/find-server';
 import { answer, type Asking, type serverRoute } from './answer';
-import { readLimited } from './read-limited';
+import { readLimited, uploadOf } from './read-limited';
 
 const MAX_BODY_BYTES = 64 * 1024;
 
-/** A page of another site can make a browser send a form or a bare POST here, but neither JSON nor our own origin. */
-export function isFromOtherSite({ headers }: Request): boolean {
-  const origin = headers.get('origin');
-  return (
-    origin !== null && !(URL.canParse(origin) && new URL(origin).host === headers.get('host')?.toLowerCase())
-  );
-}
-
 async function readJson(request: Request): Promise<unknown> {
   const body = await readLimited(
-    request,
+    uploadOf(request),
     MAX_BODY_BYTES,
     () => new RequestError(413, `the body may have at most ${MAX_BODY_BYTES / 1024} KiB`),
   );
@@ -36,8 +28,6 @@ export function changeRoute(
 ): (request: Request, context: { params: Promise<{ id?: string }> }) => Promise<Response> {
   return (request, context) =>
     answer(request, async (asking) => {
-      if (isFromOtherSite(request))
-        throw new RequestError(403, "changes are taken only from Tailwatch's own pages");
       return (
         (await change({ ...asking, body: await readJson(request), id: (await context.params)?.id ?? '' })) ??
         {}

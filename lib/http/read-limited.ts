@@ -1,13 +1,38 @@
-/** The request's bytes. Reading stops at the limit, whatever the headers claim. */
-export async function readLimited(request: Request, limit: number, tooLarge: () => Error): Promise<Buffer> {
-  if (Number(request.headers.get('content-length')) > limit) throw tooLarge();
+import type { IncomingMessage } from 'node:http';
+
+export interface Upload {
+  header(name: string): string | undefined;
+  /** Leaving it early must leave the connection open for the answer. */
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+}
+
+export function uploadOf(request: IncomingMessage | Request): Upload {
+  if ('iterator' in request)
+    return {
+      header: (name) => request.headers[name]?.toString(),
+      chunks: request.iterator({ destroyOnReturn: false }),
+    };
+  return {
+    header: (name) => request.headers.get(name) ?? undefined,
+    chunks: request.body?.values({ preventCancel: true }) ?? [],
+  };
+}
+
+/** The request's bytes. Reading stops at the limit, whatever the headers claim, or when `onBytes` throws. */
+export async function readLimited(
+  upload: Upload,
+  limit: number,
+  tooLarge: () => Error,
+  onBytes?: (count: number) => void,
+): Promise<Buffer> {
+  if (Number(upload.header('content-length')) > limit) throw tooLarge();
   const chunks: Uint8Array[] = [];
   let size = 0;
-  const reader = request.body?.getReader();
-  for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) {
-    size += next.value.length;
+  for await (const chunk of upload.chunks) {
+    size += chunk.length;
     if (size > limit) throw tooLarge();
-    chunks.push(next.value);
+    onBytes?.(chunk.length);
+    chunks.push(chunk);
   }
   return Buffer.concat(chunks);
 }

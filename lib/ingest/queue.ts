@@ -1,13 +1,19 @@
-import type { Db } from '../db/database';
-import { rotatePartitions } from '../db/retention';
+import type { Database } from '../db/database';
+import { unlessStalled } from '../db/health';
+import { addPartitions } from '../db/retention';
+import { rootCause } from '../errors';
 import { LIMITS } from '../limits';
-import { DAY, floorTo, MINUTE, SECOND } from '../time';
+import { floorTo, HOUR, MINUTE, SECOND } from '../time';
 import { Catalog } from './catalog';
 import type { Batch } from './signal';
 import { SourceBook } from './sources';
 import { storeBatches } from './store';
 
 const SPANS_PER_TRANSACTION = 4_000;
+// Exporters give up after 10 s, and would then send it again.
+const LONGEST_WAIT_MS = 7 * SECOND;
+// With no sender left to prove otherwise, a load balancer must get to try again.
+const TROUBLE_MS = 10 * SECOND;
 
 export type Receipt =
   | { state: 'committed'; rejections: string[] }
@@ -35,23 +41,49 @@ export class Ingest {
   readonly #waits = new Map<number, number>();
   readonly #waiting: Waiting[] = [];
   #queuedSpans = 0;
-  #partitionedDay?: number;
+  #heldBytes = 0;
+  #partitionedHour?: number;
   #working?: Promise<void>;
+  #failure?: { at: number; cause: string };
+  /** When a request was last turned away, with whatever heartbeats it held. */
+  refusedAt = -Infinity;
 
   constructor(
-    private readonly db: Db,
+    private readonly database: Pick<Database, 'ingestDb' | 'ping'>,
     private readonly now: () => number,
     private readonly onError: (error: unknown) => void,
   ) {}
 
+  /** Whether there is room for more of a body. If so, it must be released. */
+  hold(bytes: number): boolean {
+    const fits = this.#heldBytes + bytes <= LIMITS.heldBytes && this.#queuedSpans < LIMITS.queuedSpans;
+    if (fits) this.#heldBytes += bytes;
+    else this.refusedAt = this.now();
+    return fits;
+  }
+
+  release(bytes: number): void {
+    this.#heldBytes -= bytes;
+  }
+
   submit(batch: Batch): Promise<Receipt> {
-    if (this.#queuedSpans + sizeOf(batch) > LIMITS.queuedSpans)
-      return Promise.resolve({ state: 'overloaded' });
-    this.#queuedSpans += sizeOf(batch);
     return new Promise((settle) => {
-      this.#waiting.push({ batch, since: this.now(), settle });
+      const waiting = { batch, since: this.now(), settle };
+      if (this.#queuedSpans + sizeOf(batch) > LIMITS.queuedSpans)
+        return this.#refuse([waiting], 'overloaded');
+      this.#queuedSpans += sizeOf(batch);
+      this.#waiting.push(waiting);
       this.#working ??= this.#work();
     });
+  }
+
+  get isBehind(): boolean {
+    return (this.#waiting[0]?.since ?? Infinity) < this.now() - LONGEST_WAIT_MS / 2;
+  }
+
+  /** Why spans are not being stored. */
+  get trouble(): string | undefined {
+    return this.#failure && this.#failure.at > this.now() - TROUBLE_MS ? this.#failure.cause : undefined;
   }
 
   get lag(): IngestLag {
@@ -66,22 +98,35 @@ export class Ingest {
   }
 
   async #work(): Promise<void> {
+    const sweep = setInterval(() => this.#dropLate(), SECOND).unref();
     while (this.#waiting.length > 0) {
-      // The embedded database never yields to the event loop, so let other requests in first.
+      // Requests that have arrived together get to share the transaction.
       await new Promise((resolve) => setImmediate(resolve));
       let spans = 0;
-      let taken = 0;
-      for (const { batch } of this.#waiting) {
-        if (spans >= SPANS_PER_TRANSACTION) break;
-        spans += sizeOf(batch);
-        taken++;
-      }
-      const { since } = this.#waiting[0]!;
-      await this.#commit(this.#waiting.splice(0, taken));
-      this.#noteWait(since);
+      const taken = this.#waiting.findIndex(({ batch }) => (spans += sizeOf(batch)) >= SPANS_PER_TRANSACTION);
+      const group = this.#waiting.splice(0, taken + 1 || Infinity);
+      if (group.length === 0) break;
+      await this.#commit(group);
+      this.#noteWait(group[0]!.since);
       this.#queuedSpans -= spans;
     }
+    clearInterval(sweep);
     this.#working = undefined;
+  }
+
+  #refuse(group: readonly Waiting[], state: 'overloaded' | 'failed'): void {
+    if (group.length > 0) this.refusedAt = this.now();
+    for (const { settle } of group) settle({ state });
+  }
+
+  #dropFirst(count: number): void {
+    const dropped = this.#waiting.splice(0, count);
+    for (const { batch } of dropped) this.#queuedSpans -= sizeOf(batch);
+    this.#refuse(dropped, this.trouble ? 'failed' : 'overloaded');
+  }
+
+  #dropLate(): void {
+    this.#dropFirst(this.#waiting.findLastIndex(({ since }) => since < this.now() - LONGEST_WAIT_MS) + 1);
   }
 
   #noteWait(since: number): void {
@@ -91,18 +136,33 @@ export class Ingest {
     for (const old of this.#waits.keys()) if (old <= now - MINUTE) this.#waits.delete(old);
   }
 
+  async #store(batches: Batch[]): Promise<string[][]> {
+    const { ingestDb } = this.database;
+    const now = this.now();
+    // Housekeeping stays a day ahead, but a machine can sleep for longer.
+    if (this.#partitionedHour !== floorTo(now, HOUR)) await addPartitions(ingestDb, now, now + HOUR);
+    this.#partitionedHour = floorTo(now, HOUR);
+    return storeBatches(ingestDb, this.#books, batches, now);
+  }
+
   async #commit(group: Waiting[]): Promise<void> {
+    const fail = (error: unknown): void => {
+      this.#failure = { at: this.now(), cause: rootCause(error) };
+      this.onError(error);
+      this.#refuse(group, 'failed');
+      this.#dropFirst(Infinity);
+    };
+    const storing = this.#store(group.map(({ batch }) => batch));
     try {
-      const now = this.now();
-      // Housekeeping stays a day ahead, but a machine can sleep for longer.
-      if (this.#partitionedDay !== floorTo(now, DAY)) await rotatePartitions(this.db, now);
-      this.#partitionedDay = floorTo(now, DAY);
-      const batches = group.map(({ batch }) => batch);
-      const rejections = await storeBatches(this.db, this.#books, batches, now);
+      const rejections = await unlessStalled(storing, this.database.ping);
+      this.#failure = undefined;
       group.forEach(({ settle }, at) => settle({ state: 'committed', rejections: rejections[at] ?? [] }));
     } catch (error) {
-      this.onError(error);
-      for (const { settle } of group) settle({ state: 'failed' });
+      fail(error);
+      // A stalled transaction still holds its spans, so no other starts until it has ended.
+      const refusing = setInterval(fail, SECOND / 4, error).unref();
+      await storing.catch(() => {});
+      clearInterval(refusing);
     }
   }
 }

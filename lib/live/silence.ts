@@ -77,13 +77,11 @@ export class SilenceWatch {
     private readonly ingest: Ingest,
   ) {}
 
-  /** Heartbeats may have been turned away. */
-  missedSome(now: number): void {
-    this.#listeningSince = now;
-  }
-
   async check(now: number): Promise<void> {
-    if (now - this.#lastCheck > MAX_GAP_MS) this.missedSome(now);
+    // Heartbeats may have been turned away, or may still be waiting.
+    const heardAllSince =
+      now - this.#lastCheck > MAX_GAP_MS || this.ingest.isBehind ? now : this.ingest.refusedAt;
+    this.#listeningSince = Math.max(this.#listeningSince, heardAllSince);
     const heardAt = sql`greatest(${instances.arrivedAt}, ${iso(this.#listeningSince)}::timestamptz)`;
     const overdue = await this.db
       .select({ beat: instances, server: { name: servers.name, environment: servers.environment } })

@@ -7,22 +7,27 @@ export type Encoding = keyof typeof CONTENT_TYPES;
 const INVALID_ARGUMENT = 3;
 const UNAVAILABLE = 14;
 
+export interface Reply {
+  status: number;
+  headers: Record<string, string>;
+  body: Uint8Array;
+}
+
 function answer(
   encoding: Encoding,
   json: object,
   message: protobuf.Writer,
-  init: ResponseInit = {},
-): Response {
-  const response = new Response(
-    encoding === 'json' ? JSON.stringify(json) : new Uint8Array(message.finish()),
-    init,
-  );
-  response.headers.set('content-type', CONTENT_TYPES[encoding]);
-  return response;
+  { status = 200, headers = {} } = {},
+): Reply {
+  return {
+    status,
+    headers: { 'content-type': CONTENT_TYPES[encoding], ...headers },
+    body: encoding === 'json' ? Buffer.from(JSON.stringify(json)) : message.finish(),
+  };
 }
 
 /** An `ExportTraceServiceResponse`. `partialSuccess` must be absent when nothing was rejected. */
-export function success(encoding: Encoding, rejected: number, errorMessage: string): Response {
+export function success(encoding: Encoding, rejected: number, errorMessage: string): Reply {
   const message = protobuf.Writer.create();
   if (rejected === 0) return answer(encoding, {}, message);
   message.uint32(0x0a).fork().uint32(0x08).uint32(rejected).uint32(0x12).string(errorMessage).ldelim();
@@ -30,7 +35,7 @@ export function success(encoding: Encoding, rejected: number, errorMessage: stri
 }
 
 /** A `google.rpc.Status`. */
-export function failure(encoding: Encoding, status: number, text: string): Response {
+export function failure(encoding: Encoding, status: number, text: string): Reply {
   const retryable = status === 429 || status === 503;
   const code = retryable ? UNAVAILABLE : INVALID_ARGUMENT;
   const message = protobuf.Writer.create().uint32(0x08).uint32(code).uint32(0x12).string(text);

@@ -1,10 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
 import { beforeEach, expect, test } from 'vitest';
+import { postTo } from '../../test/support/post';
 import { request, span } from '../../test/support/spans';
 import { Ingest } from '../ingest/queue';
 import { LIMITS } from '../limits';
-import { receiveTraces } from './receive';
 
 const PROTOBUF = { 'content-type': 'application/x-protobuf' };
 const GZIP = { 'content-encoding': 'gzip' };
@@ -20,18 +20,14 @@ const nested = (field, bytes) =>
 // None of these requests may get as far as a database.
 let stalled;
 beforeEach(() => {
-  stalled = new Ingest({ transaction: () => new Promise(() => {}) }, Date.now, () => {});
+  stalled = new Ingest(
+    { ingestDb: { execute: () => new Promise(() => {}) }, ping: async () => {} },
+    Date.now,
+    () => {},
+  );
 });
 
-function post(body, headers) {
-  const init = {
-    method: 'POST',
-    duplex: 'half',
-    headers: { 'content-type': 'application/json', ...headers },
-    body,
-  };
-  return receiveTraces(new Request('http://localhost/v1/traces', init), stalled, Date.now);
-}
+const post = (body, headers) => postTo(stalled, body, headers, Date.now);
 
 const endless = () =>
   new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(1 << 20)) });

@@ -1,18 +1,19 @@
 import { RequestError, rootCause } from '../errors';
+import type { Upload } from '../http/read-limited';
 import { DEFAULT_ENVIRONMENT } from '../ingest/names';
 import type { Ingest } from '../ingest/queue';
 import { readSpans } from '../ingest/read-spans';
 import { summarise } from '../ingest/rejections';
 import type { Batch } from '../ingest/signal';
 import { emptySource, UNREADABLE } from '../ingest/sources';
-import { CONTENT_TYPES, type Encoding, failure, success } from './answers';
+import { CONTENT_TYPES, type Encoding, failure, type Reply, success } from './answers';
 import { decodeJson } from './decode-json';
 import { decodeProtobuf } from './decode-protobuf';
 import { readBody } from './read-body';
 import type { Decoded } from './span';
 
-function encodingOf(request: Request): Encoding | undefined {
-  const type = request.headers.get('content-type')?.split(';')[0]?.trim().toLowerCase();
+function encodingOf(upload: Upload): Encoding | undefined {
+  const type = upload.header('content-type')?.split(';')[0]?.trim().toLowerCase();
   if (type === CONTENT_TYPES.json) return 'json';
   return type === CONTENT_TYPES.protobuf || type === 'application/protobuf' ? 'protobuf' : undefined;
 }
@@ -37,26 +38,41 @@ function unreadable(error: RequestError, now: number): Batch {
   };
 }
 
+const OVERLOADED = new RequestError(429, 'too many spans are waiting to be stored');
+
+/** Apart, so that neither the body nor its spans are kept while the batch waits. */
+async function readBatch(
+  upload: Upload,
+  encoding: Encoding,
+  hold: (bytes: number) => void,
+  now: () => number,
+): Promise<Batch | undefined> {
+  const spans = decode(await readBody(upload, hold), encoding);
+  return spans.length > 0 ? readSpans(spans, now()) : undefined;
+}
+
 /** `POST /v1/traces`. 200 means committed. */
-export async function receiveTraces(request: Request, ingest: Ingest, now: () => number): Promise<Response> {
-  const encoding = encodingOf(request);
+export async function receiveTraces(upload: Upload, ingest: Ingest, now: () => number): Promise<Reply> {
+  const encoding = encodingOf(upload);
+  let held = 0;
+  const hold = (bytes: number): void => {
+    if (!ingest.hold(bytes)) throw OVERLOADED;
+    held += bytes;
+  };
   try {
-    // This also keeps web pages out: a browser cannot send either type to another origin unasked.
     if (!encoding)
       throw new RequestError(415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
-    const spans = decode(await readBody(request), encoding);
-    if (spans.length === 0) return success(encoding, 0, '');
-    const receipt = await ingest.submit(readSpans(spans, now()));
-    if (receipt.state === 'overloaded')
-      return failure(encoding, 429, 'too many spans are waiting to be stored');
+    const batch = await readBatch(upload, encoding, hold, now);
+    if (!batch) return success(encoding, 0, '');
+    const receipt = await ingest.submit(batch);
+    if (receipt.state === 'overloaded') throw OVERLOADED;
     if (receipt.state === 'failed') return failure(encoding, 503, 'the database is unavailable');
     return success(encoding, receipt.rejections.length, summarise(receipt.rejections));
   } catch (error) {
-    if (error instanceof RequestError) {
-      void ingest.submit(unreadable(error, now()));
-      return failure(encoding ?? 'json', error.status, error.message);
-    }
-    if (request.signal.aborted) return failure(encoding ?? 'json', 400, 'the request ended early');
-    throw error;
+    if (!(error instanceof RequestError)) throw error;
+    if (error !== OVERLOADED) void ingest.submit(unreadable(error, now()));
+    return failure(encoding ?? 'json', error.status, error.message);
+  } finally {
+    ingest.release(held);
   }
 }

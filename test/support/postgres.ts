@@ -1,7 +1,7 @@
 /** Starts a throwaway Postgres server for the run, wherever its binaries exist. */
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
@@ -31,22 +31,17 @@ export async function freePort() {
   return port;
 }
 
-export default async function setup(project) {
+/** A server of its own, in a directory that the caller removes. */
+export async function startPostgres(directory, ...more) {
   const binaries = findBinaries();
-  if (!binaries) {
-    if (process.env.TAILWATCH_TEST_ALL)
-      throw new Error('TAILWATCH_TEST_ALL is set, but no Postgres binaries were found');
-    console.warn('No Postgres binaries on PATH or in POSTGRES_BIN: the database tests run on PGlite only.');
-    return undefined;
-  }
-  const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-postgres-'));
   // Postgres refuses to run as root.
   const nobody = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : {};
   if (nobody.uid) chownSync(directory, nobody.uid, nobody.gid);
   const options = { ...nobody, cwd: directory, env: { LC_ALL: 'C' } };
+  const data = path.join(directory, 'cluster');
   execFileSync(
     path.join(binaries, 'initdb'),
-    ['-D', directory, '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-sync'],
+    ['-D', data, '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-sync'],
     options,
   );
 
@@ -55,27 +50,54 @@ export default async function setup(project) {
   const settings = [
     'listen_addresses=127.0.0.1',
     'unix_socket_directories=',
-    'fsync=off',
     'timezone=Asia/Kathmandu',
+    ...more,
   ];
-  const args = ['-D', directory, '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])];
-  const server = spawn(path.join(binaries, 'postgres'), args, {
-    ...options,
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  const exited = once(server, 'exit');
-  await new Promise((resolve, reject) => {
-    createInterface(server.stderr).on(
-      'line',
-      (line) => line.includes('ready to accept connections') && resolve(),
-    );
-    void exited.then(() => reject(new Error('Postgres did not start')));
-  });
+  const args = ['-D', data, '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])];
+  let server, exited;
+  const start = () =>
+    new Promise((resolve, reject) => {
+      server = spawn(path.join(binaries, 'postgres'), args, {
+        ...options,
+        stdio: ['ignore', 'ignore', 'pipe'],
+      });
+      exited = once(server, 'exit');
+      createInterface(server.stderr).on(
+        'line',
+        (line) => line.includes('ready to accept connections') && resolve(),
+      );
+      void exited.then(() => reject(new Error('Postgres did not start')));
+    });
+  await start();
+  return {
+    url: `postgres://test@127.0.0.1:${port}`,
+    start,
+    isRunning: () => server.exitCode === null && server.signalCode === null,
+    /** To the server and each of its children. Linux only. */
+    signalAll(signal) {
+      server.kill(signal);
+      const children = readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, 'utf8');
+      for (const pid of children.match(/\d+/g) ?? []) process.kill(Number(pid), signal);
+    },
+    stop(signal = 'SIGINT') {
+      server.kill(signal);
+      return exited;
+    },
+  };
+}
 
-  project.provide('postgresUrl', `postgres://test@127.0.0.1:${port}`);
+export default async function setup(project) {
+  if (!findBinaries()) {
+    if (process.env.TAILWATCH_TEST_ALL)
+      throw new Error('TAILWATCH_TEST_ALL is set, but no Postgres binaries were found');
+    console.warn('No Postgres binaries on PATH or in POSTGRES_BIN: the database tests run on PGlite only.');
+    return undefined;
+  }
+  const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-postgres-'));
+  const server = await startPostgres(directory, 'fsync=off');
+  project.provide('postgresUrl', server.url);
   return async () => {
-    server.kill('SIGINT');
-    await exited;
+    await server.stop();
     rmSync(directory, { recursive: true });
   };
 }

@@ -13,11 +13,13 @@ function filesNamed(name) {
 }
 
 /** As the files have them: "GET /api/v1/servers/{name}". */
-export const ROUTES = filesNamed('route.ts').flatMap(({ source, route }) =>
+const IN_FILES = filesNamed('route.ts').flatMap(({ source, route }) =>
   Array.from(
     source.matchAll(/^export (?:const|(?:async )?function) (GET|POST|PUT|PATCH|DELETE)\b/gm),
     ([, method]) => `${method} ${route}`,
   ),
 );
+
+export const ROUTES = [...IN_FILES, 'POST /v1/traces'];
 
 export const PAGES = filesNamed('page.tsx').map(({ route }) => route);

@@ -3,8 +3,7 @@ import { group, heartbeat, id, job, many, span } from './spans';
 export const AWKWARD = `<img src=x onerror=alert(1)> a/b?c#d 100%25 "写真" 'שלום' \\ &`;
 
 /** Fills a running dashboard with something for every page: a bad deploy of a server whose every name is awkward. */
-export async function setScene(dashboard) {
-  const now = Date.now();
+export async function setScene(dashboard, now = Date.now()) {
   const [name, tool, version] = ['server', 'tool', 'v2'].map((word) => `${word} ${AWKWARD}`);
   const of = (spans, own, instance = own) =>
     group(spans, name, { 'service.version': own, 'service.instance.id': instance });

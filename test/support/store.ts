@@ -4,17 +4,17 @@ import path from 'node:path';
 import { sql } from 'drizzle-orm';
 import postgres from 'postgres';
 import { afterAll, beforeAll, beforeEach, inject } from 'vitest';
-import { openEmbedded } from '../../lib/db/embedded';
+import { TABLES as BACKED_UP } from '../../lib/backup/format';
+import { openEmbedded } from '../../lib/db/embedded/open';
 import { openServer } from '../../lib/db/server';
 import { describeServer } from '../../lib/fleet/describe-server';
 import { findServer } from '../../lib/fleet/find-server';
 import { listServers } from '../../lib/fleet/list-servers';
 import { parseQuery } from '../../lib/http/query';
 import { Ingest } from '../../lib/ingest/queue';
-import { receiveTraces } from '../../lib/otlp/receive';
+import { postTo } from './post';
 import { id, request } from './spans';
 
-export const MIGRATIONS = path.resolve(import.meta.dirname, '../../drizzle');
 export const ENGINES = inject('postgresUrl') ? ['pglite', 'postgres'] : ['pglite'];
 /** The day on which the samples were recorded. */
 export const NOW = Date.parse('2026-12-31T12:30:20Z');
@@ -29,8 +29,7 @@ export async function createDatabase() {
   return `${inject('postgresUrl')}/${name}`;
 }
 
-const TABLES =
-  'servers, series, spans, minute_rollups, hour_rollups, day_rollups, instances, circuit_changes, sources, aliases, catalog_changes, jobs, job_events, tick_rollups, alerts, silences, rule_settings, channels, deliveries, callers, version_hours, limit_changes, totals, incident_records';
+const TABLES = [...BACKED_UP.keys()].join(', ');
 
 /** An empty database for each test, with ingest and the queries on a clock that the test sets. */
 export function useStore(engine) {
@@ -41,19 +40,11 @@ export function useStore(engine) {
     errors: [],
     newIngest: () =>
       new Ingest(
-        store.db,
+        database,
         () => store.now,
         (error) => store.errors.push(error),
       ),
-    post(body, headers = {}, ingest = store.ingest) {
-      const init = {
-        method: 'POST',
-        duplex: 'half',
-        headers: { 'content-type': 'application/json', ...headers },
-        body,
-      };
-      return receiveTraces(new Request('http://localhost/v1/traces', init), ingest, () => store.now);
-    },
+    post: (body, headers = {}, ingest = store.ingest) => postTo(ingest, body, headers, () => store.now),
     async send(...args) {
       const response = await store.post(JSON.stringify(request(...args)));
       if (response.status !== 200) throw store.errors[0] ?? new Error(await response.text());
@@ -81,10 +72,7 @@ export function useStore(engine) {
 
   beforeAll(async () => {
     directory = scratch();
-    database =
-      engine === 'pglite'
-        ? await openEmbedded(directory, MIGRATIONS)
-        : await openServer(await createDatabase(), MIGRATIONS);
+    database = engine === 'pglite' ? await openEmbedded(directory) : await openServer(await createDatabase());
     store.db = database.db;
   });
   beforeEach(async () => {

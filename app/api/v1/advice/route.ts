@@ -1,5 +1,11 @@
+import { ACCESS_HEADER } from '@/lib/access/scopes';
 import { adviseFleet } from '@/lib/advice/advise-fleet';
+import { RequestError } from '@/lib/errors';
 import { answer } from '@/lib/http/answer';
 
 export const GET = (request: Request): Promise<Response> =>
-  answer(request, ({ db, query, now }) => adviseFleet(db, query, now));
+  answer(request, ({ db, query, now }) => {
+    if (request.headers.get(ACCESS_HEADER) === 'ingest' && !query.server)
+      throw new RequestError(403, 'an ingest token gets only the advice of a server that it names');
+    return adviseFleet(db, query, now);
+  });

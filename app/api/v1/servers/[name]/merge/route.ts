@@ -1,4 +1,7 @@
 import { merge } from '@/lib/fleet/curate';
 import { serverChangeRoute } from '@/lib/http/change';
+import { runtime } from '@/lib/runtime';
 
-export const POST = serverChangeRoute((server, { db, body, now }) => merge(db, server, body, now));
+export const POST = serverChangeRoute((server, { body, now }) =>
+  merge(runtime().patientDb, server, body, now),
+);

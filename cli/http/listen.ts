@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Address } from './config';
-import { isLoopbackHostHeader } from './loopback';
+import type { Address } from '../config';
+import { refuse } from './reply';
 
-const DRAIN_MS = 5_000;
+const DRAIN_MS = 9_000;
 
 export interface Front {
   server: Server;
@@ -15,30 +15,23 @@ export interface Front {
   close(): Promise<void>;
 }
 
-function refuse(response: ServerResponse, status: number, error: string): void {
-  response.writeHead(status, {
-    'content-type': 'application/json',
-    ...(status === 503 && { 'retry-after': '1' }),
-  });
-  response.end(JSON.stringify({ error }));
-}
-
-/** Next would redirect these, and exporters follow no redirect. */
-function withoutStraySlashes(url: string): string {
-  return url.replace(/^[^?]*/, (path) => `/${path.split('/').filter(Boolean).join('/')}`);
+/** One spelling of each path, so that the gate and Next agree on it. Next would redirect stray slashes, which exporters do not follow. */
+function normalised(target: string): string | undefined {
+  try {
+    const { pathname, search } = new URL(`http://localhost/${target}`);
+    decodeURIComponent(pathname);
+    return `/${pathname.split('/').filter(Boolean).join('/')}${search}`;
+  } catch {
+    return undefined;
+  }
 }
 
 export async function listen({ host, port }: Address): Promise<Front> {
   let handler: RequestListener | undefined;
   const server = createServer((request, response) => {
-    if (!isLoopbackHostHeader(request.headers.host)) {
-      return refuse(response, 403, 'Tailwatch answers only to localhost, 127.0.0.1 and [::1]');
-    }
-    if (!handler) return refuse(response, 503, 'Tailwatch is starting or stopping');
-    request.url = withoutStraySlashes(request.url ?? '/');
-    if (!URL.canParse(request.url, 'http://localhost') || !isDecodable(request.url)) {
-      return refuse(response, 400, 'the path is not valid percent-encoded UTF-8');
-    }
+    if (!handler) return refuse(response, 503, 'Tailwatch is starting or stopping', { connection: 'close' });
+    request.url = normalised(request.url ?? '');
+    if (!request.url) return refuse(response, 400, 'the path is not valid percent-encoded UTF-8');
     response.setHeader('x-content-type-options', 'nosniff');
     // The rest of a body that was refused midway would block the connection's next request.
     response.once('finish', () => request.complete || request.removeAllListeners('readable').resume());
@@ -65,12 +58,4 @@ export async function listen({ host, port }: Address): Promise<Front> {
       clearTimeout(force);
     },
   };
-}
-
-function isDecodable(url: string): boolean {
-  try {
-    return decodeURIComponent(url.split('?')[0]!) !== '';
-  } catch {
-    return false;
-  }
 }

@@ -1,0 +1,102 @@
+/** Every request passes here first, so no route can be open by accident. */
+import { randomBytes } from 'node:crypto';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { type Access, ACCESS_HEADER, permits } from '../../lib/access/scopes';
+import type { Sessions } from '../../lib/access/sessions';
+import type { TokenBook } from '../../lib/access/token-book';
+import { unlessStalled } from '../../lib/db/health';
+import { RequestError } from '../../lib/errors';
+import type { Runtime } from '../../lib/runtime';
+import { isLoopbackHostHeader } from './loopback';
+import { redirect, refuse } from './reply';
+import { SignIn } from './sign-in';
+
+export interface Guard {
+  sessions: Sessions;
+  tokens: TokenBook;
+  publicUrl: string | undefined;
+}
+
+const LOCAL_ONLY =
+  'sign-in is off, so Tailwatch answers only this machine, as localhost, 127.0.0.1 or [::1]. Behind a proxy, set TAILWATCH_PUBLIC_URL';
+
+/** Returns the nonce, which Next reads from the request. */
+function secure(request: IncomingMessage, response: ServerResponse, dev: boolean): string {
+  const nonce = randomBytes(16).toString('base64');
+  const policy = [
+    "default-src 'self'",
+    `script-src 'self' 'nonce-${nonce}'${dev ? " 'unsafe-eval'" : ''}`,
+    `style-src 'self' ${dev ? "'unsafe-inline'" : `'nonce-${nonce}'`}`,
+    "style-src-attr 'unsafe-inline'",
+    "img-src 'self' data:",
+    "object-src 'none'",
+    "base-uri 'none'",
+    "form-action 'self'",
+    "frame-ancestors 'none'",
+  ].join('; ');
+  request.headers['content-security-policy'] = policy;
+  response.setHeader('content-security-policy', policy).setHeader('referrer-policy', 'same-origin');
+  return nonce;
+}
+
+/** A page of another site can make a browser send a form here, but cannot hide where it is from. */
+function isFromOtherSite(
+  { headers: { origin, host } }: IncomingMessage,
+  publicUrl: string | undefined,
+): boolean {
+  if (origin === undefined || origin === publicUrl) return false;
+  return !URL.canParse(origin) || new URL(origin).host !== host?.toLowerCase();
+}
+
+export function gate(
+  { now, ping, report }: Pick<Runtime, 'now' | 'ping' | 'report'>,
+  guard: Guard | undefined,
+  dev: boolean,
+  inner: RequestListener,
+): RequestListener {
+  const signIn = guard && new SignIn(guard.sessions, guard.publicUrl, now);
+
+  async function accessOf(request: IncomingMessage, response: ServerResponse): Promise<Access> {
+    if (!guard) return 'open';
+    const token = /^bearer +(.*)$/i.exec(request.headers.authorization ?? '')?.[1];
+    const scope = token && (await unlessStalled(guard.tokens.scopeOf(token, now()), ping));
+    // A proxy may add a token of its own to a person's requests.
+    return scope || ((await guard.sessions.of(request, response)).signedIn ? 'person' : 'none');
+  }
+
+  async function pass(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = '', url = '', headers } = request;
+    const path = url.split('?', 1)[0]!;
+    const nonce = path === '/v1/traces' ? '' : secure(request, response, dev);
+    const isProxied = headers['x-forwarded-for'] !== undefined || headers.forwarded !== undefined;
+    if (!guard && (isProxied || !isLoopbackHostHeader(headers.host)))
+      return refuse(response, 403, LOCAL_ONLY);
+    if (method !== 'GET' && method !== 'HEAD' && isFromOtherSite(request, guard?.publicUrl))
+      return refuse(response, 403, "changes are taken only from Tailwatch's own pages");
+    if (path === '/sign-in')
+      return signIn ? signIn.handle(request, response, nonce) : redirect(response, '/');
+    if (path === '/sign-out' && method === 'POST' && signIn) return signIn.signOut(request, response);
+
+    const access = await accessOf(request, response);
+    headers[ACCESS_HEADER] = access;
+    if (permits(access, method, path)) return inner(request, response);
+    if (access !== 'none') return refuse(response, 403, `this is beyond a token whose scope is ${access}`);
+    if (method === 'GET' && headers.accept?.includes('text/html') && !path.startsWith('/api/'))
+      return redirect(response, `/sign-in?${new URLSearchParams({ next: url }).toString()}`);
+    const error = headers.authorization
+      ? 'the token is unknown or revoked'
+      : 'a token is needed, as "Authorization: Bearer …". The shim and the command read TAILWATCH_TOKEN';
+    refuse(response, 401, error, { 'www-authenticate': 'Bearer realm="Tailwatch"' });
+  }
+
+  return (request, response) => {
+    pass(request, response).catch((error: unknown) => {
+      if (response.headersSent || request.errored) response.destroy();
+      else if (error instanceof RequestError) refuse(response, error.status, error.message);
+      else {
+        report(error);
+        refuse(response, 503, 'the database is unavailable');
+      }
+    });
+  };
+}

@@ -1,0 +1,75 @@
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import proxyAddress from 'proxy-addr';
+import { Guesses } from '../../lib/access/guesses';
+import type { Sessions } from '../../lib/access/sessions';
+import { RequestError } from '../../lib/errors';
+import { formatAge } from '../../lib/format';
+import { readLimited, uploadOf } from '../../lib/http/read-limited';
+import { SECOND } from '../../lib/time';
+import { redirect } from './reply';
+import { signInPage } from './sign-in-page';
+
+const MAX_FORM_BYTES = 64 * 1024;
+const HERE = 'http://localhost';
+
+// Behind a proxy, everyone would otherwise share its address and its five guesses.
+const isProxy = proxyAddress.compile(['loopback', 'uniquelocal']);
+
+/** Only a path of this site, or a link could lead from sign-in to a stranger's page. */
+function localPath(next: string | null): string {
+  const url = URL.canParse(next ?? '', HERE) ? new URL(next ?? '', HERE) : undefined;
+  return url?.origin === HERE && !url.pathname.startsWith('//') ? url.pathname + url.search : '/';
+}
+
+export class SignIn {
+  readonly #guesses = new Guesses();
+
+  constructor(
+    private readonly sessions: Sessions,
+    private readonly publicUrl: string | undefined,
+    private readonly now: () => number,
+  ) {}
+
+  async handle(request: IncomingMessage, response: ServerResponse, nonce: string): Promise<void> {
+    const tooLarge = (): Error => new RequestError(413, 'the form is too large');
+    const form =
+      request.method === 'POST'
+        ? new URLSearchParams((await readLimited(uploadOf(request), MAX_FORM_BYTES, tooLarge)).toString())
+        : new URL(request.url!, HERE).searchParams;
+    const next = localPath(form.get('next'));
+    const show = (status: number, fault?: string, headers?: OutgoingHttpHeaders): void => {
+      response.writeHead(status, {
+        'content-type': 'text/html; charset=utf-8',
+        'cache-control': 'no-store',
+        ...headers,
+      });
+      response.end(signInPage(nonce, next, fault));
+    };
+    if (request.method !== 'POST') return show(200);
+
+    const address = proxyAddress(request, (from, hop) => hop === 0 && isProxy(from, hop));
+    const seconds = Math.ceil(this.#guesses.waitMs(address, this.now()) / SECOND);
+    if (seconds > 0)
+      return show(429, `Too many wrong passwords. Try again in ${formatAge(seconds * SECOND)}.`, {
+        'retry-after': String(seconds),
+      });
+    if (!this.sessions.isPassword(form.get('password') ?? '')) {
+      this.#guesses.noteWrong(address, this.now());
+      return show(401, 'That is not the password.');
+    }
+    const session = await this.sessions.of(request, response, this.#isSecure(request));
+    session.signedIn = true;
+    await session.save();
+    redirect(response, next);
+  }
+
+  async signOut(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    (await this.sessions.of(request, response, this.#isSecure(request))).destroy();
+    redirect(response, '/sign-in');
+  }
+
+  /** A browser drops a secure cookie that comes over plain HTTP. */
+  #isSecure({ headers }: IncomingMessage): boolean {
+    return (headers.origin ?? this.publicUrl ?? '').startsWith('https:');
+  }
+}

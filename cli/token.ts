@@ -1,0 +1,40 @@
+import { parseArgs } from 'node:util';
+import { parseJson, textField } from '../shim/src/fields';
+import { ask, findDashboard } from './dashboard';
+
+const text = { type: 'string' } as const;
+const REFUSALS: Record<number, string> = {
+  401: 'TAILWATCH_ADMIN_PASSWORD is not the password',
+  429: 'there were too many wrong passwords: try again in a few minutes',
+};
+
+export async function printToken(args: string[], env: Record<string, string | undefined>): Promise<void> {
+  const { url, ...wanted } = parseArgs({ args, options: { url: text, name: text, scope: text } }).values;
+  const dashboard = findDashboard(url, env);
+  const password = env.TAILWATCH_ADMIN_PASSWORD?.trim();
+  let { headers } = dashboard;
+  if (password) {
+    const body = new URLSearchParams({ password });
+    const signedIn = await ask(dashboard, '/sign-in', {
+      method: 'POST',
+      headers: {},
+      body,
+      redirect: 'manual',
+    });
+    if (signedIn.status !== 303)
+      throw new Error(REFUSALS[signedIn.status] ?? `signing in gave HTTP ${signedIn.status}`);
+    const cookies = signedIn.headers.getSetCookie().map((cookie) => cookie.split(';')[0]);
+    headers = { 'content-type': 'application/json', cookie: cookies.join('; ') };
+  }
+  const response = await ask(dashboard, '/api/v1/tokens', {
+    method: 'POST',
+    headers,
+    body: JSON.stringify(wanted),
+  });
+  if (response.status === 401)
+    throw new Error('set TAILWATCH_ADMIN_PASSWORD, or TAILWATCH_TOKEN to an admin token');
+  const answer = parseJson(await response.text());
+  const token = textField(answer, 'token');
+  if (!token) throw new Error(textField(answer, 'error') ?? `no token was made (HTTP ${response.status})`);
+  console.log('%s', token);
+}

@@ -1,0 +1,27 @@
+/** A backup is gzipped lines of JSON: a header, chunks of rows as Postgres writes them, and a count. */
+import { getTableName, is } from 'drizzle-orm';
+import { PgTable } from 'drizzle-orm/pg-core';
+import { z } from 'zod';
+import { tokens } from '../db/access-schema';
+import * as alerting from '../db/alert-schema';
+import * as jobs from '../db/job-schema';
+import * as core from '../db/schema';
+import * as tuning from '../db/tuning-schema';
+
+export const FORMAT = 'tailwatch-backup';
+
+export const header = z.object({
+  format: z.literal(FORMAT),
+  schema: z.int().positive(),
+  createdAt: z.string(),
+  /** When each partition starts, by table. */
+  partitions: z.record(z.string(), z.array(z.iso.datetime()).max(10_000)),
+});
+
+/** By name, which puts alerts before the records that refer to them. */
+export const TABLES = new Map(
+  [tokens, ...[core, alerting, jobs, tuning].flatMap((schema): unknown[] => Object.values(schema))]
+    .filter((table) => is(table, PgTable))
+    .map((table) => [getTableName(table), table] as const)
+    .toSorted(([a], [b]) => (a < b ? -1 : 1)),
+);

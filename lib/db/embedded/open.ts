@@ -1,0 +1,65 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import type { PGlite } from '@electric-sql/pglite';
+import { sql } from 'drizzle-orm';
+import { drizzle } from 'drizzle-orm/pglite';
+import { migrate } from 'drizzle-orm/pglite/migrator';
+import { type Database, type Db, rowsOf } from '../database';
+import { MIGRATIONS, storedVersion } from '../versions';
+import { Connection } from './connection';
+import { lockDirectory } from './directory-lock';
+
+/** Ingest stops short of a full disk, so that pages, alerts and the dropping of old data go on. */
+const FREE_MIB = { toIngest: 64, toStart: 20 };
+
+function checkRoom(directory: string, mib: number): void {
+  const { bavail, bsize } = fs.statfsSync(directory);
+  if (bavail * bsize < mib * 2 ** 20) throw new Error(`the disk is full: it has under ${mib} MiB free`);
+}
+
+/** It has no autovacuum and no checkpointer. */
+async function maintain(db: Db): Promise<void> {
+  await db.execute(sql`select pg_stat_force_next_flush()`);
+  const worn = await rowsOf<{ name: string }>(
+    db,
+    sql`select relid::regclass::text as name from pg_stat_user_tables
+      where n_dead_tup > 500 + n_live_tup / 10 or n_mod_since_analyze > 500 + n_live_tup / 5`,
+  );
+  for (const { name } of worn) await db.execute(sql.raw(`vacuum (analyze) ${name}`));
+  await db.execute(sql`checkpoint`);
+}
+
+export async function openEmbedded(dataDirectory: string, { asItIs = false } = {}): Promise<Database> {
+  const root = path.resolve(dataDirectory);
+  const directory = path.join(root, 'postgres');
+  if (asItIs && !fs.existsSync(directory)) throw new Error(`there is no database in ${root}`);
+  fs.mkdirSync(root, { recursive: true, mode: 0o700 });
+  const unlock = lockDirectory(root);
+  const connection = new Connection(directory, () => checkRoom(root, FREE_MIB.toStart));
+  const close = (): Promise<void> => connection.close().then(unlock);
+  const forIngest: Pick<Connection, 'query' | 'transaction'> = {
+    query: connection.query,
+    async transaction(work) {
+      checkRoom(root, FREE_MIB.toIngest);
+      await connection.giveWay();
+      return connection.transaction(work);
+    },
+  };
+  const db = drizzle({ client: connection as unknown as PGlite });
+  try {
+    await storedVersion(db);
+    if (!asItIs) await migrate(db, MIGRATIONS);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return {
+    db,
+    ingestDb: drizzle({ client: forIngest as unknown as PGlite }),
+    patientDb: db,
+    description: `embedded Postgres in ${root}`,
+    ping: () => Promise.resolve(),
+    maintain: () => maintain(db),
+    close,
+  };
+}

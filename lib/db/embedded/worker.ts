@@ -1,0 +1,44 @@
+/** The thread that runs PGlite. It answers one question at a time. */
+import { parentPort, workerData } from 'node:worker_threads';
+import { types } from '@electric-sql/pglite';
+import { openCluster } from './cluster';
+
+export type Question = { text: string; params: unknown[]; rowMode?: 'array' | 'object' } | 'close';
+export type Answer = { rows: unknown[] } | { error: string };
+
+// The status with which Postgres leaves its loop after an ordinary error.
+const RECOVERABLE = 100;
+
+const client = await openCluster(workerData as string);
+
+// PGlite swallows a crash of Postgres, as on a full disk, and would report a lost write as done.
+const postgres = client.Module as unknown as Record<'_PostgresMainLoopOnce', () => void>;
+const { _PostgresMainLoopOnce: step } = postgres;
+Object.assign(postgres, {
+  _PostgresMainLoopOnce(): void {
+    try {
+      step();
+    } catch (error) {
+      if ((error as { status?: number }).status !== RECOVERABLE) process.exit(1);
+      throw error;
+    }
+  },
+});
+
+// Drizzle reads times itself.
+const parsers = { [types.TIMESTAMPTZ]: String, [types.TIMESTAMP]: String, [types.INTERVAL]: String };
+
+async function answer(question: Question): Promise<Answer> {
+  if (question === 'close') return client.close().then(() => ({ rows: [] }));
+  const { text, params, rowMode } = question;
+  return { rows: (await client.query(text, params, { rowMode, parsers })).rows };
+}
+
+const port = parentPort!;
+port.on('message', (question: Question) => {
+  answer(question).then(
+    (rows) => port.postMessage(rows),
+    (error: Error) => port.postMessage({ error: error.message }),
+  );
+});
+port.postMessage({ rows: [] });
