@@ -20,7 +20,7 @@ export default defineConfig({
           ...inRealTime,
         },
       },
-      { test: { name: 'faults', include: ['test/faults/*.test.ts'], ...inRealTime, testTimeout: 600_000 } },
+      { test: { name: 'slow', include: ['test/slow/*.test.ts'], ...inRealTime, testTimeout: 600_000 } },
       { test: { name: 'package', include: ['test/package/*.test.ts'], ...inRealTime, testTimeout: 480_000 } },
     ],
   },

@@ -172,6 +172,7 @@ CREATE TABLE "day_rollups" (
 	"inferred" integer NOT NULL,
 	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
+	"slack" integer DEFAULT 0 NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
@@ -199,6 +200,7 @@ CREATE TABLE "hour_rollups" (
 	"inferred" integer NOT NULL,
 	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
+	"slack" integer DEFAULT 0 NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
@@ -248,6 +250,7 @@ CREATE TABLE "minute_rollups" (
 	"inferred" integer NOT NULL,
 	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
+	"slack" integer DEFAULT 0 NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
@@ -304,9 +307,12 @@ CREATE TABLE "spans" (
 	"trace_id" uuid NOT NULL,
 	"span_id" bigint NOT NULL,
 	"parent_id" bigint,
-	"day" timestamp with time zone NOT NULL,
 	"ended_at" timestamp with time zone NOT NULL,
 	"duration_ms" double precision NOT NULL,
+	"call_at" timestamp with time zone,
+	"call_ms" double precision,
+	"call_outcome" "outcome",
+	"day" date NOT NULL,
 	"limit_ms" real,
 	"first_progress_ms" real,
 	"server_id" integer,
@@ -326,9 +332,6 @@ CREATE TABLE "spans" (
 	"client" text,
 	"error" text,
 	"details" jsonb,
-	"call_outcome" "outcome",
-	"call_at" timestamp with time zone,
-	"call_ms" double precision,
 	CONSTRAINT "spans_trace_id_span_id_role_day_pk" PRIMARY KEY("trace_id","span_id","role","day")
 ) PARTITION BY RANGE ("day");
 --> statement-breakpoint
@@ -350,6 +353,7 @@ CREATE TABLE "tick_rollups" (
 	"inferred" integer NOT NULL,
 	"blind" integer NOT NULL,
 	"overruns" integer NOT NULL,
+	"slack" integer DEFAULT 0 NOT NULL,
 	"finished" "bytea" NOT NULL,
 	"timed_out" "bytea" NOT NULL,
 	"cut_off" "bytea" NOT NULL,
@@ -411,7 +415,7 @@ CREATE INDEX "jobs_by_end" ON "jobs" USING btree ("ended_at");--> statement-brea
 CREATE INDEX "jobs_by_kind" ON "jobs" USING btree ("series_id","ended_at");--> statement-breakpoint
 CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
 CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase not in ('stopped', 'crashed');--> statement-breakpoint
-CREATE INDEX "spans_by_parent" ON "spans" USING btree ("trace_id","parent_id") WHERE parent_id is not null;--> statement-breakpoint
+CREATE INDEX "spans_by_parent" ON "spans" USING btree ("parent_id") WHERE parent_id is not null;--> statement-breakpoint
 CREATE INDEX "calls_by_time" ON "spans" USING btree ("server_id","call_at") WHERE call_outcome is not null;--> statement-breakpoint
 CREATE INDEX "calls_not_ok" ON "spans" USING btree ("server_id","call_at") WHERE call_outcome <> 'ok';--> statement-breakpoint
 CREATE INDEX "spans_cut_off" ON "spans" USING btree ("server_id","ended_at") WHERE outcome in ('disconnected', 'lost');--> statement-breakpoint

@@ -4,6 +4,8 @@ export const LIMITS = {
   bodyBytes: 16 * 1024 * 1024,
   spansPerRequest: 50_000,
   jsonDepth: 200,
+  /** A smaller body can do no harm, however deep it is. */
+  jsonDepthFromBytes: 1024 * 1024,
   eventsPerSpan: 3_000,
   nameLength: 200,
   servers: 1_000,

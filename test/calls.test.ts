@@ -36,6 +36,15 @@ describe.each(ENGINES)('single calls on %s', (engine) => {
     expect(times).toEqual(times.toSorted().toReversed());
   });
 
+  test("the fleet's calls come newest first from every part of the range", async () => {
+    const ages = [1, 999, 1_000, 40_000, 41_000, 600_000, HOUR, 20 * HOUR];
+    for (const [at, age] of ages.entries()) await store.send([span({ end: NOW - age })], `server-${at % 3}`);
+    const first = await list('range=24h&limit=5');
+    const rest = await list(`range=24h&limit=5&cursor=${first.next}`);
+    expect([...first.calls, ...rest.calls].map(({ endedAt }) => NOW - Date.parse(endedAt))).toEqual(ages);
+    expect(rest.next).toBeNull();
+  });
+
   test('a filter gives the calls that the figure counts, however it is typed', async () => {
     await store.send(
       [

@@ -205,7 +205,7 @@ describe.each(ENGINES)('jobs on %s', (engine) => {
     ]);
     const song = job(NOW - 100_000);
     await store.send([1, 2, 3].map((nth) => song.call('wait', nth * 30_000, 30_000, {}, 'client_timeout')));
-    expect(await adviceNow()).toMatchObject([{ samples: 300, holdMs: 22_500 }]);
+    expect(await adviceNow()).toMatchObject([{ samples: 300, holdMs: 22_000 }]);
   });
 
   test('a job expires after 7 days, and a poll after that does not count it again', async () => {

@@ -34,7 +34,7 @@ export async function listen({ host, port }: Address): Promise<Front> {
     if (!request.url) return refuse(response, 400, 'the path is not valid percent-encoded UTF-8');
     response.setHeader('x-content-type-options', 'nosniff');
     // The rest of a body that was refused midway would block the connection's next request.
-    response.once('finish', () => request.complete || request.removeAllListeners('readable').resume());
+    response.once('finish', () => request.readableEnded || request.removeAllListeners('readable').resume());
     handler(request, response);
   });
   // Longer than the idle heartbeat, so that no shim sends on a connection just as it closes.

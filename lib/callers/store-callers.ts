@@ -45,8 +45,16 @@ function sightingsIn(changes: readonly Change[]): CallerRow[] {
     if (!caller || sign < 0) continue;
     const rows = bySeries.get(seriesId) ?? new Map<string, CallerRow>();
     const { client, limitMs } = caller;
-    const unseen = { lastAt: 0, configuredMs: null, longestMs: 0, longestAt: 0, departures: [] };
-    const row = rows.get(client) ?? { serverId, seriesId, client, ...unseen };
+    const row = rows.get(client) ?? {
+      serverId,
+      seriesId,
+      client,
+      lastAt: 0,
+      configuredMs: null,
+      longestMs: 0,
+      longestAt: 0,
+      departures: [],
+    };
     if (rows.size < LIMITS.clientsPerTool) bySeries.set(seriesId, rows.set(client, row));
     if (limitMs !== null && (endedAt >= row.lastAt || row.configuredMs === null)) row.configuredMs = limitMs;
     if (call.outcome === 'ok' && durationMs > row.longestMs)

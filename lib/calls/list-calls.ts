@@ -1,4 +1,4 @@
-import { and, desc, eq, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, gte, lt, type SQL, sql } from 'drizzle-orm';
 import type { Outcome } from '../../shim/src/conventions';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -7,7 +7,7 @@ import { series, servers, type SpanRow, spans } from '../db/schema';
 import { type Frame, frameOf } from '../fleet/frame';
 import { LIMITS } from '../limits';
 import { widen } from '../rollups/grains';
-import { iso, type Range } from '../time';
+import { iso, type Range, SECOND } from '../time';
 import { type CallFilter, callsWhere, type Trait } from './filter';
 
 const DEFAULT_LIMIT = 50;
@@ -68,8 +68,8 @@ export function summaryOf({ row, ...names }: Marked): CallSummary {
 
 const NEWEST_FIRST = [desc(spans.callAt), desc(spans.traceId), desc(spans.spanId)];
 
-/** Each server's newest come from its own index, so a page costs the same however many calls there are. */
-export async function newestCalls(
+/** The index gives one server's calls in order. Those of several are sorted, so `where` must leave few. */
+export function newestCalls(
   db: Db,
   serverIds: readonly number[],
   where: SQL,
@@ -78,7 +78,12 @@ export async function newestCalls(
   const own = db
     .select()
     .from(spans)
-    .where(and(eq(spans.serverId, servers.id), where))
+    .where(
+      and(
+        serverIds.length === 1 ? eq(spans.serverId, serverIds[0]!) : isAmong(spans.serverId, serverIds),
+        where,
+      ),
+    )
     .orderBy(...NEWEST_FIRST)
     .limit(limit)
     .as('own');
@@ -89,12 +94,26 @@ export async function newestCalls(
       environment: servers.environment,
       tool: series.name,
     })
-    .from(servers)
-    .crossJoinLateral(own)
+    .from(own)
+    .innerJoin(servers, eq(servers.id, own.serverId))
     .innerJoin(series, eq(series.id, own.seriesId))
-    .where(isAmong(servers.id, serverIds))
-    .orderBy(desc(own.callAt), desc(own.traceId), desc(own.spanId))
-    .limit(limit);
+    .orderBy(desc(own.callAt), desc(own.traceId), desc(own.spanId));
+}
+
+/** Looks back in growing steps, so that a page of a busy fleet reads seconds of calls. Citus cannot run a lateral join with a limit. */
+async function newestOfFleet(
+  db: Db,
+  serverIds: readonly number[],
+  where: SQL,
+  { from, to }: Range,
+  limit: number,
+): Promise<Marked[]> {
+  const found: Marked[] = [];
+  for (let step = SECOND, until = to; found.length < limit && until > from; until -= step, step *= 4) {
+    const during = and(where, gte(spans.callAt, Math.max(from, until - step)), lt(spans.callAt, until))!;
+    found.push(...(await newestCalls(db, serverIds, during, limit - found.length)));
+  }
+  return found;
 }
 
 export async function listCalls(
@@ -113,7 +132,11 @@ export async function listCalls(
     cursor &&
     sql`${spans.callAt} <= ${iso(cursor.at)}::timestamptz and (${spans.callAt}, ${spans.traceId}, ${spans.spanId})
       < (${iso(cursor.at)}::timestamptz, ${cursor.traceId}::uuid, ${sql.param(cursor.spanId, spans.spanId)}::bigint)`;
-  const found = await newestCalls(db, serverIds, and(matches, older)!, limit + 1);
+  const where = and(matches, older)!;
+  const rest = { from: range.from, to: Math.min(range.to, (cursor?.at ?? Infinity) + 1) };
+  const found = await (serverIds.length === 1 || query.trace
+    ? newestCalls(db, serverIds, where, limit + 1)
+    : newestOfFleet(db, serverIds, where, rest, limit + 1));
   const some = db
     .select({ one: sql`1` })
     .from(spans)

@@ -5,36 +5,25 @@ import type { Db } from '../db/database';
 import { type SpanRow, spans } from '../db/schema';
 import type { Call } from './resolve';
 
-export const UNMARKED = { callOutcome: null, callAt: null, callMs: null } as const;
+const MARKS = ['callOutcome', 'callAt', 'callMs', 'client'] as const;
+const marksOf = (row: SpanRow): string => JSON.stringify(MARKS.map((key) => row[key]));
 
-/** The rows, by key, with their marks. */
-export function marked(rows: ReadonlyMap<string, SpanRow>, calls: Iterable<Call>): Map<string, SpanRow> {
-  const callOf = new Map(Array.from(calls, (call) => [call.row, call]));
-  return new Map(
-    Array.from(rows, ([key, row]): [string, SpanRow] => {
-      const call = callOf.get(key);
-      if (!call) return [key, { ...row, ...UNMARKED }];
-      // A stateless server is not told who calls.
-      const client = row.client ?? (call.caller?.client || null);
-      return [
-        key,
-        { ...row, client, callOutcome: call.outcome, callAt: call.endedAt, callMs: call.durationMs },
-      ];
-    }),
-  );
+/** Marks the rows in place, and returns those of `stored` whose marks have changed. */
+export function mark(stored: readonly SpanRow[], calls: readonly Call[]): SpanRow[] {
+  const before = stored.map(marksOf);
+  for (const row of stored) row.callOutcome = row.callAt = row.callMs = null;
+  for (const { row, caller, outcome, endedAt, durationMs } of calls) {
+    if (!row) continue;
+    // A stateless server is not told who calls.
+    row.client ??= caller?.client || null;
+    row.callOutcome = outcome;
+    row.callAt = endedAt;
+    row.callMs = durationMs;
+  }
+  return stored.filter((row, at) => marksOf(row) !== before[at]);
 }
 
-const MARKS = ['callOutcome', 'callAt', 'callMs', 'client'] as const;
-
-export async function updateMarks(
-  tx: Db,
-  stored: ReadonlyMap<string, SpanRow>,
-  wanted: ReadonlyMap<string, SpanRow>,
-): Promise<void> {
-  const changed = [...stored].flatMap(([key, row]) => {
-    const next = wanted.get(key) ?? row;
-    return MARKS.some((mark) => next[mark] !== row[mark]) ? next : [];
-  });
+export async function updateMarks(tx: Db, changed: readonly SpanRow[]): Promise<void> {
   if (changed.length === 0) return;
   const { traceId, spanId, role, day, callOutcome, callAt, callMs, client } = spans;
   await tx.execute(sql`

@@ -5,8 +5,8 @@ import { SECOND } from '../time';
 
 /** One request, however many spans describe it. */
 export interface Call {
-  /** The key of the row that names its server. A job has none. */
-  row?: string;
+  /** The one that names its server. A job has none. */
+  row?: SpanRow;
   serverId: number;
   seriesId: number;
   toolCall: boolean;
@@ -114,7 +114,7 @@ function resolveCall(chain: readonly SpanRow[], followUpOf: (row: SpanRow) => Sp
   const overrunMs =
     Math.max(0, ...servers.map((row) => (followUpOf(row) ?? row).durationMs)) - ending.durationMs;
   return {
-    row: rowKey(own.traceId, own.spanId, own.role),
+    row: own,
     serverId: own.serverId ?? 0,
     seriesId: own.seriesId ?? 0,
     toolCall: own.toolCall,
@@ -166,6 +166,11 @@ export function chainsOf(rows: ReadonlyMap<string, SpanRow>): SpanRow[][] {
       return chain;
     });
 }
+
+const NO_FOLLOW_UP = (): undefined => undefined;
+
+/** The call of a row that shares its trace with no other. */
+export const resolveAlone = (row: SpanRow): Call => resolveCall([row], NO_FOLLOW_UP);
 
 /** The calls that rows describe, by the key of each one's outermost span. */
 export function resolveCalls(rows: ReadonlyMap<string, SpanRow>): Map<string, Call> {

@@ -1,12 +1,13 @@
-import { and, gte, type SQL, sql } from 'drizzle-orm';
+import { between, getTableColumns, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
-import { allOf, unnest } from '../db/bulk';
+import { unnest } from '../db/bulk';
+import { copyInto } from '../db/copy';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import { type SpanRow, spans } from '../db/schema';
 import { DAY, floorTo, HOUR } from '../time';
-import { marked, updateMarks } from './mark-calls';
-import { type Call, canContinue, resolveCalls, rowKey } from './resolve';
+import { mark, updateMarks } from './mark-calls';
+import { type Call, canContinue, resolveAlone, resolveCalls, rowKey } from './resolve';
 
 /** A call to add to the rollups, or to take back out. */
 export interface Change {
@@ -14,9 +15,11 @@ export interface Change {
   sign: 1 | -1;
 }
 
+const textOf = (call: Call): string => JSON.stringify({ ...call, row: undefined });
+
 /** New minus old. */
 export function difference(was: Call | undefined, is: Call | undefined): Change[] {
-  if (was && is && JSON.stringify(was) === JSON.stringify(is)) return [];
+  if (was && is && textOf(was) === textOf(is)) return [];
   return [
     ...(was ? [{ call: was, sign: -1 as const }] : []),
     ...(is ? [{ call: is, sign: 1 as const }] : []),
@@ -27,37 +30,41 @@ type Link = { traceId: string; id: string };
 
 const keyOf = (row: SpanRow): string => rowKey(row.traceId, row.spanId, row.role);
 
-/** Looks up links by one column, each at most once. */
-function finder(tx: Db, column: PgColumn, recent: SQL): (links: Link[]) => Promise<SpanRow[]> {
-  const asked = new Set<string>();
-  return async (links) => {
-    const fresh = links.filter(({ traceId, id }) => !asked.has(traceId + id) && asked.add(traceId + id));
-    if (fresh.length === 0) return [];
-    const pairs = unnest<Link>({ traceId: spans.traceId, id: column }, fresh);
-    return tx
-      .select()
-      .from(spans)
-      .where(and(recent, sql`(${spans.traceId}, ${column}) in (select * from ${pairs})`));
-  };
+function find(tx: Db, column: PgColumn, recent: SQL, links: Link[]): Promise<SpanRow[]> | SpanRow[] {
+  if (links.length === 0) return [];
+  const pairs = unnest<Link>({ traceId: spans.traceId, id: column }, links);
+  return tx
+    .selectDistinct(getTableColumns(spans))
+    .from(spans)
+    .innerJoin(
+      sql`${pairs} as link(link_trace, link_id)`,
+      sql`(${spans.traceId}, ${column}) = (link_trace, link_id)`,
+    )
+    .where(recent);
 }
 
 /** The stored rows that share a call with the new ones. It follows ids, since one trace can be vast. */
-export async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Map<string, SpanRow>> {
+export async function readPartners(
+  tx: Db,
+  rows: readonly SpanRow[],
+  now: number,
+): Promise<Map<string, SpanRow>> {
   const earliest = rows.reduce((start, row) => Math.min(start, row.endedAt - row.durationMs), Infinity);
-  const recent = gte(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY));
-  const byId = finder(tx, spans.spanId, recent);
-  const byParent = finder(tx, spans.parentId, recent);
+  const recent = between(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY), now + HOUR);
 
   const partners = new Map<string, SpanRow>();
   for (let frontier = rows; frontier.length > 0;) {
-    const ids = frontier.flatMap(({ traceId, spanId, parentId, toolCall }) => [
-      { traceId, id: spanId },
-      ...(parentId && toolCall ? [{ traceId, id: parentId }] : []),
-    ]);
-    const callers = frontier.filter(canContinue).map(({ traceId, spanId }) => ({ traceId, id: spanId }));
-    const found = [...(await byId(ids)), ...(await byParent(callers))];
-    frontier = found.filter((row) => !partners.has(keyOf(row)));
-    for (const row of found) partners.set(keyOf(row), row);
+    const [ids, callers]: [Link[], Link[]] = [[], []];
+    for (const row of frontier) {
+      const { traceId, spanId, parentId } = row;
+      ids.push({ traceId, id: spanId });
+      if (parentId && row.toolCall) ids.push({ traceId, id: parentId });
+      if (canContinue(row)) callers.push({ traceId, id: spanId });
+    }
+    const found = (await find(tx, spans.spanId, recent, ids)).concat(
+      await find(tx, spans.parentId, recent, callers),
+    );
+    frontier = found.filter((row) => !partners.has(keyOf(row)) && partners.set(keyOf(row), row));
   }
   return partners;
 }
@@ -66,6 +73,7 @@ export async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Ma
 export async function storeSpans(
   tx: Db,
   rows: readonly SpanRow[],
+  now: number,
 ): Promise<{ fresh: SpanRow[]; changes: Change[] }> {
   if (rows.length === 0) return { fresh: [], changes: [] };
   await lock(
@@ -73,21 +81,27 @@ export async function storeSpans(
     'trace',
     rows.map((row) => Number.parseInt(row.traceId.slice(-4), 16)),
   );
-  const before = await readPartners(tx, rows);
+  const before = await readPartners(tx, rows, now);
+  const stored = [...before.values()];
+  // Most rows are the only ones of their trace, and so need no keys and no chains.
+  const isShared = new Map(stored.map(({ traceId }) => [traceId, true]));
+  for (const { traceId } of rows) isShared.set(traceId, isShared.has(traceId));
   const after = new Map(before);
-  const fresh = rows.filter((row) => !after.has(keyOf(row)) && after.set(keyOf(row), row));
-  if (fresh.length === 0) return { fresh, changes: [] };
+  const changes: Change[] = [];
+  const fresh = rows.filter((row) => {
+    if (isShared.get(row.traceId) || row.role === 'follow_up')
+      return !after.has(keyOf(row)) && after.set(keyOf(row), row);
+    return changes.push({ call: resolveAlone(row), sign: 1 });
+  });
+  if (fresh.length === 0) return { fresh, changes };
 
   const old = resolveCalls(before);
   const current = resolveCalls(after);
-  const wanted = marked(after, current.values());
-  await tx.insert(spans).select(
-    allOf(
-      spans,
-      fresh.map((row) => wanted.get(keyOf(row))!),
-    ),
-  );
-  await updateMarks(tx, before, wanted);
-  const keys = new Set([...old.keys(), ...current.keys()]);
-  return { fresh, changes: [...keys].flatMap((key) => difference(old.get(key), current.get(key))) };
+  for (const row of fresh) row.callOutcome = row.callAt = row.callMs = null;
+  const remarked = mark(stored, changes.map(({ call }) => call).concat([...current.values()]));
+  await copyInto(tx, spans, fresh);
+  await updateMarks(tx, remarked);
+  for (const key of new Set([...old.keys(), ...current.keys()]))
+    changes.push(...difference(old.get(key), current.get(key)));
+  return { fresh, changes };
 }

@@ -1,27 +1,42 @@
 import { getTableColumns, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
 
+const SPECIAL = /["\\]/g;
+
 /** Postgres's own text form, which both drivers pass through unchanged. */
 function element(value: unknown): string {
-  if (typeof value === 'string') return `"${value.replace(/["\\]/g, '\\$&')}"`;
+  if (typeof value === 'string') return `"${value.replace(SPECIAL, '\\$&')}"`;
   if (value instanceof Uint8Array) return `"\\\\x${Buffer.from(value).toString('hex')}"`;
-  return typeof value === 'number' || typeof value === 'boolean' ? String(value) : 'NULL';
+  return typeof value === 'boolean' ? (value ? 't' : 'f') : String(value);
+}
+
+function arrayOf<Row>(rows: readonly Row[], key: keyof Row, column: PgColumn): string {
+  const elements = Array<string>(rows.length);
+  // Neighbours mostly share their values.
+  let last: unknown = null;
+  let text = 'NULL';
+  for (let at = 0; at < rows.length; at++) {
+    const value = rows[at]![key] ?? null;
+    if (value !== last) text = value === null ? 'NULL' : element(column.mapToDriverValue(value));
+    last = value;
+    elements[at] = text;
+  }
+  return `{${elements.join(',')}}`;
 }
 
 /** Rows as a table expression with one parameter a column, however many rows there are. */
 export function unnest<Row>(columns: { [Key in keyof Row]?: PgColumn }, rows: readonly Row[]): SQL {
-  const arrays = (Object.entries(columns) as [keyof Row, PgColumn][]).map(([key, column]) => {
-    const values = rows.map(({ [key]: value }) =>
-      element(value === null || value === undefined ? null : column.mapToDriverValue(value)),
-    );
-    return sql`${`{${values.join(',')}}`}::text::${sql.raw(column.getSQLType())}[]`;
-  });
-  return sql`unnest(${sql.join(arrays, sql`, `)})`;
+  const arrays = (Object.entries(columns) as [keyof Row, PgColumn][]).map(
+    ([key, column], at) =>
+      sql`unnest(${arrayOf(rows, key, column)}::text::${sql.raw(`${column.getSQLType()}[]) as c${at}`)}`,
+  );
+  // Citus mixes up the columns of `unnest(a, b)`.
+  return sql`(select ${sql.join(arrays, sql`, `)})`;
 }
 
 /** Whole rows, for `insert(table).select(…)`. */
 export function allOf<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): SQL {
-  return sql`select * from ${unnest<Record<string, unknown>>(getTableColumns(table), rows)}`;
+  return sql`select * from ${unnest<Record<string, unknown>>(getTableColumns(table), rows)} as given`;
 }
 
 /** The `set` of an upsert that replaces the whole row. */

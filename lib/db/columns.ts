@@ -1,9 +1,25 @@
 import { customType } from 'drizzle-orm/pg-core';
 
+let lastSecond = { at: Number.NaN, text: '' };
+
+/** Formatting a date is slow, and a batch's times share their seconds. */
+function isoOf(time: number): string {
+  const ms = Math.floor(time);
+  const at = Math.floor(ms / 1_000) * 1_000;
+  if (at !== lastSecond.at) lastSecond = { at, text: new Date(at).toISOString().slice(0, -4) };
+  return `${lastSecond.text}${String(ms - at).padStart(3, '0')}Z`;
+}
+
 /** Milliseconds since the epoch in the program, a timestamp in the database. */
 export const instant = customType<{ data: number; driverData: string }>({
   dataType: () => 'timestamp with time zone',
-  toDriver: (ms) => new Date(ms).toISOString(),
+  toDriver: isoOf,
+  fromDriver: (value) => Date.parse(value),
+});
+/** A day in UTC, as the milliseconds at which it starts. */
+export const utcDay = customType<{ data: number; driverData: string }>({
+  dataType: () => 'date',
+  toDriver: (time) => isoOf(time).slice(0, 10),
   fromDriver: (value) => Date.parse(value),
 });
 /** 32 hex digits, such as a trace id. */

@@ -1,4 +1,4 @@
-import { lt, sql } from 'drizzle-orm';
+import { inArray, lt, sql } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
 import { DAY, floorTo, HOUR, MINUTE } from '../time';
 import { alerts, deliveries, silences } from './alert-schema';
@@ -10,9 +10,11 @@ import {
   dayRollups,
   hourRollups,
   minuteRollups,
+  servers,
   sources,
   spans,
   tickRollups,
+  totals,
 } from './schema';
 import { callers, limitChanges, versionHours } from './tuning-schema';
 
@@ -73,6 +75,11 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
   await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
   await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
   await db.delete(silences).where(lt(silences.expiresAt, now - KEEP.hours));
+  const longGone = db
+    .select({ id: servers.id })
+    .from(servers)
+    .where(lt(servers.lastSeenAt, now - KEEP.days));
+  await db.delete(totals).where(inArray(totals.serverId, longGone));
   await db.delete(sources).where(lt(sources.hour, now - KEEP.minutes));
 }
 

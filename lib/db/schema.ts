@@ -14,7 +14,7 @@ import {
   unique,
 } from 'drizzle-orm/pg-core';
 import { type CircuitState, OUTCOMES, type Outcome, PHASES } from '../../shim/src/conventions';
-import { bytes, hex128, instant, spanId } from './columns';
+import { bytes, hex128, instant, spanId, utcDay } from './columns';
 
 export const outcome = pgEnum('outcome', OUTCOMES);
 export const spanRole = pgEnum('span_role', ['server', 'client', 'follow_up', 'lost']);
@@ -93,6 +93,7 @@ export interface SpanDetails {
 }
 
 // Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups that are kept long.
+// The widest columns come first, so that none is padded.
 export const spans = pgTable(
   'spans',
   {
@@ -100,10 +101,14 @@ export const spans = pgTable(
     /** A follow-up, like a lost call, is stored under the id of the span that it is about. */
     spanId: spanId('span_id').notNull(),
     parentId: spanId('parent_id'),
-    /** The partition key: see `storageDay`. */
-    day: instant('day').notNull(),
     endedAt: instant('ended_at').notNull(),
     durationMs: doublePrecision('duration_ms').notNull(),
+    /** These three are on one row of each call: what all of its rows come to. */
+    callAt: instant('call_at'),
+    callMs: doublePrecision('call_ms'),
+    callOutcome: outcome('call_outcome'),
+    /** The partition key: see `storageDay`. */
+    day: utcDay('day').notNull(),
     limitMs: real('limit_ms'),
     firstProgressMs: real('first_progress_ms'),
     serverId: integer('server_id'),
@@ -127,15 +132,11 @@ export const spans = pgTable(
     error: text('error'),
     /** Only where a call failed or sent progress, since it would double the size of the rest. */
     details: jsonb('details').$type<SpanDetails>(),
-    /** On one row of each call: what all of its rows come to. */
-    callOutcome: outcome('call_outcome'),
-    callAt: instant('call_at'),
-    callMs: doublePrecision('call_ms'),
   },
   (table) => [
     primaryKey({ columns: [table.traceId, table.spanId, table.role, table.day] }),
     index('spans_by_parent')
-      .on(table.traceId, table.parentId)
+      .on(table.parentId)
       .where(sql`parent_id is not null`),
     index('calls_by_time')
       .on(table.serverId, table.callAt)
@@ -172,6 +173,8 @@ function rollupTable<Name extends string>(name: Name) {
       inferred: integer('inferred').notNull(),
       blind: integer('blind').notNull(),
       overruns: integer('overruns').notNull(),
+      /** How many bytes have been joined on to its histograms since they were last added up. */
+      slack: integer('slack').notNull().default(0),
       finished: bytes('finished').notNull(),
       timedOut: bytes('timed_out').notNull(),
       cutOff: bytes('cut_off').notNull(),
@@ -189,7 +192,7 @@ export const hourRollups = rollupTable<string>('hour_rollups');
 export const dayRollups = rollupTable<string>('day_rollups');
 export type RollupTable = typeof minuteRollups;
 
-/** Counts that never expire: see lib/metrics/totals.ts. */
+/** Counts that last as long as their server: see lib/metrics/totals.ts. */
 export const totals = pgTable(
   'totals',
   {

@@ -1,6 +1,7 @@
 import { drizzle } from 'drizzle-orm/postgres-js';
 import { migrate } from 'drizzle-orm/postgres-js/migrator';
 import postgres, { type Options, type Sql } from 'postgres';
+import { distribute } from './citus';
 import type { Database } from './database';
 import { LOCK } from './locks';
 import { MIGRATIONS, storedVersion } from './versions';
@@ -23,7 +24,14 @@ const pool = (url: string, { connection, ...settings }: Settings): Sql =>
     connect_timeout: 5,
     // The driver's own would grow to 20 s, and recovery would wait that long.
     backoff: 0.25,
-    connection: { application_name: 'tailwatch', TimeZone: 'UTC', DateStyle: 'ISO', ...connection },
+    // Compiling takes longer than any of these queries.
+    connection: {
+      application_name: 'tailwatch',
+      TimeZone: 'UTC',
+      DateStyle: 'ISO',
+      jit: 'off',
+      ...connection,
+    },
     ...settings,
   });
 
@@ -38,8 +46,10 @@ async function prepare(url: string, asItIs: boolean): Promise<void> {
     await client`select pg_advisory_lock(${LOCK.migrations}::int, 0)`;
     const db = drizzle(client);
     const version = await storedVersion(db);
-    if (!asItIs) await migrate(db, MIGRATIONS);
-    else if (version === 0) throw new Error('it holds no data of Tailwatch');
+    if (asItIs && version === 0) throw new Error('it holds no data of Tailwatch');
+    if (asItIs) return;
+    await migrate(db, MIGRATIONS);
+    await distribute(db);
   } finally {
     await client.end({ timeout: 1 });
   }

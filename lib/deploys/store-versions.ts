@@ -11,15 +11,16 @@ export async function noteVersions(
   tx: Db,
   origins: readonly (readonly [serverId: number, origin: Origin, ...unknown[]])[],
 ): Promise<void> {
-  const hours = new Map<string, Map<string, VersionHour>>();
+  const hours = new Map<number, Map<string, VersionHour>>();
   for (const [serverId, { version, at }] of origins) {
     if (version === null) continue;
     const hour = floorTo(at, HOUR);
-    const versions = hours.get(`${serverId} ${hour}`) ?? new Map<string, VersionHour>();
+    const key = serverId * 1e6 + hour / HOUR;
+    const versions = hours.get(key) ?? new Map<string, VersionHour>();
     const seen = versions.get(version) ?? { serverId, hour, version, firstAt: at, lastAt: at };
     seen.firstAt = Math.min(seen.firstAt, at);
     seen.lastAt = Math.max(seen.lastAt, at);
-    if (versions.size < LIMITS.versionsAnHour) hours.set(`${serverId} ${hour}`, versions.set(version, seen));
+    if (versions.size < LIMITS.versionsAnHour) hours.set(key, versions.set(version, seen));
   }
   const rows = [...hours.values()].flatMap((versions) => [...versions.values()]);
   if (rows.length === 0) return;

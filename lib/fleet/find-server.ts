@@ -1,7 +1,8 @@
 import { and, eq, not, type SQL, sql } from 'drizzle-orm';
 import { OUTCOMES } from '../../shim/src/conventions';
+import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
-import { aliases, servers } from '../db/schema';
+import { aliases, dayRollups, servers, totals } from '../db/schema';
 import { RequestError } from '../errors';
 import { cleanName } from '../ingest/names';
 
@@ -10,23 +11,38 @@ export type ServerRow = typeof servers.$inferSelect;
 export const isRetired: SQL = sql`coalesce(${servers.retiredAt} >= coalesce(${servers.lastSeenAt}, '-infinity'), false)`;
 
 /** A caller's or a proxy's span counts under the name that it gives until the server's own arrives, which can leave that name empty. */
-const isReal: SQL = sql`(servers.reports
-  or exists (select from day_rollups where server_id = servers.id and ${sql.raw(OUTCOMES.join(' + '))} > 0))`;
+async function readReal(db: Db, where: SQL | undefined): Promise<ServerRow[]> {
+  const rows = await db
+    .select({
+      server: servers,
+      isSure: sql<boolean>`servers.reports
+        or exists (select from ${totals} where server_id = servers.id and series_id > 0 and value > 0)`,
+    })
+    .from(servers)
+    .where(where)
+    .orderBy(servers.environment, servers.name);
+  const doubtful = rows.flatMap(({ server, isSure }) => (isSure ? [] : server.id));
+  // Totals count only tool calls.
+  const others =
+    doubtful.length === 0
+      ? []
+      : await db
+          .selectDistinct({ id: dayRollups.serverId })
+          .from(dayRollups)
+          .where(and(isAmong(dayRollups.serverId, doubtful), sql.raw(`${OUTCOMES.join(' + ')} > 0`)));
+  return rows.flatMap(({ server, isSure }) =>
+    isSure || others.some(({ id }) => id === server.id) ? server : [],
+  );
+}
 
 export const readUnretired = (db: Db): Promise<ServerRow[]> =>
   db.select().from(servers).where(not(isRetired));
 
 export function readServers(db: Db, environment?: string): Promise<ServerRow[]> {
-  return db
-    .select()
-    .from(servers)
-    .where(
-      and(
-        not(isRetired),
-        isReal,
-        environment === undefined ? undefined : eq(servers.environment, environment),
-      ),
-    );
+  return readReal(
+    db,
+    and(not(isRetired), environment === undefined ? undefined : eq(servers.environment, environment)),
+  );
 }
 
 async function findAlias(
@@ -60,11 +76,7 @@ export async function chooseServers(
 /** Letter case matters only between servers that differ in nothing else. */
 export async function findServer(db: Db, given: string, environment: string | undefined): Promise<ServerRow> {
   const name = cleanName(given) ?? '';
-  const similar = await db
-    .select()
-    .from(servers)
-    .where(and(sql`lower(${servers.name}) = lower(${name}::text)`, isReal))
-    .orderBy(servers.environment, servers.name);
+  const similar = await readReal(db, sql`lower(${servers.name}) = lower(${name}::text)`);
   const here = similar.filter((server) => environment === undefined || server.environment === environment);
   const exact = here.filter((server) => server.name === name);
   const matches = exact.length > 0 ? exact : here;

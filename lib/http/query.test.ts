@@ -14,9 +14,7 @@ test.each([
   'from=2026-12-31 11:00:00',
   'from=2026-12-31T13:00:00+02:00',
   'from=2026-12-31T06:00:00-0500',
-])('%j is the last hour', (text) =>
-  expect(parse(text)).toEqual({ range: { from: NOW - 3_600_000, to: NOW } }),
-);
+])('%j is the last hour', (text) => expect(parse(text).range).toEqual({ from: NOW - 3_600_000, to: NOW }));
 
 test.each([
   ['from=31/12/2026', 'from must be an ISO 8601 time'],

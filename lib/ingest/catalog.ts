@@ -14,7 +14,8 @@ type SeriesName = Named & { serverId: number };
 type Wanted = SeriesName & { room: number };
 
 const serverKey = ({ environment, name }: ServerName): string => `${environment}\n${name}`;
-const groupKey = (serverId: number, kind: Subject['kind']): string => `${serverId}\n${kind}`;
+const KINDS = { tool: 0, method: 1, job: 2 };
+const groupKey = (serverId: number, kind: Subject['kind']): number => 3 * serverId + KINDS[kind];
 
 function roomFor({ subject, span }: Extract<Signal, { type: 'request' }>): number {
   if (span.outcome === 'caller_error' && !subject.registered) return 0;
@@ -27,8 +28,9 @@ export const STALE = new Error('the catalog has changed');
 
 /** Ids for the names of servers and their tools. Each process remembers them until an alias changes. */
 export class Catalog {
-  readonly #servers = new Map<string, number>();
-  readonly #series = new Map<string, Map<string, number>>();
+  /** By environment, and then by name. */
+  readonly #servers = new Map<string, Map<string, number>>();
+  readonly #series = new Map<number, Map<string, number>>();
 
   #changes = 0;
 
@@ -44,7 +46,7 @@ export class Catalog {
 
   /** `undefined` once the fleet is at its limit. */
   serverId(server: ServerName): number | undefined {
-    return this.#servers.get(serverKey(server));
+    return this.#servers.get(server.environment)?.get(server.name);
   }
 
   seriesId(serverId: number, { kind, name }: Named): number | undefined {
@@ -92,7 +94,11 @@ export class Catalog {
         ? [...known, ...(await tx.insert(servers).values(fitting).returning(columns))]
         : known;
     });
-    for (const server of rows) this.#servers.set(serverKey(server), server.id);
+    for (const { id, environment, name } of rows)
+      this.#servers.set(
+        environment,
+        (this.#servers.get(environment) ?? new Map<string, number>()).set(name, id),
+      );
   }
 
   async #admitSeries(db: Db, wanted: Wanted[]): Promise<void> {
@@ -112,7 +118,7 @@ export class Catalog {
         { serverId: series.serverId, kind: series.kind, name: series.name },
         added,
       );
-      await tx.execute(sql`insert into ${series} (server_id, kind, name) select * from ${values}`);
+      await tx.execute(sql`insert into ${series} (server_id, kind, name) ${values}`);
       return read(tx);
     });
     for (const { id, serverId, kind, name } of rows) {
@@ -123,7 +129,7 @@ export class Catalog {
 }
 
 function namesToAdd(known: SeriesName[], wanted: Wanted[]): SeriesName[] {
-  const groups = new Map<string, Set<string>>();
+  const groups = new Map<number, Set<string>>();
   const namesOf = (serverId: number, kind: Subject['kind']): Set<string> => {
     const key = groupKey(serverId, kind);
     return groups.get(key) ?? groups.set(key, new Set()).get(key)!;

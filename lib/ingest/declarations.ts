@@ -22,7 +22,8 @@ export async function noteServers(
   for (const [id, { at, version, synthetic }, reports] of origins) {
     const seen = newest.get(id) ?? { id, version, at, syntheticUntil: null, reports: false };
     seen.reports ||= reports;
-    if (at >= seen.at) Object.assign(seen, { at, version: version ?? seen.version });
+    if (at >= seen.at) seen.version = version ?? seen.version;
+    seen.at = Math.max(at, seen.at);
     if (synthetic) seen.syntheticUntil = Math.max(at, seen.syntheticUntil ?? at);
     newest.set(id, seen);
   }
@@ -44,14 +45,23 @@ export async function noteServers(
     where servers.id = seen.id`);
 }
 
-export type Declaration = SpanRow & Subject['declared'];
+export type Declaration = [call: SpanRow, declared: NonNullable<Subject['declared']>];
 
-export async function noteLimits(tx: Db, calls: readonly Declaration[]): Promise<void> {
+export async function noteLimits(tx: Db, declarations: readonly Declaration[]): Promise<void> {
   const newest = new Map<number | null, Declaration>();
-  for (const call of calls) {
-    if (call.endedAt >= (newest.get(call.seriesId)?.endedAt ?? 0)) newest.set(call.seriesId, call);
+  for (const one of declarations) {
+    const [{ seriesId, endedAt }] = one;
+    if (endedAt >= (newest.get(seriesId)?.[0].endedAt ?? 0)) newest.set(seriesId, one);
   }
   if (newest.size === 0) return;
+  const rows = Array.from(newest.values(), ([{ seriesId, limitMs, wait, endedAt }, { budgetMs, auto }]) => ({
+    seriesId,
+    limitMs,
+    budgetMs,
+    auto,
+    wait,
+    endedAt,
+  }));
   const columns = {
     seriesId: series.id,
     limitMs: series.limitMs,
@@ -63,7 +73,7 @@ export async function noteLimits(tx: Db, calls: readonly Declaration[]): Promise
   await tx.execute(sql`
     update ${series} set limit_ms = declared.limit_ms, budget_ms = declared.budget_ms, auto = declared.auto,
       wait = declared.wait, declared_at = declared.at
-    from ${unnest<Declaration>(columns, [...newest.values()])} as declared(id, limit_ms, budget_ms, auto, wait, at)
+    from ${unnest(columns, rows)} as declared(id, limit_ms, budget_ms, auto, wait, at)
     where series.id = declared.id and (declared_at is null or declared_at <= declared.at)`);
 }
 

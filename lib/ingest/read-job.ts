@@ -1,9 +1,9 @@
 import { ATTR, JOB_ACTIONS, JOB_STATES, JOB_STEPS, OUTCOMES } from '../../shim/src/conventions';
 import { KEEP } from '../db/retention';
-import type { ReportedJob } from '../db/schema';
+import type { ReportedJob, SpanRow } from '../db/schema';
 import type { Attributes, OtlpSpan } from '../otlp/span';
 import { DAY } from '../time';
-import type { JobReport, SpanFacts } from './signal';
+import type { JobReport } from './signal';
 import { finite, hexId, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
 
 const EVENTS = [...JOB_ACTIONS, ...JOB_STEPS];
@@ -29,8 +29,9 @@ export function readListedJob(attributes: Attributes): ReportedJob | undefined {
 
 export function readJob(
   { attributes, resource }: OtlpSpan,
-  { traceId, spanId, endedAt: at }: Pick<SpanFacts, 'traceId' | 'spanId' | 'endedAt'>,
-  call?: SpanFacts & { tool: string },
+  { traceId, spanId, endedAt: at }: Pick<SpanRow, 'traceId' | 'spanId' | 'endedAt'>,
+  call?: SpanRow,
+  tool?: string,
 ): JobReport | undefined {
   const jobId = attributes.has(ATTR.jobId) ? readJobId(attributes) : null;
   const event = jobId && oneOf(attributes, ATTR.jobEvent, EVENTS);
@@ -51,7 +52,7 @@ export function readJob(
       event,
       state: oneOf(attributes, ATTR.jobState, JOB_STATES) ?? null,
       instance: label(resource, ATTR.instance),
-      tool: call?.tool ?? null,
+      tool: tool ?? null,
       client: call?.client ?? null,
       callOutcome: call?.outcome ?? null,
       callMs: call?.durationMs ?? null,

@@ -1,12 +1,13 @@
 /** When a span ended, and which server it is about. */
 import { ATTR } from '../../shim/src/conventions';
 import { KEEP } from '../db/retention';
+import type { SpanRow } from '../db/schema';
 import { LIMITS } from '../limits';
 import type { Attributes, OtlpSpan } from '../otlp/span';
 import { DAY, HOUR } from '../time';
 import { cleanEnvironment, cleanName } from './names';
 import { Rejection } from './rejections';
-import type { Origin, SpanFacts } from './signal';
+import type { Origin } from './signal';
 import { hexId, label, text } from './values';
 
 const MAX_CLOCK_AHEAD = HOUR;
@@ -14,7 +15,7 @@ const MAX_CLOCK_AHEAD = HOUR;
 export const environmentOf = (resource: Attributes): string | undefined =>
   cleanEnvironment(text(resource, ATTR.environment) || text(resource, 'deployment.environment'));
 
-export type Timing = Pick<SpanFacts, 'traceId' | 'spanId' | 'parentId' | 'endedAt' | 'durationMs'>;
+export type Timing = Pick<SpanRow, 'traceId' | 'spanId' | 'parentId' | 'endedAt' | 'durationMs'>;
 
 export function timingOf(span: OtlpSpan, now: number): Timing {
   const traceId = hexId(span.traceId, 32);

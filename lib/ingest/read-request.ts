@@ -1,12 +1,12 @@
 import { ATTR, CONNECT, type Outcome, ROLE, TOOL_CALL } from '../../shim/src/conventions';
-import type { SpanDetails } from '../db/schema';
+import type { SpanDetails, SpanRow } from '../db/schema';
 import type { OtlpSpan } from '../otlp/span';
 import { classify } from './classify';
 import type { Reading } from './dialects';
 import { cleanName, OTHER, unnamedServer } from './names';
 import { readJob, readProgress } from './read-job';
 import { originOf, type Timing, timingOf } from './read-origin';
-import type { Signal, SpanFacts, Subject } from './signal';
+import type { Signal, Subject } from './signal';
 import { clientName, count, label, milliseconds, prose, text, withoutNulls } from './values';
 
 const TRANSPORTS = new Map([
@@ -28,7 +28,12 @@ function subjectOf({ attributes }: OtlpSpan, reading: Reading): Subject {
     budgetMs: milliseconds(attributes, ATTR.budgetMs) || null,
     auto: attributes.get(ATTR.auto) === true,
   };
-  return { kind: 'tool', name: cleanName(reading.tool) || OTHER, registered, ...(declares && { declared }) };
+  return {
+    kind: 'tool',
+    name: cleanName(reading.tool) || OTHER,
+    registered,
+    declared: declares ? declared : undefined,
+  };
 }
 
 function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | null {
@@ -47,20 +52,33 @@ function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | nu
   });
 }
 
-export function factsOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanFacts {
+/** One literal with every key: a copy by spreading is ten times as slow to make, and slower to read ever after. */
+export function rowOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanRow {
   const { attributes, resource } = span;
   const isClient = reading.side === 'client';
-  const classification = classify(span, reading);
+  const { outcome, unexplained, error } = classify(span, reading);
   return {
-    ...timing,
-    ...classification,
+    traceId: timing.traceId,
+    spanId: timing.spanId,
+    parentId: timing.parentId,
+    endedAt: timing.endedAt,
+    durationMs: timing.durationMs,
+    day: timing.endedAt,
+    serverId: null,
+    seriesId: null,
+    callOutcome: null,
+    callAt: null,
+    callMs: null,
+    outcome,
+    unexplained,
+    error,
     role: isClient ? 'client' : 'server',
     layer: reading.dialect.layer ?? 'plain',
     blind: !isClient && reading.dialect.blind === true,
     named: !isClient || reading.server !== undefined,
     toolCall: false,
     atDeadline: false,
-    details: detailsOf(span, classification.outcome),
+    details: detailsOf(span, outcome),
     wait: attributes.get(ATTR.wait) === true,
     limitMs: milliseconds(attributes, ATTR.limitMs) || null,
     firstProgressMs: milliseconds(attributes, ATTR.firstProgressMs),
@@ -83,16 +101,12 @@ export function readRequest(span: OtlpSpan, reading: Reading, now: number): Sign
     return "it is a caller's span, and not of a tool call";
 
   const timing = timingOf(span, now);
-  const facts = factsOf(span, timing, reading);
-  const server = facts.named ? reading.server : unnamedServer(facts.client);
+  const row = rowOf(span, timing, reading);
+  const server = row.named ? reading.server : unnamedServer(row.client);
   const origin = originOf(span, timing.endedAt, { name: server, byCaller: side === 'client' });
   const subject = subjectOf(span, reading);
-  const own = { ...facts, toolCall: subject.kind === 'tool', version: origin.version };
-  return {
-    type: 'request',
-    origin,
-    subject,
-    span: own,
-    job: readJob(span, timing, { ...own, tool: subject.name }),
-  };
+  row.toolCall = subject.kind === 'tool';
+  row.version = origin.version;
+  const job = readJob(span, timing, row, subject.name);
+  return { type: 'request', origin, subject, span: row, job, source: undefined };
 }

@@ -5,7 +5,7 @@ import { instanceOf, readCircuit, readHeartbeat } from './read-heartbeat';
 import { readJob, readJobId } from './read-job';
 import { readLimitChange } from './read-limit-change';
 import { originOf, timingOf } from './read-origin';
-import { factsOf, readRequest } from './read-request';
+import { readRequest, rowOf } from './read-request';
 import { Rejection } from './rejections';
 import type { Batch, Origin, Signal } from './signal';
 import { SourceTally } from './sources';
@@ -31,8 +31,9 @@ function readOwn(span: OtlpSpan, role: unknown, now: number): Signal | string {
     return { type: 'heartbeat', origin: origin(), beat: { ...readHeartbeat(span, origin(), now), caller } };
   if (role === ROLE.followUp) {
     if (!timing.parentId) throw new Rejection("a follow-up's parent must be the call's span");
-    const facts = factsOf(span, { ...timing, spanId: timing.parentId, parentId: null }, SHIM);
-    return { type: 'follow_up', span: { ...facts, role: 'follow_up' } };
+    const row = rowOf(span, { ...timing, spanId: timing.parentId, parentId: null }, SHIM);
+    row.role = 'follow_up';
+    return { type: 'follow_up', span: row };
   }
   if (role === ROLE.job) {
     if (!readJobId(span.attributes))
@@ -88,7 +89,10 @@ export function readSpans(spans: Decoded, now: number): Batch {
       const signal = readSpan(span, reading, now);
       if (typeof signal === 'string')
         Object.assign(source, { ignored: source.ignored + 1, lastIgnored: signal });
-      else batch.signals.push({ ...signal, source });
+      else {
+        signal.source = source;
+        batch.signals.push(signal);
+      }
     } catch (error) {
       if (!(error instanceof Rejection)) throw error;
       batch.rejections.push(error.reason);

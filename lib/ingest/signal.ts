@@ -18,8 +18,6 @@ export interface Origin extends ServerName {
   at: number;
 }
 
-export type SpanFacts = Omit<SpanRow, 'day' | 'serverId' | 'seriesId' | 'callOutcome' | 'callAt' | 'callMs'>;
-
 export interface Subject {
   kind: 'tool' | 'method' | 'job';
   name: string;
@@ -51,12 +49,12 @@ export interface JobReport {
   auto: boolean;
 }
 
-/** What one span means to Tailwatch. */
+/** What one span means to Tailwatch. A row gets its day, its ids and its marks when it is stored. */
 export type Signal = { /** Absent from a loss, which is Tailwatch's own finding. */ source?: SourceRow } & (
-  | { type: 'request'; origin: Origin; subject: Subject; span: SpanFacts; job?: JobReport }
+  | { type: 'request'; origin: Origin; subject: Subject; span: SpanRow; job?: JobReport }
   | { type: 'job'; origin: Origin; job: JobReport }
   /** It counts only through the request that it is about. */
-  | { type: 'follow_up'; span: SpanFacts }
+  | { type: 'follow_up'; span: SpanRow }
   | { type: 'heartbeat'; origin: Origin; beat: Heartbeat }
   | { type: 'circuit'; origin: Origin; change: Omit<typeof circuitChanges.$inferSelect, 'serverId'> }
   | { type: 'limit'; origin: Origin; change: Omit<LimitChangeRow, 'serverId'> }

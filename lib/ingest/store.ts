@@ -1,5 +1,5 @@
+import { sql } from 'drizzle-orm';
 import { markDeadlines, noteCallers } from '../callers/store-callers';
-import { UNMARKED } from '../calls/mark-calls';
 import { storeSpans } from '../calls/store-spans';
 import { allOf } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -22,6 +22,10 @@ import type { SourceBook } from './sources';
 
 const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;
 
+// Every statement here looks rows up by key. A day's partition starts empty, so its statistics would have it scanned instead.
+const BY_INDEX = sql`select set_config(name, 'off', true)
+  from unnest(array['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin']) as name`;
+
 class Rows {
   readonly spans: SpanRow[] = [];
   readonly declaring: Declaration[] = [];
@@ -39,13 +43,7 @@ class Rows {
   /** Returns whether there was room for the signal's server. */
   add(signal: Signal): boolean {
     if (signal.type === 'follow_up') {
-      this.spans.push({
-        ...signal.span,
-        ...UNMARKED,
-        day: storageDay(signal.span.endedAt, this.now),
-        serverId: null,
-        seriesId: null,
-      });
+      this.#addSpan(signal.span, null, null);
       return true;
     }
     const serverId = this.catalog.serverId(signal.origin);
@@ -65,18 +63,18 @@ class Rows {
     else if (signal.type === 'circuit') this.changes.push({ ...signal.change, serverId });
     else if (signal.type === 'limit') this.limits.push({ ...signal.change, serverId });
     else if (signal.type === 'request') {
-      const seriesId = this.catalog.seriesId(serverId, signal.subject) ?? null;
-      const row = {
-        ...signal.span,
-        ...UNMARKED,
-        day: storageDay(signal.span.endedAt, this.now),
-        serverId,
-        seriesId,
-      };
-      this.spans.push(row);
-      if (signal.subject.declared) this.declaring.push({ ...row, ...signal.subject.declared });
+      const { span, subject } = signal;
+      this.#addSpan(span, serverId, this.catalog.seriesId(serverId, subject) ?? null);
+      if (subject.declared) this.declaring.push([span, subject.declared]);
     }
     return true;
+  }
+
+  #addSpan(row: SpanRow, serverId: number | null, seriesId: number | null): void {
+    row.day = storageDay(row.endedAt, this.now);
+    row.serverId = serverId;
+    row.seriesId = seriesId;
+    this.spans.push(row);
   }
 }
 
@@ -113,13 +111,15 @@ export async function storeBatches(
 
   try {
     await db.transaction(async (tx) => {
+      await tx.execute(BY_INDEX);
       await markDeadlines(tx, rows.spans);
-      const { fresh, changes } = await storeSpans(tx, rows.spans);
+      const { fresh, changes } = await storeSpans(tx, rows.spans, now);
       // Everything below belongs to a server.
-      await lock(tx, 'server', [
-        ...rows.origins.map(([id]) => id),
-        ...changes.map(({ call }) => call.serverId),
-      ]);
+      await lock(
+        tx,
+        'server',
+        rows.origins.map(([id]) => id).concat(changes.map(({ call }) => call.serverId)),
+      );
       await catalog.insistCurrent(tx);
       await applyChanges(tx, [...changes, ...(await storeJobs(tx, rows.jobs, now))], now);
       await noteJobSettings(tx, rows.jobs);

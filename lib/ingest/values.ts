@@ -2,9 +2,15 @@
 import { oneLine, scrub, shorten } from '../../shim/src/scrub';
 import { KEEP } from '../db/retention';
 import type { Attributes } from '../otlp/span';
+import { remembering } from '../remember';
 import { cleanName, OTHER } from './names';
 
 const MAX_LABEL_LENGTH = 100;
+
+const asLabel = remembering((given) =>
+  shorten(oneLine(given.slice(0, 4 * MAX_LABEL_LENGTH)), MAX_LABEL_LENGTH),
+);
+const asClientName = remembering((given) => scrub(given, MAX_LABEL_LENGTH));
 
 export function text(attributes: Attributes, key: string): string {
   return attributes.get(key)?.toString() ?? '';
@@ -12,7 +18,7 @@ export function text(attributes: Attributes, key: string): string {
 
 /** An identifier, such as a version or an instance. */
 export function label(attributes: Attributes, key: string): string | null {
-  return shorten(oneLine(text(attributes, key).slice(0, 4 * MAX_LABEL_LENGTH)), MAX_LABEL_LENGTH) || null;
+  return asLabel(text(attributes, key)) || null;
 }
 
 /** Free text, which may hold credentials. */
@@ -21,7 +27,7 @@ export function prose(attributes: Attributes, key: string, max?: number): string
 }
 
 export function clientName(attributes: Attributes, key: string): string | null {
-  return prose(attributes, key, MAX_LABEL_LENGTH);
+  return asClientName(text(attributes, key)) || null;
 }
 
 export function nameOrOther(attributes: Attributes, key: string): string {
@@ -48,7 +54,8 @@ export function oneOf<Value extends string>(
   key: string,
   values: readonly Value[],
 ): Value | undefined {
-  return values.find((value) => value === attributes.get(key));
+  const given = attributes.get(key);
+  return values.find((value) => value === given);
 }
 
 /** An id of the given length in hex digits. All zeros means none. */

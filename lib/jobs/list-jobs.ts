@@ -88,7 +88,7 @@ export async function listJobs(
 
   const found = await Promise.all([
     openRows(db, servers, now),
-    newest(sql`(${jobs.serverId}, ${jobs.id}) in (select * from ${workingKeys})`, sql`not ${isTended}`),
+    newest(sql`(${jobs.serverId}, ${jobs.id}) in ${workingKeys}`, sql`not ${isTended}`),
     newest(isNull(jobs.outcome), lastHeardInRange, lt(jobs.createdAt, range.to)),
     // Asked for apart, so that a busy server's successes cannot crowd them out.
     newest(endedInRange, or(eq(jobs.outcome, 'lost'), and(eq(jobs.outcome, 'ok'), isNull(jobs.fetchedAt)))),

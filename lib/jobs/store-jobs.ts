@@ -22,7 +22,7 @@ export async function storeJobs(tx: Db, sightings: readonly JobSighting[], now: 
   const stored = await tx
     .select()
     .from(jobs)
-    .where(sql`(${jobs.serverId}, ${jobs.id}) in (select * from ${keys})`);
+    .where(sql`(${jobs.serverId}, ${jobs.id}) in ${keys}`);
   const before = new Map(stored.map((job) => [keyOf(job.serverId, job.id), job]));
   const fresh = new Set(inserted.map(({ serverId, id, spanId }) => keyOf(serverId, id) + spanId));
   const after = new Map<string, JobRow>();

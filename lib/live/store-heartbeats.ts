@@ -2,6 +2,7 @@ import { sql } from 'drizzle-orm';
 import { allOf, replaceAll, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type InstanceRow, instances, type SpanRow } from '../db/schema';
+import { groupBy } from '../group-by';
 
 /** Keeps each instance's newest heartbeat, in whatever order they arrive. */
 export async function storeHeartbeats(tx: Db, beats: readonly InstanceRow[]): Promise<void> {
@@ -24,15 +25,24 @@ export async function countReceived(tx: Db, fresh: readonly SpanRow[]): Promise<
     ({ role, layer, toolCall }) => role === 'server' && toolCall && (layer === 'shim' || layer === 'proxy'),
   );
   if (own.length === 0) return;
-  const calls = unnest<SpanRow>(
-    { serverId: instances.serverId, instance: instances.instance, endedAt: instances.firstAt },
-    own,
+  const byInstance = groupBy(own, ({ instance }) => instance);
+  const key = { serverId: instances.serverId, instance: instances.instance };
+  const senders = [...byInstance.values()].flatMap((calls) =>
+    Array.from(groupBy(calls, ({ serverId }) => serverId).values(), ([first]) => first!),
   );
+  const known = await tx
+    .select({ ...key, firstAt: instances.firstAt })
+    .from(instances)
+    .where(sql`(server_id, instance) in ${unnest<SpanRow>(key, senders)}`);
+  if (known.length === 0) return;
+  const counts = known.map(({ serverId, instance, firstAt }) => {
+    const since = byInstance
+      .get(instance)!
+      .filter((call) => call.serverId === serverId && call.endedAt >= firstAt);
+    return { serverId, instance, calls: since.length };
+  });
   await tx.execute(sql`
     update ${instances} set calls_received = calls_received + arrived.calls
-    from (
-      select server_id, instance, count(*) as calls from ${calls} as call(server_id, instance, ended_at)
-      join ${instances} using (server_id, instance) where ended_at >= first_at group by 1, 2
-    ) as arrived
+    from ${unnest({ ...key, calls: instances.callsReceived }, counts)} as arrived(server_id, instance, calls)
     where instances.server_id = arrived.server_id and instances.instance = arrived.instance`);
 }

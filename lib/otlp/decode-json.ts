@@ -12,14 +12,11 @@ const STATUS_CODES = ['UNSET', 'OK', 'ERROR'].map((code) => `STATUS_CODE_${code}
 /** Checked before parsing, since a few megabytes of brackets would parse into gigabytes of arrays. */
 function checkDepth(body: Uint8Array): void {
   let depth = 0;
-  let inString = false;
   for (let at = 0; at < body.length; at++) {
     const byte = body[at];
-    if (inString) {
-      if (byte === 0x5c) at++;
-      else if (byte === 0x22) inString = false;
-    } else if (byte === 0x22) inString = true;
-    else if (byte === 0x5d || byte === 0x7d) depth--;
+    if (byte === 0x22) {
+      while (++at < body.length && body[at] !== 0x22) if (body[at] === 0x5c) at++;
+    } else if (byte === 0x5d || byte === 0x7d) depth--;
     else if ((byte === 0x5b || byte === 0x7b) && ++depth > LIMITS.jsonDepth) {
       throw new RequestError(400, `JSON may be nested at most ${LIMITS.jsonDepth} levels deep`);
     }
@@ -87,7 +84,7 @@ function span(value: unknown, resource: Attributes): OtlpSpan {
 }
 
 export function decodeJson(body: Uint8Array): Decoded {
-  checkDepth(body);
+  if (body.length > LIMITS.jsonDepthFromBytes) checkDepth(body);
   const request = object(JSON.parse(new TextDecoder().decode(body)), 'the request');
   const spans: Decoded = [];
   for (const entry of list(request.resourceSpans, 'resourceSpans')) {

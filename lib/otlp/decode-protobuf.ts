@@ -1,6 +1,6 @@
 /**
  * Reads the few fields of `ExportTraceServiceRequest` that Tailwatch uses; the numbers are those of
- * opentelemetry-proto. Each span gets a reader of its own, so a broken one cannot spoil its neighbours.
+ * opentelemetry-proto. A broken span cannot spoil its neighbours.
  */
 import protobuf from 'protobufjs/minimal.js';
 import { LIMITS } from '../limits';
@@ -13,8 +13,7 @@ const tag = (field: number, wire: keyof typeof WIRE): number => (field << 3) | W
 
 type Fields<Target> = Record<number, (reader: Reader, target: Target) => unknown>;
 
-function read<Target>(message: Uint8Array, fields: Fields<Target>, target: Target): Target {
-  const reader = protobuf.Reader.create(message);
+function readUntil<Target>(reader: Reader, fields: Fields<Target>, target: Target): Target {
   while (reader.pos < reader.len) {
     const key = reader.uint32();
     if (key >>> 3 === 0) throw new RangeError('a field has the number 0');
@@ -25,7 +24,50 @@ function read<Target>(message: Uint8Array, fields: Fields<Target>, target: Targe
   return target;
 }
 
-const hex = (reader: Reader): string => Buffer.from(reader.bytes()).toString('hex');
+/** Where the bytes end whose length is next. */
+function endOf(reader: Reader): number {
+  const end = reader.uint32() + reader.pos;
+  if (end > reader.len) throw new RangeError('a field is longer than its message');
+  return end;
+}
+
+/** Reads a nested message in place. Even if that fails, the reader is left just after it. */
+function read<Target>(reader: Reader, fields: Fields<Target>, target: Target, end = endOf(reader)): Target {
+  const { len } = reader;
+  reader.len = end;
+  try {
+    return readUntil(reader, fields, target);
+  } finally {
+    reader.pos = end;
+    reader.len = len;
+  }
+}
+
+const seen = Array<string>(4_096).fill('');
+
+/** Keys, and most values, are the same few words in every span. Comparing is faster than making each anew. */
+function word(reader: Reader): string {
+  const end = endOf(reader);
+  const { buf, pos } = reader;
+  let hash = 0;
+  for (let at = pos; at < end; at++) hash = (hash * 31 + buf[at]!) & 4_095;
+  const known = seen[hash]!;
+  let same = 0;
+  while (same < known.length && buf[pos + same]! < 0x80 && known.charCodeAt(same) === buf[pos + same]) same++;
+  reader.pos = end;
+  if (same === known.length && same === end - pos) return known;
+  const text = (buf as Buffer).toString('utf8', pos, end);
+  if (text.length < 100) seen[hash] = text;
+  return text;
+}
+
+function hex(reader: Reader): string {
+  const end = endOf(reader);
+  const digits = (reader.buf as Buffer).toString('hex', reader.pos, end);
+  reader.pos = end;
+  return digits;
+}
+
 const fixed64 = (reader: Reader): bigint => BigInt(reader.fixed32()) | (BigInt(reader.fixed32()) << 32n);
 
 interface Pair {
@@ -33,44 +75,43 @@ interface Pair {
   value?: string | number | boolean;
 }
 const ANY_VALUE: Fields<Pair> = {
-  [tag(1, 'bytes')]: (reader, pair) => (pair.value = reader.string()),
+  [tag(1, 'bytes')]: (reader, pair) => (pair.value = word(reader)),
   [tag(2, 'varint')]: (reader, pair) => (pair.value = reader.bool()),
   [tag(3, 'varint')]: (reader, pair) => (pair.value = protobuf.util.LongBits.from(reader.int64()).toNumber()),
   [tag(4, 'fixed64')]: (reader, pair) => (pair.value = reader.double()),
 };
 const KEY_VALUE: Fields<Pair> = {
-  [tag(1, 'bytes')]: (reader, pair) => (pair.key = reader.string()),
-  [tag(2, 'bytes')]: (reader, pair) => read(reader.bytes(), ANY_VALUE, pair),
+  [tag(1, 'bytes')]: (reader, pair) => (pair.key = word(reader)),
+  [tag(2, 'bytes')]: (reader, pair) => read(reader, ANY_VALUE, pair),
 };
 
 function attribute(reader: Reader, target: { attributes: Attributes }): void {
-  const { key, value } = read<Pair>(reader.bytes(), KEY_VALUE, { key: '' });
+  const { key, value } = read<Pair>(reader, KEY_VALUE, { key: '', value: undefined });
   if (value !== undefined) target.attributes.set(key, value);
 }
 
 const EVENT: Fields<OtlpSpan['events'][number]> = {
-  [tag(2, 'bytes')]: (reader, event) => (event.name = reader.string()),
+  [tag(2, 'bytes')]: (reader, event) => (event.name = word(reader)),
   [tag(3, 'bytes')]: attribute,
 };
 const STATUS: Fields<OtlpSpan> = {
-  [tag(2, 'bytes')]: (reader, span) => (span.statusMessage = reader.string()),
+  [tag(2, 'bytes')]: (reader, span) => (span.statusMessage = word(reader)),
   [tag(3, 'varint')]: (reader, span) => (span.statusCode = reader.int32()),
 };
 const SPAN: Fields<OtlpSpan> = {
   [tag(1, 'bytes')]: (reader, span) => (span.traceId = hex(reader)),
   [tag(2, 'bytes')]: (reader, span) => (span.spanId = hex(reader)),
   [tag(4, 'bytes')]: (reader, span) => (span.parentId = hex(reader)),
-  [tag(5, 'bytes')]: (reader, span) => (span.name = reader.string()),
+  [tag(5, 'bytes')]: (reader, span) => (span.name = word(reader)),
   [tag(6, 'varint')]: (reader, span) => (span.kind = reader.int32()),
   [tag(7, 'fixed64')]: (reader, span) => (span.startNanos = fixed64(reader)),
   [tag(8, 'fixed64')]: (reader, span) => (span.endNanos = fixed64(reader)),
   [tag(9, 'bytes')]: attribute,
   [tag(11, 'bytes')]: (reader, { events }) => {
-    const event = reader.bytes();
-    if (events.length < LIMITS.eventsPerSpan)
-      events.push(read(event, EVENT, { name: '', attributes: new Map() }));
+    if (events.length >= LIMITS.eventsPerSpan) reader.pos = endOf(reader);
+    else events.push(read(reader, EVENT, { name: '', attributes: new Map() }));
   },
-  [tag(15, 'bytes')]: (reader, span) => read(reader.bytes(), STATUS, span),
+  [tag(15, 'bytes')]: (reader, span) => read(reader, STATUS, span),
 };
 
 function emptySpan(resource: Attributes): OtlpSpan {
@@ -98,19 +139,22 @@ interface Group {
 const RESOURCE: Fields<Group> = { [tag(1, 'bytes')]: attribute };
 const SCOPE_SPANS: Fields<Group> = {
   [tag(2, 'bytes')]: (reader, group) => {
-    const span = reader.bytes();
-    collect(group.spans, () => read(span, SPAN, emptySpan(group.attributes)));
+    const end = endOf(reader);
+    collect(group.spans, () => read(reader, SPAN, emptySpan(group.attributes), end));
   },
 };
 const RESOURCE_SPANS: Fields<Group> = {
-  [tag(1, 'bytes')]: (reader, group) => read(reader.bytes(), RESOURCE, group),
-  [tag(2, 'bytes')]: (reader, group) => read(reader.bytes(), SCOPE_SPANS, group),
+  [tag(1, 'bytes')]: (reader, group) => read(reader, RESOURCE, group),
+  [tag(2, 'bytes')]: (reader, group) => read(reader, SCOPE_SPANS, group),
 };
 const REQUEST: Fields<Decoded> = {
-  [tag(1, 'bytes')]: (reader, spans) =>
-    read(reader.bytes(), RESOURCE_SPANS, { attributes: new Map(), spans }),
+  [tag(1, 'bytes')]: (reader, spans) => read(reader, RESOURCE_SPANS, { attributes: new Map(), spans }),
 };
 
 export function decodeProtobuf(body: Uint8Array): Decoded {
-  return read(body, REQUEST, []);
+  return readUntil(
+    protobuf.Reader.create(Buffer.from(body.buffer, body.byteOffset, body.length)),
+    REQUEST,
+    [],
+  );
 }

@@ -1,3 +1,4 @@
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { RequestError, rootCause } from '../errors';
 import type { Upload } from '../http/read-limited';
 import { DEFAULT_ENVIRONMENT } from '../ingest/names';
@@ -40,6 +41,12 @@ function unreadable(error: RequestError, now: number): Batch {
 
 const OVERLOADED = new RequestError(429, 'too many spans are waiting to be stored');
 
+const LARGE_BYTES = 64 * 1024;
+let turns: Promise<unknown> = Promise.resolve();
+
+/** Large bodies are decoded one at a time, with a pause in which pages are answered and the database gets its next statement. */
+const nextTurn = (): Promise<unknown> => (turns = turns.then(() => setImmediate()).then(() => sleep(1)));
+
 /** Apart, so that neither the body nor its spans are kept while the batch waits. */
 async function readBatch(
   upload: Upload,
@@ -47,7 +54,9 @@ async function readBatch(
   hold: (bytes: number) => void,
   now: () => number,
 ): Promise<Batch | undefined> {
-  const spans = decode(await readBody(upload, hold), encoding);
+  const body = await readBody(upload, hold);
+  if (body.length > LARGE_BYTES) await nextTurn();
+  const spans = decode(body, encoding);
   return spans.length > 0 ? readSpans(spans, now()) : undefined;
 }
 

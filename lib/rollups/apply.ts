@@ -1,69 +1,114 @@
-import { sql } from 'drizzle-orm';
+import { type SQL, sql } from 'drizzle-orm';
 import type { Change } from '../calls/store-spans';
-import { allOf, replaceAll, unnest } from '../db/bulk';
-import type { Db } from '../db/database';
-import { floorTo } from '../time';
-import { type Grain, GRAINS, isKept, TICKS } from './grains';
-import {
-  addCall,
-  addForAdvice,
-  addTally,
-  ALL_TOOLS,
-  emptyTally,
-  fromStored,
-  type Tally,
-  toStored,
-} from './tally';
+import { unnest } from '../db/bulk';
+import { type Db, rowsOf } from '../db/database';
+import { groupBy } from '../group-by';
+import { floorTo, iso } from '../time';
+import { type Grain, GRAINS, TICKS } from './grains';
+import { decode, encode } from './histogram';
+import { column } from './read';
+import { addCall, addForAdvice, ALL_TOOLS, emptyTally, HISTOGRAMS, SUMS, type Tally } from './tally';
 
-interface Cell {
-  serverId: number;
-  seriesId: number;
-  bucket: number;
-}
+const ALL_GRAINS = [TICKS, ...GRAINS];
+const MOST_SLACK = 1_024;
+const KEY = ['serverId', 'seriesId', 'bucket'] as const;
+const NOTHING = new Uint8Array();
 
-const keyOf = ({ serverId, seriesId, bucket }: Cell): string => `${serverId} ${seriesId} ${bucket}`;
+type Cell = Record<(typeof KEY)[number], number>;
+type Row = Record<string, number | Uint8Array>;
 
-function deltasFor(
-  grain: Grain,
-  changes: readonly Change[],
-  now: number,
-): Map<string, Cell & { tally: Tally }> {
-  const deltas = new Map<string, Cell & { tally: Tally }>();
-  const tallyOf = (cell: Cell): Tally => {
-    const key = keyOf(cell);
-    return (deltas.get(key) ?? deltas.set(key, { ...cell, tally: emptyTally() }).get(key)!).tally;
+const list = (parts: SQL[]): SQL => sql.join(parts, sql`, `);
+const names = list([...SUMS, ...HISTOGRAMS].map(column));
+const keptFrom = ({ keep, width }: Grain, now: number): number => floorTo(now - keep, width);
+
+const tableOf = (keys: readonly ((typeof KEY)[number] | keyof Tally)[], rows: Row[]): SQL =>
+  unnest<Row>(Object.fromEntries(keys.map((key) => [key, TICKS.table[key]])), rows);
+
+/** At the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
+function deltasOf(changes: readonly Change[], now: number): Row[] {
+  const cells = new Map<number, Map<number, Cell & { tally: Tally }>>();
+  const tallyOf = (serverId: number, seriesId: number, bucket: number): Tally => {
+    // A series has one server.
+    const id = seriesId === ALL_TOOLS ? -serverId : seriesId;
+    const own = cells.get(id) ?? cells.set(id, new Map()).get(id)!;
+    return (
+      own.get(bucket) ?? own.set(bucket, { serverId, seriesId, bucket, tally: emptyTally() }).get(bucket)!
+    ).tally;
   };
   for (const { call, sign } of changes) {
-    if (!isKept(grain, call.endedAt, now)) continue;
-    const { serverId, seriesId } = call;
-    const bucket = floorTo(call.endedAt, grain.width);
-    const own = tallyOf({ serverId, seriesId, bucket });
+    const { serverId, seriesId, endedAt } = call;
+    const grain = ALL_GRAINS.find((one) => endedAt >= keptFrom(one, now));
+    if (!grain) continue;
+    const bucket = floorTo(endedAt, grain.width);
+    const own = tallyOf(serverId, seriesId, bucket);
     addCall(own, call, sign, !call.untimed);
     addForAdvice(own, call, sign);
-    if (call.toolCall) addCall(tallyOf({ serverId, seriesId: ALL_TOOLS, bucket }), call, sign, !call.wait);
+    if (call.toolCall) addCall(tallyOf(serverId, ALL_TOOLS, bucket), call, sign, !call.wait);
   }
-  return deltas;
+  return [...cells.values()].flatMap((own) =>
+    Array.from(own.values(), ({ serverId, seriesId, bucket, tally }) => {
+      const row: Row = { serverId, seriesId, bucket };
+      for (const key of SUMS) row[key] = tally[key];
+      for (const key of HISTOGRAMS) row[key] = tally[key].size > 0 ? encode(tally[key]) : NOTHING;
+      return row;
+    }),
+  );
 }
 
-/** Reads, adds and writes back, so the caller must hold the servers' locks. */
+function upsert(grain: Grain, now: number): SQL {
+  const [sums, histograms] = [SUMS.map(column), HISTOGRAMS.map(column)];
+  return sql`
+    insert into ${grain.table} as old (server_id, series_id, bucket, ${names}, slack)
+    select server_id, series_id, date_bin(${sql.raw(`'${grain.width} ms'`)}, bucket, 'epoch'),
+      ${list(sums.map((name) => sql`sum(${name})`))},
+      ${list(histograms.map((name) => sql`string_agg(${name}, ''::bytea)`))},
+      sum(${sql.join(
+        histograms.map((name) => sql`length(${name})`),
+        sql` + `,
+      )})
+    from delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz group by 1, 2, 3
+    on conflict (server_id, series_id, bucket) do update set
+      ${list([...sums, sql`slack`].map((name) => sql`${name} = old.${name} + excluded.${name}`))},
+      ${list(histograms.map((name) => sql`${name} = old.${name} || excluded.${name}`))}
+    returning server_id, series_id, bucket, case when slack > ${sql.raw(String(MOST_SLACK))}
+      then array[${list(histograms)}] end as histograms`;
+}
+
+interface Loose extends Cell {
+  grain: number;
+  hex: string;
+}
+
+async function addUp(tx: Db, { table }: Grain, loose: readonly Loose[]): Promise<void> {
+  const rows = loose.map(({ serverId, seriesId, bucket, hex }) => {
+    const row: Row = { serverId, seriesId, bucket };
+    hex.split(' ').forEach((part, at) => (row[HISTOGRAMS[at]!] = encode(decode(Buffer.from(part, 'hex')))));
+    return row;
+  });
+  const histograms = HISTOGRAMS.map(column);
+  await tx.execute(sql`
+    update ${table} as old set slack = 0, ${list(histograms.map((name) => sql`${name} = tidy.${name}`))}
+    from ${tableOf([...KEY, ...HISTOGRAMS], rows)} as tidy(server_id, series_id, bucket, ${list(histograms)})
+    where (old.server_id, old.series_id, old.bucket) = (tidy.server_id, tidy.series_id, tidy.bucket)`);
+}
+
+/** Histograms are joined on unread, and added up only once they have grown. The caller must hold the servers' locks. */
 export async function applyChanges(tx: Db, changes: readonly Change[], now: number): Promise<void> {
-  for (const grain of [TICKS, ...GRAINS]) {
-    const { table } = grain;
-    const deltas = deltasFor(grain, changes, now);
-    if (deltas.size === 0) continue;
-
-    const key = { serverId: table.serverId, seriesId: table.seriesId, bucket: table.bucket };
-    const cells = unnest<Cell>(key, [...deltas.values()]);
-    const stored = await tx
-      .select()
-      .from(table)
-      .where(sql`(${table.serverId}, ${table.seriesId}, ${table.bucket}) in (select * from ${cells})`);
-    for (const row of stored) addTally(deltas.get(keyOf(row))!.tally, fromStored(row));
-
-    const rows = Array.from(deltas.values(), ({ tally, ...cell }) => ({ ...cell, ...toStored(tally) }));
-    await tx
-      .insert(table)
-      .select(allOf(table, rows))
-      .onConflictDoUpdate({ target: Object.values(key), set: replaceAll(table) });
-  }
+  const deltas = deltasOf(changes, now);
+  if (deltas.length === 0) return;
+  const step = (at: number): SQL => sql.raw(`grain${at}`);
+  const hex = list(HISTOGRAMS.map((_, at) => sql.raw(`encode(histograms[${at + 1}], 'hex')`)));
+  const grown = ALL_GRAINS.map(
+    (_, at) => sql`
+      select ${sql.raw(String(at))} as grain, server_id as "serverId", series_id as "seriesId",
+        date_part('epoch', bucket) * 1000 as bucket, concat_ws(' ', ${hex}) as hex
+      from ${step(at)} where histograms is not null`,
+  );
+  const loose = await rowsOf<Loose>(
+    tx,
+    sql`with delta(server_id, series_id, bucket, ${names}) as ${tableOf([...KEY, ...SUMS, ...HISTOGRAMS], deltas)},
+      ${list(ALL_GRAINS.map((grain, at) => sql`${step(at)} as (${upsert(grain, now)})`))}
+      ${sql.join(grown, sql` union all `)}`,
+  );
+  for (const [at, own] of groupBy(loose, ({ grain }) => grain)) await addUp(tx, ALL_GRAINS[at]!, own);
 }

@@ -20,7 +20,7 @@ export const GRAINS: readonly Grain[] = [
   DAYS,
 ];
 
-export function isKept(grain: Grain, time: number, now: number): boolean {
+function isKept(grain: Grain, time: number, now: number): boolean {
   return floorTo(time, grain.width) >= floorTo(now - grain.keep, grain.width);
 }
 

@@ -6,11 +6,14 @@ export type Histogram = Map<number, number>;
 
 const BINS_PER_DECADE = 350;
 const SMALLEST_EXPONENT = -3;
+/** The bit of an encoded bin that makes its count negative. */
+const TAKEN_OUT = 0x8000;
+const POWERS = Array.from({ length: 24 }, (_, at) => 10 ** (at + SMALLEST_EXPONENT - 2));
 
 export function binOf(ms: number): number {
   const value = Math.max(ms, 10 ** SMALLEST_EXPONENT);
   const exponent = Math.floor(Math.log10(value));
-  const digits = value / 10 ** (exponent - 2);
+  const digits = value / POWERS[exponent - SMALLEST_EXPONENT]!;
   const step =
     digits < 200 ? digits - 100 : digits < 500 ? 100 + (digits - 200) / 2 : 250 + (digits - 500) / 5;
   return (exponent - SMALLEST_EXPONENT) * BINS_PER_DECADE + Math.round(step);
@@ -48,14 +51,13 @@ export function entries(histogram: Histogram): [ms: number, count: number][] {
 
 /**
  * Pairs of a two-byte bin and a varint count. Two encodings joined end to end are an encoding of their sum,
- * so Postgres merges histograms with `string_agg`.
+ * so Postgres merges histograms with `||` and `string_agg`.
  */
 export function encode(histogram: Histogram): Uint8Array {
   const bytes: number[] = [];
   for (const [bin, count] of histogram) {
-    if (count <= 0) continue;
-    bytes.push(bin >> 8, bin & 0xff);
-    let rest = count;
+    bytes.push((count < 0 ? bin | TAKEN_OUT : bin) >> 8, bin & 0xff);
+    let rest = Math.abs(count);
     for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes.push(0x80 | (rest % 0x80));
     bytes.push(rest);
   }
@@ -71,7 +73,7 @@ export function decode(bytes: Uint8Array): Histogram {
       byte = bytes[at++] ?? 0;
       count += (byte & 0x7f) * scale;
     }
-    add(histogram, bin, count);
+    add(histogram, bin & ~TAKEN_OUT, bin & TAKEN_OUT ? -count : count);
   }
   return histogram;
 }

@@ -33,6 +33,9 @@ test('what is taken back out leaves no trace', () => {
   check(
     fc.property(durations, durations, (kept, taken) => {
       expect(merge(histogramOf([...taken, ...kept]), histogramOf(taken, -1))).toEqual(histogramOf(kept));
+      expect(
+        decode(Buffer.concat([histogramOf(taken, -1), histogramOf([...taken, ...kept])].map(encode))),
+      ).toEqual(histogramOf(kept));
     }),
   );
 });

@@ -7,7 +7,7 @@ import { minuteRollups } from '../db/schema';
 import type { Range } from '../time';
 import { cover, type Grain } from './grains';
 import { decode } from './histogram';
-import { emptyTally, type HistogramName, LATENCIES, type StoredTally, SUMS, type Tally } from './tally';
+import { emptyTally, type HistogramName, LATENCIES, SUMS, type Tally } from './tally';
 
 export interface TallyQuery {
   /** Already widened. */
@@ -29,7 +29,7 @@ export interface TallyRow {
   tally: Tally;
 }
 
-const column = (key: keyof StoredTally): SQL => sql`${sql.identifier(minuteRollups[key].name)}`;
+export const column = (key: keyof Tally): SQL => sql`${sql.identifier(minuteRollups[key].name)}`;
 
 /** The rollups that make up a range, as a table expression, or `undefined` if there can be none. */
 function rollupsFor({ range, serverIds, seriesIds, step, grain }: TallyQuery): SQL | undefined {

@@ -1,6 +1,6 @@
 import { OUTCOMES, type Outcome } from '../../shim/src/conventions';
 import type { Call } from '../calls/resolve';
-import { add, binOf, decode, encode, type Histogram, merge } from './histogram';
+import { add, binOf, type Histogram, merge } from './histogram';
 
 /** The series that stands for all of a server's tools. */
 export const ALL_TOOLS = 0;
@@ -15,7 +15,6 @@ export type HistogramName = (typeof HISTOGRAMS)[number];
 
 /** What a set of calls adds up to. */
 export type Tally = Sums & Record<HistogramName, Histogram>;
-export type StoredTally = Sums & Record<HistogramName, Uint8Array>;
 
 // Fast failures are in no histogram: they would flatter the latency.
 const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {
@@ -86,23 +85,4 @@ export function addTally(target: Tally, source: Tally): Tally {
   for (const key of SUMS) target[key] += source[key];
   for (const key of HISTOGRAMS) merge(target[key], source[key]);
   return target;
-}
-
-export function toStored(tally: Tally): StoredTally {
-  return {
-    ...tally,
-    finished: encode(tally.finished),
-    timedOut: encode(tally.timedOut),
-    cutOff: encode(tally.cutOff),
-    ranOn: encode(tally.ranOn),
-    ranOnFrom: encode(tally.ranOnFrom),
-    firstProgress: encode(tally.firstProgress),
-  };
-}
-
-export function fromStored(stored: StoredTally): Tally {
-  const tally = emptyTally();
-  for (const key of SUMS) tally[key] = stored[key];
-  for (const key of HISTOGRAMS) tally[key] = decode(stored[key]);
-  return tally;
 }

@@ -98,6 +98,6 @@ test("a tool's settings override the server's, one by one", () => {
     timeoutMs: 10,
     breaker: { failures: 2, cooldownMs: 7 },
   });
-  expect(policyFor(options, 'b', false)).toEqual({});
+  expect(policyFor(options, 'b', false)).toEqual({ auto: false });
   expect(policyFor(options, 'constructor', false).timeoutMs).toBe(10);
 });

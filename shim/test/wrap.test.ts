@@ -214,9 +214,16 @@ describe.each([
     );
     const { call, seen } = await connect({ sdk: setup.sdk, transport, args, env: { KEY: 'MARKER-KEY' } });
 
+    // Held at a gate, since the SDK drops progress that arrives together with the result.
     const heard = [];
-    await call('pages', { total: 3 }, { onprogress: ({ progress }) => heard.push(progress) });
-    expect(heard[0]).toBe(1);
+    const rendering = call(
+      'pages',
+      { total: 1, gate: 'p' },
+      { onprogress: ({ progress }) => heard.push(progress) },
+    );
+    await expect.poll(() => heard).toEqual([1]);
+    await call('open', { gate: 'p1' });
+    await rendering;
     expect((await call('act', { how: 'hang' }))._meta['tailwatch/outcome']).toBe('timeout');
     await expect.poll(async () => (await seen()).aborts).toHaveLength(1);
     gateway.statuses.push(424);

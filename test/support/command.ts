@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import path from 'node:path';
+import { seedCluster } from './cluster';
 
 const BUILT = path.resolve(import.meta.dirname, '../../dist/cli/main.js');
 
@@ -18,6 +19,7 @@ export function runCommand(args, { env, program = BUILT, cwd } = {}) {
 }
 
 export async function startDashboard(args, options) {
+  if (args.includes('--data') && !options?.program) await seedCluster(args[args.indexOf('--data') + 1]);
   const command = runCommand(['--port', '0', ...args], options);
   const url = await new Promise((resolve, reject) => {
     command.child.stdout.on('data', () => {

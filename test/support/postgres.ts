@@ -87,6 +87,7 @@ export async function startPostgres(directory, ...more) {
 }
 
 export default async function setup(project) {
+  if (process.env.CITUS_URL) return project.provide('postgresUrl', process.env.CITUS_URL);
   if (!findBinaries()) {
     if (process.env.TAILWATCH_TEST_ALL)
       throw new Error('TAILWATCH_TEST_ALL is set, but no Postgres binaries were found');

@@ -12,6 +12,7 @@ import { findServer } from '../../lib/fleet/find-server';
 import { listServers } from '../../lib/fleet/list-servers';
 import { parseQuery } from '../../lib/http/query';
 import { Ingest } from '../../lib/ingest/queue';
+import { seedCluster } from './cluster';
 import { postTo } from './post';
 import { id, request } from './spans';
 
@@ -21,12 +22,36 @@ export const NOW = Date.parse('2026-12-31T12:30:20Z');
 
 export const scratch = () => mkdtempSync(path.join(tmpdir(), 'tailwatch-test-'));
 
+async function run(url, ...statements) {
+  const client = postgres(url, { max: 1, onnotice() {} });
+  let rows;
+  for (const statement of statements) rows = await client.unsafe(statement);
+  await client.end();
+  return rows;
+}
+
+const withPath = (url, pathname, more) => Object.assign(new URL(url), { pathname, ...more }).href;
+
+/** Citus keeps a cluster for each database, so every node gets a new one. */
+async function createOnCitus(url, name) {
+  const nodes = await run(url, 'select nodename, nodeport, groupid from pg_dist_node order by groupid');
+  for (const { nodename: hostname, nodeport: port } of nodes) {
+    await run(withPath(url, 'postgres', { hostname, port }), `create database ${name}`);
+    await run(withPath(url, name, { hostname, port }), 'create extension citus');
+  }
+  const joins = nodes.map(
+    ({ nodename, nodeport, groupid }) =>
+      `select ${groupid === 0 ? 'citus_set_coordinator_host' : 'citus_add_node'}('${nodename}', ${nodeport})`,
+  );
+  await run(withPath(url, name), ...joins);
+}
+
 export async function createDatabase() {
-  const name = `test_${id(6)}`;
-  const admin = postgres(`${inject('postgresUrl')}/postgres`);
-  await admin.unsafe(`create database ${name}`);
-  await admin.end();
-  return `${inject('postgresUrl')}/${name}`;
+  const [url, name] = [inject('postgresUrl'), `test_${id(6)}`];
+  await (process.env.CITUS_URL
+    ? createOnCitus(url, name)
+    : run(withPath(url, 'postgres'), `create database ${name}`));
+  return withPath(url, name);
 }
 
 const TABLES = [...BACKED_UP.keys()].join(', ');
@@ -72,6 +97,7 @@ export function useStore(engine) {
 
   beforeAll(async () => {
     directory = scratch();
+    if (engine === 'pglite') await seedCluster(directory);
     database = engine === 'pglite' ? await openEmbedded(directory) : await openServer(await createDatabase());
     store.db = database.db;
   });

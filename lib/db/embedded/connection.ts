@@ -1,21 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Thread } from './thread';
+import type { Options } from './worker';
 
 const RESTART_AFTER_MS = 1_000;
 // Longer than a page takes to ask its next question.
 const LULL_MS = 3;
 const MOST_GIVEN_MS = 250;
 
-type Query = (
-  text: string,
-  params: unknown[],
-  options?: { rowMode?: 'array' | 'object' },
-) => Promise<unknown>;
+export type Query = (text: string, params: unknown[], options?: Options) => Promise<unknown>;
 
 const queryOn =
   (thread: Thread): Query =>
-  (text, params, { rowMode } = {}) =>
-    thread.ask({ text, params, rowMode });
+  (text, params, { rowMode, bytes } = {}) =>
+    thread.ask({ text, params, rowMode, bytes });
 
 /** The one connection, in the shape that Drizzle expects of PGlite. It starts Postgres again after a crash. */
 export class Connection {

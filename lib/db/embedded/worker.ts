@@ -3,7 +3,12 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { types } from '@electric-sql/pglite';
 import { openCluster } from './cluster';
 
-export type Question = { text: string; params: unknown[]; rowMode?: 'array' | 'object' } | 'close';
+export interface Options {
+  rowMode?: 'array' | 'object';
+  /** What a COPY reads. */
+  bytes?: Uint8Array;
+}
+export type Question = (Options & { text: string; params: unknown[] }) | 'close';
 export type Answer = { rows: unknown[] } | { error: string };
 
 // The status with which Postgres leaves its loop after an ordinary error.
@@ -30,8 +35,9 @@ const parsers = { [types.TIMESTAMPTZ]: String, [types.TIMESTAMP]: String, [types
 
 async function answer(question: Question): Promise<Answer> {
   if (question === 'close') return client.close().then(() => ({ rows: [] }));
-  const { text, params, rowMode } = question;
-  return { rows: (await client.query(text, params, { rowMode, parsers })).rows };
+  const { text, params, rowMode, bytes } = question;
+  const blob = bytes && new Blob([bytes as Uint8Array<ArrayBuffer>]);
+  return { rows: (await client.query(text, params, { rowMode, parsers, blob })).rows };
 }
 
 const port = parentPort!;

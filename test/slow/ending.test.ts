@@ -4,7 +4,7 @@ import { spans } from '../../lib/db/schema';
 import { cleanUp } from '../../shim/test/support/harness';
 import { expectWhole, startLoad } from '../support/load';
 import { seeded } from '../support/spans';
-import { makeSite } from './site';
+import { makeSite } from '../support/site';
 
 afterEach(cleanUp);
 

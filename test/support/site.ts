@@ -1,15 +1,16 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
 import { openEmbedded } from '../../lib/db/embedded/open';
 import { openServer } from '../../lib/db/server';
 import { later } from '../../shim/test/support/harness';
-import { startDashboard } from '../support/command';
-import { freePort, startPostgres } from '../support/postgres';
-import { scratch } from '../support/store';
+import { startDashboard } from './command';
+import { freePort, startPostgres } from './postgres';
 
 /** A database of its own, and dashboards on it. `diskMb` puts it on a small disk, which takes root. */
 export async function makeSite(engine, { diskMb } = {}) {
-  const directory = scratch();
+  const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-site-'));
   later(() => rmSync(directory, { recursive: true }));
   if (diskMb) {
     execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${diskMb}m`, 'tmpfs', directory]);
@@ -25,7 +26,7 @@ export async function makeSite(engine, { diskMb } = {}) {
     async start(port = firstPort, env = {}) {
       const where = url ? [] : ['--data', directory];
       const dashboard = await startDashboard([...where, '--port', String(port)], {
-        env: { DATABASE_URL: url, ...env },
+        env: { DATABASE_URL: url, NODE_OPTIONS: process.env.DASHBOARD_NODE_OPTIONS, ...env },
       });
       later(() => dashboard.stop('SIGKILL'));
       return dashboard;

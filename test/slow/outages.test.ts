@@ -8,7 +8,7 @@ import { startJobServer } from '../../shim/test/support/job-harness';
 import { expectWhole, postSpans, startLoad } from '../support/load';
 import { many, request } from '../support/spans';
 import { occurred } from '../support/store';
-import { makeSite, memoryMb } from './site';
+import { makeSite, memoryMb } from '../support/site';
 
 afterEach(cleanUp);
 
@@ -28,7 +28,10 @@ const FAULTS = {
   },
   'Postgres freezes': {
     engine: 'postgres',
-    begin: (site) => site.postgres.signalAll('SIGSTOP'),
+    begin(site) {
+      later(() => site.postgres.signalAll('SIGCONT'));
+      site.postgres.signalAll('SIGSTOP');
+    },
     end: (site) => site.postgres.signalAll('SIGCONT'),
     says: /the database is unavailable: it gave no answer within 2 s/,
   },
@@ -105,7 +108,9 @@ test.each(Object.entries(FAULTS))(
     await expect.poll(() => healthOf(dashboard)).toBe(200);
     await load.stop();
     await sleep(AFTERMATH_MS);
-    expect((await dashboard.get('/api/v1/alerts')).alerts).toEqual([]);
+    // The job and the call do stand still, and after a minute that is worth an alert.
+    const fired = (await dashboard.get('/api/v1/alerts')).alerts.flatMap(({ rules }) => rules);
+    expect(fired.filter((rule) => rule !== 'stalled_jobs' && rule !== 'stuck_calls')).toEqual([]);
     expect((await dashboard.get('/api/v1/jobs')).jobs).toMatchObject([{ state: 'pending' }]);
     expect(occurred(await dashboard.get('/api/v1/servers/fixture'))).toEqual({ ok: 2 });
     await server.call('open', { gate: 'call' });

@@ -1,0 +1,78 @@
+import postgres from 'postgres';
+import { afterEach, expect, test } from 'vitest';
+import { openServer } from '../lib/db/server';
+import { programVersion } from '../lib/db/versions';
+import { cleanUp, later, start } from '../shim/test/support/harness';
+import { startDashboard } from './support/command';
+import { startListener } from './support/listener';
+import { expectWhole, startLoad } from './support/load';
+import { many, request } from './support/spans';
+import { createDatabase, ENGINES } from './support/store';
+
+afterEach(cleanUp);
+
+async function startPair(more) {
+  const url = await createDatabase();
+  const pair = await Promise.all(
+    [1, 2].map(() => startDashboard([], { env: { DATABASE_URL: url, ...more } })),
+  );
+  for (const replica of pair) later(() => replica.stop('SIGKILL'));
+  return { url, pair };
+}
+
+const onPostgres = test.runIf(ENGINES.includes('postgres'));
+
+onPostgres(
+  'two replicas on one postgres migrate once, count exactly, and show each other’s live state',
+  async () => {
+    const { url, pair } = await startPair();
+    const sql = postgres(url);
+    later(() => sql.end());
+    expect(await sql`select from drizzle.tailwatch_migrations`).toHaveLength(programVersion());
+
+    // A resend, and a caller's span, each reach the other replica half of the time.
+    let turn = 0;
+    const load = startLoad(() => pair[turn++ % 2].url, { senders: 5 });
+    later(load.stop);
+    await load.pass(4_000);
+    await load.stop();
+    expect([...load.statuses]).toEqual([200]);
+    const { db, close } = await openServer(url);
+    later(close);
+    await expectWhole(db, load.acknowledged);
+    const [{ calls }] = await sql`select count(call_outcome)::int as calls from spans`;
+    for (const { get } of pair)
+      expect((await get('/api/v1/servers')).servers.reduce((sum, server) => sum + server.calls, 0)).toBe(
+        calls,
+      );
+
+    const { call } = await start({ sdk: 2, transport: 'stdio', options: { endpoint: pair[0].url } });
+    const rendering = call('pages', { total: 1, gate: 'g' });
+    await expect
+      .poll(async () => (await pair[1].get('/api/v1/running')).calls)
+      .toMatchObject([{ tool: 'pages', progress: 1 }]);
+    await call('open', { gate: 'g1' });
+    await rendering;
+    expect(pair.map(({ output }) => output.stderr)).toEqual(['', '']);
+  },
+);
+
+onPostgres('two replicas on one postgres page once, and one goes on when the other is killed', async () => {
+  const hook = await startListener();
+  const { pair } = await startPair({ TAILWATCH_WEBHOOK_URL: hook.url });
+  const spike = (replica, name) =>
+    replica.send(request(many(30, { end: Date.now(), ms: 2_000, outcome: 'timeout' }), name));
+  const delivered = async () =>
+    (await pair[1].get('/api/v1/deliveries')).deliveries.map(({ state }) => state);
+
+  await Promise.all(pair.map((replica) => spike(replica, 'first')));
+  await expect.poll(delivered).toEqual(['delivered']);
+  await pair[0].stop('SIGKILL');
+  await spike(pair[1], 'second');
+  await expect.poll(delivered).toEqual(['delivered', 'delivered']);
+  expect(hook.requests.map(({ json }) => [json.type, json.data.server])).toEqual([
+    ['alert.firing', 'first'],
+    ['alert.firing', 'second'],
+  ]);
+  expect((await pair[1].get('/api/v1/alerts')).alerts).toHaveLength(2);
+});

@@ -1,0 +1,110 @@
+import { cpSync, existsSync, readdirSync } from 'node:fs';
+import path from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { chromium } from '@playwright/test';
+import { Webhook } from 'standardwebhooks';
+import { test } from 'vitest';
+import playwright from '../../playwright.config';
+import { later } from '../../shim/test/support/harness';
+import {
+  expectToServe,
+  install,
+  installPacked,
+  ROOT,
+  run,
+  scratch,
+  startInstalled,
+} from '../support/install';
+import { SECRET, startListener } from '../support/listener';
+
+async function expectToFindTheDeploy(link, expect) {
+  const browser = await chromium.launch(playwright.use.launchOptions);
+  later(() => browser.close());
+  const page = await browser.newPage({ viewport: { width: 375, height: 700 }, hasTouch: true });
+  page.setDefaultTimeout(120_000);
+  await page.goto(link);
+  await page.getByText(/^\d+% of timeouts are on 1\.4\.1, which has/).waitFor();
+  await page.getByRole('link', { name: 'See these timeouts' }).tap();
+  await page.waitForURL(/\/calls\?.*version=1\.4\.1/);
+  await page.getByRole('link', { name: 'place_order' }).first().tap();
+  expect(await page.getByRole('region', { name: 'Attributes' }).textContent()).toContain('Version1.4.1');
+  expect(await page.getByRole('main').textContent()).toContain('The server’s deadline cut it off after 2');
+  await browser.close();
+}
+
+test('the installed demo tells its story', async ({ expect }) => {
+  const project = await installPacked();
+  const hook = await startListener();
+  const demo = await startInstalled(project, ['demo'], {
+    TAILWATCH_WEBHOOK_URL: hook.url,
+    TAILWATCH_WEBHOOK_SECRET: SECRET,
+  });
+  const fleet = async () =>
+    Object.fromEntries((await demo.get('/api/v1/servers')).servers.map((server) => [server.name, server]));
+  const patiently = { interval: 1_000, timeout: 120_000 };
+  await expect
+    .poll(
+      async () =>
+        Object.values(await fleet()).filter((server) => server.liveInstances > 0 && server.syntheticUntil),
+      patiently,
+    )
+    .toHaveLength(13);
+  await expect
+    .poll(async () => (await fleet()).crm.status.reason, patiently)
+    .toMatch(/open on 1 of 2 instances.*HTTP 424/);
+  await expect
+    .poll(async () => (await demo.get('/api/v1/jobs?server=reports')).jobs[0]?.message, patiently)
+    .toMatch(/^page \d+ of 10$/);
+  expect((await demo.get('/api/v1/servers/browser/advice')).advice).toContainEqual(
+    expect.objectContaining({ name: 'navigate', verdict: 'hangs' }),
+  );
+  await expect
+    .poll(async () => (await demo.get('/api/v1/servers/everything')).toolCircuits, patiently)
+    .toMatchObject([{ caller: 'planner' }]);
+
+  const link = () => hook.requests.find(({ json }) => json.data.server === 'checkout')?.json.data.url;
+  await expect.poll(link, patiently).toBeDefined();
+  await expectToFindTheDeploy(link(), expect);
+
+  await expect
+    .poll(() => hook.about('billing'), { ...patiently, timeout: 300_000 })
+    .toEqual(['alert.firing', 'alert.resolved']);
+  const paged = hook.requests.flatMap(({ body, headers }) => {
+    const { data } = new Webhook(SECRET).verify(body, headers);
+    return data.servers ?? data.server;
+  });
+  expect(
+    paged.filter((name) => !['billing', 'checkout', 'crm', 'browser', 'music', 'everything'].includes(name)),
+  ).toEqual([]);
+
+  expect(await demo.stop('SIGINT')).toEqual([0, null]);
+  expect(readdirSync(project).filter((name) => name.startsWith('tailwatch-demo'))).toEqual([]);
+});
+
+test('installed from a git URL, it builds itself and serves', async ({ expect }) => {
+  // A repository of the files as they are now, committed or not.
+  const repository = path.join(scratch, 'repository');
+  const files = (
+    await run(ROOT, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard')
+  ).split('\0');
+  for (const file of files.filter((name) => name && existsSync(path.join(ROOT, name))))
+    cpSync(path.join(ROOT, file), path.join(repository, file));
+  await run(repository, 'git', 'init');
+  await run(repository, 'git', 'add', '.');
+  await run(
+    repository,
+    'git',
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@localhost',
+    '-c',
+    'commit.gpgsign=false',
+    'commit',
+    '-m',
+    'test',
+  );
+  const project = await install('cloned', `git+${pathToFileURL(repository).href}`);
+  await expectToServe(project, expect);
+  expect(existsSync(path.join(project, 'node_modules/tailwatch/dist/examples/demo/server.js'))).toBe(true);
+});
