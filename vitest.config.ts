@@ -8,19 +8,35 @@ const inRealTime = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    maxWorkers: 3,
     projects: [
-      { test: { name: 'unit', testTimeout: 60_000, include: ['{lib,cli,shim/src}/**/*.test.ts'] } },
-      { test: { name: 'shim', include: ['shim/test/*.test.ts'], ...inRealTime } },
+      {
+        test: {
+          name: 'unit',
+          isolate: false,
+          testTimeout: 60_000,
+          include: ['{lib,cli,shim/src}/**/*.test.ts'],
+        },
+      },
+      { test: { name: 'shim', isolate: false, include: ['shim/test/*.test.ts'], ...inRealTime } },
       {
         test: {
           name: 'app',
+          isolate: false,
           include: ['test/*.test.ts'],
           globalSetup: 'test/support/postgres.ts',
           ...inRealTime,
         },
       },
-      { test: { name: 'slow', include: ['test/slow/*.test.ts'], ...inRealTime, testTimeout: 600_000 } },
+      {
+        test: {
+          name: 'slow',
+          include: ['test/slow/*.test.ts'],
+          globalSetup: 'test/support/postgres.ts',
+          ...inRealTime,
+          testTimeout: 600_000,
+        },
+      },
       { test: { name: 'package', include: ['test/package/*.test.ts'], ...inRealTime, testTimeout: 480_000 } },
     ],
   },

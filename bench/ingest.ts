@@ -1,4 +1,5 @@
 /** From HTTP to committed, against a bare COPY of the same rows into the same table. ONLY picks cases. */
+import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
@@ -21,6 +22,19 @@ const batches = (encoding, count, from) =>
       Array.from({ length: BATCH }, (_call, nth) => from + Math.floor(at / 20) * 1_000 + nth * 1.9),
     ),
   );
+
+/** Of a process and its children. Linux counts in hundredths of a second. */
+function cpuMs(pid) {
+  const read = (file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  const own = read('stat')
+    .split(') ')[1]
+    .split(' ')
+    .slice(11, 15)
+    .map((ticks) => ticks * 10);
+  return [...own, ...(read(`task/${pid}/children`).match(/\d+/g) ?? []).map(cpuMs)].reduce(
+    (sum, ms) => sum + ms,
+  );
+}
 
 async function connect({ databaseUrl, directory }) {
   if (databaseUrl) {
@@ -50,7 +64,10 @@ async function measure(engine, encoding) {
     batches(encoding, BATCHES.timed, start),
   ];
   await postAll(dashboard.url, warmUp, SENDERS);
+  const busy = () => [cpuMs(dashboard.child.pid), site.postgres ? cpuMs(site.postgres.pid()) : 0];
+  const before = busy();
   const ownMs = await timed(() => postAll(dashboard.url, requests, SENDERS));
+  const [appMs, postgresMs] = busy().map((ms, at) => ms - before[at]);
   await dashboard.stop();
 
   const { run, dump, copy, close } = await connect(site);
@@ -64,7 +81,15 @@ async function measure(engine, encoding) {
   await close();
   if (count !== (BATCHES.warmUp + BATCHES.timed) * BATCH) throw new Error(`${count} rows were stored`);
   const rate = (ms) => Math.round((BATCHES.timed * BATCH) / (ms / 1_000));
-  return { 'calls/s': rate(ownMs), 'COPY, rows/s': rate(copyMs), ratio: Number((copyMs / ownMs).toFixed(2)) };
+  const each = (ms) => Math.round((ms * 1_000) / (BATCHES.timed * BATCH));
+  return {
+    'calls/s': rate(ownMs),
+    'COPY, rows/s': rate(copyMs),
+    ratio: Number((copyMs / ownMs).toFixed(2)),
+    'µs a call: Tailwatch': each(appMs),
+    Postgres: each(postgresMs),
+    COPY: each(copyMs),
+  };
 }
 
 const results = {};

@@ -7,7 +7,8 @@ import { group, heartbeat, id, job, many } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 import { calls, failing, healthy, outage, told, watch } from './support/watch';
 
-describe.each(ENGINES)('alerts on %s', (engine) => {
+// Hours of timelines, so on the faster engine alone. The other tests of alerts run the same queries on both.
+describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
   const store = useStore(engine);
 
   test('a jump to 20% pages once within 30 s, stays through silence, and resolves on healthy calls', async () => {

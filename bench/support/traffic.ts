@@ -1,15 +1,16 @@
 /** Calls with the attributes that the shim gives them, encoded by OpenTelemetry's own serialisers. */
-import { randomBytes } from 'node:crypto';
 import http from 'node:http';
 import { JsonTraceSerializer, ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import { resourceFromAttributes } from '@opentelemetry/resources';
+import { RandomIdGenerator } from '@opentelemetry/sdk-trace';
 import { seeded } from './random';
 
-export const TOOLS = 10;
+const TOOLS = 10;
 const ENCODINGS = {
   JSON: [JsonTraceSerializer, 'application/json'],
   protobuf: [ProtobufTraceSerializer, 'application/x-protobuf'],
 };
+const IDS = new RandomIdGenerator();
 const SCOPE = { name: 'tailwatch-mcp', version: '0.1.0' };
 
 export const random = seeded('traffic');
@@ -17,7 +18,7 @@ const normal = () => Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.
 const hrTime = (ms) => [Math.floor(ms / 1_000), Math.round((ms % 1_000) * 1e6)];
 
 /** 1% time out and 1% fail. Each tool has its own median, from 20 ms to 1.3 s. */
-export function drawCall() {
+function drawCall() {
   const tool = Math.floor(random() * TOOLS);
   const fate = random();
   const outcome = fate < 0.01 ? 'timeout' : fate < 0.02 ? 'error' : 'ok';
@@ -27,7 +28,8 @@ export function drawCall() {
 
 let requestId = 0;
 
-export function encode(encoding, server, ends) {
+/** `traced`: each call continues a caller's trace. */
+export function encode(encoding, server, ends, traced = false) {
   const resource = resourceFromAttributes({
     'service.name': server,
     'service.version': '1.4.0',
@@ -37,13 +39,14 @@ export function encode(encoding, server, ends) {
   });
   const spans = ends.map((end) => {
     const { tool, outcome, ms } = drawCall();
-    const ids = randomBytes(24).toString('hex');
+    const context = { traceId: IDS.generateTraceId(), spanId: IDS.generateSpanId(), traceFlags: 1 };
     return {
       resource,
       instrumentationScope: SCOPE,
       name: `tools/call ${tool}`,
       kind: 1,
-      spanContext: () => ({ traceId: ids.slice(16), spanId: ids.slice(0, 16), traceFlags: 1 }),
+      spanContext: () => context,
+      parentSpanContext: traced ? { ...context, spanId: IDS.generateSpanId() } : undefined,
       startTime: hrTime(end - ms),
       endTime: hrTime(end),
       status: { code: outcome === 'ok' ? 0 : 2 },

@@ -72,6 +72,7 @@ export async function startPostgres(directory, ...more) {
   return {
     url: `postgres://test@127.0.0.1:${port}`,
     start,
+    pid: () => server.pid,
     isRunning: () => server.exitCode === null && server.signalCode === null,
     /** To the server and each of its children. Linux only. */
     signalAll(signal) {

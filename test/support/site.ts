@@ -9,14 +9,14 @@ import { startDashboard } from './command';
 import { freePort, startPostgres } from './postgres';
 
 /** A database of its own, and dashboards on it. `diskMb` puts it on a small disk, which takes root. */
-export async function makeSite(engine, { diskMb } = {}) {
+export async function makeSite(engine, { diskMb, settings = [] } = {}) {
   const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-site-'));
   later(() => rmSync(directory, { recursive: true }));
   if (diskMb) {
     execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${diskMb}m`, 'tmpfs', directory]);
     later(() => execFileSync('umount', ['--lazy', directory]));
   }
-  const postgres = engine === 'postgres' ? await startPostgres(directory) : undefined;
+  const postgres = engine === 'postgres' ? await startPostgres(directory, ...settings) : undefined;
   later(() => postgres?.stop('SIGQUIT'));
   const url = postgres && `${postgres.url}/postgres`;
   const firstPort = await freePort();

@@ -4,15 +4,15 @@ import { once } from 'node:events';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { afterEach, expect, test } from 'vitest';
-import { SilenceWatch } from '../lib/live/silence';
-import { cleanUp, later, SERVER, spawnHttpServer } from '../shim/test/support/harness';
-import { listenFor } from './support/live-store';
-import { ENGINES, occurred, useStore } from './support/store';
+import { SilenceWatch } from '../../lib/live/silence';
+import { cleanUp, later, SERVER, spawnHttpServer } from '../../shim/test/support/harness';
+import { listenFor } from '../support/live-store';
+import { ENGINES, occurred, useStore } from '../support/store';
 
 const store = useStore(ENGINES.at(-1));
 afterEach(cleanUp);
 
-const CALLER = path.resolve(import.meta.dirname, '../shim/test/support/caller.mjs');
+const CALLER = path.resolve(import.meta.dirname, '../../shim/test/support/caller.mjs');
 const TOLD = {
   deadline: 'timeout',
   timeout: 'client_timeout',

@@ -4,11 +4,11 @@ import { promisify } from 'node:util';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { afterEach, expect, test } from 'vitest';
-import { startProvider } from '../examples/music-provider';
-import { cleanUp, later } from '../shim/test/support/harness';
-import { stateDir, withJobs } from '../shim/test/support/job-harness';
-import { startReceiver } from '../shim/test/support/receiver';
-import { startDashboard } from './support/command';
+import { startProvider } from '../../examples/music-provider';
+import { cleanUp, later } from '../../shim/test/support/harness';
+import { stateDir, withJobs } from '../../shim/test/support/job-harness';
+import { startReceiver } from '../../shim/test/support/receiver';
+import { startDashboard } from '../support/command';
 
 afterEach(cleanUp);
 
@@ -99,7 +99,7 @@ test('hand-written job tools make one job, whose wait is exempt from the deadlin
 
 test('the agent skips a degraded server once its guard has seen it fail', async () => {
   const { endpoint } = await startReceiver();
-  const agent = path.resolve(import.meta.dirname, '../dist/examples/agent.js');
+  const agent = path.resolve(import.meta.dirname, '../../dist/examples/agent.js');
   const { stdout } = await promisify(execFile)(process.execPath, [agent], {
     env: { TIME_SCALE: '0.25', TAILWATCH_ENDPOINT: endpoint },
   });
