@@ -1,0 +1,33 @@
+# Untested in Docker: see docs/operations.md.
+services:
+  tailwatch:
+    build: .
+    restart: unless-stopped
+    # It drains for up to 15 s.
+    stop_grace_period: 20s
+    # It speaks plain HTTP, so other machines should come through a proxy.
+    ports: ['127.0.0.1:4318:4318']
+    environment:
+      DATABASE_URL: postgres://tailwatch@postgres/tailwatch
+      # Apart from the URL, so that any character will do.
+      PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for Postgres}
+      TAILWATCH_ADMIN_PASSWORD: ${TAILWATCH_ADMIN_PASSWORD:?choose a password for sign-in}
+      TAILWATCH_PUBLIC_URL: ${TAILWATCH_PUBLIC_URL:-http://localhost:4318}
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: tailwatch
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password for Postgres}
+    volumes: ['postgres:/var/lib/postgresql/data']
+    healthcheck:
+      test: ['CMD', 'pg_isready', '--host', '127.0.0.1', '--username', 'tailwatch']
+      interval: 5s
+
+volumes:
+  postgres:
