@@ -1,0 +1,75 @@
+/** What each released version stored must open, whole. `stored/record.ts` records a version. */
+import { cpSync, createReadStream, readdirSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import postgres from 'postgres';
+import { afterEach, describe, expect, test } from 'vitest';
+import { importBackup } from '../lib/backup/import';
+import { openCluster } from '../lib/db/embedded/cluster';
+import { openEmbedded } from '../lib/db/embedded/open';
+import { openServer } from '../lib/db/server';
+import { cleanUp, later } from '../shim/test/support/harness';
+import { startJobServer, stateDir } from '../shim/test/support/job-harness';
+import { readFacts } from './stored/facts';
+import { seedCluster } from './support/cluster';
+import { createDatabase, ENGINES } from './support/store';
+
+const STORED = path.join(import.meta.dirname, 'stored');
+afterEach(cleanUp);
+
+/** An empty database, or one that holds a dump and that this program has not touched yet. */
+async function prepare(engine, dump = '') {
+  if (engine === 'postgres') {
+    const url = await createDatabase();
+    const sql = postgres(url, { max: 1 });
+    await sql.unsafe(dump).finally(() => sql.end());
+    return { url, open: () => openServer(url) };
+  }
+  const directory = stateDir();
+  await seedCluster(directory);
+  const cluster = await openCluster(`${directory}/postgres`);
+  await cluster.exec(dump).finally(() => cluster.close());
+  return { directory, open: () => openEmbedded(directory) };
+}
+
+async function expectJobs(setup, ids) {
+  const { job } = await startJobServer(setup);
+  expect(await job('get_task', { id: ids.succeed })).toMatchObject({
+    state: 'ready',
+    result: { text: 'MARKER-RESULT \0 \ud800' },
+  });
+  expect(await job('get_task', { id: ids.throw })).toMatchObject({
+    state: 'failed',
+    error: { code: 'insufficient_credits' },
+  });
+  expect((await job('start_task', { how: 'succeed', idempotency_key: 'succeed' })).id).toBe(ids.succeed);
+}
+
+describe.each(readdirSync(STORED).filter((name) => /^\d/.test(name)))('what %s stored', (version) => {
+  const file = (name) => path.join(STORED, version, name);
+  const { now, token, facts, jobs, embeddedPostgres } = JSON.parse(readFileSync(file('expected.json')));
+  const dump = gunzipSync(readFileSync(file('database.sql.gz'))).toString();
+
+  test.each(ENGINES)('its database opens on %s', async (engine) => {
+    const { open, url, directory } = await prepare(engine, dump);
+    const { db, close } = await open();
+    later(close);
+    expect(await readFacts(db, now, token)).toMatchObject(facts);
+    if (url) await expectJobs({ env: { JOBS_DATABASE: url } }, jobs.table);
+    // Postgres cannot open the files of another major version.
+    else expect(readFileSync(`${directory}/postgres/PG_VERSION`, 'utf8').trim()).toBe(embeddedPostgres);
+  });
+
+  test.each(ENGINES)('its backup is imported on %s', async (engine) => {
+    const { db, close } = await (await prepare(engine)).open();
+    later(close);
+    await importBackup(db, createReadStream(file('backup.gz')));
+    expect(await readFacts(db, now, token)).toMatchObject(facts);
+  });
+
+  test('its job files give their results, and their keys still hold', async () => {
+    const directory = stateDir();
+    cpSync(file('jobs'), directory, { recursive: true });
+    await expectJobs({ jobs: { stateDir: directory } }, jobs.files);
+  });
+});
