@@ -17,11 +17,17 @@ function exporting(answer) {
   const state = { answer, attempts: 0, delivered: [] };
   const post = async (_, body) => {
     state.attempts++;
-    const spans = JSON.parse(Buffer.from(body).toString()).resourceSpans[0].scopeSpans[0].spans;
+    const spans = JSON.parse(Buffer.from(body).toString()).resourceSpans.flatMap(
+      ({ scopeSpans }) => scopeSpans[0].spans,
+    );
     if (state.answer.status === 200) state.delivered.push(...spans.map((span) => span.name));
     return state.answer;
   };
-  const queue = new SpanQueue({ url: `http://127.0.0.1:${++ports}/v1/traces`, headers: {} }, { post });
+  const postBlocking = (_, bodies) => bodies.map((body) => post(_, body)).length;
+  const queue = new SpanQueue(
+    { url: `http://127.0.0.1:${++ports}/v1/traces`, headers: {} },
+    { post, postBlocking },
+  );
   const { tracer } = createSpanSource({ name: 's' }, queue);
   const emit = (name, role) =>
     tracer.startSpan(name, { attributes: { 'tailwatch.server.name': 's', 'tailwatch.role': role } }).end();
@@ -46,6 +52,26 @@ test('in an outage it keeps the newest spans and the newest heartbeat, counts th
   );
   expect(stderr).toHaveBeenCalledTimes(1);
 });
+
+test.each([
+  ['a flush', (queue) => queue.flush(1_000)],
+  ['the last flush', (queue) => queue.flushBlocking(1_000)],
+])(
+  'after an outage, %s sends the whole backlog, with the heartbeat in its first request',
+  async (_, flush) => {
+    const outage = exporting({ failure: 'ECONNREFUSED' });
+    const names = Array.from({ length: 1_700 }, (_name, at) => String(at));
+    for (const name of names) outage.emit(name);
+    outage.emit('beat', 'heartbeat');
+    await vi.advanceTimersByTimeAsync(3_000);
+    outage.answer = { status: 200, body: '{}' };
+    await flush(outage.queue);
+    expect(outage.delivered.slice(0, 501)).toContain('beat');
+    expect(outage.delivered.filter((name) => name !== 'beat').toSorted((a, b) => a - b)).toEqual(names);
+    await vi.advanceTimersByTimeAsync(60_000);
+    expect(outage.delivered).toHaveLength(1_701);
+  },
+);
 
 test('it waits as long as Retry-After asks', async () => {
   const busy = exporting({ status: 429, body: '', retryAfter: '30' });

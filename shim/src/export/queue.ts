@@ -1,14 +1,14 @@
-import { JsonTraceSerializer } from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan, SpanProcessor } from '@opentelemetry/sdk-trace';
 import { ATTR, ROLE } from '../conventions.js';
 import { field, parseJson, textField } from '../fields.js';
 import { scrub } from '../scrub.js';
 import { warnOnce } from '../warn.js';
+import { encode, pack, type PackedBatch, serversOf, unpack } from './batch.js';
 import type { Destination } from './destination.js';
 import type { Answer } from './post.js';
 
 export const MAX_QUEUED_SPANS = 10_000;
-const BATCH_SIZE = 512;
+const BATCH_SIZE = 500;
 const BATCH_DELAY_MS = 100;
 const FIRST_RETRY_MS = 250;
 // The dashboard gives an instance 10 s of grace after its own restart.
@@ -21,13 +21,19 @@ export interface Sender {
   postBlocking(destination: Destination, bodies: Uint8Array[], timeoutMs: number): number;
 }
 
-const encode = (spans: ReadableSpan[]): Uint8Array =>
-  JsonTraceSerializer.serializeRequest(spans) ?? new Uint8Array();
+/** One request: a packed batch or spans, and the heartbeats, which wait behind no backlog. */
+interface Load {
+  packed?: PackedBatch;
+  spans: ReadableSpan[];
+  heartbeats: ReadableSpan[];
+}
 
 /** Batches spans to one destination, and holds a bounded number of them while it is away. */
 export class SpanQueue implements SpanProcessor {
   #waiting: ReadableSpan[] = [];
-  #inFlight: ReadableSpan[] = [];
+  /** Oldest first, and all older than those that are waiting. */
+  readonly #backlog: PackedBatch[] = [];
+  #inFlight?: Load;
   /** Only each server's newest heartbeat is worth sending. */
   readonly #heartbeats = new Map<unknown, ReadableSpan>();
   readonly #dropped = new Map<unknown, number>();
@@ -55,12 +61,12 @@ export class SpanQueue implements SpanProcessor {
     if (!this.destination) return;
     if (span.attributes[ATTR.role] === ROLE.heartbeat) this.#heartbeats.set(span.resource, span);
     else this.#waiting.push(span);
-    if (this.#waiting.length > MAX_QUEUED_SPANS) {
-      this.#drop(this.#waiting.splice(0, 1));
-      this.#warn('away', `cannot keep up, so the oldest of ${MAX_QUEUED_SPANS} waiting spans are dropped`);
-    }
     if (this.#waiting.length >= BATCH_SIZE && !this.failing) void this.#sendBatch();
-    else this.#sendIn(BATCH_DELAY_MS);
+    if (this.#waiting.length >= BATCH_SIZE) {
+      this.#backlog.push(pack(this.#waiting.splice(0, BATCH_SIZE)));
+      this.#trim();
+    }
+    this.#sendIn(BATCH_DELAY_MS);
   }
 
   /** Resolves `true` once everything queued so far is sent, or `false` on a failure or after `timeoutMs`. */
@@ -68,7 +74,7 @@ export class SpanQueue implements SpanProcessor {
     let timer: NodeJS.Timeout | undefined;
     const expired = new Promise<false>((resolve) => (timer = setTimeout(resolve, timeoutMs, false)));
     const drain = async (): Promise<boolean> => {
-      const batches = Math.ceil(this.#size / BATCH_SIZE) + (this.#sending ? 1 : 0);
+      const batches = this.#requests + (this.#sending ? 1 : 0);
       for (let sent = 0; sent < batches; sent++) if (!(await this.#sendBatch())) return false;
       return true;
     };
@@ -81,17 +87,18 @@ export class SpanQueue implements SpanProcessor {
 
   /** The last flush. What is in flight goes again, since the receiver counts a resent span once. */
   flushBlocking(timeoutMs: number): void {
-    const spans = [...this.#heartbeats.values(), ...this.#inFlight, ...this.#waiting];
-    if (!this.destination || spans.length === 0) return;
-    const bodies: Uint8Array[] = [];
-    for (let at = 0; at < spans.length; at += BATCH_SIZE)
-      bodies.push(encode(spans.slice(at, at + BATCH_SIZE)));
+    const spans = [...this.#heartbeats.values(), ...(this.#inFlight?.spans ?? []), ...this.#waiting];
+    const packed = [...(this.#inFlight?.packed ? [this.#inFlight.packed] : []), ...this.#backlog];
+    if (!this.destination || spans.length + packed.length === 0) return;
+    const bodies = [encode(spans), ...packed.map((batch) => unpack(batch))];
     const accepted = this.sender.postBlocking(this.destination, bodies, Math.max(0, timeoutMs));
-    const sent = new Set(spans.slice(0, accepted * BATCH_SIZE));
-    this.#waiting = this.#waiting.filter((span) => !sent.has(span));
-    if (accepted > 0) this.#heartbeats.clear();
-    if (sent.size < spans.length)
-      this.#warn('away', `did not take the last ${spans.length - sent.size} spans`);
+    if (accepted > 0) {
+      this.#waiting = [];
+      this.#heartbeats.clear();
+      this.#backlog.splice(0, accepted - (bodies.length - this.#backlog.length));
+    }
+    const left = [spans, ...packed.map(({ servers }) => servers)].slice(accepted).flat().length;
+    if (left > 0) this.#warn('away', `did not take the last ${left} spans`);
   }
 
   async forceFlush(): Promise<void> {
@@ -102,8 +109,16 @@ export class SpanQueue implements SpanProcessor {
     return this.forceFlush();
   }
 
-  get #size(): number {
-    return this.#waiting.length + this.#heartbeats.size;
+  /** How many it takes to send all that is queued. */
+  get #requests(): number {
+    return this.#backlog.length + Number(this.#waiting.length + this.#heartbeats.size > 0);
+  }
+
+  #trim(): void {
+    while (this.#backlog.reduce((sum, { servers }) => sum + servers.length, 0) > MAX_QUEUED_SPANS) {
+      this.#drop(this.#backlog.shift()?.servers ?? []);
+      this.#warn('away', `cannot keep up, so the oldest of ${MAX_QUEUED_SPANS} waiting spans are dropped`);
+    }
   }
 
   #sendIn(ms: number): void {
@@ -115,29 +130,34 @@ export class SpanQueue implements SpanProcessor {
     if (this.#sending) return this.#sending;
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    if (!this.destination || this.#size === 0) return Promise.resolve(true);
+    if (!this.destination || this.#requests === 0) return Promise.resolve(true);
 
-    const heartbeats = [...this.#heartbeats.values()];
-    const spans = this.#waiting.splice(0, BATCH_SIZE);
+    const packed = this.#backlog.shift();
+    const load = {
+      packed,
+      spans: packed ? [] : this.#waiting.splice(0),
+      heartbeats: [...this.#heartbeats.values()],
+    };
     this.#heartbeats.clear();
-    this.#inFlight = spans;
-    this.#sending = this.sender.post(this.destination, encode([...spans, ...heartbeats])).then((answer) => {
+    this.#inFlight = load;
+    const body = packed ? unpack(packed, load.heartbeats) : encode([...load.spans, ...load.heartbeats]);
+    this.#sending = this.sender.post(this.destination, body).then((answer) => {
       this.#sending = undefined;
-      this.#inFlight = [];
+      this.#inFlight = undefined;
       if ('failure' in answer || RETRYABLE.has(answer.status)) {
-        this.#retry(spans, heartbeats, answer);
+        this.#retry(load, answer);
         return false;
       }
       this.#failures = 0;
-      if (this.#size > 0) this.#sendIn(this.#waiting.length >= BATCH_SIZE ? 0 : BATCH_DELAY_MS);
-      return this.#accepted(spans, answer.status, parseJson(answer.body));
+      if (this.#requests > 0) this.#sendIn(this.#backlog.length > 0 ? 0 : BATCH_DELAY_MS);
+      return this.#accepted(load, answer.status, parseJson(answer.body));
     });
     return this.#sending;
   }
 
-  #accepted(spans: ReadableSpan[], status: number, body: unknown): boolean {
+  #accepted({ packed, spans }: Load, status: number, body: unknown): boolean {
     if (status >= 300) {
-      this.#drop(spans);
+      this.#drop(packed?.servers ?? serversOf(spans));
       this.#warn(
         'refused',
         `answered HTTP ${status}, so spans are dropped. ${scrub(textField(body, 'message') ?? '')}`,
@@ -153,15 +173,17 @@ export class SpanQueue implements SpanProcessor {
     return true;
   }
 
-  #retry(spans: ReadableSpan[], heartbeats: ReadableSpan[], answer: Answer): void {
-    this.#waiting.unshift(...spans);
-    this.#drop(this.#waiting.splice(0, Math.max(0, this.#waiting.length - MAX_QUEUED_SPANS)));
+  #retry({ packed, spans, heartbeats }: Load, answer: Answer): void {
+    if (packed) this.#backlog.unshift(packed);
+    else if (this.#backlog.length === 0) this.#waiting.unshift(...spans);
+    else if (spans.length > 0) this.#backlog.unshift(pack(spans));
     for (const beat of heartbeats)
       if (!this.#heartbeats.has(beat.resource)) this.#heartbeats.set(beat.resource, beat);
 
     const cause = 'failure' in answer ? answer.failure : `HTTP ${answer.status}`;
     const plan = `Retrying; past ${MAX_QUEUED_SPANS} waiting spans the oldest are dropped and counted`;
     this.#warn('away', `is unavailable (${cause}). ${plan}. The server is not affected`);
+    this.#trim();
 
     const backoff =
       Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, MAX_RETRY_MS) * (0.75 + Math.random() / 4);
@@ -169,11 +191,8 @@ export class SpanQueue implements SpanProcessor {
     this.#sendIn(Math.max(backoff, Math.min(asked, MAX_RETRY_AFTER_MS)));
   }
 
-  #drop(spans: ReadableSpan[]): void {
-    for (const span of spans) {
-      const server = span.attributes[ATTR.serverName];
-      this.#dropped.set(server, (this.#dropped.get(server) ?? 0) + 1);
-    }
+  #drop(servers: unknown[]): void {
+    for (const server of servers) this.#dropped.set(server, (this.#dropped.get(server) ?? 0) + 1);
   }
 
   #warn(topic: string, message: string): void {

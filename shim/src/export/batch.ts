@@ -1,0 +1,33 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import { JsonTraceSerializer } from '@opentelemetry/otlp-transformer';
+import type { ReadableSpan } from '@opentelemetry/sdk-trace';
+import { ATTR } from '../conventions.js';
+import { field, parseJson } from '../fields.js';
+
+/** Spans that must wait, in a twentieth of the memory, and out of the garbage collector's way. */
+export interface PackedBatch {
+  /** Each span's server, by which drops are counted. */
+  servers: unknown[];
+  deflated: Uint8Array;
+}
+
+export const encode = (spans: ReadableSpan[]): Uint8Array =>
+  JsonTraceSerializer.serializeRequest(spans) ?? new Uint8Array();
+
+export const serversOf = (spans: ReadableSpan[]): unknown[] =>
+  spans.map((span) => span.attributes[ATTR.serverName]);
+
+export const pack = (spans: ReadableSpan[]): PackedBatch => ({
+  servers: serversOf(spans),
+  deflated: deflateRawSync(encode(spans), { level: 1 }),
+});
+
+const resourceSpansOf = (body: Uint8Array): unknown =>
+  field(parseJson(new TextDecoder().decode(body)), 'resourceSpans');
+
+/** One request's body, for the batch and for `others` that go with it. */
+export function unpack(batch: PackedBatch, others: ReadableSpan[] = []): Uint8Array {
+  const body = inflateRawSync(batch.deflated);
+  if (others.length === 0) return body;
+  return Buffer.from(JSON.stringify({ resourceSpans: [body, encode(others)].flatMap(resourceSpansOf) }));
+}
