@@ -69,7 +69,7 @@ export async function describeCall(
           .from(spans)
           .where(and(eq(spans.traceId, traceId), eq(spans.spanId, spanId)))
       : [];
-  const rows = asked.length > 0 ? await readPartners(db, asked, now) : new Map<string, SpanRow>();
+  const rows = asked.length > 0 ? await readPartners(db, asked) : new Map<string, SpanRow>();
   const chain = chainsOf(rows).find((links) => links.some((row) => row.spanId === spanId)) ?? [];
   const own = chain.find((row) => row.callOutcome !== null);
   if (!own)

@@ -1,4 +1,4 @@
-import { between, getTableColumns, type SQL, sql } from 'drizzle-orm';
+import { getTableColumns, gte, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
 import { unnest } from '../db/bulk';
 import { copyInto } from '../db/copy';
@@ -44,13 +44,10 @@ function find(tx: Db, column: PgColumn, recent: SQL, links: Link[]): Promise<Spa
 }
 
 /** The stored rows that share a call with the new ones. It follows ids, since one trace can be vast. */
-export async function readPartners(
-  tx: Db,
-  rows: readonly SpanRow[],
-  now: number,
-): Promise<Map<string, SpanRow>> {
+export async function readPartners(tx: Db, rows: readonly SpanRow[]): Promise<Map<string, SpanRow>> {
   const earliest = rows.reduce((start, row) => Math.min(start, row.endedAt - row.durationMs), Infinity);
-  const recent = between(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY), now + HOUR);
+  // With an upper bound too, Postgres takes a new partition for almost empty, and compares each of its rows with each link.
+  const recent = gte(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY));
 
   const partners = new Map<string, SpanRow>();
   for (let frontier = rows; frontier.length > 0;) {
@@ -73,7 +70,6 @@ export async function readPartners(
 export async function storeSpans(
   tx: Db,
   rows: readonly SpanRow[],
-  now: number,
 ): Promise<{ fresh: SpanRow[]; changes: Change[] }> {
   if (rows.length === 0) return { fresh: [], changes: [] };
   await lock(
@@ -81,7 +77,7 @@ export async function storeSpans(
     'trace',
     rows.map((row) => Number.parseInt(row.traceId.slice(-4), 16)),
   );
-  const before = await readPartners(tx, rows, now);
+  const before = await readPartners(tx, rows);
   const stored = [...before.values()];
   // Most rows are the only ones of their trace, and so need no keys and no chains.
   const isShared = new Map(stored.map(({ traceId }) => [traceId, true]));

@@ -113,7 +113,7 @@ export async function storeBatches(
     await db.transaction(async (tx) => {
       await tx.execute(BY_INDEX);
       await markDeadlines(tx, rows.spans);
-      const { fresh, changes } = await storeSpans(tx, rows.spans, now);
+      const { fresh, changes } = await storeSpans(tx, rows.spans);
       // Everything below belongs to a server.
       await lock(
         tx,
