@@ -123,6 +123,47 @@ describe.each(ENGINES)('incidents and deploys on %s', (engine) => {
     expect(deploys).toMatchObject([{ version: '1.4.1', replaces: '1.4.0' }]);
   });
 
+  const between = (version, [fromMinutes, toMinutes], count, fields = () => ({})) =>
+    on(
+      version,
+      version,
+      many(count, (at) => ({
+        end: store.now - 60_000 * (toMinutes + ((fromMinutes - toMinutes) * at) / count),
+        ...fields(at),
+      })),
+    );
+
+  test.each([
+    ['a quick rollback', [15, 1], 300],
+    ['one late call on the old version', [15, 14], 1],
+  ])('%s does not undo the verdict', async (_, minutes, count) => {
+    await watch(store).post(
+      between('1', [50, 20.1], 500),
+      between('2', [20, 15.1], 400, (at) => ({ outcome: at % 5 ? 'ok' : 'error' })),
+      between('1', minutes, count),
+    );
+    expect(await compare()).toMatchObject({
+      verdict: 'worse',
+      sideBySide: false,
+      tools: [{ base: { calls: 500 + count } }],
+    });
+  });
+
+  test('a new tool is held against the others', async () => {
+    await watch(store).post(
+      between('1', [50, 21], 500),
+      between('2', [20, 1], 300, () => ({ tool: 'broken', outcome: 'error' })),
+      between('2', [20, 1], 300, (at) => ({ tool: 'fussy', outcome: at % 5 ? 'ok' : 'error' })),
+      between('2', [20, 1], 300, (at) => ({ tool: 'hanging', outcome: at % 5 ? 'ok' : 'timeout' })),
+    );
+    expect((await compare()).tools.map(({ name, verdict }) => `${name} ${verdict}`)).toEqual([
+      'broken worse',
+      'hanging worse',
+      'search too_few',
+      'fussy same',
+    ]);
+  });
+
   test('a gate does not pass a version that has hardly been called', async () => {
     const watching = watch(store);
     await watching.post(past('1', 600));

@@ -6,12 +6,14 @@ import type { Db } from '../db/database';
 import { series, spans } from '../db/schema';
 import { RequestError } from '../errors';
 import type { ServerRow } from '../fleet/find-server';
-import { emptyTally, type Tally } from '../rollups/tally';
+import { addTally, emptyTally, type Tally } from '../rollups/tally';
 import { DAY, iso, MINUTE, type Range } from '../time';
-import { judge, type Judgement, RELEASE_VERDICTS, type ReleaseVerdict } from './judge';
+import { judge, type Judgement, judgeNew, RELEASE_VERDICTS, type ReleaseVerdict } from './judge';
 import { readRuns, type Run, versionsOf } from './runs';
 
 const SIDE_BY_SIDE_MS = 2 * MINUTE;
+// Less than this share of the candidate's calls is a straggler, or what followed a rollback.
+const SIDE_BY_SIDE_SHARE = 0.1;
 
 export interface Contender {
   version: string;
@@ -72,6 +74,9 @@ function chooseRuns(
 
 const lastDayOf = ({ from, to }: Run): Range => ({ from: Math.max(from, to - DAY), to: to + 1 });
 
+const totalOf = (tallies: Map<number, Tally>): Tally =>
+  [...tallies.values()].reduce((sum, tally) => addTally(sum, tally), emptyTally());
+
 /** Calls are told apart by their version, not by their time, so it holds while both versions run. */
 export async function compareVersions(
   db: Db,
@@ -89,17 +94,23 @@ export async function compareVersions(
   const tallyOf = (run: Run, range: Range): Promise<Map<number, Tally>> =>
     tallyCalls(db, server.id, and(callsWhere(range), eq(spans.version, run.version))!);
   const candidateRange = lastDayOf(candidate);
-  const sideBySide =
+  const overlaps =
     base.from < candidateRange.from &&
     base.to > Math.max(candidate.from, candidate.to - SIDE_BY_SIDE_MS) &&
     base.to - candidate.from > SIDE_BY_SIDE_MS;
+  const fresh = await tallyOf(candidate, candidateRange);
+  const meanwhile = overlaps ? await tallyOf(base, candidateRange) : undefined;
+  const sideBySide =
+    !!meanwhile && callsIn(totalOf(meanwhile)) >= SIDE_BY_SIDE_SHARE * callsIn(totalOf(fresh));
   const baseRange = sideBySide ? candidateRange : lastDayOf(base);
-  const [old, fresh] = await Promise.all([tallyOf(base, baseRange), tallyOf(candidate, candidateRange)]);
+  const old = sideBySide ? meanwhile : await tallyOf(base, baseRange);
+  const allOld = totalOf(old);
 
   const compared = tools.flatMap(({ id, name, wait }): ToolComparison[] => {
     const [before, after] = [old.get(id) ?? emptyTally(), fresh.get(id) ?? emptyTally()];
     if (callsIn(before) + callsIn(after) === 0) return [];
-    return [{ name, ...judge(before, after, !wait), base: figuresOf(before), candidate: figuresOf(after) }];
+    const judgement = callsIn(before) > 0 ? judge(before, after, !wait) : judgeNew(allOld, after);
+    return [{ name, ...judgement, base: figuresOf(before), candidate: figuresOf(after) }];
   });
   const has = (verdict: ReleaseVerdict): boolean => compared.some((tool) => tool.verdict === verdict);
   const contender = ({ version }: Run, { from, to }: Range): Contender => ({

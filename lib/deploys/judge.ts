@@ -20,12 +20,16 @@ export interface Judgement {
   reason: string;
 }
 
-const SHARES: Record<string, (tally: Tally) => Share> = {
-  'time out or get no answer': (tally) => ({
-    bad: badIn(tally) - tally.error,
-    calls: callsIn(tally) - tally.caller_error,
-  }),
-  fail: (tally) => ({ bad: tally.error, calls: attemptsIn(tally) }),
+const unanswered = (tally: Tally): Share => ({
+  bad: badIn(tally) - tally.error,
+  calls: callsIn(tally) - tally.caller_error,
+});
+const failed = (tally: Tally): Share => ({ bad: tally.error, calls: attemptsIn(tally) });
+const SHARES = { 'time out or get no answer': unanswered, fail: failed };
+
+const TOO_FEW: Judgement = {
+  verdict: 'too_few',
+  reason: `too few calls to say: each version needs ${ENOUGH_CALLS}`,
 };
 
 const rateOf = ({ bad, calls }: Share): number => bad / calls;
@@ -49,10 +53,23 @@ export function judge(base: Tally, candidate: Tally, timed: boolean): Judgement 
   ];
   const worse = differences(candidate, base, 'slower');
   if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
-  if (fewest < ENOUGH_CALLS)
-    return { verdict: 'too_few', reason: `too few calls to say: each version needs ${ENOUGH_CALLS}` };
+  if (fewest < ENOUGH_CALLS) return TOO_FEW;
   const better = differences(base, candidate, 'faster');
   return better.length > 0
     ? { verdict: 'better', reason: better.join('; ') }
     : { verdict: 'same', reason: 'no difference shows' };
+}
+
+/** A tool that the base has no calls of is held against all of the base's. Some tools err by nature, so most calls must. */
+export function judgeNew(allOfBase: Tally, candidate: Tally): Judgement {
+  const worse = Object.entries(SHARES).flatMap(([verb, shareOf]) => {
+    const [own, others] = [shareOf(candidate), shareOf(allOfBase)];
+    return isHigher(own, others) && (shareOf !== failed || rateOf(own) > 0.5)
+      ? `${formatRate(rateOf(own))} of calls ${verb}, against ${formatRate(rateOf(others))} of the base's other tools`
+      : [];
+  });
+  if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
+  return Math.min(callsIn(allOfBase), callsIn(candidate)) < ENOUGH_CALLS
+    ? TOO_FEW
+    : { verdict: 'same', reason: 'the base has no calls of it, and it looks sound' };
 }

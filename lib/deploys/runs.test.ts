@@ -1,6 +1,12 @@
 import { expect, test } from 'vitest';
 import { MINUTE } from '../time';
-import { runsOf } from './runs';
+import { deploysIn, runsOf } from './runs';
+
+const hoursOf = (sightings) =>
+  sightings.split(', ').map((one) => {
+    const [version, first, last] = one.split(/[ -]/);
+    return { version, firstAt: first * MINUTE, lastAt: last * MINUTE };
+  });
 
 test.each([
   ['a quiet night is no deploy', 'a 0-50, a 600-650', 'a 0-650'],
@@ -13,12 +19,26 @@ test.each([
     'a 0-1, b 60-301, a 120-241',
   ],
 ])('%s', (_, sightings, expected) => {
-  const hours = sightings.split(', ').map((one) => {
-    const [version, first, last] = one.split(/[ -]/);
-    return { version, firstAt: first * MINUTE, lastAt: last * MINUTE };
-  });
-  const runs = runsOf(hours.toReversed());
+  const runs = runsOf(hoursOf(sightings).toReversed());
   expect(runs.map(({ version, from, to }) => `${version} ${from / MINUTE}-${to / MINUTE}`).join(', ')).toBe(
     expected,
   );
+});
+
+test.each([
+  ['a rollback within the hour is marked', 'a 0-59, b 20-25', 'a>b 20, b>a 25'],
+  [
+    'and the next deploy replaces what was rolled back to',
+    'a 0-50, b 20-25, c 50-59',
+    'a>b 20, b>a 25, a>c 50',
+  ],
+  ['a canary that has just been quiet is not', 'a 0-59, b 20-55', 'a>b 20'],
+  ['nor is an old straggler', 'a 0-59, b 20-25, c 25-59', 'a>b 20, b>c 25'],
+])('%s', (_, sightings, expected) => {
+  const deploys = deploysIn(runsOf(hoursOf(sightings)), { from: 0, to: Infinity });
+  expect(
+    deploys
+      .map(({ at, version, replaces }) => `${replaces}>${version} ${Date.parse(at) / MINUTE}`)
+      .join(', '),
+  ).toBe(expected);
 });

@@ -45,9 +45,15 @@ export interface Deploy {
 
 /** Oldest first. */
 export function deploysIn(runs: readonly Run[], range: Range): Deploy[] {
-  return runs.flatMap(({ version, from }, at) => {
-    const replaces = runs[at - 1]?.version;
-    return replaces !== undefined && from >= range.from && from < range.to
+  const starts = runs.flatMap((run, at) => {
+    const [before, next] = [runs[at - 1], runs[at + 1]];
+    // After a quick rollback, the older version's run shows no gap: it outlasts the newer one's.
+    const wasUndone = before && Math.min(before.to, next?.from ?? Infinity) > run.to + ABSENCE_MS;
+    return wasUndone ? [run, { version: before.version, from: run.to }] : [run];
+  });
+  return starts.flatMap(({ version, from }, at) => {
+    const replaces = starts[at - 1]?.version;
+    return replaces !== undefined && replaces !== version && from >= range.from && from < range.to
       ? { at: iso(from), version, replaces }
       : [];
   });
