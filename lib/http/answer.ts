@@ -4,7 +4,8 @@ import { unlessStalled } from '../db/health';
 import { RequestError, rootCause } from '../errors';
 import { findServer, type ServerRow } from '../fleet/find-server';
 import { runtime } from '../runtime';
-import { parseQuery, type Query, refuseUnknown } from './query';
+import { parseQuery, type Query } from './query';
+import { refuseUnknown } from './refuse-unknown';
 
 // An answer that was given up on counts until its queries end, so a stalled database cannot pile them up.
 const MOST_AT_ONCE = 200;
@@ -53,9 +54,9 @@ export async function attempt<Data>(
 }
 
 export async function answer(request: Request, read: (asking: Asking) => Promise<object>): Promise<Response> {
-  const params = new URL(request.url).searchParams;
-  const result = await attempt(params, (asking) => {
-    refuseUnknown(params);
+  const url = new URL(request.url);
+  const result = await attempt(url.searchParams, (asking) => {
+    refuseUnknown(request.method, url);
     return read(asking);
   });
   const body = 'data' in result ? result.data : result.failure;

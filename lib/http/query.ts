@@ -130,20 +130,12 @@ export type Query = Omit<z.output<typeof PARAMETERS>, 'from' | 'to' | 'range'> &
   isFixed?: true;
 };
 
-/** A mistyped filter would give an answer about everything. A leading "_" marks one that is only there to defeat a cache. */
-export function refuseUnknown(params: URLSearchParams): void {
-  const unknown = [...params.keys()].find(
-    (key) => !Object.hasOwn(PARAMETERS.shape, key) && !key.startsWith('_'),
-  );
-  if (unknown === undefined) return;
-  const parameter = oneLine(unknown).slice(0, 40);
-  throw new RequestError(400, `${parameter} is not a parameter`, { parameter });
-}
-
 /** Reads the parameters that pages and the API share. An empty one counts as absent. */
 export function parseQuery(params: URLSearchParams, now: number): Query {
   const given = [...params].map(([key, value]) => [key, value.trim()]).filter(([, value]) => value);
-  const parsed = PARAMETERS.safeParse(Object.fromEntries(given));
+  const values = Object.fromEntries(given);
+  if (values.outcome) values.outcome = params.getAll('outcome').join(',');
+  const parsed = PARAMETERS.safeParse(values);
   if (!parsed.success) {
     const issue = parsed.error.issues[0]!;
     const parameter = String(issue.path[0]);
