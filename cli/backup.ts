@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
-import { open, rename, rm } from 'node:fs/promises';
+import { open, readlink, rename, rm, stat } from 'node:fs/promises';
+import path from 'node:path';
+import type { Writable } from 'node:stream';
 import { exportBackup } from '../lib/backup/export';
 import { importBackup } from '../lib/backup/import';
 import { plural } from '../lib/format';
@@ -8,20 +9,46 @@ import type { Storage } from './config';
 import type { Cleanups } from './serve';
 import { openDatabase } from './storage';
 
+interface Target {
+  output: Writable;
+  finish?: () => Promise<void>;
+}
+
+/** Where a chain of links ends, even if nothing is there yet. */
+const follow = (file: string): Promise<string> =>
+  readlink(file).then(
+    (to) => follow(path.isAbsolute(to) ? to : `${path.dirname(file)}/${to}`),
+    () => file,
+  );
+
+/** A file is written aside, so that a failure costs no older backup. It holds the channels' secrets. */
+async function openTarget(file: string, cleanups: Cleanups): Promise<Target> {
+  try {
+    const found = await stat(file).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ENOENT') throw error;
+    });
+    if (found && !found.isFile()) return { output: (await open(file, 'w')).createWriteStream() };
+    const real = await follow(file);
+    const draft = `${real}.${randomBytes(4).toString('hex')}.part`;
+    const output = (await open(draft, 'wx', 0o600)).createWriteStream({ flush: true });
+    cleanups.push(() => rm(draft, { force: true }));
+    return { output, finish: () => rename(draft, real) };
+  } catch (cause) {
+    throw new Error(`cannot write ${file}`, { cause });
+  }
+}
+
 export async function runExport(
   storage: Storage,
   file: string | undefined,
   cleanups: Cleanups,
 ): Promise<void> {
   if (!file && process.stdout.isTTY) throw new Error('export needs a file, or a pipe');
+  const target: Target = file ? await openTarget(file, cleanups) : { output: process.stdout };
   const database = await openDatabase(storage, { asItIs: true });
   cleanups.push(() => database.close());
-  // Written aside, so that a failure costs no older backup. It holds the channels' secrets.
-  const draft = `${file}.${randomBytes(4).toString('hex')}.part`;
-  if (file) cleanups.push(() => rm(draft, { force: true }));
-  const output = file ? createWriteStream(draft, { mode: 0o600, flush: true }) : process.stdout;
-  const rows = await exportBackup(database.patientDb, output, Date.now());
-  if (file) await rename(draft, file);
+  const rows = await exportBackup(database.patientDb, target.output, Date.now());
+  await target.finish?.();
   console.error('Exported %s from %s', plural(rows, 'row'), database.description);
 }
 

@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, readlinkSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { sql } from 'drizzle-orm';
@@ -84,6 +84,22 @@ test('a failed export costs no older backup', async () => {
     stderr: expect.stringContaining('there is no database in'),
   });
   expect(readFileSync(`${directory}/older`, 'utf8')).toBe('older');
+});
+
+test('an export goes where a link leads, and names a place that it cannot write to', async () => {
+  const exportTo = (file) => run(['export', file, '--data', `${directory}/source`]);
+  symlinkSync('linked.gz', `${directory}/link`);
+  await exportTo(`${directory}/link`);
+  expect(readlinkSync(`${directory}/link`)).toBe('linked.gz');
+  expect(rowsOf(readFileSync(`${directory}/linked.gz`))).toEqual(rowsOf(readFileSync(FILE)));
+  for (const [file, cause] of [
+    [directory, 'EISDIR'],
+    [`${directory}/none/backup.gz`, 'ENOENT'],
+  ])
+    expect(await exportTo(file)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`tailwatch: cannot write ${file}: ${cause}`),
+    });
 });
 
 describe.each(ENGINES)('on %s', (engine) => {
