@@ -100,7 +100,7 @@ function Row({
       <td className="max-lg:hidden">
         <CircuitSummary {...server} />
       </td>
-      <td className="align-middle max-lg:self-center">
+      <td className="align-middle max-lg:self-center lg:max-xl:hidden">
         <Sparkline {...server.sparkline} />
       </td>
     </tr>
@@ -154,7 +154,7 @@ export function FleetTable({
             </th>
           ))}
           <th scope="col">Circuits</th>
-          <th scope="col">
+          <th scope="col" className="lg:max-xl:hidden">
             Calls <span className="text-bad">and bad calls</span>
           </th>
         </tr>
