@@ -1,5 +1,5 @@
 /** From how calls ended to what is known of how long they need. */
-import { add, binOf, entries, type Histogram, merge, size, valueOf } from '../rollups/histogram';
+import { add, binOf, binsAt, type Histogram, merge, size, valueOf } from '../rollups/histogram';
 import type { Tally } from '../rollups/tally';
 import { isAtLimit } from './limits';
 
@@ -17,8 +17,8 @@ export const samplesIn = ({ finished, timedOut, cutOff }: Durations): number =>
 
 /** Nearest rank. */
 export function quantileOf(histogram: Histogram, share: number): number | null {
-  let left = Math.ceil(share * size(histogram) - 1e-9);
-  return entries(histogram).find(([, count]) => (left -= count) <= 0)?.[0] ?? null;
+  const [bin] = binsAt([Math.ceil(share * size(histogram) - 1e-9)], histogram);
+  return bin === undefined ? null : valueOf(bin);
 }
 
 export interface Observations {

@@ -15,10 +15,11 @@ interface Curve {
 
 function curveOf(durations: Durations): Curve {
   const censored = merge(new Map(durations.timedOut), durations.cutOff);
+  const steps = kaplanMeier(durations.finished, censored);
   return {
-    steps: kaplanMeier(durations.finished, censored),
+    steps,
     samples: samplesIn(durations),
-    longestMs: Math.max(...[censored, durations.finished].map((one) => entries(one).at(-1)?.[0] ?? 0)),
+    longestMs: Math.max(steps.at(-1)?.ms ?? 0, entries(censored).at(-1)?.[0] ?? 0),
   };
 }
 

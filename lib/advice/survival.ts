@@ -1,4 +1,4 @@
-import { type Histogram, size, valueOf } from '../rollups/histogram';
+import { binsOf, type Histogram, size, valueOf } from '../rollups/histogram';
 import { binomialCdf } from './binomial';
 
 export interface SurvivalStep {
@@ -16,14 +16,17 @@ export function kaplanMeier(finished: Histogram, censored: Histogram): SurvivalS
   const steps: SurvivalStep[] = [];
   let atRisk = size(finished) + size(censored);
   let survival = 1;
-  for (const bin of [...new Set([...finished.keys(), ...censored.keys()])].toSorted((a, b) => a - b)) {
-    const events = finished.get(bin) ?? 0;
+  const cuts = binsOf(censored);
+  let cut = 0;
+  for (const bin of binsOf(finished)) {
+    for (; cut < cuts.length && cuts[cut]! < bin; cut++) atRisk -= censored.get(cuts[cut]!)!;
+    const events = finished.get(bin)!;
     if (events > 0) {
       const effectiveSize = Math.round(atRisk / survival);
       survival *= (atRisk - events) / atRisk;
       steps.push({ ms: valueOf(bin), survival, survivors: atRisk - events, effectiveSize });
     }
-    atRisk -= events + (censored.get(bin) ?? 0);
+    atRisk -= events;
   }
   return steps;
 }

@@ -34,7 +34,8 @@ export interface Window {
   incident: { calls: number; included: boolean };
 }
 
-const sum = (tallies: readonly Tally[]): Tally => tallies.reduce(addTally, emptyTally());
+const sum = (tallies: readonly Tally[]): Tally =>
+  tallies.length === 1 ? tallies[0]! : tallies.reduce(addTally, emptyTally());
 
 /** How many of the tallies it takes to reach a number of samples. All, if they do not. */
 function reach(tallies: readonly Tally[], samples: number): number {
@@ -43,9 +44,11 @@ function reach(tallies: readonly Tally[], samples: number): number {
 }
 
 /** A limit that has always been too short keeps an alert firing, and leaving that out would leave nothing to learn from. */
-function isChronic(calm: Tally, incident: Tally): boolean {
+function isChronic(slices: readonly Slice[]): boolean {
   const rate = (tally: Tally): number => size(tally.timedOut) / samplesIn(tally);
+  const incident = sum(slices.map((slice) => slice.incident));
   if (samplesIn(incident) === 0) return false;
+  const calm = sum(slices.map((slice) => slice.calm));
   return samplesIn(calm) < MIN_SAMPLES || rate(calm) >= Math.max(CHRONIC_SHARE, rate(incident) / 2);
 }
 
@@ -75,10 +78,7 @@ function shiftAfter(
 
 /** `slices`: newest first, and at least one. */
 export function chooseWindow(slices: readonly Slice[], now: number): Window {
-  const included = isChronic(
-    sum(slices.map(({ calm }) => calm)),
-    sum(slices.map(({ incident }) => incident)),
-  );
+  const included = isChronic(slices);
   const tallies = slices.map(({ calm, incident }) => (included ? sum([calm, incident]) : calm));
   const window: Window = { tally: emptyTally(), from: now, incident: { calls: 0, included } };
   for (const [at, slice] of slices.entries()) {

@@ -1,5 +1,5 @@
 import { OUTCOMES, type Outcome } from '../../shim/src/conventions';
-import { merge, size, valueOf } from '../rollups/histogram';
+import { binsAt, size, valueOf } from '../rollups/histogram';
 import type { Tally } from '../rollups/tally';
 
 export type OutcomeCounts = Record<Outcome, number>;
@@ -57,20 +57,15 @@ export function percentiles<Percents extends number[]>(
   tally: Pick<Tally, 'finished' | 'timedOut'>,
   ...percents: Percents
 ): { [At in keyof Percents]: Percentile } {
-  const all = tally.timedOut.size > 0 ? merge(new Map(tally.finished), tally.timedOut) : tally.finished;
-  const bins = new Int32Array(all.keys()).sort();
-  const total = size(all);
-  return percents.map((percent) => {
-    const rank = Math.ceil((percent * total) / 100);
-    let seen = 0;
-    let finished = 0;
-    for (const bin of bins) {
-      seen += all.get(bin) ?? 0;
-      finished += tally.finished.get(bin) ?? 0;
-      if (seen >= rank) return { ms: valueOf(bin), lowerBound: finished < rank };
-    }
-    return { ms: null, lowerBound: false };
-  }) as { [At in keyof Percents]: Percentile };
+  const { finished, timedOut } = tally;
+  const total = size(finished) + size(timedOut);
+  const ranks = percents.map((percent) => Math.ceil((percent * total) / 100));
+  const withoutTimeouts = timedOut.size > 0 ? binsAt(ranks, finished) : undefined;
+  return binsAt(ranks, finished, timedOut).map((bin, at) =>
+    bin === undefined
+      ? { ms: null, lowerBound: false }
+      : { ms: valueOf(bin), lowerBound: !!withoutTimeouts && withoutTimeouts[at] !== bin },
+  ) as { [At in keyof Percents]: Percentile };
 }
 
 export function figuresOf(tally: Tally): Figures {

@@ -1,10 +1,13 @@
 import { MIN_SAMPLES, quantileOf } from '../advice/observations';
-import { type Histogram, size, valueOf } from '../rollups/histogram';
+import { binOf, type Histogram, size, valueOf } from '../rollups/histogram';
 import type { Tally } from '../rollups/tally';
 
 function timePast(histogram: Histogram, edgeMs: number): number {
   let total = 0;
-  for (const [bin, count] of histogram) total += count * Math.max(0, valueOf(bin) - edgeMs);
+  const edge = edgeMs === Infinity ? edgeMs : binOf(edgeMs);
+  histogram.forEach((count, bin) => {
+    if (bin >= edge) total += count * Math.max(0, valueOf(bin) - edgeMs);
+  });
   return total;
 }
 

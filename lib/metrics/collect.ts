@@ -1,5 +1,4 @@
 import { OUTCOMES } from '../../shim/src/conventions';
-import { adviseFleet } from '../advice/advise-fleet';
 import type { ToolAdvice } from '../advice/advise-server';
 import { readPendingKeys } from '../alerts/deliver/outbox';
 import type { Db } from '../db/database';
@@ -10,6 +9,7 @@ import { groupBy } from '../group-by';
 import { OTHER } from '../ingest/names';
 import { readLiveStates } from '../live/live-state';
 import { ALL_TOOLS } from '../rollups/tally';
+import { recentAdvice } from './recent-advice';
 import type { Runtime } from '../runtime';
 import { countsOfLastDay, databaseBytes } from '../status/describe-status';
 import { MINUTE } from '../time';
@@ -18,8 +18,6 @@ import { bucketKey, BUCKETS_S, SECONDS } from './totals';
 
 /** A server's first so many tools and jobs have labels of their own. */
 const NAMED_SERIES = 50;
-/** Advice is worked out anew once it is this many times older than that took. */
-const ADVICE_REST = 30;
 const CIRCUIT_STATES = ['closed', 'open', 'half_open', 'unknown'];
 
 const labelsOf = ({ name, environment }: Pick<ServerRow, 'name' | 'environment'>): Labels => ({
@@ -136,21 +134,6 @@ async function present(db: Db, servers: readonly ServerRow[], now: number): Prom
   ];
 }
 
-let remembered: { db: Db; until: number; advice: Promise<ToolAdvice[]> } | undefined;
-
-/** A large fleet's advice takes seconds, and scrapes come every few. */
-function adviceFor(db: Db, clock: () => number): Promise<ToolAdvice[]> {
-  const began = clock();
-  if (remembered?.db === db && remembered.until > began) return remembered.advice;
-  const own = { db, until: Infinity, advice: adviseFleet(db, {}, began).then(({ advice }) => advice) };
-  own.advice.then(
-    () => (own.until = began + ADVICE_REST * (clock() - began)),
-    () => (own.until = 0),
-  );
-  remembered = own;
-  return own.advice;
-}
-
 function advised(advice: readonly ToolAdvice[]): Family[] {
   const each = (valueOf: (item: ToolAdvice) => number | null): Sample[] =>
     advice.map((item) => [
@@ -217,7 +200,7 @@ export async function collectMetrics(sources: Sources): Promise<Family[]> {
       keyOf(serverOf.get(serverId)?.name, serverOf.get(serverId)?.environment, kind, name),
     ),
   );
-  const advice = (await adviceFor(db, now)).filter(({ server, environment, kind, name }) =>
+  const advice = (await recentAdvice(db, now)).filter(({ server, environment, kind, name }) =>
     keys.has(keyOf(server, environment, kind, name)),
   );
   return [

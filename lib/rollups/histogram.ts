@@ -8,6 +8,8 @@ const BINS_PER_DECADE = 350;
 const SMALLEST_EXPONENT = -3;
 /** The bit of an encoded bin that makes its count negative. */
 const TAKEN_OUT = 0x8000;
+// Adding up in an array is several times faster than in a map. Whoever uses it leaves it empty.
+const COUNTS = new Float64Array(TAKEN_OUT);
 const POWERS = Array.from({ length: 24 }, (_, at) => 10 ** (at + SMALLEST_EXPONENT - 2));
 
 export function binOf(ms: number): number {
@@ -34,7 +36,7 @@ export function add(histogram: Histogram, bin: number, count: number): void {
 
 /** Adds to `target`, and returns it. */
 export function merge(target: Histogram, source: Histogram): Histogram {
-  for (const [bin, count] of source) add(target, bin, count);
+  source.forEach((count, bin) => add(target, bin, count));
   return target;
 }
 
@@ -44,9 +46,40 @@ export function size(histogram: Histogram): number {
   return total;
 }
 
+/** Shortest first. */
+export function binsOf(histogram: Histogram): Uint16Array {
+  const bins = new Uint16Array(histogram.size);
+  let [at, isSorted] = [0, true];
+  for (const bin of histogram.keys()) {
+    isSorted &&= at === 0 || bins[at - 1]! < bin;
+    bins[at++] = bin;
+  }
+  return isSorted ? bins : bins.toSorted();
+}
+
 /** Durations and their counts, shortest first. */
 export function entries(histogram: Histogram): [ms: number, count: number][] {
-  return [...histogram].toSorted(([a], [b]) => a - b).map(([bin, count]) => [valueOf(bin), count]);
+  const pairs: [number, number][] = [];
+  for (const bin of binsOf(histogram)) pairs.push([valueOf(bin), histogram.get(bin)!]);
+  return pairs;
+}
+
+/** The bins of the calls that have these ranks among all of the histograms' calls, the shortest being 1. */
+export function binsAt(ranks: readonly number[], ...histograms: Histogram[]): (number | undefined)[] {
+  let [first, last] = [TAKEN_OUT, -1];
+  for (const histogram of histograms) {
+    histogram.forEach((count, bin) => {
+      COUNTS[bin]! += count;
+      if (bin < first) first = bin;
+      if (bin > last) last = bin;
+    });
+  }
+  const bins = ranks.map((rank) => {
+    for (let bin = first, seen = 0; bin <= last; bin++) if ((seen += COUNTS[bin]!) >= rank) return bin;
+    return undefined;
+  });
+  COUNTS.fill(0, first, last + 1);
+  return bins;
 }
 
 /**
@@ -65,15 +98,23 @@ export function encode(histogram: Histogram): Uint8Array {
 }
 
 export function decode(bytes: Uint8Array): Histogram {
-  const histogram: Histogram = new Map();
+  let [first, last] = [TAKEN_OUT, -1];
   for (let at = 0; at < bytes.length;) {
-    const bin = (bytes[at++]! << 8) | bytes[at++]!;
+    const code = (bytes[at++]! << 8) | bytes[at++]!;
+    const bin = code & ~TAKEN_OUT;
     let count = 0;
     for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
       byte = bytes[at++] ?? 0;
       count += (byte & 0x7f) * scale;
     }
-    add(histogram, bin & ~TAKEN_OUT, bin & TAKEN_OUT ? -count : count);
+    COUNTS[bin]! += code & TAKEN_OUT ? -count : count;
+    if (bin < first) first = bin;
+    if (bin > last) last = bin;
+  }
+  const histogram: Histogram = new Map();
+  for (let bin = first; bin <= last; bin++) {
+    if (COUNTS[bin] !== 0) histogram.set(bin, COUNTS[bin]!);
+    COUNTS[bin] = 0;
   }
   return histogram;
 }
