@@ -130,8 +130,7 @@ export class Gatherer {
     );
     const slices = await readRecentSlices(
       db,
-      serverIds,
-      [ALL_TOOLS, ...chosen.flat().map(({ id }) => id)],
+      serverIds.map((serverId, at) => ({ serverId, seriesIds: chosen[at]!.map(({ id }) => id) })),
       now,
     );
     const pastOf = await readPast(db, serverIds, now);

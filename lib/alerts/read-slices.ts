@@ -1,7 +1,7 @@
 import type { Db } from '../db/database';
 import { groupBy } from '../group-by';
-import { TICKS } from '../rollups/grains';
-import { readTallies, type TallyRow } from '../rollups/read';
+import { MINUTES, TICKS } from '../rollups/grains';
+import { readEach, type Rollup } from '../rollups/read-each';
 import { ALL_TOOLS } from '../rollups/tally';
 import { floorTo, MINUTE, type Range, TICK_MS } from '../time';
 import { FRESH_MS, LONGEST_WINDOW_MS, type Slice, sliceOf } from './detect/evidence';
@@ -9,13 +9,15 @@ import { type Cut, discountsOf, readCuts } from './discounts';
 
 export const seriesKey = (serverId: number, seriesId: number): string => `${serverId} ${seriesId}`;
 
-export type Stepped = TallyRow & { width: number };
+// Postgres looks up each of a query's series under each of its servers, and the embedded one does nothing else meanwhile.
+const SERVERS_A_QUERY = 10;
 
-/** Takes the discounts off, and sorts rollups into each series' slices, newest first. */
-export function toSlices(rows: readonly Stepped[], discounts: readonly Cut[]): Map<string, Slice[]> {
+function discount(rows: readonly Rollup[], discounts: readonly Cut[]): void {
   const widths = new Set(rows.map((row) => row.width));
   const cells = new Map(
-    rows.map((row) => [`${seriesKey(row.serverId, row.seriesId)} ${row.at} ${row.width}`, row.tally]),
+    rows.flatMap(({ serverId, seriesId, at, width, tally }) =>
+      tally.lost + tally.disconnected > 0 ? [[`${seriesKey(serverId, seriesId)} ${at} ${width}`, tally]] : [],
+    ),
   );
   for (const { serverId, seriesId, isJob, lost, at, count } of discounts) {
     for (const id of isJob ? [seriesId] : [seriesId, ALL_TOOLS]) {
@@ -27,13 +29,30 @@ export function toSlices(rows: readonly Stepped[], discounts: readonly Cut[]): M
       }
     }
   }
-  const bySeries = groupBy(
-    rows.toSorted((a, b) => b.at - a.at),
-    (row) => seriesKey(row.serverId, row.seriesId),
-  );
+}
+
+/** Takes the discounts off, and sorts rollups into each series' slices, newest first. */
+export function toSlices(rows: readonly Rollup[], discounts: readonly Cut[]): Map<string, Slice[]> {
+  if (discounts.length > 0) discount(rows, discounts);
+  // A series has one server.
+  const bySeries = groupBy(rows, (row) => (row.seriesId === ALL_TOOLS ? -row.serverId : row.seriesId));
   return new Map(
-    Array.from(bySeries, ([key, own]) => [key, own.map(({ at, width, tally }) => sliceOf(at, width, tally))]),
+    Array.from(bySeries.values(), (own) => [
+      seriesKey(own[0]!.serverId, own[0]!.seriesId),
+      own.toSorted((a, b) => b.at - a.at).map(({ at, width, tally }) => sliceOf(at, width, tally)),
+    ]),
   );
+}
+
+/** The discounts are read after the rollups, so that no cut is counted without its own. */
+async function withDiscounts(
+  db: Db,
+  rows: readonly Rollup[],
+  serverIds: number[],
+  from: number,
+): Promise<Map<string, Slice[]>> {
+  const wasCut = rows.some(({ tally }) => tally.disconnected + tally.lost > 0);
+  return toSlices(rows, wasCut ? discountsOf(await readCuts(db, serverIds, from)) : []);
 }
 
 export const windowStart = (now: number): number => floorTo(now - LONGEST_WINDOW_MS, MINUTE);
@@ -41,34 +60,22 @@ export const windowStart = (now: number): number => floorTo(now - LONGEST_WINDOW
 /** The last half hour: by tick for two or three minutes, and by minute before that. */
 export async function readRecentSlices(
   db: Db,
-  serverIds: number[],
-  seriesIds: number[],
+  servers: readonly { serverId: number; seriesIds: number[] }[],
   now: number,
 ): Promise<Map<string, Slice[]>> {
   const from = windowStart(now);
   const ticksFrom = floorTo(now - FRESH_MS, MINUTE);
-  const ticks = await readTallies(db, {
-    serverIds,
-    seriesIds,
-    range: { from: ticksFrom, to: now + TICK_MS },
-    step: TICK_MS,
-    grain: TICKS,
-  });
-  const minutes = await readTallies(db, {
-    serverIds,
-    seriesIds,
-    range: { from, to: ticksFrom },
-    step: MINUTE,
-  });
-  // Read last, so that no cut is counted without its discount.
-  const discounts = discountsOf(await readCuts(db, serverIds, from));
-  return toSlices(
-    [
-      ...ticks.map((row) => ({ ...row, width: TICK_MS })),
-      ...minutes.map((row) => ({ ...row, width: MINUTE })),
-    ],
-    discounts,
-  );
+  const slices = new Map<string, Slice[]>();
+  for (let at = 0; at < servers.length; at += SERVERS_A_QUERY) {
+    const some = servers.slice(at, at + SERVERS_A_QUERY);
+    const serverIds = some.map(({ serverId }) => serverId);
+    const ids = { serverIds, seriesIds: [ALL_TOOLS, ...some.flatMap(({ seriesIds }) => seriesIds)] };
+    const ticks = await readEach(db, TICKS, { ...ids, range: { from: ticksFrom, to: now + TICK_MS } });
+    const minutes = await readEach(db, MINUTES, { ...ids, range: { from, to: ticksFrom } });
+    for (const [key, own] of await withDiscounts(db, ticks.concat(minutes), serverIds, from))
+      slices.set(key, own);
+  }
+  return slices;
 }
 
 export async function readMinutes(
@@ -77,13 +84,6 @@ export async function readMinutes(
   seriesId: number,
   range: Range,
 ): Promise<Slice[]> {
-  const rows = await readTallies(db, { serverIds: [serverId], seriesIds: [seriesId], range, step: MINUTE });
-  const wasCut = rows.some(({ tally }) => tally.disconnected + tally.lost > 0);
-  const discounts = wasCut ? discountsOf(await readCuts(db, [serverId], range.from)) : [];
-  return (
-    toSlices(
-      rows.map((row) => ({ ...row, width: MINUTE })),
-      discounts,
-    ).get(seriesKey(serverId, seriesId)) ?? []
-  );
+  const rows = await readEach(db, MINUTES, { serverIds: [serverId], seriesIds: [seriesId], range });
+  return (await withDiscounts(db, rows, [serverId], range.from)).get(seriesKey(serverId, seriesId)) ?? [];
 }

@@ -5,6 +5,7 @@ import type { Db } from '../db/database';
 import { KEEP } from '../db/retention';
 import { circuitChanges, series } from '../db/schema';
 import type { ServerRow } from '../fleet/find-server';
+import type { Rollup } from '../rollups/read-each';
 import { readTallies } from '../rollups/read';
 import { ALL_TOOLS } from '../rollups/tally';
 import { ceilTo, DAY, HOUR, iso, MINUTE, type Range } from '../time';
@@ -14,7 +15,7 @@ import { type Evidence, type Finding, LONGEST_WINDOW_MS, type Scope, type Slice 
 import { headlineOf, isOpen, judge, spanOf } from './detect/judge';
 import { isSuspect, SPIKE_RULES } from './detect/spikes';
 import { discountsOf, readCuts } from './discounts';
-import { seriesKey, type Stepped, toSlices } from './read-slices';
+import { seriesKey, toSlices } from './read-slices';
 import { BUILT_IN_RULES, type RuleName, rulesFor, type RuleSetting, type ServerRules } from './rules';
 
 const WEEK_MS = 7 * DAY;
@@ -66,7 +67,7 @@ async function readHistories(
       scope.kind === 'server' ||
       (draft.rule === 'threshold' ? watches(draft, scope) : draft.rule !== 'circuit_open'),
   );
-  const rows: Stepped[] = [];
+  const rows: Rollup[] = [];
   // A series at a time, so that the embedded database is never held for long.
   for (const { id } of scopes) {
     for (const [width, from, to] of [

@@ -8,6 +8,7 @@ export interface Grain {
   table: RollupTable;
 }
 
+export const MINUTES: Grain = { width: MINUTE, keep: KEEP.minutes, table: minuteRollups };
 const DAYS: Grain = { width: DAY, keep: KEEP.days, table: dayRollups };
 
 /** What alerts read of the last minutes. No range is ever made of these. */
@@ -15,7 +16,7 @@ export const TICKS: Grain = { width: TICK_MS, keep: KEEP.ticks, table: tickRollu
 
 /** Finest first. */
 export const GRAINS: readonly Grain[] = [
-  { width: MINUTE, keep: KEEP.minutes, table: minuteRollups },
+  MINUTES,
   { width: HOUR, keep: KEEP.hours, table: hourRollups },
   DAYS,
 ];

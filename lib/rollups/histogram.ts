@@ -97,9 +97,9 @@ export function encode(histogram: Histogram): Uint8Array {
   return Uint8Array.from(bytes);
 }
 
-export function decode(bytes: Uint8Array): Histogram {
+export function decode(bytes: Uint8Array, from = 0, to = bytes.length): Histogram {
   let [first, last] = [TAKEN_OUT, -1];
-  for (let at = 0; at < bytes.length;) {
+  for (let at = from; at < to;) {
     const code = (bytes[at++]! << 8) | bytes[at++]!;
     const bin = code & ~TAKEN_OUT;
     let count = 0;

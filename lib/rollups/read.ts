@@ -5,7 +5,7 @@ import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { minuteRollups } from '../db/schema';
 import type { Range } from '../time';
-import { cover, type Grain } from './grains';
+import { cover } from './grains';
 import { decode } from './histogram';
 import { emptyTally, type HistogramName, LATENCIES, SUMS, type Tally } from './tally';
 
@@ -17,8 +17,6 @@ export interface TallyQuery {
   seriesIds?: readonly number[];
   /** One tally for each step of this width, or else one for the range. */
   step?: number;
-  /** Only these rollups, in place of the fewest that cover the range. */
-  grain?: Grain;
 }
 
 export interface TallyRow {
@@ -32,19 +30,17 @@ export interface TallyRow {
 export const column = (key: keyof Tally): SQL => sql`${sql.identifier(minuteRollups[key].name)}`;
 
 /** The rollups that make up a range, as a table expression, or `undefined` if there can be none. */
-function rollupsFor({ range, serverIds, seriesIds, step, grain }: TallyQuery): SQL | undefined {
-  const pieces = (grain ? [{ grain, range }] : cover(range, step)).map(
-    ({ grain: { table }, range: { from, to } }) => {
-      const series = seriesIds && isAmong(table.seriesId, seriesIds);
-      const where = and(
-        isAmong(table.serverId, serverIds),
-        series,
-        gte(table.bucket, from),
-        lt(table.bucket, to),
-      );
-      return sql`select * from ${table} where ${where}`;
-    },
-  );
+function rollupsFor({ range, serverIds, seriesIds, step }: TallyQuery): SQL | undefined {
+  const pieces = cover(range, step).map(({ grain: { table }, range: { from, to } }) => {
+    const series = seriesIds && isAmong(table.seriesId, seriesIds);
+    const where = and(
+      isAmong(table.serverId, serverIds),
+      series,
+      gte(table.bucket, from),
+      lt(table.bucket, to),
+    );
+    return sql`select * from ${table} where ${where}`;
+  });
   if (pieces.length === 0 || serverIds.length === 0 || seriesIds?.length === 0) return undefined;
   return sql`(${sql.join(pieces, sql` union all `)}) as rollups`;
 }

@@ -2,7 +2,7 @@
 import { callsIn, timeoutsIn } from '../../calls/stats';
 import type { LiveState as FullLiveState } from '../../live/live-state';
 import type { Histogram } from '../../rollups/histogram';
-import type { Tally } from '../../rollups/tally';
+import type { Counts } from '../../rollups/read-each';
 import { MINUTE } from '../../time';
 import type { RuleName, Severity } from '../rules';
 import type { Baseline } from './baseline';
@@ -31,7 +31,7 @@ export interface Slice {
   timedOut: Histogram;
 }
 
-export function sliceOf(from: number, width: number, tally: Tally): Slice {
+export function sliceOf(from: number, width: number, tally: Counts): Slice {
   const { ok, error: errors, rejected, finished, timedOut } = tally;
   const timeouts = timeoutsIn(tally);
   const bad = timeouts + tally.disconnected + tally.lost + rejected;
