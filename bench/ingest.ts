@@ -74,9 +74,13 @@ async function measure(engine, encoding) {
   const spans = (where) =>
     dump(`select * from spans where ended_at ${where} '${new Date(start).toISOString()}'`);
   const [early, rows] = [await spans('<'), await spans('>=')];
-  await run('truncate spans');
-  await copy(early);
-  const copyMs = await timed(() => copy(rows));
+  // The best of three, so that a slow moment of the machine cannot flatter the ratio.
+  let copyMs = Infinity;
+  for (let round = 0; round < 3; round++) {
+    await run('truncate spans');
+    await copy(early);
+    copyMs = Math.min(copyMs, await timed(() => copy(rows)));
+  }
   const [{ count }] = await run('select count(*)::int from spans');
   await close();
   if (count !== (BATCHES.warmUp + BATCHES.timed) * BATCH) throw new Error(`${count} rows were stored`);

@@ -76,7 +76,8 @@ export function encode(encoding, server, ends, traced = false) {
   return { type, body: Buffer.from(serializer.serializeRequest(spans)) };
 }
 
-const agent = new http.Agent({ keepAlive: true });
+// It drops an idle connection before the server does.
+const agent = new http.Agent({ keepAlive: true, timeout: 60_000 });
 
 /** Resolves to the status. It is lighter than `fetch`, which matters on shared cores. */
 export const post = (url, { type, body }) =>
