@@ -18,7 +18,7 @@ export default defineConfig({
           include: ['{lib,cli,shim/src}/**/*.test.ts'],
         },
       },
-      { test: { name: 'shim', isolate: false, include: ['shim/test/*.test.ts'], ...inRealTime } },
+      { test: { name: 'shim', include: ['shim/test/*.test.ts'], ...inRealTime } },
       {
         test: {
           name: 'app',
@@ -37,7 +37,6 @@ export default defineConfig({
           testTimeout: 600_000,
         },
       },
-      { test: { name: 'package', include: ['test/package/*.test.ts'], ...inRealTime, testTimeout: 480_000 } },
     ],
   },
 });

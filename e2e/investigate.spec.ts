@@ -97,45 +97,46 @@ test('figures and charts lead to their calls, which can be filtered and paged', 
   await expect(heading(page)).toHaveText('4 calls');
 });
 
-test('no page has a serious fault of accessibility, light or dark, or is wider than a phone', async ({
-  page,
-  dashboard,
-}) => {
-  test.setTimeout(240_000);
-  const { name, tool, jobId, traceId } = await setScene(dashboard);
-  const alerts = async () => (await dashboard.get('/api/v1/alerts')).alerts;
-  await expect.poll(alerts).toHaveLength(1);
-  const { calls } = await dashboard.get(`/api/v1/calls?trace=${traceId}`);
-  const addresses = {
-    '/alerts/{id}': `/alerts/${(await alerts())[0].id}`,
-    '/calls/{id}': `/calls/${calls[0].id}`,
-    '/servers/{name}/jobs/{id}': `/servers/docs/jobs/${jobId}`,
-  };
-  const faults = [];
-  const check = async (where) => {
-    for (const [colorScheme, width] of [
-      ['light', 1440],
-      ['dark', 375],
-    ]) {
-      await page.emulateMedia({ colorScheme });
-      await page.setViewportSize({ width, height: 800 });
-      await expect.poll(() => overflowOf(page), where).toBe(0);
-      const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
-      for (const { id, impact, nodes } of violations)
-        if (impact === 'serious' || impact === 'critical')
-          faults.push(`${where} ${colorScheme}: ${id} ${nodes[0].html}`);
+test(
+  'no page has a serious fault of accessibility, light or dark, or is wider than a phone',
+  { tag: '@slow' },
+  async ({ page, dashboard }) => {
+    test.setTimeout(240_000);
+    const { name, tool, jobId, traceId } = await setScene(dashboard);
+    const alerts = async () => (await dashboard.get('/api/v1/alerts')).alerts;
+    await expect.poll(alerts).toHaveLength(1);
+    const { calls } = await dashboard.get(`/api/v1/calls?trace=${traceId}`);
+    const addresses = {
+      '/alerts/{id}': `/alerts/${(await alerts())[0].id}`,
+      '/calls/{id}': `/calls/${calls[0].id}`,
+      '/servers/{name}/jobs/{id}': `/servers/docs/jobs/${jobId}`,
+    };
+    const faults = [];
+    const check = async (where) => {
+      for (const [colorScheme, width] of [
+        ['light', 1440],
+        ['dark', 375],
+      ]) {
+        await page.emulateMedia({ colorScheme });
+        await page.setViewportSize({ width, height: 800 });
+        await expect.poll(() => overflowOf(page), where).toBe(0);
+        const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
+        for (const { id, impact, nodes } of violations)
+          if (impact === 'serious' || impact === 'critical')
+            faults.push(`${where} ${colorScheme}: ${id} ${nodes[0].html}`);
+      }
+    };
+    for (const route of PAGES) {
+      const address =
+        addresses[route] ??
+        route.replace('{name}', encodeURIComponent(name)).replace('{tool}', encodeURIComponent(tool));
+      await page.goto(dashboard.url + address);
+      await expect(page.getByText(/^Updated \d/)).toBeVisible();
+      await check(route);
     }
-  };
-  for (const route of PAGES) {
-    const address =
-      addresses[route] ??
-      route.replace('{name}', encodeURIComponent(name)).replace('{tool}', encodeURIComponent(tool));
-    await page.goto(dashboard.url + address);
-    await expect(page.getByText(/^Updated \d/)).toBeVisible();
-    await check(route);
-  }
-  await page.getByRole('button', { name: 'Search' }).click();
-  await expect(page.getByRole('option')).toHaveCount(2);
-  await check('search');
-  expect(faults).toEqual([]);
-});
+    await page.getByRole('button', { name: 'Search' }).click();
+    await expect(page.getByRole('option')).toHaveCount(2);
+    await check('search');
+    expect(faults).toEqual([]);
+  },
+);

@@ -37,6 +37,9 @@ test('real calls time out and open a circuit, and the pages show it without a re
   ]);
   expect([tarball.suggestedFilename(), await tarball.failure()]).toEqual(['tailwatch-mcp.tgz', null]);
 
+  // Advice leaves an alert's calls out, so it would depend on when one fires.
+  for (const rule of ['timeout_spike', 'circuit_open'])
+    expect((await dashboard.send({ rule, enabled: false }, '/api/v1/rules')).ok).toBe(true);
   const { endpoint, durations } = await tap(dashboard);
   const tools = { act: { timeoutMs: 2_000, breaker: { failures: 6, cooldownMs: 600_000 } } };
   const { call } = await start({ sdk: 1, transport: 'stdio', options: { endpoint, name: 'printer', tools } });

@@ -16,6 +16,4 @@ await import('./build.mjs');
 run('npm run --silent lint');
 run('npm run --silent types');
 run('vitest run --project unit --project shim --project app');
-run('playwright test');
-// Last and alone: it keeps both cores busy.
-run('vitest run --project package');
+run('playwright test --grep-invert @slow');

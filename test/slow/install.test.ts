@@ -32,8 +32,9 @@ async function expectToFindTheDeploy(link, expect) {
   await browser.close();
 }
 
-test('the installed demo tells its story', async ({ expect }) => {
+test('installed from its tarball, the dashboard serves and the demo tells its story', async ({ expect }) => {
   const project = await installPacked();
+  await expectToServe(project, expect);
   const hook = await startListener();
   const demo = await startInstalled(project, ['demo'], {
     TAILWATCH_WEBHOOK_URL: hook.url,
