@@ -68,7 +68,7 @@ function Row({
         </div>
         <p
           title={status.reason}
-          className={`text-xs lg:line-clamp-1 ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
+          className={`text-xs lg:line-clamp-2 xl:line-clamp-1 ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
         >
           {status.reason}
         </p>

@@ -17,7 +17,7 @@ async function setUp() {
   later(() => dashboard.stop());
   const common = { TAILWATCH_ENDPOINT: dashboard.url, XDG_STATE_HOME: stateDir() };
   async function run(example, env, timeout) {
-    const args = [path.resolve(import.meta.dirname, `../dist/examples/${example}.js`)];
+    const args = [path.resolve(import.meta.dirname, `../../dist/examples/${example}.js`)];
     const transport = new StdioClientTransport({
       command: process.execPath,
       args,

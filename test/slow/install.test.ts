@@ -26,7 +26,7 @@ async function expectToFindTheDeploy(link, expect) {
   await page.getByText(/^\d+% of timeouts are on 1\.4\.1, which has/).waitFor();
   await page.getByRole('link', { name: 'See these timeouts' }).tap();
   await page.waitForURL(/\/calls\?.*version=1\.4\.1/);
-  await page.getByRole('link', { name: 'place_order' }).first().tap();
+  await page.getByRole('main').getByRole('link', { name: 'place_order' }).first().tap();
   expect(await page.getByRole('region', { name: 'Attributes' }).textContent()).toContain('Version1.4.1');
   expect(await page.getByRole('main').textContent()).toContain('The server’s deadline cut it off after 2');
   await browser.close();
