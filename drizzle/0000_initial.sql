@@ -303,12 +303,22 @@ CREATE TABLE "sources" (
 	CONSTRAINT "sources_hour_service_environment_pk" PRIMARY KEY("hour","service","environment")
 );
 --> statement-breakpoint
+CREATE TABLE "span_traits" (
+	"id" bigint PRIMARY KEY NOT NULL,
+	"day" date NOT NULL,
+	"version" text,
+	"client" text,
+	"transport" text,
+	"instance" text
+);
+--> statement-breakpoint
 CREATE TABLE "spans" (
 	"trace_id" uuid NOT NULL,
 	"span_id" bigint NOT NULL,
 	"parent_id" bigint,
 	"ended_at" timestamp with time zone NOT NULL,
 	"duration_ms" double precision NOT NULL,
+	"traits_id" bigint NOT NULL,
 	"call_at" timestamp with time zone,
 	"call_ms" double precision,
 	"call_outcome" "outcome",
@@ -326,10 +336,6 @@ CREATE TABLE "spans" (
 	"wait" boolean NOT NULL,
 	"unexplained" boolean NOT NULL,
 	"at_deadline" boolean NOT NULL,
-	"instance" text,
-	"version" text,
-	"transport" text,
-	"client" text,
 	"error" text,
 	"details" jsonb,
 	CONSTRAINT "spans_trace_id_span_id_role_day_pk" PRIMARY KEY("trace_id","span_id","role","day")
@@ -416,7 +422,7 @@ CREATE INDEX "jobs_by_kind" ON "jobs" USING btree ("series_id","ended_at");--> s
 CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
 CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase not in ('stopped', 'crashed');--> statement-breakpoint
 CREATE INDEX "spans_by_parent" ON "spans" USING btree ("parent_id") WHERE parent_id is not null;--> statement-breakpoint
-CREATE INDEX "calls_by_time" ON "spans" USING btree ("server_id","call_at") WHERE call_outcome is not null;--> statement-breakpoint
-CREATE INDEX "calls_not_ok" ON "spans" USING btree ("server_id","call_at") WHERE call_outcome <> 'ok';--> statement-breakpoint
+CREATE INDEX "calls_by_time" ON "spans" USING btree ("server_id",coalesce(call_at, ended_at)) WHERE call_outcome is not null;--> statement-breakpoint
+CREATE INDEX "calls_not_ok" ON "spans" USING btree ("server_id",coalesce(call_at, ended_at)) WHERE call_outcome <> 'ok';--> statement-breakpoint
 CREATE INDEX "spans_cut_off" ON "spans" USING btree ("server_id","ended_at") WHERE outcome in ('disconnected', 'lost');--> statement-breakpoint
 CREATE INDEX "limit_changes_by_time" ON "limit_changes" USING btree ("server_id","at");

@@ -4,7 +4,7 @@ import { USUAL_DEADLINES } from '../calls/resolve';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { jobs } from '../db/job-schema';
-import { instances, spans } from '../db/schema';
+import { instances, spans, spanTraits } from '../db/schema';
 import { groupBy } from '../group-by';
 import { isTended } from '../jobs/find-lost';
 import { DAY, floorTo, SECOND } from '../time';
@@ -63,13 +63,17 @@ export async function readCuts(db: Db, serverIds: readonly number[], from: numbe
       seriesId: sql<number>`${spans.seriesId}`,
       lost: sql<boolean>`${spans.outcome} = 'lost'`,
       at: sql<number>`floor(date_part('epoch', ${spans.endedAt}) * 10) * 100`,
-      instance: spans.instance,
-      harmless: sql<boolean>`${spans.wait} or (${spans.outcome} = 'disconnected' and ${spans.transport} is not distinct from 'stdio')`,
+      instance: spanTraits.instance,
+      harmless: sql<boolean>`${spans.wait} or (${spans.outcome} = 'disconnected' and ${spanTraits.transport} is not distinct from 'stdio')`,
       count,
       stoppedAt,
     })
     .from(spans)
-    .leftJoin(instances, and(eq(instances.serverId, spans.serverId), eq(instances.instance, spans.instance)))
+    .innerJoin(spanTraits, eq(spanTraits.id, spans.traitsId))
+    .leftJoin(
+      instances,
+      and(eq(instances.serverId, spans.serverId), eq(instances.instance, spanTraits.instance)),
+    )
     .where(
       and(
         sql`${spans.outcome} in ('disconnected', 'lost')`,

@@ -5,9 +5,10 @@ import { KEEP } from '../db/retention';
 import { series, servers, type SpanDetails, type SpanRow, spans } from '../db/schema';
 import { RequestError } from '../errors';
 import { DAY, iso } from '../time';
-import { type CallSummary, summaryOf } from './list-calls';
+import { type CallSummary, summarise } from './list-calls';
+import { readPartners } from './partners';
 import { chainsOf, rowKey } from './resolve';
-import { readPartners } from './store-spans';
+
 import { startOf } from './trace-words';
 
 const MOST_OF_TRACE = 100;
@@ -69,7 +70,7 @@ export async function describeCall(
           .from(spans)
           .where(and(eq(spans.traceId, traceId), eq(spans.spanId, spanId)))
       : [];
-  const rows = asked.length > 0 ? await readPartners(db, asked) : new Map<string, SpanRow>();
+  const rows = await readPartners(db, asked);
   const chain = chainsOf(rows).find((links) => links.some((row) => row.spanId === spanId)) ?? [];
   const own = chain.find((row) => row.callOutcome !== null);
   if (!own)
@@ -91,7 +92,7 @@ export async function describeCall(
       sql`${eq(spans.spanId, own.spanId)} desc, abs(date_part('epoch', ${spans.endedAt}) * 1000 - ${own.endedAt}::float8)`,
     )
     .limit(MOST_OF_TRACE);
-  const trace = nearest.map(summaryOf);
+  const trace = await summarise(db, nearest);
   const followUps = chain.flatMap((row) => rows.get(rowKey(row.traceId, row.spanId, 'follow_up')) ?? []);
   return {
     ...trace[0]!,

@@ -1,8 +1,8 @@
 import { and, eq, gte, inArray, lt, not, type SQL, sql } from 'drizzle-orm';
 import type { Outcome } from '../../shim/src/conventions';
-import { series, spans } from '../db/schema';
+import { CALL_AT, CALL_MS, series, spans, spanTraits } from '../db/schema';
 import { cleanName } from '../ingest/names';
-import { DAY, floorTo, HOUR, type Range } from '../time';
+import { DAY, floorTo, HOUR, iso, type Range } from '../time';
 
 /** What a call can be told apart by, beside its tool. */
 export const TRAITS = ['version', 'client', 'transport', 'instance'] as const;
@@ -14,6 +14,12 @@ export interface CallFilter extends Partial<Record<Trait | 'tool' | 'method' | '
   maxMs?: number;
 }
 
+export const traitsWhere = (condition: SQL): SQL =>
+  sql`${spans.traitsId} in (select id from ${spanTraits} where ${condition})`;
+
+export const endedIn = ({ from, to }: Range): SQL =>
+  sql`${CALL_AT} >= ${iso(from)}::timestamptz and ${CALL_AT} < ${iso(to)}::timestamptz`;
+
 /** The marked rows of the calls that ended in a range. */
 export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
   const { tool, method, trace, outcome, minMs, maxMs } = filter;
@@ -22,21 +28,22 @@ export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
     // As the indexes put it.
     sql`${spans.callOutcome} is not null`,
     outcome && !outcome.includes('ok') ? sql`${spans.callOutcome} <> 'ok'` : undefined,
-    gte(spans.callAt, range.from),
-    lt(spans.callAt, range.to),
+    endedIn(range),
     gte(spans.day, floorTo(Math.max(0, range.from - HOUR), DAY)),
     eq(spans.toolCall, method === undefined),
     name === undefined
       ? undefined
       : sql`${spans.seriesId} in (select id from ${series} where lower(name) = lower(${cleanName(name) ?? ''}::text))`,
     outcome && inArray(spans.callOutcome, [...outcome]),
-    minMs === undefined ? undefined : gte(spans.callMs, minMs),
-    maxMs === undefined ? undefined : lt(spans.callMs, maxMs),
+    minMs === undefined ? undefined : gte(CALL_MS, minMs),
+    maxMs === undefined ? undefined : lt(CALL_MS, maxMs),
     // As in the server's latency figures.
     (minMs ?? maxMs) === undefined || tool !== undefined ? undefined : not(spans.wait),
     trace === undefined ? undefined : eq(spans.traceId, trace),
     ...TRAITS.map((trait) =>
-      filter[trait] === undefined ? undefined : sql`lower(${spans[trait]}) = lower(${filter[trait]}::text)`,
+      filter[trait] === undefined
+        ? undefined
+        : traitsWhere(sql`lower(${spanTraits[trait]}) = lower(${filter[trait]}::text)`),
     ),
   )!;
 }

@@ -1,14 +1,15 @@
-import { and, desc, eq, gte, lt, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, type SQL, sql } from 'drizzle-orm';
 import type { Outcome } from '../../shim/src/conventions';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { KEEP } from '../db/retention';
-import { series, servers, type SpanRow, spans } from '../db/schema';
+import { CALL_AT, series, servers, type SpanRow, spans, type StoredSpan } from '../db/schema';
 import { type Frame, frameOf } from '../fleet/frame';
 import { LIMITS } from '../limits';
 import { widen } from '../rollups/grains';
 import { iso, type Range, SECOND } from '../time';
-import { type CallFilter, callsWhere, type Trait } from './filter';
+import { type CallFilter, callsWhere, endedIn, type Trait } from './filter';
+import { readTraits } from './traits';
 
 const DEFAULT_LIMIT = 50;
 
@@ -42,14 +43,14 @@ export interface Cursor {
   spanId: string;
 }
 
-export interface Marked {
-  row: SpanRow;
+interface Marked {
+  row: StoredSpan;
   server: string;
   environment: string;
   tool: string;
 }
 
-export function summaryOf({ row, ...names }: Marked): CallSummary {
+function summaryOf(row: SpanRow, names: Omit<Marked, 'row'>): CallSummary {
   const { traceId, spanId, version, client, transport, instance, error } = row;
   return {
     id: `${traceId}-${spanId}`,
@@ -66,7 +67,15 @@ export function summaryOf({ row, ...names }: Marked): CallSummary {
   };
 }
 
-const NEWEST_FIRST = [desc(spans.callAt), desc(spans.traceId), desc(spans.spanId)];
+export async function summarise(db: Db, calls: readonly Marked[]): Promise<CallSummary[]> {
+  const whole = await readTraits(
+    db,
+    calls.map(({ row }) => row),
+  );
+  return calls.map(({ row, ...names }) => summaryOf(whole(row), names));
+}
+
+const NEWEST_FIRST = [desc(CALL_AT), desc(spans.traceId), desc(spans.spanId)];
 
 /** The index gives one server's calls in order. Those of several are sorted, so `where` must leave few. */
 export function newestCalls(
@@ -97,7 +106,7 @@ export function newestCalls(
     .from(own)
     .innerJoin(servers, eq(servers.id, own.serverId))
     .innerJoin(series, eq(series.id, own.seriesId))
-    .orderBy(desc(own.callAt), desc(own.traceId), desc(own.spanId));
+    .orderBy(sql`coalesce(${own.callAt}, ${own.endedAt}) desc`, desc(own.traceId), desc(own.spanId));
 }
 
 /** Looks back in growing steps, so that a page of a busy fleet reads seconds of calls. Citus cannot run a lateral join with a limit. */
@@ -110,7 +119,7 @@ async function newestOfFleet(
 ): Promise<Marked[]> {
   const found: Marked[] = [];
   for (let step = SECOND, until = to; found.length < limit && until > from; until -= step, step *= 4) {
-    const during = and(where, gte(spans.callAt, Math.max(from, until - step)), lt(spans.callAt, until))!;
+    const during = and(where, endedIn({ from: Math.max(from, until - step), to: until }))!;
     found.push(...(await newestCalls(db, serverIds, during, limit - found.length)));
   }
   return found;
@@ -130,7 +139,7 @@ export async function listCalls(
   const matches = callsWhere(query.trace ? { from: 0, to: now + 1 } : range, query);
   const older =
     cursor &&
-    sql`${spans.callAt} <= ${iso(cursor.at)}::timestamptz and (${spans.callAt}, ${spans.traceId}, ${spans.spanId})
+    sql`${CALL_AT} <= ${iso(cursor.at)}::timestamptz and (${CALL_AT}, ${spans.traceId}, ${spans.spanId})
       < (${iso(cursor.at)}::timestamptz, ${cursor.traceId}::uuid, ${sql.param(cursor.spanId, spans.spanId)}::bigint)`;
   const where = and(matches, older)!;
   const rest = { from: range.from, to: Math.min(range.to, (cursor?.at ?? Infinity) + 1) };
@@ -142,7 +151,7 @@ export async function listCalls(
     .from(spans)
     .where(and(isAmong(spans.serverId, serverIds), matches))
     .limit(LIMITS.callsCounted);
-  const calls = found.slice(0, limit).map(summaryOf);
+  const calls = await summarise(db, found.slice(0, limit));
   const last = calls.at(-1);
   return {
     ...frameOf(range, now),

@@ -17,18 +17,18 @@ export function mark(stored: readonly SpanRow[], calls: readonly Call[]): SpanRo
     // A stateless server is not told who calls.
     row.client ??= caller?.client || null;
     row.callOutcome = outcome;
-    row.callAt = endedAt;
-    row.callMs = durationMs;
+    row.callAt = endedAt === row.endedAt ? null : endedAt;
+    row.callMs = durationMs === row.durationMs ? null : durationMs;
   }
   return stored.filter((row, at) => marksOf(row) !== before[at]);
 }
 
 export async function updateMarks(tx: Db, changed: readonly SpanRow[]): Promise<void> {
   if (changed.length === 0) return;
-  const { traceId, spanId, role, day, callOutcome, callAt, callMs, client } = spans;
+  const { traceId, spanId, role, day, callOutcome, callAt, callMs, traitsId } = spans;
   await tx.execute(sql`
-    update ${spans} set call_outcome = mark.outcome, call_at = mark.at, call_ms = mark.ms, client = mark.client
-    from ${unnest<SpanRow>({ traceId, spanId, role, day, callOutcome, callAt, callMs, client }, changed)}
-      as mark(trace_id, span_id, role, day, outcome, at, ms, client)
+    update ${spans} set call_outcome = mark.outcome, call_at = mark.at, call_ms = mark.ms, traits_id = mark.traits_id
+    from ${unnest<SpanRow>({ traceId, spanId, role, day, callOutcome, callAt, callMs, traitsId }, changed)}
+      as mark(trace_id, span_id, role, day, outcome, at, ms, traits_id)
     where (spans.trace_id, spans.span_id, spans.role, spans.day) = (mark.trace_id, mark.span_id, mark.role, mark.day)`);
 }

@@ -1,6 +1,6 @@
 /** A call is a pure function of its rows. Their order plays no part. */
 import type { Outcome } from '../../shim/src/conventions';
-import type { SpanRow } from '../db/schema';
+import type { SpanRow, StoredSpan } from '../db/schema';
 import { SECOND } from '../time';
 
 /** One request, however many spans describe it. */
@@ -42,8 +42,10 @@ export function isNearUsualDeadline(durationMs: number): boolean {
 export const rowKey = (traceId: string, spanId: string, role: SpanRow['role']): string =>
   `${traceId}${spanId}${role}`;
 
+export const keyOf = (row: StoredSpan): string => rowKey(row.traceId, row.spanId, row.role);
+
 /** Whether a row can have a child that describes the same call. */
-export const canContinue = ({ role, layer, toolCall }: SpanRow): boolean =>
+export const canContinue = ({ role, layer, toolCall }: StoredSpan): boolean =>
   toolCall && role !== 'follow_up' && (role === 'client' || layer !== 'shim');
 
 /** Any other child of a server's span is a new call, which its handler made. */

@@ -1,7 +1,7 @@
 import { and, eq, type SQL, sql } from 'drizzle-orm';
 import type { Outcome } from '../../shim/src/conventions';
 import type { Db } from '../db/database';
-import { spans } from '../db/schema';
+import { CALL_MS, spans } from '../db/schema';
 import { addCall, ALL_TOOLS, emptyTally, type Tally } from '../rollups/tally';
 
 // Steps of 0.1%, so that a group's mean stands for each of its calls.
@@ -15,12 +15,12 @@ export async function tallyCalls(db: Db, serverId: number, where: SQL): Promise<
       outcome: sql<Outcome>`${spans.callOutcome}`,
       wait: spans.wait,
       blind: spans.blind,
-      durationMs: sql<number>`avg(${spans.callMs})`,
+      durationMs: sql<number>`avg(${CALL_MS})`,
       count: sql<number>`count(*)::int`,
     })
     .from(spans)
     .where(and(eq(spans.serverId, serverId), where))
-    .groupBy(sql`1, 2, 3, 4, round(ln(greatest(${spans.callMs}, 0.001)) * ${sql.raw(String(STEPS_AN_E))})`);
+    .groupBy(sql`1, 2, 3, 4, round(ln(greatest(${CALL_MS}, 0.001)) * ${sql.raw(String(STEPS_AN_E))})`);
   const tallies = new Map([[ALL_TOOLS, emptyTally()]]);
   for (const { seriesId, count, wait, ...group } of groups) {
     const call = { ...group, inferred: false, overrunMs: 0 };

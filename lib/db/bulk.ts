@@ -1,5 +1,6 @@
 import { getTableColumns, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
+import type { Db } from './database';
 
 const SPECIAL = /["\\]/g;
 
@@ -37,6 +38,15 @@ export function unnest<Row>(columns: { [Key in keyof Row]?: PgColumn }, rows: re
 /** Whole rows, for `insert(table).select(…)`. */
 export function allOf<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): SQL {
   return sql`select * from ${unnest<Record<string, unknown>>(getTableColumns(table), rows)} as given`;
+}
+
+/** Inserts the rows whose keys are not there yet. */
+export async function addNew<Table extends PgTable>(
+  tx: Db,
+  table: Table,
+  rows: readonly Table['$inferSelect'][],
+): Promise<void> {
+  if (rows.length > 0) await tx.insert(table).select(allOf(table, rows)).onConflictDoNothing();
 }
 
 /** The `set` of an upsert that replaces the whole row. */

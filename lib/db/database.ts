@@ -24,3 +24,12 @@ export async function rowsOf<Row>(db: Db, statement: SQL): Promise<Row[]> {
   const result = (await db.execute(statement)) as Row[] | { rows: Row[] };
   return Array.isArray(result) ? result : result.rows;
 }
+
+/** Lets a transaction's statements go without waiting for each other. None is left to run after its rollback. */
+export async function together(...steps: Promise<unknown>[]): Promise<void> {
+  try {
+    await Promise.all(steps);
+  } finally {
+    await Promise.allSettled(steps);
+  }
+}

@@ -9,6 +9,9 @@ interface Layout {
   width: number;
 }
 
+// A busy rollup is a few kilobytes. By default Postgres would try to compress it, and move it aside, at each update.
+const INLINE = sql`toast_tuple_target = 8160`;
+
 const nameOf = ({ table }: Layout, start: number): SQL =>
   sql`${sql.identifier(`${getTableName(table)}_${iso(start).slice(0, 10).replaceAll('-', '')}`)}`;
 
@@ -38,7 +41,7 @@ export const createPartitions = (db: Db, layout: Layout, starts: readonly number
       .filter((start) => !existing.includes(start))
       .map((start) => {
         const bounds = sql.raw(`from ('${iso(start)}') to ('${iso(start + layout.width)}')`);
-        return sql`create table ${nameOf(layout, start)} partition of ${layout.table} for values ${bounds}`;
+        return sql`create table ${nameOf(layout, start)} partition of ${layout.table} for values ${bounds} with (${INLINE})`;
       }),
   );
 

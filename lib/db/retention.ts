@@ -13,6 +13,7 @@ import {
   servers,
   sources,
   spans,
+  spanTraits,
   tickRollups,
   totals,
 } from './schema';
@@ -26,8 +27,10 @@ export const KEEP = {
   days: 400 * DAY,
 } as const;
 
+const SPANS = { table: spans, keep: KEEP.spans, width: DAY };
+
 export const PARTITIONED: readonly { table: PgTable; keep: number; width: number }[] = [
-  { table: spans, keep: KEEP.spans, width: DAY },
+  SPANS,
   { table: minuteRollups, keep: KEEP.minutes, width: DAY },
   { table: hourRollups, keep: KEEP.hours, width: 7 * DAY },
   { table: dayRollups, keep: KEEP.days, width: 50 * DAY },
@@ -58,6 +61,7 @@ export async function addPartitions(db: Db, now: number, until: number): Promise
 export async function applyRetention(db: Db, now: number): Promise<void> {
   await addPartitions(db, now, now + DAY);
   for (const one of PARTITIONED) await dropPartitions(db, one, oldestOf(one, now));
+  await db.delete(spanTraits).where(lt(spanTraits.day, oldestOf(SPANS, now)));
   const gone = db.$with('gone').as(
     db
       .delete(jobs)

@@ -103,7 +103,8 @@ export const spans = pgTable(
     parentId: spanId('parent_id'),
     endedAt: instant('ended_at').notNull(),
     durationMs: doublePrecision('duration_ms').notNull(),
-    /** These three are on one row of each call: what all of its rows come to. */
+    traitsId: spanId('traits_id').notNull(),
+    /** On one row of each call, what all of its rows come to. The first two are null where the row's own are the same. */
     callAt: instant('call_at'),
     callMs: doublePrecision('call_ms'),
     callOutcome: outcome('call_outcome'),
@@ -125,10 +126,6 @@ export const spans = pgTable(
     unexplained: boolean('unexplained').notNull(),
     /** Its caller left at a deadline that had been learned when it arrived. */
     atDeadline: boolean('at_deadline').notNull(),
-    instance: text('instance'),
-    version: text('version'),
-    transport: text('transport'),
-    client: text('client'),
     error: text('error'),
     /** Only where a call failed or sent progress, since it would double the size of the rest. */
     details: jsonb('details').$type<SpanDetails>(),
@@ -139,17 +136,32 @@ export const spans = pgTable(
       .on(table.parentId)
       .where(sql`parent_id is not null`),
     index('calls_by_time')
-      .on(table.serverId, table.callAt)
+      .on(table.serverId, sql`coalesce(call_at, ended_at)`)
       .where(sql`call_outcome is not null`),
     index('calls_not_ok')
-      .on(table.serverId, table.callAt)
+      .on(table.serverId, sql`coalesce(call_at, ended_at)`)
       .where(sql`call_outcome <> 'ok'`),
     index('spans_cut_off')
       .on(table.serverId, table.endedAt)
       .where(sql`outcome in ('disconnected', 'lost')`),
   ],
 );
-export type SpanRow = typeof spans.$inferSelect;
+export const CALL_AT = sql`coalesce(${spans.callAt}, ${spans.endedAt})`;
+export const CALL_MS = sql`coalesce(${spans.callMs}, ${spans.durationMs})`;
+
+/** Texts that would be a third of a span's row, and that a process repeats all day. They expire with that day's spans. */
+export const spanTraits = pgTable('span_traits', {
+  /** A hash of the rest. */
+  id: spanId('id').primaryKey(),
+  day: utcDay('day').notNull(),
+  version: text('version'),
+  client: text('client'),
+  transport: text('transport'),
+  instance: text('instance'),
+});
+
+export type StoredSpan = typeof spans.$inferSelect;
+export type SpanRow = StoredSpan & Omit<typeof spanTraits.$inferSelect, 'id'>;
 
 function rollupTable<Name extends string>(name: Name) {
   return pgTable(

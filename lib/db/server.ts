@@ -1,6 +1,6 @@
 import { drizzle } from 'drizzle-orm/postgres-js';
 import { migrate } from 'drizzle-orm/postgres-js/migrator';
-import postgres, { type Options, type Sql } from 'postgres';
+import postgres, { type Options, type Sql, type TransactionSql } from 'postgres';
 import { distribute } from './citus';
 import type { Database } from './database';
 import { LOCK } from './locks';
@@ -35,6 +35,15 @@ const pool = (url: string, { connection, ...settings }: Settings): Sql =>
     ...settings,
   });
 
+/** The driver asks about an unprepared statement before it runs it, and sends nothing else meanwhile. Drizzle prepares none. */
+function preparing<Client extends Sql | TransactionSql>(client: Client): Client {
+  const { unsafe, begin } = { ...client } as { unsafe: Sql['unsafe']; begin: Sql['begin'] };
+  return Object.assign(client, {
+    unsafe: (text: string, values?: never[]) => unsafe(text, values, { prepare: true }),
+    begin: (work: (tx: TransactionSql) => unknown) => begin((tx) => work(preparing(tx))),
+  });
+}
+
 async function prepare(url: string, asItIs: boolean): Promise<void> {
   // One connection, so that it holds the lock from the first statement to the last.
   const client = pool(url, { max: 1 });
@@ -63,7 +72,12 @@ export async function openServer(url: string, { asItIs = false } = {}): Promise<
   });
   const pools = {
     general: pool(url, { ...PROMPT, max: 10 }),
-    ingest: pool(url, { ...PROMPT, max: 1 }),
+    // A plan that was kept would outlive the empty table that it was made for.
+    ingest: pool(url, {
+      ...PROMPT,
+      max: 1,
+      connection: { ...PROMPT.connection, plan_cache_mode: 'force_custom_plan' },
+    }),
     patient: pool(url, { max: 1, idle_timeout: 10 }),
     ping: pool(url, { max: 1, query_timeout: PING_S, cancel_timeout: 0.1, connect_timeout: PING_S }),
   };
@@ -75,7 +89,7 @@ export async function openServer(url: string, { asItIs = false } = {}): Promise<
   };
   return {
     db: drizzle(pools.general),
-    ingestDb: drizzle(pools.ingest),
+    ingestDb: drizzle(preparing(pools.ingest)),
     patientDb: drizzle(pools.patient),
     description,
     ping: () => (pinging ??= ping().finally(() => (pinging = undefined))),

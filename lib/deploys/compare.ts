@@ -1,9 +1,9 @@
 import { and, eq } from 'drizzle-orm';
-import { callsWhere } from '../calls/filter';
+import { callsWhere, traitsWhere } from '../calls/filter';
 import { callsIn, type Figures, figuresOf } from '../calls/stats';
 import { tallyCalls } from '../calls/tally-calls';
 import type { Db } from '../db/database';
-import { series, spans } from '../db/schema';
+import { series, spanTraits } from '../db/schema';
 import { RequestError } from '../errors';
 import type { ServerRow } from '../fleet/find-server';
 import { addTally, emptyTally, type Tally } from '../rollups/tally';
@@ -92,7 +92,7 @@ export async function compareVersions(
     .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool')))
     .orderBy(series.name);
   const tallyOf = (run: Run, range: Range): Promise<Map<number, Tally>> =>
-    tallyCalls(db, server.id, and(callsWhere(range), eq(spans.version, run.version))!);
+    tallyCalls(db, server.id, and(callsWhere(range), traitsWhere(eq(spanTraits.version, run.version)))!);
   const candidateRange = lastDayOf(candidate);
   const overlaps =
     base.from < candidateRange.from &&

@@ -5,7 +5,7 @@ import type { Finding } from '../alerts/detect/evidence';
 import type { Share } from '../calls/contrast';
 import { BAD_OUTCOMES } from '../calls/stats';
 import type { Db } from '../db/database';
-import { series, spans } from '../db/schema';
+import { CALL_MS, series, spans, spanTraits } from '../db/schema';
 import { type Dimension, DIMENSIONS, type Part } from './blame';
 
 /** What counts as bad in one incident. */
@@ -31,7 +31,7 @@ export function symptomOf(findings: readonly Finding[]): Symptom {
 export const shows = ({ outcomes, slowMs }: Symptom): SQL =>
   or(
     inArray(spans.callOutcome, outcomes),
-    slowMs === null ? undefined : and(eq(spans.callOutcome, 'ok'), not(spans.wait), gt(spans.callMs, slowMs)),
+    slowMs === null ? undefined : and(eq(spans.callOutcome, 'ok'), not(spans.wait), gt(CALL_MS, slowMs)),
   )!;
 
 export interface Breakdown {
@@ -48,20 +48,32 @@ export async function breakDown(
   symptom: Symptom,
   stuck: readonly Record<Dimension, string | null>[],
 ): Promise<Breakdown> {
+  // Counted before the joins, which then have few rows to make.
+  const counts = db
+    .select({
+      seriesId: spans.seriesId,
+      traitsId: spans.traitsId,
+      role: spans.role,
+      calls: sql<number>`count(*)::int`.as('calls'),
+      bad: sql<number>`count(*) filter (where ${shows(symptom)})::int`.as('bad'),
+    })
+    .from(spans)
+    .where(and(eq(spans.serverId, serverId), where))
+    .groupBy(sql`1, 2, 3`)
+    .as('counts');
   const rows = await db
     .select({
       tool: series.name,
-      version: spans.version,
-      client: spans.client,
-      transport: spans.transport,
-      instance: sql<string | null>`case when ${spans.role} <> 'client' then ${spans.instance} end`,
-      calls: sql<number>`count(*)::int`,
-      bad: sql<number>`count(*) filter (where ${shows(symptom)})::int`,
+      version: spanTraits.version,
+      client: spanTraits.client,
+      transport: spanTraits.transport,
+      instance: sql<string | null>`case when ${counts.role} <> 'client' then ${spanTraits.instance} end`,
+      calls: counts.calls,
+      bad: counts.bad,
     })
-    .from(spans)
-    .innerJoin(series, eq(series.id, spans.seriesId))
-    .where(and(eq(spans.serverId, serverId), where))
-    .groupBy(sql`1, 2, 3, 4, 5`);
+    .from(counts)
+    .innerJoin(series, eq(series.id, counts.seriesId))
+    .innerJoin(spanTraits, eq(spanTraits.id, counts.traitsId));
   const groups = [...rows, ...stuck.map((call) => ({ ...call, calls: 1, bad: 1 }))];
   const partsBy = (keyOf: (group: (typeof groups)[number]) => string | null): Part[] => {
     const parts = new Map<string | null, Part>();

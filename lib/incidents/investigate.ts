@@ -3,7 +3,7 @@ import { and } from 'drizzle-orm';
 import type { Alert } from '../alerts/alert';
 import type { Share } from '../calls/contrast';
 import { callsWhere } from '../calls/filter';
-import { type CallSummary, newestCalls, summaryOf } from '../calls/list-calls';
+import { type CallSummary, newestCalls, summarise } from '../calls/list-calls';
 import { type Figures, figuresOf, timeoutsIn } from '../calls/stats';
 import { tallyCalls } from '../calls/tally-calls';
 import type { Db } from '../db/database';
@@ -124,7 +124,7 @@ export async function investigate(
       deploysIn(runs, { from: window.from - DEPLOY_BEFORE_MS, to: Math.max(alert.firedAt, window.from) }).at(
         -1,
       ) ?? null,
-    examples: (await newestCalls(db, [server.id], where, EXAMPLES)).map(summaryOf),
+    examples: await summarise(db, await newestCalls(db, [server.id], where, EXAMPLES)),
     charts,
   };
 }

@@ -66,6 +66,7 @@ export function rowOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanRow
     day: timing.endedAt,
     serverId: null,
     seriesId: null,
+    traitsId: '',
     callOutcome: null,
     callAt: null,
     callMs: null,

@@ -1,8 +1,8 @@
 import { sql } from 'drizzle-orm';
 import { markDeadlines, noteCallers } from '../callers/store-callers';
 import { storeSpans } from '../calls/store-spans';
-import { allOf } from '../db/bulk';
-import type { Db } from '../db/database';
+import { addNew } from '../db/bulk';
+import { type Db, together } from '../db/database';
 import { lock } from '../db/locks';
 import { storageDay } from '../db/retention';
 import { circuitChanges, type InstanceRow, type SpanRow } from '../db/schema';
@@ -120,21 +120,21 @@ export async function storeBatches(
         'server',
         rows.origins.map(([id]) => id).concat(changes.map(({ call }) => call.serverId)),
       );
-      await catalog.insistCurrent(tx);
-      await applyChanges(tx, [...changes, ...(await storeJobs(tx, rows.jobs, now))], now);
-      await noteJobSettings(tx, rows.jobs);
-      await noteServers(tx, rows.origins);
-      await noteVersions(tx, rows.origins);
-      await addToTotals(tx, changes);
-      await noteCallers(tx, changes);
-      await noteLimits(tx, rows.declaring);
-      await storeHeartbeats(tx, rows.beats);
-      await countReceived(tx, fresh);
-      if (rows.changes.length > 0)
-        await tx.insert(circuitChanges).select(allOf(circuitChanges, rows.changes)).onConflictDoNothing();
-      if (rows.limits.length > 0)
-        await tx.insert(limitChanges).select(allOf(limitChanges, rows.limits)).onConflictDoNothing();
-      await books.sources.add(tx, [...sources.values()]);
+      const jobChanges = await storeJobs(tx, rows.jobs, now);
+      await together(
+        catalog.insistCurrent(tx),
+        applyChanges(tx, changes.concat(jobChanges), now),
+        noteJobSettings(tx, rows.jobs),
+        noteServers(tx, rows.origins),
+        noteVersions(tx, rows.origins),
+        addToTotals(tx, changes),
+        noteCallers(tx, changes),
+        noteLimits(tx, rows.declaring),
+        storeHeartbeats(tx, rows.beats).then(() => countReceived(tx, fresh)),
+        addNew(tx, circuitChanges, rows.changes),
+        addNew(tx, limitChanges, rows.limits),
+        books.sources.add(tx, [...sources.values()]),
+      );
     });
   } catch (error) {
     if (error === STALE) return storeBatches(db, books, batches, now);

@@ -47,6 +47,7 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
           serverId: null,
           seriesId: null,
           callOutcome: null,
+          traitsId: '',
           callAt: null,
           callMs: null,
           role: 'lost',

@@ -1,7 +1,7 @@
 import { type SQL, sql } from 'drizzle-orm';
 import type { Change } from '../calls/store-spans';
 import { unnest } from '../db/bulk';
-import { type Db, rowsOf } from '../db/database';
+import { type Db, rowsOf, together } from '../db/database';
 import { groupBy } from '../group-by';
 import { floorTo, iso } from '../time';
 import { type Grain, GRAINS, TICKS } from './grains';
@@ -110,5 +110,6 @@ export async function applyChanges(tx: Db, changes: readonly Change[], now: numb
       ${list(ALL_GRAINS.map((grain, at) => sql`${step(at)} as (${upsert(grain, now)})`))}
       ${sql.join(grown, sql` union all `)}`,
   );
-  for (const [at, own] of groupBy(loose, ({ grain }) => grain)) await addUp(tx, ALL_GRAINS[at]!, own);
+  const byGrain = groupBy(loose, ({ grain }) => grain);
+  await together(...Array.from(byGrain, ([at, own]) => addUp(tx, ALL_GRAINS[at]!, own)));
 }

@@ -8,14 +8,14 @@ export class Thread {
   readonly ready: Promise<unknown>;
   /** Why it has ended. */
   failure: Error | undefined;
-  #settle?: (answer: Answer) => void;
+  readonly #asked: ((answer: Answer) => void)[] = [];
 
   constructor(directory: string) {
     // Its output is not ours to print: an export goes to stdout.
     const options = { workerData: directory, execArgv: [], stdout: true, stderr: true };
     const worker = new Worker(packagePath('dist/cli/embedded.js'), options);
     for (const stream of [worker.stdout, worker.stderr]) stream.resume();
-    worker.on('message', (answer: Answer) => this.#settle?.(answer));
+    worker.on('message', (answer: Answer) => this.#asked.shift()?.(answer));
     worker.on('error', (error: Partial<Error>) => {
       this.failure = new Error(
         `the embedded Postgres cannot start: ${error.message ?? 'its files cannot be used'}`,
@@ -23,13 +23,13 @@ export class Thread {
     });
     worker.on('exit', () => {
       this.failure ??= new Error('the embedded Postgres stopped');
-      this.#settle?.({ error: this.failure.message });
+      for (const settle of this.#asked.splice(0)) settle({ error: this.failure.message });
     });
     this.#worker = worker;
     this.ready = this.#next();
   }
 
-  /** The caller waits for each answer before it asks again. */
+  /** Answers come in the order of the questions. */
   ask(question: Question): Promise<{ rows: unknown[] }> {
     if (this.failure) return Promise.reject(this.failure);
     // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a thread has no origin
@@ -44,7 +44,7 @@ export class Thread {
 
   #next(): Promise<{ rows: unknown[] }> {
     return new Promise((resolve, reject) => {
-      this.#settle = (answer) => ('error' in answer ? reject(new Error(answer.error)) : resolve(answer));
+      this.#asked.push((answer) => ('error' in answer ? reject(new Error(answer.error)) : resolve(answer)));
     });
   }
 }

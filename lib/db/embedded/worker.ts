@@ -41,10 +41,13 @@ async function answer(question: Question): Promise<Answer> {
 }
 
 const port = parentPort!;
+let line = Promise.resolve();
 port.on('message', (question: Question) => {
-  answer(question).then(
-    (rows) => port.postMessage(rows),
-    (error: Error) => port.postMessage({ error: error.message }),
-  );
+  line = line
+    .then(() => answer(question))
+    .then(
+      (rows) => port.postMessage(rows),
+      (error: Error) => port.postMessage({ error: error.message }),
+    );
 });
 port.postMessage({ rows: [] });

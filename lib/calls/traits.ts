@@ -1,0 +1,57 @@
+/** A span's version, client, transport and instance are stored once for all that have the same. */
+import { createHash } from 'node:crypto';
+import { sql } from 'drizzle-orm';
+import { addNew, unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
+
+type TraitsRow = typeof spanTraits.$inferSelect;
+
+const areAlike = (a: TraitsRow, b: SpanRow): boolean =>
+  a.instance === b.instance &&
+  a.client === b.client &&
+  a.version === b.version &&
+  a.transport === b.transport &&
+  a.day === b.day;
+
+/** Sets each row's `traitsId`, and returns what the ids stand for. A hash needs no question to the database. */
+export function linkTraits(rows: readonly SpanRow[]): TraitsRow[] {
+  const known = new Map<string, TraitsRow>();
+  let traits: TraitsRow | undefined;
+  for (const row of rows) {
+    if (!traits || !areAlike(traits, row)) {
+      const { day, version, client, transport, instance } = row;
+      const key = JSON.stringify([day, version, client, transport, instance]);
+      const id = known.get(key)?.id ?? createHash('sha256').update(key).digest('hex').slice(0, 16);
+      known.set(key, (traits = { id, day, version, client, transport, instance }));
+    }
+    row.traitsId = traits.id;
+  }
+  return [...known.values()];
+}
+
+/** In one order, so that replicas cannot deadlock. */
+export const storeTraits = (tx: Db, traits: readonly TraitsRow[]): Promise<void> =>
+  addNew(
+    tx,
+    spanTraits,
+    traits.toSorted((a, b) => (a.id < b.id ? -1 : 1)),
+  );
+
+/** Returns what makes each of `rows` whole. It is no join, for which Citus would send the whole table to every worker. */
+export async function readTraits(db: Db, rows: readonly StoredSpan[]): Promise<(row: StoredSpan) => SpanRow> {
+  const ids = Array.from(new Set(rows.map(({ traitsId }) => traitsId)), (id) => ({ id }));
+  const found =
+    ids.length === 0
+      ? []
+      : await db
+          .select()
+          .from(spanTraits)
+          .where(sql`${spanTraits.id} in ${unnest<{ id: string }>({ id: spanTraits.id }, ids)}`);
+  const byId = new Map(found.map((traits) => [traits.id, traits]));
+  return (row) => {
+    // They can expire between the two reads.
+    const { version = null, client = null, transport = null, instance = null } = byId.get(row.traitsId) ?? {};
+    return Object.assign(row, { version, client, transport, instance });
+  };
+}
