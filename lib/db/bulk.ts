@@ -1,4 +1,4 @@
-import { getTableColumns, type SQL, sql } from 'drizzle-orm';
+import { getTableColumns, Param, SQL, sql, StringChunk } from 'drizzle-orm';
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
 import type { Db } from './database';
 
@@ -27,12 +27,14 @@ function arrayOf<Row>(rows: readonly Row[], key: keyof Row, column: PgColumn): s
 
 /** Rows as a table expression with one parameter a column, however many rows there are. */
 export function unnest<Row>(columns: { [Key in keyof Row]?: PgColumn }, rows: readonly Row[]): SQL {
-  const arrays = (Object.entries(columns) as [keyof Row, PgColumn][]).map(
-    ([key, column], at) =>
-      sql`unnest(${arrayOf(rows, key, column)}::text::${sql.raw(`${column.getSQLType()}[]) as c${at}`)}`,
-  );
+  // One flat list, since Drizzle is slow over nested ones.
+  const chunks = (Object.entries(columns) as [keyof Row, PgColumn][]).flatMap(([key, column], at) => [
+    new StringChunk(at === 0 ? 'unnest(' : ', unnest('),
+    new Param(arrayOf(rows, key, column)),
+    new StringChunk(`::text::${column.getSQLType()}[]) as c${at}`),
+  ]);
   // Citus mixes up the columns of `unnest(a, b)`.
-  return sql`(select ${sql.join(arrays, sql`, `)})`;
+  return sql`(select ${new SQL(chunks)})`;
 }
 
 /** Whole rows, for `insert(table).select(…)`. */

@@ -13,7 +13,8 @@ const asLabel = remembering((given) =>
 const asClientName = remembering((given) => scrub(given, MAX_LABEL_LENGTH));
 
 export function text(attributes: Attributes, key: string): string {
-  return attributes.get(key)?.toString() ?? '';
+  const value = attributes.get(key) ?? '';
+  return typeof value === 'string' ? value : String(value);
 }
 
 /** An identifier, such as a version or an instance. */
@@ -60,7 +61,7 @@ export function oneOf<Value extends string>(
 
 /** An id of the given length in hex digits. All zeros means none. */
 export function hexId(value: string, length: 16 | 32): string | null {
-  return value.length === length && /^[\da-f]+$/.test(value) && /[^0]/.test(value) ? value : null;
+  return value.length === length && /^0*[1-9a-f][\da-f]*$/.test(value) ? value : null;
 }
 
 export const withoutNulls = <Values extends object>(

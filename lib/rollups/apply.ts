@@ -1,12 +1,11 @@
-import { type SQL, sql } from 'drizzle-orm';
+import { getTableName, type SQL, sql } from 'drizzle-orm';
 import type { Change } from '../calls/store-spans';
 import { unnest } from '../db/bulk';
 import { type Db, rowsOf, together } from '../db/database';
 import { groupBy } from '../group-by';
 import { floorTo, iso } from '../time';
 import { type Grain, GRAINS, TICKS } from './grains';
-import { decode, encode } from './histogram';
-import { column } from './read';
+import { compact, encode } from './histogram';
 import { addCall, addForAdvice, ALL_TOOLS, emptyTally, HISTOGRAMS, SUMS, type Tally } from './tally';
 
 const ALL_GRAINS = [TICKS, ...GRAINS];
@@ -17,8 +16,15 @@ const NOTHING = new Uint8Array();
 type Cell = Record<(typeof KEY)[number], number>;
 type Row = Record<string, number | Uint8Array>;
 
-const list = (parts: SQL[]): SQL => sql.join(parts, sql`, `);
-const names = list([...SUMS, ...HISTOGRAMS].map(column));
+// The statements are plain text, since Drizzle takes milliseconds to build one of this size.
+const nameOf = (key: keyof Tally): string => TICKS.table[key].name;
+const [SUM_NAMES, HISTOGRAM_NAMES] = [SUMS.map(nameOf), HISTOGRAMS.map(nameOf)];
+const NAMES = [...SUM_NAMES, ...HISTOGRAM_NAMES].join();
+const each = (
+  names: readonly string[],
+  write: (name: string, at: number) => string,
+  between = ', ',
+): string => names.map(write).join(between);
 const keptFrom = ({ keep, width }: Grain, now: number): number => floorTo(now - keep, width);
 
 const tableOf = (keys: readonly ((typeof KEY)[number] | keyof Tally)[], rows: Row[]): SQL =>
@@ -55,24 +61,26 @@ function deltasOf(changes: readonly Change[], now: number): Row[] {
   );
 }
 
-function upsert(grain: Grain, now: number): SQL {
-  const [sums, histograms] = [SUMS.map(column), HISTOGRAMS.map(column)];
-  return sql`
-    insert into ${grain.table} as old (server_id, series_id, bucket, ${names}, slack)
-    select server_id, series_id, date_bin(${sql.raw(`'${grain.width} ms'`)}, bucket, 'epoch'),
-      ${list(sums.map((name) => sql`sum(${name})`))},
-      ${list(histograms.map((name) => sql`string_agg(${name}, ''::bytea)`))},
-      sum(${sql.join(
-        histograms.map((name) => sql`length(${name})`),
-        sql` + `,
-      )})
+const upsert = (grain: Grain, at: number, now: number): SQL => sql`
+  ${sql.raw(`grain${at} as (
+    insert into ${getTableName(grain.table)} as old (server_id, series_id, bucket, ${NAMES}, slack)
+    select server_id, series_id, date_bin('${grain.width} ms', bucket, 'epoch'),
+      ${each(SUM_NAMES, (name) => `sum(${name})`)},
+      ${each(HISTOGRAM_NAMES, (name) => `string_agg(${name}, ''::bytea)`)},
+      sum(${each(HISTOGRAM_NAMES, (name) => `length(${name})`, ' + ')})`)}
     from delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz group by 1, 2, 3
-    on conflict (server_id, series_id, bucket) do update set
-      ${list([...sums, sql`slack`].map((name) => sql`${name} = old.${name} + excluded.${name}`))},
-      ${list(histograms.map((name) => sql`${name} = old.${name} || excluded.${name}`))}
-    returning server_id, series_id, bucket, case when slack > ${sql.raw(String(MOST_SLACK))}
-      then array[${list(histograms)}] end as histograms`;
-}
+  ${sql.raw(`on conflict (server_id, series_id, bucket) do update set
+      ${each([...SUM_NAMES, 'slack'], (name) => `${name} = old.${name} + excluded.${name}`)},
+      ${each(HISTOGRAM_NAMES, (name) => `${name} = old.${name} || excluded.${name}`)}
+    returning server_id, series_id, bucket,
+      case when slack > ${MOST_SLACK} then array[${HISTOGRAM_NAMES.join()}] end as histograms)`)}`;
+
+const GROWN = ALL_GRAINS.map(
+  (_, grain) => `
+    select ${grain} as grain, server_id as "serverId", series_id as "seriesId", date_part('epoch', bucket) * 1000 as bucket,
+      concat_ws(' ', ${each(HISTOGRAM_NAMES, (_name, at) => `encode(histograms[${at + 1}], 'hex')`)}) as hex
+    from grain${grain} where histograms is not null`,
+).join(' union all ');
 
 interface Loose extends Cell {
   grain: number;
@@ -82,13 +90,12 @@ interface Loose extends Cell {
 async function addUp(tx: Db, { table }: Grain, loose: readonly Loose[]): Promise<void> {
   const rows = loose.map(({ serverId, seriesId, bucket, hex }) => {
     const row: Row = { serverId, seriesId, bucket };
-    hex.split(' ').forEach((part, at) => (row[HISTOGRAMS[at]!] = encode(decode(Buffer.from(part, 'hex')))));
+    hex.split(' ').forEach((part, at) => (row[HISTOGRAMS[at]!] = compact(Buffer.from(part, 'hex'))));
     return row;
   });
-  const histograms = HISTOGRAMS.map(column);
   await tx.execute(sql`
-    update ${table} as old set slack = 0, ${list(histograms.map((name) => sql`${name} = tidy.${name}`))}
-    from ${tableOf([...KEY, ...HISTOGRAMS], rows)} as tidy(server_id, series_id, bucket, ${list(histograms)})
+    update ${table} as old set slack = 0, ${sql.raw(each(HISTOGRAM_NAMES, (name) => `${name} = tidy.${name}`))}
+    from ${tableOf([...KEY, ...HISTOGRAMS], rows)} as tidy(server_id, series_id, bucket, ${sql.raw(HISTOGRAM_NAMES.join())})
     where (old.server_id, old.series_id, old.bucket) = (tidy.server_id, tidy.series_id, tidy.bucket)`);
 }
 
@@ -96,19 +103,11 @@ async function addUp(tx: Db, { table }: Grain, loose: readonly Loose[]): Promise
 export async function applyChanges(tx: Db, changes: readonly Change[], now: number): Promise<void> {
   const deltas = deltasOf(changes, now);
   if (deltas.length === 0) return;
-  const step = (at: number): SQL => sql.raw(`grain${at}`);
-  const hex = list(HISTOGRAMS.map((_, at) => sql.raw(`encode(histograms[${at + 1}], 'hex')`)));
-  const grown = ALL_GRAINS.map(
-    (_, at) => sql`
-      select ${sql.raw(String(at))} as grain, server_id as "serverId", series_id as "seriesId",
-        date_part('epoch', bucket) * 1000 as bucket, concat_ws(' ', ${hex}) as hex
-      from ${step(at)} where histograms is not null`,
-  );
+  const upserts = ALL_GRAINS.map((grain, at) => upsert(grain, at, now));
   const loose = await rowsOf<Loose>(
     tx,
-    sql`with delta(server_id, series_id, bucket, ${names}) as ${tableOf([...KEY, ...SUMS, ...HISTOGRAMS], deltas)},
-      ${list(ALL_GRAINS.map((grain, at) => sql`${step(at)} as (${upsert(grain, now)})`))}
-      ${sql.join(grown, sql` union all `)}`,
+    sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${tableOf([...KEY, ...SUMS, ...HISTOGRAMS], deltas)},
+      ${sql.join(upserts, sql`, `)} ${sql.raw(GROWN)}`,
   );
   const byGrain = groupBy(loose, ({ grain }) => grain);
   await together(...Array.from(byGrain, ([at, own]) => addUp(tx, ALL_GRAINS[at]!, own)));

@@ -82,22 +82,36 @@ export function binsAt(ranks: readonly number[], ...histograms: Histogram[]): (n
   return bins;
 }
 
+// A bin, and the longest varint of a count.
+const WRITTEN = new Uint8Array(TAKEN_OUT * (2 + 8));
+
+function write(from: number, bin: number, count: number): number {
+  let at = from;
+  WRITTEN[at++] = (count < 0 ? bin | TAKEN_OUT : bin) >> 8;
+  WRITTEN[at++] = bin & 0xff;
+  let rest = Math.abs(count);
+  for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) WRITTEN[at++] = 0x80 | (rest % 0x80);
+  WRITTEN[at++] = rest;
+  return at;
+}
+
 /**
  * Pairs of a two-byte bin and a varint count. Two encodings joined end to end are an encoding of their sum,
  * so Postgres merges histograms with `||` and `string_agg`.
  */
 export function encode(histogram: Histogram): Uint8Array {
-  const bytes: number[] = [];
-  for (const [bin, count] of histogram) {
-    bytes.push((count < 0 ? bin | TAKEN_OUT : bin) >> 8, bin & 0xff);
-    let rest = Math.abs(count);
-    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes.push(0x80 | (rest % 0x80));
-    bytes.push(rest);
-  }
-  return Uint8Array.from(bytes);
+  let length = 0;
+  histogram.forEach((count, bin) => (length = write(length, bin, count)));
+  return WRITTEN.slice(0, length);
 }
 
-export function decode(bytes: Uint8Array, from = 0, to = bytes.length): Histogram {
+/** Visits each bin once, shortest first. */
+function read(
+  bytes: Uint8Array,
+  from: number,
+  to: number,
+  visit: (bin: number, count: number) => unknown,
+): void {
   let [first, last] = [TAKEN_OUT, -1];
   for (let at = from; at < to;) {
     const code = (bytes[at++]! << 8) | bytes[at++]!;
@@ -111,10 +125,21 @@ export function decode(bytes: Uint8Array, from = 0, to = bytes.length): Histogra
     if (bin < first) first = bin;
     if (bin > last) last = bin;
   }
-  const histogram: Histogram = new Map();
   for (let bin = first; bin <= last; bin++) {
-    if (COUNTS[bin] !== 0) histogram.set(bin, COUNTS[bin]!);
+    if (COUNTS[bin] !== 0) visit(bin, COUNTS[bin]!);
     COUNTS[bin] = 0;
   }
+}
+
+export function decode(bytes: Uint8Array, from = 0, to = bytes.length): Histogram {
+  const histogram: Histogram = new Map();
+  read(bytes, from, to, (bin, count) => histogram.set(bin, count));
   return histogram;
+}
+
+/** The shortest encoding of the same counts. */
+export function compact(bytes: Uint8Array): Uint8Array {
+  let length = 0;
+  read(bytes, 0, bytes.length, (bin, count) => (length = write(length, bin, count)));
+  return WRITTEN.slice(0, length);
 }
