@@ -1,4 +1,4 @@
-/** From HTTP to committed, against a bare COPY of the same rows into the same table. ONLY picks cases. */
+/** From HTTP to committed, against a bare COPY of the same rows into the same table. It reports the median of ROUNDS, and ONLY picks cases. */
 import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -11,6 +11,8 @@ import { encode, postAll, timed } from './support/traffic';
 
 const BATCH = 512;
 const SENDERS = 16;
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
+const COPIES = 3;
 const BATCHES = { warmUp: 40, timed: 400 };
 
 // Each holds one of 20 servers' calls of one second, as at 10,000 calls a second.
@@ -74,13 +76,14 @@ async function measure(engine, encoding) {
   const spans = (where) =>
     dump(`select * from spans where ended_at ${where} '${new Date(start).toISOString()}'`);
   const [early, rows] = [await spans('<'), await spans('>=')];
-  // The best of three, so that a slow moment of the machine cannot flatter the ratio.
-  let copyMs = Infinity;
-  for (let round = 0; round < 3; round++) {
+  // For about as long as ingest ran, so that both meet the machine's fast and slow moments.
+  const copies = [];
+  while (copies.length < COPIES) {
     await run('truncate spans');
     await copy(early);
-    copyMs = Math.min(copyMs, await timed(() => copy(rows)));
+    copies.push(await timed(() => copy(rows)));
   }
+  const copyMs = copies.reduce((sum, ms) => sum + ms) / COPIES;
   const [{ count }] = await run('select count(*)::int from spans');
   await close();
   if (count !== (BATCHES.warmUp + BATCHES.timed) * BATCH) throw new Error(`${count} rows were stored`);
@@ -90,6 +93,7 @@ async function measure(engine, encoding) {
     'calls/s': rate(ownMs),
     'COPY, rows/s': rate(copyMs),
     ratio: Number((copyMs / ownMs).toFixed(2)),
+    'of the best COPY': Number((Math.min(...copies) / ownMs).toFixed(2)),
     'µs a call: Tailwatch': each(appMs),
     Postgres: each(postgresMs),
     COPY: each(copyMs),
@@ -100,7 +104,11 @@ const results = {};
 for (const engine of ['postgres', 'pglite']) {
   for (const encoding of ['JSON', 'protobuf']) {
     const name = `${engine}, ${encoding}`;
-    if (name.match(process.env.ONLY ?? '')) results[name] = await measure(engine, encoding).finally(cleanUp);
+    if (!name.match(process.env.ONLY ?? '')) continue;
+    const rounds = [];
+    while (rounds.length < ROUNDS) rounds.push(await measure(engine, encoding).finally(cleanUp));
+    const sorted = rounds.toSorted((a, b) => a.ratio - b.ratio);
+    results[name] = { ...sorted[(ROUNDS - 1) >> 1], rounds: sorted.map(({ ratio }) => ratio).join(' ') };
   }
 }
 console.table(results);

@@ -5,7 +5,7 @@ import { type SpanRow, spans } from '../db/schema';
 import { mark, updateMarks } from './mark-calls';
 import { readPartners } from './partners';
 import { type Call, keyOf, resolveAlone, resolveCalls } from './resolve';
-import { linkTraits, storeTraits } from './traits';
+import { linkTraits, type TraitsRow } from './traits';
 
 /** A call to add to the rollups, or to take back out. */
 export interface Change {
@@ -24,12 +24,12 @@ export function difference(was: Call | undefined, is: Call | undefined): Change[
   ];
 }
 
-/** Stores the rows that are new, and returns what they change: the calls as they are now, minus as they were. */
+/** Stores the rows that are new, and returns what they change: the calls as they are now, minus as they were. The caller stores their `traits`. */
 export async function storeSpans(
   tx: Db,
   rows: readonly SpanRow[],
-): Promise<{ fresh: SpanRow[]; changes: Change[] }> {
-  if (rows.length === 0) return { fresh: [], changes: [] };
+): Promise<{ fresh: SpanRow[]; changes: Change[]; traits: TraitsRow[] }> {
+  if (rows.length === 0) return { fresh: [], changes: [], traits: [] };
   await lock(
     tx,
     'trace',
@@ -47,16 +47,16 @@ export async function storeSpans(
       return !after.has(keyOf(row)) && after.set(keyOf(row), row);
     return changes.push({ call: resolveAlone(row), sign: 1 });
   });
-  if (fresh.length === 0) return { fresh, changes };
+  if (fresh.length === 0) return { fresh, changes, traits: [] };
 
   const old = resolveCalls(before);
   const current = resolveCalls(after);
   for (const row of fresh) row.callOutcome = row.callAt = row.callMs = null;
   const remarked = mark(stored, changes.map(({ call }) => call).concat([...current.values()]));
-  await storeTraits(tx, linkTraits(fresh.concat(remarked)));
+  const traits = linkTraits(fresh.concat(remarked));
   await copyInto(tx, spans, fresh);
   await updateMarks(tx, remarked);
   for (const key of new Set([...old.keys(), ...current.keys()]))
     changes.push(...difference(old.get(key), current.get(key)));
-  return { fresh, changes };
+  return { fresh, changes, traits };
 }

@@ -5,7 +5,7 @@ import { addNew, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
 
-type TraitsRow = typeof spanTraits.$inferSelect;
+export type TraitsRow = typeof spanTraits.$inferSelect;
 
 const areAlike = (a: TraitsRow, b: SpanRow): boolean =>
   a.instance === b.instance &&

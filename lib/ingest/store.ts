@@ -1,6 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { markDeadlines, noteCallers } from '../callers/store-callers';
 import { storeSpans } from '../calls/store-spans';
+import { storeTraits } from '../calls/traits';
 import { addNew } from '../db/bulk';
 import { type Db, together } from '../db/database';
 import { lock } from '../db/locks';
@@ -113,7 +114,7 @@ export async function storeBatches(
     await db.transaction(async (tx) => {
       await tx.execute(BY_INDEX);
       await markDeadlines(tx, rows.spans);
-      const { fresh, changes } = await storeSpans(tx, rows.spans);
+      const { fresh, changes, traits } = await storeSpans(tx, rows.spans);
       // Everything below belongs to a server.
       await lock(
         tx,
@@ -133,6 +134,7 @@ export async function storeBatches(
         storeHeartbeats(tx, rows.beats).then(() => countReceived(tx, fresh)),
         addNew(tx, circuitChanges, rows.changes),
         addNew(tx, limitChanges, rows.limits),
+        storeTraits(tx, traits),
         books.sources.add(tx, [...sources.values()]),
       );
     });

@@ -1,4 +1,3 @@
-import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { RequestError, rootCause } from '../errors';
 import type { Upload } from '../http/read-limited';
 import { DEFAULT_ENVIRONMENT } from '../ingest/names';
@@ -12,6 +11,7 @@ import { decodeJson } from './decode-json';
 import { decodeProtobuf } from './decode-protobuf';
 import { readBody } from './read-body';
 import type { Decoded } from './span';
+import { nextTurn } from './turns';
 
 function encodingOf(upload: Upload): Encoding | undefined {
   const type = upload.header('content-type')?.split(';')[0]?.trim().toLowerCase();
@@ -42,10 +42,6 @@ function unreadable(error: RequestError, now: number): Batch {
 const OVERLOADED = new RequestError(429, 'too many spans are waiting to be stored');
 
 const LARGE_BYTES = 64 * 1024;
-let turns: Promise<unknown> = Promise.resolve();
-
-/** Large bodies are decoded one at a time, with a pause in which pages are answered and the database gets its next statement. */
-const nextTurn = (): Promise<unknown> => (turns = turns.then(() => setImmediate()).then(() => sleep(1)));
 
 /** Apart, so that neither the body nor its spans are kept while the batch waits. */
 async function readBatch(
