@@ -3,15 +3,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { cleanUp } from '../shim/test/support/harness';
 import { makeSite, memoryMb } from '../test/support/site';
 import { nearestRank } from '../test/support/spans';
+import { fill } from './support/history';
 import { encode, post, random, timed } from './support/traffic';
 
 const SENDERS = 200;
 const RATE = Number(process.env.RATE ?? 2_000);
 const MINUTES = Number(process.env.MINUTES ?? 5);
 const MEAN_BATCH = 3;
+// Alerts read the last half hour, so an empty one would make the first minutes too easy.
+const PAST = { servers: SENDERS, calls: 600_000, ms: 30 * 60_000 };
 
 async function measure(engine) {
   const dashboard = await (await makeSite(engine)).start();
+  await fill(dashboard.url, { ...PAST, from: Date.now() - PAST.ms, to: Date.now() });
   const start = Date.now();
   const end = start + MINUTES * 60_000;
   const minutes = Array.from({ length: MINUTES }, () => ({ calls: 0, refused: 0, visibleMs: [] }));
@@ -48,7 +52,7 @@ async function measure(engine) {
   }
   await Promise.all([probe(), ...Array.from({ length: SENDERS }, (_, at) => send(`server-${at}`))]);
   const { servers } = await dashboard.get('/api/v1/servers');
-  const stored = servers.reduce((sum, { name, calls }) => sum + (name === 'probe' ? 0 : calls), 0);
+  const stored = servers.reduce((sum, { name, calls }) => sum + (name === 'probe' ? 0 : calls), -PAST.calls);
   await dashboard.stop();
 
   console.log(

@@ -18,7 +18,8 @@ import { type Evidence, FRESH_MS, LEAST_WINDOW_CALLS, type LiveState, type Scope
 import { isOpen } from './detect/judge';
 import { isSuspect, SPIKE_RULES } from './detect/spikes';
 import { Habits } from './habits';
-import { readMinutes, readRecentSlices, seriesKey, windowStart } from './read-slices';
+import { readMinutes, seriesKey, windowStart } from './read-slices';
+import { RecentSlices } from './recent-slices';
 import { rulesFor, type RuleSetting, type ServerRules } from './rules';
 import { isFiring, readAlerts } from './store-alerts';
 
@@ -84,10 +85,12 @@ const isQuietAndTroubled = ({ slices }: Scope, now: number): boolean =>
 
 export class Gatherer {
   readonly #habits: Habits;
+  readonly #recent: RecentSlices;
   #thoroughAt = -Infinity;
 
   constructor(private readonly db: Db) {
     this.#habits = new Habits(db);
+    this.#recent = new RecentSlices(db);
   }
 
   async gather(settings: readonly RuleSetting[], now: number): Promise<Case[]> {
@@ -111,6 +114,7 @@ export class Gatherer {
         const hasNews = troubles.get(server.id)?.some(({ at }) => thorough || at > now - NEWS_MS);
         return alert || hasNews || looksWrong(live) || (thorough && rules.thresholds.length > 0);
       });
+    this.#recent.forgetUnused(now);
     if (active.length === 0) return [];
 
     const serverIds = active.map(({ server }) => server.id);
@@ -128,9 +132,8 @@ export class Gatherer {
           rules.thresholds.some((threshold) => watches(threshold, one)),
       ),
     );
-    const slices = await readRecentSlices(
-      db,
-      serverIds.map((serverId, at) => ({ serverId, seriesIds: chosen[at]!.map(({ id }) => id) })),
+    const slices = await this.#recent.read(
+      serverIds.map((serverId, at) => ({ serverId, series: chosen[at]! })),
       now,
     );
     const pastOf = await readPast(db, serverIds, now);

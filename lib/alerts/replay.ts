@@ -14,8 +14,7 @@ import { watches } from './detect/conditions';
 import { type Evidence, type Finding, LONGEST_WINDOW_MS, type Scope, type Slice } from './detect/evidence';
 import { headlineOf, isOpen, judge, spanOf } from './detect/judge';
 import { isSuspect, SPIKE_RULES } from './detect/spikes';
-import { discountsOf, readCuts } from './discounts';
-import { seriesKey, toSlices } from './read-slices';
+import { discounted, seriesKey, toSlices } from './read-slices';
 import { BUILT_IN_RULES, type RuleName, rulesFor, type RuleSetting, type ServerRules } from './rules';
 
 const WEEK_MS = 7 * DAY;
@@ -84,7 +83,7 @@ async function readHistories(
     }
     await breathe();
   }
-  const slices = toSlices(rows, discountsOf(await readCuts(db, [server.id], times.from)));
+  const slices = await discounted(db, toSlices(rows), [server.id], times.from);
   return scopes.map(({ id, kind, name, wait }) => ({
     kind,
     name,

@@ -4,6 +4,11 @@
  */
 export type Histogram = Map<number, number>;
 
+/** Counts to be added up: a histogram, or an encoding, in which a bin can come more than once. */
+export interface Bins {
+  forEach(visit: (count: number, bin: number) => unknown): void;
+}
+
 const BINS_PER_DECADE = 350;
 const SMALLEST_EXPONENT = -3;
 /** The bit of an encoded bin that makes its count negative. */
@@ -35,7 +40,7 @@ export function add(histogram: Histogram, bin: number, count: number): void {
 }
 
 /** Adds to `target`, and returns it. */
-export function merge(target: Histogram, source: Histogram): Histogram {
+export function merge(target: Histogram, source: Bins): Histogram {
   source.forEach((count, bin) => add(target, bin, count));
   return target;
 }
@@ -105,41 +110,51 @@ export function encode(histogram: Histogram): Uint8Array {
   return WRITTEN.slice(0, length);
 }
 
-/** Visits each bin once, shortest first. */
-function read(
-  bytes: Uint8Array,
-  from: number,
-  to: number,
-  visit: (bin: number, count: number) => unknown,
-): void {
-  let [first, last] = [TAKEN_OUT, -1];
-  for (let at = from; at < to;) {
-    const code = (bytes[at++]! << 8) | bytes[at++]!;
-    const bin = code & ~TAKEN_OUT;
-    let count = 0;
-    for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
-      byte = bytes[at++] ?? 0;
-      count += (byte & 0x7f) * scale;
+/** Read where it lies, in a fraction of a histogram's memory. */
+export class Encoded implements Bins {
+  constructor(
+    private readonly bytes: Uint8Array,
+    private readonly from = 0,
+    private readonly to = bytes.length,
+  ) {}
+
+  forEach(visit: (count: number, bin: number) => unknown): void {
+    const { bytes, to } = this;
+    for (let at = this.from; at < to;) {
+      const code = (bytes[at++]! << 8) | bytes[at++]!;
+      let count = 0;
+      for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
+        byte = bytes[at++] ?? 0;
+        count += (byte & 0x7f) * scale;
+      }
+      visit(code & TAKEN_OUT ? -count : count, code & ~TAKEN_OUT);
     }
-    COUNTS[bin]! += code & TAKEN_OUT ? -count : count;
+  }
+}
+
+/** Visits each bin once, shortest first. */
+function read(bytes: Uint8Array, visit: (bin: number, count: number) => unknown): void {
+  let [first, last] = [TAKEN_OUT, -1];
+  new Encoded(bytes).forEach((count, bin) => {
+    COUNTS[bin]! += count;
     if (bin < first) first = bin;
     if (bin > last) last = bin;
-  }
+  });
   for (let bin = first; bin <= last; bin++) {
     if (COUNTS[bin] !== 0) visit(bin, COUNTS[bin]!);
     COUNTS[bin] = 0;
   }
 }
 
-export function decode(bytes: Uint8Array, from = 0, to = bytes.length): Histogram {
+export function decode(bytes: Uint8Array): Histogram {
   const histogram: Histogram = new Map();
-  read(bytes, from, to, (bin, count) => histogram.set(bin, count));
+  read(bytes, (bin, count) => histogram.set(bin, count));
   return histogram;
 }
 
 /** The shortest encoding of the same counts. */
 export function compact(bytes: Uint8Array): Uint8Array {
   let length = 0;
-  read(bytes, 0, bytes.length, (bin, count) => (length = write(length, bin, count)));
+  read(bytes, (bin, count) => (length = write(length, bin, count)));
   return WRITTEN.slice(0, length);
 }

@@ -1,17 +1,16 @@
 /** Many small rollups, one by one. A series comes as one packed field, since a row costs more than all of its figures. */
-import { and, gte, lt, sql } from 'drizzle-orm';
+import { and, gte, lt, type SQL, sql } from 'drizzle-orm';
 import { OUTCOMES, type Outcome } from '../../shim/src/conventions';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type Range, TICK_MS } from '../time';
-import type { Grain } from './grains';
-import { decode } from './histogram';
-import { column } from './read';
-import type { Tally } from './tally';
+import { type Grain, TICKS } from './grains';
+import { type Bins, Encoded } from './histogram';
+import { ALL_TOOLS } from './tally';
 
 const HISTOGRAMS = ['finished', 'timedOut'] as const;
 
-export type Counts = Pick<Tally, Outcome | (typeof HISTOGRAMS)[number]>;
+export type Counts = Record<Outcome, number> & Record<(typeof HISTOGRAMS)[number], Bins>;
 
 export interface Rollup {
   serverId: number;
@@ -21,32 +20,60 @@ export interface Rollup {
   tally: Counts;
 }
 
-const PACKED = sql.join(
+const NONE = new Encoded(new Uint8Array());
+const TICK = `(date_part('epoch', bucket) * 1000 / ${TICK_MS})::int`;
+const PACKED = sql.raw(
   [
-    sql`int4send((date_part('epoch', bucket) * 1000 / ${sql.raw(String(TICK_MS))})::int)`,
-    ...OUTCOMES.map((key) => sql`int4send(${column(key)})`),
-    ...HISTOGRAMS.map((key) => sql`int4send(length(${column(key)})) || ${column(key)}`),
-  ],
-  sql` || `,
+    `int4send(${TICK})`,
+    ...OUTCOMES.map((key) => `int4send(${TICKS.table[key].name})`),
+    ...HISTOGRAMS.map((key) => TICKS.table[key].name).map((name) => `int4send(length(${name})) || ${name}`),
+  ].join(' || '),
 );
 
-export async function readEach(
+interface Query {
+  serverIds: readonly number[];
+  seriesIds: readonly number[];
+  range: Range;
+}
+
+const within = ({ table }: Grain, { serverIds, seriesIds, range }: Query): SQL | undefined =>
+  and(
+    isAmong(table.serverId, serverIds),
+    isAmong(table.seriesId, seriesIds),
+    gte(table.bucket, range.from),
+    lt(table.bucket, range.to),
+  );
+
+/** By server, and then by start: a number that changes whenever any tool's rollup does, since the server's own is written with it. */
+export async function readRevisions(
   db: Db,
-  { table, width }: Grain,
-  query: { serverIds: readonly number[]; seriesIds: readonly number[]; range: Range },
-): Promise<Rollup[]> {
-  const { serverId, seriesId, bucket } = table;
+  grain: Grain,
+  query: Omit<Query, 'seriesIds'>,
+): Promise<Map<number, Map<number, number>>> {
+  const rows = await db
+    .select({
+      serverId: grain.table.serverId,
+      pairs: sql<string>`string_agg(${sql.raw(TICK)}::text || ' ' || xmin::text, ' ')`,
+    })
+    .from(grain.table)
+    .where(within(grain, { ...query, seriesIds: [ALL_TOOLS] }))
+    .groupBy(grain.table.serverId);
+  return new Map(
+    rows.map(({ serverId, pairs }) => {
+      const [numbers, revisions] = [pairs.split(' ').map(Number), new Map<number, number>()];
+      for (let at = 0; at < numbers.length; at += 2) revisions.set(numbers[at]! * TICK_MS, numbers[at + 1]!);
+      return [serverId, revisions];
+    }),
+  );
+}
+
+export async function readEach(db: Db, grain: Grain, query: Query): Promise<Rollup[]> {
+  const { table, width } = grain;
+  const { serverId, seriesId } = table;
   const rows = await db
     .select({ serverId, seriesId, hex: sql<string>`encode(string_agg(${PACKED}, ''::bytea), 'hex')` })
     .from(table)
-    .where(
-      and(
-        isAmong(serverId, query.serverIds),
-        isAmong(seriesId, query.seriesIds),
-        gte(bucket, query.range.from),
-        lt(bucket, query.range.to),
-      ),
-    )
+    .where(within(grain, query))
     .groupBy(serverId, seriesId);
 
   const rollups: Rollup[] = [];
@@ -60,7 +87,7 @@ export async function readEach(
       for (const key of OUTCOMES) tally[key] = integer();
       for (const key of HISTOGRAMS) {
         const length = integer();
-        tally[key] = decode(bytes, offset, (offset += length));
+        tally[key] = length === 0 ? NONE : new Encoded(bytes, offset, (offset += length));
       }
       rollups.push({ serverId: row.serverId, seriesId: row.seriesId, at, width, tally });
     }

@@ -1,7 +1,7 @@
 /** What the detector is told. It reads nothing itself, so the replay and the simulation can tell it the same. */
 import { callsIn, timeoutsIn } from '../../calls/stats';
 import type { LiveState as FullLiveState } from '../../live/live-state';
-import type { Histogram } from '../../rollups/histogram';
+import type { Bins } from '../../rollups/histogram';
 import type { Counts } from '../../rollups/read-each';
 import { MINUTE } from '../../time';
 import type { RuleName, Severity } from '../rules';
@@ -25,24 +25,39 @@ export interface Slice {
   errors: number;
   timeouts: number;
   rejected: number;
+  disconnected: number;
+  lost: number;
   /** Timeouts, and calls that were disconnected, lost or refused. */
   bad: number;
-  finished: Histogram;
-  timedOut: Histogram;
+  finished: Bins;
+  timedOut: Bins;
 }
 
 export function sliceOf(from: number, width: number, tally: Counts): Slice {
-  const { ok, error: errors, rejected, finished, timedOut } = tally;
+  const { ok, error: errors, rejected, disconnected, lost, finished, timedOut } = tally;
   const timeouts = timeoutsIn(tally);
-  const bad = timeouts + tally.disconnected + tally.lost + rejected;
+  const bad = timeouts + disconnected + lost + rejected;
   const calls = callsIn(tally) - tally.caller_error - tally.cancelled;
-  return { from, to: from + width, calls, ok, errors, timeouts, rejected, bad, finished, timedOut };
+  return {
+    from,
+    to: from + width,
+    calls,
+    ok,
+    errors,
+    timeouts,
+    rejected,
+    disconnected,
+    lost,
+    bad,
+    finished,
+    timedOut,
+  };
 }
 
 /** `edge` is a bin, which is slow to work out. */
-export function countAbove(histogram: Histogram, edge: number): number {
+export function countAbove(bins: Bins, edge: number): number {
   let total = 0;
-  for (const bin of histogram.keys()) if (bin > edge) total += histogram.get(bin)!;
+  bins.forEach((count, bin) => bin > edge && (total += count));
   return total;
 }
 

@@ -1,0 +1,120 @@
+/** The last half hour of the series in question, kept between rounds so that each reads only what has changed. */
+import type { Db } from '../db/database';
+import { groupBy } from '../group-by';
+import { type Grain, MINUTES, TICKS } from '../rollups/grains';
+import { readEach, readRevisions } from '../rollups/read-each';
+import { ALL_TOOLS } from '../rollups/tally';
+import { floorTo, MINUTE, type Range, TICK_MS } from '../time';
+import { FRESH_MS, type Slice } from './detect/evidence';
+import { discounted, seriesKey, type Slices, toSlices, windowStart } from './read-slices';
+
+// Postgres looks up each of a query's series under each of its servers, and the embedded one does nothing else meanwhile.
+const SERVERS_A_QUERY = 10;
+const FORGET_AFTER_MS = MINUTE;
+
+export interface Wanted {
+  serverId: number;
+  series: readonly { id: number; kind: 'tool' | 'job' }[];
+}
+
+type Revisions = ReadonlyMap<number, number>;
+
+interface Known {
+  slices: readonly Slice[];
+  /** Its server's, from just before the slices were read. */
+  revisions: Revisions;
+  usedAt: number;
+}
+
+/** The start of the first rollup in the range that has come, gone or changed. */
+function firstChange(was: Revisions, is: Revisions, { from, to }: Range): number {
+  let first = to;
+  for (const revisions of [was, is])
+    for (const at of revisions.keys()) if (at >= from && at < first && was.get(at) !== is.get(at)) first = at;
+  return first;
+}
+
+class KeptGrain {
+  readonly #known = new Map<string, Known>();
+
+  constructor(
+    private readonly db: Db,
+    private readonly grain: Grain,
+  ) {}
+
+  forgetUnused(now: number): void {
+    for (const [key, { usedAt }] of this.#known) if (usedAt < now - FORGET_AFTER_MS) this.#known.delete(key);
+  }
+
+  async read(wanted: readonly Wanted[], range: Range, now: number): Promise<Slices> {
+    const slices: Slices = new Map();
+    const serverIds = wanted.map(({ serverId }) => serverId);
+    const revisionsOf = await readRevisions(this.db, this.grain, { serverIds, range });
+
+    for (let start = 0; start < wanted.length; start += SERVERS_A_QUERY) {
+      const needs = wanted.slice(start, start + SERVERS_A_QUERY).flatMap(({ serverId, series }) => {
+        const revisions = revisionsOf.get(serverId) ?? new Map<number, number>();
+        const changes = new Map<Revisions, number>();
+        return [{ id: ALL_TOOLS, kind: 'tool' }, ...series].map(({ id, kind }) => {
+          const key = seriesKey(serverId, id);
+          // Jobs are no part of their server's rollup, so it says nothing of theirs.
+          const known = kind === 'tool' ? this.#known.get(key) : undefined;
+          if (!known) return { serverId, id, key, revisions, kept: [], stale: range.from };
+          const stale = changes.get(known.revisions) ?? firstChange(known.revisions, revisions, range);
+          changes.set(known.revisions, stale);
+          return { serverId, id, key, revisions, kept: known.slices, stale };
+        });
+      });
+      // At most two queries: for the series that need it all, and for the rest.
+      const share = ({ stale }: { stale: number }): string =>
+        stale === range.from ? 'all' : stale === range.to ? 'none' : 'some';
+      for (const some of groupBy(needs, share).values()) {
+        const from = some.reduce((first, { stale }) => Math.min(first, stale), range.to);
+        const fresh = await this.#readFresh(some, { from, to: range.to });
+        for (const { key, revisions, kept } of some) {
+          const own = (fresh.get(key) ?? []).concat(
+            kept.filter((slice) => slice.from >= range.from && slice.from < from),
+          );
+          this.#known.set(key, { slices: own, revisions, usedAt: now });
+          slices.set(key, own);
+        }
+      }
+    }
+    return slices;
+  }
+
+  async #readFresh(series: readonly { serverId: number; id: number }[], range: Range): Promise<Slices> {
+    if (range.from >= range.to) return new Map();
+    const [serverIds, seriesIds] = [series.map(({ serverId }) => serverId), series.map(({ id }) => id)];
+    return toSlices(await readEach(this.db, this.grain, { serverIds, seriesIds, range }));
+  }
+}
+
+export class RecentSlices {
+  readonly #ticks: KeptGrain;
+  readonly #minutes: KeptGrain;
+
+  constructor(private readonly db: Db) {
+    this.#ticks = new KeptGrain(db, TICKS);
+    this.#minutes = new KeptGrain(db, MINUTES);
+  }
+
+  forgetUnused(now: number): void {
+    for (const grain of [this.#ticks, this.#minutes]) grain.forgetUnused(now);
+  }
+
+  /** By tick for two or three minutes, and by minute before that. Each server's own come too. */
+  async read(wanted: readonly Wanted[], now: number): Promise<Slices> {
+    const from = windowStart(now);
+    const ticksFrom = floorTo(now - FRESH_MS, MINUTE);
+    const ticks = await this.#ticks.read(wanted, { from: ticksFrom, to: now + TICK_MS }, now);
+    const minutes = await this.#minutes.read(wanted, { from, to: ticksFrom }, now);
+    const slices = new Map(Array.from(ticks, ([key, own]) => [key, own.concat(minutes.get(key) ?? [])]));
+    return discounted(
+      this.db,
+      slices,
+      wanted.map(({ serverId }) => serverId),
+      from,
+    );
+  }
+}
