@@ -47,11 +47,15 @@ console.table(
 );
 
 const endpoint = `http://127.0.0.1:${await freePort()}`;
-const [bare, shimmed] = ['none', 'shim'].map((tracing) =>
-  run({ sdk: 1, tracing, calls: 1_000_000, endpoint }),
-);
-const added = (when) => ({
-  'heap added, MB': Math.round(shimmed[when].heapMb - bare[when].heapMb),
-  'resident added, MB': Math.round(shimmed[when].rssMb - bare[when].rssMb),
+const runs = (tracing) =>
+  Array.from({ length: 3 }, () => run({ sdk: 1, tracing, calls: 1_000_000, endpoint }));
+const [bare, shimmed] = [runs('none'), runs('shim')];
+const added = (when, key) =>
+  Math.round(
+    Math.max(...shimmed.map((one) => one[when][key])) - Math.min(...bare.map((one) => one[when][key])),
+  );
+const worst = (when) => ({
+  'heap added, MB': added(when, 'heapMb'),
+  'peak resident added, MB': added(when, 'peakMb'),
 });
-console.table({ 'half a million calls': added('halfway'), 'a million calls': added('end') });
+console.table({ 'half a million calls': worst('halfway'), 'a million calls': worst('end') });

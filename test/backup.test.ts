@@ -1,4 +1,6 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync, readlinkSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { sql } from 'drizzle-orm';
@@ -100,6 +102,17 @@ test('an export goes where a link leads, and names a place that it cannot write 
       code: 1,
       stderr: expect.stringContaining(`tailwatch: cannot write ${file}: ${cause}`),
     });
+});
+
+test('an export goes through a named pipe, and leaves it in place', async () => {
+  const pipe = `${directory}/pipe`;
+  execFileSync('mkfifo', [pipe]);
+  const [bytes, { code }] = await Promise.all([
+    readFile(pipe),
+    run(['export', pipe, '--data', `${directory}/source`]),
+  ]);
+  expect([code, statSync(pipe).isFIFO()]).toEqual([0, true]);
+  expect(rowsOf(bytes)).toEqual(rowsOf(readFileSync(FILE)));
 });
 
 describe.each(ENGINES)('on %s', (engine) => {

@@ -4,7 +4,7 @@ import { listCalls } from '../lib/calls/list-calls';
 import { costInWords } from '../lib/calls/trace-words';
 import { chooseServers } from '../lib/fleet/find-server';
 import { search } from '../lib/fleet/search';
-import { HOUR } from '../lib/time';
+import { DAY, HOUR } from '../lib/time';
 import { id, many, span } from './support/spans';
 import { ENGINES, NOW, useStore } from './support/store';
 
@@ -100,6 +100,55 @@ describe.each(ENGINES)('single calls on %s', (engine) => {
       });
     }
     await expect(describeCall(store.db, "' or 1", undefined, NOW)).rejects.toMatchObject({ status: 404 });
+  });
+
+  test('in a trace of many calls, a resent span and a late caller still find their own', async () => {
+    const traceId = id(16);
+    const own = many(40, () => ({ end: NOW, traceId, parentSpanId: id(8) }));
+    await store.send(own);
+    await store.send([own[39], span({ end: NOW })]);
+    const by = { 'tailwatch.client.name': 'agent' };
+    const late = {
+      end: NOW - 5,
+      ms: 4,
+      traceId,
+      spanId: own[20].parentSpanId,
+      outcome: 'client_timeout',
+      with: by,
+    };
+    await store.send([caller(late)], 'agent');
+    expect((await list()).count).toBe(41);
+    expect((await list('client=agent')).calls).toMatchObject([
+      { id: `${traceId}-${own[20].spanId}`, outcome: 'client_timeout', durationMs: 4, instance: 'one' },
+    ]);
+  });
+
+  test('calls keep their own version, client, transport and instance, which are stored once a day', async () => {
+    const traits = (client, transport) => ({
+      'tailwatch.client.name': client,
+      'tailwatch.transport': transport,
+    });
+    const mixed = many(30, (at) => ({
+      end: NOW - (at % 2) * DAY,
+      with: traits(['a', 'a", "b', undefined][at % 3], 'http'),
+    }));
+    await store.send(mixed, 'docs', { 'service.version': '1' });
+    await store.send(many(2, { end: NOW, with: traits('a', 'http') }), 'docs', { 'service.version': '1' });
+    await store.send([span({ end: NOW, with: traits('a', 'stdio') })], 'docs', {
+      'service.instance.id': 'two',
+    });
+    const seen = {};
+    for (const { version, client, transport, instance } of (await list('range=7d')).calls) {
+      const key = `${version} ${client} ${transport} ${instance}`;
+      seen[key] = (seen[key] ?? 0) + 1;
+    }
+    expect(seen).toEqual({
+      '1 a http one': 12,
+      '1 a", "b http one': 10,
+      '1 null http one': 10,
+      'null a stdio two': 1,
+    });
+    expect(await store.rows('select 1 from span_traits')).toHaveLength(7);
   });
 
   test("a trace shows one slow server's cost to a plan", async () => {

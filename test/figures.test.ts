@@ -220,6 +220,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       await applyRetention(store.db, store.now);
       const tables = ['minute_rollups', 'spans', 'hour_rollups', 'day_rollups'];
       const rows = await Promise.all(tables.map((table) => store.rows(`select 1 from ${table}`)));
+      expect(await store.rows('select 1 from span_traits')).toEqual(rows[1]);
       return [
         tables.filter((_, at) => rows[at].length > 0).length,
         (await store.fleet(`from=${iso(NOW - MINUTE)}`)).servers[0]?.calls,

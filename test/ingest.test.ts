@@ -3,9 +3,10 @@ import { gzipSync } from 'node:zlib';
 import { ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import protobuf from 'protobufjs';
 import { describe, expect, test } from 'vitest';
+import { rootCause } from '../lib/errors';
 import { LIMITS } from '../lib/limits';
 import { DAY, HOUR, MINUTE } from '../lib/time';
-import { attributes, group, id, many, request, span } from './support/spans';
+import { attributes, group, id, many, request, span, heartbeat } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 
 const end = NOW - 1_000;
@@ -207,6 +208,24 @@ describe.each(ENGINES)('on %s', (engine) => {
     for (const range of ['1h', '24h', '90d']) {
       expect(occurred(await store.server('docs', `range=${range}`))).toEqual({ ok: 150, client_timeout: 50 });
     }
+  });
+
+  test('a statement that fails among those sent together leaves nothing of its transaction', async () => {
+    await store.send([heartbeat({ end: store.now, sequence: 1 }), span({ end: store.now, outcome: 'ok' })]);
+    const before = await store.dump();
+    const body = JSON.stringify(
+      request([
+        heartbeat({ end: store.now, sequence: 2 }),
+        ...many(600, (at) => ({ end: store.now, ms: at })),
+      ]),
+    );
+    await store.rows('alter table totals add constraint few check (value < 99)');
+    const { status } = await store
+      .post(body)
+      .finally(() => store.rows('alter table totals drop constraint few'));
+    expect(status).toBe(503);
+    expect(rootCause(store.errors[0])).toContain('"few"');
+    expect(await store.dump()).toBe(before);
   });
 
   test('a database fault is a 503 that exporters retry, and the retry counts once', async () => {

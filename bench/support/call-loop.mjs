@@ -89,8 +89,8 @@ async function callMany(count) {
 }
 const memory = () => {
   globalThis.gc();
-  const { heapUsed, external, rss } = process.memoryUsage();
-  return { heapMb: (heapUsed + external) / 2 ** 20, rssMb: rss / 2 ** 20 };
+  const { heapUsed, external } = process.memoryUsage();
+  return { heapMb: (heapUsed + external) / 2 ** 20, peakMb: process.resourceUsage().maxRSS / 1_024 };
 };
 
 await ask('initialize', {

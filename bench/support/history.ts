@@ -29,9 +29,10 @@ export async function medianMs(work, runs = 9) {
   return Math.round(nearestRank(times, 50));
 }
 
-/** Indexes included. */
+/** Indexes included, and for spans their traits. */
 export async function sizeOf(sql, table) {
   const [{ rows, bytes }] = await sql`select (select count(*) from ${sql(table)})::float8 as rows,
-    (select sum(pg_total_relation_size(relid)) from pg_partition_tree(${table}::text::regclass))::float8 as bytes`;
+    (select sum(pg_total_relation_size(relid)) from pg_partition_tree(${table}::text::regclass))::float8
+    + ${Number(table === 'spans')} * pg_total_relation_size('span_traits') as bytes`;
   return { rows, MB: Math.round(bytes / 2 ** 20), 'bytes a row': Math.round(bytes / rows) };
 }
