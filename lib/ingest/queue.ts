@@ -66,13 +66,14 @@ export class Ingest {
     this.#heldBytes -= bytes;
   }
 
-  submit(batch: Batch): Promise<Receipt> {
+  /** `since`: when its request had arrived, which for a large one is before its turn to be decoded. */
+  submit(batch: Batch, since = this.now()): Promise<Receipt> {
     return new Promise((settle) => {
-      const waiting = { batch, since: this.now(), settle };
+      const waiting = { batch, since, settle };
       if (this.#queuedSpans + sizeOf(batch) > LIMITS.queuedSpans)
         return this.#refuse([waiting], 'overloaded');
       this.#queuedSpans += sizeOf(batch);
-      this.#waiting.push(waiting);
+      this.#waiting.splice(this.#waiting.findLastIndex((other) => other.since <= since) + 1, 0, waiting);
       this.#working ??= this.#work();
     });
   }

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
 import { beforeEach, expect, test } from 'vitest';
 import { postTo } from '../../test/support/post';
-import { request, span } from '../../test/support/spans';
+import { many, request, span } from '../../test/support/spans';
 import { Ingest } from '../ingest/queue';
 import { LIMITS } from '../limits';
 
@@ -18,13 +18,11 @@ const nested = (field, bytes) =>
     .finish();
 
 // None of these requests may get as far as a database.
+const stalledIngest = (now) =>
+  new Ingest({ ingestDb: { execute: () => new Promise(() => {}) }, ping: async () => {} }, now, () => {});
 let stalled;
 beforeEach(() => {
-  stalled = new Ingest(
-    { ingestDb: { execute: () => new Promise(() => {}) }, ping: async () => {} },
-    Date.now,
-    () => {},
-  );
+  stalled = stalledIngest(Date.now);
 });
 
 const post = (body, headers) => postTo(stalled, body, headers, Date.now);
@@ -94,4 +92,22 @@ test('a full queue sheds load with a 429', async () => {
   void stalled.submit({ signals: [], sources: [], rejections: Array.from({ length: LIMITS.queuedSpans }) });
   const response = await post(JSON.stringify(request([span({ end: Date.now() })])));
   expect([response.status, response.headers.get('retry-after')]).toEqual([429, '1']);
+});
+
+test('the wait for a turn to be decoded counts as lag, also behind a later request', async () => {
+  let now = Date.now();
+  const ingest = stalledIngest(() => now);
+  const send = (count, clock) =>
+    void postTo(ingest, JSON.stringify(request(many(count, { end: now }))), {}, clock);
+  send(1, () => now);
+  await expect.poll(() => ingest.lag).toEqual({ queuedSpans: 1, worstMs: null });
+  const arrival = now;
+  now += 5_000;
+  send(1, () => now);
+  await expect.poll(() => ingest.lag).toEqual({ queuedSpans: 2, worstMs: 0 });
+
+  const readings = [arrival];
+  send(500, () => readings.shift() ?? now);
+  await expect.poll(() => ingest.lag).toEqual({ queuedSpans: 502, worstMs: 5_000 });
+  expect(ingest.isBehind).toBe(true);
 });

@@ -49,11 +49,12 @@ async function readBatch(
   encoding: Encoding,
   hold: (bytes: number) => void,
   now: () => number,
-): Promise<Batch | undefined> {
+): Promise<{ batch: Batch; since: number } | undefined> {
   const body = await readBody(upload, hold);
+  const since = now();
   if (body.length > LARGE_BYTES) await nextTurn();
   const spans = decode(body, encoding);
-  return spans.length > 0 ? readSpans(spans, now()) : undefined;
+  return spans.length > 0 ? { batch: readSpans(spans, now()), since } : undefined;
 }
 
 /** `POST /v1/traces`. 200 means committed. */
@@ -67,9 +68,9 @@ export async function receiveTraces(upload: Upload, ingest: Ingest, now: () => n
   try {
     if (!encoding)
       throw new RequestError(415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
-    const batch = await readBatch(upload, encoding, hold, now);
-    if (!batch) return success(encoding, 0, '');
-    const receipt = await ingest.submit(batch);
+    const read = await readBatch(upload, encoding, hold, now);
+    if (!read) return success(encoding, 0, '');
+    const receipt = await ingest.submit(read.batch, read.since);
     if (receipt.state === 'overloaded') throw OVERLOADED;
     if (receipt.state === 'failed') return failure(encoding, 503, 'the database is unavailable');
     return success(encoding, receipt.rejections.length, summarise(receipt.rejections));

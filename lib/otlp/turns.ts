@@ -3,11 +3,13 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 
 // A process that is never idle must still take large bodies.
 const MOST_PAUSES = 5;
+// Past this there is a backlog, which pauses would lengthen.
+const PATIENCE_MS = 1_000;
 
 let turns = Promise.resolve();
 
-async function lull(): Promise<void> {
-  for (let pauses = 0; pauses < MOST_PAUSES; pauses++) {
+async function lull(until: number): Promise<void> {
+  for (let pauses = 0; pauses < MOST_PAUSES && performance.now() < until; pauses++) {
     const before = performance.eventLoopUtilization();
     await sleep(1);
     const { active, idle } = performance.eventLoopUtilization(before);
@@ -16,4 +18,7 @@ async function lull(): Promise<void> {
 }
 
 /** Large bodies are decoded one at a time, in lulls, so that they fill the database's long statements and delay neither its short ones nor pages. */
-export const nextTurn = (): Promise<void> => (turns = turns.then(() => setImmediate()).then(lull));
+export function nextTurn(): Promise<void> {
+  const until = performance.now() + PATIENCE_MS;
+  return (turns = turns.then(() => setImmediate()).then(() => lull(until)));
+}
