@@ -421,6 +421,7 @@ CREATE INDEX "jobs_by_end" ON "jobs" USING btree ("ended_at");--> statement-brea
 CREATE INDEX "jobs_by_kind" ON "jobs" USING btree ("series_id","ended_at");--> statement-breakpoint
 CREATE INDEX "circuit_changes_by_time" ON "circuit_changes" USING btree ("server_id","at");--> statement-breakpoint
 CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id") WHERE phase not in ('stopped', 'crashed');--> statement-breakpoint
+CREATE INDEX "span_traits_by_day" ON "span_traits" USING btree ("day");--> statement-breakpoint
 CREATE INDEX "spans_by_parent" ON "spans" USING btree ("parent_id") WHERE parent_id is not null;--> statement-breakpoint
 CREATE INDEX "calls_by_time" ON "spans" USING btree ("server_id",coalesce(call_at, ended_at)) WHERE call_outcome is not null;--> statement-breakpoint
 CREATE INDEX "calls_not_ok" ON "spans" USING btree ("server_id",coalesce(call_at, ended_at)) WHERE call_outcome <> 'ok';--> statement-breakpoint

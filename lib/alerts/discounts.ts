@@ -57,23 +57,18 @@ export async function readCuts(db: Db, serverIds: readonly number[], from: numbe
   const deadlines = sql.raw(`array[${USUAL_DEADLINES.join()}]`);
   const isInferredTimeout = sql`(${spans.atDeadline} or ${spans.unexplained} and exists (
     select from unnest(${deadlines}) as deadline where ${spans.durationMs} between deadline - 500 and deadline + 100))`;
-  const calls = db
+  // Counted before the joins, or Citus would send their tables to every worker.
+  const cuts = db
     .select({
-      serverId: sql<number>`${spans.serverId}`,
-      seriesId: sql<number>`${spans.seriesId}`,
-      lost: sql<boolean>`${spans.outcome} = 'lost'`,
-      at: sql<number>`floor(date_part('epoch', ${spans.endedAt}) * 10) * 100`,
-      instance: spanTraits.instance,
-      harmless: sql<boolean>`${spans.wait} or (${spans.outcome} = 'disconnected' and ${spanTraits.transport} is not distinct from 'stdio')`,
-      count,
-      stoppedAt,
+      serverId: spans.serverId,
+      seriesId: spans.seriesId,
+      outcome: spans.outcome,
+      at: sql<number>`floor(date_part('epoch', ${spans.endedAt}) * 10) * 100`.as('cut_at'),
+      traitsId: spans.traitsId,
+      wait: spans.wait,
+      count: count.as('cut_count'),
     })
     .from(spans)
-    .innerJoin(spanTraits, eq(spanTraits.id, spans.traitsId))
-    .leftJoin(
-      instances,
-      and(eq(instances.serverId, spans.serverId), eq(instances.instance, spanTraits.instance)),
-    )
     .where(
       and(
         sql`${spans.outcome} in ('disconnected', 'lost')`,
@@ -84,6 +79,25 @@ export async function readCuts(db: Db, serverIds: readonly number[], from: numbe
         eq(spans.toolCall, true),
         sql`not (${isInferredTimeout})`,
       ),
+    )
+    .groupBy(sql`1, 2, 3, 4, 5, 6`)
+    .as('cuts');
+  const calls = db
+    .select({
+      serverId: sql<number>`${cuts.serverId}`,
+      seriesId: sql<number>`${cuts.seriesId}`,
+      lost: sql<boolean>`${cuts.outcome} = 'lost'`,
+      at: cuts.at,
+      instance: spanTraits.instance,
+      harmless: sql<boolean>`${cuts.wait} or (${cuts.outcome} = 'disconnected' and ${spanTraits.transport} is not distinct from 'stdio')`,
+      count: sql<number>`sum(${cuts.count})::int`,
+      stoppedAt,
+    })
+    .from(cuts)
+    .leftJoin(spanTraits, eq(spanTraits.id, cuts.traitsId))
+    .leftJoin(
+      instances,
+      and(eq(instances.serverId, cuts.serverId), eq(instances.instance, spanTraits.instance)),
     )
     .groupBy(sql`1, 2, 3, 4, 5, 6`);
   const lostJobs = db

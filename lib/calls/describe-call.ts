@@ -8,7 +8,6 @@ import { DAY, iso } from '../time';
 import { type CallSummary, summarise } from './list-calls';
 import { readPartners } from './partners';
 import { chainsOf, rowKey } from './resolve';
-
 import { startOf } from './trace-words';
 
 const MOST_OF_TRACE = 100;

@@ -14,8 +14,10 @@ export interface CallFilter extends Partial<Record<Trait | 'tool' | 'method' | '
   maxMs?: number;
 }
 
-export const traitsWhere = (condition: SQL): SQL =>
-  sql`${spans.traitsId} in (select id from ${spanTraits} where ${condition})`;
+const firstDayOf = ({ from }: Range): number => floorTo(Math.max(0, from - HOUR), DAY);
+
+export const traitsWhere = (range: Range, condition: SQL): SQL =>
+  sql`${spans.traitsId} in (select id from ${spanTraits} where ${gte(spanTraits.day, firstDayOf(range))} and ${condition})`;
 
 export const endedIn = ({ from, to }: Range): SQL =>
   sql`${CALL_AT} >= ${iso(from)}::timestamptz and ${CALL_AT} < ${iso(to)}::timestamptz`;
@@ -29,7 +31,7 @@ export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
     sql`${spans.callOutcome} is not null`,
     outcome && !outcome.includes('ok') ? sql`${spans.callOutcome} <> 'ok'` : undefined,
     endedIn(range),
-    gte(spans.day, floorTo(Math.max(0, range.from - HOUR), DAY)),
+    gte(spans.day, firstDayOf(range)),
     eq(spans.toolCall, method === undefined),
     name === undefined
       ? undefined
@@ -43,7 +45,7 @@ export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
     ...TRAITS.map((trait) =>
       filter[trait] === undefined
         ? undefined
-        : traitsWhere(sql`lower(${spanTraits[trait]}) = lower(${filter[trait]}::text)`),
+        : traitsWhere(range, sql`lower(${spanTraits[trait]}) = lower(${filter[trait]}::text)`),
     ),
   )!;
 }

@@ -13,12 +13,14 @@ const SKIMMED_A_ROW = 2;
 
 type Link = { traceId: string; id: string };
 
+// With an upper bound too, Postgres takes a new partition for almost empty, and compares each of its rows with each link.
+function since(rows: readonly StoredSpan[]): SQL {
+  const earliest = rows.reduce((start, row) => Math.min(start, row.endedAt - row.durationMs), Infinity);
+  return gte(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY));
+}
+
 /** Drops the rows whose trace is new, as most are. One sorted pass over the index costs a fraction of following each id. */
-async function inKnownTraces(
-  db: Db,
-  recent: SQL,
-  rows: readonly StoredSpan[],
-): Promise<readonly StoredSpan[]> {
+export async function inKnownTraces(db: Db, rows: readonly StoredSpan[]): Promise<readonly StoredSpan[]> {
   const traces = `{${rows.map(({ traceId }) => traceId).join()}}`;
   // Subqueries, so that the planner does not read each id, nor each partition sort them again.
   const sorted = sql`array(select unnest((select ${traces}::text)::uuid[]) order by 1)`;
@@ -26,7 +28,7 @@ async function inKnownTraces(
   const found = await db
     .select({ traceId: spans.traceId })
     .from(spans)
-    .where(and(sql`${spans.traceId} = any(${sorted})`, recent))
+    .where(and(sql`${spans.traceId} = any(${sorted})`, since(rows)))
     .limit(limit);
   const known = new Set(found.map(({ traceId }) => traceId));
   return found.length < limit ? rows.filter(({ traceId }) => known.has(traceId)) : rows;
@@ -48,12 +50,9 @@ function find(db: Db, column: PgColumn, recent: SQL, links: Link[]): Promise<Sto
 /** It follows ids, since one trace can be vast. */
 export async function readPartners(db: Db, rows: readonly StoredSpan[]): Promise<Map<string, SpanRow>> {
   if (rows.length === 0) return new Map();
-  const earliest = rows.reduce((start, row) => Math.min(start, row.endedAt - row.durationMs), Infinity);
-  // With an upper bound too, Postgres takes a new partition for almost empty, and compares each of its rows with each link.
-  const recent = gte(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY));
-
+  const recent = since(rows);
   const partners = new Map<string, StoredSpan>();
-  for (let frontier = await inKnownTraces(db, recent, rows); frontier.length > 0;) {
+  for (let frontier = rows; frontier.length > 0;) {
     const [ids, callers]: [Link[], Link[]] = [[], []];
     for (const row of frontier) {
       const { traceId, spanId, parentId } = row;

@@ -3,7 +3,7 @@ import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import { type SpanRow, spans } from '../db/schema';
 import { mark, updateMarks } from './mark-calls';
-import { readPartners } from './partners';
+import { inKnownTraces, readPartners } from './partners';
 import { type Call, keyOf, resolveAlone, resolveCalls } from './resolve';
 import { linkTraits, type TraitsRow } from './traits';
 
@@ -35,7 +35,7 @@ export async function storeSpans(
     'trace',
     rows.map((row) => Number.parseInt(row.traceId.slice(-4), 16)),
   );
-  const before = await readPartners(tx, rows);
+  const before = await readPartners(tx, await inKnownTraces(tx, rows));
   const stored = [...before.values()];
   // Most rows are the only ones of their trace, and so need no keys and no chains.
   const isShared = new Map(stored.map(({ traceId }) => [traceId, true]));

@@ -150,15 +150,19 @@ export const CALL_AT = sql`coalesce(${spans.callAt}, ${spans.endedAt})`;
 export const CALL_MS = sql`coalesce(${spans.callMs}, ${spans.durationMs})`;
 
 /** Texts that would be a third of a span's row, and that a process repeats all day. They expire with that day's spans. */
-export const spanTraits = pgTable('span_traits', {
-  /** A hash of the rest. */
-  id: spanId('id').primaryKey(),
-  day: utcDay('day').notNull(),
-  version: text('version'),
-  client: text('client'),
-  transport: text('transport'),
-  instance: text('instance'),
-});
+export const spanTraits = pgTable(
+  'span_traits',
+  {
+    /** A hash of the rest. */
+    id: spanId('id').primaryKey(),
+    day: utcDay('day').notNull(),
+    version: text('version'),
+    client: text('client'),
+    transport: text('transport'),
+    instance: text('instance'),
+  },
+  (table) => [index('span_traits_by_day').on(table.day)],
+);
 
 export type StoredSpan = typeof spans.$inferSelect;
 export type SpanRow = StoredSpan & Omit<typeof spanTraits.$inferSelect, 'id'>;

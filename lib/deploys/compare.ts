@@ -92,7 +92,11 @@ export async function compareVersions(
     .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool')))
     .orderBy(series.name);
   const tallyOf = (run: Run, range: Range): Promise<Map<number, Tally>> =>
-    tallyCalls(db, server.id, and(callsWhere(range), traitsWhere(eq(spanTraits.version, run.version)))!);
+    tallyCalls(
+      db,
+      server.id,
+      and(callsWhere(range), traitsWhere(range, eq(spanTraits.version, run.version)))!,
+    );
   const candidateRange = lastDayOf(candidate);
   const overlaps =
     base.from < candidateRange.from &&

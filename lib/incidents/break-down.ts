@@ -73,7 +73,7 @@ export async function breakDown(
     })
     .from(counts)
     .innerJoin(series, eq(series.id, counts.seriesId))
-    .innerJoin(spanTraits, eq(spanTraits.id, counts.traitsId));
+    .leftJoin(spanTraits, eq(spanTraits.id, counts.traitsId));
   const groups = [...rows, ...stuck.map((call) => ({ ...call, calls: 1, bad: 1 }))];
   const partsBy = (keyOf: (group: (typeof groups)[number]) => string | null): Part[] => {
     const parts = new Map<string | null, Part>();

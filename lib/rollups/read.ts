@@ -27,7 +27,7 @@ export interface TallyRow {
   tally: Tally;
 }
 
-export const column = (key: keyof Tally): SQL => sql`${sql.identifier(minuteRollups[key].name)}`;
+const column = (key: keyof Tally): SQL => sql`${sql.identifier(minuteRollups[key].name)}`;
 
 /** The rollups that make up a range, as a table expression, or `undefined` if there can be none. */
 function rollupsFor({ range, serverIds, seriesIds, step }: TallyQuery): SQL | undefined {
