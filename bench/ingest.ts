@@ -11,7 +11,7 @@ import { encode, postAll, timed } from './support/traffic';
 
 const BATCH = 512;
 const SENDERS = 16;
-const ROUNDS = Number(process.env.ROUNDS ?? 3);
+const ROUNDS = Number(process.env.ROUNDS ?? 5);
 const COPIES = 3;
 const BATCHES = { warmUp: 40, timed: 400 };
 
