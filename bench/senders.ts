@@ -10,8 +10,8 @@ const SENDERS = 200;
 const RATE = Number(process.env.RATE ?? 2_000);
 const MINUTES = Number(process.env.MINUTES ?? 5);
 const MEAN_BATCH = 3;
-// Alerts read the last half hour, so an empty one would make the first minutes too easy.
-const PAST = { servers: SENDERS, calls: 600_000, ms: 30 * 60_000 };
+// The fleet's answer and alerts read up to an hour, and cost more while that fills, so it starts full.
+const PAST = { servers: SENDERS, calls: Math.ceil((RATE * 3_600) / 100_000) * 100_000, ms: 3_600_000 };
 
 async function measure(engine) {
   const dashboard = await (await makeSite(engine)).start();
@@ -51,7 +51,7 @@ async function measure(engine) {
     }
   }
   await Promise.all([probe(), ...Array.from({ length: SENDERS }, (_, at) => send(`server-${at}`))]);
-  const { servers } = await dashboard.get('/api/v1/servers');
+  const { servers } = await dashboard.get('/api/v1/servers?range=24h');
   const stored = servers.reduce((sum, { name, calls }) => sum + (name === 'probe' ? 0 : calls), -PAST.calls);
   await dashboard.stop();
 
