@@ -11,6 +11,7 @@ const RATE = Number(process.env.RATE ?? 2_000);
 const MINUTES = Number(process.env.MINUTES ?? 5);
 const MEAN_BATCH = 3;
 // The fleet's answer and alerts read up to an hour, and cost more while that fills, so it starts full.
+// Rounded up to whole batches for every server.
 const PAST = { servers: SENDERS, calls: Math.ceil((RATE * 3_600) / 100_000) * 100_000, ms: 3_600_000 };
 
 async function measure(engine) {
