@@ -1,7 +1,8 @@
 import { ATTR, CALLER_ERROR_CODES, OUTCOMES, type Outcome } from '../../shim/src/conventions';
 import { scrub } from '../../shim/src/scrub';
 import { type OtlpSpan, STATUS_ERROR } from '../otlp/span';
-import type { Reading } from './dialects';
+import type { Fault, Reading } from './dialects';
+import { foreignError } from './foreign-error';
 import { oneOf, text } from './values';
 
 export interface Classification {
@@ -20,23 +21,23 @@ const TIMEOUT_TYPE = /(?:^|\.)Timeout(?:Exception|Error)$/;
 // These languages cancel in the same way for a deadline as for a user.
 const CANCEL_TYPE = /(?:^|\.)(?:OperationCanceledException|TaskCanceledException|CancelledError)$/;
 
-function faultOf(
-  { attributes, events, statusMessage }: OtlpSpan,
-  { dialect }: Reading,
-): { type: string; message: string } {
+function faultOf({ attributes, events, statusMessage }: OtlpSpan, { dialect }: Reading): Fault {
   const type = text(attributes, ATTR.errorType).trim();
   const exception = events.find((event) => event.name === 'exception')?.attributes;
-  if (exception)
-    return { type: type || text(exception, 'exception.type'), message: text(exception, 'exception.message') };
+  if (exception) {
+    const thrown = text(exception, 'exception.type');
+    return { type: type || thrown, thrown, message: text(exception, 'exception.message') };
+  }
   const mayBeResult = dialect.statusIsResult || (type === 'tool_error' && !attributes.has(ATTR.outcome));
-  return { type, message: mayBeResult ? '' : statusMessage };
+  return { type, thrown: '', message: mayBeResult ? '' : statusMessage };
 }
 
 function outcomeOf(
   span: OtlpSpan,
-  isClient: boolean,
-  fault: { type: string; message: string },
+  { side, dialect }: Reading,
+  fault: Fault,
 ): [Outcome, unexplained?: boolean] {
+  const isClient = side === 'client';
   const { attributes, statusCode } = span;
   const stated = oneOf(attributes, ATTR.outcome, OUTCOMES);
   if (stated) return [stated, attributes.get(ATTR.unexplained) === true];
@@ -44,7 +45,7 @@ function outcomeOf(
   const errorType = text(attributes, ATTR.errorType).trim().toLowerCase();
   const code = Number(text(attributes, ATTR.rpcCode) || errorType || fault.type);
   // The conventions leave a server span's status unset when the caller is at fault.
-  if (CALLER_ERROR_CODES.has(code)) return ['caller_error'];
+  if (CALLER_ERROR_CODES.has(code) || dialect.blamesCaller?.(fault)) return ['caller_error'];
   if (errorType === '' && statusCode !== STATUS_ERROR && !(code < 0)) return ['ok'];
 
   const message = fault.message.slice(0, 200);
@@ -61,6 +62,10 @@ function outcomeOf(
 /** How a request ended, as far as this one span can tell. Names of spans play no part. */
 export function classify(span: OtlpSpan, reading: Reading): Classification {
   const fault = faultOf(span, reading);
-  const [outcome, unexplained = false] = outcomeOf(span, reading.side === 'client', fault);
-  return { outcome, unexplained, error: outcome === 'ok' ? null : scrub(fault.message) || null };
+  const [outcome, unexplained = false] = outcomeOf(span, reading, fault);
+  if (outcome === 'ok') return { outcome, unexplained, error: null };
+  const error = reading.dialect.hidesArguments
+    ? scrub(fault.message)
+    : foreignError(fault.thrown, fault.message);
+  return { outcome, unexplained, error: error || null };
 }

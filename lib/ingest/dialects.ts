@@ -6,6 +6,15 @@ import { text } from './values';
 
 type Read = (span: OtlpSpan) => string | undefined;
 
+/** What a span says of its failure. */
+export interface Fault {
+  /** Its `error.type`, else the class of its exception. */
+  type: string;
+  /** The class of its exception. */
+  thrown: string;
+  message: string;
+}
+
 export interface Dialect {
   name: string;
   fits: (span: OtlpSpan) => boolean;
@@ -20,6 +29,12 @@ export interface Dialect {
   blind?: boolean;
   /** Its status message can be the text of the tool's result. */
   statusIsResult?: boolean;
+  /** It has taken the call's arguments out of its error text. */
+  hidesArguments?: boolean;
+  /** Whether an exception is its way to refuse bad arguments or an unknown tool. */
+  blamesCaller?: (fault: Fault) => boolean;
+  /** Whether the span shows that its tool exists. */
+  registered?: (span: OtlpSpan) => boolean;
 }
 
 const attribute =
@@ -35,8 +50,20 @@ const FASTMCP_KEY = 'fastmcp.component.key';
 const PYTHON_SEND = `MCP send ${TOOL_CALL} `;
 
 export const DIALECTS: readonly Dialect[] = [
-  { name: 'Tailwatch wrapper', fits: has(ATTR.proxy), server: attribute(ATTR.serverName), layer: 'proxy' },
-  { name: 'Tailwatch shim', fits: has(ATTR.serverName), server: attribute(ATTR.serverName), layer: 'shim' },
+  {
+    name: 'Tailwatch wrapper',
+    fits: has(ATTR.proxy),
+    server: attribute(ATTR.serverName),
+    layer: 'proxy',
+    hidesArguments: true,
+  },
+  {
+    name: 'Tailwatch shim',
+    fits: has(ATTR.serverName),
+    server: attribute(ATTR.serverName),
+    layer: 'shim',
+    hidesArguments: true,
+  },
   {
     name: 'FastMCP',
     fits: (span) => has(FASTMCP_KEY)(span) || has('fastmcp.server.name')(span),
@@ -47,6 +74,12 @@ export const DIALECTS: readonly Dialect[] = [
     server: attribute('fastmcp.server.name'),
     layer: 'inner',
     blind: true,
+    // A model that fails within the handler is named for its class, and is the server's fault.
+    blamesCaller: ({ thrown, message }) =>
+      (thrown.endsWith('ValidationError') && /^\d+ validation errors? for call\[/.test(message)) ||
+      (thrown.endsWith('NotFoundError') && message.startsWith('Unknown tool: ')),
+    // The key gains its prefix once the tool has been found.
+    registered: ({ attributes }) => /^tool:.*@/s.test(text(attributes, FASTMCP_KEY)),
   },
   {
     name: 'Traceloop',

@@ -3,6 +3,7 @@ import type { SpanDetails, SpanRow } from '../db/schema';
 import type { OtlpSpan } from '../otlp/span';
 import { classify } from './classify';
 import type { Reading } from './dialects';
+import { errorTypeOf } from './foreign-error';
 import { cleanName, OTHER, unnamedServer } from './names';
 import { readJob, readProgress } from './read-job';
 import { originOf, type Timing, timingOf } from './read-origin';
@@ -15,9 +16,10 @@ const TRANSPORTS = new Map([
   ['quic', 'http'],
 ]);
 
-function subjectOf({ attributes }: OtlpSpan, reading: Reading): Subject {
+function subjectOf(span: OtlpSpan, reading: Reading): Subject {
+  const { attributes } = span;
   const method = cleanName(reading.method) || OTHER;
-  const registered = attributes.get(ATTR.registered) === true;
+  const registered = reading.dialect.registered?.(span) ?? attributes.get(ATTR.registered) === true;
   if (attributes.get(ATTR.role) === ROLE.inputRequired)
     return { kind: 'method', name: `${method} (input required)`, registered };
   if (method !== TOOL_CALL) return { kind: 'method', name: method === '_OTHER' ? OTHER : method, registered };
@@ -43,7 +45,7 @@ function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | nu
     requestId: prose(attributes, ATTR.requestId, 100),
     protocolVersion: label(attributes, ATTR.protocolVersion),
     clientVersion: clientName(attributes, ATTR.clientVersion),
-    errorType: prose(attributes, ATTR.errorType, 100),
+    errorType: errorTypeOf(text(attributes, ATTR.errorType).trim()) || null,
     upstreamStatus: count(attributes, ATTR.upstreamStatus) || null,
     progressCount: count(attributes, ATTR.progressCount) || null,
     progress,
