@@ -25,7 +25,7 @@ export function startAlerting(
     beatAt = now();
     const answer = await send({ url });
     const fault = 'failure' in answer ? answer.failure : answer.status >= 300 && `HTTP ${answer.status}`;
-    if (fault) throw new Error(`the outgoing heartbeat failed: ${fault}`);
+    if (fault) report(`the outgoing heartbeat failed: ${fault}`);
   };
   return [
     () => dispatcher.stop(),

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { rootCause } from '../lib/errors';
+import { isOutage } from '../lib/db/outage';
+import { rootCause, stackOf } from '../lib/errors';
 import { MINUTE } from '../lib/time';
 
 /** Runs `task` again `intervalMs` after each run. The returned function stops it, and waits for the run in progress. */
@@ -19,7 +20,7 @@ export function repeat(
   };
 }
 
-/** Logs a fault at most once a minute, since every request meets a database that is down. */
+/** Logs a fault at most once a minute, since every request meets a database that is down. A bug comes with its stack. */
 export function createReporter(now: () => number): (error: unknown) => void {
   const loggedAt = new Map<string, number>();
   return (error) => {
@@ -27,6 +28,6 @@ export function createReporter(now: () => number): (error: unknown) => void {
     const message = rootCause(error);
     if (loggedAt.has(message)) return;
     loggedAt.set(message, now());
-    console.error('tailwatch: %s', message);
+    console.error('tailwatch: %s', isOutage(error) ? message : stackOf(error));
   };
 }

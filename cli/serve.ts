@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Sessions } from '../lib/access/sessions';
 import { TokenBook } from '../lib/access/token-book';
 import { Evaluator } from '../lib/alerts/evaluate';
@@ -6,6 +7,7 @@ import type { AlertConfig } from '../lib/alerts/settings/setup';
 import type { Db } from '../lib/db/database';
 import { applyRetention, dropOldTicks } from '../lib/db/retention';
 import { recordIncidents } from '../lib/incidents/describe-incident';
+import { cleanOldTexts } from '../lib/ingest/clean-stored';
 import { Ingest } from '../lib/ingest/queue';
 import { forgetOldInstances, SilenceWatch } from '../lib/live/silence';
 import { provideRuntime } from '../lib/runtime';
@@ -21,6 +23,8 @@ import { openDatabase } from './storage';
 /** Things to undo, last first, when the command ends. */
 export type Cleanups = (() => unknown)[];
 
+// A large database is cleaned while it serves, since a pager cannot stay down for that.
+const CLEANING_WAIT_MS = 5 * SECOND;
 const EVERY_ADDRESS = /\/\/(0\.0\.0\.0|\[::\]):/;
 
 async function tidy(db: Db, now: () => number): Promise<void> {
@@ -52,6 +56,10 @@ export async function serve(
   const tokens = new TokenBook(db);
   // A backup under way can keep old partitions from being dropped, which is no reason not to start.
   await tidy(patientDb, now).catch(report);
+  const stopping = new AbortController();
+  const cleaning = cleanOldTexts(db, stopping.signal).catch(report);
+  cleanups.push(() => (stopping.abort(), cleaning));
+  await Promise.race([cleaning, sleep(CLEANING_WAIT_MS)]);
   const baseUrl = signIn?.publicUrl ?? front.url.replace(EVERY_ADDRESS, `//${hostname()}:`);
   const alerting = { ...config, baseUrl };
   const evaluator = new Evaluator(db, alerting);
@@ -73,7 +81,7 @@ export async function serve(
   const guard = signIn && {
     tokens,
     publicUrl: signIn.publicUrl,
-    sessions: await Sessions.open(db, signIn.password),
+    sessions: new Sessions(database, signIn.password),
   };
   const loops = [
     repeat(SECOND, () => silence.check(now()), report),

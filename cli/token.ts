@@ -31,6 +31,12 @@ export async function printToken(args: string[], env: Record<string, string | un
     headers,
     body: JSON.stringify(wanted),
   });
+  if (password)
+    await ask(dashboard, '/sign-out', {
+      method: 'POST',
+      headers: { cookie: headers.cookie! },
+      redirect: 'manual',
+    });
   if (response.status === 401)
     throw new Error('set TAILWATCH_ADMIN_PASSWORD, or TAILWATCH_TOKEN to an admin token');
   const answer = parseJson(await response.text());

@@ -21,7 +21,11 @@ export function Problem({ title, children }: { title: string; children?: ReactNo
   );
 }
 
-const TITLES: Record<number, string> = { 400: 'This address needs a change', 404: 'Not found' };
+const TITLES: Record<number, string> = {
+  400: 'This address needs a change',
+  404: 'Not found',
+  500: 'This page could not be shown',
+};
 
 /** A page whose query failed. Unless the address is at fault, it keeps trying. */
 export function FailurePage({ status, failure }: { status: number; failure: Failure }): ReactNode {

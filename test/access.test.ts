@@ -3,9 +3,11 @@ import { readdirSync, rmSync } from 'node:fs';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { OTHER_ROUTES } from '../lib/api/routes';
 import { cleanUp, connect, later, start, WRAPPER } from '../shim/test/support/harness';
 import { runCommand, startDashboard } from './support/command';
 import { startListener } from './support/listener';
+import { statusIn } from './support/post';
 import { PAGES, ROUTES } from './support/routes';
 import { many, request } from './support/spans';
 import { scratch } from './support/store';
@@ -78,6 +80,37 @@ test('of every route, a stranger reaches only health, and each token only its ow
   const reading = EVERY_ROUTE.filter((route) => route.startsWith('GET') && !/tokens|access/.test(route));
   expect(await reachedWith(bearing('read'), 403)).toEqual([...reading, 'POST /mcp'].toSorted());
   expect(await reachedWith(bearing('admin'), 403)).toEqual(EVERY_ROUTE.toSorted());
+});
+
+test('a route that states no scope is closed, and every page states one', async () => {
+  for (const path of ['/api/v1/new', '/new', '/api/v1/servers/x/new', '/_next/image'])
+    expect([path, (await ask(`GET ${path}`, bearing('read'))).status]).toEqual([path, 403]);
+  expect(Object.keys(OTHER_ROUTES)).toEqual(expect.arrayContaining(PAGES.map((path) => `GET ${path}`)));
+});
+
+test('an exporter is refused in its own encoding, and told of a wrong path', async () => {
+  const refusal = async (path, headers) => {
+    const init = { method: 'POST', headers: { 'content-type': 'application/x-protobuf', ...headers } };
+    const response = await fetch(dashboard.url + path, init);
+    const { message, encoding } = await statusIn(response);
+    expect(encoding).toBe('protobuf');
+    return [response.status, message];
+  };
+  expect(await refusal('/v1/traces')).toEqual([401, expect.stringContaining('TAILWATCH_TOKEN')]);
+  expect(await refusal('/v1/traces', bearing('read'))).toEqual([403, expect.stringContaining('scope')]);
+  for (const path of ['/', '/sign-in'])
+    expect(await refusal(path, bearing('ingest'))).toEqual([404, expect.stringContaining('/v1/traces')]);
+});
+
+test('signing out ends that session, and no other', async () => {
+  const [one, other] = [
+    cookieOf(await signIn({ password: PASSWORD })),
+    cookieOf(await signIn({ password: PASSWORD })),
+  ];
+  expect((await ask('POST /sign-out', one)).headers['set-cookie'][0]).toMatch(/^tailwatch=; Max-Age=0/);
+  const mint = (cookie) => ask('POST /api/v1/tokens', cookie, '{"name":"late","scope":"admin"}');
+  expect([(await ask('GET /api/v1/alerts', one)).status, (await mint(one)).status]).toEqual([401, 401]);
+  expect((await mint(other)).status).toBe(200);
 });
 
 test('another spelling of a path opens nothing', async () => {

@@ -9,6 +9,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { cleanUp, later, start } from '../shim/test/support/harness';
 import { startReceiver } from '../shim/test/support/receiver';
 import { runCommand, startDashboard } from './support/command';
+import { statusIn } from './support/post';
 import { many, request, span } from './support/spans';
 import { createDatabase, ENGINES, occurred, scratch } from './support/store';
 
@@ -100,6 +101,37 @@ describe('a running dashboard', () => {
     ]);
   });
 
+  test('refuses an export to a wrong path, and the status page says so under its sender', async () => {
+    const body = request([span({ end: Date.now() })], 'astray');
+    for (const path of ['/', '/status', '/v1/traces/v1/traces', '/api/v1/traces', '/otlp']) {
+      const response = await dashboard.send(body, path);
+      expect([response.status, await statusIn(response)]).toEqual([
+        404,
+        { code: 5, message: `spans must be sent to /v1/traces, not to ${path}`, encoding: 'json' },
+      ]);
+    }
+    for (const signal of ['metrics', 'logs']) {
+      const init = { method: 'POST', headers: { 'content-type': 'application/x-protobuf' } };
+      expect(await statusIn(await fetch(`${dashboard.url}/v1/${signal}`, init))).toEqual({
+        code: 5,
+        message: `Tailwatch takes no ${signal}, only spans, at /v1/traces`,
+        encoding: 'protobuf',
+      });
+    }
+    expect((await fetch(dashboard.url, { method: 'POST', body: 'x' })).status).toBe(404);
+    const { sources } = await dashboard.get('/api/v1/status');
+    expect(sources.filter(({ rejected }) => rejected > 0)).toMatchObject([
+      { service: 'astray', accepted: 0, rejected: 5, lastRejection: expect.stringContaining('/v1/traces') },
+    ]);
+    expect((await dashboard.send(body, '/V1/Traces')).status).toBe(200);
+  });
+
+  test('takes a batch of 2,000 spans with long prompts', async () => {
+    const spans = many(2_000, { end: Date.now(), with: { 'gen_ai.prompt': 'x'.repeat(30_000) } });
+    expect((await dashboard.send(request(spans, 'wordy'))).status).toBe(200);
+    expect((await dashboard.get('/api/v1/servers/wordy')).calls).toBe(2_000);
+  });
+
   test('takes stray slashes, and names of any shape', async () => {
     for (const name of ['acme/files', '50%25 <b>"off"</b>?#', '100%']) {
       expect((await dashboard.send(request([span({ end: Date.now() })], name), '//v1/traces/')).status).toBe(
@@ -128,11 +160,11 @@ describe('a running dashboard', () => {
       400,
       { error: expect.stringContaining('percent-encoded') },
     ]);
-    const body = new Blob([Buffer.alloc(17 << 20, ' ')]).stream();
+    const body = new Blob([Buffer.alloc(65 << 20, ' ')]).stream();
     const upload = { method: 'POST', headers: { 'content-type': 'application/json' }, body, duplex: 'half' };
     expect(await ask('/v1/traces', upload)).toMatchObject([
       413,
-      { message: expect.stringContaining('16 MiB') },
+      { message: expect.stringContaining('64 MiB') },
     ]);
     // These reuse its connection.
     for (let count = 0; count < 3; count++) expect(await ask('/api/health')).toEqual([200, { status: 'ok' }]);

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { attributes, group, id, span } from './support/spans';
+import { parse } from 'yaml';
+import { attributes, group, heartbeat, id, job, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 import { watch } from './support/watch';
 
@@ -142,6 +143,43 @@ describe.each(ENGINES)('other producers on %s', (engine) => {
     expect([server.timeoutRate === null, server.blindCalls]).toEqual([blind, Number(blind)]);
     expect((await store.server(server.name)).tools).toMatchObject([{ name: 'search' }]);
     expect(await store.dump()).not.toContain('MARKER');
+  });
+
+  test("FastMCP's refusals are the caller's errors, and keep no argument", async () => {
+    const fast = (key, type, message) =>
+      only({ ...CALL, 'fastmcp.server.name': 'docs', 'fastmcp.component.key': key }, thrown(type, message));
+    const invalid = (title) =>
+      `1 validation error for ${title}\namount\n  Input should be a valid integer [type=int_parsing, input_value='MARKER', input_type=str]`;
+    await store.send([
+      fast('tool:pay@', 'pydantic_core._pydantic_core.ValidationError', invalid('call[pay]')),
+      fast('tool:read@', 'pydantic_core._pydantic_core.ValidationError', invalid('Invoice')),
+      fast('MARKER', 'fastmcp.exceptions.NotFoundError', "Unknown tool: 'MARKER'"),
+    ]);
+    const { tools } = await store.server();
+    expect(Object.fromEntries(tools.map((tool) => [tool.name, occurred(tool)]))).toEqual({
+      pay: { caller_error: 1 },
+      read: { error: 1 },
+      '(other)': { caller_error: 1 },
+    });
+    const dump = await store.dump();
+    expect(dump).toContain('ValidationError: 1 validation error for …. Input should be a valid integer');
+    expect(dump).not.toContain('MARKER');
+  });
+
+  test("the Collector's documented filter drops no span that is read", async () => {
+    const doc = readFileSync(new URL('../docs/other-servers.md', import.meta.url), 'utf8');
+    const [condition] = parse(/```yaml\n(.*?)```/s.exec(doc)[1]).processors['filter/tailwatch'].traces.span;
+    const keys = condition.split(' and ').map((part) => /^attributes\["(.+)"\] == nil$/.exec(part.trim())[1]);
+    const spans = ['traceloop/client', 'typescript-stdio/client', 'typescript-stdio/server']
+      .flatMap(
+        (name) => JSON.parse(readFileSync(new URL(`samples/${name}.json`, import.meta.url))).resourceSpans,
+      )
+      .flatMap(({ scopeSpans }) => scopeSpans.flatMap((scope) => scope.spans))
+      .concat(heartbeat({ end, sequence: 1 }), job(end).step('queued', 0), only({ 'gen_ai.prompt': 'x' }));
+    const dropped = spans.filter((one) => !one.attributes.some(({ key }) => keys.includes(key)));
+    await store.send(dropped);
+    expect(dropped).toContain(spans.at(-1));
+    expect((await store.fleet()).ingest).toMatchObject({ accepted: 0, rejected: 0, ignored: dropped.length });
   });
 
   /** Spans of one trace, each the child of the one before, from services of the given names. */

@@ -11,6 +11,7 @@ import { ENGINES, NOW, occurred, useStore } from './support/store';
 
 const end = NOW - 1_000;
 const PROTOBUF = { 'content-type': 'application/x-protobuf' };
+const SHIM = { 'tailwatch.server.name': 'docs' };
 const sample = (file) => [
   readFileSync(new URL(`samples/${file}`, import.meta.url)),
   file.endsWith('.pb') ? PROTOBUF : {},
@@ -37,19 +38,23 @@ describe.each(ENGINES)('on %s', (engine) => {
       span({
         end,
         status: { code: 2, message: 'denied: password=MARKER' },
-        with: { 'tailwatch.client.name': 'https://a:MARKER@b' },
+        with: { ...SHIM, 'tailwatch.client.name': 'https://a:MARKER@b' },
       }),
       span({
         end,
         status: { code: 2 },
+        with: SHIM,
         events: [
           { name: 'exception', attributes: attributes({ 'exception.message': 'bad key sk-MARKER12345' }) },
         ],
       }),
+      span({ end, status: { code: 2, message: "no user 'MARKER' in /home/MARKER" } }),
+      span({ end, with: { 'error.type': 'no user MARKER' } }),
     ]);
     const dump = await store.dump();
     expect(dump).toContain('password=[redacted]');
     expect(dump).toContain('bad key [redacted]');
+    expect(dump).toContain('no user … in …');
     expect(dump).not.toContain('MARKER');
     expect((await store.server('reports', 'range=24h')).calls).toBe(12);
   });
@@ -112,6 +117,18 @@ describe.each(ENGINES)('on %s', (engine) => {
       { name: 'a "b\\\ufffd{},NULL', calls: 1, limitMs: null },
     ]);
     expect((await store.fleet()).ingest).toMatchObject({ accepted: 1, ignored: 1, rejected: 9 });
+  });
+
+  test('a start in another unit is refused, and a call of days is not', async () => {
+    const starts = [end / 1_000, end, end * 1_000, 5e12].map((start) => String(Math.round(start)));
+    const { partialSuccess } = await store.send([
+      ...starts.map((startTimeUnixNano) => span({ end, startTimeUnixNano })),
+      span({ end, ms: 2 * DAY }),
+    ]);
+    expect(partialSuccess.errorMessage).toBe(
+      '4 spans: the span lasts over 7 days: its start must be in nanoseconds too',
+    );
+    expect(await store.server()).toMatchObject({ calls: 1, meanMs: 2 * DAY });
   });
 
   test('a broken protobuf span is reported in protobuf, and its neighbours are kept', async () => {
@@ -226,6 +243,16 @@ describe.each(ENGINES)('on %s', (engine) => {
     expect(status).toBe(503);
     expect(rootCause(store.errors[0])).toContain('"few"');
     expect(await store.dump()).toBe(before);
+  });
+
+  test("a bug that one request meets is not called an outage, and costs no other request's spans", async () => {
+    await store.rows("alter table spans add constraint bug check (outcome <> 'lost')");
+    const answers = await Promise.all(
+      ['ok', 'lost', 'ok'].map((outcome) => store.post(JSON.stringify(request([span({ end, outcome })])))),
+    ).finally(() => store.rows('alter table spans drop constraint bug'));
+    expect(answers.map(({ status }) => status)).toEqual([200, 503, 200]);
+    expect((await answers[1].json()).message).toContain('a fault of its own');
+    expect((await store.server()).calls).toBe(2);
   });
 
   test('a database fault is a 503 that exporters retry, and the retry counts once', async () => {

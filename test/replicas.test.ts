@@ -57,6 +57,19 @@ onPostgres(
   },
 );
 
+onPostgres('a session begun on one replica and ended on the other is over on both at once', async () => {
+  const password = 'the password';
+  const { pair } = await startPair({ TAILWATCH_ADMIN_PASSWORD: password });
+  const post = ({ url }, path, init) => fetch(url + path, { method: 'POST', redirect: 'manual', ...init });
+  const signedIn = await post(pair[0], '/sign-in', { body: new URLSearchParams({ password }) });
+  const headers = { cookie: signedIn.headers.get('set-cookie').split(';')[0] };
+  const statuses = () =>
+    Promise.all(pair.map(async ({ url }) => (await fetch(`${url}/api/v1/alerts`, { headers })).status));
+  expect(await statuses()).toEqual([200, 200]);
+  await post(pair[1], '/sign-out', { headers });
+  expect(await statuses()).toEqual([401, 401]);
+});
+
 onPostgres('two replicas on one postgres page once, and one goes on when the other is killed', async () => {
   const hook = await startListener();
   const { pair } = await startPair({ TAILWATCH_WEBHOOK_URL: hook.url });

@@ -1,16 +1,20 @@
 /** What each released version stored must open, whole. `stored/record.ts` records a version. */
-import { cpSync, createReadStream, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, createReadStream, createWriteStream, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { gunzipSync } from 'node:zlib';
+import { sql as statement } from 'drizzle-orm';
 import postgres from 'postgres';
 import { afterEach, describe, expect, test } from 'vitest';
+import { exportBackup } from '../lib/backup/export';
 import { importBackup } from '../lib/backup/import';
 import { openCluster } from '../lib/db/embedded/cluster';
 import { openEmbedded } from '../lib/db/embedded/open';
+import { rowsOf } from '../lib/db/database';
 import { openServer } from '../lib/db/server';
 import { cleanUp, later } from '../shim/test/support/harness';
 import { startJobServer, stateDir } from '../shim/test/support/job-harness';
 import { readFacts } from './stored/facts';
+import { startDashboard } from './support/command';
 import { seedCluster } from './support/cluster';
 import { createDatabase, ENGINES } from './support/store';
 
@@ -23,13 +27,13 @@ async function prepare(engine, dump = '') {
     const url = await createDatabase();
     const sql = postgres(url, { max: 1 });
     await sql.unsafe(dump).finally(() => sql.end());
-    return { url, open: () => openServer(url) };
+    return { url, open: (options) => openServer(url, options) };
   }
   const directory = stateDir();
   await seedCluster(directory);
   const cluster = await openCluster(`${directory}/postgres`);
   await cluster.exec(dump).finally(() => cluster.close());
-  return { directory, open: () => openEmbedded(directory) };
+  return { directory, open: (options) => openEmbedded(directory, options) };
 }
 
 async function expectJobs(setup, ids) {
@@ -71,5 +75,47 @@ describe.each(readdirSync(STORED).filter((name) => /^\d/.test(name)))('what %s s
     const directory = stateDir();
     cpSync(file('jobs'), directory, { recursive: true });
     await expectJobs({ jobs: { stateDir: directory } }, jobs.files);
+  });
+});
+
+describe.each(ENGINES)('arguments and secrets that 0.1.0 stored, on %s', (engine) => {
+  const dump = `${gunzipSync(readFileSync(path.join(STORED, '0.1.0/database.sql.gz')))};
+    update public.spans set error = 'no user ''LEAK@example.test''', layer = 'inner' where outcome = 'error';
+    update public.spans set error = 'no file /srv/a.txt for password=LEAK', layer = 'shim' where outcome = 'timeout';
+    update public.jobs set error = 'password=LEAK', message = 'password=LEAK';
+    update public.job_events set message = 'password=LEAK';
+    update public.incident_records set story = jsonb_set(story, '{examples,0,error}', '"no user ''LEAK''"');`;
+
+  async function expectClean({ db, close }) {
+    later(close);
+    const texts = await rowsOf(
+      db,
+      statement`select error as text from spans union select concat(error, message) from jobs
+        union select message from job_events union select story #>> '{examples,0,error}' from incident_records`,
+    );
+    expect(JSON.stringify(texts)).not.toContain('LEAK');
+    expect(texts).toEqual(
+      expect.arrayContaining([{ text: 'no user …' }, { text: 'no file /srv/a.txt for password=[redacted]' }]),
+    );
+  }
+
+  test('are cleaned when the dashboard starts', async () => {
+    const { url, directory, open } = await prepare(engine, dump);
+    const dashboard = await startDashboard(url ? [] : ['--data', directory], { env: { DATABASE_URL: url } });
+    later(() => dashboard.stop('SIGKILL'));
+    await expect
+      .poll(async () => JSON.stringify(await dashboard.get('/api/v1/calls?outcome=error&range=400d')))
+      .not.toContain('LEAK');
+    await dashboard.stop();
+    await expectClean(await open());
+  });
+
+  test('are cleaned when their backup is imported', async () => {
+    const file = path.join(stateDir(), 'backup.gz');
+    const old = await (await prepare(engine, dump)).open({ asItIs: true });
+    await exportBackup(old.db, createWriteStream(file), Date.now()).finally(old.close);
+    const fresh = await (await prepare(engine)).open();
+    await importBackup(fresh.db, createReadStream(file));
+    await expectClean(fresh);
   });
 });

@@ -4,11 +4,13 @@ import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http
 import { type Access, ACCESS_HEADER, permits } from '../../lib/access/scopes';
 import type { Sessions } from '../../lib/access/sessions';
 import type { TokenBook } from '../../lib/access/token-book';
+import { findRoute } from '../../lib/api/routes';
 import { unlessStalled } from '../../lib/db/health';
-import { RequestError } from '../../lib/errors';
+import { asRequestError } from '../../lib/db/outage';
 import type { Runtime } from '../../lib/runtime';
 import { isLoopbackHostHeader } from './loopback';
 import { redirect, refuse } from './reply';
+import { isExport, pathOf } from './request';
 import { SignIn } from './sign-in';
 
 export interface Guard {
@@ -56,30 +58,33 @@ export function gate(
 ): RequestListener {
   const signIn = guard && new SignIn(guard.sessions, guard.publicUrl, now);
 
-  async function accessOf(request: IncomingMessage, response: ServerResponse): Promise<Access> {
-    if (!guard) return 'open';
+  async function accessOf(request: IncomingMessage): Promise<Access> {
+    if (!guard || !signIn) return 'open';
     const token = /^bearer +(.*)$/i.exec(request.headers.authorization ?? '')?.[1];
     const scope = token && (await unlessStalled(guard.tokens.scopeOf(token, now()), ping));
     // A proxy may add a token of its own to a person's requests.
-    return scope || ((await guard.sessions.of(request, response)).signedIn ? 'person' : 'none');
+    return scope || ((await signIn.isSignedIn(request)) ? 'person' : 'none');
   }
 
   async function pass(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = '', url = '', headers } = request;
-    const path = url.split('?', 1)[0]!;
-    const nonce = path === '/v1/traces' ? '' : secure(request, response, dev);
+    const path = pathOf(request);
+    const exporting = isExport(request);
+    const nonce = exporting ? '' : secure(request, response, dev);
     const isProxied = headers['x-forwarded-for'] !== undefined || headers.forwarded !== undefined;
     if (!guard && (isProxied || !isLoopbackHostHeader(headers.host)))
       return refuse(response, 403, LOCAL_ONLY);
     if (method !== 'GET' && method !== 'HEAD' && isFromOtherSite(request, guard?.publicUrl))
       return refuse(response, 403, "changes are taken only from Tailwatch's own pages");
-    if (path === '/sign-in')
+    if (path === '/sign-in' && !exporting)
       return signIn ? signIn.handle(request, response, nonce) : redirect(response, '/');
-    if (path === '/sign-out' && method === 'POST' && signIn) return signIn.signOut(request, response);
+    if (path === '/sign-out' && method === 'POST' && signIn && !exporting)
+      return signIn.signOut(request, response);
 
-    const access = await accessOf(request, response);
+    const access = await accessOf(request);
     headers[ACCESS_HEADER] = access;
-    if (permits(access, method, path)) return inner(request, response);
+    if (permits(access, exporting ? ['ingest'] : findRoute(method, path)?.scopes))
+      return inner(request, response);
     if (access !== 'none') return refuse(response, 403, `this is beyond a token whose scope is ${access}`);
     if (method === 'GET' && headers.accept?.includes('text/html') && !path.startsWith('/api/'))
       return redirect(response, `/sign-in?${new URLSearchParams({ next: url }).toString()}`);
@@ -91,12 +96,9 @@ export function gate(
 
   return (request, response) => {
     pass(request, response).catch((error: unknown) => {
-      if (response.headersSent || request.errored) response.destroy();
-      else if (error instanceof RequestError) refuse(response, error.status, error.message);
-      else {
-        report(error);
-        refuse(response, 503, 'the database is unavailable');
-      }
+      if (response.headersSent || request.errored) return void response.destroy();
+      const { status, message } = asRequestError(error, report);
+      refuse(response, status, message);
     });
   };
 }

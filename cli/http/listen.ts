@@ -29,9 +29,10 @@ function normalised(target: string): string | undefined {
 export async function listen({ host, port }: Address): Promise<Front> {
   let handler: RequestListener | undefined;
   const server = createServer((request, response) => {
+    const url = normalised(request.url ?? '');
+    if (!url) return refuse(response, 400, 'the path is not valid percent-encoded UTF-8');
+    request.url = url;
     if (!handler) return refuse(response, 503, 'Tailwatch is starting or stopping', { connection: 'close' });
-    request.url = normalised(request.url ?? '');
-    if (!request.url) return refuse(response, 400, 'the path is not valid percent-encoded UTF-8');
     response.setHeader('x-content-type-options', 'nosniff');
     // The rest of a body that was refused midway would block the connection's next request.
     response.once('finish', () => request.readableEnded || request.removeAllListeners('readable').resume());

@@ -1,19 +1,33 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { encodingOf, failure, type Reply } from '../../lib/otlp/answers';
+import { isExport } from './request';
 
+export function send(
+  response: ServerResponse,
+  { status, headers, body }: Reply,
+  more?: OutgoingHttpHeaders,
+): void {
+  response.writeHead(status, { ...headers, ...more, 'content-length': body.length }).end(body);
+}
+
+/** An exporter is refused in OTLP and in its own encoding, and never with a 500, which would make it drop its batch. */
 export function refuse(
   response: ServerResponse,
   status: number,
   error: string,
   headers?: OutgoingHttpHeaders,
 ): void {
+  if (isExport(response.req)) {
+    const encoding = encodingOf(response.req.headers['content-type']) ?? 'json';
+    return send(response, failure(encoding, status === 500 ? 503 : status, error), headers);
+  }
   response.writeHead(status, {
     'content-type': 'application/json',
     'cache-control': 'no-store',
     ...(status === 503 && { 'retry-after': '1' }),
     ...headers,
   });
-  // OTLP calls it "message".
-  response.end(JSON.stringify(response.req.url?.startsWith('/v1/') ? { message: error } : { error }));
+  response.end(JSON.stringify({ error }));
 }
 
 export function redirect(response: ServerResponse, location: string): void {

@@ -1,17 +1,15 @@
 import { createServer, type RequestListener } from 'node:http';
+import { findRoute } from '../../lib/api/routes';
 import { uploadOf } from '../../lib/http/read-limited';
-import { receiveTraces } from '../../lib/otlp/receive';
+import { receiveTraces, TRACES_PATH } from '../../lib/otlp/receive';
 import { packagePath } from '../../lib/paths';
 import type { Runtime } from '../../lib/runtime';
 import type { Front } from './listen';
-import { refuse } from './reply';
+import { refuse, send } from './reply';
+import { isExport, pathOf } from './request';
 
 /** Spans go straight to ingest, since Next's routing would cost more than storing a small batch. */
-export async function openRoutes(
-  front: Front,
-  { ingest, now, report }: Runtime,
-  dev: boolean,
-): Promise<RequestListener> {
+export async function openRoutes(front: Front, runtime: Runtime, dev: boolean): Promise<RequestListener> {
   Object.assign(process.env, { NODE_ENV: dev ? 'development' : 'production', NEXT_TELEMETRY_DISABLED: '1' });
   const { default: next } = await import('next');
   const { hostname, port } = new URL(front.url);
@@ -22,16 +20,19 @@ export async function openRoutes(
   const pages = app.getRequestHandler();
 
   return (request, response) => {
-    if (request.url?.split('?', 1)[0] !== '/v1/traces') return void pages(request, response);
+    const path = pathOf(request);
+    if (!isExport(request)) {
+      // Next would answer any method at a page's address with the page.
+      if (['GET', 'HEAD'].includes(request.method!) || findRoute(request.method!, path))
+        return void pages(request, response);
+      return refuse(response, 404, `no route takes ${request.method} at this path`);
+    }
     if (request.method !== 'POST')
-      return refuse(response, 405, 'spans are sent with POST', { allow: 'POST' });
-    receiveTraces(uploadOf(request), ingest, now).then(
-      ({ status, headers, body }) =>
-        response.writeHead(status, { ...headers, 'content-length': body.length }).end(body),
-      (error: unknown) => {
-        if (!request.errored) report(error);
-        refuse(response, 500, 'the request could not be read');
-      },
-    );
+      return refuse(response, 405, `spans are sent with POST, to ${TRACES_PATH}`, { allow: 'POST' });
+    void receiveTraces(
+      uploadOf(request),
+      path.toLowerCase() === TRACES_PATH ? TRACES_PATH : path,
+      runtime,
+    ).then((reply) => send(response, reply));
   };
 }

@@ -1,7 +1,9 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { parseCookie, stringifySetCookie } from 'cookie';
 import proxyAddress from 'proxy-addr';
 import { Guesses } from '../../lib/access/guesses';
-import type { Sessions } from '../../lib/access/sessions';
+import { SESSION_MS, type Sessions } from '../../lib/access/sessions';
+import { isOutage } from '../../lib/db/outage';
 import { RequestError } from '../../lib/errors';
 import { formatAge } from '../../lib/format';
 import { readLimited, uploadOf } from '../../lib/http/read-limited';
@@ -11,6 +13,11 @@ import { signInPage } from './sign-in-page';
 
 const MAX_FORM_BYTES = 64 * 1024;
 const HERE = 'http://localhost';
+const COOKIE = 'tailwatch';
+const AWAY = Symbol('the database is away');
+
+const sessionIdOf = ({ headers }: IncomingMessage): string | undefined =>
+  parseCookie(headers.cookie ?? '')[COOKIE];
 
 // Behind a proxy, everyone would otherwise share its address and its five guesses.
 const isProxy = proxyAddress.compile(['loopback', 'uniquelocal']);
@@ -57,15 +64,45 @@ export class SignIn {
       this.#guesses.noteWrong(address, this.now());
       return show(401, 'That is not the password.');
     }
-    const session = await this.sessions.of(request, response, this.#isSecure(request));
-    session.signedIn = true;
-    await session.save();
+    const id = await this.#unlessAway(this.sessions.begin(this.now()));
+    if (id === AWAY)
+      return show(503, 'The database is unavailable, so nobody can sign in. Try again shortly.');
+    this.#setCookie(request, response, id, SESSION_MS);
     redirect(response, next);
   }
 
   async signOut(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    (await this.sessions.of(request, response, this.#isSecure(request))).destroy();
+    const id = sessionIdOf(request);
+    if (id && (await this.#unlessAway(this.sessions.end(id))) === AWAY)
+      throw new RequestError(503, 'you are still signed in, because the database is unavailable: try again');
+    this.#setCookie(request, response, '', 0);
     redirect(response, '/sign-in');
+  }
+
+  async isSignedIn(request: IncomingMessage): Promise<boolean> {
+    const id = sessionIdOf(request);
+    return (
+      id !== undefined && this.sessions.isOpen(id, this.now(), ['GET', 'HEAD'].includes(request.method!))
+    );
+  }
+
+  #unlessAway<Result>(work: Promise<Result>): Promise<Result | typeof AWAY> {
+    return work.catch((error: unknown) => {
+      if (isOutage(error)) return AWAY;
+      throw error;
+    });
+  }
+
+  #setCookie(request: IncomingMessage, response: ServerResponse, value: string, lifetimeMs: number): void {
+    const cookie = stringifySetCookie(COOKIE, value, {
+      path: '/',
+      maxAge: lifetimeMs / SECOND,
+      httpOnly: true,
+      secure: this.#isSecure(request),
+      // Lax, so that a link in an alert arrives signed in.
+      sameSite: 'lax',
+    });
+    response.setHeader('set-cookie', cookie);
   }
 
   /** A browser drops a secure cookie that comes over plain HTTP. */

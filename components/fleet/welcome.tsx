@@ -56,7 +56,7 @@ export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
       <p className="wrap-anywhere text-soft">
         For a stdio server in any language, put <code className="text-[13px]">tailwatch-mcp wrap --</code>{' '}
         before its command. Already emitting OpenTelemetry’s MCP spans? Export them over OTLP/HTTP to{' '}
-        <code className="text-[13px]">{origin}</code>. To look around first, run{' '}
+        <code className="text-[13px]">{origin}/v1/traces</code>. To look around first, run{' '}
         <code className="text-[13px]">npm run demo -- --port 4319</code>.
       </p>
     </section>

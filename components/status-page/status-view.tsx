@@ -53,8 +53,8 @@ export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
         <h1 className="text-lg font-semibold">Why is my server not here?</h1>
         <p className="mt-1 max-w-4xl wrap-anywhere text-soft">
           Look for its service below. If it is missing, nothing has arrived: it must export OTLP over HTTP,
-          not gRPC, to <code className="text-[13px] text-ink">{origin}</code>, and a stdio server gets only
-          the variables that its host’s configuration names.
+          not gRPC, to <code className="text-[13px] text-ink">{origin}/v1/traces</code>, and a stdio server
+          gets only the variables that its host’s configuration names.
         </p>
       </div>
       <section aria-label="Tailwatch itself" className="panel">

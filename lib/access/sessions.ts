@@ -1,49 +1,73 @@
-import { randomBytes, scryptSync, timingSafeEqual } from 'node:crypto';
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { getIronSession, type IronSession } from 'iron-session';
-import { salts } from '../db/access-schema';
-import type { Db } from '../db/database';
-import { DAY, SECOND } from '../time';
+import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { and, eq, gt } from 'drizzle-orm';
+import { sessions } from '../db/access-schema';
+import type { Database } from '../db/database';
+import { unlessStalled } from '../db/health';
+import { isOutage } from '../db/outage';
+import { DAY } from '../time';
 import { hashOf } from './tokens';
 
-const LIFETIME_MS = 30 * DAY;
+export const SESSION_MS = 30 * DAY;
 
 /** A paste brings spaces along, and keyboards differ in how they compose accents. */
 const digestOf = (password: string): Buffer => Buffer.from(hashOf(password.trim().normalize()));
 
-/** Sealed cookies need no database, so people stay signed in while it is away. A new password ends them all. */
+/** Each request looks its session up, so one that has ended is over on every replica at once. */
 export class Sessions {
-  private constructor(
-    private readonly digest: Buffer,
-    private readonly key: string,
-  ) {}
+  readonly #digest: Buffer;
+  /** When each session expires that was open when this process last looked. */
+  readonly #lastSeen = new Map<string, number>();
 
-  static async open(db: Db, password: string): Promise<Sessions> {
-    const purpose = 'sessions';
-    const [salt] = await db
-      .insert(salts)
-      .values({ purpose, value: randomBytes(32).toString('hex') })
-      .onConflictDoUpdate({ target: salts.purpose, set: { purpose } })
-      .returning();
-    const digest = digestOf(password);
-    return new Sessions(digest, scryptSync(digest, salt!.value, 32).toString('hex'));
+  constructor(
+    private readonly database: Pick<Database, 'db' | 'ping'>,
+    password: string,
+  ) {
+    this.#digest = digestOf(password);
   }
 
   isPassword(given: string): boolean {
-    return timingSafeEqual(digestOf(given), this.digest);
+    return timingSafeEqual(digestOf(given), this.#digest);
   }
 
-  of(
-    request: IncomingMessage,
-    response: ServerResponse,
-    secure = true,
-  ): Promise<IronSession<{ signedIn?: true }>> {
-    return getIronSession(request, response, {
-      cookieName: 'tailwatch',
-      password: this.key,
-      ttl: LIFETIME_MS / SECOND,
-      // Lax, so that a link in an alert arrives signed in.
-      cookieOptions: { httpOnly: true, sameSite: 'lax', secure },
-    });
+  /** Returns the id for the cookie, which is stored only as a hash. */
+  async begin(now: number): Promise<string> {
+    const { db, ping } = this.database;
+    const id = randomBytes(32).toString('hex');
+    const row = { hash: this.#hashOf(id), expiresAt: now + SESSION_MS };
+    await unlessStalled(db.insert(sessions).values(row).execute(), ping);
+    for (const [hash, expiresAt] of this.#lastSeen) if (expiresAt <= now) this.#lastSeen.delete(hash);
+    this.#lastSeen.set(row.hash, row.expiresAt);
+    return id;
+  }
+
+  async end(id: string): Promise<void> {
+    const { db, ping } = this.database;
+    const hash = this.#hashOf(id);
+    await unlessStalled(db.delete(sessions).where(eq(sessions.hash, hash)).execute(), ping);
+    this.#lastSeen.delete(hash);
+  }
+
+  /** `onlyReads`: while the database is away, the last look stands, so that a page can say what is wrong. */
+  async isOpen(id: string, now: number, onlyReads: boolean): Promise<boolean> {
+    if (!/^[\da-f]{64}$/.test(id)) return false;
+    const { db, ping } = this.database;
+    const hash = this.#hashOf(id);
+    const lookUp = db
+      .select()
+      .from(sessions)
+      .where(and(eq(sessions.hash, hash), gt(sessions.expiresAt, now)));
+    try {
+      const [row] = await unlessStalled(lookUp.execute(), ping);
+      if (row) this.#lastSeen.set(hash, row.expiresAt);
+      else this.#lastSeen.delete(hash);
+      return row !== undefined;
+    } catch (error) {
+      if (onlyReads && isOutage(error) && (this.#lastSeen.get(hash) ?? 0) > now) return true;
+      throw error;
+    }
+  }
+
+  #hashOf(id: string): string {
+    return createHmac('sha256', this.#digest).update(id).digest('hex');
   }
 }

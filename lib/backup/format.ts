@@ -22,6 +22,7 @@ export const header = z.object({
 export const TABLES = new Map(
   [tokens, ...[core, alerting, jobs, tuning].flatMap((schema): unknown[] => Object.values(schema))]
     .filter((table) => is(table, PgTable))
+    .filter((table) => table !== core.pendingUpgrades)
     .map((table) => [getTableName(table), table] as const)
     .toSorted(([a], [b]) => (a < b ? -1 : 1)),
 );

@@ -10,6 +10,7 @@ import { createPartitions } from '../db/partitions';
 import { PARTITIONED } from '../db/retention';
 import { sources } from '../db/schema';
 import { refuseNewer } from '../db/versions';
+import { cleanStoredTexts } from '../ingest/clean-stored';
 import { header, TABLES } from './format';
 
 const damaged = (why: string): Error => new Error(`this is no whole backup of Tailwatch: ${why}`);
@@ -74,6 +75,8 @@ export function importBackup(db: Db, input: Readable): Promise<number> {
     }
     if (last !== `{"end":${rows}}`) throw damaged('some of it is missing');
     for (const table of TABLES.values()) await resumeIds(tx, table);
+    // Even a newer backup may have been made before its database had been cleaned.
+    await cleanStoredTexts(tx);
     return rows!;
   });
 }

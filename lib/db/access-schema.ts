@@ -12,8 +12,9 @@ export const tokens = pgTable('tokens', {
   usedAt: instant('used_at'),
 });
 
-/** Random values that all processes share. They are in no backup. */
-export const salts = pgTable('salts', {
-  purpose: text('purpose').primaryKey(),
-  value: text('value').notNull(),
+/** People who are signed in. They are in no backup. */
+export const sessions = pgTable('sessions', {
+  /** Of the cookie and the password together, so that a new password ends every session. */
+  hash: text('hash').primaryKey(),
+  expiresAt: instant('expires_at').notNull(),
 });

@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm';
 import type { Database, Db } from './database';
+import { outage } from './outage';
 
 const PING_AFTER_MS = 1_500;
 
@@ -20,5 +21,5 @@ export async function insistWritable(db: Db): Promise<void> {
   const [row] = await db
     .select({ readOnly: sql<string>`setting` })
     .from(sql`current_setting('transaction_read_only') as setting`);
-  if (row?.readOnly !== 'off') throw new Error('it is read-only');
+  if (row?.readOnly !== 'off') throw outage('it is read-only');
 }

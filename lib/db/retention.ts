@@ -1,6 +1,7 @@
 import { inArray, lt, sql } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
 import { DAY, floorTo, HOUR, MINUTE } from '../time';
+import { sessions } from './access-schema';
 import { alerts, deliveries, silences } from './alert-schema';
 import type { Db } from './database';
 import { jobEvents, jobs } from './job-schema';
@@ -79,6 +80,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
   await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
   await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
   await db.delete(silences).where(lt(silences.expiresAt, now - KEEP.hours));
+  await db.delete(sessions).where(lt(sessions.expiresAt, now));
   const longGone = db
     .select({ id: servers.id })
     .from(servers)

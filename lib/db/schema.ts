@@ -53,6 +53,9 @@ export const aliases = pgTable(
   (table) => [unique().on(table.name, table.environment)],
 );
 
+/** Changes to stored data that are too long for a migration, and are still to be made. They are in no backup. */
+export const pendingUpgrades = pgTable('pending_upgrades', { name: text('name').primaryKey() });
+
 /** One row for each time that a name came to mean another id. */
 export const catalogChanges = pgTable('catalog_changes', { at: instant('at').notNull() });
 

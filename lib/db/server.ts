@@ -4,6 +4,7 @@ import postgres, { type Options, type Sql, type TransactionSql } from 'postgres'
 import { distribute } from './citus';
 import type { Database } from './database';
 import { LOCK } from './locks';
+import { outage } from './outage';
 import { MIGRATIONS, storedVersion } from './versions';
 
 const OLDEST_VERSION = 15;
@@ -84,7 +85,7 @@ export async function openServer(url: string, { asItIs = false } = {}): Promise<
   let pinging: Promise<void> | undefined;
   const ping = async (): Promise<void> => {
     await pools.ping`select`.catch((error: Error & { code?: string }) => {
-      throw error.code?.endsWith('TIMEOUT') ? new Error(`it gave no answer within ${PING_S} s`) : error;
+      throw error.code?.endsWith('TIMEOUT') ? outage(`it gave no answer within ${PING_S} s`) : error;
     });
   };
   return {

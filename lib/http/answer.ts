@@ -1,6 +1,7 @@
 import type { AlertSetup } from '../alerts/settings/setup';
 import type { Db } from '../db/database';
 import { unlessStalled } from '../db/health';
+import { asRequestError, isOutage } from '../db/outage';
 import { RequestError, rootCause } from '../errors';
 import { findServer, type ServerRow } from '../fleet/find-server';
 import { runtime } from '../runtime';
@@ -46,10 +47,9 @@ export async function attempt<Data>(
       ),
     };
   } catch (error) {
-    if (error instanceof RequestError)
-      return { status: error.status, failure: { error: error.message, ...error.details } };
-    report(error);
-    return { status: 503, failure: { error: `the database is unavailable: ${rootCause(error)}` } };
+    const { status, message, details } = asRequestError(error, report);
+    const cause = isOutage(error) ? `: ${rootCause(error)}` : '';
+    return { status, failure: { error: message + cause, ...details } };
   }
 }
 

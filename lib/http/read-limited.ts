@@ -4,6 +4,8 @@ export interface Upload {
   header(name: string): string | undefined;
   /** Leaving it early must leave the connection open for the answer. */
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+  /** Whether its sender has left before the end. */
+  isBroken(): boolean;
 }
 
 export function uploadOf(request: IncomingMessage | Request): Upload {
@@ -11,10 +13,12 @@ export function uploadOf(request: IncomingMessage | Request): Upload {
     return {
       header: (name) => request.headers[name]?.toString(),
       chunks: request.iterator({ destroyOnReturn: false }),
+      isBroken: () => request.errored !== null && !request.complete,
     };
   return {
     header: (name) => request.headers.get(name) ?? undefined,
     chunks: request.body?.values({ preventCancel: true }) ?? [],
+    isBroken: () => request.signal.aborted,
   };
 }
 

@@ -1,16 +1,10 @@
 import { oneLine } from '../../shim/src/scrub';
-import { OPERATIONS } from '../api/operations';
+import { findRoute } from '../api/routes';
 import { RequestError } from '../errors';
-
-const ROUTES = Object.entries(OPERATIONS).map(([route, { query = [] }]): [RegExp, readonly string[]] => [
-  new RegExp(`^${route.replace(/\{\w+\}/g, '[^/]+')}$`),
-  query,
-]);
 
 /** A filter that is ignored would give an answer about everything. A leading "_" marks one that is only there to defeat a cache. */
 export function refuseUnknown(method: string, { pathname, searchParams }: URL): void {
-  const route = `${method === 'HEAD' ? 'GET' : method} ${pathname}`;
-  const own = ROUTES.find(([pattern]) => pattern.test(route))?.[1] ?? [];
+  const own: readonly string[] = findRoute(method, pathname)?.query ?? [];
   for (const key of new Set(searchParams.keys())) {
     const parameter = oneLine(key).slice(0, 40);
     if (key.startsWith('_')) continue;

@@ -1,5 +1,6 @@
 import type { Database } from '../db/database';
 import { unlessStalled } from '../db/health';
+import { isOutage } from '../db/outage';
 import { addPartitions } from '../db/retention';
 import { rootCause } from '../errors';
 import { LIMITS } from '../limits';
@@ -17,8 +18,7 @@ const TROUBLE_MS = 10 * SECOND;
 
 export type Receipt =
   | { state: 'committed'; rejections: string[] }
-  | { state: 'overloaded' }
-  | { state: 'failed' };
+  | { state: 'overloaded' | 'failed'; error: unknown };
 
 export interface IngestLag {
   queuedSpans: number;
@@ -44,7 +44,7 @@ export class Ingest {
   #heldBytes = 0;
   #partitionedHour?: number;
   #working?: Promise<void>;
-  #failure?: { at: number; cause: string };
+  #failure?: { at: number; error: unknown };
   /** When a request was last turned away, with whatever heartbeats it held. */
   refusedAt = -Infinity;
 
@@ -84,7 +84,9 @@ export class Ingest {
 
   /** Why spans are not being stored. */
   get trouble(): string | undefined {
-    return this.#failure && this.#failure.at > this.now() - TROUBLE_MS ? this.#failure.cause : undefined;
+    return this.#failure && this.#failure.at > this.now() - TROUBLE_MS
+      ? rootCause(this.#failure.error)
+      : undefined;
   }
 
   get lag(): IngestLag {
@@ -117,7 +119,7 @@ export class Ingest {
 
   #refuse(group: readonly Waiting[], state: 'overloaded' | 'failed'): void {
     if (group.length > 0) this.refusedAt = this.now();
-    for (const { settle } of group) settle({ state });
+    for (const { settle } of group) settle({ state, error: this.#failure?.error });
   }
 
   #dropFirst(count: number): void {
@@ -148,10 +150,10 @@ export class Ingest {
 
   async #commit(group: Waiting[]): Promise<void> {
     const fail = (error: unknown): void => {
-      this.#failure = { at: this.now(), cause: rootCause(error) };
+      this.#failure = { at: this.now(), error };
       this.onError(error);
       this.#refuse(group, 'failed');
-      this.#dropFirst(Infinity);
+      if (isOutage(error)) this.#dropFirst(Infinity);
     };
     const storing = this.#store(group.map(({ batch }) => batch));
     try {
@@ -159,6 +161,11 @@ export class Ingest {
       this.#failure = undefined;
       group.forEach(({ settle }, at) => settle({ state: 'committed', rejections: rejections[at] ?? [] }));
     } catch (error) {
+      // A bug that one request's spans meet must not keep out those that came with it.
+      if (!isOutage(error) && group.length > 1) {
+        for (const one of group) await this.#commit([one]);
+        return;
+      }
       fail(error);
       // A stalled transaction still holds its spans, so no other starts until it has ended.
       const refusing = setInterval(fail, SECOND / 4, error).unref();

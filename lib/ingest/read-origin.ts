@@ -11,6 +11,8 @@ import type { Origin } from './signal';
 import { hexId, label, text } from './values';
 
 const MAX_CLOCK_AHEAD = HOUR;
+// A longer span would outweigh millions of calls in a mean, and stay in Prometheus's sum for good.
+const MAX_DURATION = 7 * DAY;
 
 export const environmentOf = (resource: Attributes): string | undefined =>
   cleanEnvironment(text(resource, ATTR.environment) || text(resource, 'deployment.environment'));
@@ -32,6 +34,10 @@ export function timingOf(span: OtlpSpan, now: number): Timing {
     throw new Rejection(`the span ended over ${KEEP.days / DAY} days ago: times must be in nanoseconds`);
   }
   const durationMs = Number(span.endNanos - span.startNanos) / 1e6;
+  if (durationMs > MAX_DURATION)
+    throw new Rejection(
+      `the span lasts over ${MAX_DURATION / DAY} days: its start must be in nanoseconds too`,
+    );
   // A clock that runs ahead must not hide a call from "the last hour".
   return { traceId, spanId, parentId: hexId(span.parentId, 16), endedAt: Math.min(endedAt, now), durationMs };
 }

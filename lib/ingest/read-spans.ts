@@ -77,14 +77,18 @@ function readSpan(span: OtlpSpan, reading: Reading | undefined, now: number): Si
   return reading ? readRequest(span, reading, now) : `it has no ${ATTR.method}`;
 }
 
-/** Takes from spans the few attributes that Tailwatch stores. Payloads, like everything else, end here. */
-export function readSpans(spans: Decoded, now: number): Batch {
+/**
+ * Takes from spans the few attributes that Tailwatch stores. Payloads, like everything else, end here.
+ * `refusal`: a reason to reject them all.
+ */
+export function readSpans(spans: Decoded, now: number, refusal?: string): Batch {
   const sources = new SourceTally(now);
   const batch: Batch = { signals: [], rejections: [], sources: sources.rows };
   for (const span of spans) {
     const reading = span ? readDialect(span) : undefined;
     const source = sources.of(span, reading?.dialect.name);
     try {
+      if (refusal) throw new Rejection(refusal);
       if (!span) throw new Rejection('the span cannot be decoded');
       const signal = readSpan(span, reading, now);
       if (typeof signal === 'string')

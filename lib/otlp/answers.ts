@@ -3,9 +3,15 @@ import protobuf from 'protobufjs/minimal.js';
 export const CONTENT_TYPES = { json: 'application/json', protobuf: 'application/x-protobuf' } as const;
 export type Encoding = keyof typeof CONTENT_TYPES;
 
-// google.rpc.Code
+/** `google.rpc.Code` by HTTP status. Any other is an invalid argument. */
+const CODES: Record<number, number> = { 401: 16, 403: 7, 404: 5, 405: 12, 429: 14, 503: 14 };
 const INVALID_ARGUMENT = 3;
-const UNAVAILABLE = 14;
+
+export function encodingOf(contentType: string | undefined): Encoding | undefined {
+  const type = contentType?.split(';')[0]?.trim().toLowerCase();
+  if (type === CONTENT_TYPES.json) return 'json';
+  return type === CONTENT_TYPES.protobuf || type === 'application/protobuf' ? 'protobuf' : undefined;
+}
 
 export interface Reply {
   status: number;
@@ -37,7 +43,7 @@ export function success(encoding: Encoding, rejected: number, errorMessage: stri
 /** A `google.rpc.Status`. */
 export function failure(encoding: Encoding, status: number, text: string): Reply {
   const retryable = status === 429 || status === 503;
-  const code = retryable ? UNAVAILABLE : INVALID_ARGUMENT;
+  const code = CODES[status] ?? INVALID_ARGUMENT;
   const message = protobuf.Writer.create().uint32(0x08).uint32(code).uint32(0x12).string(text);
   // The JavaScript exporter drops a batch when asked to wait much longer.
   return answer(encoding, { code, message: text }, message, {

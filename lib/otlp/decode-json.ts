@@ -1,6 +1,6 @@
 import { RequestError } from '../errors';
 import { LIMITS } from '../limits';
-import { type Attributes, collect, type Decoded, type OtlpSpan } from './span';
+import { type Attributes, collect, type Decoded, type OtlpSpan, tooMany } from './span';
 
 type JsonObject = Record<string, unknown>;
 
@@ -8,19 +8,31 @@ const KINDS = ['UNSPECIFIED', 'INTERNAL', 'SERVER', 'CLIENT', 'PRODUCER', 'CONSU
   (kind) => `SPAN_KIND_${kind}`,
 );
 const STATUS_CODES = ['UNSET', 'OK', 'ERROR'].map((code) => `STATUS_CODE_${code}`);
+const MISPLACED =
+  /^(?!resourceSpans$|scopeSpans$)(?:[rR]esource|[sS]cope|instrumentation_?[lL]ibrary)_?(?:[sS]pans|[mM]etrics|[lL]ogs|[pP]rofiles)$|^spans$/;
 
 /** Checked before parsing, since a few megabytes of brackets would parse into gigabytes of arrays. */
-function checkDepth(body: Uint8Array): void {
-  let depth = 0;
+function checkShape(body: Uint8Array): void {
+  let [depth, values] = [0, 0];
   for (let at = 0; at < body.length; at++) {
     const byte = body[at];
     if (byte === 0x22) {
       while (++at < body.length && body[at] !== 0x22) if (body[at] === 0x5c) at++;
-    } else if (byte === 0x5d || byte === 0x7d) depth--;
-    else if ((byte === 0x5b || byte === 0x7b) && ++depth > LIMITS.jsonDepth) {
-      throw new RequestError(400, `JSON may be nested at most ${LIMITS.jsonDepth} levels deep`);
+    } else if (byte === 0x2c) values++;
+    else if (byte === 0x5d || byte === 0x7d) depth--;
+    else if (byte === 0x5b || byte === 0x7b) {
+      values++;
+      if (++depth > LIMITS.jsonDepth)
+        throw new RequestError(400, `JSON may be nested at most ${LIMITS.jsonDepth} levels deep`);
     }
   }
+  if (values > LIMITS.jsonValues) throw tooMany(LIMITS.jsonValues, 'JSON values');
+}
+
+/** OTLP has a receiver ignore unknown keys, but under these lies data that a 200 would lose. */
+function refuseMisplaced(message: JsonObject): void {
+  const key = Object.keys(message).find((name) => MISPLACED.test(name));
+  if (key) throw new RequestError(400, `only resourceSpans and scopeSpans are read, and the body has ${key}`);
 }
 
 // In protobuf's JSON mapping, null stands for a field's default.
@@ -84,11 +96,13 @@ function span(value: unknown, resource: Attributes): OtlpSpan {
 }
 
 export function decodeJson(body: Uint8Array): Decoded {
-  if (body.length > LIMITS.jsonDepthFromBytes) checkDepth(body);
+  if (body.length > LIMITS.jsonCheckedFromBytes) checkShape(body);
   const request = object(JSON.parse(new TextDecoder().decode(body)), 'the request');
+  refuseMisplaced(request);
   const spans: Decoded = [];
   for (const entry of list(request.resourceSpans, 'resourceSpans')) {
     const group = object(entry, 'an item of resourceSpans');
+    refuseMisplaced(group);
     const resource = attributes(object(group.resource, 'resource').attributes);
     for (const scope of list(group.scopeSpans, 'scopeSpans')) {
       for (const item of list(object(scope, 'an item of scopeSpans').spans, 'spans')) {

@@ -4,7 +4,7 @@
  */
 import protobuf from 'protobufjs/minimal.js';
 import { LIMITS } from '../limits';
-import { type Attributes, collect, type Decoded, type OtlpSpan } from './span';
+import { type Attributes, collect, type Decoded, type OtlpSpan, tooMany } from './span';
 
 type Reader = protobuf.Reader;
 
@@ -43,22 +43,25 @@ function read<Target>(reader: Reader, fields: Fields<Target>, target: Target, en
   }
 }
 
+// No text is read this far, and a payload is better never made into a string.
+const MOST_TEXT_BYTES = 4_096;
+const MOST_WORD_BYTES = 100;
 const seen = Array<string>(4_096).fill('');
 
 /** Keys, and most values, are the same few words in every span. Comparing is faster than making each anew. */
 function word(reader: Reader): string {
   const end = endOf(reader);
   const { buf, pos } = reader;
+  reader.pos = end;
+  if (end - pos >= MOST_WORD_BYTES)
+    return (buf as Buffer).toString('utf8', pos, Math.min(end, pos + MOST_TEXT_BYTES));
   let hash = 0;
   for (let at = pos; at < end; at++) hash = (hash * 31 + buf[at]!) & 4_095;
   const known = seen[hash]!;
   let same = 0;
   while (same < known.length && buf[pos + same]! < 0x80 && known.charCodeAt(same) === buf[pos + same]) same++;
-  reader.pos = end;
   if (same === known.length && same === end - pos) return known;
-  const text = (buf as Buffer).toString('utf8', pos, end);
-  if (text.length < 100) seen[hash] = text;
-  return text;
+  return (seen[hash] = (buf as Buffer).toString('utf8', pos, end));
 }
 
 function hex(reader: Reader): string {
@@ -85,7 +88,16 @@ const KEY_VALUE: Fields<Pair> = {
   [tag(2, 'bytes')]: (reader, pair) => read(reader, ANY_VALUE, pair),
 };
 
+/** How many attributes and events the request that is being decoded has had. */
+let items = 0;
+
+function countItem(): void {
+  if (++items > LIMITS.protobufAttributesAndEvents)
+    throw tooMany(LIMITS.protobufAttributesAndEvents, 'attributes and events');
+}
+
 function attribute(reader: Reader, target: { attributes: Attributes }): void {
+  countItem();
   const { key, value } = read<Pair>(reader, KEY_VALUE, { key: '', value: undefined });
   if (value !== undefined) target.attributes.set(key, value);
 }
@@ -108,6 +120,7 @@ const SPAN: Fields<OtlpSpan> = {
   [tag(8, 'fixed64')]: (reader, span) => (span.endNanos = fixed64(reader)),
   [tag(9, 'bytes')]: attribute,
   [tag(11, 'bytes')]: (reader, { events }) => {
+    countItem();
     if (events.length >= LIMITS.eventsPerSpan) reader.pos = endOf(reader);
     else events.push(read(reader, EVENT, { name: '', attributes: new Map() }));
   },
@@ -152,6 +165,7 @@ const REQUEST: Fields<Decoded> = {
 };
 
 export function decodeProtobuf(body: Uint8Array): Decoded {
+  items = 0;
   return readUntil(
     protobuf.Reader.create(Buffer.from(body.buffer, body.byteOffset, body.length)),
     REQUEST,

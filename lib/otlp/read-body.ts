@@ -26,6 +26,6 @@ export async function readBody(upload: Upload, onBytes: (count: number) => void)
   const body = await readLimited(upload, LIMITS.bodyBytes, () => tooLarge(''), onBytes);
   if (coding === 'identity' || body.length === 0) return body;
   const unzipped = unzip(body);
-  onBytes(unzipped.length);
+  onBytes(Math.max(0, unzipped.length - body.length));
   return unzipped;
 }

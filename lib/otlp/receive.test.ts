@@ -1,16 +1,13 @@
 import { gzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
 import { beforeEach, expect, test } from 'vitest';
-import { postTo } from '../../test/support/post';
+import { postTo, statusIn } from '../../test/support/post';
 import { many, request, span } from '../../test/support/spans';
 import { Ingest } from '../ingest/queue';
 import { LIMITS } from '../limits';
 
 const PROTOBUF = { 'content-type': 'application/x-protobuf' };
 const GZIP = { 'content-encoding': 'gzip' };
-const Status = protobuf
-  .parse('syntax = "proto3"; message Status { int32 code = 1; string message = 2; }')
-  .root.lookupType('Status');
 const nested = (field, bytes) =>
   protobuf.Writer.create()
     .uint32((field << 3) | 2)
@@ -35,7 +32,7 @@ test.each([
   ['JSON of another shape', () => '{"resourceSpans": 1}', {}, 400, 'resourceSpans must be an array'],
   ['deep nesting', () => '['.repeat(5_000_000), {}, 400, 'nested at most 200 levels'],
   ['broken gzip', () => 'plain', GZIP, 400, 'not valid gzip'],
-  ['a body without end', endless, {}, 413, 'limit of 16 MiB'],
+  ['a body without end', endless, {}, 413, 'limit of 64 MiB'],
   [
     'a body that unzips too far',
     () => gzipSync(Buffer.alloc(LIMITS.bodyBytes + 1)),
@@ -49,6 +46,29 @@ test.each([
     {},
     413,
     'at most 50,000 spans',
+  ],
+  [
+    'millions of JSON values',
+    () => `{"a":[${'{},'.repeat(3_000_000)}{}]}`,
+    {},
+    413,
+    'at most 6,000,000 JSON values',
+  ],
+  [
+    'millions of events',
+    () => nested(1, nested(2, nested(2, Buffer.alloc(3_000_002, 'Z\0')))),
+    PROTOBUF,
+    413,
+    'at most 1,500,000 attributes and events',
+  ],
+  ['metrics', () => '{"resourceMetrics":[{}]}', {}, 400, 'the body has resourceMetrics'],
+  ["protobuf's own names", () => '{"resource_spans":[{}]}', {}, 400, 'the body has resource_spans'],
+  [
+    'an outdated OTLP',
+    () => '{"resourceSpans":[{"instrumentationLibrarySpans":[]}]}',
+    {},
+    400,
+    'the body has instrumentationLibrarySpans',
   ],
   ['a form post', () => '{}', { 'content-type': 'text/plain' }, 415, 'Content-Type must be'],
   ['another compression', () => '{}', { 'content-encoding': 'br' }, 415, 'must be gzip'],
@@ -70,10 +90,8 @@ test.each([
   ],
 ])('%s is refused with its cause', async (_, body, headers, status, cause) => {
   const response = await post(body(), headers);
-  const answer =
-    headers === PROTOBUF
-      ? Status.decode(new Uint8Array(await response.arrayBuffer()))
-      : await response.json();
+  const answer = await statusIn(response);
+  expect(answer.encoding).toBe(headers === PROTOBUF ? 'protobuf' : 'json');
   expect([response.status, answer.code]).toEqual([status, 3]);
   expect(answer.message).toContain(cause);
 });

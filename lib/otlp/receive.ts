@@ -1,3 +1,5 @@
+import { scrub } from '../../shim/src/scrub';
+import { asRequestError } from '../db/outage';
 import { RequestError, rootCause } from '../errors';
 import type { Upload } from '../http/read-limited';
 import { DEFAULT_ENVIRONMENT } from '../ingest/names';
@@ -6,18 +8,15 @@ import { readSpans } from '../ingest/read-spans';
 import { summarise } from '../ingest/rejections';
 import type { Batch } from '../ingest/signal';
 import { emptySource, UNREADABLE } from '../ingest/sources';
-import { CONTENT_TYPES, type Encoding, failure, type Reply, success } from './answers';
+import { CONTENT_TYPES, type Encoding, encodingOf, failure, type Reply, success } from './answers';
 import { decodeJson } from './decode-json';
 import { decodeProtobuf } from './decode-protobuf';
 import { readBody } from './read-body';
 import type { Decoded } from './span';
 import { nextTurn } from './turns';
 
-function encodingOf(upload: Upload): Encoding | undefined {
-  const type = upload.header('content-type')?.split(';')[0]?.trim().toLowerCase();
-  if (type === CONTENT_TYPES.json) return 'json';
-  return type === CONTENT_TYPES.protobuf || type === 'application/protobuf' ? 'protobuf' : undefined;
-}
+export const TRACES_PATH = '/v1/traces';
+const OTHER_SIGNAL = /\/v1(?:development)?\/(metrics|logs|profiles)$/i;
 
 function decode(body: Uint8Array, encoding: Encoding): Decoded {
   if (body.length === 0) return [];
@@ -43,23 +42,43 @@ const OVERLOADED = new RequestError(429, 'too many spans are waiting to be store
 
 const LARGE_BYTES = 64 * 1024;
 
+/** What the receiver needs of the running dashboard. */
+export interface Receiver {
+  ingest: Ingest;
+  now: () => number;
+  report: (error: unknown) => void;
+}
+
 /** Apart, so that neither the body nor its spans are kept while the batch waits. */
 async function readBatch(
   upload: Upload,
   encoding: Encoding,
   hold: (bytes: number) => void,
   now: () => number,
+  misdirected: RequestError | undefined,
 ): Promise<{ batch: Batch; since: number } | undefined> {
   const body = await readBody(upload, hold);
   const since = now();
   if (body.length > LARGE_BYTES) await nextTurn();
   const spans = decode(body, encoding);
-  return spans.length > 0 ? { batch: readSpans(spans, now()), since } : undefined;
+  return spans.length > 0 ? { batch: readSpans(spans, now(), misdirected?.message), since } : undefined;
 }
 
-/** `POST /v1/traces`. 200 means committed. */
-export async function receiveTraces(upload: Upload, ingest: Ingest, now: () => number): Promise<Reply> {
-  const encoding = encodingOf(upload);
+/** Takes an export. 200 means committed. Spans that come to another path are refused, and counted under their senders. */
+export async function receiveTraces(
+  upload: Upload,
+  path: string,
+  { ingest, now, report }: Receiver,
+): Promise<Reply> {
+  const encoding = encodingOf(upload.header('content-type'));
+  const refuse = (status: number, message: string): Reply => failure(encoding ?? 'json', status, message);
+  const signal = OTHER_SIGNAL.exec(path)?.[1];
+  if (signal) return refuse(404, `Tailwatch takes no ${signal.toLowerCase()}, only spans, at ${TRACES_PATH}`);
+  const misdirected =
+    path === TRACES_PATH
+      ? undefined
+      : new RequestError(404, `spans must be sent to ${TRACES_PATH}, not to ${scrub(path, 100)}`);
+
   let held = 0;
   const hold = (bytes: number): void => {
     if (!ingest.hold(bytes)) throw OVERLOADED;
@@ -68,16 +87,23 @@ export async function receiveTraces(upload: Upload, ingest: Ingest, now: () => n
   try {
     if (!encoding)
       throw new RequestError(415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
-    const read = await readBatch(upload, encoding, hold, now);
+    const read = await readBatch(upload, encoding, hold, now, misdirected);
+    if (!read && misdirected) throw misdirected;
     if (!read) return success(encoding, 0, '');
     const receipt = await ingest.submit(read.batch, read.since);
-    if (receipt.state === 'overloaded') throw OVERLOADED;
-    if (receipt.state === 'failed') return failure(encoding, 503, 'the database is unavailable');
-    return success(encoding, receipt.rejections.length, summarise(receipt.rejections));
+    if (misdirected) return refuse(misdirected.status, misdirected.message);
+    if (receipt.state === 'committed')
+      return success(encoding, receipt.rejections.length, summarise(receipt.rejections));
+    throw receipt.state === 'overloaded' ? OVERLOADED : receipt.error;
   } catch (error) {
-    if (!(error instanceof RequestError)) throw error;
-    if (error !== OVERLOADED) void ingest.submit(unreadable(error, now()));
-    return failure(encoding ?? 'json', error.status, error.message);
+    // A sender that left midway is no fault of Tailwatch's.
+    const refusal = asRequestError(error, upload.isBroken() ? (): void => {} : report);
+    // Exporters drop a batch that gets a 500.
+    if (refusal.status >= 500) return refuse(503, refusal.message);
+    if (refusal === OVERLOADED) return refuse(refusal.status, refusal.message);
+    const cause = misdirected ?? refusal;
+    void ingest.submit(unreadable(cause, now()));
+    return refuse(cause.status, cause.message);
   } finally {
     ingest.release(held);
   }

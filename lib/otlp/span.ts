@@ -27,13 +27,15 @@ export interface OtlpSpan {
 /** `null` stands for a span that could not be decoded. */
 export type Decoded = (OtlpSpan | null)[];
 
+export const tooMany = (limit: number, what: string): RequestError =>
+  new RequestError(413, `a request may hold at most ${formatCount(limit)} ${what}`);
+
 export function collect(spans: Decoded, decode: () => OtlpSpan): void {
-  if (spans.length >= LIMITS.spansPerRequest) {
-    throw new RequestError(413, `a request may hold at most ${formatCount(LIMITS.spansPerRequest)} spans`);
-  }
+  if (spans.length >= LIMITS.spansPerRequest) throw tooMany(LIMITS.spansPerRequest, 'spans');
   try {
     spans.push(decode());
-  } catch {
+  } catch (error) {
+    if (error instanceof RequestError) throw error;
     spans.push(null);
   }
 }

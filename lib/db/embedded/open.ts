@@ -5,6 +5,7 @@ import { sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/pglite';
 import { migrate } from 'drizzle-orm/pglite/migrator';
 import { type Database, type Db, rowsOf } from '../database';
+import { outage } from '../outage';
 import { MIGRATIONS, storedVersion } from '../versions';
 import { Connection } from './connection';
 import { lockDirectory } from './directory-lock';
@@ -14,7 +15,7 @@ const FREE_MIB = { toIngest: 64, toStart: 20 };
 
 function checkRoom(directory: string, mib: number): void {
   const { bavail, bsize } = fs.statfsSync(directory);
-  if (bavail * bsize < mib * 2 ** 20) throw new Error(`the disk is full: it has under ${mib} MiB free`);
+  if (bavail * bsize < mib * 2 ** 20) throw outage(`the disk is full: it has under ${mib} MiB free`);
 }
 
 /** It has no autovacuum and no checkpointer. */

@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import { packagePath } from '../../paths';
+import { OUTAGE, outage } from '../outage';
 import type { Answer, Question } from './worker';
 
 /** One life of the embedded Postgres. On a thread, a slow query holds up no request, and a crash ends nothing else. */
@@ -17,13 +18,13 @@ export class Thread {
     for (const stream of [worker.stdout, worker.stderr]) stream.resume();
     worker.on('message', (answer: Answer) => this.#asked.shift()?.(answer));
     worker.on('error', (error: Partial<Error>) => {
-      this.failure = new Error(
+      this.failure = outage(
         `the embedded Postgres cannot start: ${error.message ?? 'its files cannot be used'}`,
       );
     });
     worker.on('exit', () => {
-      this.failure ??= new Error('the embedded Postgres stopped');
-      for (const settle of this.#asked.splice(0)) settle({ error: this.failure.message });
+      this.failure ??= outage('the embedded Postgres stopped');
+      for (const settle of this.#asked.splice(0)) settle({ error: this.failure.message, code: OUTAGE });
     });
     this.#worker = worker;
     this.ready = this.#next();
@@ -44,7 +45,11 @@ export class Thread {
 
   #next(): Promise<{ rows: unknown[] }> {
     return new Promise((resolve, reject) => {
-      this.#asked.push((answer) => ('error' in answer ? reject(new Error(answer.error)) : resolve(answer)));
+      this.#asked.push((answer) =>
+        'error' in answer
+          ? reject(Object.assign(new Error(answer.error), { code: answer.code }))
+          : resolve(answer),
+      );
     });
   }
 }

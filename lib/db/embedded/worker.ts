@@ -9,7 +9,7 @@ export interface Options {
   bytes?: Uint8Array;
 }
 export type Question = (Options & { text: string; params: unknown[] }) | 'close';
-export type Answer = { rows: unknown[] } | { error: string };
+export type Answer = { rows: unknown[] } | { error: string; code: string | undefined };
 
 // The status with which Postgres leaves its loop after an ordinary error.
 const RECOVERABLE = 100;
@@ -47,7 +47,7 @@ port.on('message', (question: Question) => {
     .then(() => answer(question))
     .then(
       (rows) => port.postMessage(rows),
-      (error: Error) => port.postMessage({ error: error.message }),
+      (error: Error & { code?: string }) => port.postMessage({ error: error.message, code: error.code }),
     );
 });
 port.postMessage({ rows: [] });
