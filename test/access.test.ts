@@ -4,7 +4,7 @@ import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { OTHER_ROUTES } from '../lib/api/routes';
-import { cleanUp, connect, later, start, WRAPPER } from '../shim/test/support/harness';
+import { cleanUp, connect, later, rawStdio, start, WRAPPER } from '../shim/test/support/harness';
 import { runCommand, startDashboard } from './support/command';
 import { startListener } from './support/listener';
 import { statusIn } from './support/post';
@@ -150,6 +150,14 @@ test('the shim and the wrapper send with a token, which also fetches their advic
   expect(
     JSON.parse((await ask('GET /api/v1/advice?server=shimmed', bearing('ingest'))).body).advice,
   ).toMatchObject([{ name: 'echo' }]);
+});
+
+test('a shim without a token prints the whole hint', async () => {
+  const { ask: askServer, output } = await rawStdio({ sdk: 1, options: { endpoint: dashboard.url } });
+  await askServer('tools/call', { name: 'echo', arguments: { value: 'x' } });
+  await expect
+    .poll(() => output.stderr)
+    .toContain('"Authorization: Bearer …". The shim and the command read TAILWATCH_TOKEN');
 });
 
 test('a token is shown once, and is refused as soon as it is revoked', async () => {

@@ -1,25 +1,15 @@
+// Next bundles this file too, and finds an import only by its real extension.
+import { hideAnnounced } from './secrets/announced.ts';
+import { hideRandom } from './secrets/random.ts';
+
 export const MAX_TEXT_LENGTH = 300;
 
-const HIDDEN = '[redacted]';
 // Reading past the cut keeps a credential that straddles it recognisable, and bounds the work.
 const SCANNED_LENGTH = 1_000;
-const SECRET_NAME = String.raw`(?:(?:api|access|private|secret)[-_ ]?key|[-_]key|token|secret|passw(?:or)?d|pwd|credentials?|signature|session[-_]?id)`;
-const VALUE = String.raw`(?:"[^"]*"?|'[^']*'?|[^\s,;&]+)`;
-
-const RULES: readonly [RegExp, string][] = [
-  [/-----BEGIN [A-Z ]*PRIVATE KEY-----.*/g, HIDDEN],
-  [/(:\/\/)[^\s/]+@/g, `$1${HIDDEN}@`],
-  [/(\/[^\s?#/]*)[?#][^\s"']*=[^\s"']*/g, `$1?${HIDDEN}`],
-  [/((?:authorization|cookie)["']?\s*[:=]\s*).*/gi, `$1${HIDDEN}`],
-  [/\b(Bearer|Basic) (?=[\w+/.~-]*[\dA-Z=])[\w+/.~=-]{8,}/g, `$1 ${HIDDEN}`],
-  [/\b(bearer) [\w+/.~=-]{8,}/gi, `$1 ${HIDDEN}`],
-  [new RegExp(String.raw`(${SECRET_NAME}["']?\s*[:=]\s*|\bkey=)${VALUE}`, 'gi'), `$1${HIDDEN}`],
-  [new RegExp(String.raw`(--(?:[\w-]{0,30}${SECRET_NAME}|key) )${VALUE}`, 'gi'), `$1${HIDDEN}`],
-  [/\b(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|whsec_|AIza|A[KS]IA)[\w-]{8,}/g, HIDDEN],
-  [/\beyJ[\w-]{8,}\.[\w.-]+/g, HIDDEN],
-  // A long run of letters and digits is a key more often than a word.
-  [/(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{24,}/g, HIDDEN],
-];
+// What the end of the scanned text has left of a secret may be too little to recognise.
+const CUT_LENGTH = 64;
+const CUT_WORD = new RegExp(`[!-~]{0,${CUT_LENGTH}}$`);
+const MAX_ROUNDS = 8;
 
 /** One well-formed line: Postgres refuses NUL and lone surrogates, and terminals obey control codes. */
 export function oneLine(text: string): string {
@@ -33,11 +23,24 @@ export function shorten(text: string, max: number): string {
   return text.length <= max ? text : `${text.slice(0, max - 1).toWellFormed()}…`;
 }
 
+const hide = (line: string): string => hideRandom(hideAnnounced(line));
+
 /** Makes free text fit to store: one short line, with no stack trace and no credentials. */
 export function scrub(text: string, max: number = MAX_TEXT_LENGTH): string {
-  let line = oneLine(text.slice(0, SCANNED_LENGTH).replace(/\n[ \t]+at .*/gs, ''));
-  for (const [pattern, replacement] of RULES) line = line.replace(pattern, replacement);
-  return shorten(line, max);
+  const scanned = text.slice(0, SCANNED_LENGTH);
+  const message = scanned.replace(/\n[ \t]+at .*/s, '');
+  let line = oneLine(message);
+  let hidden = hide(line);
+  if (text.length > SCANNED_LENGTH && message === scanned && hidden.length <= max + CUT_LENGTH)
+    hidden = `${hidden.replace(CUT_WORD, '')}…`;
+  // Hiding and cutting change what stands beside what. Ingest scrubs the shim's text again, and must find no more.
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const short = shorten(hidden, max);
+    if (short === line) break;
+    line = short;
+    hidden = hide(line);
+  }
+  return line;
 }
 
 // Shorter values, such as "en" or "page", turn up in messages by chance.
