@@ -1,4 +1,5 @@
 import type { ReadableSpan, SpanProcessor } from '@opentelemetry/sdk-trace';
+import { MAX_DELAY_MS } from '../checks.js';
 import { ATTR, ROLE } from '../conventions.js';
 import { field, parseJson, textField } from '../fields.js';
 import { scrub } from '../scrub.js';
@@ -17,7 +18,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 const RETRYABLE = new Set([429, 502, 503, 504]);
 
 export interface Sender {
-  post(destination: Destination, body: Uint8Array): Promise<Answer>;
+  post(destination: Destination, body: Uint8Array, patienceMs: () => number): Promise<Answer>;
   postBlocking(destination: Destination, bodies: Uint8Array[], timeoutMs: number): number;
 }
 
@@ -37,6 +38,8 @@ export class SpanQueue implements SpanProcessor {
   /** Only each server's newest heartbeat is worth sending. */
   readonly #heartbeats = new Map<unknown, ReadableSpan>();
   readonly #dropped = new Map<unknown, number>();
+  /** The flushes that are waiting. A request may take as long as the most patient of them allows. */
+  readonly #flushes = new Set<{ ms: number }>();
   #failures = 0;
   #timer?: NodeJS.Timeout;
   #sending?: Promise<boolean>;
@@ -71,8 +74,10 @@ export class SpanQueue implements SpanProcessor {
 
   /** Resolves `true` once everything queued so far is sent, or `false` on a failure or after `timeoutMs`. */
   async flush(timeoutMs: number): Promise<boolean> {
+    const flush = { ms: Math.min(timeoutMs, MAX_DELAY_MS) };
+    this.#flushes.add(flush);
     let timer: NodeJS.Timeout | undefined;
-    const expired = new Promise<false>((resolve) => (timer = setTimeout(resolve, timeoutMs, false)));
+    const expired = new Promise<false>((resolve) => (timer = setTimeout(resolve, flush.ms, false)));
     const drain = async (): Promise<boolean> => {
       const batches = this.#requests + (this.#sending ? 1 : 0);
       for (let sent = 0; sent < batches; sent++) if (!(await this.#sendBatch())) return false;
@@ -80,6 +85,7 @@ export class SpanQueue implements SpanProcessor {
     };
     const sent = await Promise.race([drain(), expired]);
     clearTimeout(timer);
+    this.#flushes.delete(flush);
     // A receiver that hangs would otherwise cost every flush the whole cap.
     if (!sent) this.#failures ||= 1;
     return sent;
@@ -141,7 +147,8 @@ export class SpanQueue implements SpanProcessor {
     this.#heartbeats.clear();
     this.#inFlight = load;
     const body = packed ? unpack(packed, load.heartbeats) : encode([...load.spans, ...load.heartbeats]);
-    this.#sending = this.sender.post(this.destination, body).then((answer) => {
+    const patienceMs = (): number => [...this.#flushes].reduce((most, { ms }) => (ms > most ? ms : most), 0);
+    this.#sending = this.sender.post(this.destination, body, patienceMs).then((answer) => {
       this.#sending = undefined;
       this.#inFlight = undefined;
       if ('failure' in answer || RETRYABLE.has(answer.status)) {

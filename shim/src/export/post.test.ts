@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { createSpanSource } from '../span-source';
+import { post } from './post';
+import { SpanQueue } from './queue';
+
+let server;
+beforeEach(async () => {
+  await once((server = createServer().listen(0, '127.0.0.1')), 'listening');
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  vi.spyOn(console, 'error').mockImplementation(() => {});
+});
+afterEach(() => {
+  vi.useRealTimers();
+  vi.restoreAllMocks();
+  server.close().closeAllConnections();
+});
+
+const destination = () => ({ url: `http://127.0.0.1:${server.address().port}/v1/traces`, headers: {} });
+
+test.each([30_000, Infinity])('flush(%d) waits 25 s for a request that was already under way', async (ms) => {
+  const queue = new SpanQueue(destination(), { post });
+  createSpanSource({ name: 's' }, queue).tracer.startSpan('call').end();
+  vi.advanceTimersByTime(1_000);
+  const [, response] = await once(server, 'request');
+  const flushed = queue.flush(ms);
+  vi.advanceTimersByTime(25_000);
+  response.end('{}');
+  expect(await flushed).toBe(true);
+});
+
+test.each([
+  [0, 10_000],
+  [30_000, 30_000],
+])('with a patience of %d ms, a request that hangs is given up after %d', async (patienceMs, limitMs) => {
+  const answer = post(destination(), new Uint8Array(), () => patienceMs);
+  await once(server, 'request');
+  vi.advanceTimersByTime(limitMs);
+  expect(await answer).toEqual({ failure: 'ABORT_ERR' });
+});

@@ -1,0 +1,49 @@
+import http, { type AgentOptions, type IncomingMessage, type RequestOptions } from 'node:http';
+import https from 'node:https';
+import { MAX_DELAY_MS } from './checks.js';
+import { field } from './fields.js';
+
+// TCP probes find a peer that has vanished, however long a living one stays quiet.
+const PROBE_MS = 60_000;
+const SLOW_CONNECT_MS = 30_000;
+
+interface Outgoing extends Pick<RequestOptions, 'method' | 'headers'> {
+  body?: Uint8Array;
+  signal: AbortSignal;
+  /** The request does not keep the process alive. */
+  unref?: boolean;
+}
+
+/** Node gives each of a name's addresses but the last only 250 ms, which a distant server cannot meet. */
+const wasHurried = (error: unknown): boolean =>
+  error instanceof AggregateError && error.errors.some((each) => field(each, 'code') === 'ETIMEDOUT');
+
+/** Makes requests that only their signal cuts short. `fetch` gives up after 10 s of connecting or 300 s of silence. */
+export class HttpClient {
+  readonly #plain: http.Agent;
+  readonly #secure: https.Agent;
+
+  constructor(options?: AgentOptions) {
+    this.#plain = new http.Agent({ keepAlive: true, ...options });
+    this.#secure = new https.Agent({ keepAlive: true, ...options });
+  }
+
+  request(url: URL, { body, unref, ...options }: Outgoing): Promise<IncomingMessage> {
+    const [{ request }, agent] = url.protocol === 'https:' ? [https, this.#secure] : [http, this.#plain];
+    const attempt = (connecting?: object): Promise<IncomingMessage> =>
+      new Promise((resolve, reject) => {
+        // Without a timeout of its own, a request through a proxy would have the agent's limit on idling.
+        request(url, { ...options, ...connecting, agent, timeout: MAX_DELAY_MS }, resolve)
+          .on('socket', (socket) => {
+            socket.setKeepAlive(true, PROBE_MS);
+            if (unref) socket.unref();
+          })
+          .on('error', reject)
+          .end(body);
+      });
+    return attempt().catch((error: unknown) => {
+      if (!wasHurried(error)) throw error;
+      return attempt({ autoSelectFamilyAttemptTimeout: SLOW_CONNECT_MS });
+    });
+  }
+}
