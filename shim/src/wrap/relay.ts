@@ -20,6 +20,7 @@ import { type Verdict, verdictOfRelayed } from '../verdict.js';
 import { WaitTools } from '../wait-tools.js';
 import { safely } from '../warn.js';
 import { lineOf, MAX_LINE_BYTES } from './lines.js';
+import { ownRequest } from './messages.js';
 import { withTraceParent } from './trace.js';
 
 const HANDSHAKES = ['initialize', 'server/discover'];
@@ -121,9 +122,7 @@ export class Relay {
 
   /** A modern host needs no handshake, so the wrapper asks for the server's name itself. */
   #discover(first: Buffer, params: unknown): void {
-    const entries = Object.entries(field(params, '_meta') as object);
-    const _meta = Object.fromEntries(entries.filter(([key]) => key.startsWith('io.modelcontextprotocol/')));
-    const message = { jsonrpc: '2.0', id: OWN_ID, method: 'server/discover', params: { _meta } };
+    const message = ownRequest(OWN_ID, 'server/discover', params);
     this.#held = [first];
     setTimeout(() => this.#discovered(undefined), MAX_DISCOVERY_MS).unref();
     this.ends.toServer(lineOf(message), message);

@@ -2,13 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { nameOfUrl } from '../address.js';
 import type { InstrumentOptions } from '../options.js';
 import type { Ending } from './child.js';
+import { Endpoint } from './endpoint.js';
 import { linesOf } from './lines.js';
 import { Relay } from './relay.js';
 import { Remote } from './remote.js';
 
 /** Serves a remote Streamable HTTP server on this process's stdio. */
 export async function wrapUrl(url: URL, headers: Headers, options: InstrumentOptions): Promise<Ending> {
-  const remote = new Remote(url, headers, (line) => relay.fromServer(line));
+  const remote = new Remote(new Endpoint(url, headers), (line) => relay.fromServer(line));
   const relay: Relay = new Relay(options, {
     toHost: (line) => void process.stdout.write(line),
     toServer: (line, message) => remote.send(line, message),

@@ -1,0 +1,84 @@
+import type { IncomingMessage } from 'node:http';
+import { pipeline, type Readable, type Transform } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { parseJson } from '../fields.js';
+
+export const ACCEPTED_ENCODINGS = 'gzip, br';
+const DECODERS = new Map<string | undefined, () => Transform>([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+const DRAIN_MS = 1_000;
+
+/** Where a stream of events has got to, and how long the server wants a client to wait before it comes back. */
+export interface StreamPosition {
+  lastEventId?: string;
+  retryMs?: number;
+}
+
+/** The JSON that an event carries, unless it is another kind of event or only marks a position. */
+export const messageIn = ({ event = 'message', data }: EventSourceMessage): unknown =>
+  event === 'message' ? parseJson(data) : undefined;
+
+/** A server's HTTP response. Its body must be read or discarded. */
+export class HttpResponse {
+  readonly status: number;
+  readonly ok: boolean;
+  readonly isStream: boolean;
+  readonly #body: Readable;
+  #text?: Promise<string>;
+
+  constructor(private readonly incoming: IncomingMessage) {
+    this.status = incoming.statusCode ?? 0;
+    this.ok = this.status >= 200 && this.status < 300;
+    this.isStream = /text\/event-stream/i.test(this.header('content-type') ?? '');
+    const decoder = DECODERS.get(this.header('content-encoding')?.toLowerCase());
+    this.#body = decoder ? pipeline(incoming, decoder(), () => {}) : incoming;
+    // An error reaches whoever reads the body, and means nothing if nobody does.
+    this.#body.on('error', () => {});
+  }
+
+  header(name: string): string | undefined {
+    return this.incoming.headers[name]?.toString();
+  }
+
+  text(): Promise<string> {
+    return (this.#text ??= text(this.#body));
+  }
+
+  /** A body that is no stream counts as one event. */
+  async *events(position: StreamPosition = {}): AsyncGenerator<EventSourceMessage> {
+    if (!this.isStream) return yield { data: await this.text() };
+    const parsed: EventSourceMessage[] = [];
+    const parser = createParser({
+      onEvent: (event) => parsed.push(event),
+      onRetry: (ms) => (position.retryMs = ms),
+    });
+    const decoder = new TextDecoder();
+    try {
+      for await (const chunk of this.#body.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+        parser.feed(decoder.decode(chunk, { stream: true }));
+        for (const event of parsed.splice(0)) {
+          position.lastEventId = event.id ?? position.lastEventId;
+          yield event;
+        }
+      }
+    } finally {
+      this.discard();
+    }
+  }
+
+  /** A body that ends soon leaves its connection for the next request. */
+  discard(): void {
+    if (this.#body.destroyed) return;
+    const timer = setTimeout(() => this.incoming.destroy(), DRAIN_MS).unref();
+    this.#body.on('close', () => clearTimeout(timer)).resume();
+  }
+
+  get error(): Error {
+    return Object.assign(new Error(`HTTP ${this.status}`), { status: this.status });
+  }
+}

@@ -1,0 +1,141 @@
+/** The session that protocols before 2026-07-28 have: its id, its renewal, and its stream of the server's own messages. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { textField } from '../fields.js';
+import type { Message } from '../sdk/shapes.js';
+import { type Endpoint, type HeaderValues, RedirectError } from './endpoint.js';
+import { lineOf } from './lines.js';
+import { isRequest } from './messages.js';
+import { type HttpResponse, messageIn, type StreamPosition } from './response.js';
+
+const RECONNECT_MS = { least: 100, usual: 1_000, longest: 30_000 };
+const LEAST_RENEWAL_MS = 30_000;
+const CLOSE_MS = 1_000;
+
+/** The specification says 404, and many servers say 400. */
+const hasForgotten = async (response: HttpResponse): Promise<boolean> =>
+  response.status === 404 ||
+  (response.status === 400 && !response.isStream && /session/i.test(await response.text()));
+
+export class Session {
+  #id?: string;
+  #version?: string;
+  #initialize?: Buffer;
+  #renewing?: Promise<void>;
+  #listening = new AbortController();
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly onMessage: (text: string) => void,
+  ) {}
+
+  get #headers(): HeaderValues {
+    return { 'mcp-session-id': this.#id, 'mcp-protocol-version': this.#version };
+  }
+
+  async post(
+    line: Buffer,
+    message: Message | undefined,
+    headers: HeaderValues,
+    signal: AbortSignal,
+  ): Promise<HttpResponse> {
+    const send = (): Promise<HttpResponse> =>
+      this.endpoint.send('POST', { ...this.#headers, ...headers }, signal, line);
+    await this.#renewing?.catch(() => {});
+    const id = this.#id;
+    let response = await send();
+    // The server has forgotten the session, and so ran nothing. A host on stdio has no way to start another.
+    if (isRequest(message) && id !== undefined && (await hasForgotten(response))) {
+      response.discard();
+      while (this.#renewing) await this.#renewing.catch(() => {});
+      signal.throwIfAborted();
+      if (id === this.#id) await (this.#renewing = this.#renew(signal));
+      response = await send();
+    }
+    if (message?.method === 'initialize') {
+      this.#initialize = line;
+      this.#id = response.header('mcp-session-id');
+    }
+    return response;
+  }
+
+  /** Takes the result of `initialize`. */
+  agreed(result: unknown): void {
+    this.#version = textField(result, 'protocolVersion');
+  }
+
+  /** Goes on with a request's stream that has ended, after the pause that the server asked for. */
+  async resume(position: StreamPosition, signal: AbortSignal): Promise<HttpResponse> {
+    await sleep(position.retryMs ?? RECONNECT_MS.usual, undefined, { signal });
+    return this.#get(position, signal);
+  }
+
+  #get(position: StreamPosition, signal: AbortSignal): Promise<HttpResponse> {
+    return this.endpoint.send('GET', { ...this.#headers, 'last-event-id': position.lastEventId }, signal);
+  }
+
+  /** Keeps open the stream for messages that belong to no request. */
+  async listen(): Promise<void> {
+    this.#listening.abort();
+    const { signal } = (this.#listening = new AbortController());
+    const position: StreamPosition = {};
+    for (let failures = 0; !signal.aborted;) {
+      try {
+        const response = await this.#get(position, signal);
+        if (!response.ok) response.discard();
+        // A server that offers none says so with a 405.
+        if (!response.ok && response.status < 500) return;
+        failures = response.ok ? 0 : failures + 1;
+        if (response.ok)
+          for await (const event of response.events(position))
+            if (messageIn(event)) this.onMessage(event.data);
+      } catch (error) {
+        if (error instanceof RedirectError) return;
+        failures++;
+      }
+      const { retryMs = RECONNECT_MS.usual } = position;
+      await sleep(Math.min(RECONNECT_MS.longest, Math.max(retryMs, RECONNECT_MS.least) * 2 ** failures));
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#listening.abort();
+    if (!this.#id) return;
+    await this.endpoint.send('DELETE', this.#headers, AbortSignal.timeout(CLOSE_MS)).then(
+      (response) => response.discard(),
+      () => {},
+    );
+  }
+
+  /**
+   * It lasts as long as the request that needs it, and outlives a short deadline, so that a server that is slow to
+   * start is still reached. If it fails, the old session stays, and so the next request tries again.
+   */
+  async #renew(needed: AbortSignal): Promise<void> {
+    const renewal = new AbortController();
+    const { signal } = renewal;
+    const giveUp = (): void => renewal.abort();
+    const timer = setTimeout(
+      () => (needed.aborted ? giveUp() : needed.addEventListener('abort', giveUp)),
+      LEAST_RENEWAL_MS,
+    );
+    try {
+      const withoutId = { ...this.#headers, 'mcp-session-id': undefined };
+      const response = await this.endpoint.send('POST', withoutId, signal, this.#initialize);
+      if (!response.ok) {
+        response.discard();
+        throw response.error;
+      }
+      for await (const event of response.events()) if (messageIn(event)) break;
+      const id = response.header('mcp-session-id');
+      const initialized = lineOf({ jsonrpc: '2.0', method: 'notifications/initialized' });
+      (
+        await this.endpoint.send('POST', { ...withoutId, 'mcp-session-id': id }, signal, initialized)
+      ).discard();
+      this.#id = id;
+      void this.listen();
+    } finally {
+      clearTimeout(timer);
+      this.#renewing = undefined;
+    }
+  }
+}
