@@ -15,7 +15,7 @@ export default defineConfig({
           name: 'unit',
           isolate: false,
           testTimeout: 60_000,
-          include: ['{lib,cli,shim/src}/**/*.test.ts'],
+          include: ['{protocol,lib,cli,shim/src}/**/*.test.ts'],
         },
       },
       { test: { name: 'shim', include: ['shim/test/*.test.ts'], ...inRealTime } },

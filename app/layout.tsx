@@ -3,11 +3,11 @@ import './globals.css';
 import type { Metadata } from 'next';
 import { headers } from 'next/headers';
 import type { ReactNode } from 'react';
-import { FiringProvider } from '@/components/alerts/firing';
 import { AccessProvider } from '@/components/access/context';
-import { type Access, ACCESS_HEADER } from '@/lib/access/scopes';
+import { FiringProvider } from '@/components/alerts/firing';
 import { listAlerts } from '@/lib/alerts/list-alerts';
-import { attempt } from '@/lib/http/answer';
+import { attempt } from '@/lib/api/http/answer';
+import { type Access, ACCESS_HEADER } from '@/lib/model/scopes';
 
 export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s · Tailwatch' } };
 export const dynamic = 'force-dynamic';

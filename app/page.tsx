@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import { FleetView } from '@/components/fleet/fleet-view';
 import { FailurePage } from '@/components/problem';
-import { listServers } from '@/lib/fleet/list-servers';
-import { attempt } from '@/lib/http/answer';
+import { attempt } from '@/lib/api/http/answer';
+import { listServers } from '@/lib/views/fleet/list-servers';
 import { type SearchParams, toUrlParams } from './search-params';
 
 export default async function FleetPage({

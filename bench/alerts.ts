@@ -1,5 +1,5 @@
 /** False pages and time to detect, for the product's detector beside a fixed rule. MONTHS sets the length, and ONLY picks cases. */
-import { DAY, HOUR, SECOND } from '../lib/time';
+import { DAY, HOUR, SECOND } from '../lib/model/time';
 import { nearestRank } from '../test/support/spans';
 import { seeded } from './support/random';
 import { SimulatedServer } from './support/simulated-server';

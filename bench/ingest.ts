@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import postgres from 'postgres';
-import { openCluster } from '../lib/db/embedded/cluster';
+import { openCluster } from '../lib/store/db/embedded/cluster';
 import { cleanUp } from '../shim/test/support/harness';
 import { makeSite } from '../test/support/site';
 import { encode, postAll, timed } from './support/traffic';

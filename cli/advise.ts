@@ -2,8 +2,8 @@ import { parseArgs } from 'node:util';
 import type { FleetAdvice } from '../lib/advice/advise-fleet';
 import type { ToolAdvice } from '../lib/advice/advise-server';
 import { gainInWords, hasUnusableWait, headlineOf } from '../lib/advice/words';
-import { formatCount, formatDuration, plural } from '../lib/format';
-import { parseJson, textField } from '../shim/src/fields';
+import { formatCount, formatDuration, plural } from '../lib/model/format';
+import { parseJson, textField } from '../protocol/fields';
 import { ask, findDashboard } from './dashboard';
 
 const text = { type: 'string' } as const;

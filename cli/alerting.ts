@@ -3,8 +3,8 @@ import { giveUpOnOld } from '../lib/alerts/deliver/outbox';
 import { send } from '../lib/alerts/deliver/send';
 import { EVALUATE_EVERY_MS } from '../lib/alerts/detect/evidence';
 import type { Evaluator } from '../lib/alerts/evaluate';
-import type { Runtime } from '../lib/runtime';
-import { HOUR, MINUTE, SECOND } from '../lib/time';
+import type { Runtime } from '../lib/api/runtime';
+import { HOUR, MINUTE, SECOND } from '../lib/model/time';
 import { repeat } from './background';
 
 const DISPATCH_EVERY_MS = 500;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isOutage } from '../lib/db/outage';
-import { rootCause, stackOf } from '../lib/errors';
-import { MINUTE } from '../lib/time';
+import { rootCause, stackOf } from '../lib/model/errors';
+import { MINUTE } from '../lib/model/time';
+import { isOutage } from '../lib/store/db/outage';
 
 /** Runs `task` again `intervalMs` after each run. The returned function stops it, and waits for the run in progress. */
 export function repeat(

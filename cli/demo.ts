@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { createToken } from '../lib/access/tokens';
 import type { AlertConfig } from '../lib/alerts/settings/setup';
-import { packagePath } from '../lib/paths';
+import { packagePath } from '../lib/model/paths';
+import { createToken } from '../lib/store/access/tokens';
 import type { Address } from './config';
 import { type Cleanups, serve } from './serve';
 

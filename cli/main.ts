@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { viewOfChannel } from '../lib/alerts/settings/channel';
 import { loadAlertConfig } from '../lib/alerts/settings/config';
-import { rootCause } from '../lib/errors';
+import { rootCause } from '../lib/model/errors';
 import { version } from '../package.json';
 import { printAdvice } from './advise';
 import { runExport, runImport } from './backup';

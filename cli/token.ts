@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { parseJson, textField } from '../shim/src/fields';
+import { parseJson, textField } from '../protocol/fields';
 import { ask, findDashboard } from './dashboard';
 
 const text = { type: 'string' } as const;

@@ -1,7 +1,7 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { attemptsIn, type Figures, share } from '@/lib/calls/stats';
-import { formatCount, formatDuration, formatRate } from '@/lib/format';
+import { formatCount, formatDuration, formatRate } from '@/lib/model/format';
+import { attemptsIn, type Figures, share } from '@/lib/model/stats';
 import { callsHref, type Params } from './links';
 
 export function NoData(): ReactNode {

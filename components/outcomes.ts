@@ -1,4 +1,4 @@
-import type { Outcome } from '@/shim/src/conventions';
+import type { Outcome } from '@/protocol/conventions';
 
 /** In stacking order: what hurts sits on the axis, where it is easiest to compare. */
 export const OUTCOME_STYLES: Record<Outcome, { label: string; color: string }> = {

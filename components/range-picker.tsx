@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Frame } from '@/lib/fleet/frame';
+import type { Frame } from '@/lib/model/frame';
 import { Moment } from './clock';
 import { useUrl } from './use-url';
 

@@ -1,6 +1,6 @@
 import { useRouter } from 'next/navigation';
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from 'react';
-import type { Match } from '@/lib/fleet/search';
+import type { Match } from '@/lib/views/fleet/search';
 import { callsHref, serverHref, toolHref, toQuery } from './links';
 import { SLOW_POLL_MS, useLive } from './use-live';
 

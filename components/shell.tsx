@@ -1,6 +1,6 @@
 import Link from 'next/link';
 import { type ReactNode, Suspense, useEffect, useState } from 'react';
-import { formatAge } from '@/lib/format';
+import { formatAge } from '@/lib/model/format';
 import { FiringBanner } from './alerts/firing';
 import { formatClock, useInBrowser } from './clock';
 import { Footer } from './footer';

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Severity } from '@/lib/alerts/rules';
-import type { StatusKind } from '@/lib/fleet/status';
-import type { ToolCircuits } from '@/lib/live/circuits';
+import type { ToolCircuits } from '@/lib/store/live/circuits';
+import type { StatusKind } from '@/lib/views/fleet/status';
 
 const TONES = {
   bad: 'bg-bad-wash font-medium text-bad',

@@ -1,5 +1,5 @@
 import { useSearchParams } from 'next/navigation';
-import type { Frame } from '@/lib/fleet/frame';
+import type { Frame } from '@/lib/model/frame';
 import { type Params, toQuery } from './links';
 
 export const RANGE_PARAMS = ['range', 'from', 'to'] as const;

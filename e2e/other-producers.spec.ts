@@ -1,6 +1,6 @@
 import { expect } from '@playwright/test';
-import { connect, WRAPPER } from '../shim/test/support/harness';
 import { instrumentClient } from '../shim/dist/index.js';
+import { connect, WRAPPER } from '../shim/test/support/harness';
 import { many, request, span } from '../test/support/spans';
 import { cellOf, overflowOf, rowOf, sectionOf, test } from './fixtures';
 

@@ -3,7 +3,14 @@ import path from 'node:path';
 import { ifStale, root, run } from './steps.mjs';
 
 const inRoot = (...parts) => path.join(root, ...parts);
-const SHIM = ['shim/src', 'shim/package.json', 'shim/build.mjs', 'shim/README.md', 'package-lock.json'];
+const SHIM = [
+  'protocol',
+  'shim/src',
+  'shim/package.json',
+  'shim/build.mjs',
+  'shim/README.md',
+  'package-lock.json',
+];
 
 await ifStale({ stamp: 'public/downloads/.stamp', inputs: SHIM, outputs: ['shim/dist/index.js'] }, () => {
   const downloads = inRoot('public', 'downloads');
@@ -38,7 +45,7 @@ await ifStale(
     };
     await build({
       ...common,
-      entryPoints: { main: 'cli/main.ts', embedded: 'lib/db/embedded/worker.ts' },
+      entryPoints: { main: 'cli/main.ts', embedded: 'lib/store/db/embedded/worker.ts' },
       outdir: 'dist/cli',
     });
     // The shim is bundled in, since an installed package cannot depend on a workspace.

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { describeCall } from '../lib/calls/describe-call';
-import { listCalls } from '../lib/calls/list-calls';
-import { costInWords } from '../lib/calls/trace-words';
-import { chooseServers } from '../lib/fleet/find-server';
-import { search } from '../lib/fleet/search';
-import { DAY, HOUR } from '../lib/time';
+import { DAY, HOUR } from '../lib/model/time';
+import { chooseServers } from '../lib/store/servers/find-server';
+import { describeCall } from '../lib/views/calls/describe-call';
+import { listCalls } from '../lib/views/calls/list-calls';
+import { costInWords } from '../lib/views/calls/trace-words';
+import { search } from '../lib/views/fleet/search';
 import { id, many, span } from './support/spans';
 import { ENGINES, NOW, useStore } from './support/store';
 

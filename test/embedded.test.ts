@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import { sql } from 'drizzle-orm';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { openCluster } from '../lib/db/embedded/cluster';
-import { openEmbedded } from '../lib/db/embedded/open';
+import { openCluster } from '../lib/store/db/embedded/cluster';
+import { openEmbedded } from '../lib/store/db/embedded/open';
 import { scratch } from './support/store';
 
 const directory = scratch();

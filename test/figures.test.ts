@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { adviseServer } from '../lib/advice/advise-server';
-import { applyRetention } from '../lib/db/retention';
-import { chartServer } from '../lib/fleet/chart-server';
-import { DAY, floorTo, HOUR, iso, MINUTE } from '../lib/time';
+import { DAY, floorTo, HOUR, iso, MINUTE } from '../lib/model/time';
+import { applyRetention } from '../lib/store/db/retention';
+import { chartServer } from '../lib/views/server/chart-server';
 import { attributes, many, nearestRank, seeded, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 

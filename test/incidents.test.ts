@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { addSilence } from '../lib/alerts/settings/silences';
 import { resolveByHand } from '../lib/alerts/store-alerts';
-import { applyRetention } from '../lib/db/retention';
-import { compareVersions } from '../lib/deploys/compare';
-import { chartServer } from '../lib/fleet/chart-server';
-import { describeIncident, recordIncidents } from '../lib/incidents/describe-incident';
-import { DAY, HOUR } from '../lib/time';
+import { DAY, HOUR } from '../lib/model/time';
+import { applyRetention } from '../lib/store/db/retention';
+import { compareVersions } from '../lib/views/deploys/compare';
+import { describeIncident, recordIncidents } from '../lib/views/incident/describe-incident';
+import { chartServer } from '../lib/views/server/chart-server';
 import { group, many } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 import { calls, watch } from './support/watch';

@@ -3,9 +3,9 @@ import { gzipSync } from 'node:zlib';
 import { ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import protobuf from 'protobufjs';
 import { describe, expect, test } from 'vitest';
-import { rootCause } from '../lib/errors';
-import { LIMITS } from '../lib/limits';
-import { DAY, HOUR, MINUTE } from '../lib/time';
+import { rootCause } from '../lib/model/errors';
+import { LIMITS } from '../lib/model/limits';
+import { DAY, HOUR, MINUTE } from '../lib/model/time';
 import { attributes, group, id, many, request, span, heartbeat } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 

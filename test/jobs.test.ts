@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { adviseServer } from '../lib/advice/advise-server';
-import { applyRetention } from '../lib/db/retention';
-import { describeJob } from '../lib/jobs/describe-job';
-import { listJobs } from '../lib/jobs/list-jobs';
-import { SilenceWatch } from '../lib/live/silence';
+import { SilenceWatch } from '../lib/ingest/silence';
+import { applyRetention } from '../lib/store/db/retention';
+import { listJobs } from '../lib/store/jobs/list-jobs';
+import { describeJob } from '../lib/views/jobs/describe-job';
 import { heartbeat, id, job, seeded } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 

@@ -1,7 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { listRunning } from '../lib/live/running';
-import { forgetOldInstances, SilenceWatch } from '../lib/live/silence';
-import { DAY, iso, MINUTE } from '../lib/time';
+import { SilenceWatch } from '../lib/ingest/silence';
+import { DAY, iso, MINUTE } from '../lib/model/time';
+import { forgetOldInstances } from '../lib/store/live/instances';
+import { listRunning } from '../lib/store/live/running';
 import { attributes, heartbeat, id, many, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 

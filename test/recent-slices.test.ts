@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { RecentSlices } from '../lib/alerts/recent-slices';
-import { series } from '../lib/db/schema';
-import { groupBy } from '../lib/group-by';
-import { merge } from '../lib/rollups/histogram';
+import { groupBy } from '../lib/model/group-by';
+import { merge } from '../lib/model/histogram';
+import { series } from '../lib/store/db/schema';
 import { group, job, seeded, span } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 

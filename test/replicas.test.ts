@@ -1,7 +1,7 @@
 import postgres from 'postgres';
 import { afterEach, expect, test } from 'vitest';
-import { openServer } from '../lib/db/server';
-import { programVersion } from '../lib/db/versions';
+import { openServer } from '../lib/store/db/server';
+import { programVersion } from '../lib/store/db/versions';
 import { cleanUp, later, start } from '../shim/test/support/harness';
 import { startDashboard } from './support/command';
 import { startListener } from './support/listener';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { merge, removeAlias, restore, retire } from '../lib/fleet/curate';
-import { listJobs } from '../lib/jobs/list-jobs';
-import { describeStatus } from '../lib/status/describe-status';
+import { listJobs } from '../lib/store/jobs/list-jobs';
+import { merge, removeAlias, restore, retire } from '../lib/store/servers/curate';
+import { describeStatus } from '../lib/views/status/describe-status';
 import { heartbeat, id, job, many, request, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 import { calls, watch } from './support/watch';

@@ -3,7 +3,7 @@ import { adviseFleet } from '../lib/advice/advise-fleet';
 import { snippetOf } from '../lib/advice/snippet';
 import { whatIf } from '../lib/advice/what-if';
 import { basisOf } from '../lib/advice/words';
-import { DAY, HOUR, iso, MINUTE, SECOND } from '../lib/time';
+import { DAY, HOUR, iso, MINUTE, SECOND } from '../lib/model/time';
 import { attributes, id, job, many, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 import { watch } from './support/watch';

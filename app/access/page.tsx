@@ -2,8 +2,8 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { AccessView } from '@/components/access/access-view';
 import { FailurePage } from '@/components/problem';
-import { listTokens } from '@/lib/access/tokens';
-import { attempt } from '@/lib/http/answer';
+import { attempt } from '@/lib/api/http/answer';
+import { listTokens } from '@/lib/store/access/tokens';
 
 export const metadata: Metadata = { title: 'Tokens' };
 

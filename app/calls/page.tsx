@@ -3,9 +3,9 @@ import type { ReactNode } from 'react';
 import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { CallsView } from '@/components/calls/calls-view';
 import { FailurePage } from '@/components/problem';
-import { listCalls } from '@/lib/calls/list-calls';
-import { chooseServers } from '@/lib/fleet/find-server';
-import { attempt } from '@/lib/http/answer';
+import { attempt } from '@/lib/api/http/answer';
+import { chooseServers } from '@/lib/store/servers/find-server';
+import { listCalls } from '@/lib/views/calls/list-calls';
 
 export const metadata: Metadata = { title: 'Calls' };
 

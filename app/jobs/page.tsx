@@ -2,10 +2,10 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { JobsView } from '@/components/jobs/jobs-view';
 import { FailurePage } from '@/components/problem';
-import { chooseServers } from '@/lib/fleet/find-server';
-import { attempt } from '@/lib/http/answer';
-import { listJobs } from '@/lib/jobs/list-jobs';
-import { listRunning } from '@/lib/live/running';
+import { attempt } from '@/lib/api/http/answer';
+import { listJobs } from '@/lib/store/jobs/list-jobs';
+import { listRunning } from '@/lib/store/live/running';
+import { chooseServers } from '@/lib/store/servers/find-server';
 import { type SearchParams, toUrlParams } from '../search-params';
 
 export const metadata: Metadata = { title: 'Jobs' };

@@ -1,5 +1,5 @@
 import { createMcpHandler } from '@modelcontextprotocol/server';
-import { buildServer } from '@/lib/mcp/server';
+import { buildServer } from '@/lib/api/mcp/server';
 
 const handler = createMcpHandler(buildServer);
 

@@ -1,7 +1,7 @@
-import { attempt } from '@/lib/http/answer';
-import { collectMetrics } from '@/lib/metrics/collect';
-import { CONTENT_TYPE, exposition } from '@/lib/metrics/exposition';
-import { runtime } from '@/lib/runtime';
+import { attempt } from '@/lib/api/http/answer';
+import { runtime } from '@/lib/api/runtime';
+import { collectMetrics } from '@/lib/views/metrics/collect';
+import { CONTENT_TYPE, exposition } from '@/lib/views/metrics/exposition';
 
 export const dynamic = 'force-dynamic';
 

@@ -2,9 +2,9 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { FailurePage } from '@/components/problem';
 import { StatusView } from '@/components/status-page/status-view';
-import { attempt } from '@/lib/http/answer';
-import { runtime } from '@/lib/runtime';
-import { describeStatus } from '@/lib/status/describe-status';
+import { attempt } from '@/lib/api/http/answer';
+import { runtime } from '@/lib/api/runtime';
+import { describeStatus } from '@/lib/views/status/describe-status';
 
 export const metadata: Metadata = { title: 'Status' };
 

@@ -1,9 +1,9 @@
 /** A tool whose limit is set anew each round, from calls that the last limit cut off. */
 import { advise } from '../../lib/advice/advise';
 import { chooseWindow } from '../../lib/advice/window';
-import { add, binOf } from '../../lib/rollups/histogram';
-import { emptyTally } from '../../lib/rollups/tally';
-import { DAY } from '../../lib/time';
+import { add, binOf } from '../../lib/model/histogram';
+import { emptyTally } from '../../lib/model/tally';
+import { DAY } from '../../lib/model/time';
 import { nearestRank } from '../../test/support/spans';
 
 export const ROUNDS = 12;

@@ -15,8 +15,8 @@ import {
 } from '../../lib/alerts/detect/evidence';
 import { isOpen, judge, spanOf } from '../../lib/alerts/detect/judge';
 import { rulesFor } from '../../lib/alerts/rules';
-import { add, binOf, merge } from '../../lib/rollups/histogram';
-import { DAY, floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/time';
+import { add, binOf, merge } from '../../lib/model/histogram';
+import { DAY, floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/model/time';
 
 const RULES = rulesFor([], { name: 'any', environment: 'any' });
 export const HEALTHY_RATE = 0.005;

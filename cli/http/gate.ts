@@ -1,13 +1,13 @@
 /** Every request passes here first, so no route can be open by accident. */
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
-import { type Access, ACCESS_HEADER, permits } from '../../lib/access/scopes';
-import type { Sessions } from '../../lib/access/sessions';
-import type { TokenBook } from '../../lib/access/token-book';
 import { findRoute } from '../../lib/api/routes';
-import { unlessStalled } from '../../lib/db/health';
-import { asRequestError } from '../../lib/db/outage';
-import type { Runtime } from '../../lib/runtime';
+import type { Runtime } from '../../lib/api/runtime';
+import { type Access, ACCESS_HEADER, permits } from '../../lib/model/scopes';
+import type { Sessions } from '../../lib/store/access/sessions';
+import type { TokenBook } from '../../lib/store/access/token-book';
+import { unlessStalled } from '../../lib/store/db/health';
+import { asRequestError } from '../../lib/store/db/outage';
 import { isLoopbackHostHeader } from './loopback';
 import { redirect, refuse } from './reply';
 import { isExport, pathOf } from './request';

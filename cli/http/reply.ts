@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { encodingOf, failure, type Reply } from '../../lib/otlp/answers';
+import { encodingOf, failure, type Reply } from '../../lib/ingest/otlp/answers';
 import { isExport } from './request';
 
 export function send(

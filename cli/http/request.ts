@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { findRoute } from '../../lib/api/routes';
-import { encodingOf } from '../../lib/otlp/answers';
+import { encodingOf } from '../../lib/ingest/otlp/answers';
 
 const OTLP_PATH = /^\/v1(?:\/|$)/i;
 const OTLP_ENDING = /\/(?:traces?|spans|metrics|logs|profiles|otlp)$/i;

@@ -1,9 +1,9 @@
 import { createServer, type RequestListener } from 'node:http';
 import { findRoute } from '../../lib/api/routes';
-import { uploadOf } from '../../lib/http/read-limited';
-import { receiveTraces, TRACES_PATH } from '../../lib/otlp/receive';
-import { packagePath } from '../../lib/paths';
-import type { Runtime } from '../../lib/runtime';
+import type { Runtime } from '../../lib/api/runtime';
+import { receiveTraces, TRACES_PATH } from '../../lib/ingest/otlp/receive';
+import { uploadOf } from '../../lib/ingest/upload';
+import { packagePath } from '../../lib/model/paths';
 import type { Front } from './listen';
 import { refuse, send } from './reply';
 import { isExport, pathOf } from './request';

@@ -1,13 +1,13 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { parseCookie, stringifySetCookie } from 'cookie';
 import proxyAddress from 'proxy-addr';
-import { Guesses } from '../../lib/access/guesses';
-import { SESSION_MS, type Sessions } from '../../lib/access/sessions';
-import { isOutage } from '../../lib/db/outage';
-import { RequestError } from '../../lib/errors';
-import { formatAge } from '../../lib/format';
-import { readLimited, uploadOf } from '../../lib/http/read-limited';
-import { SECOND } from '../../lib/time';
+import { readLimited, uploadOf } from '../../lib/ingest/upload';
+import { RequestError } from '../../lib/model/errors';
+import { formatAge } from '../../lib/model/format';
+import { SECOND } from '../../lib/model/time';
+import { Guesses } from '../../lib/store/access/guesses';
+import { SESSION_MS, type Sessions } from '../../lib/store/access/sessions';
+import { isOutage } from '../../lib/store/db/outage';
 import { redirect } from './reply';
 import { signInPage } from './sign-in-page';
 

@@ -1,8 +1,8 @@
 'use client';
 
 import { type ReactNode, useState } from 'react';
-import type { Scope } from '@/lib/access/scopes';
-import type { TokenView } from '@/lib/access/tokens';
+import type { Scope } from '@/lib/model/scopes';
+import type { TokenView } from '@/lib/store/access/tokens';
 import { Moment } from '../clock';
 import { Choice, Field, FormDialog, request } from '../form';
 import { Nothing, Section } from '../section';

@@ -1,7 +1,7 @@
 'use client';
 
 import { createContext, type ReactNode, use } from 'react';
-import type { Access } from '@/lib/access/scopes';
+import type { Access } from '@/lib/model/scopes';
 
 const Context = createContext<Access>('open');
 

@@ -2,7 +2,7 @@ import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
-import { formatAge } from '@/lib/format';
+import { formatAge } from '@/lib/model/format';
 import { Moment } from '../clock';
 import { Action, FormDialog, request } from '../form';
 import { Badge } from '../status';

@@ -4,7 +4,7 @@ import { type ReactNode, useState } from 'react';
 import type { AlertList } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS, type RuleName } from '@/lib/alerts/rules';
 import type { SilenceView } from '@/lib/alerts/settings/silences';
-import { plural } from '@/lib/format';
+import { plural } from '@/lib/model/format';
 import { Moment } from '../clock';
 import { Action, request } from '../form';
 import { RangePicker } from '../range-picker';

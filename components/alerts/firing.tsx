@@ -3,7 +3,7 @@
 import Link from 'next/link';
 import { createContext, type ReactNode, use } from 'react';
 import type { AlertList, AlertView } from '@/lib/alerts/list-alerts';
-import { plural } from '@/lib/format';
+import { plural } from '@/lib/model/format';
 import { useLive } from '../use-live';
 
 const POLL_MS = 1_500;

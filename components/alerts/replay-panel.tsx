@@ -1,8 +1,8 @@
 import { type ReactNode, useState } from 'react';
 import type { Replay } from '@/lib/alerts/replay';
 import { reaches } from '@/lib/alerts/rules';
-import type { ServerName } from '@/lib/ingest/signal';
-import { formatAge, plural } from '@/lib/format';
+import { formatAge, plural } from '@/lib/model/format';
+import type { ServerName } from '@/lib/model/names';
 import { Moment } from '../clock';
 import { Choice, request, useWork, valuesOf } from '../form';
 

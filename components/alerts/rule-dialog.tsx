@@ -8,7 +8,7 @@ import {
   type Threshold,
 } from '@/lib/alerts/rules';
 import type { RuleView } from '@/lib/alerts/settings/stored';
-import type { ServerName } from '@/lib/ingest/signal';
+import type { ServerName } from '@/lib/model/names';
 import { Choice, Field, FormDialog, request } from '../form';
 import { ReplayPanel } from './replay-panel';
 import { PATTERN_HINT } from './silence-dialog';

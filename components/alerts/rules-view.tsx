@@ -3,7 +3,7 @@
 import { type ReactNode, useState } from 'react';
 import { DEFAULT_TUNING, RULE_LABELS, RULE_NAMES, type RuleName, type RuleSetting } from '@/lib/alerts/rules';
 import type { RuleView } from '@/lib/alerts/settings/stored';
-import type { ServerName } from '@/lib/ingest/signal';
+import type { ServerName } from '@/lib/model/names';
 import { Action, request } from '../form';
 import { useLive } from '../use-live';
 import { AlertsFrame } from './frame';

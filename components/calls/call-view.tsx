@@ -2,11 +2,11 @@
 
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import type { CallDetail, Side } from '@/lib/calls/describe-call';
-import { costInWords, startOf } from '@/lib/calls/trace-words';
-import { formatDuration, plural } from '@/lib/format';
-import { iso, MINUTE } from '@/lib/time';
-import type { Outcome } from '@/shim/src/conventions';
+import { formatDuration, plural } from '@/lib/model/format';
+import { iso, MINUTE } from '@/lib/model/time';
+import type { CallDetail, Side } from '@/lib/views/calls/describe-call';
+import { costInWords, startOf } from '@/lib/views/calls/trace-words';
+import type { Outcome } from '@/protocol/conventions';
 import { Moment } from '../clock';
 import { callsHref, serverHref, toolHref } from '../links';
 import { describeProgress } from '../progress';

@@ -1,7 +1,7 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import type { CallSummary } from '@/lib/calls/list-calls';
-import { formatDuration } from '@/lib/format';
+import { formatDuration } from '@/lib/model/format';
+import type { CallSummary } from '@/lib/views/calls/list-calls';
 import { Moment } from '../clock';
 import { NoData } from '../figures';
 import { OutcomeMark } from './outcome-mark';

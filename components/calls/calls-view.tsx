@@ -1,9 +1,9 @@
 'use client';
 
 import { type ReactNode, useState } from 'react';
-import type { CallList } from '@/lib/calls/list-calls';
-import { plural } from '@/lib/format';
-import { LIMITS } from '@/lib/limits';
+import { plural } from '@/lib/model/format';
+import { LIMITS } from '@/lib/model/limits';
+import type { CallList } from '@/lib/views/calls/list-calls';
 import { Moment } from '../clock';
 import type { Params } from '../links';
 import { RangePicker } from '../range-picker';

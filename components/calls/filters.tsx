@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from 'react';
-import { formatDuration } from '@/lib/format';
+import { formatDuration } from '@/lib/model/format';
 import { TIMED } from '../figures';
 import type { Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Outcome } from '@/shim/src/conventions';
+import type { Outcome } from '@/protocol/conventions';
 import { Swatch } from '../charts/parts';
 import { OUTCOME_STYLES } from '../outcomes';
 

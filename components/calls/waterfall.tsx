@@ -1,7 +1,7 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { formatDuration } from '@/lib/format';
-import type { Outcome } from '@/shim/src/conventions';
+import { formatDuration } from '@/lib/model/format';
+import type { Outcome } from '@/protocol/conventions';
 import { OUTCOME_STYLES } from '../outcomes';
 import { OutcomeMark } from './outcome-mark';
 

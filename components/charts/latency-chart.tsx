@@ -1,11 +1,12 @@
 import type { ReactNode } from 'react';
 import { type DotItemDotProps, Line, YAxis } from 'recharts';
-import type { Point } from '@/lib/fleet/chart-server';
-import { formatDuration } from '@/lib/format';
+import { formatDuration } from '@/lib/model/format';
+import type { Point } from '@/lib/views/server/chart-server';
 import { FIGURES } from '../figures';
 import { Nothing, Section } from '../section';
 import { type Entry, Legend, Y_AXIS } from './parts';
-import { TimeChart, type Timeline } from './time-chart';
+import { TimeChart } from './time-chart';
+import type { Timeline } from './time-chart';
 
 const PERCENTILES = ['p50', 'p95', 'p99'] as const;
 type Percentile = (typeof PERCENTILES)[number];

@@ -1,11 +1,12 @@
 import type { ReactNode } from 'react';
 import { Bar, YAxis } from 'recharts';
-import type { Point } from '@/lib/fleet/chart-server';
-import { formatCount, formatRate } from '@/lib/format';
+import { formatCount, formatRate } from '@/lib/model/format';
+import type { Point } from '@/lib/views/server/chart-server';
 import { OUTCOME_STYLES, STACKED_OUTCOMES } from '../outcomes';
 import { Nothing, Section } from '../section';
 import { COUNT_AXIS, type Entry, Legend } from './parts';
-import { TimeChart, type Timeline } from './time-chart';
+import { TimeChart } from './time-chart';
+import type { Timeline } from './time-chart';
 
 function entriesOf(points: readonly Point[]): Entry[] {
   return STACKED_OUTCOMES.toReversed().flatMap((outcome) => {

@@ -3,25 +3,19 @@ import { CartesianGrid, ComposedChart, ReferenceArea, ReferenceLine, Tooltip, XA
 import { describeChange } from '@/lib/advice/words';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
-import type { Charts, Point } from '@/lib/fleet/chart-server';
-import { groupBy } from '@/lib/group-by';
-import type { CircuitChange } from '@/lib/live/circuit-history';
-import { circuitTitle } from '@/lib/live/circuits';
-import { DAY, floorTo, iso, MINUTE } from '@/lib/time';
+import { groupBy } from '@/lib/model/group-by';
+import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
+import type { CircuitChange } from '@/lib/store/live/circuit-history';
+import { circuitTitle } from '@/lib/store/live/circuits';
+import type { Charts, Point } from '@/lib/views/server/chart-server';
 import { formatClock, formatDay, formatMoment } from '../clock';
-import type { Params } from '../links';
 import { AXIS, type Entry, FRAME, GRID, Tip, TOOLTIP } from './parts';
-import { useZoom } from './use-zoom';
+import { useZoom, type Zoomable } from './use-zoom';
 
-export interface Timeline {
-  charts: Charts;
+export interface Timeline extends Zoomable {
   circuitChanges: readonly CircuitChange[];
   alerts: readonly AlertView[];
   syntheticUntil: string | null;
-  /** The filter that picks the charted calls. Jobs have none. */
-  scope: Params | undefined;
-  /** Where a zoom leads, on a page whose own range is fixed. */
-  zoomHref?: (range: Params) => string;
 }
 
 const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];

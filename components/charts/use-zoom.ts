@@ -1,14 +1,22 @@
 import { useRouter } from 'next/navigation';
 import { useState } from 'react';
 import type { MouseHandlerDataParam } from 'recharts';
-import { iso } from '@/lib/time';
-import { callsHref } from '../links';
+import { iso } from '@/lib/model/time';
+import type { Charts } from '@/lib/views/server/chart-server';
+import { callsHref, type Params } from '../links';
 import { useUrl } from '../use-url';
 import { indexOf, isMouse } from './parts';
-import type { Timeline } from './time-chart';
+
+export interface Zoomable {
+  charts: Charts;
+  /** The filter that picks the charted calls. Jobs have none. */
+  scope: Params | undefined;
+  /** Where a zoom leads, on a page whose own range is fixed. */
+  zoomHref?: (range: Params) => string;
+}
 
 /** A drag narrows the range, and a click opens the calls of one step. */
-export function useZoom({ charts, scope, zoomHref }: Pick<Timeline, 'charts' | 'scope' | 'zoomHref'>): {
+export function useZoom({ charts, scope, zoomHref }: Zoomable): {
   selection?: [string, string];
   handlers: object;
 } {

@@ -1,7 +1,7 @@
 import Link from 'next/link';
 import { memo, type ReactNode } from 'react';
-import type { FleetServer } from '@/lib/fleet/list-servers';
-import { formatDuration, plural } from '@/lib/format';
+import { formatDuration, plural } from '@/lib/model/format';
+import type { FleetServer } from '@/lib/views/fleet/list-servers';
 import { type Figure, FigureCells, FIGURES, TIMED } from '../figures';
 import { callsHref, type Params, serverHref } from '../links';
 import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../status';

@@ -2,8 +2,8 @@
 
 import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
-import type { Fleet, FleetServer } from '@/lib/fleet/list-servers';
-import { formatCount, plural } from '@/lib/format';
+import { formatCount, plural } from '@/lib/model/format';
+import type { Fleet, FleetServer } from '@/lib/views/fleet/list-servers';
 import { NoChannelWarning } from '../alerts/firing';
 import { RangePicker } from '../range-picker';
 import { Nothing } from '../section';

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import type { Sparkline as Points } from '@/lib/fleet/list-servers';
-import { plural } from '@/lib/format';
+import { plural } from '@/lib/model/format';
+import type { Sparkline as Points } from '@/lib/views/fleet/list-servers';
 
 const HEIGHT = 28;
 const PITCH = 4;

@@ -1,7 +1,7 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { plural } from '@/lib/format';
-import type { IngestCounts } from '@/lib/status/describe-status';
+import { plural } from '@/lib/model/format';
+import type { IngestCounts } from '@/lib/views/status/describe-status';
 import { useAccess } from '../access/context';
 import { useInBrowser } from '../clock';
 import { Snippet } from '../snippet';

@@ -1,8 +1,8 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { formatCount, formatRate } from '@/lib/format';
-import type { Dimension, Part } from '@/lib/incidents/blame';
-import type { Incident } from '@/lib/incidents/describe-incident';
+import { formatCount, formatRate } from '@/lib/model/format';
+import type { Dimension, Part } from '@/lib/views/incident/blame';
+import type { Incident } from '@/lib/views/incident/describe-incident';
 import { callsHref, type Params } from '../links';
 import { Section } from '../section';
 

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { TimelineEvent } from '@/lib/incidents/timeline';
+import type { TimelineEvent } from '@/lib/views/incident/timeline';
 import { Moment } from '../clock';
 import { Section } from '../section';
 

@@ -3,8 +3,8 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { RULE_LABELS } from '@/lib/alerts/rules';
-import type { Incident } from '@/lib/incidents/describe-incident';
-import { deployInWords } from '@/lib/incidents/markdown';
+import type { Incident } from '@/lib/views/incident/describe-incident';
+import { deployInWords } from '@/lib/views/incident/markdown';
 import { Actions, AlertBadge, Standing } from '../alerts/alert-list';
 import { CallsTable } from '../calls/calls-table';
 import { LatencyChart } from '../charts/latency-chart';

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Period } from '@/lib/incidents/investigate';
+import type { Period } from '@/lib/views/incident/investigate';
 import { Moment } from '../clock';
 import { FigureCells, FigureHeaders } from '../figures';
 import type { Params } from '../links';

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import { formatAge, formatDuration, plural } from '@/lib/format';
-import type { Usual } from '@/lib/rollups/usual';
+import { formatAge, formatDuration, plural } from '@/lib/model/format';
+import type { Usual } from '@/lib/store/rollups/usual';
 import { NoData } from '../figures';
 
 /** Whole seconds while it counts up, and three digits once it stands still. */

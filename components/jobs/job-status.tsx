@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { JobMark, JobView } from '@/lib/jobs/view';
+import type { JobMark, JobView } from '@/lib/store/jobs/view';
 import { describeProgress, ProgressBar } from '../progress';
 import { Badge, type Tone } from '../status';
 

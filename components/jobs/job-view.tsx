@@ -2,8 +2,8 @@
 
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { formatAge, formatCount } from '@/lib/format';
-import type { JobDetail } from '@/lib/jobs/describe-job';
+import { formatAge, formatCount } from '@/lib/model/format';
+import type { JobDetail } from '@/lib/views/jobs/describe-job';
 import { Moment } from '../clock';
 import { NoData } from '../figures';
 import { jobHref, serverHref } from '../links';

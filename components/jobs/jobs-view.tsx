@@ -1,10 +1,10 @@
 'use client';
 
 import type { ReactNode } from 'react';
-import { formatCount, plural } from '@/lib/format';
-import type { JobList } from '@/lib/jobs/list-jobs';
-import { isUnderWay, type JobView } from '@/lib/jobs/view';
-import type { Running, RunningCall } from '@/lib/live/running';
+import { formatCount, plural } from '@/lib/model/format';
+import type { JobList } from '@/lib/store/jobs/list-jobs';
+import { isUnderWay, type JobView } from '@/lib/store/jobs/view';
+import type { Running, RunningCall } from '@/lib/store/live/running';
 import { RangePicker } from '../range-picker';
 import { Nothing, Section } from '../section';
 import { Shell } from '../shell';

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import { formatDuration } from '@/lib/format';
-import type { JobDetail, JobLine } from '@/lib/jobs/describe-job';
+import { formatDuration } from '@/lib/model/format';
+import type { JobDetail, JobLine } from '@/lib/views/jobs/describe-job';
 import { Moment } from '../clock';
 import { OUTCOME_STYLES } from '../outcomes';
 import { describeProgress } from '../progress';

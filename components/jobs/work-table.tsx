@@ -1,8 +1,8 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { formatAge, formatCount } from '@/lib/format';
-import type { JobView } from '@/lib/jobs/view';
-import type { RunningCall } from '@/lib/live/running';
+import { formatAge, formatCount } from '@/lib/model/format';
+import type { JobView } from '@/lib/store/jobs/view';
+import type { RunningCall } from '@/lib/store/live/running';
 import { Moment } from '../clock';
 import { NoData } from '../figures';
 import { jobHref, serverHref } from '../links';

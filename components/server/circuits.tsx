@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
-import type { ServerDetail } from '@/lib/fleet/describe-server';
-import { formatAge } from '@/lib/format';
-import type { CircuitChange } from '@/lib/live/circuit-history';
-import { circuitName, describeCircuits, type ToolCircuits } from '@/lib/live/circuits';
+import { formatAge } from '@/lib/model/format';
+import type { CircuitChange } from '@/lib/store/live/circuit-history';
+import { circuitName, describeCircuits, type ToolCircuits } from '@/lib/store/live/circuits';
+import type { ServerDetail } from '@/lib/views/server/describe-server';
 import { Moment } from '../clock';
 import { Nothing, Section } from '../section';
 import { CIRCUIT_TEXT } from '../status';

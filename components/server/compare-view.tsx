@@ -2,8 +2,8 @@
 
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import type { Comparison } from '@/lib/deploys/compare';
-import type { ReleaseVerdict } from '@/lib/deploys/judge';
+import type { Comparison } from '@/lib/views/deploys/compare';
+import type { ReleaseVerdict } from '@/lib/views/deploys/judge';
 import { Moment } from '../clock';
 import { FigureCells, FigureHeaders } from '../figures';
 import { serverHref, toolHref } from '../links';

@@ -1,6 +1,6 @@
 import { useRouter } from 'next/navigation';
 import { type ReactNode, useState } from 'react';
-import type { ServerDetail } from '@/lib/fleet/describe-server';
+import type { ServerDetail } from '@/lib/views/server/describe-server';
 import { Field, FormDialog, request } from '../form';
 import { serverAction, serverHref } from '../links';
 

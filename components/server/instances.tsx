@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import type { Instance, ServerDetail } from '@/lib/fleet/describe-server';
-import { formatAge, plural } from '@/lib/format';
+import { formatAge, plural } from '@/lib/model/format';
+import type { Instance, ServerDetail } from '@/lib/views/server/describe-server';
 import { Nothing, Section } from '../section';
 import { Badge, StatusBadge } from '../status';
 

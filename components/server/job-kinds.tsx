@@ -1,8 +1,8 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
-import type { JobStats, ServerDetail } from '@/lib/fleet/describe-server';
-import { formatCount, formatDuration } from '@/lib/format';
+import { formatCount, formatDuration } from '@/lib/model/format';
+import type { JobStats, ServerDetail } from '@/lib/views/server/describe-server';
 import { Duration, FigureCells, FigureHeaders, NoData } from '../figures';
 import { Section } from '../section';
 import { RANGE_PARAMS, useUrl } from '../use-url';

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import { formatAge, formatDuration, plural } from '@/lib/format';
-import type { Running, RunningCall } from '@/lib/live/running';
+import { formatAge, formatDuration, plural } from '@/lib/model/format';
+import type { Running, RunningCall } from '@/lib/store/live/running';
 import { OUTCOME_STYLES } from '../outcomes';
 import { describeProgress, ProgressBar } from '../progress';
 import { Nothing, Section } from '../section';

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
-import type { Figures } from '@/lib/calls/stats';
-import type { Instance } from '@/lib/fleet/describe-server';
-import { formatDuration, plural } from '@/lib/format';
-import { isUnnamed } from '@/lib/ingest/names';
+import { formatDuration, plural } from '@/lib/model/format';
+import { isUnnamed } from '@/lib/model/names';
+import type { Figures } from '@/lib/model/stats';
+import type { Instance } from '@/lib/views/server/describe-server';
 import { FIGURE_KEYS, FigureLink, FIGURES } from '../figures';
 import type { Params } from '../links';
 

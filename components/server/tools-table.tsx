@@ -1,9 +1,9 @@
 import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
-import type { ServerDetail, ToolStats } from '@/lib/fleet/describe-server';
-import { formatDuration, plural } from '@/lib/format';
-import { describeCircuits } from '@/lib/live/circuits';
+import { formatDuration, plural } from '@/lib/model/format';
+import { describeCircuits } from '@/lib/store/live/circuits';
+import type { ServerDetail, ToolStats } from '@/lib/views/server/describe-server';
 import { FigureCells, FigureHeaders, NoData } from '../figures';
 import { toolHref } from '../links';
 import { Nothing, Section } from '../section';

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { formatCount, formatDuration } from '@/lib/format';
-import type { Source } from '@/lib/status/describe-status';
+import { formatCount, formatDuration } from '@/lib/model/format';
+import type { Source } from '@/lib/views/status/describe-status';
 import { Moment } from '../clock';
 import { Duration } from '../figures';
 import { Nothing, Section } from '../section';

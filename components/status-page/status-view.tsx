@@ -2,8 +2,8 @@
 
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { formatBytes, formatCount, plural } from '@/lib/format';
-import type { SystemStatus } from '@/lib/status/describe-status';
+import { formatBytes, formatCount, plural } from '@/lib/model/format';
+import type { SystemStatus } from '@/lib/views/status/describe-status';
 import { Moment, useInBrowser } from '../clock';
 import { Duration } from '../figures';
 import { Action, request } from '../form';

@@ -3,9 +3,9 @@ import { type CSSProperties, type ReactNode, useState } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import { type Distribution, whatIf } from '@/lib/advice/what-if';
 import { nounOf } from '@/lib/advice/words';
-import { formatCount, formatDuration, formatRate, plural } from '@/lib/format';
-import { barsOf } from '@/lib/rollups/bars';
-import { binOf, type Histogram } from '@/lib/rollups/histogram';
+import { barsOf } from '@/lib/model/bars';
+import { formatCount, formatDuration, formatRate, plural } from '@/lib/model/format';
+import { binOf, type Histogram } from '@/lib/model/histogram';
 import { Legend } from '../charts/parts';
 
 const STEPS = 200;

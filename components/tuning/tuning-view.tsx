@@ -6,7 +6,7 @@ import type { FleetAdvice } from '@/lib/advice/advise-fleet';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { Remark } from '@/lib/advice/findings';
 import { gainInWords, hasUnusableWait } from '@/lib/advice/words';
-import { formatCount, plural } from '@/lib/format';
+import { formatCount, plural } from '@/lib/model/format';
 import { Duration } from '../figures';
 import { serverHref } from '../links';
 import { Nothing } from '../section';

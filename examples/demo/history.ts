@@ -1,6 +1,6 @@
 /** Made-up history, so that charts and advice have something to show. It goes through ingest, marked synthetic. */
 import { randomBytes } from 'node:crypto';
-import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../shim/src/conventions';
+import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
 import { CLIENT_NAME, ENVIRONMENT, type Member, type Plan } from './fleet';
 import type { JobServer } from './job-servers';
 

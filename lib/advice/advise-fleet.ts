@@ -1,9 +1,8 @@
-import type { Db } from '../db/database';
-import { RequestError } from '../errors';
-import { chooseServers } from '../fleet/find-server';
-import type { Query } from '../http/query';
-import { cleanName } from '../ingest/names';
-import { iso } from '../time';
+import { RequestError } from '../model/errors';
+import { cleanName } from '../model/names';
+import { iso } from '../model/time';
+import type { Db } from '../store/db/database';
+import { chooseServers } from '../store/servers/find-server';
 import { adviseServer, type ToolAdvice } from './advise-server';
 import { hasUnusableWait, soonerBy } from './words';
 
@@ -27,7 +26,11 @@ const byGain = (a: ToolAdvice, b: ToolAdvice): number =>
   b.samples - a.samples;
 
 /** The most to gain first. */
-export async function adviseFleet(db: Db, query: Omit<Query, 'range'>, now: number): Promise<FleetAdvice> {
+export async function adviseFleet(
+  db: Db,
+  query: Partial<Record<'server' | 'environment' | 'tool' | 'job', string>>,
+  now: number,
+): Promise<FleetAdvice> {
   const kind = query.job === undefined ? 'tool' : 'job';
   const only =
     query[kind] === undefined ? undefined : ({ kind, name: cleanName(query[kind]) ?? '' } as const);

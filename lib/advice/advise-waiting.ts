@@ -1,10 +1,11 @@
-import { DEFAULT_HOLD_MS, SAFE_SHARE } from '../../shim/src/jobs/hold';
-import type { Caller } from '../callers/describe-callers';
-import { formatCount, formatDuration } from '../format';
-import { entries, type Histogram, merge, size } from '../rollups/histogram';
-import { SECOND } from '../time';
+import { DEFAULT_HOLD_MS, SAFE_SHARE } from '../../protocol/client-deadlines';
+import { formatCount, formatDuration } from '../model/format';
+import { entries, type Histogram, merge, size } from '../model/histogram';
+import { MIN_SAMPLES } from '../model/stats';
+import { SECOND } from '../model/time';
+import type { Caller } from '../store/callers/describe-callers';
 import { roundUp } from './advise';
-import { type Durations, MIN_SAMPLES, quantileOf } from './observations';
+import { type Durations, quantileOf } from './observations';
 
 /** What most clients wait. */
 export const ASSUMED_DEADLINE_MS = DEFAULT_HOLD_MS / SAFE_SHARE;

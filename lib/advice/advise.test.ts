@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { add, binOf, size } from '../rollups/histogram';
+import { binomialCdf } from '../model/binomial';
+import { add, binOf, size } from '../model/histogram';
 import { advise } from './advise';
-import { binomialCdf } from './binomial';
 import { gainOf } from './gain';
 import { kaplanMeier } from './survival';
 

@@ -1,12 +1,12 @@
-import { formatCount, formatDuration, formatRate, plural } from '../format';
-import { entries, size } from '../rollups/histogram';
-import { SECOND } from '../time';
+import { formatCount, formatDuration, formatRate, plural } from '../model/format';
+import { entries, size } from '../model/histogram';
+import { MIN_SAMPLES } from '../model/stats';
+import { SECOND } from '../model/time';
 import { countPast, countWhere, isAtLimit, longestCutoff, observedLimit } from './limits';
 import {
   type Durations,
   ENOUGH_SAMPLES,
   heldAtRisk,
-  MIN_SAMPLES,
   type Observations,
   observationsOf,
   quantileOf,

@@ -1,13 +1,14 @@
 /** What no timeout can fix. */
-import type { Caller } from '../callers/describe-callers';
-import { formatCount, formatDuration, formatRate, plural } from '../format';
-import { size } from '../rollups/histogram';
-import type { Tally } from '../rollups/tally';
-import { SECOND } from '../time';
+import { formatCount, formatDuration, formatRate, plural } from '../model/format';
+import { size } from '../model/histogram';
+import { MIN_SAMPLES } from '../model/stats';
+import type { Tally } from '../model/tally';
+import { SECOND } from '../model/time';
+import type { Caller } from '../store/callers/describe-callers';
 import type { Advice } from './advise';
 import { leastPatient, ASSUMED_DEADLINE_MS } from './advise-waiting';
 import { countWhere } from './limits';
-import { MIN_SAMPLES, quantileOf } from './observations';
+import { quantileOf } from './observations';
 
 const PLAIN_MS = SECOND;
 // A tool that is only just past a plain call is not worth a flag.

@@ -1,5 +1,5 @@
 /** What following the advice would have been worth, over its own samples. */
-import { entries } from '../rollups/histogram';
+import { entries } from '../model/histogram';
 import { type Advice, looksHung, MIN_CUT_OFF } from './advise';
 import { countPast, countWhere, isAtLimit } from './limits';
 import { type Durations, observationsOf, quantileOf } from './observations';

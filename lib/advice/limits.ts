@@ -1,4 +1,4 @@
-import { entries, type Histogram } from '../rollups/histogram';
+import { entries, type Histogram } from '../model/histogram';
 
 // Timers fire late on a busy server, and a caller's deadline looks early by the time its request travelled.
 const TOLERANCE = 0.05;

@@ -1,9 +1,8 @@
 /** From how calls ended to what is known of how long they need. */
-import { add, binOf, binsAt, type Histogram, merge, size, valueOf } from '../rollups/histogram';
-import type { Tally } from '../rollups/tally';
+import { add, binOf, binsAt, type Histogram, merge, size, valueOf } from '../model/histogram';
+import type { Tally } from '../model/tally';
 import { isAtLimit } from './limits';
 
-export const MIN_SAMPLES = 30;
 /** The fewest whose longest exceeds p99 with 95% confidence. */
 export const ENOUGH_SAMPLES = 299;
 // A handler that tidies up and returns when it is cut off has not finished its work.

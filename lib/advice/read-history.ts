@@ -1,13 +1,13 @@
 /** Reads a server's past in slices, cut at deploys, with its incidents set apart. */
 import { and, eq, gt, isNull, or } from 'drizzle-orm';
 import type { Finding } from '../alerts/detect/evidence';
-import { alerts } from '../db/alert-schema';
-import type { Db } from '../db/database';
-import { readRuns, type Run } from '../deploys/runs';
-import { finestWidth, widen } from '../rollups/grains';
-import { readSlots } from '../rollups/read-slots';
-import { emptyTally } from '../rollups/tally';
-import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../time';
+import { emptyTally } from '../model/tally';
+import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../model/time';
+import { alerts } from '../store/db/alert-schema';
+import type { Db } from '../store/db/database';
+import { readRuns, type Run } from '../store/deploys/runs';
+import { finestWidth, widen } from '../store/rollups/grains';
+import { readSlots } from '../store/rollups/read-slots';
 import { ENOUGH_SAMPLES, samplesIn } from './observations';
 import { LASTING_MS, type Slice, USUAL_MS } from './window';
 

@@ -1,5 +1,5 @@
 /** Whether two sets of calls are of different distributions, by enough to matter. */
-import { entries, merge } from '../rollups/histogram';
+import { entries, merge } from '../model/histogram';
 import { type Durations, samplesIn } from './observations';
 import { kaplanMeier, type SurvivalStep } from './survival';
 

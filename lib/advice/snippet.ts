@@ -1,4 +1,4 @@
-import { SECOND } from '../time';
+import { SECOND } from '../model/time';
 import { roundUp } from './advise';
 import type { ToolAdvice } from './advise-server';
 

@@ -1,5 +1,5 @@
-import { binsOf, type Histogram, size, valueOf } from '../rollups/histogram';
-import { binomialCdf } from './binomial';
+import { binomialCdf } from '../model/binomial';
+import { binsOf, type Histogram, size, valueOf } from '../model/histogram';
 
 export interface SurvivalStep {
   ms: number;

@@ -1,8 +1,9 @@
 /** Which of a tool's past calls speak for its future. */
-import { size } from '../rollups/histogram';
-import { addTally, emptyTally, type Tally } from '../rollups/tally';
-import { DAY, HOUR } from '../time';
-import { ENOUGH_SAMPLES, MIN_SAMPLES, samplesIn } from './observations';
+import { size } from '../model/histogram';
+import { MIN_SAMPLES } from '../model/stats';
+import { addTally, emptyTally, type Tally } from '../model/tally';
+import { DAY, HOUR } from '../model/time';
+import { ENOUGH_SAMPLES, samplesIn } from './observations';
 import { type Direction, shiftOf } from './shift';
 
 export const USUAL_MS = 7 * DAY;

@@ -1,10 +1,10 @@
 /** Advice in words, for the pages and the command alike. */
-import type { TunedSetting } from '../../shim/src/conventions';
-import { formatCount, formatDuration, plural } from '../format';
-import { DAY, HOUR } from '../time';
+import type { TunedSetting } from '../../protocol/conventions';
+import { formatCount, formatDuration, plural } from '../model/format';
+import { DAY, HOUR } from '../model/time';
+import type { LimitChange } from '../store/tuning/limit-changes';
 import type { Verdict } from './advise';
 import type { ToolAdvice } from './advise-server';
-import type { LimitChange } from './limit-changes';
 
 const HEADLINES: Record<Verdict, (timeout: string) => string> = {
   insufficient_data: () => 'Too few to say',

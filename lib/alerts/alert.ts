@@ -1,8 +1,8 @@
 /** An alert's life, as pure steps. */
-import { randomBytes } from 'node:crypto';
-import type { alerts, silences } from '../db/alert-schema';
-import type { ServerRow } from '../fleet/find-server';
-import { MINUTE } from '../time';
+import { newId } from '../model/ids';
+import { MINUTE } from '../model/time';
+import type { alerts, silences } from '../store/db/alert-schema';
+import type { ServerRow } from '../store/servers/find-server';
 import type { Finding } from './detect/evidence';
 import { headlineOf, isOpen, spanOf } from './detect/judge';
 import { reaches, type RuleName, type Severity } from './rules';
@@ -26,8 +26,6 @@ export interface ServerAlert {
 }
 
 export type Silence = typeof silences.$inferSelect;
-
-export const newId = (): string => randomBytes(16).toString('hex');
 
 /**
  * The findings that are another incident: critical, about another tool, and long after the alert's last news.

@@ -1,13 +1,13 @@
 /** Disconnects and losses that say nothing about a server's health, or that are one event seen many times. */
 import { and, eq, gte, inArray, or, sql } from 'drizzle-orm';
-import { USUAL_DEADLINES } from '../calls/resolve';
-import { isAmong } from '../db/bulk';
-import type { Db } from '../db/database';
-import { jobs } from '../db/job-schema';
-import { instances, spans, spanTraits } from '../db/schema';
-import { groupBy } from '../group-by';
-import { isTended } from '../jobs/find-lost';
-import { DAY, floorTo, SECOND } from '../time';
+import { groupBy } from '../model/group-by';
+import { DAY, floorTo, SECOND } from '../model/time';
+import { USUAL_DEADLINES } from '../store/calls/resolve';
+import { isAmong } from '../store/db/bulk';
+import type { Db } from '../store/db/database';
+import { jobs } from '../store/db/job-schema';
+import { instances, spans, spanTraits } from '../store/db/schema';
+import { isTended } from '../store/jobs/store-jobs';
 
 const TOGETHER_MS = SECOND;
 // From the signal to the exit, an orchestrator allows 30 s by default.

@@ -1,9 +1,9 @@
 import { eq, gt, or } from 'drizzle-orm';
-import { alerts } from '../db/alert-schema';
-import type { Db } from '../db/database';
-import { lock } from '../db/locks';
-import { groupBy } from '../group-by';
-import { MINUTE } from '../time';
+import { groupBy } from '../model/group-by';
+import { MINUTE } from '../model/time';
+import { alerts } from '../store/db/alert-schema';
+import type { Db } from '../store/db/database';
+import { lock } from '../store/db/locks';
 import { advance, groupFor, otherIncident, type ServerAlert } from './alert';
 import { enqueue, readPendingKeys } from './deliver/outbox';
 import { planNotices } from './deliver/plan';

@@ -1,4 +1,4 @@
-import { ceilTo, floorTo, iso, MINUTE } from '../time';
+import { ceilTo, floorTo, iso, MINUTE } from '../model/time';
 import type { ServerAlert } from './alert';
 import { headlineOf } from './detect/judge';
 import type { RuleName, Severity } from './rules';

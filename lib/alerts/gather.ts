@@ -1,16 +1,17 @@
 /** Reads the detector's evidence, for the servers on which something may be wrong. */
 import { and, gte, ne, sql } from 'drizzle-orm';
-import { alerts } from '../db/alert-schema';
-import { isAmong } from '../db/bulk';
-import type { Db } from '../db/database';
-import { series, tickRollups } from '../db/schema';
-import { readUnretired, type ServerRow } from '../fleet/find-server';
-import { groupBy } from '../group-by';
-import { isUnnamed } from '../ingest/names';
-import { readLiveStates } from '../live/live-state';
-import { isRefusing } from '../live/circuits';
-import { ALL_TOOLS } from '../rollups/tally';
-import { floorTo, MINUTE, type Range, SECOND, TICK_MS } from '../time';
+import { groupBy } from '../model/group-by';
+import { isUnnamed } from '../model/names';
+import { ALL_TOOLS } from '../model/tally';
+import { floorTo, MINUTE, type Range, SECOND, TICK_MS } from '../model/time';
+import { alerts } from '../store/db/alert-schema';
+import { isAmong } from '../store/db/bulk';
+import type { Db } from '../store/db/database';
+import { series, tickRollups } from '../store/db/schema';
+import { isRefusing } from '../store/live/circuits';
+import { readLiveStates } from '../store/live/live-state';
+import { isFiring } from '../store/servers/end-alerts';
+import { readUnretired, type ServerRow } from '../store/servers/find-server';
 import type { Alert } from './alert';
 import { BASELINE_MS, BLIPS_KEPT_MS, isBlip, LEAST_SLOW_MS, NO_BASELINE, overlaps } from './detect/baseline';
 import { watches } from './detect/conditions';
@@ -21,7 +22,7 @@ import { Habits } from './habits';
 import { readMinutes, seriesKey, windowStart } from './read-slices';
 import { RecentSlices } from './recent-slices';
 import { rulesFor, type RuleSetting, type ServerRules } from './rules';
-import { isFiring, readAlerts } from './store-alerts';
+import { readAlerts } from './store-alerts';
 
 // Between thorough rounds, only trouble as new as this is looked into.
 const NEWS_MS = 20 * SECOND;

@@ -1,7 +1,7 @@
-import type { Db } from '../db/database';
-import { HOUR, MINUTE, type Range } from '../time';
-import { type Baseline, BASELINE_MS, baselineOf, NO_BASELINE, overlaps } from './detect/baseline';
-import { LEAST_WINDOW_CALLS, type Slice } from './detect/evidence';
+import { HOUR, MINUTE, type Range } from '../model/time';
+import type { Db } from '../store/db/database';
+import { BASELINE_MS, baselineOf, NO_BASELINE, overlaps } from './detect/baseline';
+import { type Baseline, LEAST_WINDOW_CALLS, type Slice } from './detect/evidence';
 import { readMinutes, seriesKey, windowStart } from './read-slices';
 
 const RELEARN = { smallBelowCalls: 1_000, smallMs: MINUTE, largeMs: 10 * MINUTE };

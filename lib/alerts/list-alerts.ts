@@ -1,10 +1,11 @@
 import { and, gte, lt } from 'drizzle-orm';
-import { alerts } from '../db/alert-schema';
-import { isAmong } from '../db/bulk';
-import type { Db } from '../db/database';
-import { chooseServers } from '../fleet/find-server';
-import { type Frame, frameOf } from '../fleet/frame';
-import { iso, type Range } from '../time';
+import { type Frame, frameOf } from '../model/frame';
+import { iso, type Range } from '../model/time';
+import { alerts } from '../store/db/alert-schema';
+import { isAmong } from '../store/db/bulk';
+import type { Db } from '../store/db/database';
+import { isFiring } from '../store/servers/end-alerts';
+import { chooseServers } from '../store/servers/find-server';
 import { type ServerAlert, type Silence, silencedUntil } from './alert';
 import { routes } from './deliver/route';
 import type { Finding } from './detect/evidence';
@@ -13,7 +14,7 @@ import { SEVERITIES } from './rules';
 import type { Channel } from './settings/channel';
 import type { AlertSetup } from './settings/setup';
 import { readChannels } from './settings/stored';
-import { isFiring, readAlerts, readSilences } from './store-alerts';
+import { readAlerts, readSilences } from './store-alerts';
 
 const DEFAULT_LIMIT = 200;
 

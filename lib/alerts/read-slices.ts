@@ -1,9 +1,9 @@
-import type { Db } from '../db/database';
-import { groupBy } from '../group-by';
-import { MINUTES } from '../rollups/grains';
-import { readEach, type Rollup } from '../rollups/read-each';
-import { ALL_TOOLS } from '../rollups/tally';
-import { floorTo, MINUTE, type Range } from '../time';
+import { groupBy } from '../model/group-by';
+import { ALL_TOOLS } from '../model/tally';
+import { floorTo, MINUTE, type Range } from '../model/time';
+import type { Db } from '../store/db/database';
+import { MINUTES } from '../store/rollups/grains';
+import { readEach, type Rollup } from '../store/rollups/read-each';
 import { LONGEST_WINDOW_MS, type Slice, sliceOf } from './detect/evidence';
 import { type Cut, discountsOf, readCuts } from './discounts';
 

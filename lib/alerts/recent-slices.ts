@@ -1,10 +1,10 @@
 /** The last half hour of the series in question, kept between rounds so that each reads only what has changed. */
-import type { Db } from '../db/database';
-import { groupBy } from '../group-by';
-import { type Grain, MINUTES, TICKS } from '../rollups/grains';
-import { readEach, readRevisions } from '../rollups/read-each';
-import { ALL_TOOLS } from '../rollups/tally';
-import { floorTo, MINUTE, type Range, TICK_MS } from '../time';
+import { groupBy } from '../model/group-by';
+import { ALL_TOOLS } from '../model/tally';
+import { floorTo, MINUTE, type Range, TICK_MS } from '../model/time';
+import type { Db } from '../store/db/database';
+import { type Grain, MINUTES, TICKS } from '../store/rollups/grains';
+import { readEach, readRevisions } from '../store/rollups/read-each';
 import { FRESH_MS, type Slice } from './detect/evidence';
 import { discounted, seriesKey, type Slices, toSlices, windowStart } from './read-slices';
 

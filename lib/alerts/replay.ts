@@ -1,14 +1,14 @@
 /** What a rule would have done over the last week: the detector itself, run over the stored figures. */
-import { and, eq, gte, ne } from 'drizzle-orm';
 import { setImmediate as breathe } from 'node:timers/promises';
-import type { Db } from '../db/database';
-import { KEEP } from '../db/retention';
-import { circuitChanges, series } from '../db/schema';
-import type { ServerRow } from '../fleet/find-server';
-import type { Rollup } from '../rollups/read-each';
-import { readTallies } from '../rollups/read';
-import { ALL_TOOLS } from '../rollups/tally';
-import { ceilTo, DAY, HOUR, iso, MINUTE, type Range } from '../time';
+import { and, eq, gte, ne } from 'drizzle-orm';
+import { ALL_TOOLS } from '../model/tally';
+import { ceilTo, DAY, HOUR, iso, MINUTE, type Range } from '../model/time';
+import type { Db } from '../store/db/database';
+import { KEEP } from '../store/db/retention';
+import { circuitChanges, series } from '../store/db/schema';
+import { readTallies } from '../store/rollups/read';
+import type { Rollup } from '../store/rollups/read-each';
+import type { ServerRow } from '../store/servers/find-server';
 import { BASELINE_MS, baselineOf, isBlip, NO_BASELINE, overlaps } from './detect/baseline';
 import { watches } from './detect/conditions';
 import { type Evidence, type Finding, LONGEST_WINDOW_MS, type Scope, type Slice } from './detect/evidence';

@@ -1,5 +1,5 @@
 /** The rules, and which settings hold for a server. */
-import { matches } from './pattern';
+import { matches } from '../model/pattern';
 
 /** In the order in which they head an alert. */
 export const BUILT_IN_RULES = [

@@ -1,11 +1,12 @@
-import { and, desc, eq, gt, inArray, isNull, type SQL } from 'drizzle-orm';
-import { alerts, silences } from '../db/alert-schema';
-import { allOf, replaceAll } from '../db/bulk';
-import type { Db } from '../db/database';
-import { lock } from '../db/locks';
-import { instances, servers } from '../db/schema';
-import { RequestError } from '../errors';
-import { hexId } from '../ingest/values';
+import { desc, eq, gt, type SQL } from 'drizzle-orm';
+import { RequestError } from '../model/errors';
+import { idOf } from '../model/ids';
+import { alerts, silences } from '../store/db/alert-schema';
+import { allOf, replaceAll } from '../store/db/bulk';
+import type { Db } from '../store/db/database';
+import { lock } from '../store/db/locks';
+import { servers } from '../store/db/schema';
+import { endAlertsOf } from '../store/servers/end-alerts';
 import type { Alert, ServerAlert, Silence } from './alert';
 
 /** Newest first. */
@@ -32,14 +33,6 @@ export async function writeAlerts(tx: Db, changed: readonly Alert[]): Promise<vo
 export const readSilences = (db: Db, now: number): Promise<Silence[]> =>
   db.select().from(silences).where(gt(silences.expiresAt, now)).orderBy(silences.expiresAt);
 
-export function idOf(given: string, what: string): string {
-  const id = hexId(given.trim().toLowerCase(), 32);
-  if (!id) throw new RequestError(404, `there is no ${what} with this id`);
-  return id;
-}
-
-export const isFiring: SQL = isNull(alerts.resolvedAt);
-
 export async function findAlert(db: Db, given: string): Promise<Alert> {
   const [found] = await readAlerts(db, eq(alerts.id, idOf(given, 'alert')));
   if (!found) throw new RequestError(404, 'there is no alert with this id');
@@ -53,20 +46,6 @@ export function acknowledge(db: Db, id: string, now: number): Promise<void> {
     if (alert.resolvedAt === null)
       await writeAlerts(tx, [{ ...alert, acknowledgedAt: alert.acknowledgedAt ?? now }]);
   });
-}
-
-export async function endAlertsOf(tx: Db, serverId: number, now: number): Promise<void> {
-  await lock(tx, 'server', [serverId]);
-  await lock(tx, 'alerts');
-  await tx
-    .update(alerts)
-    .set({ endedAt: now, resolvedAt: now, byHand: true })
-    .where(and(eq(alerts.serverId, serverId), isFiring));
-  // Their silence has been explained, and must not fire again.
-  await tx
-    .update(instances)
-    .set({ phase: 'stopped' })
-    .where(and(eq(instances.serverId, serverId), inArray(instances.phase, ['silent', 'crashed'])));
 }
 
 /** For a server that will send no healthy call again, or whose new level is to count as normal. */

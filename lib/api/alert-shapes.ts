@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { CHANNEL_TYPES, METRICS, RULE_NAMES, SEVERITIES } from '../alerts/rules';
-import { DIMENSIONS } from '../incidents/blame';
-import { EVENT_KINDS } from '../incidents/timeline';
+import { DIMENSIONS } from '../views/incident/blame';
+import { EVENT_KINDS } from '../views/incident/timeline';
 import { callSummary, charts, deploy } from './fleet-shapes';
 import {
   each,

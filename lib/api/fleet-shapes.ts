@@ -6,13 +6,13 @@ import {
   JOB_STEPS,
   PHASES,
   TUNED_SETTINGS,
-} from '../../shim/src/conventions';
+} from '../../protocol/conventions';
 import { VERDICTS } from '../advice/advise';
 import { RULE_NAMES, SEVERITIES } from '../alerts/rules';
-import { TRAITS } from '../calls/filter';
-import { RELEASE_VERDICTS } from '../deploys/judge';
-import { STATUS_KINDS } from '../fleet/status';
-import { JOB_MARKS } from '../jobs/view';
+import { TRAITS } from '../store/calls/filter';
+import { JOB_MARKS } from '../store/jobs/view';
+import { RELEASE_VERDICTS } from '../views/deploys/judge';
+import { STATUS_KINDS } from '../views/fleet/status';
 import {
   each,
   figures,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { version } from '../../package.json';
-import { PARAMETERS } from '../http/query';
+import { PARAMETERS } from './http/query';
 import { type Operation, OPERATIONS } from './operations';
 import { components, named, object, text } from './shapes';
 

@@ -1,15 +1,15 @@
 /** Every JSON route. A test holds this list against the routes' files. */
 import { z } from 'zod';
-import { type RouteScopes, SCOPES } from '../access/scopes';
-import { tokenSchema } from '../access/tokens';
 import { channelSchema } from '../alerts/settings/channel';
 import { ruleSchema } from '../alerts/settings/rule';
 import { silenceSchema } from '../alerts/settings/silences';
-import { TRAITS } from '../calls/filter';
-import { mergeSchema } from '../fleet/curate';
-import type { Parameter } from '../http/query';
+import { type RouteScopes, SCOPES } from '../model/scopes';
+import { tokenSchema } from '../store/access/tokens';
+import { TRAITS } from '../store/calls/filter';
+import { mergeSchema } from '../store/servers/curate';
 import * as alerting from './alert-shapes';
 import * as shapes from './fleet-shapes';
+import type { Parameter } from './http/query';
 import { flag, maybeTime, named, object, text, time } from './shapes';
 
 export interface Operation {

@@ -1,5 +1,5 @@
 /** Everything that is served, and who may use it. */
-import type { RouteScopes } from '../access/scopes';
+import type { RouteScopes } from '../model/scopes';
 import { type Operation, OPERATIONS } from './operations';
 
 type Route = Pick<Operation, 'scopes' | 'query'>;

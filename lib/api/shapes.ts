@@ -1,6 +1,6 @@
 /** The parts of the answers' schemas. A test holds real answers against them, with no key left over. */
 import { z } from 'zod';
-import { OUTCOMES } from '../../shim/src/conventions';
+import { OUTCOMES } from '../../protocol/conventions';
 
 export const components = z.registry<{ id: string }>();
 

@@ -1,12 +1,12 @@
 import { inArray, not, sql } from 'drizzle-orm';
-import { unnest } from '../db/bulk';
-import type { Db } from '../db/database';
-import { lock } from '../db/locks';
-import { aliases, catalogChanges, series, servers } from '../db/schema';
-import { isRetired } from '../fleet/find-server';
-import { LIMITS } from '../limits';
-import { OTHER } from './names';
-import type { ServerName, Signal, Subject } from './signal';
+import { LIMITS } from '../model/limits';
+import { OTHER, type ServerName } from '../model/names';
+import { unnest } from '../store/db/bulk';
+import type { Db } from '../store/db/database';
+import { lock } from '../store/db/locks';
+import { aliases, catalogChanges, series, servers } from '../store/db/schema';
+import { isRetired } from '../store/servers/find-server';
+import type { Signal, Subject } from './signal';
 
 type Named = Pick<Subject, 'kind' | 'name'>;
 type SeriesName = Named & { serverId: number };

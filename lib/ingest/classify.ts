@@ -1,8 +1,8 @@
-import { ATTR, CALLER_ERROR_CODES, OUTCOMES, type Outcome } from '../../shim/src/conventions';
-import { scrub } from '../../shim/src/scrub';
-import { type OtlpSpan, STATUS_ERROR } from '../otlp/span';
+import { ATTR, CALLER_ERROR_CODES, OUTCOMES, type Outcome } from '../../protocol/conventions';
+import { scrub } from '../../protocol/scrub';
+import { foreignError } from '../model/foreign-error';
 import type { Fault, Reading } from './dialects';
-import { foreignError } from './foreign-error';
+import { type OtlpSpan, STATUS_ERROR } from './otlp/span';
 import { oneOf, text } from './values';
 
 export interface Classification {

@@ -1,9 +1,9 @@
 /** What spans say about their server and tool, as opposed to one call. The newest span's word stands. */
 import { type SQL, sql } from 'drizzle-orm';
-import { unnest } from '../db/bulk';
-import type { Db } from '../db/database';
-import { series, servers, type SpanRow } from '../db/schema';
-import type { JobSighting } from '../jobs/fold';
+import { unnest } from '../store/db/bulk';
+import type { Db } from '../store/db/database';
+import { series, servers, type SpanRow } from '../store/db/schema';
+import type { JobSighting } from '../store/jobs/fold';
 import type { Origin, Subject } from './signal';
 
 type Sighting = {

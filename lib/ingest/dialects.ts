@@ -1,7 +1,7 @@
 /** How each producer describes an MCP request. To read another, add a row. The first that fits a span reads it. */
-import { ATTR, TOOL_CALL } from '../../shim/src/conventions';
-import type { SpanRow } from '../db/schema';
-import { KIND, type OtlpSpan } from '../otlp/span';
+import { ATTR, TOOL_CALL } from '../../protocol/conventions';
+import type { SpanRow } from '../store/db/schema';
+import { KIND, type OtlpSpan } from './otlp/span';
 import { text } from './values';
 
 type Read = (span: OtlpSpan) => string | undefined;

@@ -1,10 +1,10 @@
-import type { Database } from '../db/database';
-import { unlessStalled } from '../db/health';
-import { isOutage } from '../db/outage';
-import { addPartitions } from '../db/retention';
-import { rootCause } from '../errors';
-import { LIMITS } from '../limits';
-import { floorTo, HOUR, MINUTE, SECOND } from '../time';
+import { rootCause } from '../model/errors';
+import { LIMITS } from '../model/limits';
+import { floorTo, HOUR, MINUTE, SECOND } from '../model/time';
+import type { Database } from '../store/db/database';
+import { unlessStalled } from '../store/db/health';
+import { isOutage } from '../store/db/outage';
+import { addPartitions } from '../store/db/retention';
 import { Catalog } from './catalog';
 import type { Batch } from './signal';
 import { SourceBook } from './sources';

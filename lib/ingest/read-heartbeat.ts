@@ -1,10 +1,11 @@
-import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../shim/src/conventions';
-import type { ReportedCall, ReportedCircuit } from '../db/schema';
-import type { Attributes, OtlpSpan } from '../otlp/span';
+import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../protocol/conventions';
+import { hexId } from '../model/ids';
+import type { ReportedCall, ReportedCircuit } from '../store/db/schema';
+import type { Attributes, OtlpSpan } from './otlp/span';
 import { readListedJob, readProgress } from './read-job';
 import { Rejection } from './rejections';
 import type { Heartbeat, Origin } from './signal';
-import { clientName, count, hexId, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
+import { clientName, count, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
 
 export function instanceOf(span: OtlpSpan): string {
   const instance = label(span.resource, ATTR.instance);

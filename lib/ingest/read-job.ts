@@ -1,10 +1,11 @@
-import { ATTR, JOB_ACTIONS, JOB_STATES, JOB_STEPS, OUTCOMES } from '../../shim/src/conventions';
-import { KEEP } from '../db/retention';
-import type { ReportedJob, SpanRow } from '../db/schema';
-import type { Attributes, OtlpSpan } from '../otlp/span';
-import { DAY } from '../time';
-import type { JobReport } from './signal';
-import { finite, hexId, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
+import { ATTR, JOB_ACTIONS, JOB_STATES, JOB_STEPS, OUTCOMES } from '../../protocol/conventions';
+import { hexId } from '../model/ids';
+import { DAY } from '../model/time';
+import { KEEP } from '../store/db/retention';
+import type { ReportedJob, SpanRow } from '../store/db/schema';
+import type { JobReport } from '../store/jobs/fold';
+import type { Attributes, OtlpSpan } from './otlp/span';
+import { finite, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
 
 const EVENTS = [...JOB_ACTIONS, ...JOB_STEPS];
 

@@ -1,7 +1,7 @@
-import { ATTR, TUNED_SETTINGS } from '../../shim/src/conventions';
-import type { LimitChangeRow } from '../db/tuning-schema';
-import type { OtlpSpan } from '../otlp/span';
-import { cleanName } from './names';
+import { ATTR, TUNED_SETTINGS } from '../../protocol/conventions';
+import { cleanName } from '../model/names';
+import type { LimitChangeRow } from '../store/db/tuning-schema';
+import type { OtlpSpan } from './otlp/span';
 import type { Timing } from './read-origin';
 import { Rejection } from './rejections';
 import { milliseconds, oneOf, text } from './values';

@@ -1,14 +1,15 @@
 /** When a span ended, and which server it is about. */
-import { ATTR } from '../../shim/src/conventions';
-import { KEEP } from '../db/retention';
-import type { SpanRow } from '../db/schema';
-import { LIMITS } from '../limits';
-import type { Attributes, OtlpSpan } from '../otlp/span';
-import { DAY, HOUR } from '../time';
-import { cleanEnvironment, cleanName } from './names';
+import { ATTR } from '../../protocol/conventions';
+import { hexId } from '../model/ids';
+import { LIMITS } from '../model/limits';
+import { cleanEnvironment, cleanName } from '../model/names';
+import { DAY, HOUR } from '../model/time';
+import { KEEP } from '../store/db/retention';
+import type { SpanRow } from '../store/db/schema';
+import type { Attributes, OtlpSpan } from './otlp/span';
 import { Rejection } from './rejections';
 import type { Origin } from './signal';
-import { hexId, label, text } from './values';
+import { label, text } from './values';
 
 const MAX_CLOCK_AHEAD = HOUR;
 // A longer span would outweigh millions of calls in a mean, and stay in Prometheus's sum for good.

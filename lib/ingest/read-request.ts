@@ -1,10 +1,10 @@
-import { ATTR, CONNECT, type Outcome, ROLE, TOOL_CALL } from '../../shim/src/conventions';
-import type { SpanDetails, SpanRow } from '../db/schema';
-import type { OtlpSpan } from '../otlp/span';
+import { ATTR, CONNECT, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
+import { errorTypeOf } from '../model/foreign-error';
+import { cleanName, OTHER, unnamedServer } from '../model/names';
+import type { SpanDetails, SpanRow } from '../store/db/schema';
 import { classify } from './classify';
 import type { Reading } from './dialects';
-import { errorTypeOf } from './foreign-error';
-import { cleanName, OTHER, unnamedServer } from './names';
+import type { OtlpSpan } from './otlp/span';
 import { readJob, readProgress } from './read-job';
 import { originOf, type Timing, timingOf } from './read-origin';
 import type { Signal, Subject } from './signal';

@@ -1,6 +1,6 @@
-import { ATTR, FORMAT_VERSION, ROLE } from '../../shim/src/conventions';
-import type { Decoded, OtlpSpan } from '../otlp/span';
+import { ATTR, FORMAT_VERSION, ROLE } from '../../protocol/conventions';
 import { DIALECTS, readDialect, type Reading } from './dialects';
+import type { Decoded, OtlpSpan } from './otlp/span';
 import { instanceOf, readCircuit, readHeartbeat } from './read-heartbeat';
 import { readJob, readJobId } from './read-job';
 import { readLimitChange } from './read-limit-change';

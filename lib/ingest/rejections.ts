@@ -1,4 +1,4 @@
-import { plural } from '../format';
+import { plural } from '../model/format';
 
 /** Thrown while reading one span. Not an Error: a request can hold thousands, and none needs a stack. */
 export class Rejection {

@@ -1,13 +1,9 @@
-import type { Outcome } from '../../shim/src/conventions';
-import type { JobEventRow } from '../db/job-schema';
-import type { circuitChanges, InstanceRow, SpanRow } from '../db/schema';
-import type { LimitChangeRow } from '../db/tuning-schema';
-import type { SourceRow } from './sources';
+import type { ServerName } from '../model/names';
+import type { circuitChanges, InstanceRow, sources, SpanRow } from '../store/db/schema';
+import type { LimitChangeRow } from '../store/db/tuning-schema';
+import type { JobReport } from '../store/jobs/fold';
 
-export interface ServerName {
-  name: string;
-  environment: string;
-}
+export type SourceRow = typeof sources.$inferSelect;
 
 /** The server that a span came from, and what the span says about it. */
 export interface Origin extends ServerName {
@@ -28,26 +24,6 @@ export interface Subject {
 }
 
 export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstAt'>;
-
-/** What one span says of a job: a line of its timeline, and how the job stood then. */
-export interface JobReport {
-  name: string;
-  line: Omit<JobEventRow, 'serverId'>;
-  /** The job is behind hand-written tools, so only their replies tell of it. */
-  declared: boolean;
-  ageMs: number | null;
-  queuedMs: number | null;
-  durationMs: number | null;
-  outcome: Outcome | null;
-  endUnseen: boolean;
-  error: string | null;
-  progressAgeMs: number | null;
-  longestGapMs: number | null;
-  limitMs: number | null;
-  holdMs: number | null;
-  pollIntervalMs: number | null;
-  auto: boolean;
-}
 
 /** What one span means to Tailwatch. A row gets its day, its ids and its marks when it is stored. */
 export type Signal = { /** Absent from a loss, which is Tailwatch's own finding. */ source?: SourceRow } & (

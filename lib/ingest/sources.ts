@@ -1,17 +1,16 @@
 /** What became of each sender's spans, by hour. */
 import { type SQL, sql } from 'drizzle-orm';
-import { ATTR } from '../../shim/src/conventions';
-import { allOf } from '../db/bulk';
-import type { Db } from '../db/database';
-import { sources } from '../db/schema';
-import { LIMITS } from '../limits';
-import type { Attributes, OtlpSpan } from '../otlp/span';
-import { floorTo, HOUR } from '../time';
-import { DEFAULT_ENVIRONMENT, OTHER } from './names';
+import { ATTR } from '../../protocol/conventions';
+import { LIMITS } from '../model/limits';
+import { DEFAULT_ENVIRONMENT, OTHER } from '../model/names';
+import { floorTo, HOUR } from '../model/time';
+import { allOf } from '../store/db/bulk';
+import type { Db } from '../store/db/database';
+import { sources } from '../store/db/schema';
+import type { Attributes, OtlpSpan } from './otlp/span';
 import { environmentOf } from './read-origin';
+import type { SourceRow } from './signal';
 import { clientName } from './values';
-
-export type SourceRow = typeof sources.$inferSelect;
 
 export const UNREADABLE = '(unreadable)';
 

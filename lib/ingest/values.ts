@@ -1,9 +1,9 @@
 /** Checked values from attributes, which can hold anything. */
-import { oneLine, scrub, shorten } from '../../shim/src/scrub';
-import { KEEP } from '../db/retention';
-import type { Attributes } from '../otlp/span';
-import { remembering } from '../remember';
-import { cleanName, OTHER } from './names';
+import { oneLine, scrub, shorten } from '../../protocol/scrub';
+import { cleanName, OTHER } from '../model/names';
+import { remembering } from '../model/remember';
+import { KEEP } from '../store/db/retention';
+import type { Attributes } from './otlp/span';
 
 const MAX_LABEL_LENGTH = 100;
 
@@ -57,11 +57,6 @@ export function oneOf<Value extends string>(
 ): Value | undefined {
   const given = attributes.get(key);
   return values.find((value) => value === given);
-}
-
-/** An id of the given length in hex digits. All zeros means none. */
-export function hexId(value: string, length: 16 | 32): string | null {
-  return value.length === length && /^0*[1-9a-f][\da-f]*$/.test(value) ? value : null;
 }
 
 export const withoutNulls = <Values extends object>(

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, describe, expect, test } from 'vitest';
-import { spans } from '../../lib/db/schema';
+import { spans } from '../../lib/store/db/schema';
 import { cleanUp } from '../../shim/test/support/harness';
 import { expectWhole, startLoad } from '../support/load';
-import { seeded } from '../support/spans';
 import { makeSite } from '../support/site';
+import { seeded } from '../support/spans';
 
 afterEach(cleanUp);
 

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { afterEach, expect, test } from 'vitest';
-import { SilenceWatch } from '../../lib/live/silence';
+import { SilenceWatch } from '../../lib/ingest/silence';
 import { cleanUp, later, SERVER, spawnHttpServer } from '../../shim/test/support/harness';
 import { listenFor } from '../support/live-store';
 import { ENGINES, occurred, useStore } from '../support/store';

@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from 'drizzle-orm';
 import postgres from 'postgres';
 import { afterEach, expect, test } from 'vitest';
-import { openEmbedded } from '../../lib/db/embedded/open';
+import { openEmbedded } from '../../lib/store/db/embedded/open';
 import { cleanUp, later } from '../../shim/test/support/harness';
 import { startJobServer } from '../../shim/test/support/job-harness';
 import { expectWhole, postSpans, startLoad } from '../support/load';
+import { makeSite, memoryMb } from '../support/site';
 import { many, request } from '../support/spans';
 import { occurred } from '../support/store';
-import { makeSite, memoryMb } from '../support/site';
 
 afterEach(cleanUp);
 

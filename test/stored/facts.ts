@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
-import { TokenBook } from '../../lib/access/token-book';
 import { listAlerts } from '../../lib/alerts/list-alerts';
 import { listSilences } from '../../lib/alerts/settings/silences';
 import { readChannels, readRuleSettings } from '../../lib/alerts/settings/stored';
-import { listCalls } from '../../lib/calls/list-calls';
-import { chooseServers } from '../../lib/fleet/find-server';
-import { listServers } from '../../lib/fleet/list-servers';
-import { describeIncident } from '../../lib/incidents/describe-incident';
-import { listJobs } from '../../lib/jobs/list-jobs';
-import { DAY } from '../../lib/time';
+import { DAY } from '../../lib/model/time';
+import { TokenBook } from '../../lib/store/access/token-book';
+import { listJobs } from '../../lib/store/jobs/list-jobs';
+import { chooseServers } from '../../lib/store/servers/find-server';
+import { listCalls } from '../../lib/views/calls/list-calls';
+import { listServers } from '../../lib/views/fleet/list-servers';
+import { describeIncident } from '../../lib/views/incident/describe-incident';
 
 const NO_FILE = { rules: [], channels: [], baseUrl: 'http://localhost' };
 const pick = (rows, keys) =>

@@ -7,7 +7,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
-import { recordIncidents } from '../../lib/incidents/describe-incident';
+import { recordIncidents } from '../../lib/views/incident/describe-incident';
 import { version } from '../../package.json';
 import { cleanUp } from '../../shim/test/support/harness';
 import { startJobServer } from '../../shim/test/support/job-harness';

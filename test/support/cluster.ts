@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync } from 'node:fs';
 import { mkdtemp, rename, rm } from 'node:fs/promises';
 import path from 'node:path';
-import { openCluster } from '../../lib/db/embedded/cluster';
+import { openCluster } from '../../lib/store/db/embedded/cluster';
 
 const CACHE = path.resolve(import.meta.dirname, '../../node_modules/.cache');
 const TEMPLATE = path.join(CACHE, 'tailwatch-cluster');

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { resolveCalls, rowKey } from '../../lib/calls/resolve';
-import { spans, totals } from '../../lib/db/schema';
-import { GRAINS } from '../../lib/rollups/grains';
-import { binOf, decode } from '../../lib/rollups/histogram';
-import { floorTo } from '../../lib/time';
+import { binOf, decode } from '../../lib/model/histogram';
+import { floorTo } from '../../lib/model/time';
+import { resolveCalls, rowKey } from '../../lib/store/calls/resolve';
+import { spans, totals } from '../../lib/store/db/schema';
+import { GRAINS } from '../../lib/store/rollups/grains';
 import { group, many, seeded, span } from './spans';
 
 const OUTCOMES = ['ok', 'ok', 'ok', 'ok', 'error', 'timeout'];

@@ -1,6 +1,6 @@
 import protobuf from 'protobufjs';
-import { uploadOf } from '../../lib/http/read-limited';
-import { receiveTraces } from '../../lib/otlp/receive';
+import { receiveTraces } from '../../lib/ingest/otlp/receive';
+import { uploadOf } from '../../lib/ingest/upload';
 
 const Status = protobuf
   .parse('syntax = "proto3"; message Status { int32 code = 1; string message = 2; }')

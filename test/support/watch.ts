@@ -1,7 +1,7 @@
 import { Evaluator } from '../../lib/alerts/evaluate';
 import { listAlerts } from '../../lib/alerts/list-alerts';
 import { loadAlertConfig } from '../../lib/alerts/settings/config';
-import { SilenceWatch } from '../../lib/live/silence';
+import { SilenceWatch } from '../../lib/ingest/silence';
 import { group, many } from './spans';
 
 const STEP_MS = 5_000;

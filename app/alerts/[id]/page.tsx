@@ -2,8 +2,8 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { IncidentView } from '@/components/incident/incident-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/http/answer';
-import { describeIncident } from '@/lib/incidents/describe-incident';
+import { attempt } from '@/lib/api/http/answer';
+import { describeIncident } from '@/lib/views/incident/describe-incident';
 
 export const metadata: Metadata = { title: 'Incident' };
 

@@ -4,8 +4,8 @@ import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { RulesView } from '@/components/alerts/rules-view';
 import { FailurePage } from '@/components/problem';
 import { readRuleSettings } from '@/lib/alerts/settings/stored';
-import { readServers } from '@/lib/fleet/find-server';
-import { attempt } from '@/lib/http/answer';
+import { attempt } from '@/lib/api/http/answer';
+import { readServers } from '@/lib/store/servers/find-server';
 
 export const metadata: Metadata = { title: 'Rules' };
 

@@ -1,8 +1,8 @@
-import { ACCESS_HEADER } from '@/lib/access/scopes';
-import { insistWritable } from '@/lib/db/health';
-import { RequestError } from '@/lib/errors';
-import { attempt } from '@/lib/http/answer';
-import { runtime } from '@/lib/runtime';
+import { attempt } from '@/lib/api/http/answer';
+import { runtime } from '@/lib/api/runtime';
+import { RequestError } from '@/lib/model/errors';
+import { ACCESS_HEADER } from '@/lib/model/scopes';
+import { insistWritable } from '@/lib/store/db/health';
 
 export async function GET(request: Request): Promise<Response> {
   const result = await attempt(new URLSearchParams(), async ({ db }) => {

@@ -2,9 +2,9 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { CallView } from '@/components/calls/call-view';
 import { FailurePage } from '@/components/problem';
-import { describeCall } from '@/lib/calls/describe-call';
-import { attempt } from '@/lib/http/answer';
-import { runtime } from '@/lib/runtime';
+import { attempt } from '@/lib/api/http/answer';
+import { runtime } from '@/lib/api/runtime';
+import { describeCall } from '@/lib/views/calls/describe-call';
 
 export const metadata: Metadata = { title: 'Call' };
 

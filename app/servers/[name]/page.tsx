@@ -4,11 +4,11 @@ import { FailurePage } from '@/components/problem';
 import { ServerView } from '@/components/server/server-view';
 import { adviseServer } from '@/lib/advice/advise-server';
 import { listAlerts } from '@/lib/alerts/list-alerts';
-import { chartServer } from '@/lib/fleet/chart-server';
-import { describeServer } from '@/lib/fleet/describe-server';
-import { findServer } from '@/lib/fleet/find-server';
-import { attempt } from '@/lib/http/answer';
-import { listRunning } from '@/lib/live/running';
+import { attempt } from '@/lib/api/http/answer';
+import { listRunning } from '@/lib/store/live/running';
+import { findServer } from '@/lib/store/servers/find-server';
+import { chartServer } from '@/lib/views/server/chart-server';
+import { describeServer } from '@/lib/views/server/describe-server';
 import { type SearchParams, toUrlParams } from '../../search-params';
 
 interface Props {

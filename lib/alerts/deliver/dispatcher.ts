@@ -1,5 +1,5 @@
-import type { Db } from '../../db/database';
-import { SECOND } from '../../time';
+import { SECOND } from '../../model/time';
+import type { Db } from '../../store/db/database';
 import type { Channel } from '../settings/channel';
 import type { AlertConfig } from '../settings/setup';
 import { readChannels } from '../settings/stored';

@@ -1,7 +1,7 @@
 /** A notice as each kind of receiver wants it. */
 import { Webhook } from 'standardwebhooks';
-import { shorten } from '../../../shim/src/scrub';
-import { iso } from '../../time';
+import { shorten } from '../../../protocol/scrub';
+import { iso } from '../../model/time';
 import type { AlertFacts } from '../facts';
 import type { ChannelType } from '../rules';
 import type { ChannelSetting } from '../settings/channel';

@@ -1,8 +1,8 @@
 import { and, desc, eq, lt, lte, sql } from 'drizzle-orm';
-import { deliveries } from '../../db/alert-schema';
-import type { Db } from '../../db/database';
-import { iso } from '../../time';
-import { newId } from '../alert';
+import { newId } from '../../model/ids';
+import { iso } from '../../model/time';
+import { deliveries } from '../../store/db/alert-schema';
+import type { Db } from '../../store/db/database';
 import type { Addressed, Notice } from './plan';
 import { GIVE_UP_MS, type Verdict } from './retry';
 import { titleOf } from './words';

@@ -1,6 +1,6 @@
 /** Who is to be told what, as a pure function of the alerts and of what each channel has heard. */
-import { groupBy } from '../../group-by';
-import { HOUR, iso, MINUTE } from '../../time';
+import { groupBy } from '../../model/group-by';
+import { HOUR, iso, MINUTE } from '../../model/time';
 import { type Alert, type ServerAlert, type Silence, silencedUntil } from '../alert';
 import { type AlertFacts, factsOf, windowQuery } from '../facts';
 import type { Channel } from '../settings/channel';

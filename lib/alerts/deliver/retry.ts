@@ -1,4 +1,4 @@
-import { DAY, HOUR, MINUTE, SECOND } from '../../time';
+import { DAY, HOUR, MINUTE, SECOND } from '../../model/time';
 import type { ChannelType } from '../rules';
 import type { Answer } from './send';
 

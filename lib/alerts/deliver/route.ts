@@ -1,5 +1,5 @@
+import { matches } from '../../model/pattern';
 import type { ServerAlert } from '../alert';
-import { matches } from '../pattern';
 import type { Route } from '../settings/channel';
 
 const REHEARSALS = new Set(

@@ -1,6 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
-import { SECOND } from '../../time';
+import { SECOND } from '../../model/time';
 import { guardedLookup, isRefusedHost, REFUSED } from './address';
 
 export const SEND_TIMEOUT_MS = 10 * SECOND;

@@ -1,7 +1,7 @@
-import type { Db } from '../../db/database';
-import { RequestError } from '../../errors';
-import { iso, MINUTE } from '../../time';
-import { newId } from '../alert';
+import { RequestError } from '../../model/errors';
+import { newId } from '../../model/ids';
+import { iso, MINUTE } from '../../model/time';
+import type { Db } from '../../store/db/database';
 import type { AlertFacts } from '../facts';
 import type { AlertSetup } from '../settings/setup';
 import { readChannels } from '../settings/stored';

@@ -1,4 +1,4 @@
-import { formatAge, formatCount, plural } from '../../format';
+import { formatAge, formatCount, plural } from '../../model/format';
 import type { AlertFacts } from '../facts';
 import { RULE_LABELS } from '../rules';
 import type { Notice } from './plan';

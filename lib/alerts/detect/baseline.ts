@@ -1,7 +1,7 @@
-import { percentiles } from '../../calls/stats';
-import { binOf, type Histogram, merge, size } from '../../rollups/histogram';
-import { DAY, MINUTE, type Range, SECOND } from '../../time';
-import { countAbove, type Slice } from './evidence';
+import { binOf, type Histogram, merge, size } from '../../model/histogram';
+import { percentiles } from '../../model/stats';
+import { DAY, MINUTE, type Range, SECOND } from '../../model/time';
+import { type Baseline, countAbove, type Habit, type Slice } from './evidence';
 
 export const BASELINE_MS = DAY;
 export const BLIPS_KEPT_MS = 30 * DAY;
@@ -12,22 +12,6 @@ export const LEAST_SLOW_MS = SECOND;
 const BLIP_MS = 2 * MINUTE;
 const ONE_OFF_SLICES = 3;
 const RUN = { leastCount: 2, leastShare: 0.05 };
-
-/** How often something usually happens. */
-export interface Habit {
-  count: number;
-  of: number;
-  /** How many times more the count varies than it would if calls failed independently. At least 1. */
-  clumping: number;
-}
-
-export interface Baseline {
-  bad: Habit;
-  errors: Habit;
-  /** Successes that took longer than `slowMs`. */
-  slow: Habit;
-  slowMs: number | null;
-}
 
 const NO_HABIT: Habit = { count: 0, of: 0, clumping: 1 };
 export const NO_BASELINE: Baseline = { bad: NO_HABIT, errors: NO_HABIT, slow: NO_HABIT, slowMs: null };

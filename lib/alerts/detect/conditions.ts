@@ -1,11 +1,11 @@
 /** The rules that ask how things stand now: circuits, stuck calls, stalled jobs, silence and fixed thresholds. */
-import { WHOLE_SERVER } from '../../../shim/src/conventions';
-import { percentiles } from '../../calls/stats';
-import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../format';
-import { groupBy } from '../../group-by';
-import { circuitName, describeCircuits, isRefusing } from '../../live/circuits';
-import { type Histogram, merge } from '../../rollups/histogram';
-import { MINUTE } from '../../time';
+import { WHOLE_SERVER } from '../../../protocol/conventions';
+import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../model/format';
+import { groupBy } from '../../model/group-by';
+import { type Histogram, merge } from '../../model/histogram';
+import { percentiles } from '../../model/stats';
+import { MINUTE } from '../../model/time';
+import { circuitName, describeCircuits, isRefusing } from '../../store/live/circuits';
 import type { RuleName, ServerRules, Threshold } from '../rules';
 import { type Evidence, type Finding, FRESH_MS, type LiveState, type Scope, type Slice } from './evidence';
 import { timeoutMeasure } from './measures';

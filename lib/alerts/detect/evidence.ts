@@ -1,11 +1,10 @@
 /** What the detector is told. It reads nothing itself, so the replay and the simulation can tell it the same. */
-import { callsIn, timeoutsIn } from '../../calls/stats';
-import type { LiveState as FullLiveState } from '../../live/live-state';
-import type { Bins } from '../../rollups/histogram';
-import type { Counts } from '../../rollups/read-each';
-import { MINUTE } from '../../time';
+import type { Bins } from '../../model/histogram';
+import { callsIn, timeoutsIn } from '../../model/stats';
+import { MINUTE } from '../../model/time';
+import type { LiveState as FullLiveState } from '../../store/live/live-state';
+import type { Counts } from '../../store/rollups/read-each';
 import type { RuleName, Severity } from '../rules';
-import type { Baseline } from './baseline';
 
 export const EVALUATE_EVERY_MS = 2_500;
 /** How far back a spike can begin. What is older belongs to the baseline. */
@@ -59,6 +58,22 @@ export function countAbove(bins: Bins, edge: number): number {
   let total = 0;
   bins.forEach((count, bin) => bin > edge && (total += count));
   return total;
+}
+
+/** How often something usually happens. */
+export interface Habit {
+  count: number;
+  of: number;
+  /** How many times more the count varies than it would if calls failed independently. At least 1. */
+  clumping: number;
+}
+
+export interface Baseline {
+  bad: Habit;
+  errors: Habit;
+  /** Successes that took longer than `slowMs`. */
+  slow: Habit;
+  slowMs: number | null;
 }
 
 /** A whole server, one tool, or one kind of job. */

@@ -1,4 +1,4 @@
-import { MINUTE } from '../../time';
+import { MINUTE } from '../../model/time';
 import { RULE_NAMES, SEVERITIES, type ServerRules } from '../rules';
 import { type Reading, readConditions, thresholdKey } from './conditions';
 import type { Evidence, Finding } from './evidence';

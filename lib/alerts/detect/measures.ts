@@ -1,4 +1,4 @@
-import { binOf, type Histogram, merge, size } from '../../rollups/histogram';
+import { binOf, type Histogram, merge, size } from '../../model/histogram';
 import { MIN_LATENCY_SAMPLES, slowMsOf } from './baseline';
 import { countAbove, type Scope, type Slice } from './evidence';
 import { type Measure, upperBound } from './scan';

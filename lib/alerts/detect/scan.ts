@@ -1,8 +1,7 @@
 /** The statistics of a spike: is some recent stretch of calls too bad to be chance, and is it over? */
-import { MINUTE, SECOND } from '../../time';
+import { MINUTE, SECOND } from '../../model/time';
 import type { Tuning } from '../rules';
-import type { Habit } from './baseline';
-import { FRESH_MS, LEAST_WINDOW_CALLS, LONGEST_WINDOW_MS, type Slice } from './evidence';
+import { FRESH_MS, type Habit, LEAST_WINDOW_CALLS, LONGEST_WINDOW_MS, type Slice } from './evidence';
 
 const BURST_MS = 20 * SECOND;
 const SUSTAINED_MS = 2 * MINUTE;

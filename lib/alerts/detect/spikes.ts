@@ -1,7 +1,7 @@
 /** The timeout, error and latency rules. */
-import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../format';
-import { binOf } from '../../rollups/histogram';
-import { SECOND } from '../../time';
+import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../model/format';
+import { binOf } from '../../model/histogram';
+import { SECOND } from '../../model/time';
 import type { ServerRules } from '../rules';
 import { LEAST_SLOW_MS } from './baseline';
 import { countAbove, type Evidence, type Finding, FRESH_MS, type Scope, type Slice } from './evidence';

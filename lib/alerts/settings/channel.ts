@@ -1,8 +1,8 @@
 import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
+import { choice, field, InputError, list, number, parse, text } from '../../model/input';
 import { isRefusedHost } from '../deliver/address';
 import { CHANNEL_TYPES, type ChannelType, SEVERITIES, type Severity } from '../rules';
-import { choice, field, InputError, list, number, parse, text } from './parse';
 
 /** An empty list takes everything, but for the environments that are not meant to page. */
 export interface Route {

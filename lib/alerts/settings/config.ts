@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { isNode, LineCounter, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
+import { field, InputError, parse } from '../../model/input';
 import { address, type Channel, parseChannel, secret } from './channel';
-import { field, InputError, parse } from './parse';
 import { parseRule } from './rule';
 import type { AlertConfig } from './setup';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { field as fieldOf } from '../../../shim/src/fields';
+import { field as fieldOf } from '../../../protocol/fields';
+import { choice, field, flag, InputError, number, parse, pattern, text } from '../../model/input';
 import { BUILT_IN_RULES, METRICS, RULE_NAMES, type RuleSetting, SEVERITIES } from '../rules';
-import { choice, field, flag, InputError, number, parse, pattern, text } from './parse';
 
 const SHARE = 'must be a share such as 5%, or a number from 0 to 1';
 const DURATION = 'must be a duration such as 2s or 500ms';

@@ -1,12 +1,13 @@
 import { and, eq, gt } from 'drizzle-orm';
 import { z } from 'zod';
-import { silences } from '../../db/alert-schema';
-import type { Db } from '../../db/database';
-import { DAY, iso, MINUTE } from '../../time';
-import { newId, type Silence } from '../alert';
+import { idOf, newId } from '../../model/ids';
+import { choice, field, number, parse, pattern, text } from '../../model/input';
+import { DAY, iso, MINUTE } from '../../model/time';
+import { silences } from '../../store/db/alert-schema';
+import type { Db } from '../../store/db/database';
+import type { Silence } from '../alert';
 import { RULE_NAMES } from '../rules';
-import { idOf, readSilences } from '../store-alerts';
-import { choice, field, number, parse, pattern, text } from './parse';
+import { readSilences } from '../store-alerts';
 
 const LONGEST_MS = 30 * DAY;
 

@@ -1,13 +1,12 @@
 /** Rules and channels: those of the configuration first, then those that were set in the browser. */
 import { eq } from 'drizzle-orm';
-import { channels, ruleSettings, type SettingsTable } from '../../db/alert-schema';
-import type { Db } from '../../db/database';
-import { RequestError } from '../../errors';
-import { formatCount } from '../../format';
-import { newId } from '../alert';
+import { RequestError } from '../../model/errors';
+import { formatCount } from '../../model/format';
+import { idOf, newId } from '../../model/ids';
+import { channels, ruleSettings, type SettingsTable } from '../../store/db/alert-schema';
+import type { Db } from '../../store/db/database';
 import { dropPending } from '../deliver/outbox';
 import type { RuleSetting } from '../rules';
-import { idOf } from '../store-alerts';
 import {
   type Channel,
   type ChannelSetting,

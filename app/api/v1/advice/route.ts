@@ -1,7 +1,7 @@
-import { ACCESS_HEADER } from '@/lib/access/scopes';
 import { adviseFleet } from '@/lib/advice/advise-fleet';
-import { RequestError } from '@/lib/errors';
-import { answer } from '@/lib/http/answer';
+import { answer } from '@/lib/api/http/answer';
+import { RequestError } from '@/lib/model/errors';
+import { ACCESS_HEADER } from '@/lib/model/scopes';
 
 export const GET = (request: Request): Promise<Response> =>
   answer(request, ({ db, query, now }) => {

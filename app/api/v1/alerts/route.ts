@@ -1,5 +1,5 @@
 import { listAlerts } from '@/lib/alerts/list-alerts';
-import { answer } from '@/lib/http/answer';
+import { answer } from '@/lib/api/http/answer';
 
 export function GET(request: Request): Promise<Response> {
   return answer(request, ({ db, alerting, query, now }) => listAlerts(db, alerting, query, now));

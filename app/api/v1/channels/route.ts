@@ -1,7 +1,7 @@
 import { viewOfChannel } from '@/lib/alerts/settings/channel';
 import { readChannels, saveChannel } from '@/lib/alerts/settings/stored';
-import { answer } from '@/lib/http/answer';
-import { changeRoute } from '@/lib/http/change';
+import { answer } from '@/lib/api/http/answer';
+import { changeRoute } from '@/lib/api/http/change';
 
 export function GET(request: Request): Promise<Response> {
   return answer(request, async ({ db, alerting }) => ({

@@ -1,6 +1,6 @@
-import { chooseServers } from '@/lib/fleet/find-server';
-import { answer } from '@/lib/http/answer';
-import { listJobs } from '@/lib/jobs/list-jobs';
+import { answer } from '@/lib/api/http/answer';
+import { listJobs } from '@/lib/store/jobs/list-jobs';
+import { chooseServers } from '@/lib/store/servers/find-server';
 
 export function GET(request: Request): Promise<Response> {
   return answer(request, async ({ db, query, now }) =>

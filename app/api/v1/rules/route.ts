@@ -1,6 +1,6 @@
 import { readRuleSettings, saveRule } from '@/lib/alerts/settings/stored';
-import { answer } from '@/lib/http/answer';
-import { changeRoute } from '@/lib/http/change';
+import { answer } from '@/lib/api/http/answer';
+import { changeRoute } from '@/lib/api/http/change';
 
 export function GET(request: Request): Promise<Response> {
   return answer(request, async ({ db, alerting }) => ({ rules: await readRuleSettings(db, alerting) }));

@@ -1,6 +1,6 @@
-import { chooseServers } from '@/lib/fleet/find-server';
-import { answer } from '@/lib/http/answer';
-import { listRunning } from '@/lib/live/running';
+import { answer } from '@/lib/api/http/answer';
+import { listRunning } from '@/lib/store/live/running';
+import { chooseServers } from '@/lib/store/servers/find-server';
 
 export function GET(request: Request): Promise<Response> {
   return answer(request, async ({ db, query, now }) => listRunning(db, await chooseServers(db, query), now));

@@ -1,5 +1,5 @@
-import { listServers } from '@/lib/fleet/list-servers';
-import { answer } from '@/lib/http/answer';
+import { answer } from '@/lib/api/http/answer';
+import { listServers } from '@/lib/views/fleet/list-servers';
 
 export function GET(request: Request): Promise<Response> {
   return answer(request, ({ db, query, now }) => listServers(db, query, now));

@@ -1,6 +1,6 @@
 import { addSilence, listSilences } from '@/lib/alerts/settings/silences';
-import { answer } from '@/lib/http/answer';
-import { changeRoute } from '@/lib/http/change';
+import { answer } from '@/lib/api/http/answer';
+import { changeRoute } from '@/lib/api/http/change';
 
 export function GET(request: Request): Promise<Response> {
   return answer(request, async ({ db, now }) => ({ silences: await listSilences(db, now) }));

@@ -1,6 +1,6 @@
-import { createToken, listTokens } from '@/lib/access/tokens';
-import { answer } from '@/lib/http/answer';
-import { changeRoute } from '@/lib/http/change';
+import { answer } from '@/lib/api/http/answer';
+import { changeRoute } from '@/lib/api/http/change';
+import { createToken, listTokens } from '@/lib/store/access/tokens';
 
 export const GET = (request: Request): Promise<Response> =>
   answer(request, async ({ db }) => ({ tokens: await listTokens(db) }));

@@ -3,9 +3,9 @@ import type { ReactNode } from 'react';
 import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { FailurePage } from '@/components/problem';
 import { CompareView } from '@/components/server/compare-view';
-import { compareVersions } from '@/lib/deploys/compare';
-import { findServer } from '@/lib/fleet/find-server';
-import { attempt } from '@/lib/http/answer';
+import { attempt } from '@/lib/api/http/answer';
+import { findServer } from '@/lib/store/servers/find-server';
+import { compareVersions } from '@/lib/views/deploys/compare';
 
 interface Props {
   params: Promise<{ name: string }>;

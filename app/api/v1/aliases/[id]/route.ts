@@ -1,4 +1,4 @@
-import { removeAlias } from '@/lib/fleet/curate';
-import { changeRoute } from '@/lib/http/change';
+import { changeRoute } from '@/lib/api/http/change';
+import { removeAlias } from '@/lib/store/servers/curate';
 
 export const DELETE = changeRoute(({ db, id, now }) => removeAlias(db, id, now));

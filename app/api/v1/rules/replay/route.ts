@@ -1,9 +1,9 @@
 import { replay } from '@/lib/alerts/replay';
 import { parseRule } from '@/lib/alerts/settings/rule';
 import { readRuleSettings } from '@/lib/alerts/settings/stored';
-import { RequestError } from '@/lib/errors';
-import { findServer } from '@/lib/fleet/find-server';
-import { changeRoute } from '@/lib/http/change';
+import { changeRoute } from '@/lib/api/http/change';
+import { RequestError } from '@/lib/model/errors';
+import { findServer } from '@/lib/store/servers/find-server';
 
 export const POST = changeRoute(async ({ db, alerting, query, body, now }) => {
   if (!query.server)

@@ -3,9 +3,9 @@ import type { ReactNode } from 'react';
 import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { JobPageView } from '@/components/jobs/job-view';
 import { FailurePage } from '@/components/problem';
-import { findServer } from '@/lib/fleet/find-server';
-import { attempt } from '@/lib/http/answer';
-import { describeJob } from '@/lib/jobs/describe-job';
+import { attempt } from '@/lib/api/http/answer';
+import { findServer } from '@/lib/store/servers/find-server';
+import { describeJob } from '@/lib/views/jobs/describe-job';
 
 interface Props {
   params: Promise<{ name: string; id: string }>;

@@ -5,13 +5,13 @@ import { FailurePage } from '@/components/problem';
 import { ToolView } from '@/components/server/tool-view';
 import { adviseServer } from '@/lib/advice/advise-server';
 import { listAlerts } from '@/lib/alerts/list-alerts';
-import { listCalls } from '@/lib/calls/list-calls';
-import { BAD_OUTCOMES } from '@/lib/calls/stats';
-import { chartServer } from '@/lib/fleet/chart-server';
-import { describeTool } from '@/lib/fleet/describe-tool';
-import { findServer } from '@/lib/fleet/find-server';
-import { attempt } from '@/lib/http/answer';
-import { listRunning } from '@/lib/live/running';
+import { attempt } from '@/lib/api/http/answer';
+import { BAD_OUTCOMES } from '@/lib/model/stats';
+import { listRunning } from '@/lib/store/live/running';
+import { findServer } from '@/lib/store/servers/find-server';
+import { listCalls } from '@/lib/views/calls/list-calls';
+import { chartServer } from '@/lib/views/server/chart-server';
+import { describeTool } from '@/lib/views/server/describe-tool';
 
 interface Props {
   params: Promise<{ name: string; tool: string }>;

@@ -1,5 +1,5 @@
 import { adviseServer } from '@/lib/advice/advise-server';
-import { serverRoute } from '@/lib/http/answer';
+import { serverRoute } from '@/lib/api/http/answer';
 
 export const GET = serverRoute(async (server, { db, now }) => ({
   advice: await adviseServer(db, server, now),

@@ -1,4 +1,4 @@
-import { chartServer } from '@/lib/fleet/chart-server';
-import { serverRoute } from '@/lib/http/answer';
+import { serverRoute } from '@/lib/api/http/answer';
+import { chartServer } from '@/lib/views/server/chart-server';
 
 export const GET = serverRoute((server, { db, query, now }) => chartServer(db, server, query, now));

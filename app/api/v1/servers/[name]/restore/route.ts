@@ -1,4 +1,4 @@
-import { restore } from '@/lib/fleet/curate';
-import { serverChangeRoute } from '@/lib/http/change';
+import { serverChangeRoute } from '@/lib/api/http/change';
+import { restore } from '@/lib/store/servers/curate';
 
 export const POST = serverChangeRoute((server, { db }) => restore(db, server));

@@ -1,4 +1,4 @@
-import { retire } from '@/lib/fleet/curate';
-import { serverChangeRoute } from '@/lib/http/change';
+import { serverChangeRoute } from '@/lib/api/http/change';
+import { retire } from '@/lib/store/servers/curate';
 
 export const POST = serverChangeRoute((server, { db, now }) => retire(db, server, now));

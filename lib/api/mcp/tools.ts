@@ -1,0 +1,216 @@
+/** The same queries as the pages', cut down to what an agent needs. */
+import { adviseFleet } from '../../advice/advise-fleet';
+import { listAlerts } from '../../alerts/list-alerts';
+import { RequestError } from '../../model/errors';
+import { BAD_OUTCOMES, type Figures, type Stats } from '../../model/stats';
+import { DAY } from '../../model/time';
+import { listJobs } from '../../store/jobs/list-jobs';
+import { isUnderWay } from '../../store/jobs/view';
+import { listRunning } from '../../store/live/running';
+import { chooseServers, findServer } from '../../store/servers/find-server';
+import { listCalls } from '../../views/calls/list-calls';
+import type { Condition } from '../../views/fleet/assess';
+import { listServers } from '../../views/fleet/list-servers';
+import { describeIncident } from '../../views/incident/describe-incident';
+import { deployInWords } from '../../views/incident/markdown';
+import { describeServer } from '../../views/server/describe-server';
+import type { Asking } from '../http/answer';
+import type { Parameter } from '../http/query';
+
+const DEFAULT_LIMIT = 10;
+const LAST_EVENTS = 15;
+
+export interface Tool {
+  description: string;
+  parameters: readonly Parameter[];
+  /** What its `id` argument means, if it has one. */
+  id?: string;
+  answer(asking: Asking, id: string | undefined): Promise<object>;
+}
+
+const pick = <From, Key extends keyof From>(from: From, ...keys: Key[]): Pick<From, Key> =>
+  Object.fromEntries(keys.map((key) => [key, from[key]])) as Pick<From, Key>;
+
+const figures = (of: Figures): object => ({
+  ...pick(of, 'calls', 'timeouts', 'timeoutRate', 'p50Ms', 'p95Ms', 'p99Ms'),
+  errors: of.outcomes.error,
+  lowerBounds: Object.entries(of.lowerBound).flatMap(([key, isBound]) => (isBound ? key : [])),
+});
+
+const some = <Item>(all: readonly Item[], shape: (item: Item) => object, limit = DEFAULT_LIMIT): object => ({
+  total: all.length,
+  items: all.slice(0, limit).map(shape),
+});
+
+const CALL_KEYS = [
+  'id',
+  'server',
+  'tool',
+  'outcome',
+  'endedAt',
+  'durationMs',
+  'version',
+  'instance',
+  'client',
+  'error',
+] as const;
+const WHERE = ['server', 'environment'] as const;
+const WHEN = ['range', 'from', 'to'] as const;
+
+export const TOOLS: Record<string, Tool> = {
+  fleet_health: {
+    description:
+      'Which servers are in trouble, worst first: status and its reason, calls, timeout rate and latency. With `server`, that ' +
+      "server's tools. An `alertId` can go to explain_incident. `lowerBounds` names percentiles that timeouts cut short.",
+    parameters: [...WHERE, ...WHEN, 'limit'],
+    async answer({ db, query, now }) {
+      const shape = (server: Stats & Condition): object => ({
+        ...pick(server, 'name', 'environment', 'version'),
+        status: server.status.kind,
+        reason: server.status.reason,
+        alertId: server.alert?.id,
+        ...figures(server),
+      });
+      if (query.server === undefined) {
+        const fleet = await listServers(db, query, now);
+        return { ...pick(fleet, 'from', 'to'), servers: some(fleet.servers, shape, query.limit) };
+      }
+      const detail = await describeServer(
+        db,
+        await findServer(db, query.server, query.environment),
+        query.range,
+        now,
+      );
+      const tools = some(
+        detail.tools,
+        (tool) => ({ ...pick(tool, 'name', 'limitMs'), ...figures(tool) }),
+        query.limit,
+      );
+      return { ...pick(detail, 'from', 'to'), ...shape(detail), tools };
+    },
+  },
+
+  explain_incident: {
+    description:
+      'Why an alert fired: the tool, version, client, transport or instance that holds most of the bad calls, the figures during and ' +
+      'before, a timeline of deploys and circuits, and example calls. Without `id`, the worst firing alert, else the newest of the last week.',
+    parameters: WHERE,
+    id: 'The `alertId` from fleet_health.',
+    async answer({ db, alerting, query, now }, given) {
+      const lastWeek = { ...query, range: { from: now - 7 * DAY, to: now + 1 }, limit: 1 };
+      const id = given?.trim() || (await listAlerts(db, alerting, lastWeek, now)).alerts[0]?.id;
+      if (!id) throw new RequestError(404, 'no alert has fired in the last week');
+      const incident = await describeIncident(db, alerting, id, now);
+      return {
+        ...pick(
+          incident.alert,
+          'id',
+          'server',
+          'environment',
+          'state',
+          'rules',
+          'summary',
+          'since',
+          'resolvedAt',
+          'url',
+        ),
+        verdict: incident.verdict,
+        suspects: incident.suspects.map((suspect) => pick(suspect, 'dimension', 'value', 'bad', 'calls')),
+        deploy: deployInWords(incident),
+        during: figures(incident.during),
+        before: figures(incident.before),
+        timeline: incident.timeline.slice(-LAST_EVENTS).map(({ at, text }) => `${at} ${text}`),
+        examples: incident.examples.slice(0, 3).map((call) => pick(call, ...CALL_KEYS)),
+      };
+    },
+  },
+
+  failing_calls: {
+    description:
+      'The newest calls that timed out, failed, were refused or were lost, with their errors. `count` is how many match, up to 10,000. ' +
+      'Pass `next` as `cursor` for more.',
+    parameters: [
+      ...WHERE,
+      ...WHEN,
+      'tool',
+      'outcome',
+      'version',
+      'instance',
+      'client',
+      'minMs',
+      'limit',
+      'cursor',
+    ],
+    async answer({ db, query, now }) {
+      const list = await listCalls(
+        db,
+        await chooseServers(db, query),
+        { outcome: BAD_OUTCOMES, limit: DEFAULT_LIMIT, ...query },
+        now,
+      );
+      return {
+        ...pick(list, 'from', 'to', 'count', 'next'),
+        items: list.calls.map((call) => pick(call, ...CALL_KEYS)),
+      };
+    },
+  },
+
+  running_jobs: {
+    description:
+      'Jobs that are under way, stalled ones first, and calls that have run for over 1 s, with their progress.',
+    parameters: [...WHERE, 'limit'],
+    async answer({ db, query, now }) {
+      const servers = await chooseServers(db, query);
+      const [{ jobs, open }, { calls }] = await Promise.all([
+        listJobs(db, servers, { ...query, limit: query.limit ?? DEFAULT_LIMIT }, now),
+        listRunning(db, servers, now),
+      ]);
+      const progress = ['progress', 'total', 'message'] as const;
+      return {
+        jobs: {
+          total: open,
+          items: jobs
+            .filter(isUnderWay)
+            .map((job) => pick(job, 'id', 'server', 'name', 'state', 'note', 'ageMs', ...progress)),
+        },
+        calls: some(
+          calls.filter(({ wait }) => !wait),
+          (call) => pick(call, 'server', 'tool', 'elapsedMs', 'stuck', ...progress),
+          query.limit,
+        ),
+      };
+    },
+  },
+
+  timeout_advice: {
+    description:
+      'The timeout that each tool and job should have, from its measured p99, the most to gain first. `limitMs` is the one in force and ' +
+      '`timeoutMs` the advice. A job also gets the hold of one wait and a poll interval.',
+    parameters: [...WHERE, 'tool', 'job', 'limit'],
+    async answer({ db, query, now }) {
+      const { advice } = await adviseFleet(db, query, now);
+      return some(
+        advice,
+        (item) => ({
+          ...pick(
+            item,
+            'server',
+            'environment',
+            'kind',
+            'name',
+            'verdict',
+            'samples',
+            'p99Ms',
+            'limitMs',
+            'timeoutMs',
+            'holdMs',
+            'pollIntervalMs',
+            'reason',
+          ),
+          remarks: item.remarks.map(({ message }) => message),
+        }),
+        query.limit,
+      );
+    },
+  },
+};

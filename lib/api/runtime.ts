@@ -1,0 +1,35 @@
+import type { AlertSetup } from '../alerts/settings/setup';
+import type { Ingest } from '../ingest/queue';
+import type { Database } from '../store/db/database';
+
+/** What the command sets up once for all pages and routes. */
+export interface Runtime extends Pick<Database, 'db' | 'patientDb' | 'ping'> {
+  /** Where the data lives, in words. */
+  storage: string;
+  ingest: Ingest;
+  alerting: AlertSetup;
+  /** When this process last evaluated the alert rules. */
+  evaluatedAt: () => number;
+  /** The address of a trace in the user's own tracing system, with `{traceId}` in it. */
+  traceLink: string | undefined;
+  /** Makes this process see a change of tokens at once. The others do within a second. */
+  refreshTokens: () => Promise<void>;
+  /** How many answers are being worked out. */
+  answering: number;
+  now: () => number;
+  report: (error: unknown) => void;
+}
+
+// Next gives pages and routes their own copies of each module. Only globalThis is shared.
+const KEY = Symbol.for('tailwatch.runtime');
+const holder = globalThis as { [KEY]?: Runtime };
+
+export function provideRuntime(value: Runtime): void {
+  holder[KEY] = value;
+}
+
+export function runtime(): Runtime {
+  const value = holder[KEY];
+  if (!value) throw new Error('Start Tailwatch with `npm start` or `tailwatch`, not with `next`');
+  return value;
+}

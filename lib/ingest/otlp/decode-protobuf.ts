@@ -1,0 +1,174 @@
+/**
+ * Reads the few fields of `ExportTraceServiceRequest` that Tailwatch uses; the numbers are those of
+ * opentelemetry-proto. A broken span cannot spoil its neighbours.
+ */
+import protobuf from 'protobufjs/minimal.js';
+import { LIMITS } from '../../model/limits';
+import { type Attributes, collect, type Decoded, type OtlpSpan, tooMany } from './span';
+
+type Reader = protobuf.Reader;
+
+const WIRE = { varint: 0, fixed64: 1, bytes: 2 } as const;
+const tag = (field: number, wire: keyof typeof WIRE): number => (field << 3) | WIRE[wire];
+
+type Fields<Target> = Record<number, (reader: Reader, target: Target) => unknown>;
+
+function readUntil<Target>(reader: Reader, fields: Fields<Target>, target: Target): Target {
+  while (reader.pos < reader.len) {
+    const key = reader.uint32();
+    if (key >>> 3 === 0) throw new RangeError('a field has the number 0');
+    const field = fields[key];
+    if (field) field(reader, target);
+    else reader.skipType(key & 7);
+  }
+  return target;
+}
+
+/** Where the bytes end whose length is next. */
+function endOf(reader: Reader): number {
+  const end = reader.uint32() + reader.pos;
+  if (end > reader.len) throw new RangeError('a field is longer than its message');
+  return end;
+}
+
+/** Reads a nested message in place. Even if that fails, the reader is left just after it. */
+function read<Target>(reader: Reader, fields: Fields<Target>, target: Target, end = endOf(reader)): Target {
+  const { len } = reader;
+  reader.len = end;
+  try {
+    return readUntil(reader, fields, target);
+  } finally {
+    reader.pos = end;
+    reader.len = len;
+  }
+}
+
+// No text is read this far, and a payload is better never made into a string.
+const MOST_TEXT_BYTES = 4_096;
+const MOST_WORD_BYTES = 100;
+const seen = Array<string>(4_096).fill('');
+
+/** Keys, and most values, are the same few words in every span. Comparing is faster than making each anew. */
+function word(reader: Reader): string {
+  const end = endOf(reader);
+  const { buf, pos } = reader;
+  reader.pos = end;
+  if (end - pos >= MOST_WORD_BYTES)
+    return (buf as Buffer).toString('utf8', pos, Math.min(end, pos + MOST_TEXT_BYTES));
+  let hash = 0;
+  for (let at = pos; at < end; at++) hash = (hash * 31 + buf[at]!) & 4_095;
+  const known = seen[hash]!;
+  let same = 0;
+  while (same < known.length && buf[pos + same]! < 0x80 && known.charCodeAt(same) === buf[pos + same]) same++;
+  if (same === known.length && same === end - pos) return known;
+  return (seen[hash] = (buf as Buffer).toString('utf8', pos, end));
+}
+
+function hex(reader: Reader): string {
+  const end = endOf(reader);
+  const digits = (reader.buf as Buffer).toString('hex', reader.pos, end);
+  reader.pos = end;
+  return digits;
+}
+
+const fixed64 = (reader: Reader): bigint => BigInt(reader.fixed32()) | (BigInt(reader.fixed32()) << 32n);
+
+interface Pair {
+  key: string;
+  value?: string | number | boolean;
+}
+const ANY_VALUE: Fields<Pair> = {
+  [tag(1, 'bytes')]: (reader, pair) => (pair.value = word(reader)),
+  [tag(2, 'varint')]: (reader, pair) => (pair.value = reader.bool()),
+  [tag(3, 'varint')]: (reader, pair) => (pair.value = protobuf.util.LongBits.from(reader.int64()).toNumber()),
+  [tag(4, 'fixed64')]: (reader, pair) => (pair.value = reader.double()),
+};
+const KEY_VALUE: Fields<Pair> = {
+  [tag(1, 'bytes')]: (reader, pair) => (pair.key = word(reader)),
+  [tag(2, 'bytes')]: (reader, pair) => read(reader, ANY_VALUE, pair),
+};
+
+/** How many attributes and events the request that is being decoded has had. */
+let items = 0;
+
+function countItem(): void {
+  if (++items > LIMITS.protobufAttributesAndEvents)
+    throw tooMany(LIMITS.protobufAttributesAndEvents, 'attributes and events');
+}
+
+function attribute(reader: Reader, target: { attributes: Attributes }): void {
+  countItem();
+  const { key, value } = read<Pair>(reader, KEY_VALUE, { key: '', value: undefined });
+  if (value !== undefined) target.attributes.set(key, value);
+}
+
+const EVENT: Fields<OtlpSpan['events'][number]> = {
+  [tag(2, 'bytes')]: (reader, event) => (event.name = word(reader)),
+  [tag(3, 'bytes')]: attribute,
+};
+const STATUS: Fields<OtlpSpan> = {
+  [tag(2, 'bytes')]: (reader, span) => (span.statusMessage = word(reader)),
+  [tag(3, 'varint')]: (reader, span) => (span.statusCode = reader.int32()),
+};
+const SPAN: Fields<OtlpSpan> = {
+  [tag(1, 'bytes')]: (reader, span) => (span.traceId = hex(reader)),
+  [tag(2, 'bytes')]: (reader, span) => (span.spanId = hex(reader)),
+  [tag(4, 'bytes')]: (reader, span) => (span.parentId = hex(reader)),
+  [tag(5, 'bytes')]: (reader, span) => (span.name = word(reader)),
+  [tag(6, 'varint')]: (reader, span) => (span.kind = reader.int32()),
+  [tag(7, 'fixed64')]: (reader, span) => (span.startNanos = fixed64(reader)),
+  [tag(8, 'fixed64')]: (reader, span) => (span.endNanos = fixed64(reader)),
+  [tag(9, 'bytes')]: attribute,
+  [tag(11, 'bytes')]: (reader, { events }) => {
+    countItem();
+    if (events.length >= LIMITS.eventsPerSpan) reader.pos = endOf(reader);
+    else events.push(read(reader, EVENT, { name: '', attributes: new Map() }));
+  },
+  [tag(15, 'bytes')]: (reader, span) => read(reader, STATUS, span),
+};
+
+function emptySpan(resource: Attributes): OtlpSpan {
+  return {
+    resource,
+    traceId: '',
+    spanId: '',
+    parentId: '',
+    name: '',
+    kind: 0,
+    startNanos: 0n,
+    endNanos: 0n,
+    statusCode: 0,
+    statusMessage: '',
+    attributes: new Map(),
+    events: [],
+  };
+}
+
+/** The resource may follow its spans, so they share its map. */
+interface Group {
+  attributes: Attributes;
+  spans: Decoded;
+}
+const RESOURCE: Fields<Group> = { [tag(1, 'bytes')]: attribute };
+const SCOPE_SPANS: Fields<Group> = {
+  [tag(2, 'bytes')]: (reader, group) => {
+    const end = endOf(reader);
+    collect(group.spans, () => read(reader, SPAN, emptySpan(group.attributes), end));
+  },
+};
+const RESOURCE_SPANS: Fields<Group> = {
+  [tag(1, 'bytes')]: (reader, group) => read(reader, RESOURCE, group),
+  [tag(2, 'bytes')]: (reader, group) => read(reader, SCOPE_SPANS, group),
+};
+const REQUEST: Fields<Decoded> = {
+  [tag(1, 'bytes')]: (reader, spans) => read(reader, RESOURCE_SPANS, { attributes: new Map(), spans }),
+};
+
+export function decodeProtobuf(body: Uint8Array): Decoded {
+  items = 0;
+  return readUntil(
+    protobuf.Reader.create(Buffer.from(body.buffer, body.byteOffset, body.length)),
+    REQUEST,
+    [],
+  );
+}

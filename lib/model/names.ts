@@ -1,0 +1,32 @@
+import { oneLine } from '../../protocol/scrub';
+import { LIMITS } from './limits';
+import { remembering } from './remember';
+
+export const DEFAULT_ENVIRONMENT = 'default';
+/** Where tools and methods go that callers invented, or that are past a limit. */
+export const OTHER = '(other)';
+
+/** A name as it is stored and looked up, or `undefined` if it is too long to be one. */
+export const cleanName = remembering((text): string | undefined => {
+  if (text.length > 4 * LIMITS.nameLength) return undefined;
+  const name = oneLine(text).normalize();
+  if (name.length > LIMITS.nameLength) return undefined;
+  // No URL can hold these as a path segment.
+  return name === '.' || name === '..' ? `(${name})` : name;
+});
+
+export const cleanEnvironment = remembering((text): string | undefined => {
+  const name = cleanName(text.toLowerCase());
+  return name === '' ? DEFAULT_ENVIRONMENT : name;
+});
+
+const UNNAMED = 'unnamed, called by ';
+
+/** Where calls go that only their caller saw, if it did not say whom it called. */
+export const unnamedServer = (caller: string | null): string => UNNAMED + (caller ?? 'an unknown client');
+export const isUnnamed = (server: string): boolean => server.startsWith(UNNAMED);
+
+export interface ServerName {
+  name: string;
+  environment: string;
+}

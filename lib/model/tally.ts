@@ -1,0 +1,88 @@
+import { OUTCOMES, type Outcome } from '../../protocol/conventions';
+import type { Call } from './call';
+import { add, binOf, type Histogram, merge } from './histogram';
+
+/** The series that stands for all of a server's tools. */
+export const ALL_TOOLS = 0;
+
+export const SUMS = [...OUTCOMES, 'inferred', 'blind', 'overruns', 'overrunMs', 'latencySumMs'] as const;
+export const LATENCIES = ['finished', 'timedOut', 'cutOff'] as const;
+/** Only advice reads the rest: when calls finished after they were cut off, when those were cut off, and first progress. */
+export const HISTOGRAMS = [...LATENCIES, 'ranOn', 'ranOnFrom', 'firstProgress'] as const;
+
+type Sums = Record<(typeof SUMS)[number], number>;
+export type HistogramName = (typeof HISTOGRAMS)[number];
+
+/** What a set of calls adds up to. */
+export type Tally = Sums & Record<HistogramName, Histogram>;
+
+// Fast failures are in no histogram: they would flatter the latency.
+const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {
+  ok: 'finished',
+  timeout: 'timedOut',
+  client_timeout: 'timedOut',
+  cancelled: 'cutOff',
+  disconnected: 'cutOff',
+  lost: 'cutOff',
+};
+
+/** Spelt out, since a literal is many times faster to make than a copy. */
+export function emptyTally(): Tally {
+  return {
+    ok: 0,
+    error: 0,
+    caller_error: 0,
+    timeout: 0,
+    client_timeout: 0,
+    cancelled: 0,
+    disconnected: 0,
+    rejected: 0,
+    lost: 0,
+    inferred: 0,
+    blind: 0,
+    overruns: 0,
+    overrunMs: 0,
+    latencySumMs: 0,
+    finished: new Map(),
+    timedOut: new Map(),
+    cutOff: new Map(),
+    ranOn: new Map(),
+    ranOnFrom: new Map(),
+    firstProgress: new Map(),
+  };
+}
+
+export const isLatency = (outcome: Outcome): boolean => (HISTOGRAM_OF[outcome] ?? 'cutOff') !== 'cutOff';
+
+type Counted = Pick<Call, 'outcome' | 'inferred' | 'blind' | 'overrunMs' | 'durationMs'>;
+
+/** `sign`: how many such calls to add, or to take back out. */
+export function addCall(tally: Tally, call: Counted, sign: number, withLatency: boolean): void {
+  tally[call.outcome] += sign;
+  if (call.inferred) tally.inferred += sign;
+  if (call.blind) tally.blind += sign;
+  if (call.overrunMs > 0) tally.overruns += sign;
+  tally.overrunMs += sign * call.overrunMs;
+
+  const histogram = withLatency ? HISTOGRAM_OF[call.outcome] : undefined;
+  if (histogram) add(tally[histogram], binOf(call.durationMs), sign);
+  if (histogram && histogram !== 'cutOff') tally.latencySumMs += sign * call.durationMs;
+}
+
+export function addForAdvice(
+  tally: Tally,
+  { finishedMs, firstProgressMs, durationMs }: Call,
+  sign: 1 | -1,
+): void {
+  if (firstProgressMs !== undefined) add(tally.firstProgress, binOf(firstProgressMs), sign);
+  if (finishedMs === undefined) return;
+  add(tally.ranOn, binOf(finishedMs), sign);
+  add(tally.ranOnFrom, binOf(durationMs), sign);
+}
+
+/** Adds to `target`, and returns it. */
+export function addTally(target: Tally, source: Tally): Tally {
+  for (const key of SUMS) target[key] += source[key];
+  for (const key of HISTOGRAMS) merge(target[key], source[key]);
+  return target;
+}

@@ -1,0 +1,46 @@
+import { inArray } from 'drizzle-orm';
+import type { Scope } from '../../model/scopes';
+import { MINUTE } from '../../model/time';
+import { tokens } from '../db/access-schema';
+import type { Db } from '../db/database';
+import { hashOf } from './tokens';
+
+/** The tokens as one process knows them, so that a request costs no query. */
+export class TokenBook {
+  #known = new Map<string, typeof tokens.$inferSelect>();
+  readonly #used = new Set<string>();
+  #reading: Promise<unknown> = Promise.resolve();
+  #next: Promise<void> | undefined;
+
+  constructor(private readonly db: Db) {}
+
+  /** Throws if a token is unknown and the database is away, since it may be a new one. */
+  async scopeOf(token: string, now: number): Promise<Scope | undefined> {
+    if (!/^tw_[\da-f]{64}$/.test(token)) return undefined;
+    const hash = hashOf(token);
+    if (!this.#known.has(hash)) await this.refresh();
+    const row = this.#known.get(hash);
+    if (row && (row.usedAt ?? 0) < now - MINUTE) this.#used.add(row.id);
+    return row?.scope;
+  }
+
+  /** By a read that starts after this call. Any number of callers share one. */
+  refresh(): Promise<void> {
+    return (this.#next ??= this.#reading.then(() => {
+      this.#next = undefined;
+      const read = this.#read();
+      this.#reading = read.catch(() => {});
+      return read;
+    }));
+  }
+
+  async noteUse(now: number): Promise<void> {
+    const ids = [...this.#used];
+    this.#used.clear();
+    if (ids.length > 0) await this.db.update(tokens).set({ usedAt: now }).where(inArray(tokens.id, ids));
+  }
+
+  async #read(): Promise<void> {
+    this.#known = new Map((await this.db.select().from(tokens)).map((row) => [row.hash, row]));
+  }
+}

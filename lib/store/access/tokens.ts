@@ -1,0 +1,60 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { desc, eq } from 'drizzle-orm';
+import { z } from 'zod';
+import { RequestError } from '../../model/errors';
+import { idOf, newId } from '../../model/ids';
+import { choice, field, parse, text } from '../../model/input';
+import { type Scope, SCOPES } from '../../model/scopes';
+import { iso } from '../../model/time';
+import { tokens } from '../db/access-schema';
+import type { Db } from '../db/database';
+
+export const tokenSchema = z.strictObject({ name: field(text(100)), scope: field(choice(SCOPES)) });
+
+export interface TokenView {
+  id: string;
+  name: string;
+  scope: Scope;
+  createdAt: string;
+  /** To the minute. */
+  usedAt: string | null;
+}
+
+export const hashOf = (token: string): string => createHash('sha256').update(token).digest('hex');
+
+const viewOf = ({ id, name, scope, createdAt, usedAt }: typeof tokens.$inferSelect): TokenView => ({
+  id,
+  name,
+  scope,
+  createdAt: iso(createdAt),
+  usedAt: usedAt === null ? null : iso(usedAt),
+});
+
+export const listTokens = async (db: Db): Promise<TokenView[]> =>
+  (await db.select().from(tokens).orderBy(desc(tokens.createdAt))).map(viewOf);
+
+/** The only time that the token itself is known. */
+export async function createToken(
+  db: Db,
+  input: unknown,
+  now: number,
+): Promise<TokenView & { token: string }> {
+  const token = `tw_${randomBytes(32).toString('hex')}`;
+  const row = {
+    id: newId(),
+    ...parse(tokenSchema, input),
+    hash: hashOf(token),
+    createdAt: now,
+    usedAt: null,
+  };
+  await db.insert(tokens).values(row);
+  return { ...viewOf(row), token };
+}
+
+export async function revokeToken(db: Db, id: string): Promise<void> {
+  const gone = await db
+    .delete(tokens)
+    .where(eq(tokens.id, idOf(id, 'token')))
+    .returning();
+  if (gone.length === 0) throw new RequestError(404, 'there is no token with this id');
+}

@@ -1,0 +1,49 @@
+import type { Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
+import { getTableName, sql } from 'drizzle-orm';
+import { iso } from '../../model/time';
+import { type Db, rowsOf } from '../db/database';
+import { readPartitions } from '../db/partitions';
+import { PARTITIONED } from '../db/retention';
+import { storedVersion } from '../db/versions';
+import { FORMAT, TABLES } from './format';
+
+const CHUNK_ROWS = 1_000;
+
+async function* linesOf(tx: Db, now: number, count: { rows: number }): AsyncGenerator<string> {
+  const partitions: Record<string, string[]> = {};
+  for (const layout of PARTITIONED)
+    partitions[getTableName(layout.table)] = (await readPartitions(tx, layout)).map(iso);
+  yield `${JSON.stringify({ format: FORMAT, schema: await storedVersion(tx), createdAt: iso(now), partitions })}\n`;
+
+  for (const [name, table] of TABLES) {
+    await tx.execute(
+      sql`declare backup no scroll cursor for select to_json(one)::text as json from ${table} one`,
+    );
+    for (;;) {
+      const rows = await rowsOf<{ json: string }>(tx, sql.raw(`fetch ${CHUNK_ROWS} from backup`));
+      if (rows.length === 0) break;
+      count.rows += rows.length;
+      // Never parsed here, where a 64-bit id would lose digits.
+      yield `{"table":"${name}","rows":[${rows.map(({ json }) => json).join(',')}]}\n`;
+    }
+    await tx.execute(sql`close backup`);
+  }
+  yield `{"end":${count.rows}}\n`;
+}
+
+/** Writes the database as it stood at one moment, and returns how many rows that was. */
+export async function exportBackup(db: Db, output: Writable, now: number): Promise<number> {
+  const count = { rows: 0 };
+  await db.transaction(
+    async (tx) => {
+      // Before the snapshot, so that no partition comes or goes under it.
+      const tables = sql.join([...TABLES.values()], sql`, `);
+      await tx.execute(sql`lock ${tables} in access share mode`);
+      await pipeline(linesOf(tx, now, count), createGzip(), output);
+    },
+    { isolationLevel: 'repeatable read', accessMode: 'read only' },
+  );
+  return count.rows;
+}

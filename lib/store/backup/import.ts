@@ -1,0 +1,82 @@
+import { createInterface } from 'node:readline';
+import { pipeline, type Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { getTableColumns, getTableName, sql } from 'drizzle-orm';
+import type { PgTable } from 'drizzle-orm/pg-core';
+import { parseJson } from '../../../protocol/fields';
+import { type Db, rowsOf } from '../db/database';
+import { lockAll } from '../db/locks';
+import { createPartitions } from '../db/partitions';
+import { PARTITIONED } from '../db/retention';
+import { sources } from '../db/schema';
+import { refuseNewer } from '../db/versions';
+import { cleanStoredTexts } from '../upgrades/clean-texts';
+import { header, TABLES } from './format';
+
+const damaged = (why: string): Error => new Error(`this is no whole backup of Tailwatch: ${why}`);
+
+async function* linesOf(input: Readable): AsyncGenerator<string> {
+  try {
+    yield* createInterface({ input: pipeline(input, createGunzip(), () => {}), crlfDelay: Infinity });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    throw code?.startsWith('Z_') ? damaged(`gzip says "${message}"`) : error;
+  }
+}
+
+async function makeRoom(tx: Db, first: string): Promise<void> {
+  const { data } = header.safeParse(parseJson(first));
+  if (!data) throw damaged('it has no header');
+  refuseNewer('the backup', data.schema);
+  await lockAll(tx, 'partitions', 'catalog', 'trace', 'server');
+  // Counts of what was turned away are nothing that anyone would miss.
+  await tx.delete(sources);
+  for (const [name, table] of TABLES) {
+    const [row] = await rowsOf(tx, sql`select 1 from ${table} limit 1`);
+    if (row)
+      throw new Error(`the database already has ${name.replaceAll('_', ' ')}: import into an empty one`);
+  }
+  for (const layout of PARTITIONED)
+    await createPartitions(tx, layout, (data.partitions[getTableName(layout.table)] ?? []).map(Date.parse));
+}
+
+async function load(tx: Db, table: PgTable, line: string): Promise<number> {
+  const rows = sql`json_populate_recordset(null::${table}, ${line}::text::json -> 'rows')`;
+  const added = await rowsOf(
+    tx,
+    sql`insert into ${table} overriding system value select * from ${rows} returning 1`,
+  );
+  return added.length;
+}
+
+async function resumeIds(tx: Db, table: PgTable): Promise<void> {
+  for (const { name, generatedIdentity } of Object.values(getTableColumns(table))) {
+    if (!generatedIdentity) continue;
+    const [row] = await rowsOf<{ last: string | null }>(
+      tx,
+      sql`select max(${sql.identifier(name)})::text as last from ${table}`,
+    );
+    await tx.execute(
+      sql`select setval(pg_get_serial_sequence(${getTableName(table)}::text, ${name}::text), ${row?.last ?? '1'}::text::bigint)`,
+    );
+  }
+}
+
+/** All of it or nothing, into an empty database. Returns how many rows there were. */
+export function importBackup(db: Db, input: Readable): Promise<number> {
+  return db.transaction(async (tx) => {
+    let rows: number | undefined;
+    let last = '';
+    for await (const line of linesOf(input)) {
+      const table = TABLES.get(/^\{"table":"(\w+)"/.exec(line)?.[1] ?? '');
+      if (rows === undefined) await makeRoom(tx, line);
+      rows = (rows ?? 0) + (table ? await load(tx, table, line) : 0);
+      last = line;
+    }
+    if (last !== `{"end":${rows}}`) throw damaged('some of it is missing');
+    for (const table of TABLES.values()) await resumeIds(tx, table);
+    // Even a newer backup may have been made before its database had been cleaned.
+    await cleanStoredTexts(tx);
+    return rows!;
+  });
+}

@@ -1,0 +1,68 @@
+import { defaultDeadlineOf } from '../../../protocol/client-deadlines';
+import { groupBy } from '../../model/group-by';
+import { DAY, HOUR } from '../../model/time';
+import type { CallerRow } from '../db/tuning-schema';
+import { type Deadline, deadlinesIn, isAtDeadline } from './deadlines';
+
+const RECENT_MS = 8 * DAY;
+
+export interface Caller {
+  /** `null` for callers that give no name. */
+  client: string | null;
+  /** What its own spans declare. */
+  configuredMs: number | null;
+  /** Where it is seen to leave, and how many calls it left there. */
+  observedMs: number | null;
+  observedCalls: number;
+  /** What a host of this name waits by default. */
+  defaultMs: number | null;
+  /** The best of the three. */
+  deadlineMs: number | null;
+}
+
+function describe(row: CallerRow, deadlines: readonly Deadline[], now: number): Caller {
+  const outlived = (ms: number): boolean => row.longestMs > ms && !isAtDeadline(row.longestMs, ms);
+  // Advice that kept under a deadline would never see it outlived, so a doubted one is soon forgotten.
+  const metHere = ({ ms }: Deadline): boolean =>
+    row.departures.some(
+      ([at, left]) => isAtDeadline(left, ms) && !(outlived(ms) && (row.longestAt > at || at < now - HOUR)),
+    );
+  // A deadline met on another tool holds here too, unless the client has waited longer or declares its own.
+  const observed =
+    deadlines.find(metHere) ?? deadlines.find(({ ms }) => row.configuredMs === null && !outlived(ms));
+  const usual = defaultDeadlineOf(row.client);
+  const defaultMs = usual === undefined || outlived(usual) ? null : usual;
+  // Something on the way, such as a gateway, can give up before the caller does.
+  const measured = Math.min(observed?.ms ?? Infinity, row.configuredMs ?? Infinity);
+  return {
+    client: row.client || null,
+    configuredMs: row.configuredMs,
+    observedMs: observed?.ms ?? null,
+    observedCalls: observed?.calls ?? 0,
+    defaultMs,
+    deadlineMs: measured === Infinity ? defaultMs : measured,
+  };
+}
+
+/** The callers of one server, by series id, the least patient first. */
+export function describeCallers(rows: readonly CallerRow[], now: number): Map<number, Caller[]> {
+  const deadlines = new Map(
+    Array.from(
+      groupBy(rows, (row) => row.client),
+      ([client, own]) => [client, deadlinesIn(own.flatMap((row) => row.departures))],
+    ),
+  );
+  const patience = ({ deadlineMs }: Caller): number => deadlineMs ?? Number.MAX_VALUE;
+  const recent = rows.filter(({ lastAt }) => lastAt >= now - RECENT_MS);
+  return new Map(
+    Array.from(
+      groupBy(recent, (row) => row.seriesId),
+      ([seriesId, own]) => [
+        seriesId,
+        own
+          .map((row) => describe(row, deadlines.get(row.client) ?? [], now))
+          .toSorted((a, b) => patience(a) - patience(b)),
+      ],
+    ),
+  );
+}

@@ -1,0 +1,114 @@
+import { and, sql } from 'drizzle-orm';
+import { groupBy } from '../../model/group-by';
+import { LIMITS } from '../../model/limits';
+import type { Change } from '../calls/store-spans';
+import { allOf, isAmong, unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import type { SpanRow } from '../db/schema';
+import { type CallerRow, callers, type Departure } from '../db/tuning-schema';
+import { deadlinesIn, isAtDeadline } from './deadlines';
+
+const KEPT_DEPARTURES = 100;
+
+const keyOf = (id: number | null, client: string | null | undefined): string => `${id}\n${client ?? ''}`;
+
+const readDeparted = (tx: Db, serverIds: number[]): Promise<CallerRow[]> =>
+  tx
+    .select()
+    .from(callers)
+    .where(and(isAmong(callers.serverId, [...new Set(serverIds)]), sql`${callers.departures} <> '[]'`));
+
+/** Marks the rows that were left at a deadline learned so far. The mark is stored, so a call stays a function of its rows. */
+export async function markDeadlines(tx: Db, rows: readonly SpanRow[]): Promise<void> {
+  const left = rows.filter(
+    ({ toolCall, outcome, role, unexplained }) =>
+      toolCall &&
+      (outcome === 'cancelled' || outcome === 'disconnected') &&
+      (role === 'server' || unexplained),
+  );
+  if (left.length === 0) return;
+  const stored = await readDeparted(
+    tx,
+    left.map(({ serverId }) => serverId ?? 0),
+  );
+  const known = groupBy(stored, ({ serverId, client }) => keyOf(serverId, client));
+  for (const [key, own] of groupBy(left, ({ serverId, client }) => keyOf(serverId, client))) {
+    const deadlines = deadlinesIn((known.get(key) ?? []).flatMap(({ departures }) => departures));
+    for (const row of own) row.atDeadline = deadlines.some(({ ms }) => isAtDeadline(row.durationMs, ms));
+  }
+}
+
+function sightingsIn(changes: readonly Change[]): CallerRow[] {
+  const bySeries = new Map<number, Map<string, CallerRow>>();
+  for (const { call, sign } of changes) {
+    const { serverId, seriesId, endedAt, durationMs, caller } = call;
+    if (!caller || sign < 0) continue;
+    const rows = bySeries.get(seriesId) ?? new Map<string, CallerRow>();
+    const { client, limitMs } = caller;
+    const row = rows.get(client) ?? {
+      serverId,
+      seriesId,
+      client,
+      lastAt: 0,
+      configuredMs: null,
+      longestMs: 0,
+      longestAt: 0,
+      departures: [],
+    };
+    if (rows.size < LIMITS.clientsPerTool) bySeries.set(seriesId, rows.set(client, row));
+    if (limitMs !== null && (endedAt >= row.lastAt || row.configuredMs === null)) row.configuredMs = limitMs;
+    if (call.outcome === 'ok' && durationMs > row.longestMs)
+      Object.assign(row, { longestMs: durationMs, longestAt: endedAt });
+    row.lastAt = Math.max(row.lastAt, endedAt);
+  }
+  return [...bySeries.values()].flatMap((rows) => [...rows.values()]);
+}
+
+async function noteDepartures(tx: Db, changes: readonly Change[]): Promise<void> {
+  const left = changes.filter(({ call }) => call.caller?.left);
+  if (left.length === 0) return;
+  const stored = await readDeparted(
+    tx,
+    left.map(({ call }) => call.serverId),
+  );
+  const known = new Map(stored.map((row) => [keyOf(row.seriesId, row.client), row.departures]));
+  type Update = Pick<CallerRow, 'serverId' | 'seriesId' | 'client' | 'departures'>;
+  const groups = groupBy(left, ({ call }) => keyOf(call.seriesId, call.caller?.client));
+  const updates = Array.from(groups, ([key, own]): Update => {
+    const departures: Departure[] = known.get(key) ?? [];
+    for (const { call, sign } of own) {
+      const ms = Math.round(call.durationMs);
+      if (sign > 0) departures.push([call.endedAt, ms, call.caller?.left === 'said']);
+      const at = sign > 0 ? -1 : departures.findIndex((one) => one[0] === call.endedAt && one[1] === ms);
+      if (at >= 0) departures.splice(at, 1);
+    }
+    const { serverId, seriesId, caller } = own[0]!.call;
+    const newest = departures.toSorted((a, b) => a[0] - b[0]).slice(-KEPT_DEPARTURES);
+    return { serverId, seriesId, client: caller?.client ?? '', departures: newest };
+  });
+  const { serverId, seriesId, client, departures } = callers;
+  await tx.execute(sql`
+    update ${callers} set departures = seen.departures
+    from ${unnest<Update>({ serverId, seriesId, client, departures }, updates)} as seen(server_id, series_id, client, departures)
+    where (callers.server_id, callers.series_id, callers.client) = (seen.server_id, seen.series_id, seen.client)`);
+}
+
+/** The caller must hold the servers' locks. */
+export async function noteCallers(tx: Db, changes: readonly Change[]): Promise<void> {
+  const seen = sightingsIn(changes);
+  if (seen.length > 0) {
+    const isLongest = sql`excluded.longest_ms > callers.longest_ms or excluded.longest_at > callers.longest_at + interval '7 days'`;
+    await tx.execute(sql`
+      insert into ${callers} select * from (${allOf(callers, seen)}) as seen(server_id, series_id, client)
+      where (select count(*) from ${callers} other
+        where (other.server_id, other.series_id) = (seen.server_id, seen.series_id) and other.client <> seen.client) < ${LIMITS.clientsPerTool}::int
+        or exists (select from ${callers} own where (own.server_id, own.series_id, own.client) = (seen.server_id, seen.series_id, seen.client))
+      on conflict (server_id, series_id, client) do update set
+        last_at = greatest(callers.last_at, excluded.last_at),
+        configured_ms = case when excluded.last_at >= callers.last_at - interval '1 minute'
+          then coalesce(excluded.configured_ms, callers.configured_ms) else callers.configured_ms end,
+        longest_ms = case when ${isLongest} then excluded.longest_ms else callers.longest_ms end,
+        longest_at = case when ${isLongest} then excluded.longest_at else callers.longest_at end`);
+  }
+  await noteDepartures(tx, changes);
+}

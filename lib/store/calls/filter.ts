@@ -1,0 +1,51 @@
+import { and, eq, gte, inArray, lt, not, type SQL, sql } from 'drizzle-orm';
+import type { Outcome } from '../../../protocol/conventions';
+import { cleanName } from '../../model/names';
+import { DAY, floorTo, HOUR, iso, type Range } from '../../model/time';
+import { CALL_AT, CALL_MS, series, spans, spanTraits } from '../db/schema';
+
+/** What a call can be told apart by, beside its tool. */
+export const TRAITS = ['version', 'client', 'transport', 'instance'] as const;
+export type Trait = (typeof TRAITS)[number];
+
+export interface CallFilter extends Partial<Record<Trait | 'tool' | 'method' | 'trace', string>> {
+  outcome?: readonly Outcome[];
+  minMs?: number;
+  maxMs?: number;
+}
+
+const firstDayOf = ({ from }: Range): number => floorTo(Math.max(0, from - HOUR), DAY);
+
+export const traitsWhere = (range: Range, condition: SQL): SQL =>
+  sql`${spans.traitsId} in (select id from ${spanTraits} where ${gte(spanTraits.day, firstDayOf(range))} and ${condition})`;
+
+export const endedIn = ({ from, to }: Range): SQL =>
+  sql`${CALL_AT} >= ${iso(from)}::timestamptz and ${CALL_AT} < ${iso(to)}::timestamptz`;
+
+/** The marked rows of the calls that ended in a range. */
+export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
+  const { tool, method, trace, outcome, minMs, maxMs } = filter;
+  const name = method ?? tool;
+  return and(
+    // As the indexes put it.
+    sql`${spans.callOutcome} is not null`,
+    outcome && !outcome.includes('ok') ? sql`${spans.callOutcome} <> 'ok'` : undefined,
+    endedIn(range),
+    gte(spans.day, firstDayOf(range)),
+    eq(spans.toolCall, method === undefined),
+    name === undefined
+      ? undefined
+      : sql`${spans.seriesId} in (select id from ${series} where lower(name) = lower(${cleanName(name) ?? ''}::text))`,
+    outcome && inArray(spans.callOutcome, [...outcome]),
+    minMs === undefined ? undefined : gte(CALL_MS, minMs),
+    maxMs === undefined ? undefined : lt(CALL_MS, maxMs),
+    // As in the server's latency figures.
+    (minMs ?? maxMs) === undefined || tool !== undefined ? undefined : not(spans.wait),
+    trace === undefined ? undefined : eq(spans.traceId, trace),
+    ...TRAITS.map((trait) =>
+      filter[trait] === undefined
+        ? undefined
+        : traitsWhere(range, sql`lower(${spanTraits[trait]}) = lower(${filter[trait]}::text)`),
+    ),
+  )!;
+}

@@ -1,0 +1,167 @@
+/** A call is a pure function of its rows. Their order plays no part. */
+import type { Call } from '../../model/call';
+import { SECOND } from '../../model/time';
+import type { SpanRow, StoredSpan } from '../db/schema';
+
+/** With the row that names its server. */
+export type ResolvedCall = Call & { row: SpanRow };
+
+export const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map(
+  (seconds) => seconds * SECOND,
+);
+// Less than this is a handler unwinding, or the time that a cancel takes to travel.
+const MIN_OVERRUN_MS = 50;
+
+export function isNearUsualDeadline(durationMs: number): boolean {
+  return USUAL_DEADLINES.some((deadline) => durationMs >= deadline - 500 && durationMs <= deadline + 100);
+}
+
+export const rowKey = (traceId: string, spanId: string, role: SpanRow['role']): string =>
+  `${traceId}${spanId}${role}`;
+
+export const keyOf = (row: StoredSpan): string => rowKey(row.traceId, row.spanId, row.role);
+
+/** Whether a row can have a child that describes the same call. */
+export const canContinue = ({ role, layer, toolCall }: StoredSpan): boolean =>
+  toolCall && role !== 'follow_up' && (role === 'client' || layer !== 'shim');
+
+/** Any other child of a server's span is a new call, which its handler made. */
+const continues = (parent: SpanRow, child: SpanRow): boolean =>
+  canContinue(parent) &&
+  child.toolCall &&
+  (parent.role === 'client' ||
+    parent.layer === 'proxy' ||
+    (child.layer === 'inner' && child.role === 'server'));
+
+/** Whether the row nearer the caller knows better how the call ended. */
+function overrules(outer: SpanRow, inner: SpanRow): boolean {
+  switch (outer.outcome) {
+    case 'client_timeout':
+      return true;
+    case 'cancelled':
+      return (
+        !outer.unexplained || !['client_timeout', 'cancelled'].includes(inner.outcome) || inner.unexplained
+      );
+    // A caller reads these from the reply, and the server knows when they really happened.
+    case 'timeout':
+    case 'rejected':
+      return inner.outcome !== outer.outcome;
+    case 'disconnected':
+    case 'lost':
+      return (
+        inner.outcome !== 'lost' &&
+        inner.outcome !== 'client_timeout' &&
+        (outer.role !== 'client' || inner.outcome !== 'disconnected' || outer.outcome === 'lost')
+      );
+    case 'error':
+    case 'caller_error':
+      return (
+        inner.outcome === 'ok' ||
+        inner.outcome === 'disconnected' ||
+        (inner.outcome === 'cancelled' && inner.unexplained)
+      );
+    case 'ok':
+      return inner.outcome === 'lost';
+  }
+}
+
+function callerOf(chain: readonly SpanRow[], { outcome, role, unexplained }: SpanRow): Call['caller'] {
+  const mayBeTimer =
+    (outcome === 'cancelled' || outcome === 'disconnected') && (role !== 'client' || unexplained);
+  return {
+    client: chain.findLast((row) => row.client !== null)?.client ?? '',
+    limitMs: chain[0]?.role === 'client' ? chain[0].limitMs : null,
+    left: outcome === 'client_timeout' ? 'said' : mayBeTimer ? 'unsaid' : undefined,
+  };
+}
+
+/** `chain` runs from the caller inwards. */
+function resolveCall(
+  chain: readonly SpanRow[],
+  followUpOf: (row: SpanRow) => SpanRow | undefined,
+): ResolvedCall {
+  const ending = chain.reduceRight((inner, outer) => (overrules(outer, inner) ? outer : inner));
+  const servers = chain.filter((row) => row.role !== 'client');
+  const inmost = servers.at(-1) ?? chain.findLast((row) => row.named) ?? chain[0]!;
+  // With the name that the heartbeats and circuits have, if any side sends those.
+  const own =
+    servers.findLast(({ layer, blind }) => layer === 'shim' || (layer === 'proxy' && !blind)) ?? inmost;
+  const callerSaw = chain
+    .slice(0, chain.indexOf(ending))
+    .some((row) => row.role === 'client' && row.outcome !== 'ok');
+  const inferred =
+    !callerSaw && (ending.atDeadline || (ending.unexplained && isNearUsualDeadline(ending.durationMs)));
+  const work = inmost.outcome === 'ok' ? inmost : (followUpOf(own) ?? own);
+  const isCutOff = !['ok', 'error', 'caller_error', 'rejected'].includes(ending.outcome);
+  const overrunMs =
+    Math.max(0, ...servers.map((row) => (followUpOf(row) ?? row).durationMs)) - ending.durationMs;
+  return {
+    row: own,
+    serverId: own.serverId ?? 0,
+    seriesId: own.seriesId ?? 0,
+    toolCall: own.toolCall,
+    wait: chain.some((row) => row.wait),
+    blind:
+      ending.outcome !== 'caller_error' && ending.outcome !== 'rejected' && chain.every((row) => row.blind),
+    outcome: inferred ? 'client_timeout' : ending.outcome,
+    inferred,
+    endedAt: ending.endedAt,
+    durationMs: ending.durationMs,
+    overrunMs: overrunMs > MIN_OVERRUN_MS && isCutOff ? overrunMs : 0,
+    finishedMs:
+      isCutOff && work.outcome === 'ok' && work.durationMs > ending.durationMs ? work.durationMs : undefined,
+    firstProgressMs: own.firstProgressMs ?? servers[0]?.firstProgressMs ?? undefined,
+    caller: own.toolCall ? callerOf(chain, ending) : undefined,
+  };
+}
+
+/** The rows of each call, from the caller inwards. */
+export function chainsOf(rows: ReadonlyMap<string, SpanRow>): SpanRow[][] {
+  const find = (traceId: string, spanId: string, role: SpanRow['role']): SpanRow | undefined =>
+    rows.get(rowKey(traceId, spanId, role));
+  const requests = [...rows.values()].filter(
+    ({ role, traceId, spanId }) =>
+      role !== 'follow_up' && !(role === 'lost' && find(traceId, spanId, 'server')),
+  );
+
+  // A gateway can try several times under one span. Its caller saw only the last attempt end.
+  const next = new Map<SpanRow, SpanRow>();
+  for (const row of requests) {
+    const { traceId, parentId } = row;
+    const parent =
+      parentId &&
+      (find(traceId, parentId, 'client') ??
+        find(traceId, parentId, 'server') ??
+        find(traceId, parentId, 'lost'));
+    if (!parent || parent === row || !continues(parent, row)) continue;
+    const rival = next.get(parent);
+    if (!rival || row.endedAt > rival.endedAt || (row.endedAt === rival.endedAt && row.spanId > rival.spanId))
+      next.set(parent, row);
+  }
+
+  const inner = new Set(next.values());
+  return requests
+    .filter((row) => !inner.has(row))
+    .map((head) => {
+      const chain = [head];
+      for (let row = next.get(head); row; row = next.get(row)) chain.push(row);
+      return chain;
+    });
+}
+
+const NO_FOLLOW_UP = (): undefined => undefined;
+
+/** The call of a row that shares its trace with no other. */
+export const resolveAlone = (row: SpanRow): ResolvedCall => resolveCall([row], NO_FOLLOW_UP);
+
+/** The calls that rows describe, by the key of each one's outermost span. */
+export function resolveCalls(rows: ReadonlyMap<string, SpanRow>): Map<string, ResolvedCall> {
+  const followUpOf = ({ traceId, spanId }: SpanRow): SpanRow | undefined =>
+    rows.get(rowKey(traceId, spanId, 'follow_up'));
+  return new Map(
+    chainsOf(rows).map((chain) => {
+      const { traceId, spanId, role } = chain[0]!;
+      return [rowKey(traceId, spanId, role === 'lost' ? 'server' : role), resolveCall(chain, followUpOf)];
+    }),
+  );
+}

@@ -1,0 +1,64 @@
+import type { Call } from '../../model/call';
+import { copyInto } from '../db/copy';
+import type { Db } from '../db/database';
+import { lock } from '../db/locks';
+import { type SpanRow, spans } from '../db/schema';
+import { mark, updateMarks } from './mark-calls';
+import { inKnownTraces, readPartners } from './partners';
+import { keyOf, resolveAlone, resolveCalls, type ResolvedCall } from './resolve';
+import { linkTraits, type TraitsRow } from './traits';
+
+/** A call to add to the rollups, or to take back out. */
+export interface Change {
+  call: Call;
+  sign: 1 | -1;
+}
+
+const textOf = (call: Call): string => JSON.stringify({ ...call, row: undefined });
+
+/** New minus old. */
+export function difference(was: Call | undefined, is: Call | undefined): Change[] {
+  if (was && is && textOf(was) === textOf(is)) return [];
+  return [
+    ...(was ? [{ call: was, sign: -1 as const }] : []),
+    ...(is ? [{ call: is, sign: 1 as const }] : []),
+  ];
+}
+
+/** Stores the rows that are new, and returns what they change: the calls as they are now, minus as they were. The caller stores their `traits`. */
+export async function storeSpans(
+  tx: Db,
+  rows: readonly SpanRow[],
+): Promise<{ fresh: SpanRow[]; changes: Change[]; traits: TraitsRow[] }> {
+  if (rows.length === 0) return { fresh: [], changes: [], traits: [] };
+  await lock(
+    tx,
+    'trace',
+    rows.map((row) => Number.parseInt(row.traceId.slice(-4), 16)),
+  );
+  const before = await readPartners(tx, await inKnownTraces(tx, rows));
+  const stored = [...before.values()];
+  // Most rows are the only ones of their trace, and so need no keys and no chains.
+  const isShared = new Map(stored.map(({ traceId }) => [traceId, true]));
+  for (const { traceId } of rows) isShared.set(traceId, isShared.has(traceId));
+  const after = new Map(before);
+  const alone: ResolvedCall[] = [];
+  const fresh = rows.filter((row) => {
+    if (isShared.get(row.traceId) || row.role === 'follow_up')
+      return !after.has(keyOf(row)) && after.set(keyOf(row), row);
+    return alone.push(resolveAlone(row));
+  });
+  const changes = alone.map((call): Change => ({ call, sign: 1 }));
+  if (fresh.length === 0) return { fresh, changes, traits: [] };
+
+  const old = resolveCalls(before);
+  const current = resolveCalls(after);
+  for (const row of fresh) row.callOutcome = row.callAt = row.callMs = null;
+  const remarked = mark(stored, alone.concat([...current.values()]));
+  const traits = linkTraits(fresh.concat(remarked));
+  await copyInto(tx, spans, fresh);
+  await updateMarks(tx, remarked);
+  for (const key of new Set([...old.keys(), ...current.keys()]))
+    changes.push(...difference(old.get(key), current.get(key)));
+  return { fresh, changes, traits };
+}

@@ -1,0 +1,80 @@
+/** COPY in Postgres's binary format, which spares both sides the printing and parsing of times, ids and numbers. */
+import { finished } from 'node:stream/promises';
+import { getTableColumns, getTableName } from 'drizzle-orm';
+import type { PgTable } from 'drizzle-orm/pg-core';
+import type { Sql } from 'postgres';
+import { DAY } from '../../model/time';
+import type { Db } from './database';
+import type { Query } from './embedded/connection';
+
+const HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
+const EPOCH_MS = Date.UTC(2000, 0, 1);
+
+/** Each returns how many bytes it wrote. */
+type Write = (to: Buffer, at: number, value: never) => number;
+
+const hex: Write = (to, at, digits: string) => to.write(digits, at, 'hex');
+const text: Write = (to, at, value: string) => to.write(value, at);
+
+/** By type, as lib/store/db/columns.ts has the values. Any other is text or an enum. */
+const WRITERS: Record<string, Write> = {
+  uuid: hex,
+  bigint: hex,
+  integer: (to, at, value: number) => to.writeInt32BE(value, at) - at,
+  date: (to, at, ms: number) => to.writeInt32BE(Math.floor((ms - EPOCH_MS) / DAY), at) - at,
+  real: (to, at, value: number) => to.writeFloatBE(value, at) - at,
+  'double precision': (to, at, value: number) => to.writeDoubleBE(value, at) - at,
+  boolean: (to, at, value: boolean) => to.writeUInt8(Number(value), at) - at,
+  jsonb: (to, at, value: object) => to.write(`\x01${JSON.stringify(value)}`, at),
+  'timestamp with time zone'(to, at, ms: number) {
+    const micros = (Math.floor(ms) - EPOCH_MS) * 1_000;
+    to.writeInt32BE(Math.floor(micros / 2 ** 32), at);
+    return to.writeUInt32BE(micros >>> 0, at + 4) - at;
+  },
+};
+
+// Far more than a span's row can hold, since each of its texts is cut short.
+const MOST_ROW_BYTES = 16_384;
+
+function encode<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): Buffer {
+  const columns = Object.entries(getTableColumns(table)).map(([key, column]) => ({
+    key,
+    write: WRITERS[column.getSQLType()] ?? text,
+    // Neighbours mostly share their values, whose bytes are then copied.
+    last: undefined as unknown,
+    from: 0,
+    to: 0,
+  }));
+  let bytes = Buffer.allocUnsafe(rows.length * 320 + MOST_ROW_BYTES);
+  let at = HEADER.copy(bytes);
+  for (const row of rows as Record<string, unknown>[]) {
+    if (bytes.length - at < MOST_ROW_BYTES) bytes = Buffer.concat([bytes], 2 * bytes.length);
+    at = bytes.writeInt16BE(columns.length, at);
+    for (const column of columns) {
+      const value = row[column.key];
+      if (value === column.last) for (let from = column.from; from < column.to;) bytes[at++] = bytes[from++]!;
+      else {
+        const length = value === null ? -1 : column.write(bytes, at + 4, value as never);
+        column.last = value;
+        column.from = at;
+        column.to = at = bytes.writeInt32BE(length, at) + Math.max(0, length);
+      }
+    }
+  }
+  return bytes.subarray(0, bytes.writeInt16BE(-1, at));
+}
+
+export async function copyInto<Table extends PgTable>(
+  tx: Db,
+  table: Table,
+  rows: readonly Table['$inferSelect'][],
+): Promise<void> {
+  const names = Object.values(getTableColumns(table)).map(({ name }) => `"${name}"`);
+  const from = (source: string): string =>
+    `copy "${getTableName(table)}" (${names.join(', ')}) from ${source} (format binary)`;
+  const bytes = encode(table, rows);
+  // Drizzle has no COPY, so this goes to the driver that holds the transaction.
+  const { client } = tx._.session as unknown as { client: Sql | { query: Query } };
+  if ('query' in client) await client.query(from("'/dev/blob'"), [], { bytes });
+  else await finished((await client.unsafe(from('stdin')).writable()).end(bytes));
+}

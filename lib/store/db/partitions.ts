@@ -1,0 +1,51 @@
+import { getTableName, type SQL, sql } from 'drizzle-orm';
+import type { PgTable } from 'drizzle-orm/pg-core';
+import { iso } from '../../model/time';
+import { type Db, rowsOf } from './database';
+import { lock } from './locks';
+
+interface Layout {
+  table: PgTable;
+  width: number;
+}
+
+// A busy rollup is a few kilobytes. By default Postgres would try to compress it, and move it aside, at each update.
+const INLINE = sql`toast_tuple_target = 8160`;
+
+const nameOf = ({ table }: Layout, start: number): SQL =>
+  sql`${sql.identifier(`${getTableName(table)}_${iso(start).slice(0, 10).replaceAll('-', '')}`)}`;
+
+/** When each of a table's partitions starts. */
+export async function readPartitions(db: Db, { table }: Layout): Promise<number[]> {
+  const rows = await rowsOf<{ day: string }>(
+    db,
+    sql`select right(relname::text, 8) as day from pg_inherits join pg_class on pg_class.oid = inhrelid
+      where inhparent = ${getTableName(table)}::text::regclass order by 1`,
+  );
+  return rows.map(({ day }) => Date.parse(day.replace(/(....)(..)(..)/, '$1-$2-$3')));
+}
+
+async function alter(db: Db, layout: Layout, statementsFor: (existing: number[]) => SQL[]): Promise<void> {
+  if (statementsFor(await readPartitions(db, layout)).length === 0) return;
+  await db.transaction(async (tx) => {
+    await lock(tx, 'partitions');
+    // While this waits for a long reader, such as a backup, everything else waits for it. It is tried again later.
+    await tx.execute(sql`set local lock_timeout = '1s'`);
+    for (const statement of statementsFor(await readPartitions(tx, layout))) await tx.execute(statement);
+  });
+}
+
+export const createPartitions = (db: Db, layout: Layout, starts: readonly number[]): Promise<void> =>
+  alter(db, layout, (existing) =>
+    starts
+      .filter((start) => !existing.includes(start))
+      .map((start) => {
+        const bounds = sql.raw(`from ('${iso(start)}') to ('${iso(start + layout.width)}')`);
+        return sql`create table ${nameOf(layout, start)} partition of ${layout.table} for values ${bounds} with (${INLINE})`;
+      }),
+  );
+
+export const dropPartitions = (db: Db, layout: Layout, before: number): Promise<void> =>
+  alter(db, layout, (existing) =>
+    existing.filter((start) => start < before).map((start) => sql`drop table ${nameOf(layout, start)}`),
+  );

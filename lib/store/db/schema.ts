@@ -1,0 +1,328 @@
+import { sql } from 'drizzle-orm';
+import {
+  bigint,
+  boolean,
+  doublePrecision,
+  index,
+  integer,
+  jsonb,
+  pgEnum,
+  pgTable,
+  primaryKey,
+  real,
+  text,
+  unique,
+} from 'drizzle-orm/pg-core';
+import { type CircuitState, OUTCOMES, type Outcome, PHASES } from '../../../protocol/conventions';
+import { bytes, hex128, instant, spanId, utcDay } from './columns';
+
+export const outcome = pgEnum('outcome', OUTCOMES);
+export const spanRole = pgEnum('span_role', ['server', 'client', 'follow_up', 'lost']);
+/** A proxy's child, and an inner span's parent, describe the same call as it does. */
+export const spanLayer = pgEnum('span_layer', ['plain', 'shim', 'proxy', 'inner']);
+export const seriesKind = pgEnum('series_kind', ['tool', 'method', 'job']);
+export const instancePhase = pgEnum('instance_phase', [...PHASES, 'silent']);
+
+export const servers = pgTable(
+  'servers',
+  {
+    id: integer('id').primaryKey().generatedAlwaysAsIdentity(),
+    environment: text('environment').notNull(),
+    name: text('name').notNull(),
+    version: text('version'),
+    lastSeenAt: instant('last_seen_at'),
+    /** It has sent heartbeats or jobs of its own, so it is listed even with no calls. */
+    reports: boolean('reports').notNull().default(false),
+    /** It is retired until it is seen after this. */
+    retiredAt: instant('retired_at'),
+    /** The end of any made-up history. */
+    syntheticUntil: instant('synthetic_until'),
+  },
+  (table) => [unique().on(table.name, table.environment)],
+);
+
+/** A name whose spans count for another server. */
+export const aliases = pgTable(
+  'aliases',
+  {
+    id: integer('id').primaryKey().generatedAlwaysAsIdentity(),
+    environment: text('environment').notNull(),
+    name: text('name').notNull(),
+    serverId: integer('server_id').notNull(),
+  },
+  (table) => [unique().on(table.name, table.environment)],
+);
+
+/** Changes to stored data that are too long for a migration, and are still to be made. They are in no backup. */
+export const pendingUpgrades = pgTable('pending_upgrades', { name: text('name').primaryKey() });
+
+/** One row for each time that a name came to mean another id. */
+export const catalogChanges = pgTable('catalog_changes', { at: instant('at').notNull() });
+
+/** A tool, another method or a kind of job of one server: anything that has figures of its own. */
+export const series = pgTable(
+  'series',
+  {
+    id: integer('id').primaryKey().generatedAlwaysAsIdentity(),
+    serverId: integer('server_id').notNull(),
+    kind: seriesKind('kind').notNull(),
+    name: text('name').notNull(),
+    /** These are as the newest call, which ended at `declaredAt`, declared them. */
+    wait: boolean('wait').notNull().default(false),
+    limitMs: doublePrecision('limit_ms'),
+    budgetMs: doublePrecision('budget_ms'),
+    /** The limit follows the advice. */
+    auto: boolean('auto').notNull().default(false),
+    declaredAt: instant('declared_at'),
+    /** A job's settings, as its newest span declared them. */
+    holdMs: doublePrecision('hold_ms'),
+    pollIntervalMs: doublePrecision('poll_interval_ms'),
+    waitTool: text('wait_tool'),
+  },
+  (table) => [unique().on(table.serverId, table.kind, table.name)],
+);
+
+export interface SpanDetails {
+  requestId?: string;
+  protocolVersion?: string;
+  clientVersion?: string;
+  errorType?: string;
+  upstreamStatus?: number;
+  /** How many reports of progress there were, and the last one. */
+  progressCount?: number;
+  progress?: number;
+  total?: number;
+  message?: string;
+}
+
+// Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups that are kept long.
+// The widest columns come first, so that none is padded.
+export const spans = pgTable(
+  'spans',
+  {
+    traceId: hex128('trace_id').notNull(),
+    /** A follow-up, like a lost call, is stored under the id of the span that it is about. */
+    spanId: spanId('span_id').notNull(),
+    parentId: spanId('parent_id'),
+    endedAt: instant('ended_at').notNull(),
+    durationMs: doublePrecision('duration_ms').notNull(),
+    traitsId: spanId('traits_id').notNull(),
+    /** On one row of each call, what all of its rows come to. The first two are null where the row's own are the same. */
+    callAt: instant('call_at'),
+    callMs: doublePrecision('call_ms'),
+    callOutcome: outcome('call_outcome'),
+    /** The partition key: see `storageDay`. */
+    day: utcDay('day').notNull(),
+    limitMs: real('limit_ms'),
+    firstProgressMs: real('first_progress_ms'),
+    serverId: integer('server_id'),
+    seriesId: integer('series_id'),
+    role: spanRole('role').notNull(),
+    outcome: outcome('outcome').notNull(),
+    layer: spanLayer('layer').notNull(),
+    /** Its producer cannot see timeouts. */
+    blind: boolean('blind').notNull(),
+    /** False on a caller's span that names no server. */
+    named: boolean('named').notNull(),
+    toolCall: boolean('tool_call').notNull(),
+    wait: boolean('wait').notNull(),
+    unexplained: boolean('unexplained').notNull(),
+    /** Its caller left at a deadline that had been learned when it arrived. */
+    atDeadline: boolean('at_deadline').notNull(),
+    error: text('error'),
+    /** Only where a call failed or sent progress, since it would double the size of the rest. */
+    details: jsonb('details').$type<SpanDetails>(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.traceId, table.spanId, table.role, table.day] }),
+    index('spans_by_parent')
+      .on(table.parentId)
+      .where(sql`parent_id is not null`),
+    index('calls_by_time')
+      .on(table.serverId, sql`coalesce(call_at, ended_at)`)
+      .where(sql`call_outcome is not null`),
+    index('calls_not_ok')
+      .on(table.serverId, sql`coalesce(call_at, ended_at)`)
+      .where(sql`call_outcome <> 'ok'`),
+    index('spans_cut_off')
+      .on(table.serverId, table.endedAt)
+      .where(sql`outcome in ('disconnected', 'lost')`),
+  ],
+);
+export const CALL_AT = sql`coalesce(${spans.callAt}, ${spans.endedAt})`;
+export const CALL_MS = sql`coalesce(${spans.callMs}, ${spans.durationMs})`;
+
+/** Texts that would be a third of a span's row, and that a process repeats all day. They expire with that day's spans. */
+export const spanTraits = pgTable(
+  'span_traits',
+  {
+    /** A hash of the rest. */
+    id: spanId('id').primaryKey(),
+    day: utcDay('day').notNull(),
+    version: text('version'),
+    client: text('client'),
+    transport: text('transport'),
+    instance: text('instance'),
+  },
+  (table) => [index('span_traits_by_day').on(table.day)],
+);
+
+export type StoredSpan = typeof spans.$inferSelect;
+export type SpanRow = StoredSpan & Omit<typeof spanTraits.$inferSelect, 'id'>;
+
+function rollupTable<Name extends string>(name: Name) {
+  return pgTable(
+    name,
+    {
+      bucket: instant('bucket').notNull(),
+      serverId: integer('server_id').notNull(),
+      /** 0 stands for all of the server's tools. */
+      seriesId: integer('series_id').notNull(),
+      latencySumMs: doublePrecision('latency_sum_ms').notNull(),
+      overrunMs: doublePrecision('overrun_ms').notNull(),
+      ok: integer('ok').notNull(),
+      error: integer('error').notNull(),
+      caller_error: integer('caller_error').notNull(),
+      timeout: integer('timeout').notNull(),
+      client_timeout: integer('client_timeout').notNull(),
+      cancelled: integer('cancelled').notNull(),
+      disconnected: integer('disconnected').notNull(),
+      rejected: integer('rejected').notNull(),
+      lost: integer('lost').notNull(),
+      inferred: integer('inferred').notNull(),
+      blind: integer('blind').notNull(),
+      overruns: integer('overruns').notNull(),
+      /** How many bytes have been joined on to its histograms since they were last added up. */
+      slack: integer('slack').notNull().default(0),
+      finished: bytes('finished').notNull(),
+      timedOut: bytes('timed_out').notNull(),
+      cutOff: bytes('cut_off').notNull(),
+      ranOn: bytes('ran_on').notNull(),
+      ranOnFrom: bytes('ran_on_from').notNull(),
+      firstProgress: bytes('first_progress').notNull(),
+    },
+    (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.bucket] })],
+  );
+}
+/** Five seconds wide and kept for minutes, so it has no partitions. */
+export const tickRollups = rollupTable<string>('tick_rollups');
+export const minuteRollups = rollupTable<string>('minute_rollups');
+export const hourRollups = rollupTable<string>('hour_rollups');
+export const dayRollups = rollupTable<string>('day_rollups');
+export type RollupTable = typeof minuteRollups;
+
+/** Counts that last as long as their server: see lib/store/rollups/totals.ts. */
+export const totals = pgTable(
+  'totals',
+  {
+    serverId: integer('server_id').notNull(),
+    seriesId: integer('series_id').notNull(),
+    key: text('key').notNull(),
+    value: doublePrecision('value').notNull(),
+    peak: doublePrecision('peak').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.key] })],
+);
+
+/** A call in a heartbeat. Ages count back from the heartbeat. */
+export interface ReportedCall {
+  traceId: string;
+  spanId: string;
+  parentId: string | null;
+  tool: string;
+  client: string | null;
+  limitMs: number | null;
+  wait: boolean;
+  proxy: boolean;
+  elapsedMs: number;
+  /** Set when the call was cut off and its handler works on. */
+  outcome: Outcome | null;
+  progress: number | null;
+  total: number | null;
+  message: string | null;
+  progressAgeMs: number | null;
+}
+
+/** A job whose work is running, in a heartbeat. */
+export interface ReportedJob extends Pick<ReportedCall, 'progress' | 'total' | 'message' | 'progressAgeMs'> {
+  id: string;
+  longestGapMs: number | null;
+}
+
+export interface ReportedCircuit {
+  tool: string;
+  state: CircuitState;
+  cause: string | null;
+  probeInMs: number | null;
+}
+
+/** Each process's newest heartbeat. */
+export const instances = pgTable(
+  'instances',
+  {
+    serverId: integer('server_id').notNull(),
+    instance: text('instance').notNull(),
+    /** Set if the process is one of the server's callers, with a breaker for it. */
+    caller: text('caller'),
+    phase: instancePhase('phase').notNull(),
+    sequence: bigint('sequence', { mode: 'number' }).notNull(),
+    intervalMs: doublePrecision('interval_ms').notNull(),
+    sentAt: instant('sent_at').notNull(),
+    arrivedAt: instant('arrived_at').notNull(),
+    version: text('version'),
+    transport: text('transport'),
+    ephemeral: boolean('ephemeral').notNull(),
+    callsReported: bigint('calls_reported', { mode: 'number' }).notNull(),
+    /** Those that it had reported at its first heartbeat, at `firstAt`, and those that have arrived since. */
+    callsReceived: bigint('calls_received', { mode: 'number' }).notNull(),
+    firstAt: instant('first_at').notNull(),
+    spansDropped: bigint('spans_dropped', { mode: 'number' }).notNull(),
+    calls: jsonb('calls').$type<ReportedCall[]>().notNull(),
+    jobs: jsonb('jobs').$type<ReportedJob[]>().notNull(),
+    circuits: jsonb('circuits').$type<ReportedCircuit[]>().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.serverId, table.instance] }),
+    index('instances_not_stopped')
+      .on(table.serverId)
+      .where(sql`phase not in ('stopped', 'crashed')`),
+  ],
+);
+export type InstanceRow = typeof instances.$inferSelect;
+
+export const circuitChanges = pgTable(
+  'circuit_changes',
+  {
+    serverId: integer('server_id').notNull(),
+    spanId: spanId('span_id').notNull(),
+    at: instant('at').notNull(),
+    instance: text('instance').notNull(),
+    caller: text('caller'),
+    tool: text('tool').notNull(),
+    state: text('state').$type<CircuitState>().notNull(),
+    cause: text('cause'),
+  },
+  (table) => [
+    primaryKey({ columns: [table.serverId, table.spanId] }),
+    index('circuit_changes_by_time').on(table.serverId, table.at),
+  ],
+);
+
+/** What became of the spans that each service sent in each hour. */
+export const sources = pgTable(
+  'sources',
+  {
+    hour: instant('hour').notNull(),
+    service: text('service').notNull(),
+    environment: text('environment').notNull(),
+    dialect: text('dialect'),
+    accepted: bigint('accepted', { mode: 'number' }).notNull(),
+    ignored: bigint('ignored', { mode: 'number' }).notNull(),
+    rejected: bigint('rejected', { mode: 'number' }).notNull(),
+    lastIgnored: text('last_ignored'),
+    lastRejection: text('last_rejection'),
+    lastAt: instant('last_at').notNull(),
+    leastDelayMs: doublePrecision('least_delay_ms'),
+  },
+  (table) => [primaryKey({ columns: [table.hour, table.service, table.environment] })],
+);

@@ -1,0 +1,61 @@
+import { doublePrecision, index, integer, jsonb, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
+import type { TunedSetting } from '../../../protocol/conventions';
+import { instant, spanId } from './columns';
+
+/** When a caller left a call, how long it had waited, and whether it said that it timed out. */
+export type Departure = [at: number, ms: number, said: boolean];
+
+/** Who calls each tool, and how long they wait. */
+export const callers = pgTable(
+  'callers',
+  {
+    serverId: integer('server_id').notNull(),
+    seriesId: integer('series_id').notNull(),
+    /** Empty for callers that give no name. */
+    client: text('client').notNull(),
+    lastAt: instant('last_at').notNull(),
+    /** The deadline that the caller's own span last declared. */
+    configuredMs: doublePrecision('configured_ms'),
+    /** Its longest recent wait for a result. */
+    longestMs: doublePrecision('longest_ms').notNull(),
+    longestAt: instant('longest_at').notNull(),
+    /** The newest few. */
+    departures: jsonb('departures').$type<Departure[]>().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.client] })],
+);
+export type CallerRow = typeof callers.$inferSelect;
+
+/** When in each hour a version was seen. Deploys are read from these, so spans may arrive in any order. */
+export const versionHours = pgTable(
+  'version_hours',
+  {
+    serverId: integer('server_id').notNull(),
+    hour: instant('hour').notNull(),
+    version: text('version').notNull(),
+    firstAt: instant('first_at').notNull(),
+    lastAt: instant('last_at').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.serverId, table.hour, table.version] })],
+);
+export type VersionHour = typeof versionHours.$inferSelect;
+
+/** Each time that a process took up advice. */
+export const limitChanges = pgTable(
+  'limit_changes',
+  {
+    serverId: integer('server_id').notNull(),
+    spanId: spanId('span_id').notNull(),
+    at: instant('at').notNull(),
+    kind: text('kind').$type<'tool' | 'job'>().notNull(),
+    name: text('name').notNull(),
+    setting: text('setting').$type<TunedSetting>().notNull(),
+    fromMs: doublePrecision('from_ms').notNull(),
+    toMs: doublePrecision('to_ms').notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.serverId, table.spanId] }),
+    index('limit_changes_by_time').on(table.serverId, table.at),
+  ],
+);
+export type LimitChangeRow = typeof limitChanges.$inferSelect;

@@ -1,0 +1,64 @@
+import { eq } from 'drizzle-orm';
+import { iso, MINUTE, type Range } from '../../model/time';
+import type { Db } from '../db/database';
+import { type VersionHour, versionHours } from '../db/tuning-schema';
+
+// A version that returns after this long, with a newer one begun meanwhile or just before, was rolled back to.
+const ABSENCE_MS = 10 * MINUTE;
+
+/** A stretch in which one version ran. During a rolling deploy two overlap. */
+export interface Run {
+  version: string;
+  from: number;
+  to: number;
+}
+
+/** Oldest first. Each but the first begins with a deploy. */
+export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[]): Run[] {
+  const runs: Run[] = [];
+  const newest = new Map<string, Run>();
+  for (const { version, firstAt, lastAt } of hours.toSorted((a, b) => a.firstAt - b.firstAt)) {
+    const run = newest.get(version);
+    const other = runs.at(-1);
+    const replaced =
+      run && other && other !== run && firstAt - run.to > ABSENCE_MS && other.from > run.to - ABSENCE_MS;
+    // Two versions that take turns, as on people's own machines, are no deploy after the first time.
+    if (run && (!replaced || runs.at(-3)?.version === other.version)) run.to = Math.max(run.to, lastAt);
+    else {
+      runs.push({ version, from: firstAt, to: lastAt });
+      newest.set(version, runs.at(-1)!);
+    }
+  }
+  return runs;
+}
+
+export async function readRuns(db: Db, serverId: number): Promise<Run[]> {
+  return runsOf(await db.select().from(versionHours).where(eq(versionHours.serverId, serverId)));
+}
+
+export interface Deploy {
+  /** When the version first reported. */
+  at: string;
+  version: string;
+  replaces: string;
+}
+
+/** Oldest first. */
+export function deploysIn(runs: readonly Run[], range: Range): Deploy[] {
+  const starts = runs.flatMap((run, at) => {
+    const [before, next] = [runs[at - 1], runs[at + 1]];
+    // After a quick rollback, the older version's run shows no gap: it outlasts the newer one's.
+    const wasUndone = before && Math.min(before.to, next?.from ?? Infinity) > run.to + ABSENCE_MS;
+    return wasUndone ? [run, { version: before.version, from: run.to }] : [run];
+  });
+  return starts.flatMap(({ version, from }, at) => {
+    const replaces = starts[at - 1]?.version;
+    return replaces !== undefined && replaces !== version && from >= range.from && from < range.to
+      ? { at: iso(from), version, replaces }
+      : [];
+  });
+}
+
+export const versionsOf = (runs: readonly Run[]): string[] => [
+  ...new Set(runs.map(({ version }) => version).toReversed()),
+];

@@ -1,0 +1,117 @@
+import { and, desc, eq, gte, isNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
+import { type Frame, frameOf } from '../../model/frame';
+import type { Range } from '../../model/time';
+import { isAmong, unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import { type JobRow, jobs } from '../db/job-schema';
+import type { InstanceRow } from '../db/schema';
+import { readInstances } from '../live/instances';
+import { widen } from '../rollups/grains';
+import type { ServerRow } from '../servers/find-server';
+import { viewsOf } from './read-views';
+import { isTended } from './store-jobs';
+import { isUnderWay, JOB_MARKS, type JobView, UNPOLLED_MS } from './view';
+
+const DEFAULT_LIMIT = 500;
+const MOST_OPEN = 5_000;
+
+export interface JobList extends Frame {
+  /** Those under way, then those that are over. Each part has the marked ones first. */
+  jobs: JobView[];
+  /** How many are under way, listed or not. */
+  open: number;
+  /** Whether `limit`, which holds for each part, left any out. */
+  more: boolean;
+  limit: number;
+}
+
+/** Running or queued, as far as is known: a declared job counts only while someone asks about it. */
+function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<JobRow[]> {
+  const isWatched = or(not(jobs.declared), gte(jobs.polledAt, now - UNPOLLED_MS));
+  return db
+    .select()
+    .from(jobs)
+    .where(
+      and(
+        isAmong(
+          jobs.serverId,
+          servers.map(({ id }) => id),
+        ),
+        isNull(jobs.outcome),
+        isTended,
+        isWatched,
+      ),
+    )
+    .orderBy(jobs.createdAt)
+    .limit(MOST_OPEN);
+}
+
+/** Oldest first. */
+export async function readOpenJobs(
+  db: Db,
+  servers: readonly ServerRow[],
+  instances: readonly InstanceRow[],
+  now: number,
+): Promise<JobView[]> {
+  return viewsOf(db, await openRows(db, servers, now), servers, instances, now);
+}
+
+const rank = ({ marks: [mark] }: JobView): number => (mark ? JOB_MARKS.indexOf(mark) : JOB_MARKS.length);
+
+export async function listJobs(
+  db: Db,
+  servers: readonly ServerRow[],
+  query: { range: Range; limit?: number },
+  now: number,
+): Promise<JobList> {
+  const { limit = DEFAULT_LIMIT } = query;
+  const range = widen(query.range, now);
+  const serverIds = servers.map(({ id }) => id);
+  const instances = await readInstances(db, serverIds, now);
+  const working = instances.flatMap(({ serverId, jobs: own }) => own.map(({ id }) => ({ serverId, id })));
+  const workingKeys = unnest<{ serverId: number; id: string }>(
+    { serverId: jobs.serverId, id: jobs.id },
+    working,
+  );
+  const newest = (...conditions: (SQL | undefined)[]): Promise<JobRow[]> =>
+    db
+      .select()
+      .from(jobs)
+      .where(and(isAmong(jobs.serverId, serverIds), ...conditions))
+      .orderBy(desc(jobs.endedAt), desc(jobs.createdAt))
+      .limit(limit + 1);
+  const endedInRange = and(gte(jobs.endedAt, range.from), lt(jobs.endedAt, range.to));
+  const lastHeardInRange = or(
+    gte(jobs.lostAt, range.from),
+    and(eq(jobs.declared, true), gte(jobs.polledAt, range.from)),
+  );
+
+  const found = await Promise.all([
+    openRows(db, servers, now),
+    newest(sql`(${jobs.serverId}, ${jobs.id}) in ${workingKeys}`, sql`not ${isTended}`),
+    newest(isNull(jobs.outcome), lastHeardInRange, lt(jobs.createdAt, range.to)),
+    // Asked for apart, so that a busy server's successes cannot crowd them out.
+    newest(endedInRange, or(eq(jobs.outcome, 'lost'), and(eq(jobs.outcome, 'ok'), isNull(jobs.fetchedAt)))),
+    newest(endedInRange),
+  ]);
+  const rows = new Map(found.flat().map((row) => [`${row.serverId} ${row.id}`, row]));
+  const views = await viewsOf(db, [...rows.values()], servers, instances, now);
+
+  const open = views
+    .filter(isUnderWay)
+    .toSorted((a, b) => rank(a) - rank(b) || a.createdAt.localeCompare(b.createdAt));
+  const over = views
+    .filter((job) => !isUnderWay(job))
+    .toSorted(
+      (a, b) => rank(a) - rank(b) || (b.endedAt ?? b.createdAt).localeCompare(a.endedAt ?? a.createdAt),
+    );
+  const marked = over.filter((job) => job.marks.length > 0);
+  const plain = over.filter((job) => job.marks.length === 0);
+  return {
+    ...frameOf(range, now),
+    jobs: [open, marked, plain].flatMap((part) => part.slice(0, limit)),
+    open: open.length,
+    limit,
+    more: [open, marked, plain].some((part) => part.length > limit),
+  };
+}

@@ -1,0 +1,45 @@
+import { type SQL, sql } from 'drizzle-orm';
+import { type Change, difference } from '../calls/store-spans';
+import { allOf, replaceAll, unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import { jobEvents, type JobRow, jobs } from '../db/job-schema';
+import { countedAs, fold, type JobSighting } from './fold';
+
+const keyOf = (serverId: number, id: string): string => `${serverId} ${id}`;
+
+/** Stores the spans that are new, and returns what they change. The caller must hold the servers' locks. */
+export async function storeJobs(tx: Db, sightings: readonly JobSighting[], now: number): Promise<Change[]> {
+  if (sightings.length === 0) return [];
+  const lines = sightings.map(({ serverId, line }) => ({ serverId, ...line }));
+  const inserted = await tx
+    .insert(jobEvents)
+    .select(allOf(jobEvents, lines))
+    .onConflictDoNothing()
+    .returning({ serverId: jobEvents.serverId, id: jobEvents.jobId, spanId: jobEvents.spanId });
+  if (inserted.length === 0) return [];
+
+  const keys = unnest<{ serverId: number; id: string }>({ serverId: jobs.serverId, id: jobs.id }, inserted);
+  const stored = await tx
+    .select()
+    .from(jobs)
+    .where(sql`(${jobs.serverId}, ${jobs.id}) in ${keys}`);
+  const before = new Map(stored.map((job) => [keyOf(job.serverId, job.id), job]));
+  const fresh = new Set(inserted.map(({ serverId, id, spanId }) => keyOf(serverId, id) + spanId));
+  const after = new Map<string, JobRow>();
+  for (const sighting of sightings) {
+    const key = keyOf(sighting.serverId, sighting.line.jobId);
+    if (fresh.delete(key + sighting.line.spanId))
+      after.set(key, fold(after.get(key) ?? before.get(key), sighting, now));
+  }
+  await tx
+    .insert(jobs)
+    .select(allOf(jobs, [...after.values()]))
+    .onConflictDoUpdate({ target: [jobs.serverId, jobs.id], set: replaceAll(jobs) });
+  return [...after].flatMap(([key, job]) => {
+    const was = before.get(key);
+    return difference(was && countedAs(was), countedAs(job));
+  });
+}
+
+/** Unfinished, and not known to be lost. */
+export const isTended: SQL = sql`(${jobs.outcome} is null and (${jobs.lostAt} is null or ${jobs.lostAt} < ${jobs.ownedAt}))`;

@@ -1,0 +1,167 @@
+import type { JobState, Outcome } from '../../../protocol/conventions';
+import { formatAge, formatDuration } from '../../model/format';
+import { iso, MINUTE, SECOND } from '../../model/time';
+import type { JobRow } from '../db/job-schema';
+import type { ReportedJob } from '../db/schema';
+import type { Usual } from '../rollups/usual';
+import { isLost, isTimed } from './fold';
+
+const STALLED_MS = MINUTE;
+const LEAST_OVERDUE_MS = 10 * SECOND;
+const MIN_P99_SAMPLES = 10;
+const UNFETCHED_MS = MINUTE;
+export const UNPOLLED_MS = 5 * MINUTE;
+const STOPPING_MS = 5 * SECOND;
+
+/** Worst first. */
+export const JOB_MARKS = ['stalled', 'lost', 'runs_on', 'abandoned'] as const;
+export type JobMark = (typeof JOB_MARKS)[number];
+
+export interface JobView {
+  id: string;
+  server: string;
+  environment: string;
+  name: string;
+  state: Exclude<JobState, 'expired'> | 'lost';
+  outcome: Outcome | null;
+  error: string | null;
+  marks: JobMark[];
+  /** Why it has its first mark, in words. */
+  note: string | null;
+  declared: boolean;
+  /** It is part of a made-up history. */
+  synthetic: boolean;
+  createdAt: string;
+  endedAt: string | null;
+  /** From its start to its end, or to now. `null` if either was not seen. */
+  ageMs: number | null;
+  /** A declared job has neither. `runningMs` is `null` too until the job leaves the queue. */
+  queuedMs: number | null;
+  runningMs: number | null;
+  limitMs: number | null;
+  progress: number | null;
+  total: number | null;
+  message: string | null;
+  /** Since the last progress of a running job, or since its work began if there was none. */
+  quietMs: number | null;
+  polls: number;
+  fetchedAt: string | null;
+  usual: Usual | null;
+  client: string | null;
+  instance: string | null;
+}
+
+export const isUnderWay = ({ state, marks }: JobView): boolean =>
+  marks.includes('runs_on') ||
+  ((state === 'pending' || state === 'cancel_requested') && !marks.includes('abandoned'));
+
+/** What else is known beside the job's own row. */
+export interface Surroundings {
+  server: string;
+  environment: string;
+  name: string;
+  syntheticUntil: number | null;
+  usual: Usual | undefined;
+  /** The median, over the kind's recent successes, of each one's longest gap between reports. */
+  usualGapMs: number | undefined;
+  /** What a live instance's last heartbeat says of it. */
+  listed: (ReportedJob & { arrivedAt: number }) | undefined;
+}
+
+function stateOf(job: JobRow, lost: boolean): JobView['state'] {
+  if (job.outcome)
+    return job.outcome === 'ok' ? 'ready' : job.outcome === 'cancelled' ? 'cancelled' : 'failed';
+  if (lost) return 'lost';
+  return job.cancelRequestedAt === null ? 'pending' : 'cancel_requested';
+}
+
+function whyStalled(view: JobView, gapMs: number | undefined): string | undefined {
+  const { quietMs, ageMs, usual } = view;
+  if (gapMs !== undefined) {
+    if (quietMs === null || quietMs <= Math.max(STALLED_MS, 3 * gapMs)) return undefined;
+    return `no progress for ${formatAge(quietMs)}`;
+  }
+  if (!usual || usual.samples < MIN_P99_SAMPLES || ageMs === null) return undefined;
+  if (ageMs <= Math.max(LEAST_OVERDUE_MS, 2 * usual.p99Ms)) return undefined;
+  return `${formatAge(ageMs)} old, and p99 is ${formatDuration(usual.p99Ms)}`;
+}
+
+function whyRunsOn(job: JobRow, { listed }: Surroundings, lost: boolean, now: number): string | undefined {
+  const cutAt = job.cancelRequestedAt ?? (job.outcome === 'timeout' ? job.endedAt : null);
+  if (cutAt === null || job.stoppedAt !== null) return undefined;
+  const seenRunningAt = job.outcome ? listed?.arrivedAt : job.declared ? job.pendingAt : !lost && now;
+  if (!seenRunningAt || seenRunningAt - cutAt <= STOPPING_MS) return undefined;
+  return `still running ${formatAge(seenRunningAt - cutAt)} after ${job.cancelRequestedAt === null ? 'its deadline' : 'a cancel'}`;
+}
+
+function whyAbandoned(job: JobRow, now: number): string | undefined {
+  const unpolledMs = now - (job.polledAt ?? job.createdAt);
+  if (job.declared && !job.outcome && job.cancelRequestedAt === null && unpolledMs > UNPOLLED_MS)
+    return `nobody has asked about it for ${formatAge(unpolledMs)}, so its end is unknown`;
+  const isWaiting = job.outcome === 'ok' && job.fetchedAt === null && job.cancelRequestedAt === null;
+  return isWaiting && now - (job.endedAt ?? now) > UNFETCHED_MS ? 'nobody fetched the result' : undefined;
+}
+
+export function viewOf(job: JobRow, around: Surroundings, now: number): JobView {
+  const { listed } = around;
+  // A heartbeat that still lists it outranks a silence that has passed.
+  const lost = isLost(job) && !listed;
+  const endedAt = lost ? job.lostAt : job.endedAt;
+  const fullAgeMs = job.durationMs ?? Math.max(0, (endedAt ?? now) - job.createdAt);
+  const ageMs = job.startSeen && (!job.outcome || isTimed(job)) ? Math.round(fullAgeMs) : null;
+  const queuedMs = job.declared ? null : Math.round(job.queuedMs ?? fullAgeMs);
+  const runningMs =
+    job.queuedMs === null || ageMs === null ? null : Math.max(0, ageMs - Math.round(job.queuedMs));
+  const fresh = !job.outcome && listed?.progressAgeMs !== null ? listed : undefined;
+  const progressAt = fresh ? fresh.arrivedAt - (fresh.progressAgeMs ?? 0) : job.progressAt;
+  const { progress, total, message } = fresh ?? job;
+  const isRunning = endedAt === null && runningMs !== null;
+
+  const view: JobView = {
+    id: job.id,
+    server: around.server,
+    environment: around.environment,
+    name: around.name,
+    state: stateOf(job, lost),
+    outcome: job.outcome,
+    error: job.error,
+    marks: [],
+    note: null,
+    declared: job.declared,
+    synthetic: job.instance === null && (job.endedAt ?? Infinity) <= (around.syntheticUntil ?? 0),
+    createdAt: iso(job.createdAt),
+    endedAt: job.endedAt === null ? null : iso(job.endedAt),
+    ageMs,
+    queuedMs,
+    runningMs,
+    limitMs: job.limitMs,
+    progress,
+    total,
+    message,
+    quietMs: isRunning ? Math.round(progressAt === null ? runningMs : Math.max(0, now - progressAt)) : null,
+    polls: job.polls,
+    fetchedAt: job.fetchedAt === null ? null : iso(job.fetchedAt),
+    usual: around.usual ?? null,
+    client: job.client,
+    instance: job.instance,
+  };
+
+  const abandoned = whyAbandoned(job, now);
+  const gapMs = around.usualGapMs ?? (progress === null ? undefined : ((fresh ?? job).longestGapMs ?? 0));
+  const canStall = view.state === 'pending' && !abandoned && (job.declared || isRunning);
+  // Of a declared job, nothing is known after the last reply.
+  const known =
+    job.declared && ageMs !== null ? { ...view, ageMs: (job.pendingAt ?? 0) - job.createdAt } : view;
+  const notes: Record<JobMark, string | undefined> = {
+    stalled: canStall ? whyStalled(known, gapMs) : undefined,
+    lost: lost
+      ? 'its process is gone, and none has taken it over'
+      : job.outcome === 'lost'
+        ? 'its process ended under it'
+        : undefined,
+    runs_on: whyRunsOn(job, around, lost, now),
+    abandoned,
+  };
+  const marks = JOB_MARKS.filter((mark) => notes[mark]);
+  return { ...view, marks, note: (marks[0] && notes[marks[0]]) ?? null };
+}

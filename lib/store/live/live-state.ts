@@ -1,0 +1,64 @@
+import { groupBy } from '../../model/group-by';
+import type { Db } from '../db/database';
+import type { InstanceRow } from '../db/schema';
+import { readOpenJobs } from '../jobs/list-jobs';
+import type { JobView } from '../jobs/view';
+import type { ServerRow } from '../servers/find-server';
+import { type Circuit, circuitsByTool, circuitsOf, type ToolCircuits } from './circuits';
+import { readInstances, readSilentServers } from './instances';
+import { type RunningCall, runningOn } from './running';
+
+/** How a server stands now, by its heartbeats and its open jobs. */
+export interface LiveState {
+  instances: InstanceRow[];
+  instanceCircuits: Circuit[];
+  circuits: ToolCircuits[];
+  running: RunningCall[];
+  jobs: JobView[];
+  liveInstances: number;
+  /** Some instance's heartbeat is on time. One that has just died still counts as live for a while. */
+  reporting: boolean;
+  /** The last word of a long-lived server that vanished. */
+  silentSince: number | null;
+}
+
+const LATE_MS = 5_000;
+
+const keyOf = (work: { environment: string; server: string }): string =>
+  `${work.environment}\n${work.server}`;
+
+export async function readLiveStates(
+  db: Db,
+  servers: readonly ServerRow[],
+  now: number,
+): Promise<(server: ServerRow) => LiveState> {
+  const all = await readInstances(
+    db,
+    servers.map(({ id }) => id),
+    now,
+  );
+  const [{ calls }, jobs, silent] = await Promise.all([
+    runningOn(db, servers, all, now, 'suspects'),
+    readOpenJobs(db, servers, all, now),
+    readSilentServers(db, now),
+  ]);
+  const instancesOf = groupBy(all, (instance) => instance.serverId);
+  const [runningOf, jobsOf] = [groupBy(calls, keyOf), groupBy(jobs, keyOf)];
+
+  return ({ id, name, environment }) => {
+    const withCallers = instancesOf.get(id) ?? [];
+    const instances = withCallers.filter(({ caller }) => caller === null);
+    const instanceCircuits = circuitsOf(withCallers, environment);
+    const liveInstances = instances.filter((instance) => instance.phase !== 'silent').length;
+    return {
+      instances,
+      instanceCircuits,
+      circuits: circuitsByTool(instanceCircuits, withCallers),
+      running: runningOf.get(keyOf({ environment, server: name })) ?? [],
+      jobs: jobsOf.get(keyOf({ environment, server: name })) ?? [],
+      liveInstances,
+      reporting: instances.some(({ arrivedAt, intervalMs }) => now - arrivedAt <= intervalMs + LATE_MS),
+      silentSince: liveInstances === 0 ? (silent.get(id) ?? null) : null,
+    };
+  };
+}

@@ -1,0 +1,116 @@
+import { and, eq, inArray } from 'drizzle-orm';
+import type { Outcome } from '../../../protocol/conventions';
+import { MIN_SAMPLES } from '../../model/stats';
+import { MINUTE, SECOND } from '../../model/time';
+import type { Db } from '../db/database';
+import { type InstanceRow, series } from '../db/schema';
+import { readUsual, type Usual } from '../rollups/usual';
+import type { ServerRow } from '../servers/find-server';
+import { readInstances } from './instances';
+
+const LEAST_STUCK_MS = 10 * SECOND;
+const STUCK_WITHOUT_HISTORY_MS = MINUTE;
+
+export interface RunningCall {
+  id: string;
+  server: string;
+  environment: string;
+  tool: string;
+  instance: string;
+  client: string | null;
+  elapsedMs: number;
+  limitMs: number | null;
+  progress: number | null;
+  total: number | null;
+  message: string | null;
+  /** Since the last progress, or since the start if there was none. */
+  quietMs: number;
+  stuck: boolean;
+  usual: Usual | null;
+  wait: boolean;
+  /** How the call ended for its caller, while its handler works on. */
+  cutOff: Outcome | null;
+}
+
+export interface Running {
+  calls: RunningCall[];
+  overruns: RunningCall[];
+}
+
+/** The p99 of a few successes is rough, so a young tool gets a minute at least. */
+export function isStuck(quietMs: number, usual: Usual | null): boolean {
+  const leastMs = usual && usual.samples >= MIN_SAMPLES ? LEAST_STUCK_MS : STUCK_WITHOUT_HISTORY_MS;
+  return quietMs > Math.max(leastMs, 3 * (usual?.p99Ms ?? 0));
+}
+
+const toolKey = (serverId: number, tool: string): string => `${serverId} ${tool}`;
+
+async function usualOfTools(
+  db: Db,
+  calls: { serverId: number; tool: string }[],
+  now: number,
+): Promise<Map<string, Usual | undefined>> {
+  if (calls.length === 0) return new Map();
+  const serverIds = [...new Set(calls.map((call) => call.serverId))];
+  const names = [...new Set(calls.map((call) => call.tool))];
+  const tools = await db
+    .select()
+    .from(series)
+    .where(and(inArray(series.serverId, serverIds), eq(series.kind, 'tool'), inArray(series.name, names)));
+  const usual = await readUsual(db, tools, now);
+  return new Map(tools.map((tool) => [toolKey(tool.serverId, tool.name), usual.get(tool.id)]));
+}
+
+/** What the instances' heartbeats list, aged to `now`, longest first. */
+export async function runningOn(
+  db: Db,
+  servers: readonly ServerRow[],
+  instances: readonly InstanceRow[],
+  now: number,
+  /** Which calls get their `usual`. */
+  compare: 'all' | 'suspects',
+): Promise<Running> {
+  const byId = new Map(servers.map((server) => [server.id, server]));
+  const reported = instances.flatMap(({ serverId, instance, arrivedAt, calls }) => {
+    const age = Math.max(0, now - arrivedAt);
+    return calls.map((call) => {
+      // Only what the instance saw can make a call stuck: once it stops reporting, nothing is known.
+      const seenQuietMs = call.wait || call.outcome ? 0 : (call.progressAgeMs ?? call.elapsedMs);
+      return { ...call, serverId, instance, age, seenQuietMs };
+    });
+  });
+  const compared = reported.filter((call) => compare === 'all' || call.seenQuietMs > LEAST_STUCK_MS);
+  const usualOf = await usualOfTools(db, compared, now);
+
+  const all = reported
+    .map((call): RunningCall => {
+      const { name: server, environment } = byId.get(call.serverId)!;
+      const { tool, instance, client, limitMs, progress, total, message, wait } = call;
+      const usual = usualOf.get(toolKey(call.serverId, tool)) ?? null;
+      return {
+        id: call.spanId,
+        server,
+        environment,
+        tool,
+        instance,
+        client,
+        elapsedMs: Math.round(call.elapsedMs + call.age),
+        limitMs,
+        progress,
+        total,
+        message,
+        quietMs: Math.round((call.progressAgeMs ?? call.elapsedMs) + call.age),
+        stuck: isStuck(call.seenQuietMs, usual),
+        usual,
+        wait,
+        cutOff: call.outcome,
+      };
+    })
+    .toSorted((a, b) => b.elapsedMs - a.elapsedMs);
+  return { calls: all.filter((call) => !call.cutOff), overruns: all.filter((call) => call.cutOff) };
+}
+
+export async function listRunning(db: Db, servers: readonly ServerRow[], now: number): Promise<Running> {
+  const serverIds = servers.map((server) => server.id);
+  return runningOn(db, servers, await readInstances(db, serverIds, now), now, 'all');
+}

@@ -1,0 +1,122 @@
+import { getTableName, type SQL, sql } from 'drizzle-orm';
+import { groupBy } from '../../model/group-by';
+import { compact, encode } from '../../model/histogram';
+import {
+  addCall,
+  addForAdvice,
+  ALL_TOOLS,
+  emptyTally,
+  HISTOGRAMS,
+  SUMS,
+  type Tally,
+} from '../../model/tally';
+import { floorTo, iso } from '../../model/time';
+import type { Change } from '../calls/store-spans';
+import { unnest } from '../db/bulk';
+import { type Db, rowsOf, together } from '../db/database';
+import { type Grain, GRAINS, TICKS } from './grains';
+
+const ALL_GRAINS = [TICKS, ...GRAINS];
+const MOST_SLACK = 1_024;
+const KEY = ['serverId', 'seriesId', 'bucket'] as const;
+const NOTHING = new Uint8Array();
+
+type Cell = Record<(typeof KEY)[number], number>;
+type Row = Record<string, number | Uint8Array>;
+
+// The statements are plain text, since Drizzle takes milliseconds to build one of this size.
+const nameOf = (key: keyof Tally): string => TICKS.table[key].name;
+const [SUM_NAMES, HISTOGRAM_NAMES] = [SUMS.map(nameOf), HISTOGRAMS.map(nameOf)];
+const NAMES = [...SUM_NAMES, ...HISTOGRAM_NAMES].join();
+const each = (
+  names: readonly string[],
+  write: (name: string, at: number) => string,
+  between = ', ',
+): string => names.map(write).join(between);
+const keptFrom = ({ keep, width }: Grain, now: number): number => floorTo(now - keep, width);
+
+const tableOf = (keys: readonly ((typeof KEY)[number] | keyof Tally)[], rows: Row[]): SQL =>
+  unnest<Row>(Object.fromEntries(keys.map((key) => [key, TICKS.table[key]])), rows);
+
+/** At the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
+function deltasOf(changes: readonly Change[], now: number): Row[] {
+  const cells = new Map<number, Map<number, Cell & { tally: Tally }>>();
+  const tallyOf = (serverId: number, seriesId: number, bucket: number): Tally => {
+    // A series has one server.
+    const id = seriesId === ALL_TOOLS ? -serverId : seriesId;
+    const own = cells.get(id) ?? cells.set(id, new Map()).get(id)!;
+    return (
+      own.get(bucket) ?? own.set(bucket, { serverId, seriesId, bucket, tally: emptyTally() }).get(bucket)!
+    ).tally;
+  };
+  for (const { call, sign } of changes) {
+    const { serverId, seriesId, endedAt } = call;
+    const grain = ALL_GRAINS.find((one) => endedAt >= keptFrom(one, now));
+    if (!grain) continue;
+    const bucket = floorTo(endedAt, grain.width);
+    const own = tallyOf(serverId, seriesId, bucket);
+    addCall(own, call, sign, !call.untimed);
+    addForAdvice(own, call, sign);
+    if (call.toolCall) addCall(tallyOf(serverId, ALL_TOOLS, bucket), call, sign, !call.wait);
+  }
+  return [...cells.values()].flatMap((own) =>
+    Array.from(own.values(), ({ serverId, seriesId, bucket, tally }) => {
+      const row: Row = { serverId, seriesId, bucket };
+      for (const key of SUMS) row[key] = tally[key];
+      for (const key of HISTOGRAMS) row[key] = tally[key].size > 0 ? encode(tally[key]) : NOTHING;
+      return row;
+    }),
+  );
+}
+
+const upsert = (grain: Grain, at: number, now: number): SQL => sql`
+  ${sql.raw(`grain${at} as (
+    insert into ${getTableName(grain.table)} as old (server_id, series_id, bucket, ${NAMES}, slack)
+    select server_id, series_id, date_bin('${grain.width} ms', bucket, 'epoch'),
+      ${each(SUM_NAMES, (name) => `sum(${name})`)},
+      ${each(HISTOGRAM_NAMES, (name) => `string_agg(${name}, ''::bytea)`)},
+      sum(${each(HISTOGRAM_NAMES, (name) => `length(${name})`, ' + ')})`)}
+    from delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz group by 1, 2, 3
+  ${sql.raw(`on conflict (server_id, series_id, bucket) do update set
+      ${each([...SUM_NAMES, 'slack'], (name) => `${name} = old.${name} + excluded.${name}`)},
+      ${each(HISTOGRAM_NAMES, (name) => `${name} = old.${name} || excluded.${name}`)}
+    returning server_id, series_id, bucket,
+      case when slack > ${MOST_SLACK} then array[${HISTOGRAM_NAMES.join()}] end as histograms)`)}`;
+
+const GROWN = ALL_GRAINS.map(
+  (_, grain) => `
+    select ${grain} as grain, server_id as "serverId", series_id as "seriesId", date_part('epoch', bucket) * 1000 as bucket,
+      concat_ws(' ', ${each(HISTOGRAM_NAMES, (_name, at) => `encode(histograms[${at + 1}], 'hex')`)}) as hex
+    from grain${grain} where histograms is not null`,
+).join(' union all ');
+
+interface Loose extends Cell {
+  grain: number;
+  hex: string;
+}
+
+async function addUp(tx: Db, { table }: Grain, loose: readonly Loose[]): Promise<void> {
+  const rows = loose.map(({ serverId, seriesId, bucket, hex }) => {
+    const row: Row = { serverId, seriesId, bucket };
+    hex.split(' ').forEach((part, at) => (row[HISTOGRAMS[at]!] = compact(Buffer.from(part, 'hex'))));
+    return row;
+  });
+  await tx.execute(sql`
+    update ${table} as old set slack = 0, ${sql.raw(each(HISTOGRAM_NAMES, (name) => `${name} = tidy.${name}`))}
+    from ${tableOf([...KEY, ...HISTOGRAMS], rows)} as tidy(server_id, series_id, bucket, ${sql.raw(HISTOGRAM_NAMES.join())})
+    where (old.server_id, old.series_id, old.bucket) = (tidy.server_id, tidy.series_id, tidy.bucket)`);
+}
+
+/** Histograms are joined on unread, and added up only once they have grown. The caller must hold the servers' locks. */
+export async function applyChanges(tx: Db, changes: readonly Change[], now: number): Promise<void> {
+  const deltas = deltasOf(changes, now);
+  if (deltas.length === 0) return;
+  const upserts = ALL_GRAINS.map((grain, at) => upsert(grain, at, now));
+  const loose = await rowsOf<Loose>(
+    tx,
+    sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${tableOf([...KEY, ...SUMS, ...HISTOGRAMS], deltas)},
+      ${sql.join(upserts, sql`, `)} ${sql.raw(GROWN)}`,
+  );
+  const byGrain = groupBy(loose, ({ grain }) => grain);
+  await together(...Array.from(byGrain, ([at, own]) => addUp(tx, ALL_GRAINS[at]!, own)));
+}

@@ -1,0 +1,71 @@
+import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range, TICK_MS } from '../../model/time';
+import { KEEP } from '../db/retention';
+import { dayRollups, hourRollups, minuteRollups, type RollupTable, tickRollups } from '../db/schema';
+
+export interface Grain {
+  width: number;
+  keep: number;
+  table: RollupTable;
+}
+
+export const MINUTES: Grain = { width: MINUTE, keep: KEEP.minutes, table: minuteRollups };
+const DAYS: Grain = { width: DAY, keep: KEEP.days, table: dayRollups };
+
+/** What alerts read of the last minutes. No range is ever made of these. */
+export const TICKS: Grain = { width: TICK_MS, keep: KEEP.ticks, table: tickRollups };
+
+/** Finest first. */
+export const GRAINS: readonly Grain[] = [
+  MINUTES,
+  { width: HOUR, keep: KEEP.hours, table: hourRollups },
+  DAYS,
+];
+
+function isKept(grain: Grain, time: number, now: number): boolean {
+  return floorTo(time, grain.width) >= floorTo(now - grain.keep, grain.width);
+}
+
+/** The width of the finest rollups that still cover a moment. */
+export function finestWidth(time: number, now: number): number {
+  return (GRAINS.find((grain) => isKept(grain, time, now)) ?? DAYS).width;
+}
+
+/** The smallest range of whole rollups that holds `range`. One that ends now holds this millisecond too. */
+export function widen(range: Range, now: number): Range {
+  const to = range.to === now ? now + 1 : range.to;
+  return {
+    from: floorTo(range.from, finestWidth(range.from, now)),
+    to: ceilTo(to, finestWidth(range.to, now)),
+  };
+}
+
+/** Splits a widened range into the fewest rollups: the coarsest in the middle, finer ones at the edges. */
+export function cover(range: Range, maxWidth: number = DAY): { grain: Grain; range: Range }[] {
+  if (range.from >= range.to) return [];
+  const grain = GRAINS.findLast(
+    ({ width }) => width <= maxWidth && ceilTo(range.from, width) < floorTo(range.to, width),
+  );
+  if (!grain) return [];
+  const middle = { from: ceilTo(range.from, grain.width), to: floorTo(range.to, grain.width) };
+  return [
+    ...cover({ from: range.from, to: middle.from }, grain.width - 1),
+    { grain, range: middle },
+    ...cover({ from: middle.to, to: range.to }, grain.width - 1),
+  ];
+}
+
+const STEPS = [1, 2, 3, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * MINUTE);
+
+/** The narrowest step that draws a widened range in about `points` points or fewer. */
+export function stepFor(range: Range, points: number, now: number): number {
+  const least = Math.max(
+    (range.to - range.from - finestWidth(range.from, now) * 2) / points,
+    finestWidth(range.from, now),
+  );
+  return STEPS.find((step) => step >= least) ?? ceilTo(least, DAY);
+}
+
+export function stepsIn(range: Range, step: number): number[] {
+  const first = floorTo(range.from, step);
+  return Array.from({ length: Math.ceil((range.to - first) / step) }, (_, at) => first + at * step);
+}

@@ -1,0 +1,49 @@
+/**
+ * Counts since the beginning, for Prometheus. A late span can move a call from one outcome to another, and a counter that
+ * fell would read as a restart. So each keeps its peak, and stands still until its true count has caught up.
+ */
+import { sql } from 'drizzle-orm';
+import { ALL_TOOLS, isLatency } from '../../model/tally';
+import type { Change } from '../calls/store-spans';
+import { allOf } from '../db/bulk';
+import type { Db } from '../db/database';
+import { totals } from '../db/schema';
+
+export const BUCKETS_S = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, Infinity];
+export const SECONDS = 'seconds';
+export const bucketKey = (seconds: number): string => `to ${seconds}`;
+const BUCKET_KEYS = BUCKETS_S.map(bucketKey);
+
+/** The caller must hold the servers' locks. */
+export async function addToTotals(tx: Db, changes: readonly Change[]): Promise<void> {
+  const sums = new Map<number, Map<string, typeof totals.$inferSelect>>();
+  const add = (serverId: number, seriesId: number, key: string, amount: number): void => {
+    // A series has one server.
+    const id = seriesId === ALL_TOOLS ? -serverId : seriesId;
+    const own = sums.get(id) ?? sums.set(id, new Map()).get(id)!;
+    const row = own.get(key) ?? own.set(key, { serverId, seriesId, key, value: 0, peak: 0 }).get(key)!;
+    row.value += amount;
+    row.peak = Math.max(0, row.value);
+  };
+  for (const { call, sign } of changes) {
+    const { serverId, seriesId, outcome } = call;
+    if (!call.toolCall) continue;
+    add(serverId, seriesId, outcome, sign);
+    if (call.wait || !isLatency(outcome)) continue;
+    const seconds = call.durationMs / 1_000;
+    add(serverId, ALL_TOOLS, BUCKET_KEYS[BUCKETS_S.findIndex((edge) => seconds <= edge)]!, sign);
+    add(serverId, ALL_TOOLS, SECONDS, sign * seconds);
+  }
+  const rows = [...sums.values()].flatMap((own) => [...own.values()]);
+  if (rows.length === 0) return;
+  await tx
+    .insert(totals)
+    .select(allOf(totals, rows))
+    .onConflictDoUpdate({
+      target: [totals.serverId, totals.seriesId, totals.key],
+      set: {
+        value: sql`totals.value + excluded.value`,
+        peak: sql`greatest(totals.peak, totals.value + excluded.value)`,
+      },
+    });
+}

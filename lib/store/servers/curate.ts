@@ -1,0 +1,153 @@
+/** What an operator can do to the list of servers: retire one, or make two names one. */
+import { eq, getTableName, type SQL, sql } from 'drizzle-orm';
+import { z } from 'zod';
+import { RequestError } from '../../model/errors';
+import { field, parse, text } from '../../model/input';
+import { cleanEnvironment } from '../../model/names';
+import { HISTOGRAMS, SUMS } from '../../model/tally';
+import { alerts } from '../db/alert-schema';
+import type { Db } from '../db/database';
+import { jobEvents, jobs } from '../db/job-schema';
+import { lock, lockAll } from '../db/locks';
+import {
+  aliases,
+  catalogChanges,
+  circuitChanges,
+  instances,
+  series,
+  servers,
+  spans,
+  totals,
+} from '../db/schema';
+import { callers, limitChanges, versionHours } from '../db/tuning-schema';
+import { GRAINS, TICKS } from '../rollups/grains';
+import { endAlertsOf } from './end-alerts';
+import { findServer, type ServerRow } from './find-server';
+
+/** It leaves the fleet's pages and alerts until it reports again. Its history stays. */
+export function retire(db: Db, server: ServerRow, now: number): Promise<void> {
+  return db.transaction(async (tx) => {
+    await lock(tx, 'server', [server.id]);
+    await tx.update(servers).set({ retiredAt: now }).where(eq(servers.id, server.id));
+    await endAlertsOf(tx, server.id, now);
+  });
+}
+
+export async function restore(db: Db, server: ServerRow): Promise<void> {
+  await db.update(servers).set({ retiredAt: null }).where(eq(servers.id, server.id));
+}
+
+/** Makes every process forget the ids that it has remembered. */
+const noteCatalogChange = (tx: Db, now: number): Promise<unknown> =>
+  tx.insert(catalogChanges).values({ at: now });
+
+async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
+  await tx.execute(sql`
+    insert into ${series} (server_id, kind, name, wait, limit_ms, budget_ms, auto, declared_at, hold_ms, poll_interval_ms, wait_tool)
+    select ${to}::int, kind, name, wait, limit_ms, budget_ms, auto, declared_at, hold_ms, poll_interval_ms, wait_tool from ${series} where server_id = ${from}
+    on conflict do nothing`);
+  const pairs = sql`(select old.id as old_id, new.id as new_id from ${series} old join ${series} new using (kind, name)
+    where old.server_id = ${from} and new.server_id = ${to} union all select 0, 0) as pairs`;
+
+  for (const { table } of [TICKS, ...GRAINS]) {
+    const names = [...SUMS, ...HISTOGRAMS].map((key) => sql.identifier(table[key].name));
+    const list = (parts: SQL[] | typeof names): SQL => sql.join(parts, sql`, `);
+    const stored = sql.identifier(getTableName(table));
+    // Two histograms joined end to end are their sum.
+    const added = names.map(
+      (name, at) =>
+        sql`${name} = ${stored}.${name} ${sql.raw(at < SUMS.length ? '+' : '||')} excluded.${name}`,
+    );
+    await tx.execute(sql`
+      insert into ${table} (server_id, series_id, bucket, ${list(names)})
+      select ${to}::int, new_id, bucket, ${list(names)} from ${table} join ${pairs} on old_id = series_id where server_id = ${from}
+      on conflict (server_id, series_id, bucket) do update set ${list(added)}`);
+    await tx.delete(table).where(eq(table.serverId, from));
+  }
+  await tx.execute(
+    sql`update ${spans} set server_id = ${to}, series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
+  );
+  await tx.execute(
+    sql`update ${jobs} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
+  );
+  await tx.execute(
+    sql`update ${callers} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
+  );
+  await tx.execute(sql`
+    insert into ${totals} select ${to}::int, new_id, key, value, peak from ${totals} join ${pairs} on old_id = series_id where server_id = ${from}
+    on conflict (server_id, series_id, key) do update set value = totals.value + excluded.value, peak = totals.peak + excluded.peak`);
+  await tx.delete(totals).where(eq(totals.serverId, from));
+  await tx.delete(series).where(eq(series.serverId, from));
+}
+
+async function moveRows(tx: Db, from: number, to: number): Promise<void> {
+  const keyed = [
+    [jobs, ['id']],
+    [jobEvents, ['job_id', 'span_id']],
+    [instances, ['instance']],
+    [circuitChanges, ['span_id']],
+    [limitChanges, ['span_id']],
+    [callers, ['series_id', 'client']],
+    [versionHours, ['hour', 'version']],
+  ] as const;
+  for (const [table, key] of keyed) {
+    const columns = sql.raw(key.join(', '));
+    await tx.execute(
+      sql`update ${table} set server_id = ${to} where server_id = ${from} and (${columns}) not in (select ${columns} from ${table} where server_id = ${to})`,
+    );
+    await tx.delete(table).where(eq(table.serverId, from));
+  }
+  await tx.update(alerts).set({ serverId: to }).where(eq(alerts.serverId, from));
+  await tx.update(aliases).set({ serverId: to }).where(eq(aliases.serverId, from));
+}
+
+export const mergeSchema = z.strictObject({
+  into: field(text(200)),
+  environment: field(text(200).optional()),
+});
+
+/** Moves a server's whole history into another, and sends whatever comes under its name there too. */
+export async function merge(db: Db, source: ServerRow, input: unknown, now: number): Promise<void> {
+  const { into, environment } = parse(mergeSchema, input);
+  const { id: to } = await findServer(
+    db,
+    into,
+    environment === undefined ? source.environment : cleanEnvironment(environment),
+  );
+  if (to === source.id) throw new RequestError(400, 'into must name another server', { parameter: 'into' });
+  await db.transaction(async (tx) => {
+    await lockAll(tx, 'catalog', 'trace', 'server');
+    const [[gone], [kept]] = [
+      await tx.delete(servers).where(eq(servers.id, source.id)).returning(),
+      await tx.select().from(servers).where(eq(servers.id, to)),
+    ];
+    if (!gone || !kept)
+      throw new RequestError(409, 'one of the two servers has just been merged into another');
+    await endAlertsOf(tx, gone.id, now);
+    await moveSeries(tx, gone.id, to);
+    await moveRows(tx, gone.id, to);
+    const later = (key: 'lastSeenAt' | 'syntheticUntil'): number | null =>
+      Math.max(gone[key] ?? 0, kept[key] ?? 0) || null;
+    await tx
+      .update(servers)
+      .set({
+        lastSeenAt: later('lastSeenAt'),
+        syntheticUntil: later('syntheticUntil'),
+        reports: gone.reports || kept.reports,
+        version: kept.version ?? gone.version,
+      })
+      .where(eq(servers.id, to));
+    await tx.insert(aliases).values({ name: gone.name, environment: gone.environment, serverId: to });
+    await noteCatalogChange(tx, now);
+  });
+}
+
+/** From now on the name is a server of its own again. What was merged stays merged. */
+export function removeAlias(db: Db, id: string, now: number): Promise<void> {
+  if (!/^\d{1,9}$/.test(id)) throw new RequestError(404, 'there is no alias with this id');
+  return db.transaction(async (tx) => {
+    await lockAll(tx, 'catalog', 'trace', 'server');
+    await tx.delete(aliases).where(eq(aliases.id, Number(id)));
+    await noteCatalogChange(tx, now);
+  });
+}

@@ -1,0 +1,21 @@
+import { and, eq, inArray, isNull, type SQL } from 'drizzle-orm';
+import { alerts } from '../db/alert-schema';
+import type { Db } from '../db/database';
+import { lock } from '../db/locks';
+import { instances } from '../db/schema';
+
+export const isFiring: SQL = isNull(alerts.resolvedAt);
+
+export async function endAlertsOf(tx: Db, serverId: number, now: number): Promise<void> {
+  await lock(tx, 'server', [serverId]);
+  await lock(tx, 'alerts');
+  await tx
+    .update(alerts)
+    .set({ endedAt: now, resolvedAt: now, byHand: true })
+    .where(and(eq(alerts.serverId, serverId), isFiring));
+  // Their silence has been explained, and must not fire again.
+  await tx
+    .update(instances)
+    .set({ phase: 'stopped' })
+    .where(and(eq(instances.serverId, serverId), inArray(instances.phase, ['silent', 'crashed'])));
+}

@@ -1,0 +1,109 @@
+/** Puts stored error and progress text through today's cleaning, since 0.1.0 let arguments and some secrets in. */
+import { and, eq, gt, isNotNull, lte, or, sql } from 'drizzle-orm';
+import type { PgColumn } from 'drizzle-orm/pg-core';
+import { scrub } from '../../../protocol/scrub';
+import { errorTypeOf, wordingOf } from '../../model/foreign-error';
+import { incidentRecords } from '../db/alert-schema';
+import { unnest } from '../db/bulk';
+import type { Db } from '../db/database';
+import { jobEvents, jobs } from '../db/job-schema';
+import { pendingUpgrades, spans, type StoredSpan } from '../db/schema';
+
+// Each statement is short, so that ingest and alerts go on beside it.
+const SPANS_A_STEP = 10_000;
+const TEXTS_A_STEP = 5_000;
+const PENDING = eq(pendingUpgrades.name, 'clean_texts');
+/** An incident's examples outlive their spans, and only the form of its instance's id shows the shim's. */
+const SHIM_INSTANCE = /-\d+-[\da-f]{6}$/;
+
+const cleanError = (error: string | null, byShim: boolean): string | null =>
+  (error && (byShim ? scrub(error) : wordingOf(error))) || null;
+
+function cleaned(row: StoredSpan): StoredSpan {
+  const { layer, role, blind, details } = row;
+  // The wrapper is the one proxy that sees timeouts.
+  const byShim = layer === 'shim' || (layer === 'proxy' && role !== 'client' && !blind);
+  return {
+    ...row,
+    error: cleanError(row.error, byShim),
+    details: details && {
+      ...details,
+      message: details.message && scrub(details.message),
+      errorType: errorTypeOf(details.errorType ?? '') || undefined,
+    },
+  };
+}
+
+async function cleanSpans(db: Db, signal?: AbortSignal): Promise<void> {
+  const { traceId, spanId, role, day, error, details } = spans;
+  for (let after: string | undefined = '0'.repeat(32); after && !signal?.aborted;) {
+    const [last]: { traceId: string }[] = await db
+      .select({ traceId })
+      .from(spans)
+      .where(gt(traceId, after))
+      .orderBy(traceId)
+      .offset(SPANS_A_STEP)
+      .limit(1);
+    const step = and(gt(traceId, after), last && lte(traceId, last.traceId));
+    const rows = await db
+      .select()
+      .from(spans)
+      .where(and(step, or(isNotNull(error), isNotNull(details))));
+    const changed = rows.map(cleaned).filter((row, at) => JSON.stringify(row) !== JSON.stringify(rows[at]));
+    if (changed.length > 0)
+      await db.execute(sql`
+        update ${spans} set error = clean.error, details = clean.details
+        from ${unnest<StoredSpan>({ traceId, spanId, role, day, error, details }, changed)} as clean(trace_id, span_id, role, day, error, details)
+        where ${step} and (spans.trace_id, spans.span_id, spans.role, spans.day) = (clean.trace_id, clean.span_id, clean.role, clean.day)`);
+    after = last?.traceId;
+  }
+}
+
+async function scrubColumn(db: Db, column: PgColumn): Promise<void> {
+  const texts = await db
+    .selectDistinct({ text: sql<string>`${column}` })
+    .from(column.table)
+    .where(isNotNull(column));
+  const changed = texts
+    .map(({ text }) => ({ text, clean: scrub(text) }))
+    .filter(({ text, clean }) => text !== clean);
+  while (changed.length > 0)
+    await db.execute(sql`
+      update ${column.table} set ${sql.identifier(column.name)} = given.clean
+      from ${unnest({ text: column, clean: column }, changed.splice(0, TEXTS_A_STEP))} as given(text, clean) where ${column} = given.text`);
+}
+
+async function cleanIncidents(db: Db): Promise<void> {
+  const { alertId, story } = incidentRecords;
+  const records = await db
+    .select({ alertId, examples: sql<string>`(${story} -> 'examples')::text` })
+    .from(incidentRecords);
+  for (const record of records) {
+    const examples = JSON.parse(record.examples) as { error: string | null; instance: string | null }[];
+    const clean = examples.map((call) => ({
+      ...call,
+      error: cleanError(call.error, SHIM_INSTANCE.test(call.instance ?? '')),
+    }));
+    if (clean.some(({ error }, at) => error !== examples[at]!.error))
+      await db
+        .update(incidentRecords)
+        .set({ story: sql`jsonb_set(${story}, '{examples}', ${JSON.stringify(clean)}::text::jsonb)` })
+        .where(eq(alertId, record.alertId));
+  }
+}
+
+/** Cleaning twice changes nothing, so it can be cut short and begun again. */
+export async function cleanStoredTexts(db: Db, signal?: AbortSignal): Promise<void> {
+  await cleanSpans(db, signal);
+  for (const column of [jobs.error, jobs.message, jobEvents.message])
+    if (!signal?.aborted) await scrubColumn(db, column);
+  // Last, since an incident that is recorded meanwhile may copy a span that was not yet clean.
+  if (!signal?.aborted) await cleanIncidents(db);
+}
+
+/** Does so if a migration has asked for it. */
+export async function cleanOldTexts(db: Db, signal?: AbortSignal): Promise<void> {
+  if ((await db.$count(pendingUpgrades, PENDING)) === 0) return;
+  await cleanStoredTexts(db, signal);
+  if (!signal?.aborted) await db.delete(pendingUpgrades).where(PENDING);
+}

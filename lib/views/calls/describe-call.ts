@@ -1,0 +1,109 @@
+import { and, eq, inArray, sql } from 'drizzle-orm';
+import type { Outcome } from '../../../protocol/conventions';
+import { RequestError } from '../../model/errors';
+import { DAY, iso } from '../../model/time';
+import { readPartners } from '../../store/calls/partners';
+import { chainsOf, rowKey } from '../../store/calls/resolve';
+import type { Db } from '../../store/db/database';
+import { KEEP } from '../../store/db/retention';
+import { series, servers, type SpanDetails, type SpanRow, spans } from '../../store/db/schema';
+import { type CallSummary, summarise } from './list-calls';
+import { startOf } from './trace-words';
+
+const MOST_OF_TRACE = 100;
+
+/** One party's own account of the call. */
+export interface Side {
+  /** `handler`: the work that went on after the call was cut off. */
+  side: 'caller' | 'proxy' | 'server' | 'handler';
+  outcome: Outcome;
+  startedAt: string;
+  durationMs: number;
+  limitMs: number | null;
+  instance: string | null;
+  error: string | null;
+}
+
+export interface CallDetail extends CallSummary {
+  now: string;
+  traceId: string;
+  /** The trace in the user's own tracing system. */
+  traceUrl: string | null;
+  toolCall: boolean;
+  /** Its timeout was read from the moment at which the caller left. */
+  inferred: boolean;
+  firstProgressMs: number | null;
+  details: SpanDetails;
+  /** From the caller inwards. */
+  sides: Side[];
+  /** The tool calls of its trace, itself included, by their start. Of a long trace, the nearest hundred. */
+  trace: CallSummary[];
+}
+
+function sideOf(row: SpanRow): Side {
+  const { role, layer, outcome, endedAt, durationMs, limitMs, instance, error } = row;
+  const side =
+    role === 'client' ? 'caller' : role === 'follow_up' ? 'handler' : layer === 'proxy' ? 'proxy' : 'server';
+  return {
+    side,
+    outcome,
+    startedAt: iso(Math.max(0, Math.round(endedAt - durationMs))),
+    durationMs,
+    limitMs,
+    instance,
+    error,
+  };
+}
+
+export async function describeCall(
+  db: Db,
+  id: string,
+  traceLink: string | undefined,
+  now: number,
+): Promise<CallDetail> {
+  const [, traceId, spanId] = /^([\da-f]{32})-([\da-f]{16})$/.exec(id.trim().toLowerCase()) ?? [];
+  const asked =
+    traceId && spanId
+      ? await db
+          .select()
+          .from(spans)
+          .where(and(eq(spans.traceId, traceId), eq(spans.spanId, spanId)))
+      : [];
+  const rows = await readPartners(db, asked);
+  const chain = chainsOf(rows).find((links) => links.some((row) => row.spanId === spanId)) ?? [];
+  const own = chain.find((row) => row.callOutcome !== null);
+  if (!own)
+    throw new RequestError(404, `there is no call with this id: calls are kept for ${KEEP.spans / DAY} days`);
+
+  const nearest = await db
+    .select({ row: spans, server: servers.name, environment: servers.environment, tool: series.name })
+    .from(spans)
+    .innerJoin(servers, eq(servers.id, spans.serverId))
+    .innerJoin(series, eq(series.id, spans.seriesId))
+    .where(
+      and(
+        eq(spans.traceId, own.traceId),
+        sql`${spans.callOutcome} is not null`,
+        inArray(spans.toolCall, [true, own.toolCall]),
+      ),
+    )
+    .orderBy(
+      sql`${eq(spans.spanId, own.spanId)} desc, abs(date_part('epoch', ${spans.endedAt}) * 1000 - ${own.endedAt}::float8)`,
+    )
+    .limit(MOST_OF_TRACE);
+  const trace = await summarise(db, nearest);
+  const followUps = chain.flatMap((row) => rows.get(rowKey(row.traceId, row.spanId, 'follow_up')) ?? []);
+  return {
+    ...trace[0]!,
+    error: chain.findLast((row) => row.error !== null)?.error ?? null,
+    now: iso(now),
+    traceId: own.traceId,
+    traceUrl: traceLink?.replace(/\{traceId\}/gi, own.traceId).replace(/\{spanId\}/gi, own.spanId) ?? null,
+    toolCall: own.toolCall,
+    inferred: own.callOutcome === 'client_timeout' && chain.every((row) => row.outcome !== 'client_timeout'),
+    firstProgressMs: own.firstProgressMs,
+    details: Object.assign({}, ...chain.map((row) => row.details)) as SpanDetails,
+    sides: [...chain, ...followUps].map(sideOf),
+    trace: trace.toSorted((a, b) => startOf(a) - startOf(b)),
+  };
+}

@@ -1,0 +1,163 @@
+import { and, desc, eq, type SQL, sql } from 'drizzle-orm';
+import type { Outcome } from '../../../protocol/conventions';
+import { type Frame, frameOf } from '../../model/frame';
+import { LIMITS } from '../../model/limits';
+import { iso, type Range, SECOND } from '../../model/time';
+import { type CallFilter, callsWhere, endedIn, type Trait } from '../../store/calls/filter';
+import { readTraits } from '../../store/calls/traits';
+import { isAmong } from '../../store/db/bulk';
+import type { Db } from '../../store/db/database';
+import { KEEP } from '../../store/db/retention';
+import { CALL_AT, series, servers, type SpanRow, spans, type StoredSpan } from '../../store/db/schema';
+import { widen } from '../../store/rollups/grains';
+
+const DEFAULT_LIMIT = 50;
+
+export interface CallSummary extends Record<Trait, string | null> {
+  /** Its trace id and the id of one of its spans. */
+  id: string;
+  server: string;
+  environment: string;
+  /** Or the method, if it is no tool call. */
+  tool: string;
+  outcome: Outcome;
+  endedAt: string;
+  durationMs: number;
+  error: string | null;
+}
+
+export interface CallList extends Frame {
+  /** Newest first. */
+  calls: CallSummary[];
+  /** How many match, counted up to 10,000. */
+  count: number;
+  /** The cursor of the next page. */
+  next: string | null;
+  /** Calls from before this have expired, though the figures still count them. */
+  keptFrom: string;
+}
+
+export interface Cursor {
+  at: number;
+  traceId: string;
+  spanId: string;
+}
+
+interface Marked {
+  row: StoredSpan;
+  server: string;
+  environment: string;
+  tool: string;
+}
+
+function summaryOf(row: SpanRow, names: Omit<Marked, 'row'>): CallSummary {
+  const { traceId, spanId, version, client, transport, instance, error } = row;
+  return {
+    id: `${traceId}-${spanId}`,
+    ...names,
+    outcome: row.callOutcome ?? row.outcome,
+    endedAt: iso(row.callAt ?? row.endedAt),
+    durationMs: row.callMs ?? row.durationMs,
+    version,
+    client,
+    transport,
+    // A caller's span names the caller's process.
+    instance: row.role === 'client' ? null : instance,
+    error,
+  };
+}
+
+export async function summarise(db: Db, calls: readonly Marked[]): Promise<CallSummary[]> {
+  const whole = await readTraits(
+    db,
+    calls.map(({ row }) => row),
+  );
+  return calls.map(({ row, ...names }) => summaryOf(whole(row), names));
+}
+
+const NEWEST_FIRST = [desc(CALL_AT), desc(spans.traceId), desc(spans.spanId)];
+
+/** The index gives one server's calls in order. Those of several are sorted, so `where` must leave few. */
+export function newestCalls(
+  db: Db,
+  serverIds: readonly number[],
+  where: SQL,
+  limit: number,
+): Promise<Marked[]> {
+  const own = db
+    .select()
+    .from(spans)
+    .where(
+      and(
+        serverIds.length === 1 ? eq(spans.serverId, serverIds[0]!) : isAmong(spans.serverId, serverIds),
+        where,
+      ),
+    )
+    .orderBy(...NEWEST_FIRST)
+    .limit(limit)
+    .as('own');
+  return db
+    .select({
+      row: own._.selectedFields,
+      server: servers.name,
+      environment: servers.environment,
+      tool: series.name,
+    })
+    .from(own)
+    .innerJoin(servers, eq(servers.id, own.serverId))
+    .innerJoin(series, eq(series.id, own.seriesId))
+    .orderBy(sql`coalesce(${own.callAt}, ${own.endedAt}) desc`, desc(own.traceId), desc(own.spanId));
+}
+
+/** Looks back in growing steps, so that a page of a busy fleet reads seconds of calls. Citus cannot run a lateral join with a limit. */
+async function newestOfFleet(
+  db: Db,
+  serverIds: readonly number[],
+  where: SQL,
+  { from, to }: Range,
+  limit: number,
+): Promise<Marked[]> {
+  const found: Marked[] = [];
+  for (let step = SECOND, until = to; found.length < limit && until > from; until -= step, step *= 4) {
+    const during = and(where, endedIn({ from: Math.max(from, until - step), to: until }))!;
+    found.push(...(await newestCalls(db, serverIds, during, limit - found.length)));
+  }
+  return found;
+}
+
+export async function listCalls(
+  db: Db,
+  of: readonly { id: number }[],
+  query: CallFilter & { range: Range; isFixed?: true; cursor?: Cursor; limit?: number },
+  now: number,
+): Promise<CallList> {
+  const { cursor, limit = DEFAULT_LIMIT } = query;
+  // "The last hour" holds the same calls as the figures of the last hour.
+  const range = query.isFixed ? query.range : widen(query.range, now);
+  const serverIds = of.map(({ id }) => id);
+  // A trace is looked for whenever it was.
+  const matches = callsWhere(query.trace ? { from: 0, to: now + 1 } : range, query);
+  const older =
+    cursor &&
+    sql`${CALL_AT} <= ${iso(cursor.at)}::timestamptz and (${CALL_AT}, ${spans.traceId}, ${spans.spanId})
+      < (${iso(cursor.at)}::timestamptz, ${cursor.traceId}::uuid, ${sql.param(cursor.spanId, spans.spanId)}::bigint)`;
+  const where = and(matches, older)!;
+  const rest = { from: range.from, to: Math.min(range.to, (cursor?.at ?? Infinity) + 1) };
+  const found = await (serverIds.length === 1 || query.trace
+    ? newestCalls(db, serverIds, where, limit + 1)
+    : newestOfFleet(db, serverIds, where, rest, limit + 1));
+  const some = db
+    .select({ one: sql`1` })
+    .from(spans)
+    .where(and(isAmong(spans.serverId, serverIds), matches))
+    .limit(LIMITS.callsCounted);
+  const calls = await summarise(db, found.slice(0, limit));
+  const last = calls.at(-1);
+  return {
+    ...frameOf(range, now),
+    calls,
+    count: await db.$count(some.as('some')),
+    next: last && found.length > limit ? `${Date.parse(last.endedAt)}-${last.id}` : null,
+    keptFrom: iso(now - KEEP.spans),
+  };
+}

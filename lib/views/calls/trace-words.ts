@@ -1,0 +1,29 @@
+import { formatDuration, formatRate } from '../../model/format';
+import type { CallSummary } from './list-calls';
+
+export const startOf = ({ endedAt, durationMs }: CallSummary): number => Date.parse(endedAt) - durationMs;
+
+/** How long anything of `calls` was running: those that overlap count once. */
+function busyMs(calls: readonly CallSummary[]): number {
+  let total = 0;
+  let until = -Infinity;
+  for (const call of calls.toSorted((a, b) => startOf(a) - startOf(b))) {
+    const end = Date.parse(call.endedAt);
+    total += Math.max(0, end - Math.max(until, startOf(call)));
+    until = Math.max(until, end);
+  }
+  return total;
+}
+
+/** Which server cost a plan the most. Time between calls, such as a model's, is no server's. */
+export function costInWords(trace: readonly CallSummary[]): string {
+  const all = busyMs(trace);
+  const waited = `These ${trace.length} calls kept their caller waiting for ${formatDuration(all)}`;
+  const shares = [...new Set(trace.map(({ server }) => server))]
+    .map((name) => ({ name, ms: busyMs(trace.filter(({ server }) => server === name)) }))
+    .toSorted((a, b) => b.ms - a.ms);
+  const [{ name, ms }] = shares as [(typeof shares)[number]];
+  return shares.length < 2 || all === 0
+    ? `${waited}.`
+    : `${waited}, and ${formatRate(ms / all)} of that was on ${name}.`;
+}

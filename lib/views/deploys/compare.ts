@@ -1,0 +1,139 @@
+import { and, eq } from 'drizzle-orm';
+import { RequestError } from '../../model/errors';
+import { callsIn, type Figures, figuresOf } from '../../model/stats';
+import { addTally, emptyTally, type Tally } from '../../model/tally';
+import { DAY, iso, MINUTE, type Range } from '../../model/time';
+import { callsWhere, traitsWhere } from '../../store/calls/filter';
+import { tallyCalls } from '../../store/calls/tally-calls';
+import type { Db } from '../../store/db/database';
+import { series, spanTraits } from '../../store/db/schema';
+import { readRuns, type Run, versionsOf } from '../../store/deploys/runs';
+import type { ServerRow } from '../../store/servers/find-server';
+import { judge, type Judgement, judgeNew, RELEASE_VERDICTS, type ReleaseVerdict } from './judge';
+
+const SIDE_BY_SIDE_MS = 2 * MINUTE;
+// Less than this share of the candidate's calls is a straggler, or what followed a rollback.
+const SIDE_BY_SIDE_SHARE = 0.1;
+
+export interface Contender {
+  version: string;
+  /** When its calls are from. */
+  from: string;
+  to: string;
+}
+
+export interface ToolComparison extends Judgement {
+  name: string;
+  base: Figures;
+  candidate: Figures;
+}
+
+export interface Comparison {
+  name: string;
+  environment: string;
+  now: string;
+  /** The most recently begun first. */
+  versions: string[];
+  base: Contender;
+  candidate: Contender;
+  /** Both ran until the candidate's last call, so both are taken from the same time, and share any outside trouble. */
+  sideBySide: boolean;
+  verdict: ReleaseVerdict;
+  /** Worst first. */
+  tools: ToolComparison[];
+}
+
+function findRun(runs: readonly Run[], parameter: 'base' | 'candidate', given: string): Run {
+  const run =
+    runs.findLast(({ version }) => version === given) ??
+    runs.findLast(({ version }) => version.toLowerCase() === given.toLowerCase());
+  if (!run)
+    throw new RequestError(404, `${parameter} names a version that has not reported: "${given}"`, {
+      parameter,
+    });
+  return run;
+}
+
+function chooseRuns(
+  runs: readonly Run[],
+  asked: { base?: string; candidate?: string },
+): [base: Run, candidate: Run] {
+  const candidate = asked.candidate === undefined ? runs.at(-1) : findRun(runs, 'candidate', asked.candidate);
+  const earlier = runs.filter(({ from }) => from <= (candidate?.from ?? 0));
+  const isOther = ({ version }: Run): boolean => version !== candidate?.version;
+  const base =
+    asked.base === undefined
+      ? (earlier.findLast(isOther) ?? runs.find(isOther))
+      : findRun(runs, 'base', asked.base);
+  if (!base || !candidate)
+    throw new RequestError(404, 'there is nothing to compare until two versions have reported');
+  if (!isOther(base)) throw new RequestError(400, 'base must differ from candidate', { parameter: 'base' });
+  // Of a version that was rolled back to, the run that the candidate replaced.
+  return [earlier.findLast(({ version }) => version === base.version) ?? base, candidate];
+}
+
+const lastDayOf = ({ from, to }: Run): Range => ({ from: Math.max(from, to - DAY), to: to + 1 });
+
+const totalOf = (tallies: Map<number, Tally>): Tally =>
+  [...tallies.values()].reduce((sum, tally) => addTally(sum, tally), emptyTally());
+
+/** Calls are told apart by their version, not by their time, so it holds while both versions run. */
+export async function compareVersions(
+  db: Db,
+  server: ServerRow,
+  asked: { base?: string; candidate?: string },
+  now: number,
+): Promise<Comparison> {
+  const runs = await readRuns(db, server.id);
+  const [base, candidate] = chooseRuns(runs, asked);
+  const tools = await db
+    .select()
+    .from(series)
+    .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool')))
+    .orderBy(series.name);
+  const tallyOf = (run: Run, range: Range): Promise<Map<number, Tally>> =>
+    tallyCalls(
+      db,
+      server.id,
+      and(callsWhere(range), traitsWhere(range, eq(spanTraits.version, run.version)))!,
+    );
+  const candidateRange = lastDayOf(candidate);
+  const overlaps =
+    base.from < candidateRange.from &&
+    base.to > Math.max(candidate.from, candidate.to - SIDE_BY_SIDE_MS) &&
+    base.to - candidate.from > SIDE_BY_SIDE_MS;
+  const fresh = await tallyOf(candidate, candidateRange);
+  const meanwhile = overlaps ? await tallyOf(base, candidateRange) : undefined;
+  const sideBySide =
+    !!meanwhile && callsIn(totalOf(meanwhile)) >= SIDE_BY_SIDE_SHARE * callsIn(totalOf(fresh));
+  const baseRange = sideBySide ? candidateRange : lastDayOf(base);
+  const old = sideBySide ? meanwhile : await tallyOf(base, baseRange);
+  const allOld = totalOf(old);
+
+  const compared = tools.flatMap(({ id, name, wait }): ToolComparison[] => {
+    const [before, after] = [old.get(id) ?? emptyTally(), fresh.get(id) ?? emptyTally()];
+    if (callsIn(before) + callsIn(after) === 0) return [];
+    const judgement = callsIn(before) > 0 ? judge(before, after, !wait) : judgeNew(allOld, after);
+    return [{ name, ...judgement, base: figuresOf(before), candidate: figuresOf(after) }];
+  });
+  const has = (verdict: ReleaseVerdict): boolean => compared.some((tool) => tool.verdict === verdict);
+  const contender = ({ version }: Run, { from, to }: Range): Contender => ({
+    version,
+    from: iso(from),
+    to: iso(to),
+  });
+  return {
+    name: server.name,
+    environment: server.environment,
+    now: iso(now),
+    versions: versionsOf(runs),
+    base: contender(base, baseRange),
+    candidate: contender(candidate, candidateRange),
+    sideBySide,
+    // A rarely used tool must not hold a release up for ever.
+    verdict: (['worse', 'better', 'same'] as const).find(has) ?? 'too_few',
+    tools: compared.toSorted(
+      (a, b) => RELEASE_VERDICTS.indexOf(a.verdict) - RELEASE_VERDICTS.indexOf(b.verdict),
+    ),
+  };
+}

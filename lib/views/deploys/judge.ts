@@ -1,0 +1,74 @@
+/** Whether one tool does worse on a new version. */
+import { isSlower } from '../../advice/shift';
+import { contrast, type Share } from '../../model/contrast';
+import { formatRate } from '../../model/format';
+import { attemptsIn, badIn, callsIn, MIN_SAMPLES } from '../../model/stats';
+import type { Tally } from '../../model/tally';
+
+const SURE = 10.8;
+const MATERIAL = { ratio: 1.5, share: 0.005, ms: 50 };
+/** Fewer can show that a version is broken, but not that it is sound. */
+const ENOUGH_CALLS = 100;
+
+/** Worst first. */
+export const RELEASE_VERDICTS = ['worse', 'too_few', 'better', 'same'] as const;
+export type ReleaseVerdict = (typeof RELEASE_VERDICTS)[number];
+
+export interface Judgement {
+  verdict: ReleaseVerdict;
+  reason: string;
+}
+
+const unanswered = (tally: Tally): Share => ({
+  bad: badIn(tally) - tally.error,
+  calls: callsIn(tally) - tally.caller_error,
+});
+const failed = (tally: Tally): Share => ({ bad: tally.error, calls: attemptsIn(tally) });
+const SHARES = { 'time out or get no answer': unanswered, fail: failed };
+
+const TOO_FEW: Judgement = {
+  verdict: 'too_few',
+  reason: `too few calls to say: each version needs ${ENOUGH_CALLS}`,
+};
+
+const rateOf = ({ bad, calls }: Share): number => bad / calls;
+
+const isHigher = (one: Share, other: Share): boolean =>
+  contrast(one, other) > SURE &&
+  rateOf(one) >= Math.max(MATERIAL.ratio * rateOf(other), rateOf(other) + MATERIAL.share);
+
+/** `timed`: false for a wait tool, whose duration is chosen. */
+export function judge(base: Tally, candidate: Tally, timed: boolean): Judgement {
+  const fewest = Math.min(callsIn(base), callsIn(candidate));
+  const differences = (one: Tally, other: Tally, word: string): string[] => [
+    ...Object.entries(SHARES).flatMap(([verb, shareOf]) =>
+      isHigher(shareOf(one), shareOf(other))
+        ? `${formatRate(rateOf(shareOf(candidate)))} of calls ${verb}, against ${formatRate(rateOf(shareOf(base)))}`
+        : [],
+    ),
+    ...(timed && fewest >= MIN_SAMPLES && isSlower(one, other, MATERIAL.ms)
+      ? [`calls are at least 20% ${word}`]
+      : []),
+  ];
+  const worse = differences(candidate, base, 'slower');
+  if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
+  if (fewest < ENOUGH_CALLS) return TOO_FEW;
+  const better = differences(base, candidate, 'faster');
+  return better.length > 0
+    ? { verdict: 'better', reason: better.join('; ') }
+    : { verdict: 'same', reason: 'no difference shows' };
+}
+
+/** A tool that the base has no calls of is held against all of the base's. Some tools err by nature, so most calls must. */
+export function judgeNew(allOfBase: Tally, candidate: Tally): Judgement {
+  const worse = Object.entries(SHARES).flatMap(([verb, shareOf]) => {
+    const [own, others] = [shareOf(candidate), shareOf(allOfBase)];
+    return isHigher(own, others) && (shareOf !== failed || rateOf(own) > 0.5)
+      ? `${formatRate(rateOf(own))} of calls ${verb}, against ${formatRate(rateOf(others))} of the base's other tools`
+      : [];
+  });
+  if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
+  return Math.min(callsIn(allOfBase), callsIn(candidate)) < ENOUGH_CALLS
+    ? TOO_FEW
+    : { verdict: 'same', reason: 'the base has no calls of it, and it looks sound' };
+}

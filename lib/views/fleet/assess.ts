@@ -1,0 +1,191 @@
+import { and, eq, gte, lt, or } from 'drizzle-orm';
+import { CONNECT } from '../../../protocol/conventions';
+import type { Alert } from '../../alerts/alert';
+import { headlineOf } from '../../alerts/detect/judge';
+import { readAlerts } from '../../alerts/store-alerts';
+import { formatAge } from '../../model/format';
+import { groupBy } from '../../model/group-by';
+import { badIn } from '../../model/stats';
+import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
+import { DAY, floorTo, HOUR, iso, MINUTE, type Range, SECOND } from '../../model/time';
+import { alerts } from '../../store/db/alert-schema';
+import { isAmong } from '../../store/db/bulk';
+import type { Db } from '../../store/db/database';
+import { type InstanceRow, series } from '../../store/db/schema';
+import type { Circuit, ToolCircuits } from '../../store/live/circuits';
+import { readLiveStates } from '../../store/live/live-state';
+import { finestWidth, widen } from '../../store/rollups/grains';
+import { readTallies } from '../../store/rollups/read';
+import { isFiring } from '../../store/servers/end-alerts';
+import type { ServerRow } from '../../store/servers/find-server';
+import { type Evidence, type Status, statusOf, type Window } from './status';
+
+const RECENT_MS = 5 * MINUTE;
+// Keeps the start of an incident out of what is usual.
+const USUAL_ENDS_BEFORE_MS = 20 * MINUTE;
+
+const NO_PRESENT = {
+  circuits: [],
+  running: [],
+  jobs: [],
+  liveInstances: 0,
+  silentForMs: null,
+  unseenForMs: null,
+};
+
+/** What the fleet page and the server page both say about a server, beside its figures. */
+export interface Condition {
+  version: string | null;
+  status: Status;
+  /** The one that is firing, or in a past range one that fired. */
+  alert: (Pick<Alert, 'id' | 'rule' | 'severity'> & { summary: string }) | null;
+  toolCircuits: ToolCircuits[];
+  liveInstances: number;
+  /** Without waits, which stand for their jobs. */
+  runningCalls: number;
+  openJobs: number;
+  lastSeenAt: string | null;
+  /** Up to here, the history is made up. */
+  syntheticUntil: string | null;
+}
+
+export interface Assessment {
+  server: ServerRow;
+  condition: Condition;
+  usual: Tally;
+  circuits: Circuit[];
+  instances: InstanceRow[];
+}
+
+export async function readServerTallies(
+  db: Db,
+  serverIds: number[],
+  range: Range,
+): Promise<(serverId: number) => Tally> {
+  const rows = await readTallies(db, { serverIds, seriesIds: [ALL_TOOLS], range });
+  const tallies = new Map(rows.map((row) => [row.serverId, row.tally]));
+  return (serverId) => tallies.get(serverId) ?? emptyTally();
+}
+
+function usualBefore(time: number, now: number): Range {
+  const end = time - USUAL_ENDS_BEFORE_MS;
+  return { from: floorTo(end - DAY, DAY), to: floorTo(end, Math.max(HOUR, finestWidth(end, now))) };
+}
+
+/** The range's last five minutes, widened, with its last two rollups and its last one apart. */
+async function readEndings(
+  db: Db,
+  serverIds: number[],
+  range: Range,
+  now: number,
+): Promise<(serverId: number) => Pick<Evidence, 'recent' | 'latest'>> {
+  const end = Math.min(range.to, now);
+  const start = Math.max(range.from, end - RECENT_MS);
+  const step = finestWidth(start, now);
+  const from = floorTo(start, step);
+  const rows = await readTallies(db, {
+    serverIds,
+    seriesIds: [ALL_TOOLS],
+    range: { from, to: range.to },
+    step,
+  });
+  const rowsOf = groupBy(rows, (row) => row.serverId);
+  const last = floorTo(end - 1, step);
+
+  return (serverId) => {
+    const since = (time: number): Window => ({
+      tally: (rowsOf.get(serverId) ?? []).reduce(
+        (sum, { at, tally }) => (at >= time ? addTally(sum, tally) : sum),
+        emptyTally(),
+      ),
+      length: formatAge(Math.max(SECOND, end - time)),
+    });
+    return { recent: since(from), latest: [last - step, last].filter((time) => time > from).map(since) };
+  };
+}
+
+/** How often callers failed to connect in the range's last five minutes, by server. */
+async function readConnectFailures(
+  db: Db,
+  serverIds: number[],
+  range: Range,
+  now: number,
+): Promise<Map<number, number>> {
+  const own = await db
+    .select({ id: series.id, serverId: series.serverId })
+    .from(series)
+    .where(and(isAmong(series.serverId, serverIds), eq(series.kind, 'method'), eq(series.name, CONNECT)));
+  const end = Math.min(range.to, now);
+  const recent = widen({ from: Math.max(range.from, end - RECENT_MS), to: range.to }, now);
+  const rows = await readTallies(db, {
+    serverIds: own.map(({ serverId }) => serverId),
+    seriesIds: own.map(({ id }) => id),
+    range: recent,
+  });
+  return new Map(rows.map(({ serverId, tally }) => [serverId, badIn(tally)]));
+}
+
+/** The status of a range that has ended rests on its calls and alerts: live state says nothing about then. */
+export async function assess(
+  db: Db,
+  servers: readonly ServerRow[],
+  range: Range,
+  now: number,
+): Promise<Assessment[]> {
+  const serverIds = servers.map((server) => server.id);
+  const isLive = range.to > now - MINUTE;
+  const [connectFailures, endings, usual, liveOf, firing] = await Promise.all([
+    readConnectFailures(db, serverIds, range, now),
+    readEndings(db, serverIds, range, now),
+    readServerTallies(db, serverIds, usualBefore(Math.min(range.to, now), now)),
+    readLiveStates(db, servers, now),
+    readAlerts(
+      db,
+      and(
+        isAmong(alerts.serverId, serverIds),
+        isLive
+          ? isFiring
+          : and(lt(alerts.firedAt, range.to), or(isFiring, gte(alerts.resolvedAt, range.from))),
+      ),
+    ),
+  ]);
+  const alertOf = new Map(firing.map(({ alert }) => [alert.serverId, alert]));
+
+  return servers.map((server) => {
+    const live = liveOf(server);
+    const { version, lastSeenAt, syntheticUntil } = server;
+    const own = alertOf.get(server.id);
+    const alert = own
+      ? { id: own.id, rule: own.rule, severity: own.severity, summary: headlineOf(own.findings).summary }
+      : null;
+    const present = {
+      ...live,
+      silentForMs: live.silentSince === null ? null : now - live.silentSince,
+      unseenForMs: lastSeenAt === null ? null : now - lastSeenAt,
+    };
+    const condition: Condition = {
+      version,
+      status: statusOf({
+        ...endings(server.id),
+        usual: usual(server.id),
+        connectFailures: connectFailures.get(server.id) ?? 0,
+        alert,
+        ...(isLive ? present : NO_PRESENT),
+      }),
+      alert,
+      toolCircuits: live.circuits,
+      liveInstances: live.liveInstances,
+      runningCalls: live.running.filter((call) => !call.wait).length,
+      openJobs: live.jobs.length,
+      lastSeenAt: lastSeenAt === null ? null : iso(lastSeenAt),
+      syntheticUntil: syntheticUntil === null ? null : iso(syntheticUntil),
+    };
+    return {
+      server,
+      condition,
+      usual: usual(server.id),
+      circuits: live.instanceCircuits,
+      instances: live.instances,
+    };
+  });
+}

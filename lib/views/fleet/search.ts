@@ -1,0 +1,65 @@
+import { and, eq, ne, type SQL, sql } from 'drizzle-orm';
+import { isAmong } from '../../store/db/bulk';
+import type { Db } from '../../store/db/database';
+import { series, servers } from '../../store/db/schema';
+import { readServers } from '../../store/servers/find-server';
+
+const MOST_MATCHES = 12;
+const MOST_WORDS = 5;
+
+export interface Match {
+  kind: 'server' | 'tool' | 'job';
+  name: string;
+  server: string;
+  environment: string;
+}
+
+/** Servers, tools and jobs that have every word in their names. A name that begins with the text comes first. */
+export async function search(
+  db: Db,
+  { q = '', environment }: { q?: string; environment?: string },
+): Promise<{ matches: Match[] }> {
+  const words = q.normalize().toLowerCase().split(/\s+/).filter(Boolean).slice(0, MOST_WORDS);
+  const all = await readServers(db, environment);
+  const has = (text: SQL, word: string): SQL => sql`strpos(lower(${text}), lower(${word}::text))`;
+  const tools =
+    words.length === 0
+      ? []
+      : await db
+          .select({
+            kind: sql<Match['kind']>`${series.kind}`,
+            name: series.name,
+            server: servers.name,
+            environment: servers.environment,
+          })
+          .from(series)
+          .innerJoin(servers, eq(servers.id, series.serverId))
+          .where(
+            and(
+              isAmong(
+                series.serverId,
+                all.map(({ id }) => id),
+              ),
+              ne(series.kind, 'method'),
+              ...words.map(
+                (word) =>
+                  sql`${has(sql`concat_ws(' ', ${series.name}, ${servers.name}, ${servers.environment})`, word)} > 0`,
+              ),
+            ),
+          )
+          .orderBy(sql`${has(sql`${series.name}`, words[0]!)} <> 1`, servers.name, series.name)
+          .limit(MOST_MATCHES);
+  const own = all
+    .filter((server) =>
+      words.every((word) => `${server.name} ${server.environment}`.toLowerCase().includes(word)),
+    )
+    .map((server): Match => ({
+      kind: 'server',
+      name: server.name,
+      server: server.name,
+      environment: server.environment,
+    }))
+    .toSorted((a, b) => a.name.localeCompare(b.name));
+  const leads = ({ name }: Match): number => Number(name.toLowerCase().startsWith(words[0] ?? ''));
+  return { matches: [...own, ...tools].toSorted((a, b) => leads(b) - leads(a)).slice(0, MOST_MATCHES) };
+}

@@ -1,0 +1,58 @@
+/** Which tool, version, client, transport or instance holds most of the bad calls. */
+import { contrast, type Share } from '../../model/contrast';
+import { TRAITS } from '../../store/calls/filter';
+
+/** Of two that explain as much, the earlier is the likelier cause: one instance is often all that a new version has. */
+export const DIMENSIONS = ['version', 'tool', ...TRAITS.filter((trait) => trait !== 'version')] as const;
+export type Dimension = (typeof DIMENSIONS)[number];
+
+const SURE = 6.6;
+const WORSE_BY = 3;
+const NEARLY = 0.8;
+
+export interface Part extends Share {
+  /** `null` where the calls do not say. */
+  value: string | null;
+}
+
+export interface Suspect extends Share {
+  dimension: Dimension;
+  value: string;
+  sentence: string;
+}
+
+const PLACES: Record<Dimension, (value: string) => string> = {
+  version: (value) => `are on ${value}`,
+  tool: (value) => `are calls to ${value}`,
+  client: (value) => `come from ${value}`,
+  transport: (value) => `are over ${value}`,
+  instance: (value) => `are on the instance ${value}`,
+};
+
+/** Never rounds some to none, or most to all. */
+function percent(part: number, whole: number): string {
+  const rounded = Math.round((100 * part) / whole);
+  return rounded === 0 ? 'under 1%' : `${part < whole ? Math.min(99, rounded) : 100}%`;
+}
+
+/** The likeliest first, and none if nothing stands out. `noun` names the bad calls. */
+export function suspectsIn(parts: Record<Dimension, readonly Part[]>, all: Share, noun: string): Suspect[] {
+  const found = DIMENSIONS.flatMap((dimension) => {
+    const worst = parts[dimension].find(({ bad }) => bad > all.bad / 2);
+    if (!worst || worst.value === null) return [];
+    const { value, bad, calls } = worst;
+    const rest = { bad: all.bad - bad, calls: all.calls - calls };
+    const strength = contrast(worst, rest);
+    // The more values there are, the sooner one of them is unlucky.
+    if (
+      strength < SURE + 2 * Math.log(parts[dimension].length) ||
+      bad * rest.calls < WORSE_BY * rest.bad * calls
+    )
+      return [];
+    const sentence = `${percent(bad, all.bad)} of ${noun} ${PLACES[dimension](value)}, which has ${percent(calls, all.calls)} of calls`;
+    return { strength, suspect: { dimension, value, bad, calls, sentence } };
+  });
+  const best = Math.max(...found.map(({ strength }) => strength));
+  const isBest = ({ strength }: { strength: number }): number => Number(strength >= NEARLY * best);
+  return found.toSorted((a, b) => isBest(b) - isBest(a)).map(({ suspect }) => suspect);
+}

@@ -1,0 +1,81 @@
+import { and, eq, isNull, lt, or } from 'drizzle-orm';
+import type { Alert } from '../../alerts/alert';
+import { type AlertView, describeAlert } from '../../alerts/list-alerts';
+import type { AlertSetup } from '../../alerts/settings/setup';
+import { findAlert } from '../../alerts/store-alerts';
+import { DAY, HOUR, iso } from '../../model/time';
+import { alerts, incidentRecords } from '../../store/db/alert-schema';
+import type { Db } from '../../store/db/database';
+import { KEEP } from '../../store/db/retention';
+import { servers } from '../../store/db/schema';
+import type { ServerRow } from '../../store/servers/find-server';
+import { type Investigation, investigate, MARGIN_MS, windowOf } from './investigate';
+import { markdownOf } from './markdown';
+import { readTimeline, type TimelineEvent } from './timeline';
+
+const RECORDS_A_ROUND = 20;
+
+interface Story extends Investigation {
+  timeline: TimelineEvent[];
+}
+
+export interface Incident extends Story {
+  alert: AlertView;
+  now: string;
+  /** Whether its single calls can still be opened. */
+  callsKept: boolean;
+  markdown: string;
+}
+
+async function storyOf(db: Db, server: ServerRow, alert: Alert, now: number): Promise<Story> {
+  const { from, to } = windowOf(alert, now);
+  const range = {
+    from: from - HOUR,
+    to: Math.min(now + 1, Math.max(to, alert.resolvedAt ?? now) + MARGIN_MS),
+  };
+  return { ...(await investigate(db, server, alert, now)), timeline: await readTimeline(db, server, range) };
+}
+
+export async function describeIncident(
+  db: Db,
+  setup: AlertSetup,
+  id: string,
+  now: number,
+): Promise<Incident> {
+  const alert = await findAlert(db, id);
+  const [[server], [record]] = await Promise.all([
+    db.select().from(servers).where(eq(servers.id, alert.serverId)),
+    db.select().from(incidentRecords).where(eq(incidentRecords.alertId, alert.id)),
+  ]);
+  const story = (record?.story as Story | undefined) ?? (await storyOf(db, server!, alert, now));
+  const incident = {
+    ...story,
+    alert: await describeAlert(db, setup, { alert, server: server! }, now),
+    now: iso(now),
+    callsKept: Date.parse(story.during.to) > now - KEEP.spans,
+  };
+  return { ...incident, markdown: markdownOf(incident) };
+}
+
+/** Writes down the incidents whose windows have closed, while their calls are still there. Returns whether more wait. */
+export async function recordIncidents(db: Db, now: number): Promise<boolean> {
+  const due = await db
+    .select({ alert: alerts, server: servers })
+    .from(alerts)
+    .innerJoin(servers, eq(servers.id, alerts.serverId))
+    .leftJoin(incidentRecords, eq(incidentRecords.alertId, alerts.id))
+    .where(
+      and(
+        isNull(incidentRecords.alertId),
+        or(lt(alerts.resolvedAt, now - MARGIN_MS), lt(alerts.since, now - DAY - MARGIN_MS)),
+      ),
+    )
+    .limit(RECORDS_A_ROUND);
+  for (const { alert, server } of due) {
+    const story = await storyOf(db, server, alert as Alert, now);
+    await db.insert(incidentRecords).values({ alertId: alert.id, story }).onConflictDoNothing();
+    // The embedded database never yields.
+    await new Promise((resolve) => setImmediate(resolve));
+  }
+  return due.length === RECORDS_A_ROUND;
+}

@@ -1,0 +1,130 @@
+/** What the raw calls say of one alert's window. */
+import { and } from 'drizzle-orm';
+import type { Alert } from '../../alerts/alert';
+import type { Share } from '../../model/contrast';
+import { plural } from '../../model/format';
+import { type Figures, figuresOf, timeoutsIn } from '../../model/stats';
+import { ALL_TOOLS } from '../../model/tally';
+import { DAY, HOUR, iso, MINUTE, type Range } from '../../model/time';
+import { callsWhere } from '../../store/calls/filter';
+import { tallyCalls } from '../../store/calls/tally-calls';
+import type { Db } from '../../store/db/database';
+import { type Deploy, deploysIn, readRuns } from '../../store/deploys/runs';
+import { readInstances } from '../../store/live/instances';
+import { runningOn } from '../../store/live/running';
+import type { ServerRow } from '../../store/servers/find-server';
+import { type CallSummary, newestCalls, summarise } from '../calls/list-calls';
+import { chartServer, type Charts } from '../server/chart-server';
+import { type Dimension, DIMENSIONS, type Part, type Suspect, suspectsIn } from './blame';
+import { breakDown, shows, type Symptom, symptomOf } from './break-down';
+
+export const MARGIN_MS = 15 * MINUTE;
+const LONGEST_MS = DAY;
+const DEPLOY_BEFORE_MS = 30 * MINUTE;
+const EXAMPLES = 5;
+const SHOWN_PARTS = 6;
+
+export interface Period extends Figures {
+  from: string;
+  to: string;
+}
+
+export interface Investigation extends Share {
+  during: Period;
+  before: Period;
+  symptom: Symptom;
+  /** What the bad calls are called: "timeouts", say. */
+  noun: string;
+  /** The answer, in a sentence. */
+  verdict: string;
+  suspects: Suspect[];
+  breakdown: Record<Dimension, Part[]>;
+  /** The last one that came shortly before, or as it began. */
+  deploy: Deploy | null;
+  examples: CallSummary[];
+  charts: Charts;
+}
+
+/** Of an incident that drags on, the first day. */
+export const windowOf = ({ since, endedAt }: Alert, now: number): Range => ({
+  from: since,
+  to: Math.max(since + 1, Math.min(endedAt ?? now + 1, since + LONGEST_MS)),
+});
+
+async function stuckOn(db: Db, server: ServerRow, now: number): Promise<Record<Dimension, string | null>[]> {
+  const instances = await readInstances(db, [server.id], now);
+  const { calls } = await runningOn(db, [server], instances, now, 'suspects');
+  return calls
+    .filter(({ stuck }) => stuck)
+    .map(({ tool, client, instance }) => {
+      const { version = null, transport = null } = instances.find((one) => one.instance === instance) ?? {};
+      return { tool, client, instance, version, transport };
+    });
+}
+
+function nounFor(bad: number, { outcomes }: Figures, symptom: Symptom, stuck: number): string {
+  const failed = symptom.outcomes.reduce((sum, outcome) => sum + outcomes[outcome], 0);
+  if (bad === 0) return 'bad calls';
+  if (bad === stuck) return 'stuck calls';
+  if (failed + stuck === 0) return 'slow calls';
+  if (bad === failed && bad === outcomes.error) return 'errors';
+  return bad === failed && bad === timeoutsIn(outcomes) ? 'timeouts' : 'bad calls';
+}
+
+function verdictOf({ bad, calls }: Share, suspect: Suspect | undefined, noun: string): string {
+  if (suspect) return suspect.sentence;
+  if (calls === 0) return 'No call ended in this time';
+  if (bad === 0) return `None of the ${plural(calls, 'call')} that ended in this time failed`;
+  return `No tool, version, client, transport or instance stands out among the ${noun}`;
+}
+
+export async function investigate(
+  db: Db,
+  server: ServerRow,
+  alert: Alert,
+  now: number,
+): Promise<Investigation> {
+  const window = windowOf(alert, now);
+  const periodOf = async (range: Range): Promise<Period> => ({
+    from: iso(range.from),
+    to: iso(range.to),
+    ...figuresOf((await tallyCalls(db, server.id, callsWhere(range))).get(ALL_TOOLS)!),
+  });
+  const symptom = symptomOf(alert.findings);
+  const isAboutStuck = window.to > now && alert.findings.some(({ rule }) => rule === 'stuck_calls');
+  const stuck = isAboutStuck ? await stuckOn(db, server, now) : [];
+  const [during, before, { all, parts }, runs, charts] = await Promise.all([
+    periodOf(window),
+    periodOf({ from: window.from - Math.max(HOUR, window.to - window.from), to: window.from }),
+    breakDown(db, server.id, callsWhere(window), symptom, stuck),
+    readRuns(db, server.id),
+    chartServer(
+      db,
+      server,
+      { range: { from: window.from - MARGIN_MS, to: Math.min(now, window.to + MARGIN_MS) } },
+      now,
+    ),
+  ]);
+  const noun = nounFor(all.bad, during, symptom, stuck.length);
+  const suspects = suspectsIn(parts, all, noun);
+  const [suspect] = suspects;
+  const where = and(callsWhere(window, suspect && { [suspect.dimension]: suspect.value }), shows(symptom))!;
+  return {
+    ...all,
+    during,
+    before,
+    symptom,
+    noun,
+    verdict: verdictOf(all, suspect, noun),
+    suspects,
+    breakdown: Object.fromEntries(
+      DIMENSIONS.map((key) => [key, parts[key].slice(0, SHOWN_PARTS)]),
+    ) as Investigation['breakdown'],
+    deploy:
+      deploysIn(runs, { from: window.from - DEPLOY_BEFORE_MS, to: Math.max(alert.firedAt, window.from) }).at(
+        -1,
+      ) ?? null,
+    examples: await summarise(db, await newestCalls(db, [server.id], where, EXAMPLES)),
+    charts,
+  };
+}

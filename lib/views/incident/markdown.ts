@@ -1,0 +1,56 @@
+import type { AlertView } from '../../alerts/list-alerts';
+import { RULE_LABELS } from '../../alerts/rules';
+import { formatAge, formatCount, formatDuration, formatRate } from '../../model/format';
+import { attemptsIn } from '../../model/stats';
+import type { Investigation, Period } from './investigate';
+import type { TimelineEvent } from './timeline';
+
+/** Names and error text are anyone's, and must make no link, markup or mention where this is pasted. */
+const plain = (text: string): string => text.replace(/[\\`*_[\]<>|~#&!@$]|:(?=\/\/)|(?<=www)\./gi, '\\$&');
+
+const clock = (at: string): string => `${at.slice(0, 19).replace('T', ' ')} UTC`;
+
+export function deployInWords({
+  deploy,
+  during,
+}: Pick<Investigation, 'deploy' | 'during'>): string | undefined {
+  if (!deploy) return undefined;
+  const ms = Date.parse(during.from) - Date.parse(deploy.at);
+  return `It began ${ms >= 1_000 ? `${formatAge(ms)} after` : 'as'} ${deploy.version} was deployed`;
+}
+
+function rowOf(label: string, period: Period): string {
+  const { calls, timeouts, timeoutRate, outcomes, lowerBound } = period;
+  const duration = (key: 'p50' | 'p99'): string => {
+    const ms = period[`${key}Ms`];
+    return ms === null ? '–' : `${lowerBound[key] ? '≥ ' : ''}${formatDuration(ms)}`;
+  };
+  const rate =
+    timeoutRate === null
+      ? '–'
+      : `${formatRate(timeoutRate)} (${formatCount(timeouts)} of ${formatCount(attemptsIn(outcomes))})`;
+  return `| ${[label, formatCount(calls), rate, formatCount(outcomes.error), duration('p50'), duration('p99')].join(' | ')} |`;
+}
+
+export function markdownOf(
+  incident: Investigation & { alert: AlertView; timeline: TimelineEvent[] },
+): string {
+  const { alert, verdict, during, before, timeline } = incident;
+  const rules = alert.rules.map((rule) => RULE_LABELS[rule]).join(', ');
+  const end = alert.resolvedAt ? `until ${clock(alert.endedAt ?? alert.resolvedAt)}` : 'and still firing';
+  return [
+    `## ${plain(alert.server)} (${plain(alert.environment)}): ${rules}`,
+    `From ${clock(alert.since)} ${end}: ${plain(alert.summary)}.`,
+    [verdict, deployInWords(incident)]
+      .flatMap((sentence) => (sentence ? `**${plain(sentence)}.**` : []))
+      .join(' '),
+    [
+      '| | Calls | Timeouts | Errors | p50 | p99 |',
+      '| --- | --: | --: | --: | --: | --: |',
+      rowOf('During', during),
+      rowOf('Before', before),
+    ].join('\n'),
+    timeline.map(({ at, text }) => `- ${clock(at)}: ${plain(text)}`).join('\n'),
+    `<${alert.url}>\n`,
+  ].join('\n\n');
+}

@@ -1,0 +1,92 @@
+import { and, eq, gte, isNull, lt, or } from 'drizzle-orm';
+import { describeChange } from '../../advice/words';
+import type { Alert } from '../../alerts/alert';
+import { reaches, RULE_LABELS } from '../../alerts/rules';
+import { readAlerts, readSilences } from '../../alerts/store-alerts';
+import { groupBy } from '../../model/group-by';
+import { iso, type Range } from '../../model/time';
+import { alerts } from '../../store/db/alert-schema';
+import type { Db } from '../../store/db/database';
+import { deploysIn, readRuns } from '../../store/deploys/runs';
+import { readCircuitHistory } from '../../store/live/circuit-history';
+import { circuitTitle } from '../../store/live/circuits';
+import type { ServerRow } from '../../store/servers/find-server';
+import { readLimitChanges } from '../../store/tuning/limit-changes';
+
+const MOST_CIRCUIT_CHANGES = 20;
+
+export const EVENT_KINDS = ['deploy', 'limit', 'circuit', 'alert', 'silence'] as const;
+
+export interface TimelineEvent {
+  at: string;
+  kind: (typeof EVENT_KINDS)[number];
+  text: string;
+}
+
+type Moment = [at: number | null, kind: TimelineEvent['kind'], text: string];
+
+function momentsOf({ since, findings, acknowledgedAt, resolvedAt, byHand }: Alert): Moment[] {
+  return [
+    [since, 'alert', 'The trouble began'],
+    ...Array.from(
+      groupBy(findings, ({ rule }) => rule),
+      ([rule, own]): Moment => {
+        const tools = new Set(own.flatMap(({ tool }) => tool ?? []));
+        const where = tools.size > 0 ? ` on ${[...tools].join(', ')}` : '';
+        return [
+          Math.min(...own.map(({ firedAt }) => firedAt)),
+          'alert',
+          `${RULE_LABELS[rule]} fired${where}`,
+        ];
+      },
+    ),
+    [acknowledgedAt, 'alert', 'The alert was acknowledged'],
+    [resolvedAt, 'alert', byHand ? 'The alert was resolved by hand' : 'The alert resolved'],
+  ];
+}
+
+/** What happened to one server in a range, oldest first. */
+export async function readTimeline(db: Db, server: ServerRow, range: Range): Promise<TimelineEvent[]> {
+  const [runs, circuits, limits, own, silences] = await Promise.all([
+    readRuns(db, server.id),
+    readCircuitHistory(db, server.id, range),
+    readLimitChanges(db, server.id, range),
+    readAlerts(
+      db,
+      and(
+        eq(alerts.serverId, server.id),
+        lt(alerts.since, range.to),
+        or(isNull(alerts.resolvedAt), gte(alerts.resolvedAt, range.from)),
+      ),
+    ),
+    readSilences(db, range.from),
+  ]);
+  const changes = circuits.filter(({ state }) => state !== 'half_open');
+  // A circuit that flaps would bury the rest. How it began and how it ended say the most.
+  const shown = changes.filter((_, at) => Math.min(at, changes.length - 1 - at) < MOST_CIRCUIT_CHANGES / 2);
+  const moments: Moment[] = [
+    ...deploysIn(runs, range).map(({ at, version, replaces }): Moment => [
+      Date.parse(at),
+      'deploy',
+      `Version ${version} first ran, after ${replaces}`,
+    ]),
+    ...limits.map((change): Moment => [Date.parse(change.at), 'limit', describeChange(change)]),
+    ...shown.map((change): Moment => [
+      Date.parse(change.at),
+      'circuit',
+      `${circuitTitle(change)} ${change.state === 'open' ? 'opened' : 'closed'} on ${change.instance}${change.cause ? `: ${change.cause}` : ''}`,
+    ]),
+    ...own.flatMap(({ alert }) => momentsOf(alert)),
+    ...silences
+      .filter((silence) => reaches(silence, server))
+      .flatMap(({ createdAt, expiresAt, reason }): Moment[] => [
+        [Math.max(createdAt, range.from), 'silence', `Silenced: ${reason}`],
+        [expiresAt, 'silence', 'The silence ended'],
+      ]),
+  ];
+  return moments
+    .flatMap(([at, kind, text]) =>
+      at !== null && at >= range.from && at < range.to ? { at: iso(at), kind, text } : [],
+    )
+    .toSorted((a, b) => a.at.localeCompare(b.at));
+}

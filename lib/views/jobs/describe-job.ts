@@ -1,0 +1,63 @@
+import { and, desc, eq, inArray, notInArray } from 'drizzle-orm';
+import { JOB_ACTIONS, JOB_STEPS } from '../../../protocol/conventions';
+import { RequestError } from '../../model/errors';
+import { hexId } from '../../model/ids';
+import { iso } from '../../model/time';
+import type { Db } from '../../store/db/database';
+import { type JobEventRow, jobEvents, jobs } from '../../store/db/job-schema';
+import { viewsOf } from '../../store/jobs/read-views';
+import type { JobView } from '../../store/jobs/view';
+import { readInstances } from '../../store/live/instances';
+import type { ServerRow } from '../../store/servers/find-server';
+
+const MOST_LINES = 200;
+const POLLS = ['get', 'wait'] as const;
+// Spans are timed to the millisecond, and several steps can share one.
+const ORDER: readonly string[] = [...JOB_STEPS, 'lost', ...JOB_ACTIONS];
+
+export interface JobLine extends Omit<JobEventRow, 'serverId' | 'jobId' | 'at'> {
+  /** When it happened. For a call, when it ended. */
+  at: string;
+}
+
+export interface JobDetail extends JobView {
+  now: string;
+  /** Oldest first. It has the newest 200 polls, and as many other lines. */
+  timeline: JobLine[];
+}
+
+export async function describeJob(db: Db, server: ServerRow, given: string, now: number): Promise<JobDetail> {
+  const id = hexId(given.trim().toLowerCase(), 32);
+  const rows = id
+    ? await db
+        .select()
+        .from(jobs)
+        .where(and(eq(jobs.serverId, server.id), eq(jobs.id, id)))
+    : [];
+  const [view] = await viewsOf(db, rows, [server], await readInstances(db, [server.id], now), now);
+  // The id is not quoted, since it may be a handle that someone pasted.
+  if (!view)
+    throw new RequestError(404, `"${server.name}" has reported no job with this id in the last 7 days`);
+
+  const parts = await Promise.all(
+    [inArray, notInArray].map((among) =>
+      db
+        .select()
+        .from(jobEvents)
+        .where(
+          and(
+            eq(jobEvents.serverId, server.id),
+            eq(jobEvents.jobId, view.id),
+            among(jobEvents.event, [...POLLS]),
+          ),
+        )
+        .orderBy(desc(jobEvents.at))
+        .limit(MOST_LINES),
+    ),
+  );
+  const timeline = parts
+    .flat()
+    .toSorted((a, b) => a.at - b.at || ORDER.indexOf(a.event) - ORDER.indexOf(b.event))
+    .map(({ serverId: _server, jobId: _job, at, ...line }) => ({ ...line, at: iso(at) }));
+  return { ...view, now: iso(now), timeline };
+}

@@ -1,0 +1,212 @@
+import { OUTCOMES } from '../../../protocol/conventions';
+import type { ToolAdvice } from '../../advice/advise-server';
+import { readPendingKeys } from '../../alerts/deliver/outbox';
+import type { Ingest } from '../../ingest/queue';
+import { groupBy } from '../../model/group-by';
+import { OTHER } from '../../model/names';
+import { ALL_TOOLS } from '../../model/tally';
+import { MINUTE } from '../../model/time';
+import type { Db } from '../../store/db/database';
+import { series, totals } from '../../store/db/schema';
+import { readLiveStates } from '../../store/live/live-state';
+import { bucketKey, BUCKETS_S, SECONDS } from '../../store/rollups/totals';
+import { readServers, type ServerRow } from '../../store/servers/find-server';
+import { type FleetServer, listServers } from '../fleet/list-servers';
+import { countsOfLastDay, databaseBytes } from '../status/describe-status';
+import type { Family, Labels, Sample } from './exposition';
+import { recentAdvice } from './recent-advice';
+
+/** A server's first so many tools and jobs have labels of their own. */
+const NAMED_SERIES = 50;
+const CIRCUIT_STATES = ['closed', 'open', 'half_open', 'unknown'];
+
+const labelsOf = ({ name, environment }: Pick<ServerRow, 'name' | 'environment'>): Labels => ({
+  server: name,
+  environment,
+});
+const seconds = (ms: number | null | undefined): number | null =>
+  typeof ms === 'number' ? ms / 1_000 : null;
+const gauge = (name: string, help: string, samples: Sample[]): Family => ({
+  name,
+  type: 'gauge',
+  help,
+  samples,
+});
+
+/** The names that get a label, by series id. They are the oldest, so that none ever loses it. */
+async function readNamed(db: Db): Promise<Map<number, typeof series.$inferSelect>> {
+  const all = (await db.select().from(series).orderBy(series.id)).filter(({ kind }) => kind !== 'method');
+  const named = [...groupBy(all, ({ serverId }) => serverId).values()].flatMap((own) =>
+    own.slice(0, NAMED_SERIES),
+  );
+  return new Map(named.map((row) => [row.id, row]));
+}
+
+async function counted(
+  db: Db,
+  servers: readonly ServerRow[],
+  nameOf: (seriesId: number) => string,
+): Promise<Family[]> {
+  const byServer = groupBy(await db.select().from(totals), ({ serverId }) => serverId);
+  const [calls, durations]: [Sample[], Sample[]] = [[], []];
+  for (const server of servers) {
+    const labels = labelsOf(server);
+    const rows = byServer.get(server.id) ?? [];
+    const sumOf = (own: typeof rows, key: string): number =>
+      own.reduce((sum, row) => sum + (row.key === key ? row.peak : 0), 0);
+    const whole = rows.filter(({ seriesId }) => seriesId === ALL_TOOLS);
+    for (const [tool, own] of groupBy(
+      rows.filter(({ seriesId }) => seriesId !== ALL_TOOLS),
+      ({ seriesId }) => nameOf(seriesId),
+    ))
+      calls.push(...OUTCOMES.map((outcome): Sample => [{ ...labels, tool, outcome }, sumOf(own, outcome)]));
+    let count = 0;
+    for (const edge of BUCKETS_S)
+      durations.push([
+        { ...labels, le: edge === Infinity ? '+Inf' : String(edge) },
+        (count += sumOf(whole, bucketKey(edge))),
+        '_bucket',
+      ]);
+    durations.push([labels, sumOf(whole, SECONDS), '_sum'], [labels, count, '_count']);
+  }
+  return [
+    { name: 'calls_total', type: 'counter', help: 'Tool calls that have ended.', samples: calls },
+    {
+      name: 'call_duration_seconds',
+      type: 'histogram',
+      help: 'Successes and timeouts, without wait tools.',
+      samples: durations,
+    },
+  ];
+}
+
+async function present(db: Db, servers: readonly ServerRow[], now: number): Promise<Family[]> {
+  const liveOf = await readLiveStates(db, servers, now);
+  const states = servers.map((server) => ({ labels: labelsOf(server), ...liveOf(server) }));
+  const each = (valueOf: (state: (typeof states)[number]) => number): Sample[] =>
+    states.map((state) => [state.labels, valueOf(state)]);
+  const recent = (await listServers(db, { range: { from: now - 5 * MINUTE, to: now } }, now)).servers;
+  const figure = (valueOf: (server: FleetServer) => number | null): Sample[] =>
+    recent.map((server) => [labelsOf(server), valueOf(server)]);
+  return [
+    gauge(
+      'timeout_ratio',
+      'The timeout rate of the last five minutes.',
+      figure(({ timeoutRate }) => timeoutRate),
+    ),
+    ...(['p50', 'p95', 'p99'] as const).map((key) =>
+      gauge(
+        `latency_${key}_seconds`,
+        `The ${key} of the last five minutes.`,
+        figure((server) => seconds(server[`${key}Ms`])),
+      ),
+    ),
+    gauge(
+      'alert_firing',
+      '1 while the server has a firing alert.',
+      figure(({ alert }) => Number(alert !== null)),
+    ),
+    gauge(
+      'circuits',
+      "Circuits of the server's instances and callers.",
+      states.flatMap(({ labels, instanceCircuits }) =>
+        CIRCUIT_STATES.map((state): Sample => [
+          { ...labels, state },
+          instanceCircuits.filter((one) => one.state === state).length,
+        ]),
+      ),
+    ),
+    gauge(
+      'instances',
+      'Processes that report.',
+      each(({ liveInstances }) => liveInstances),
+    ),
+    gauge(
+      'running_calls',
+      'Calls that have run for over 1 s, without waits.',
+      each(({ running }) => running.filter(({ wait }) => !wait).length),
+    ),
+    gauge(
+      'running_jobs',
+      'Jobs that are running or queued.',
+      each(({ jobs }) => jobs.length),
+    ),
+  ];
+}
+
+function advised(advice: readonly ToolAdvice[]): Family[] {
+  const each = (valueOf: (item: ToolAdvice) => number | null): Sample[] =>
+    advice.map((item) => [
+      { server: item.server, environment: item.environment, kind: item.kind, name: item.name },
+      valueOf(item),
+    ]);
+  return [
+    gauge(
+      'advised_timeout_seconds',
+      'The timeout that is advised.',
+      each(({ timeoutMs }) => seconds(timeoutMs)),
+    ),
+    gauge(
+      'limit_seconds',
+      'The timeout that is in force.',
+      each(({ limitMs }) => seconds(limitMs)),
+    ),
+    gauge(
+      'limit_cuts_good_calls',
+      '1 if over 1% of calls need longer than the limit.',
+      each(({ cutsGoodCalls }) => Number(cutsGoodCalls)),
+    ),
+  ];
+}
+
+async function health({ db, ingest, evaluatedAt }: Sources, now: number): Promise<Family[]> {
+  const spans = await countsOfLastDay(db, now);
+  const one = (name: string, help: string, value: number | null): Family => gauge(name, help, [[{}, value]]);
+  return [
+    gauge(
+      'recent_spans',
+      'Spans of the last day.',
+      (['accepted', 'ignored', 'rejected'] as const).map((fate) => [{ fate }, spans[fate]]),
+    ),
+    one('ingest_queued_spans', 'Spans that wait to be stored by this process.', ingest.lag.queuedSpans),
+    one(
+      'ingest_lag_seconds',
+      'The longest time from arrival to commit in the last minute.',
+      seconds(ingest.lag.worstMs),
+    ),
+    one(
+      'alerts_evaluated_timestamp_seconds',
+      'When this process last evaluated the alert rules.',
+      seconds(Math.max(0, evaluatedAt())),
+    ),
+    one(
+      'pending_notifications',
+      'Alerts whose news has not reached a channel.',
+      (await readPendingKeys(db)).size,
+    ),
+    one('database_size_bytes', 'The size of the database.', await databaseBytes(db)),
+  ];
+}
+
+type Sources = { db: Db; ingest: Ingest; now: () => number; evaluatedAt: () => number };
+
+export async function collectMetrics(sources: Sources): Promise<Family[]> {
+  const { db, now } = sources;
+  const [servers, named] = await Promise.all([readServers(db), readNamed(db)]);
+  const serverOf = new Map(servers.map((server) => [server.id, server]));
+  const keyOf = (...parts: unknown[]): string => JSON.stringify(parts);
+  const keys = new Set(
+    Array.from(named.values(), ({ serverId, kind, name }) =>
+      keyOf(serverOf.get(serverId)?.name, serverOf.get(serverId)?.environment, kind, name),
+    ),
+  );
+  const advice = (await recentAdvice(db, now)).filter(({ server, environment, kind, name }) =>
+    keys.has(keyOf(server, environment, kind, name)),
+  );
+  return [
+    ...(await counted(db, servers, (seriesId) => named.get(seriesId)?.name ?? OTHER)),
+    ...(await present(db, servers, now())),
+    ...advised(advice),
+    ...(await health(sources, now())),
+  ];
+}

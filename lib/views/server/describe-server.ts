@@ -1,0 +1,119 @@
+import { eq } from 'drizzle-orm';
+import { type Frame, frameOf } from '../../model/frame';
+import { badIn, figuresOf, share, type Stats } from '../../model/stats';
+import { ALL_TOOLS, emptyTally } from '../../model/tally';
+import { iso, type Range } from '../../model/time';
+import type { Db } from '../../store/db/database';
+import { type InstanceRow, series } from '../../store/db/schema';
+import { readRuns, versionsOf } from '../../store/deploys/runs';
+import { type CircuitChange, readCircuitHistory } from '../../store/live/circuit-history';
+import { type Circuit, isRefusing } from '../../store/live/circuits';
+import { widen } from '../../store/rollups/grains';
+import { readTallies } from '../../store/rollups/read';
+import type { ServerRow } from '../../store/servers/find-server';
+import { assess, type Condition } from '../fleet/assess';
+import { missingCalls } from '../status/describe-status';
+
+export interface ToolStats extends Stats {
+  /** The deadline that the tool's newest call declared. */
+  limitMs: number | null;
+  wait: boolean;
+}
+
+export interface JobStats extends Stats {
+  limitMs: number | null;
+  holdMs: number | null;
+  pollIntervalMs: number | null;
+}
+
+export interface Instance extends Pick<
+  InstanceRow,
+  'instance' | 'phase' | 'version' | 'transport' | 'ephemeral' | 'callsReported' | 'spansDropped'
+> {
+  /** Reported, and lost on the way. */
+  missingCalls: number;
+  lastHeartbeatAt: string;
+}
+
+export interface ServerDetail extends Frame, Stats, Condition {
+  retired: boolean;
+  /** Those of the last 35 days, the most recently begun first. */
+  versions: string[];
+  tools: ToolStats[];
+  /** Each kind of job, whose `calls` are the jobs that ended. They are in none of the server's figures. */
+  jobs: JobStats[];
+  /** Requests other than tool calls. They are in none of the server's figures. */
+  methods: Stats[];
+  circuits: Circuit[];
+  circuitHistory: CircuitChange[];
+  instances: Instance[];
+}
+
+function describeInstance(row: InstanceRow): Instance {
+  const { instance, phase, version, transport, ephemeral, callsReported, spansDropped, arrivedAt } = row;
+  return {
+    instance,
+    phase,
+    version,
+    transport,
+    ephemeral,
+    callsReported,
+    spansDropped,
+    missingCalls: missingCalls(row),
+    lastHeartbeatAt: iso(arrivedAt),
+  };
+}
+
+export async function describeServer(
+  db: Db,
+  server: ServerRow,
+  asked: Range,
+  now: number,
+): Promise<ServerDetail> {
+  const range = widen(asked, now);
+  const [rows, [assessment], circuitHistory] = await Promise.all([
+    readTallies(db, { serverIds: [server.id], range }),
+    assess(db, [server], range, now),
+    readCircuitHistory(db, server.id, range),
+  ]);
+  // Read second, so that every series in the tallies has its name.
+  const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
+  const { condition, circuits, instances } = assessment!;
+
+  const tallies = new Map(rows.map((row) => [row.seriesId, row.tally]));
+  const statsOf = ({ id, name }: { id: number; name: string }): Stats => ({
+    name,
+    environment: server.environment,
+    ...figuresOf(tallies.get(id) ?? emptyTally()),
+  });
+  const refusing = new Set(circuits.filter(isRefusing).map((circuit) => circuit.tool));
+  const trouble = (tool: Stats): number =>
+    (refusing.has(tool.name) ? 2 : 0) + (share(badIn(tool.outcomes), tool.calls) ?? -1);
+  const tools = names
+    .filter(({ kind }) => kind === 'tool')
+    .map((tool): ToolStats => ({ ...statsOf(tool), limitMs: tool.limitMs, wait: tool.wait }));
+
+  return {
+    ...frameOf(range, now),
+    ...statsOf({ id: ALL_TOOLS, name: server.name }),
+    ...condition,
+    retired: (server.retiredAt ?? -1) >= (server.lastSeenAt ?? 0),
+    versions: versionsOf(await readRuns(db, server.id)),
+    tools: tools.toSorted((a, b) => trouble(b) - trouble(a)),
+    jobs: names
+      .filter(({ kind }) => kind === 'job')
+      .map((job) => ({
+        ...statsOf(job),
+        limitMs: job.limitMs,
+        holdMs: job.holdMs,
+        pollIntervalMs: job.pollIntervalMs,
+      })),
+    methods: names
+      .filter(({ kind }) => kind === 'method')
+      .map(statsOf)
+      .filter((method) => method.calls > 0),
+    circuits,
+    circuitHistory,
+    instances: instances.map(describeInstance),
+  };
+}

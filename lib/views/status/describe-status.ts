@@ -1,0 +1,157 @@
+/** The answer to "why is my server not here?" */
+import { and, eq, gt, gte, or, type SQL, sql } from 'drizzle-orm';
+import type { PgColumn } from 'drizzle-orm/pg-core';
+import type { Ingest, IngestLag } from '../../ingest/queue';
+import type { ServerName } from '../../model/names';
+import { DAY, floorTo, HOUR, iso } from '../../model/time';
+import type { Db } from '../../store/db/database';
+import { aliases, instances, servers, sources } from '../../store/db/schema';
+import { isRetired } from '../../store/servers/find-server';
+
+// Spans that are still on their way.
+const IN_FLIGHT = { calls: 5, share: 0.01 };
+
+export interface IngestCounts {
+  accepted: number;
+  ignored: number;
+  rejected: number;
+  lastRejection: string | null;
+}
+
+export interface Source extends IngestCounts {
+  service: string;
+  environment: string;
+  dialect: string | null;
+  lastIgnored: string | null;
+  lastAt: string;
+  /** The shortest time from a span's end to its arrival, in its last hour. Below 0, its clock is ahead. */
+  leastDelayMs: number | null;
+}
+
+/** Calls that an instance says it has reported, and that never arrived. */
+export interface Shortfall {
+  server: string;
+  environment: string;
+  instance: string;
+  reported: number;
+  /** By the shim, which could not deliver them. */
+  dropped: number;
+  /** On the way, as by a collector that samples. */
+  missing: number;
+}
+
+export interface SystemStatus {
+  sources: Source[];
+  shortfalls: Shortfall[];
+  aliases: (ServerName & { id: number; into: ServerName })[];
+  retired: (ServerName & { retiredAt: string })[];
+  ingest: IngestLag;
+  database: { description: string; bytes: number };
+}
+
+const ofLastDay = (now: number): SQL => gte(sources.hour, floorTo(now - DAY, HOUR));
+const total = (column: PgColumn): SQL<number> => sql`coalesce(sum(${column}), 0)::float8`;
+const newest = <Value>(column: PgColumn): SQL<Value | null> =>
+  sql`(array_agg(${column} order by ${sources.lastAt} desc) filter (where ${column} is not null))[1]`;
+const COUNTS = {
+  accepted: total(sources.accepted),
+  ignored: total(sources.ignored),
+  rejected: total(sources.rejected),
+  lastRejection: newest<string>(sources.lastRejection),
+};
+
+export async function countsOfLastDay(db: Db, now: number): Promise<IngestCounts> {
+  return (await db.select(COUNTS).from(sources).where(ofLastDay(now)))[0]!;
+}
+
+async function readSources(db: Db, now: number): Promise<Source[]> {
+  const { service, environment } = sources;
+  const rows = await db
+    .select({
+      service,
+      environment,
+      ...COUNTS,
+      dialect: newest<string>(sources.dialect),
+      lastIgnored: newest<string>(sources.lastIgnored),
+      leastDelayMs: newest<number>(sources.leastDelayMs),
+      lastAt: sql<number>`date_part('epoch', max(${sources.lastAt})) * 1000`,
+    })
+    .from(sources)
+    .where(ofLastDay(now))
+    .groupBy(service, environment)
+    .orderBy(service, environment);
+  const rank = ({ accepted, rejected }: IngestCounts): number => (rejected > 0 ? 0 : accepted === 0 ? 1 : 2);
+  return rows
+    .map((row) => ({ ...row, lastAt: iso(Math.round(row.lastAt)) }))
+    .toSorted((a, b) => rank(a) - rank(b));
+}
+
+export function missingCalls(
+  row: Pick<typeof instances.$inferSelect, 'callsReported' | 'callsReceived' | 'spansDropped'>,
+): number {
+  const missing = row.callsReported - row.callsReceived - row.spansDropped;
+  return missing > Math.max(IN_FLIGHT.calls, IN_FLIGHT.share * row.callsReported) ? missing : 0;
+}
+
+async function readShortfalls(db: Db, now: number): Promise<Shortfall[]> {
+  const { instance, callsReported, callsReceived, spansDropped } = instances;
+  const rows = await db
+    .select({
+      server: servers.name,
+      environment: servers.environment,
+      instance,
+      callsReported,
+      callsReceived,
+      spansDropped,
+    })
+    .from(instances)
+    .innerJoin(servers, eq(servers.id, instances.serverId))
+    .where(
+      and(gte(instances.arrivedAt, now - DAY), or(gt(spansDropped, 0), gt(callsReported, callsReceived))),
+    );
+  return rows
+    .map(({ server, environment, ...row }) => ({
+      server,
+      environment,
+      instance: row.instance,
+      reported: row.callsReported,
+      dropped: row.spansDropped,
+      missing: missingCalls(row),
+    }))
+    .filter(({ dropped, missing }) => dropped + missing > 0)
+    .toSorted((a, b) => b.dropped + b.missing - a.dropped - a.missing)
+    .slice(0, 100);
+}
+
+export async function databaseBytes(db: Db): Promise<number> {
+  const [size] = await db
+    .select({ bytes: sql<number>`bytes::float8` })
+    .from(sql`pg_database_size(current_database()) as bytes`);
+  return size?.bytes ?? 0;
+}
+
+export async function describeStatus(
+  db: Db,
+  ingest: Ingest,
+  description: string,
+  now: number,
+): Promise<SystemStatus> {
+  const into = { name: servers.name, environment: servers.environment };
+  const retired = await db.select().from(servers).where(isRetired).orderBy(servers.name);
+  return {
+    sources: await readSources(db, now),
+    shortfalls: await readShortfalls(db, now),
+    aliases: await db
+      .select({ id: aliases.id, name: aliases.name, environment: aliases.environment, into })
+      .from(aliases)
+      .innerJoin(servers, eq(servers.id, aliases.serverId))
+      .orderBy(aliases.name),
+    retired: retired.map(({ name, environment, retiredAt }) => ({
+      name,
+      environment,
+      retiredAt: iso(retiredAt ?? 0),
+    })),
+    ingest: ingest.lag,
+    database: { description, bytes: await databaseBytes(db) },
+  };
+}
