@@ -27,7 +27,8 @@ Serves the dashboard and an OTLP/HTTP receiver on one port.
 
 DATABASE_URL              A Postgres server, in place of the embedded database
 TAILWATCH_PUBLIC_URL      The address that links use. It turns sign-in on
-TAILWATCH_ADMIN_PASSWORD  The password for sign-in`;
+TAILWATCH_ADMIN_PASSWORD  The password for sign-in
+TAILWATCH_LOG_LEVEL       error, warn (the default) or info`;
 
 export type Storage = { kind: 'embedded'; directory: string } | { kind: 'server'; url: string };
 

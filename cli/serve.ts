@@ -14,11 +14,12 @@ import { forgetOldInstances } from '../lib/store/live/instances';
 import { cleanOldTexts } from '../lib/store/upgrades/clean-texts';
 import { recordIncidents } from '../lib/views/incident/describe-incident';
 import { startAlerting } from './alerting';
-import { createReporter, repeat } from './background';
+import { repeat } from './background';
 import { type Address, type Storage, traceLinkOf } from './config';
 import { gate } from './http/gate';
 import { listen } from './http/listen';
 import { openRoutes } from './http/routes';
+import { createLog, createReporter } from './log';
 import { openDatabase } from './storage';
 
 /** Things to undo, last first, when the command ends. */
@@ -42,6 +43,7 @@ export async function serve(
   cleanups: Cleanups,
 ): Promise<{ url: string; description: string; db: Db }> {
   const traceLink = traceLinkOf(process.env);
+  const log = createLog(process.env, process.stderr);
   const dev = process.env.TAILWATCH_DEV === '1';
   // The port comes first, so that a clash leaves the data untouched.
   const front = await listen(address);
@@ -51,7 +53,7 @@ export async function serve(
   const { db, patientDb, ping, description } = database;
   const { signIn } = address;
   const now = Date.now;
-  const report = createReporter(now);
+  const report = createReporter(log, now);
   const ingest = new Ingest(database, now, report);
   const silence = new SilenceWatch(db, ingest);
   const tokens = new TokenBook(db);
@@ -94,9 +96,11 @@ export async function serve(
   cleanups.push(
     () => ingest.drain(),
     ...startAlerting(runtime, evaluator),
-    // Together, since nobody is silent who is being turned away.
+    // The check for silent instances stops with the listener, or it would blame those whose heartbeats are refused.
     () => Promise.all([front.close(), ...loops.map((stop) => stop())]),
   );
   front.open(gate(runtime, guard, dev, await openRoutes(front, runtime, dev)));
+  log.info({ url: front.url, database: description }, 'started');
+  cleanups.push(() => log.info('stopping'));
   return { url: front.url.replace(EVERY_ADDRESS, '//127.0.0.1:'), description, db };
 }

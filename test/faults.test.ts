@@ -39,7 +39,9 @@ test.runIf(ENGINES.includes('postgres'))(
       503,
       expect.stringContaining('its log'),
     ]);
-    await expect.poll(() => output.stderr).toMatch(/relation "sources" does not exist\n {4}at /);
+    await expect
+      .poll(() => output.stderr)
+      .toMatch(/"level":"error".*"stack":" {4}at .*relation \\"sources\\" does not exist/);
     expect(output.stderr).not.toContain('MARKER');
     await sql`alter table misspelt rename to sources`;
 

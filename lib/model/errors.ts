@@ -20,13 +20,10 @@ export function rootCause(error: unknown): string {
   return cause instanceof Error ? cause.message : String(cause);
 }
 
-/** The innermost message, and the frames of each error around it. */
-export function stackOf(error: unknown): string {
-  const frames: string[] = [];
-  for (let link = error; link instanceof Error; link = link.cause) {
-    const stack = link.stack ?? '';
-    const lines = stack.slice(stack.indexOf(link.message) + link.message.length).split('\n');
-    frames.unshift(...lines.filter((line) => line.startsWith('    at ')));
-  }
-  return [rootCause(error), ...frames].join('\n');
+/** The stack frames of an error and of its causes, innermost first, without their messages. */
+export function framesOf(error: unknown): string[] {
+  if (!(error instanceof Error)) return [];
+  const { stack = '', message, cause } = error;
+  const lines = stack.slice(stack.indexOf(message) + message.length).split('\n');
+  return [...framesOf(cause), ...lines.filter((line) => line.startsWith('    at '))];
 }

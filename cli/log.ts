@@ -1,0 +1,44 @@
+/** The running dashboard's log, on stderr. What a command answers is no part of it. */
+import pino, { type Logger } from 'pino';
+import pretty from 'pino-pretty';
+import { framesOf, rootCause } from '../lib/model/errors';
+import { MINUTE } from '../lib/model/time';
+import { isOutage } from '../lib/store/db/outage';
+import { scrub } from '../protocol/scrub';
+
+const LEVELS = ['error', 'warn', 'info'];
+
+/** Readable on a terminal, and a line of JSON for each entry anywhere else. */
+export function createLog(
+  env: Record<string, string | undefined>,
+  output: NodeJS.WritableStream & { isTTY?: boolean },
+): Logger {
+  const level = env.TAILWATCH_LOG_LEVEL?.trim().toLowerCase() || 'warn';
+  if (!LEVELS.includes(level)) throw new Error(`TAILWATCH_LOG_LEVEL must be one of ${LEVELS.join(', ')}`);
+  const options = {
+    level,
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (label: string) => ({ level: label }) },
+  };
+  return pino(
+    options,
+    output.isTTY ? pretty({ destination: output, translateTime: 'SYS:HH:MM:ss' }) : output,
+  );
+}
+
+/**
+ * Logs each fault at most once a minute, since every request meets a database that is down. An outage or a plain
+ * sentence is a warning. Anything else is a bug, and comes with its stack.
+ */
+export function createReporter(log: Logger, now: () => number): (fault: unknown) => void {
+  const loggedAt = new Map<string, number>();
+  return (fault) => {
+    for (const [message, at] of loggedAt) if (now() - at > MINUTE) loggedAt.delete(message);
+    const message = scrub(rootCause(fault));
+    if (loggedAt.has(message)) return;
+    loggedAt.set(message, now());
+    if (typeof fault === 'string' || isOutage(fault)) log.warn('%s', message);
+    else log.error({ stack: framesOf(fault).join('\n') }, '%s', message);
+  };
+}
