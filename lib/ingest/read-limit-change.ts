@@ -2,8 +2,8 @@ import { ATTR, TUNED_SETTINGS } from '../../protocol/conventions';
 import { cleanName } from '../model/names';
 import type { LimitChangeRow } from '../store/db/tuning-schema';
 import type { OtlpSpan } from './otlp/span';
-import type { Timing } from './read-origin';
 import { Rejection } from './rejections';
+import type { Timing } from './span-row';
 import { milliseconds, oneOf, text } from './values';
 
 export function readLimitChange({ attributes }: OtlpSpan, timing: Timing): Omit<LimitChangeRow, 'serverId'> {

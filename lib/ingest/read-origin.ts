@@ -5,10 +5,10 @@ import { LIMITS } from '../model/limits';
 import { cleanEnvironment, cleanName } from '../model/names';
 import { DAY, HOUR } from '../model/time';
 import { KEEP } from '../store/db/retention';
-import type { SpanRow } from '../store/db/schema';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import { Rejection } from './rejections';
 import type { Origin } from './signal';
+import type { Timing } from './span-row';
 import { label, text } from './values';
 
 const MAX_CLOCK_AHEAD = HOUR;
@@ -17,8 +17,6 @@ const MAX_DURATION = 7 * DAY;
 
 export const environmentOf = (resource: Attributes): string | undefined =>
   cleanEnvironment(text(resource, ATTR.environment) || text(resource, 'deployment.environment'));
-
-export type Timing = Pick<SpanRow, 'traceId' | 'spanId' | 'parentId' | 'endedAt' | 'durationMs'>;
 
 export function timingOf(span: OtlpSpan, now: number): Timing {
   const traceId = hexId(span.traceId, 32);

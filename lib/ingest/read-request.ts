@@ -6,8 +6,9 @@ import { classify } from './classify';
 import type { Reading } from './dialects';
 import type { OtlpSpan } from './otlp/span';
 import { readJob, readProgress } from './read-job';
-import { originOf, type Timing, timingOf } from './read-origin';
+import { originOf, timingOf } from './read-origin';
 import type { Signal, Subject } from './signal';
+import { newSpanRow, type Timing } from './span-row';
 import { clientName, count, label, milliseconds, prose, text, withoutNulls } from './values';
 
 const TRANSPORTS = new Map([
@@ -54,45 +55,27 @@ function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | nu
   });
 }
 
-/** One literal with every key: a copy by spreading is ten times as slow to make, and slower to read ever after. */
 export function rowOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanRow {
   const { attributes, resource } = span;
   const isClient = reading.side === 'client';
   const { outcome, unexplained, error } = classify(span, reading);
-  return {
-    traceId: timing.traceId,
-    spanId: timing.spanId,
-    parentId: timing.parentId,
-    endedAt: timing.endedAt,
-    durationMs: timing.durationMs,
-    day: timing.endedAt,
-    serverId: null,
-    seriesId: null,
-    traitsId: '',
-    callOutcome: null,
-    callAt: null,
-    callMs: null,
-    outcome,
-    unexplained,
-    error,
-    role: isClient ? 'client' : 'server',
-    layer: reading.dialect.layer ?? 'plain',
-    blind: !isClient && reading.dialect.blind === true,
-    named: !isClient || reading.server !== undefined,
-    toolCall: false,
-    atDeadline: false,
-    details: detailsOf(span, outcome),
-    wait: attributes.get(ATTR.wait) === true,
-    limitMs: milliseconds(attributes, ATTR.limitMs) || null,
-    firstProgressMs: milliseconds(attributes, ATTR.firstProgressMs),
-    instance: label(resource, ATTR.instance),
-    version: null,
-    transport:
-      label(attributes, ATTR.transport) ?? TRANSPORTS.get(text(attributes, ATTR.networkTransport)) ?? null,
-    client:
-      clientName(attributes, ATTR.clientName) ??
-      (isClient ? clientName(resource, ATTR.serviceName) : clientName(attributes, 'mcp.client.name')),
-  };
+  const row = newSpanRow(timing, isClient ? 'client' : 'server', outcome);
+  row.unexplained = unexplained;
+  row.error = error;
+  row.layer = reading.dialect.layer ?? 'plain';
+  row.blind = !isClient && reading.dialect.blind === true;
+  row.named = !isClient || reading.server !== undefined;
+  row.details = detailsOf(span, outcome);
+  row.wait = attributes.get(ATTR.wait) === true;
+  row.limitMs = milliseconds(attributes, ATTR.limitMs) || null;
+  row.firstProgressMs = milliseconds(attributes, ATTR.firstProgressMs);
+  row.instance = label(resource, ATTR.instance);
+  row.transport =
+    label(attributes, ATTR.transport) ?? TRANSPORTS.get(text(attributes, ATTR.networkTransport)) ?? null;
+  row.client =
+    clientName(attributes, ATTR.clientName) ??
+    (isClient ? clientName(resource, ATTR.serviceName) : clientName(attributes, 'mcp.client.name'));
+  return row;
 }
 
 /** A string says why the span is of no use. */

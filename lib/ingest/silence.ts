@@ -7,6 +7,7 @@ import { PATIENCE } from '../store/live/instances';
 import { findLostJobs } from './lost-jobs';
 import type { Ingest } from './queue';
 import type { Signal } from './signal';
+import { newSpanRow } from './span-row';
 import { withoutNulls } from './values';
 
 // A longer gap between checks means that Tailwatch was asleep, stalled or without its database.
@@ -22,12 +23,12 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
         traceId,
         spanId,
         parentId,
+        elapsedMs,
         tool,
         client,
         limitMs,
         wait,
         proxy,
-        elapsedMs,
         progress,
         total,
         message,
@@ -36,35 +37,20 @@ function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
         origin: { ...server, version, synthetic: false, byCaller: false, at: sentAt },
         subject: { kind: 'tool', name: tool, registered: false },
         span: {
-          traceId,
-          spanId,
-          parentId,
-          day: sentAt,
-          serverId: null,
-          seriesId: null,
-          callOutcome: null,
-          traitsId: '',
-          callAt: null,
-          callMs: null,
-          role: 'lost',
-          outcome: 'lost',
-          endedAt: sentAt,
-          durationMs: elapsedMs,
-          layer: proxy ? 'proxy' : 'shim',
-          blind: false,
-          named: true,
-          toolCall: true,
-          unexplained: false,
-          atDeadline: false,
-          firstProgressMs: null,
-          error: null,
-          details: withoutNulls({ progress, total, message }),
+          ...newSpanRow(
+            { traceId, spanId, parentId, endedAt: sentAt, durationMs: elapsedMs },
+            'lost',
+            'lost',
+          ),
           wait,
           limitMs,
           instance,
           version,
           transport,
           client,
+          layer: proxy ? 'proxy' : 'shim',
+          toolCall: true,
+          details: withoutNulls({ progress, total, message }),
         },
       }),
     );

@@ -1,0 +1,42 @@
+import type { SpanRow } from '../store/db/schema';
+
+export type Timing = Pick<SpanRow, 'traceId' | 'spanId' | 'parentId' | 'endedAt' | 'durationMs'>;
+
+/**
+ * A row for the caller to fill in. It is one literal with every key, since a copy by spreading is ten times as slow
+ * to make, and slower to read ever after.
+ */
+export function newSpanRow(timing: Timing, role: SpanRow['role'], outcome: SpanRow['outcome']): SpanRow {
+  return {
+    traceId: timing.traceId,
+    spanId: timing.spanId,
+    parentId: timing.parentId,
+    endedAt: timing.endedAt,
+    durationMs: timing.durationMs,
+    role,
+    outcome,
+    layer: 'plain',
+    named: true,
+    blind: false,
+    toolCall: false,
+    wait: false,
+    unexplained: false,
+    error: null,
+    details: null,
+    limitMs: null,
+    firstProgressMs: null,
+    instance: null,
+    version: null,
+    transport: null,
+    client: null,
+    // The rest are set when the row is stored.
+    day: timing.endedAt,
+    serverId: null,
+    seriesId: null,
+    traitsId: '',
+    callOutcome: null,
+    callAt: null,
+    callMs: null,
+    atDeadline: false,
+  };
+}
