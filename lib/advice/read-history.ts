@@ -1,13 +1,13 @@
 /** Reads a server's past in slices, cut at deploys, with its incidents set apart. */
 import { and, eq, gt, isNull, or } from 'drizzle-orm';
 import type { Finding } from '../alerts/detect/evidence';
-import { emptyTally } from '../model/tally';
+import { emptyTally, HISTOGRAMS } from '../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';
 import { readRuns, type Run } from '../store/deploys/runs';
 import { finestWidth, widen } from '../store/rollups/grains';
-import { readSlots } from '../store/rollups/read-slots';
+import { readTallies } from '../store/rollups/read';
 import { ENOUGH_SAMPLES, samplesIn } from './observations';
 import { LASTING_MS, type Slice, USUAL_MS } from './window';
 
@@ -100,16 +100,17 @@ export async function readHistory(
       ...own.toSorted((a, b) => Number(!!a.version) - Number(!!b.version)),
     ];
     const cuts = [...new Map(all.map((cut) => [cut.from, cut])).values()].toSorted((a, b) => b.from - a.from);
-    const slots = cuts.flatMap(({ from }, at) =>
+    const periods = cuts.flatMap(({ from }, at) =>
       partsOf({ from, to: cuts[at - 1]?.from ?? until }, incidents.ranges).map((range) => ({
-        slot: 2 * at + Number(range.isIncident),
-        range,
+        ...range,
+        at: 2 * at + Number(range.isIncident),
       })),
     );
-    const tallies = await readSlots(db, serverId, ids, slots);
+    const rows = await readTallies(db, { serverIds: [serverId], seriesIds: ids, periods }, HISTOGRAMS);
+    const tallies = new Map(rows.map(({ seriesId, at, tally }) => [`${seriesId} ${at}`, tally]));
     const none = emptyTally();
     for (const id of ids) {
-      const tallyIn = (slot: number): Slice['calm'] => tallies.get(id)?.get(slot) ?? none;
+      const tallyIn = (period: number): Slice['calm'] => tallies.get(`${id} ${period}`) ?? none;
       slices
         .get(id)
         ?.push(...cuts.map((cut, at) => ({ ...cut, calm: tallyIn(2 * at), incident: tallyIn(2 * at + 1) })));

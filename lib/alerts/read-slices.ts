@@ -1,9 +1,10 @@
+import { OUTCOMES } from '../../protocol/conventions';
 import { groupBy } from '../model/group-by';
 import { ALL_TOOLS } from '../model/tally';
 import { floorTo, MINUTE, type Range } from '../model/time';
 import type { Db } from '../store/db/database';
-import { MINUTES } from '../store/rollups/grains';
-import { readEach, type Rollup } from '../store/rollups/read-each';
+import { type Grain, MINUTES } from '../store/rollups/grains';
+import { eachOf, readRollups, type RollupQuery } from '../store/rollups/read';
 import { LONGEST_WINDOW_MS, type Slice, sliceOf } from './detect/evidence';
 import { type Cut, discountsOf, readCuts } from './discounts';
 
@@ -14,13 +15,18 @@ export const seriesKey = (serverId: number, seriesId: number): string => `${serv
 
 export const windowStart = (now: number): number => floorTo(now - LONGEST_WINDOW_MS, MINUTE);
 
-export function toSlices(rows: readonly Rollup[]): Slices {
-  // A series has one server.
-  const bySeries = groupBy(rows, (row) => (row.seriesId === ALL_TOOLS ? -row.serverId : row.seriesId));
+const FIGURES = { sums: eachOf(OUTCOMES), histograms: ['finished', 'timedOut'] } as const;
+
+/** A slice for each rollup of a grain, or for each step. */
+export async function readSlices(
+  db: Db,
+  query: RollupQuery & ({ grain: Grain } | { step: number }),
+): Promise<Slices> {
+  const width = 'grain' in query ? query.grain.width : query.step;
   return new Map(
-    Array.from(bySeries.values(), (own) => [
-      seriesKey(own[0]!.serverId, own[0]!.seriesId),
-      own.toSorted((a, b) => b.at - a.at).map(({ at, width, tally }) => sliceOf(at, width, tally)),
+    (await readRollups(db, query, FIGURES)).map(({ serverId, seriesId, rollups }) => [
+      seriesKey(serverId, seriesId),
+      rollups.toSorted((a, b) => b.at - a.at).map((rollup) => sliceOf(rollup.at, width, rollup)),
     ]),
   );
 }
@@ -69,8 +75,11 @@ export async function readMinutes(
   seriesId: number,
   range: Range,
 ): Promise<readonly Slice[]> {
-  const rows = await readEach(db, MINUTES, { serverIds: [serverId], seriesIds: [seriesId], range });
-  return (
-    (await discounted(db, toSlices(rows), [serverId], range.from)).get(seriesKey(serverId, seriesId)) ?? []
-  );
+  const slices = await readSlices(db, {
+    serverIds: [serverId],
+    seriesIds: [seriesId],
+    range,
+    grain: MINUTES,
+  });
+  return (await discounted(db, slices, [serverId], range.from)).get(seriesKey(serverId, seriesId)) ?? [];
 }

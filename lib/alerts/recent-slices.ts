@@ -4,9 +4,9 @@ import { ALL_TOOLS } from '../model/tally';
 import { floorTo, MINUTE, type Range, TICK_MS } from '../model/time';
 import type { Db } from '../store/db/database';
 import { type Grain, MINUTES, TICKS } from '../store/rollups/grains';
-import { readEach, readRevisions } from '../store/rollups/read-each';
+import { readRevisions } from '../store/rollups/revisions';
 import { FRESH_MS, type Slice } from './detect/evidence';
-import { discounted, seriesKey, type Slices, toSlices, windowStart } from './read-slices';
+import { discounted, readSlices, seriesKey, type Slices, windowStart } from './read-slices';
 
 // Postgres looks up each of a query's series under each of its servers, and the embedded one does nothing else meanwhile.
 const SERVERS_A_QUERY = 10;
@@ -86,7 +86,7 @@ class KeptGrain {
   async #readFresh(series: readonly { serverId: number; id: number }[], range: Range): Promise<Slices> {
     if (range.from >= range.to) return new Map();
     const [serverIds, seriesIds] = [series.map(({ serverId }) => serverId), series.map(({ id }) => id)];
-    return toSlices(await readEach(this.db, this.grain, { serverIds, seriesIds, range }));
+    return readSlices(this.db, { serverIds, seriesIds, range, grain: this.grain });
   }
 }
 

@@ -6,15 +6,13 @@ import { ceilTo, DAY, HOUR, iso, MINUTE, type Range } from '../model/time';
 import type { Db } from '../store/db/database';
 import { KEEP } from '../store/db/retention';
 import { circuitChanges, series } from '../store/db/schema';
-import { readTallies } from '../store/rollups/read';
-import type { Rollup } from '../store/rollups/read-each';
 import type { ServerRow } from '../store/servers/find-server';
 import { BASELINE_MS, baselineOf, isBlip, NO_BASELINE, overlaps } from './detect/baseline';
 import { watches } from './detect/conditions';
 import { type Evidence, type Finding, LONGEST_WINDOW_MS, type Scope, type Slice } from './detect/evidence';
 import { headlineOf, isOpen, judge, spanOf } from './detect/judge';
 import { isSuspect, SPIKE_RULES } from './detect/spikes';
-import { discounted, seriesKey, toSlices } from './read-slices';
+import { discounted, readSlices, seriesKey, type Slices } from './read-slices';
 import { BUILT_IN_RULES, type RuleName, rulesFor, type RuleSetting, type ServerRules } from './rules';
 
 const WEEK_MS = 7 * DAY;
@@ -66,24 +64,21 @@ async function readHistories(
       scope.kind === 'server' ||
       (draft.rule === 'threshold' ? watches(draft, scope) : draft.rule !== 'circuit_open'),
   );
-  const rows: Rollup[] = [];
+  const stored: Slices = new Map();
   // A series at a time, so that the embedded database is never held for long.
   for (const { id } of scopes) {
-    for (const [width, from, to] of [
-      [HOUR, times.from, times.minutesFrom],
-      [MINUTE, times.minutesFrom, times.to],
-    ] as const) {
-      const found = await readTallies(db, {
-        serverIds: [server.id],
-        seriesIds: [id],
-        range: { from, to },
-        step: width,
-      });
-      rows.push(...found.map((row) => ({ ...row, width })));
-    }
+    const key = seriesKey(server.id, id);
+    const read = async (step: number, from: number, to: number): Promise<readonly Slice[]> =>
+      (await readSlices(db, { serverIds: [server.id], seriesIds: [id], range: { from, to }, step })).get(
+        key,
+      ) ?? [];
+    stored.set(key, [
+      ...(await read(MINUTE, times.minutesFrom, times.to)),
+      ...(await read(HOUR, times.from, times.minutesFrom)),
+    ]);
     await breathe();
   }
-  const slices = await discounted(db, toSlices(rows), [server.id], times.from);
+  const slices = await discounted(db, stored, [server.id], times.from);
   return scopes.map(({ id, kind, name, wait }) => ({
     kind,
     name,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { binOf, decode, encode, valueOf } from './histogram';
+import { binOf, decode, encode, Encoded, valueOf } from './histogram';
 
 test('every duration from 0.1 ms to 24 h is within 0.5% of its bin, and bins rise with durations', () => {
   let worst = 0;
@@ -32,7 +32,7 @@ test('joined encodings decode to the sum', () => {
       ]),
     ),
   ]);
-  expect(decode(joined)).toEqual(
+  expect(decode(new Encoded(joined))).toEqual(
     new Map([
       [0, 128],
       [3_000, 2 ** 40],

@@ -133,9 +133,9 @@ export class Encoded implements Bins {
 }
 
 /** Visits each bin once, shortest first. */
-function read(bytes: Uint8Array, visit: (bin: number, count: number) => unknown): void {
+function read(bins: Encoded, visit: (bin: number, count: number) => unknown): void {
   let [first, last] = [TAKEN_OUT, -1];
-  new Encoded(bytes).forEach((count, bin) => {
+  bins.forEach((count, bin) => {
     COUNTS[bin]! += count;
     if (bin < first) first = bin;
     if (bin > last) last = bin;
@@ -146,15 +146,15 @@ function read(bytes: Uint8Array, visit: (bin: number, count: number) => unknown)
   }
 }
 
-export function decode(bytes: Uint8Array): Histogram {
+export function decode(bins: Encoded): Histogram {
   const histogram: Histogram = new Map();
-  read(bytes, (bin, count) => histogram.set(bin, count));
+  read(bins, (bin, count) => histogram.set(bin, count));
   return histogram;
 }
 
 /** The shortest encoding of the same counts. */
-export function compact(bytes: Uint8Array): Uint8Array {
+export function compact(bins: Encoded): Uint8Array {
   let length = 0;
-  read(bytes, (bin, count) => (length = write(length, bin, count)));
+  read(bins, (bin, count) => (length = write(length, bin, count)));
   return WRITTEN.slice(0, length);
 }

@@ -10,11 +10,11 @@ export const LATENCIES = ['finished', 'timedOut', 'cutOff'] as const;
 /** Only advice reads the rest: when calls finished after they were cut off, when those were cut off, and first progress. */
 export const HISTOGRAMS = [...LATENCIES, 'ranOn', 'ranOnFrom', 'firstProgress'] as const;
 
-type Sums = Record<(typeof SUMS)[number], number>;
+export type SumName = (typeof SUMS)[number];
 export type HistogramName = (typeof HISTOGRAMS)[number];
 
 /** What a set of calls adds up to. */
-export type Tally = Sums & Record<HistogramName, Histogram>;
+export type Tally = Record<SumName, number> & Record<HistogramName, Histogram>;
 
 // Fast failures are in no histogram: they would flatter the latency.
 const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { binOf, decode } from '../../lib/model/histogram';
+import { binOf, decode, Encoded } from '../../lib/model/histogram';
 import { floorTo } from '../../lib/model/time';
 import { resolveCalls, rowKey } from '../../lib/store/calls/resolve';
 import { spans, totals } from '../../lib/store/db/schema';
@@ -116,7 +116,7 @@ export async function expectWhole(db, acknowledged) {
       for (const outcome of ['ok', 'error', 'timeout', 'client_timeout', 'lost'])
         add(stored, row[outcome], cell, outcome);
       for (const name of ['finished', 'timedOut'])
-        for (const [bin, count] of decode(row[name])) add(stored, count, cell, name, bin);
+        for (const [bin, count] of decode(new Encoded(row[name]))) add(stored, count, cell, name, bin);
     }
     expect(stored).toEqual(recounted);
   }

@@ -1,9 +1,8 @@
 /** What the detector is told. It reads nothing itself, so the replay and the simulation can tell it the same. */
 import type { Bins } from '../../model/histogram';
-import { callsIn, timeoutsIn } from '../../model/stats';
+import { callsIn, type OutcomeCounts, timeoutsIn } from '../../model/stats';
 import { MINUTE } from '../../model/time';
 import type { LiveState as FullLiveState } from '../../store/live/live-state';
-import type { Counts } from '../../store/rollups/read-each';
 import type { RuleName, Severity } from '../rules';
 
 export const EVALUATE_EVERY_MS = 2_500;
@@ -32,7 +31,11 @@ export interface Slice {
   timedOut: Bins;
 }
 
-export function sliceOf(from: number, width: number, tally: Counts): Slice {
+export function sliceOf(
+  from: number,
+  width: number,
+  tally: OutcomeCounts & Pick<Slice, 'finished' | 'timedOut'>,
+): Slice {
   const { ok, error: errors, rejected, disconnected, lost, finished, timedOut } = tally;
   const timeouts = timeoutsIn(tally);
   const bad = timeouts + disconnected + lost + rejected;

@@ -1,5 +1,4 @@
-import { getTableName, type SQL, sql } from 'drizzle-orm';
-import { groupBy } from '../../model/group-by';
+import { eq, getTableName, type SQL, sql } from 'drizzle-orm';
 import { compact, encode } from '../../model/histogram';
 import {
   addCall,
@@ -14,7 +13,8 @@ import { floorTo, iso } from '../../model/time';
 import type { Change } from '../calls/store-spans';
 import { unnest } from '../db/bulk';
 import { type Db, rowsOf, together } from '../db/database';
-import { type Grain, GRAINS, TICKS } from './grains';
+import { columnOf, type Grain, GRAINS, TICKS } from './grains';
+import { packed, unpack } from './packing';
 
 const ALL_GRAINS = [TICKS, ...GRAINS];
 const MOST_SLACK = 1_024;
@@ -25,8 +25,7 @@ type Cell = Record<(typeof KEY)[number], number>;
 type Row = Record<string, number | Uint8Array>;
 
 // The statements are plain text, since Drizzle takes milliseconds to build one of this size.
-const nameOf = (key: keyof Tally): string => TICKS.table[key].name;
-const [SUM_NAMES, HISTOGRAM_NAMES] = [SUMS.map(nameOf), HISTOGRAMS.map(nameOf)];
+const [SUM_NAMES, HISTOGRAM_NAMES] = [SUMS.map(columnOf), HISTOGRAMS.map(columnOf)];
 const NAMES = [...SUM_NAMES, ...HISTOGRAM_NAMES].join();
 const each = (
   names: readonly string[],
@@ -69,36 +68,31 @@ function deltasOf(changes: readonly Change[], now: number): Row[] {
   );
 }
 
-const upsert = (grain: Grain, at: number, now: number): SQL => sql`
-  ${sql.raw(`grain${at} as (
-    insert into ${getTableName(grain.table)} as old (server_id, series_id, bucket, ${NAMES}, slack)
+/** Adds the rows of `source` to a grain's rollups. Two histograms that are joined end to end are their sum. */
+const addTo = (grain: Grain, source: SQL): SQL => sql`
+  ${sql.raw(`insert into ${getTableName(grain.table)} as old (server_id, series_id, bucket, ${NAMES}, slack)
     select server_id, series_id, date_bin('${grain.width} ms', bucket, 'epoch'),
       ${each(SUM_NAMES, (name) => `sum(${name})`)},
       ${each(HISTOGRAM_NAMES, (name) => `string_agg(${name}, ''::bytea)`)},
       sum(${each(HISTOGRAM_NAMES, (name) => `length(${name})`, ' + ')})`)}
-    from delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz group by 1, 2, 3
+    from ${source} group by 1, 2, 3
   ${sql.raw(`on conflict (server_id, series_id, bucket) do update set
       ${each([...SUM_NAMES, 'slack'], (name) => `${name} = old.${name} + excluded.${name}`)},
-      ${each(HISTOGRAM_NAMES, (name) => `${name} = old.${name} || excluded.${name}`)}
-    returning server_id, series_id, bucket,
-      case when slack > ${MOST_SLACK} then array[${HISTOGRAM_NAMES.join()}] end as histograms)`)}`;
+      ${each(HISTOGRAM_NAMES, (name) => `${name} = old.${name} || excluded.${name}`)}`)}`;
 
-const GROWN = ALL_GRAINS.map(
-  (_, grain) => `
-    select ${grain} as grain, server_id as "serverId", series_id as "seriesId", date_part('epoch', bucket) * 1000 as bucket,
-      concat_ws(' ', ${each(HISTOGRAM_NAMES, (_name, at) => `encode(histograms[${at + 1}], 'hex')`)}) as hex
-    from grain${grain} where histograms is not null`,
-).join(' union all ');
+const RETURN_GROWN = sql.raw(`returning case when slack > ${MOST_SLACK}
+  then ${packed(['server_id', 'series_id', "date_part('epoch', bucket) * 1000"], HISTOGRAM_NAMES)} end as rollup`);
+const SELECT_GROWN = sql.raw(
+  ALL_GRAINS.map(
+    (_, at) => `select ${at} as grain, encode(string_agg(rollup, ''::bytea), 'hex') as hex from grain${at}`,
+  ).join(' union all '),
+);
 
-interface Loose extends Cell {
-  grain: number;
-  hex: string;
-}
-
-async function addUp(tx: Db, { table }: Grain, loose: readonly Loose[]): Promise<void> {
-  const rows = loose.map(({ serverId, seriesId, bucket, hex }) => {
-    const row: Row = { serverId, seriesId, bucket };
-    hex.split(' ').forEach((part, at) => (row[HISTOGRAMS[at]!] = compact(Buffer.from(part, 'hex'))));
+/** Writes grown rollups again, with each bin of their histograms once. */
+async function compactRollups(tx: Db, { table }: Grain, hex: string): Promise<void> {
+  const rows = unpack(hex, KEY, HISTOGRAMS).map((rollup) => {
+    const row: Row = { serverId: rollup.serverId, seriesId: rollup.seriesId, bucket: rollup.bucket };
+    for (const key of HISTOGRAMS) row[key] = compact(rollup[key]);
     return row;
   });
   await tx.execute(sql`
@@ -107,16 +101,30 @@ async function addUp(tx: Db, { table }: Grain, loose: readonly Loose[]): Promise
     where (old.server_id, old.series_id, old.bucket) = (tidy.server_id, tidy.series_id, tidy.bucket)`);
 }
 
-/** Histograms are joined on unread, and added up only once they have grown. The caller must hold the servers' locks. */
+/** Histograms are appended to without being read, and compacted only once they have grown. The caller must hold the servers' locks. */
 export async function applyChanges(tx: Db, changes: readonly Change[], now: number): Promise<void> {
   const deltas = deltasOf(changes, now);
   if (deltas.length === 0) return;
-  const upserts = ALL_GRAINS.map((grain, at) => upsert(grain, at, now));
-  const loose = await rowsOf<Loose>(
+  const upserts = ALL_GRAINS.map((grain, at) => {
+    const kept = sql`delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz`;
+    return sql`${sql.raw(`grain${at}`)} as (${addTo(grain, kept)} ${RETURN_GROWN})`;
+  });
+  const grown = await rowsOf<{ grain: number; hex: string | null }>(
     tx,
     sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${tableOf([...KEY, ...SUMS, ...HISTOGRAMS], deltas)},
-      ${sql.join(upserts, sql`, `)} ${sql.raw(GROWN)}`,
+      ${sql.join(upserts, sql`, `)} ${SELECT_GROWN}`,
   );
-  const byGrain = groupBy(loose, ({ grain }) => grain);
-  await together(...Array.from(byGrain, ([at, own]) => addUp(tx, ALL_GRAINS[at]!, own)));
+  await together(
+    ...grown.flatMap(({ grain, hex }) => (hex ? compactRollups(tx, ALL_GRAINS[grain]!, hex) : [])),
+  );
+}
+
+/** Adds one server's rollups to another's. `pairs` is a table of each `old_id` of a series and its `new_id`. */
+export async function moveRollups(tx: Db, from: number, to: number, pairs: SQL): Promise<void> {
+  for (const grain of ALL_GRAINS) {
+    const moved = sql`(select ${to}::int as server_id, new_id as series_id, bucket, ${sql.raw(NAMES)}
+      from ${grain.table} join ${pairs} on old_id = series_id where server_id = ${from}) as moved`;
+    await tx.execute(addTo(grain, moved));
+    await tx.delete(grain.table).where(eq(grain.table.serverId, from));
+  }
 }

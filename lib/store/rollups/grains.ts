@@ -1,3 +1,4 @@
+import type { Tally } from '../../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range, TICK_MS } from '../../model/time';
 import { KEEP } from '../db/retention';
 import { dayRollups, hourRollups, minuteRollups, type RollupTable, tickRollups } from '../db/schema';
@@ -13,6 +14,8 @@ const DAYS: Grain = { width: DAY, keep: KEEP.days, table: dayRollups };
 
 /** What alerts read of the last minutes. No range is ever made of these. */
 export const TICKS: Grain = { width: TICK_MS, keep: KEEP.ticks, table: tickRollups };
+
+export const columnOf = (key: keyof Tally): string => minuteRollups[key].name;
 
 /** Finest first. */
 export const GRAINS: readonly Grain[] = [

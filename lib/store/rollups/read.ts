@@ -1,99 +1,131 @@
+/** The one reader of rollups. */
 import { and, gte, lt, type SQL, sql } from 'drizzle-orm';
-import { OUTCOMES, type Outcome } from '../../../protocol/conventions';
-import { decode } from '../../model/histogram';
-import { BAD_OUTCOMES } from '../../model/stats';
-import { emptyTally, type HistogramName, LATENCIES, SUMS, type Tally } from '../../model/tally';
+import { groupBy } from '../../model/group-by';
+import { decode, type Encoded } from '../../model/histogram';
+import { emptyTally, type HistogramName, LATENCIES, type SumName, SUMS, type Tally } from '../../model/tally';
 import type { Range } from '../../model/time';
-import { isAmong } from '../db/bulk';
-import type { Db } from '../db/database';
-import { minuteRollups } from '../db/schema';
-import { cover } from './grains';
+import { isAmong, unnest } from '../db/bulk';
+import { type Db, rowsOf } from '../db/database';
+import type { RollupTable } from '../db/schema';
+import { columnOf, cover, type Grain } from './grains';
+import { packed, unpack } from './packing';
 
-export interface TallyQuery {
-  /** Already widened. */
-  range: Range;
+export type RollupQuery = {
   serverIds: readonly number[];
   /** These series, or else each of the servers' series. */
   seriesIds?: readonly number[];
-  /** One tally for each step of this width, or else one for the range. */
-  step?: number;
+} &
+  /** A widened range as a whole, or in steps of this width. */
+  (
+    | { range: Range; step?: number }
+    /** Each rollup of one grain, as it is stored. */
+    | { range: Range; grain: Grain }
+    /** Widened ranges, of which those with the same `at` are added up. Citus can do this only for one server. */
+    | { periods: readonly (Range & { at: number })[] }
+  );
+
+/** The figures to read. Each sum adds up the columns that it lists. */
+export interface Figures<Sum extends string, Bins extends HistogramName> {
+  sums: Record<Sum, readonly SumName[]>;
+  histograms: readonly Bins[];
+}
+
+/** `at` is the start of the rollup, the step or the range, or else the period's own. */
+export type Rollup<Sum extends string, Bins extends string> = Record<Sum | 'at', number> &
+  Record<Bins, Encoded>;
+
+export interface Series<Item> {
+  serverId: number;
+  seriesId: number;
+  rollups: Item[];
+}
+
+export const eachOf = <Sum extends SumName>(sums: readonly Sum[]): Record<Sum, Sum[]> =>
+  Object.fromEntries(sums.map((key) => [key, [key]])) as Record<Sum, Sum[]>;
+
+const BUCKET_MS = "date_part('epoch', bucket) * 1000";
+
+/** Selects the stored rollups that a query covers, each with its `at`. */
+function selectsOf(query: RollupQuery): SQL[] {
+  const ofSeries = (table: RollupTable): SQL | undefined =>
+    and(
+      isAmong(table.serverId, query.serverIds),
+      query.seriesIds && isAmong(table.seriesId, query.seriesIds),
+    );
+  const select = (at: SQL, { table }: Grain, { from, to }: Range): SQL =>
+    sql`select ${at} as at, * from ${table} where ${and(ofSeries(table), gte(table.bucket, from), lt(table.bucket, to))}`;
+
+  if ('grain' in query) return [select(sql.raw(BUCKET_MS), query.grain, query.range)];
+  if ('range' in query) {
+    const { range, step } = query;
+    const at = step
+      ? sql`floor(${sql.raw(BUCKET_MS)} / ${step}::float8) * ${step}::float8`
+      : sql`${range.from}::float8`;
+    return cover(range, step).map((piece) => select(at, piece.grain, piece.range));
+  }
+  // Periods come by the hundred, and a select for each would take longer to plan than to run.
+  const pieces = query.periods.flatMap((period) =>
+    cover(period).map(({ grain, range }) => ({ table: grain.table, at: period.at, ...range })),
+  );
+  return Array.from(
+    groupBy(pieces, ({ table }) => table),
+    // The offset keeps each piece an index scan of its own.
+    ([table, own]) => sql`select at, own.*
+      from ${unnest({ at: table.latencySumMs, from: table.bucket, to: table.bucket }, own)} as piece(at, since, until),
+      lateral (select * from ${table} where ${ofSeries(table)} and bucket >= since and bucket < until offset 0) as own`,
+  );
+}
+
+/** One statement, so that all of its figures agree. A series or a step that has no rollup is left out. */
+export async function readRollups<Sum extends string, Bins extends HistogramName>(
+  db: Db,
+  query: RollupQuery,
+  { sums, histograms }: Figures<Sum, Bins>,
+): Promise<Series<Rollup<Sum, Bins>>[]> {
+  const selects = selectsOf(query);
+  if (selects.length === 0 || query.serverIds.length === 0 || query.seriesIds?.length === 0) return [];
+  const addsUp = !('grain' in query);
+  const numbers = Object.values<readonly SumName[]>(sums)
+    .map((keys) => keys.map(columnOf).join(' + '))
+    .map((sum) => (addsUp ? `sum(${sum})` : sum));
+  const bins = histograms.map(columnOf).map((name) => (addsUp ? `string_agg(${name}, ''::bytea)` : name));
+  const rows = await rowsOf<{ serverId: number; seriesId: number; hex: string }>(
+    db,
+    sql`select server_id as "serverId", series_id as "seriesId", encode(string_agg(rollup, ''::bytea), 'hex') as hex
+      from (select server_id, series_id, ${sql.raw(packed(['at', ...numbers], bins))} as rollup
+        from (${sql.join(selects, sql` union all `)}) as stored ${sql.raw(addsUp ? 'group by server_id, series_id, at' : '')}) as rollups
+      group by 1, 2`,
+  );
+  const keys = ['at' as const, ...(Object.keys(sums) as Sum[])];
+  return rows.map(({ serverId, seriesId, hex }) => ({
+    serverId,
+    seriesId,
+    rollups: unpack(hex, keys, histograms),
+  }));
 }
 
 export interface TallyRow {
   serverId: number;
   seriesId: number;
-  /** The start of the step, or of the range. */
   at: number;
   tally: Tally;
 }
 
-const column = (key: keyof Tally): SQL => sql`${sql.identifier(minuteRollups[key].name)}`;
+const ALL_SUMS = eachOf(SUMS);
 
-/** The rollups that make up a range, as a table expression, or `undefined` if there can be none. */
-function rollupsFor({ range, serverIds, seriesIds, step }: TallyQuery): SQL | undefined {
-  const pieces = cover(range, step).map(({ grain: { table }, range: { from, to } }) => {
-    const series = seriesIds && isAmong(table.seriesId, seriesIds);
-    const where = and(
-      isAmong(table.serverId, serverIds),
-      series,
-      gte(table.bucket, from),
-      lt(table.bucket, to),
-    );
-    return sql`select * from ${table} where ${where}`;
-  });
-  if (pieces.length === 0 || serverIds.length === 0 || seriesIds?.length === 0) return undefined;
-  return sql`(${sql.join(pieces, sql` union all `)}) as rollups`;
-}
-
-const stepOfBucket = (step: number): SQL<number> =>
-  sql<number>`floor(date_part('epoch', bucket) * 1000 / ${step}::float8) * ${step}::float8`;
-
-/** A group's tally in one field, since decoding a row costs by the field. */
-export function totalsOf(histograms: readonly HistogramName[]): SQL<string> {
-  const joined = (key: HistogramName): SQL => sql`encode(string_agg(${column(key)}, ''::bytea), 'hex')`;
-  const totals = [...SUMS.map((key) => sql`sum(${column(key)})`), ...histograms.map(joined)];
-  return sql`concat_ws(' ', ${sql.join(totals, sql`, `)})`;
-}
-
-export function tallyFrom(totals: string, histograms: readonly HistogramName[]): Tally {
-  const fields = totals.split(' ');
-  const tally = emptyTally();
-  SUMS.forEach((key, index) => (tally[key] = Number(fields[index])));
-  histograms.forEach((key, index) => (tally[key] = decode(Buffer.from(fields[SUMS.length + index]!, 'hex'))));
-  return tally;
-}
-
-/** One statement, so that all of its rows agree. Series and steps with no rollup have no row. */
-export async function readTallies(db: Db, query: TallyQuery): Promise<TallyRow[]> {
-  const rollups = rollupsFor(query);
-  if (!rollups) return [];
-  const rows = await db
-    .select({
-      serverId: sql<number>`server_id`,
-      seriesId: sql<number>`series_id`,
-      at: query.step ? stepOfBucket(query.step) : sql<number>`${query.range.from}::float8`,
-      totals: totalsOf(LATENCIES),
-    })
-    .from(rollups)
-    .groupBy(sql`1, 2, 3`);
-  return rows.map(({ totals, ...row }) => ({ ...row, tally: tallyFrom(totals, LATENCIES) }));
-}
-
-/** Each server's calls and bad calls by step, with one row a server. Steps with no rollup are left out. */
-export async function readCounts(
+/** Whole tallies, with these of their histograms. */
+export async function readTallies(
   db: Db,
-  query: TallyQuery & { step: number },
-): Promise<Map<number, [at: number, calls: number, bad: number][]>> {
-  const rollups = rollupsFor(query);
-  if (!rollups) return new Map();
-  const total = (outcomes: readonly Outcome[]): SQL => sql`sum(${sql.join(outcomes.map(column), sql` + `)})`;
-  const rows = await db
-    .select({ serverId: sql<number>`server_id`, steps: sql<string>`json_agg(array[at, calls, bad])::text` })
-    .from(
-      sql`(select server_id, ${stepOfBucket(query.step)} as at, ${total(OUTCOMES)} as calls, ${total(BAD_OUTCOMES)} as bad from ${rollups} group by 1, 2) as steps`,
-    )
-    .groupBy(sql`1`);
-  return new Map(
-    rows.map(({ serverId, steps }) => [serverId, JSON.parse(steps) as [number, number, number][]]),
+  query: RollupQuery,
+  histograms: readonly HistogramName[] = LATENCIES,
+): Promise<TallyRow[]> {
+  const series = await readRollups(db, query, { sums: ALL_SUMS, histograms });
+  return series.flatMap(({ serverId, seriesId, rollups }) =>
+    rollups.map((rollup) => {
+      const tally = emptyTally();
+      for (const key of SUMS) tally[key] = rollup[key];
+      for (const key of histograms) tally[key] = decode(rollup[key]);
+      return { serverId, seriesId, at: rollup.at, tally };
+    }),
   );
 }

@@ -1,10 +1,9 @@
 /** What an operator can do to the list of servers: retire one, or make two names one. */
-import { eq, getTableName, type SQL, sql } from 'drizzle-orm';
+import { eq, sql } from 'drizzle-orm';
 import { z } from 'zod';
 import { RequestError } from '../../model/errors';
 import { field, parse, text } from '../../model/input';
 import { cleanEnvironment } from '../../model/names';
-import { HISTOGRAMS, SUMS } from '../../model/tally';
 import { alerts } from '../db/alert-schema';
 import type { Db } from '../db/database';
 import { jobEvents, jobs } from '../db/job-schema';
@@ -20,7 +19,7 @@ import {
   totals,
 } from '../db/schema';
 import { callers, limitChanges, versionHours } from '../db/tuning-schema';
-import { GRAINS, TICKS } from '../rollups/grains';
+import { moveRollups } from '../rollups/apply';
 import { endAlertsOf } from './end-alerts';
 import { findServer, type ServerRow } from './find-server';
 
@@ -49,21 +48,7 @@ async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
   const pairs = sql`(select old.id as old_id, new.id as new_id from ${series} old join ${series} new using (kind, name)
     where old.server_id = ${from} and new.server_id = ${to} union all select 0, 0) as pairs`;
 
-  for (const { table } of [TICKS, ...GRAINS]) {
-    const names = [...SUMS, ...HISTOGRAMS].map((key) => sql.identifier(table[key].name));
-    const list = (parts: SQL[] | typeof names): SQL => sql.join(parts, sql`, `);
-    const stored = sql.identifier(getTableName(table));
-    // Two histograms joined end to end are their sum.
-    const added = names.map(
-      (name, at) =>
-        sql`${name} = ${stored}.${name} ${sql.raw(at < SUMS.length ? '+' : '||')} excluded.${name}`,
-    );
-    await tx.execute(sql`
-      insert into ${table} (server_id, series_id, bucket, ${list(names)})
-      select ${to}::int, new_id, bucket, ${list(names)} from ${table} join ${pairs} on old_id = series_id where server_id = ${from}
-      on conflict (server_id, series_id, bucket) do update set ${list(added)}`);
-    await tx.delete(table).where(eq(table.serverId, from));
-  }
+  await moveRollups(tx, from, to, pairs);
   await tx.execute(
     sql`update ${spans} set server_id = ${to}, series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
   );

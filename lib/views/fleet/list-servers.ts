@@ -1,16 +1,18 @@
 import { type Frame, frameOf } from '../../model/frame';
-import { figuresOf, type Stats } from '../../model/stats';
+import { OUTCOMES } from '../../../protocol/conventions';
+import { BAD_OUTCOMES, figuresOf, type Stats } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
 import type { Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { stepFor, stepsIn, widen } from '../../store/rollups/grains';
-import { readCounts } from '../../store/rollups/read';
+import { readRollups } from '../../store/rollups/read';
 import { readServers } from '../../store/servers/find-server';
 import { countsOfLastDay, type IngestCounts } from '../status/describe-status';
 import { assess, type Condition, readServerTallies } from './assess';
 import { worstFirst } from './status';
 import { waitingLostMs } from './waiting-lost';
 
+const SPARKLINE = { sums: { calls: OUTCOMES, bad: BAD_OUTCOMES }, histograms: [] };
 const SPARKLINE_POINTS = 30;
 
 export interface Sparkline {
@@ -44,15 +46,16 @@ export async function listServers(
   const serverIds = servers.map((server) => server.id);
   const [totals, points, assessments, ingest] = await Promise.all([
     readServerTallies(db, serverIds, range),
-    readCounts(db, { serverIds, seriesIds: [ALL_TOOLS], range, step }),
+    readRollups(db, { serverIds, seriesIds: [ALL_TOOLS], range, step }, SPARKLINE),
     assess(db, servers, range, now),
     countsOfLastDay(db, now),
   ]);
 
   const steps = stepsIn(range, step);
+  const pointsOf = new Map(points.map(({ serverId, rollups }) => [serverId, rollups]));
   const rows = assessments.map(({ server: { id, name, environment }, condition, usual }): FleetServer => {
     const sparkline = { calls: steps.map(() => 0), bad: steps.map(() => 0) };
-    for (const [at, calls, bad] of points.get(id) ?? []) {
+    for (const { at, calls, bad } of pointsOf.get(id) ?? []) {
       sparkline.calls[steps.indexOf(at)] = calls;
       sparkline.bad[steps.indexOf(at)] = bad;
     }

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { check } from '../../../test/support/properties';
-import { nearestRank } from '../../../test/support/spans';
-import { add, binOf, decode, encode, merge } from '../../model/histogram';
-import { percentiles } from '../../model/stats';
+import { check } from '../../test/support/properties';
+import { nearestRank } from '../../test/support/spans';
+import { add, binOf, decode, encode, Encoded, merge } from './histogram';
+import { percentiles } from './stats';
 
 // From 0.1 ms to 24 h.
 const durations = fc.array(
@@ -11,6 +11,8 @@ const durations = fc.array(
   { maxLength: 60 },
 );
 const parts = fc.array(durations, { minLength: 1, maxLength: 6 });
+
+const joined = (histograms) => decode(new Encoded(Buffer.concat(histograms.map(encode))));
 
 function histogramOf(values, count = 1) {
   const histogram = new Map();
@@ -24,7 +26,7 @@ test('however durations are split, merged in memory or joined as bytes, they giv
       const each = split.map((values) => histogramOf(values, count));
       const whole = histogramOf(split.flat(), count);
       expect(each.reduceRight(merge, new Map())).toEqual(whole);
-      expect(decode(Buffer.concat(each.map(encode)))).toEqual(whole);
+      expect(joined(each)).toEqual(whole);
     }),
   );
 });
@@ -33,9 +35,7 @@ test('what is taken back out leaves no trace', () => {
   check(
     fc.property(durations, durations, (kept, taken) => {
       expect(merge(histogramOf([...taken, ...kept]), histogramOf(taken, -1))).toEqual(histogramOf(kept));
-      expect(
-        decode(Buffer.concat([histogramOf(taken, -1), histogramOf([...taken, ...kept])].map(encode))),
-      ).toEqual(histogramOf(kept));
+      expect(joined([histogramOf(taken, -1), histogramOf([...taken, ...kept])])).toEqual(histogramOf(kept));
     }),
   );
 });
@@ -44,7 +44,7 @@ test('any percentile of a merge is within 1% of the exact one', () => {
   check(
     fc.property(parts, fc.integer({ min: 1, max: 100 }), (split, percent) => {
       fc.pre(split.flat().length > 0);
-      const finished = decode(Buffer.concat(split.map((values) => encode(histogramOf(values)))));
+      const finished = joined(split.map((values) => histogramOf(values)));
       const [{ ms }] = percentiles({ finished, timedOut: new Map() }, percent);
       expect(Math.abs(ms / nearestRank(split.flat(), percent) - 1)).toBeLessThan(0.01);
     }),
