@@ -21,10 +21,9 @@ export function createLog(
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (label: string) => ({ level: label }) },
   };
-  return pino(
-    options,
-    output.isTTY ? pretty({ destination: output, translateTime: 'SYS:HH:MM:ss' }) : output,
-  );
+  if (!output.isTTY) return pino(options, output);
+  const customPrettifiers = { stack: (frames: unknown): string => `\n${String(frames)}` };
+  return pino(options, pretty({ destination: output, translateTime: 'SYS:HH:MM:ss', customPrettifiers }));
 }
 
 /**
