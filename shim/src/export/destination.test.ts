@@ -1,5 +1,14 @@
-import { expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { processWide } from '../process-wide';
 import { resolveDestination } from './destination';
+
+let stderr;
+beforeEach(() => {
+  processWide('warnings', () => new Set()).clear();
+  stderr = vi.spyOn(console, 'error').mockImplementation(() => {});
+});
+afterEach(() => stderr.mockRestore());
+const said = () => stderr.mock.calls.map(([, message]) => message);
 
 test.each([
   'http://dash:4318',
@@ -44,7 +53,40 @@ test('OTLP headers go only to the endpoint that the same variables name, and the
   expect(resolveDestination({}, keys).headers).toEqual(ours);
 });
 
-test('a gRPC endpoint is passed over', () => {
-  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: 'http://collector:4317', OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' };
-  expect(resolveDestination({}, env).url).toBe('http://127.0.0.1:4318/v1/traces');
+test.each([
+  { OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' },
+  { OTEL_EXPORTER_OTLP_PROTOCOL: ' GRPC ', OTEL_EXPORTER_OTLP_ENDPOINT: 'http://collector:4317' },
+  { OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json', OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: 'grpc' },
+])('with %j spans go nowhere until an endpoint is named, and it says so once', (env) => {
+  expect(resolveDestination({ endpoint: 'http://a' }, env).url).toBe('http://a/v1/traces');
+  expect(resolveDestination({}, { ...env, TAILWATCH_ENDPOINT: 'http://b' }).url).toBe('http://b/v1/traces');
+  expect(said()).toEqual([]);
+  expect([resolveDestination({}, env), resolveDestination({}, env)]).toEqual([undefined, undefined]);
+  expect(said()).toEqual([expect.stringContaining('Set TAILWATCH_ENDPOINT')]);
+});
+
+test('the protocol for traces overrides the general one', () => {
+  const env = {
+    OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc',
+    OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: 'http/protobuf',
+    OTEL_EXPORTER_OTLP_ENDPOINT: 'http://collector:4318',
+  };
+  expect(resolveDestination({}, env).url).toBe('http://collector:4318/v1/traces');
+});
+
+test.each(['true', 'TRUE', ' True\r'])('OTEL_SDK_DISABLED=%j stops the export', (OTEL_SDK_DISABLED) => {
+  expect(resolveDestination({}, { OTEL_SDK_DISABLED })).toBeUndefined();
+  expect(said()).toEqual([]);
+  expect(resolveDestination({ endpoint: 'http://a' }, { OTEL_SDK_DISABLED })).toBeUndefined();
+  expect(said()).toEqual([expect.stringContaining('OTEL_SDK_DISABLED is true')]);
+});
+
+test.each([
+  ['', 0],
+  ['False', 0],
+  ['1', 1],
+  ['yes', 1],
+])('OTEL_SDK_DISABLED=%j does not', (OTEL_SDK_DISABLED, warnings) => {
+  expect(resolveDestination({ endpoint: 'http://a' }, { OTEL_SDK_DISABLED }).url).toBe('http://a/v1/traces');
+  expect(said()).toHaveLength(warnings);
 });
