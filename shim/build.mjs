@@ -1,16 +1,21 @@
 import { execSync } from 'node:child_process';
-import { cpSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 process.chdir(fileURLToPath(new URL('.', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 
+const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const common = {
   absWorkingDir: process.cwd(),
   entryPoints: ['src/index.ts'],
   bundle: true,
-  packages: 'external',
+  // OpenTelemetry's SDK resolves to CommonJS, whose `require` of Node's modules fails in an application's ESM bundle.
+  // So its ESM build goes inside ours. Its API stays outside, to be shared with the application.
+  external: Object.keys(manifest.dependencies),
+  mainFields: ['module', 'main'],
+  banner: { js: '/*! Includes parts of OpenTelemetry JS: see THIRD-PARTY-LICENSES. */' },
   platform: 'node',
   target: 'node20',
 };
@@ -23,3 +28,8 @@ execSync('npx tsc -p .', { stdio: 'inherit' });
 cpSync('dist/types', 'dist/types-cjs', { recursive: true });
 writeFileSync('dist/types-cjs/package.json', '{ "type": "commonjs" }\n');
 cpSync('../LICENSE', 'LICENSE');
+const license = readFileSync(fileURLToPath(import.meta.resolve('@opentelemetry/core/LICENSE')), 'utf8');
+writeFileSync(
+  'dist/THIRD-PARTY-LICENSES',
+  `OpenTelemetry JS. Copyright The OpenTelemetry Authors.\n\n${license}`,
+);

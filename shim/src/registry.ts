@@ -42,6 +42,7 @@ function queueFor(options: InstrumentOptions): { key: string; queue: SpanQueue }
   return { key, queue };
 }
 
+/** @internal */
 export function monitorFor(
   info: { name?: string; version?: string; caller?: string; environment?: string },
   options: InstrumentOptions,

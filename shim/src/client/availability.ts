@@ -33,7 +33,10 @@ type Listener = (change: Availability) => void;
 const listeners = processWide('availability listeners', () => new Set<Listener>());
 const guards = processWide('guards', () => new Map<Monitor, ServerGuard>());
 
-/** This process's breaker for one server. */
+/**
+ * This process's breaker for one server.
+ * @internal
+ */
 export class ServerGuard {
   /** Some server has answered to this name. */
   confirmed = false;
@@ -94,13 +97,17 @@ export class ServerGuard {
   }
 }
 
+/** @internal */
 export function guardFor(monitor: Monitor): ServerGuard {
   const guard = guards.get(monitor) ?? new ServerGuard(monitor);
   guards.set(monitor, guard);
   return guard;
 }
 
-/** A name that the server turned out not to go by. No call would ever close its circuit. */
+/**
+ * A name that the server turned out not to go by. No call would ever close its circuit.
+ * @internal
+ */
 export function forgetGuard(guard: ServerGuard): void {
   if (guard.confirmed) return;
   guard.close();
