@@ -1,5 +1,6 @@
 /** When a span ended, and which server it is about. */
 import { ATTR } from '../../protocol/conventions';
+import { followLink } from '../../protocol/trace-link';
 import { hexId } from '../model/ids';
 import { LIMITS } from '../model/limits';
 import { cleanEnvironment, cleanName } from '../model/names';
@@ -19,7 +20,8 @@ export const environmentOf = (resource: Attributes): string | undefined =>
   cleanEnvironment(text(resource, ATTR.environment) || text(resource, 'deployment.environment'));
 
 export function timingOf(span: OtlpSpan, now: number): Timing {
-  const traceId = hexId(span.traceId, 32);
+  const place = followLink(span.traceState, span.traceId, span.parentId);
+  const traceId = hexId(place.traceId, 32);
   const spanId = hexId(span.spanId, 16);
   if (!traceId) throw new Rejection('the trace id must be 16 bytes (32 hex digits in JSON), not all zero');
   if (!spanId) throw new Rejection('the span id must be 8 bytes (16 hex digits in JSON), not all zero');
@@ -38,7 +40,13 @@ export function timingOf(span: OtlpSpan, now: number): Timing {
       `the span lasts over ${MAX_DURATION / DAY} days: its start must be in nanoseconds too`,
     );
   // A clock that runs ahead must not hide a call from "the last hour".
-  return { traceId, spanId, parentId: hexId(span.parentId, 16), endedAt: Math.min(endedAt, now), durationMs };
+  return {
+    traceId,
+    spanId,
+    parentId: hexId(place.parentId, 16),
+    endedAt: Math.min(endedAt, now),
+    durationMs,
+  };
 }
 
 /** `server`: what the span's dialect says of it. A caller's resource describes the caller. */

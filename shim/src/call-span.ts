@@ -4,6 +4,7 @@ import {
   type HrTime,
   ROOT_CONTEXT,
   type Span,
+  type SpanContext,
   SpanKind,
   SpanStatusCode,
   trace,
@@ -44,7 +45,8 @@ const ERROR_TYPES: Record<Outcome, string | undefined> = {
 
 /** A request's span in the MCP conventions, and the follow-up if its handler outlives it. */
 export class CallSpan {
-  readonly #span: Span;
+  #started?: Span;
+  #parent: Context;
   #annotations?: Attributes;
   readonly #start: HrTime;
 
@@ -55,32 +57,39 @@ export class CallSpan {
     beganMsAgo = 0,
   ) {
     this.#start = millisToHrTime(Date.now() - beganMsAgo);
-    const options = {
-      kind: request.side === 'client' ? SpanKind.CLIENT : SpanKind.SERVER,
-      startTime: this.#start,
-    };
-    this.#span = source.tracer.startSpan(request.method, options, request.parent);
+    this.#parent = request.parent;
+  }
+
+  /** It starts when it is first needed, so that it can still find a parent. */
+  get #span(): Span {
+    const kind = this.request.side === 'client' ? SpanKind.CLIENT : SpanKind.SERVER;
+    return (this.#started ??= this.source.tracer.startSpan(
+      this.request.method,
+      { kind, startTime: this.#start },
+      this.#parent,
+    ));
+  }
+
+  /** Joins a trace that the application began after the request did, unless the request has one. */
+  adopt(parent: SpanContext | undefined): void {
+    if (parent && !this.#started && !trace.getSpanContext(this.#parent))
+      this.#parent = trace.setSpanContext(ROOT_CONTEXT, parent);
+  }
+
+  get context(): SpanContext {
+    return this.#span.spanContext();
   }
 
   get ids(): Attributes {
-    const { traceId, spanId } = this.#span.spanContext();
-    const parentId = trace.getSpanContext(this.request.parent)?.spanId;
+    const { traceId, spanId } = this.context;
+    const parentId = trace.getSpanContext(this.#parent)?.spanId;
     return { [ATTR.traceId]: traceId, [ATTR.spanId]: spanId, [ATTR.parentId]: parentId };
   }
 
-  /**
-   * The context for the handler. It holds the span's ids, not the span, so that the application cannot add
-   * payloads to it, and the caller's sampling flag, so that the application samples as it did before.
-   */
-  contextWithin(active: Context): Context {
-    const own = this.#span.spanContext();
-    const traceFlags = trace.getSpanContext(this.request.parent)?.traceFlags ?? own.traceFlags;
-    return trace.setSpanContext(active, { ...own, traceFlags });
-  }
-
+  /** It has the caller's sampling flag, so that a server's own tracer samples as it did before. */
   get traceparent(): string {
-    const { traceId, spanId } = this.#span.spanContext();
-    const flags = trace.getSpanContext(this.request.parent)?.traceFlags ?? 1;
+    const { traceId, spanId } = this.context;
+    const flags = trace.getSpanContext(this.#parent)?.traceFlags ?? 1;
     return `00-${traceId}-${spanId}-${flags.toString(16).padStart(2, '0')}`;
   }
 
@@ -161,7 +170,7 @@ export class CallSpan {
 
   followUp(outcome: Outcome, durationMs: number): void {
     const attributes = { [ATTR.role]: ROLE.followUp, [ATTR.outcome]: outcome };
-    const parent = trace.setSpanContext(ROOT_CONTEXT, this.#span.spanContext());
+    const parent = trace.setSpanContext(ROOT_CONTEXT, this.context);
     this.source.tracer
       .startSpan('tailwatch.follow_up', { startTime: this.#start, attributes }, parent)
       .end(this.#after(durationMs));

@@ -162,4 +162,6 @@ export const META = {
   wait: 'tailwatch/wait',
   /** An instrumented client asks with `true`, and a server that goes by another name than its own answers with that. */
   identity: 'tailwatch/identity',
+  /** Repeats a `traceparent` that the client guard added, so that the server's shim can take it away again. */
+  addedTrace: 'tailwatch/addedTrace',
 } as const;

@@ -51,5 +51,11 @@ export function policyFor(
   };
 }
 
+/** Whether the options ask the shim to act on calls, and not only to observe them. */
+export const isGuarded = (options: InstrumentOptions): boolean =>
+  [options, ...Object.values(options.tools ?? {})].some(
+    ({ timeoutMs, breaker, keepAliveMs }) => timeoutMs || breaker || keepAliveMs,
+  );
+
 export const hasAuto = (options: InstrumentOptions): boolean =>
   [options, ...Object.values(options.tools ?? {})].some(({ timeoutMs }) => isAuto(timeoutMs));

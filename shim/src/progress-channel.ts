@@ -47,7 +47,7 @@ export class ProgressChannel {
 
   /** Takes note of progress that the handler sends through the SDK, and returns the value to put on the wire. */
   observe(update: Progress): number {
-    if (!this.#note(update)) return update.progress;
+    if (!this.#note(update) || this.#closed) return update.progress;
     this.#keepAlive?.refresh();
     this.#lastSentAt = this.now();
     // Only the shim's own notifications are a reason to touch the handler's.
@@ -72,6 +72,11 @@ export class ProgressChannel {
   /** Whether the shim itself has sent anything, and so answers for the timing of the reply. */
   get used(): boolean {
     return this.#sending !== undefined;
+  }
+
+  /** Whether any progress has gone to the caller, from the shim or through the SDK. */
+  get heard(): boolean {
+    return this.#lastOnWire !== undefined;
   }
 
   /** Closes the channel, and resolves once a reply can safely follow. */

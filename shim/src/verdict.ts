@@ -21,6 +21,8 @@ export interface Verdict {
 
 /** What the shim saw of the author's handler. */
 export interface HandlerTrace {
+  /** The shim has wrapped it, and so expects it to be entered. */
+  watched?: boolean;
   entered: boolean;
   thrown?: { error: unknown };
 }

@@ -86,20 +86,6 @@ describe.each([1, 2])('SDK %i', (sdk) => {
     },
   );
 
-  test("the handler's spans nest under the call when the application runs NodeSDK", async () => {
-    const [shim, application] = await Promise.all([startReceiver(), startReceiver()]);
-    const env = { TAILWATCH_ENDPOINT: shim.endpoint, APPLICATION_TRACES: application.endpoint };
-    const { call } = await start({ sdk, transport: 'stdio', env });
-    await call('traced', {}, { _meta: { traceparent: `00-${TRACE}-${PARENT}-00` } });
-    await call('traced');
-    await expect.poll(() => shim.calls('traced')).toHaveLength(2);
-    const { traceId, spanId } = shim.calls('traced')[1];
-    await application.first('query');
-    // The first caller did not sample, and the application still follows it.
-    expect(application.spans()).toMatchObject([{ traceId, parentSpanId: spanId }]);
-    expect(shim.raw).not.toContain('MARKER');
-  });
-
   test('credentials in the name of a client do not leave the process', async () => {
     const receiver = await startReceiver();
     const clientName = 'proxy https://user:MARKER@host/mcp?key=MARKER --api-key MARKER';

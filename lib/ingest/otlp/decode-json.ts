@@ -81,6 +81,7 @@ function span(value: unknown, resource: Attributes): OtlpSpan {
     traceId: text(fields.traceId).toLowerCase(),
     spanId: text(fields.spanId).toLowerCase(),
     parentId: text(fields.parentSpanId).toLowerCase(),
+    traceState: text(fields.traceState),
     name: text(fields.name),
     kind: enumValue(fields.kind, KINDS),
     startNanos: nanos(fields.startTimeUnixNano),

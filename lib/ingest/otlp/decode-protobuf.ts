@@ -113,6 +113,7 @@ const STATUS: Fields<OtlpSpan> = {
 const SPAN: Fields<OtlpSpan> = {
   [tag(1, 'bytes')]: (reader, span) => (span.traceId = hex(reader)),
   [tag(2, 'bytes')]: (reader, span) => (span.spanId = hex(reader)),
+  [tag(3, 'bytes')]: (reader, span) => (span.traceState = word(reader)),
   [tag(4, 'bytes')]: (reader, span) => (span.parentId = hex(reader)),
   [tag(5, 'bytes')]: (reader, span) => (span.name = word(reader)),
   [tag(6, 'varint')]: (reader, span) => (span.kind = reader.int32()),
@@ -133,6 +134,7 @@ function emptySpan(resource: Attributes): OtlpSpan {
     traceId: '',
     spanId: '',
     parentId: '',
+    traceState: '',
     name: '',
     kind: 0,
     startNanos: 0n,

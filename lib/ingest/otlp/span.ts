@@ -14,6 +14,7 @@ export interface OtlpSpan {
   traceId: string;
   spanId: string;
   parentId: string;
+  traceState?: string;
   name: string;
   kind: number;
   startNanos: bigint;

@@ -1,5 +1,3 @@
-import { context, defaultTextMapSetter } from '@opentelemetry/api';
-import { W3CTraceContextPropagator } from '@opentelemetry/core';
 import { nameOfCommand, nameOfUrl } from '../address.js';
 import { NEW_CIRCUIT } from '../breaker.js';
 import type { RequestFacts } from '../call.js';
@@ -11,14 +9,19 @@ import { processWide } from '../process-wide.js';
 import { monitorFor } from '../registry.js';
 import { timeoutReply, unavailableReply } from '../replies.js';
 import { scrub } from '../scrub.js';
-import { traceParentOf } from '../sdk/trace-parent.js';
+import { clientInfoOf, targetOf } from '../sdk/internals.js';
+import type { Transport } from '../sdk/shapes.js';
+import { parentOfOutgoing } from '../sdk/trace-context.js';
 import { upstreamOf } from '../upstream.js';
 import { askAuthor, type Verdict } from '../verdict.js';
 import { WaitTools } from '../wait-tools.js';
 import { safely } from '../warn.js';
 import { forgetGuard, guardFor, type ServerGuard } from './availability.js';
+import { Deadline, limitOf, type RequestOptions } from './deadline.js';
+import { outlastFetch } from './fetch-limits.js';
 import { checkClientOptions, type ClientOptions } from './options.js';
 import { callerEvidence, verdictOfResult, verdictOfThrow } from './outcome.js';
+import { OutgoingCall, tap } from './wire.js';
 
 /** A `Client` from either SDK line. */
 export interface McpClientLike {
@@ -27,13 +30,12 @@ export interface McpClientLike {
 }
 
 type Request = { method: string; params?: { name?: unknown; arguments?: unknown; _meta?: object } };
-type RequestOptions = { signal?: AbortSignal; timeout?: number; task?: unknown };
 
 interface Client {
   connect: (transport: object, options?: RequestOptions) => Promise<void>;
   request: (request: Request, ...rest: unknown[]) => Promise<unknown>;
   close: () => Promise<void>;
-  transport?: object;
+  transport?: Transport;
   getServerVersion(): unknown;
 }
 
@@ -41,7 +43,6 @@ type Identity = { name?: string; environment?: string };
 
 const MAX_ADDRESSES = 1_000;
 const MAX_NAME_LENGTH = 100;
-const propagator = new W3CTraceContextPropagator();
 const guarded = processWide('clients', () => new WeakMap<object, GuardedClient>());
 /** So that a failure to reconnect counts against the server that used to answer there. */
 const identities = processWide('addresses', () => new Map<string, Identity>());
@@ -49,12 +50,12 @@ const identities = processWide('addresses', () => new Map<string, Identity>());
 const provisional = processWide('provisional guards', () => new Map<string, ServerGuard>());
 
 function addressOf(transport: unknown): { key: string; name: string; kind: RequestFacts['transport'] } {
-  const url = field(transport, '_url');
-  if (url instanceof URL) return { key: url.href, name: nameOfUrl(url), kind: 'http' };
-  const command = textField(transport, '_serverParams', 'command');
-  const args = field(transport, '_serverParams', 'args') as string[] | undefined;
-  if (command)
+  const target = targetOf(transport);
+  if (target instanceof URL) return { key: target.href, name: nameOfUrl(target), kind: 'http' };
+  if (target) {
+    const { command, args } = target;
     return { key: JSON.stringify([command, args]), name: nameOfCommand(command, args), kind: 'stdio' };
+  }
   return { key: '', name: 'unnamed', kind: 'other' };
 }
 
@@ -71,6 +72,7 @@ class GuardedClient {
     private options: ClientOptions,
   ) {
     this.#address = addressOf(client.transport);
+    tap(client.transport);
     const [connect, request, close] = [
       client.connect.bind(client),
       client.request.bind(client),
@@ -133,7 +135,7 @@ class GuardedClient {
       : (identities.get(key) ?? { name: own });
     if (this.#identity && key && (identities.has(key) || identities.size < MAX_ADDRESSES))
       identities.set(key, known);
-    const caller = scrub(textField(this.client, '_clientInfo', 'name') ?? '', MAX_NAME_LENGTH) || 'unnamed';
+    const caller = this.#clientInfo('name') ?? 'unnamed';
     const monitor = monitorFor({ ...known, name: known.name ?? own ?? fallback, caller }, this.options);
     // Without a breaker there is no live state to report.
     if (this.options.breaker) monitor.connected(this.#address.kind, false, undefined);
@@ -147,19 +149,21 @@ class GuardedClient {
     return this.#guard;
   }
 
+  #clientInfo(key: 'name' | 'version'): string | undefined {
+    return scrub(textField(clientInfoOf(this.client), key) ?? '', MAX_NAME_LENGTH) || undefined;
+  }
+
   #span({ method, params }: Request, wait: boolean, limitMs: number | undefined, agoMs = 0): CallSpan {
-    const info = (key: string): string | undefined =>
-      scrub(textField(this.client, '_clientInfo', key) ?? '', MAX_NAME_LENGTH) || undefined;
     const facts: RequestFacts = {
       method,
       side: 'client',
       tool: textField(params, 'name'),
       wait,
       args: params?.arguments,
-      client: { name: info('name'), version: info('version') },
+      client: { name: this.#clientInfo('name'), version: this.#clientInfo('version') },
       serverVersion: textField(this.client.getServerVersion(), 'version'),
       transport: this.#address.kind,
-      parent: traceParentOf(params, undefined),
+      parent: parentOfOutgoing(params),
     };
     return new CallSpan(this.#findGuard().monitor.spans, facts, { timeoutMs: limitMs }, agoMs);
   }
@@ -177,6 +181,7 @@ class GuardedClient {
     const began = performance.now();
     try {
       await connect();
+      tap(this.client.transport);
       safely(() => this.#findGuard());
     } catch (error) {
       safely(() => {
@@ -202,13 +207,7 @@ class GuardedClient {
     const tool = textField(message.params, 'name') ?? '';
     const wait = this.#waitTools.has(tool);
     const { timeoutMs, breaker } = policyFor(this.options, tool, wait);
-    const span = safely(() =>
-      this.#span(
-        message,
-        wait,
-        Math.min(timeoutMs ?? Infinity, given?.timeout ?? (timeoutMs ? Infinity : 60_000)),
-      ),
-    );
+    const span = safely(() => this.#span(message, wait, limitOf(timeoutMs, given)));
     // Whoever closed the client knows that it is not connected, and the server is not to blame.
     if (!span || (this.#closedByCaller && !this.client.transport && this.client.getServerVersion()))
       return send(message, given);
@@ -234,24 +233,22 @@ class GuardedClient {
           );
       });
 
-    const traced = span.contextWithin(context.active());
-    const _meta = { ...message.params?._meta };
-    propagator.inject(traced, _meta, defaultTextMapSetter);
-    // The SDK's own timer cancels at the server, and says why.
-    const isOwn = timeoutMs !== undefined && timeoutMs < (given?.timeout ?? Infinity);
-    const options = isOwn ? { ...given, timeout: timeoutMs, resetTimeoutOnProgress: false } : given;
+    const { transport } = this.client;
+    tap(transport);
+    if (transport && timeoutMs) safely(() => outlastFetch(transport, timeoutMs));
+    const deadline = timeoutMs ? new Deadline(timeoutMs, given) : undefined;
+    const options = deadline?.options ?? given;
+    const call = new OutgoingCall(guard.monitor.queue.exports ? span : undefined, deadline);
     try {
-      const result = await context.with(traced, () =>
-        send({ ...message, params: { ...message.params, _meta } }, options),
-      );
+      const result = await send({ ...message, params: call.tag(message.params) }, options);
       finish(verdictOfResult(result));
       return result;
     } catch (error) {
-      const verdict = verdictOfThrow(error, given?.signal, this.#closedByCaller);
-      finish(verdict);
-      if (isOwn && verdict.outcome === 'client_timeout' && !given?.signal?.aborted)
-        return timeoutReply(tool, timeoutMs, 'client_timeout');
+      finish(verdictOfThrow(error, options?.signal, this.#closedByCaller));
+      if (timeoutMs && deadline?.passed) return timeoutReply(tool, timeoutMs, 'client_timeout');
       throw error;
+    } finally {
+      call.end();
     }
   }
 

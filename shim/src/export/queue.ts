@@ -49,6 +49,11 @@ export class SpanQueue implements SpanProcessor {
     private readonly sender: Sender,
   ) {}
 
+  /** Whether spans go anywhere. */
+  get exports(): boolean {
+    return this.destination !== undefined;
+  }
+
   /** Whether the last attempt failed. */
   get failing(): boolean {
     return this.#failures > 0;

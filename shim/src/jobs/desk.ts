@@ -3,6 +3,7 @@ import { timingSafeEqual } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { parseJson } from '../fields.js';
 import { processWide } from '../process-wide.js';
+import { withinCall } from '../sdk/trace-context.js';
 import { warnOnce } from '../warn.js';
 import type { Caller } from './caller.js';
 import { digest, newHandle, slotOf } from './handle.js';
@@ -162,7 +163,7 @@ export class Desk {
       const mustQueue = record.startedAt === undefined && this.#running >= ledger.job.maxRunning;
       if (!mustQueue) this.#running++;
       if (!mustQueue || (await this.#turn(worker))) {
-        await worker.work();
+        await withinCall(record, () => worker.work());
         this.#running--;
         const [next] = this.#queue.values();
         if (this.#running < ledger.job.maxRunning) next?.();

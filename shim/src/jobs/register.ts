@@ -1,6 +1,7 @@
 import { META } from '../conventions.js';
 import { servedBy } from '../sdk/instrument.js';
-import { type HandlerContext, partsOf } from '../sdk/shapes.js';
+import { partsOf, serverInfoOf } from '../sdk/internals.js';
+import type { HandlerContext } from '../sdk/shapes.js';
 import { type Tuner, tunerFor } from '../tuning/tuner.js';
 import { chooseStore, demandStore, isServerless } from './choose-store.js';
 import { type JobDefinition, resolveJob, type ToolNames } from './definition.js';
@@ -72,7 +73,7 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
   isEphemeral();
 
   const telemetry = new JobTelemetry(job, () => servedBy(protocol)?.monitor, Date.now);
-  const ledger = new Ledger(protocol._serverInfo?.name ?? '', job, store, telemetry, Date.now);
+  const ledger = new Ledger(serverInfoOf(protocol).name ?? '', job, store, telemetry, Date.now);
   const handlers = new JobTools(ledger, protocol, definition.tenant?.bind(definition), isEphemeral);
 
   const about = { description: `The result of a job from ${job.tools.start}.`, mimeType: 'application/json' };

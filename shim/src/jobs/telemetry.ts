@@ -1,12 +1,10 @@
-import { type Attributes, defaultTextMapGetter, ROOT_CONTEXT } from '@opentelemetry/api';
-import { W3CTraceContextPropagator } from '@opentelemetry/core';
+import type { Attributes } from '@opentelemetry/api';
 import { ATTR, type JobEvent, ROLE } from '../conventions.js';
 import type { ListedJob, Monitor } from '../monitor.js';
+import { parentOfJob } from '../sdk/trace-context.js';
 import type { Job } from './definition.js';
 import { publicId } from './handle.js';
 import { type JobRecord, stateOf } from './record.js';
-
-const propagator = new W3CTraceContextPropagator();
 
 function eventsBetween(before: JobRecord | undefined, after: JobRecord): JobEvent[] {
   if (!before) return ['queued'];
@@ -56,12 +54,7 @@ export class JobTelemetry {
   emit(event: JobEvent, record: JobRecord, more?: Attributes): void {
     const monitor = this.monitor();
     if (!monitor) return;
-    const parent = propagator.extract(
-      ROOT_CONTEXT,
-      { traceparent: record.traceparent },
-      defaultTextMapGetter,
-    );
-    monitor.startSpan(ROLE.job, { ...this.attributes(event, record), ...more }, parent).end();
+    monitor.startSpan(ROLE.job, { ...this.attributes(event, record), ...more }, parentOfJob(record)).end();
   }
 
   /** Puts a job in the heartbeats, until the returned function is called. */

@@ -1,12 +1,10 @@
-import { Readable } from 'node:stream';
-import { context } from '@opentelemetry/api';
 import type { Call, RequestFacts, TransportKind } from '../call.js';
 import { META, TOOL_CALL } from '../conventions.js';
 import { field, textField } from '../fields.js';
 import { isDeclared, readDeclared } from '../jobs/declared.js';
 import type { Monitor } from '../monitor.js';
 import type { InstrumentOptions } from '../options.js';
-import { hasAuto, policyFor } from '../policy.js';
+import { hasAuto, isGuarded, policyFor } from '../policy.js';
 import { type Progress, PROGRESS_METHOD, ProgressChannel } from '../progress-channel.js';
 import { scrub } from '../scrub.js';
 import { instance } from '../span-source.js';
@@ -14,10 +12,10 @@ import { tunerFor } from '../tuning/tuner.js';
 import { type Verdict, verdictOfCancel, verdictOfReply } from '../verdict.js';
 import { type WaitTools, withWaitMarks } from '../wait-tools.js';
 import { safely } from '../warn.js';
+import { isResumable, kindOf, reportLoss, serverInfoOf, stdinOf } from './internals.js';
+import { ProgressTokens } from './progress-tokens.js';
 import {
   CLIENT_INFO,
-  isResumable,
-  kindOf,
   type Message,
   progressTokenOf,
   type Protocol,
@@ -25,7 +23,7 @@ import {
   type ToolRegistry,
   type Transport,
 } from './shapes.js';
-import { traceParentOf } from './trace-parent.js';
+import { parentOfIncoming, withinCall, withoutGuardTrace } from './trace-context.js';
 
 const DEFAULT_EPHEMERAL_FLUSH_MS = 500;
 const MAX_CLIENT_LENGTH = 100;
@@ -33,7 +31,7 @@ const CALLER_LEFT: Verdict = { outcome: 'disconnected', unexplained: true };
 
 /** An instrumented server object. */
 export interface Served {
-  protocol: Pick<Protocol, '_serverInfo' | 'getClientVersion'>;
+  protocol: Pick<Protocol, 'getClientVersion'>;
   tools: ToolRegistry | undefined;
   options: InstrumentOptions;
   monitor: Monitor;
@@ -45,13 +43,19 @@ export interface Served {
 export class Connection {
   /** Requests that await a reply. A list, because a careless client can reuse an id. */
   readonly #open = new Map<unknown, Call[]>();
-  readonly #byToken = new Map<unknown, Call>();
+  readonly #tokens = new ProgressTokens();
+  /** Replies that wait for a gap after their progress. */
+  readonly #held = new Set<Promise<void>>();
   readonly #claimed = new WeakSet<Call>();
   readonly #kind: TransportKind;
   readonly #resumable: boolean;
   readonly #send: Transport['send'];
   #client?: { info: unknown; named: RequestFacts['client'] };
   #protocolVersion?: string;
+  /** Tool calls for which the SDK did not look in its handler map, as it took them. */
+  readonly #bypassed = new WeakSet<Call>();
+  #lookUps = 0;
+  #hasHeard = false;
 
   constructor(
     private readonly served: Served,
@@ -62,23 +66,30 @@ export class Connection {
     this.#send = transport.send.bind(transport);
     const { onmessage, onclose } = transport;
     // A 1.x stdio transport does not notice the end of its input.
-    const stdin = field(transport, '_stdin');
+    const stdin = stdinOf(transport);
     const left = (): void => safely(() => this.#callerLeft());
-    if (stdin instanceof Readable) stdin.once('end', left);
+    stdin?.once('end', left);
 
     transport.onmessage = (message, extra) => {
+      this.#hasHeard = true;
       const call = safely(() => this.#received(message, extra));
-      const deliver = (): void => onmessage?.call(transport, message, extra);
-      if (call) context.with(call.span.contextWithin(context.active()), deliver);
-      else deliver();
+      if (!call) return onmessage?.call(transport, message, extra);
+      // Where another span stands for the call on the dashboard, it needs the guard's trace.
+      const isLast = !served.relayed && served.monitor.queue.exports;
+      const request = (isLast && safely(() => withoutGuardTrace(message))) || message;
+      const lookUps = this.#lookUps;
+      withinCall(call.span, () => onmessage?.call(transport, request, extra));
+      if (call.request.method === TOOL_CALL && this.#lookUps === lookUps && !served.relayed)
+        this.#suspectBypass(call);
     };
     transport.onclose = () => {
-      if (stdin instanceof Readable) stdin.off('end', left);
+      stdin?.off('end', left);
       left();
       onclose?.call(transport);
     };
     transport.send = (message, options) => {
       if (message.method === PROGRESS_METHOD) return this.#sendProgress(message, options);
+      this.#tokens.noteTaskEnd(message);
       const call = message.method === undefined ? safely(() => this.#replied(message)) : undefined;
       return call ? this.#sendReply(call, message, options) : this.#send(message, options);
     };
@@ -86,8 +97,18 @@ export class Connection {
     served.monitor.connected(
       this.#kind,
       served.options.ephemeral ?? false,
-      served.protocol._serverInfo?.version,
+      serverInfoOf(served.protocol).version,
     );
+  }
+
+  /** Whether any message has come this way. */
+  get hasHeard(): boolean {
+    return this.#hasHeard;
+  }
+
+  /** The SDK has asked for its `tools/call` handler. */
+  noteLookUp(): void {
+    this.#lookUps++;
   }
 
   /** The call that the SDK is about to hand to its `tools/call` handler. */
@@ -99,9 +120,28 @@ export class Connection {
     return call;
   }
 
-  /** Once the handler has returned, its token means nothing. */
+  /** The handler has returned. Once the caller has its answer too, the token means nothing. */
   release(call: Call): void {
-    if (this.#byToken.get(call.progress.token) === call) this.#byToken.delete(call.progress.token);
+    if (call.ending) this.#tokens.close(call);
+  }
+
+  /** Resolves once the replies that are held back have been sent. */
+  async repliesSent(): Promise<void> {
+    await Promise.allSettled(this.#held);
+  }
+
+  /** The SDK may yet hand the call over, or refuse it. A result or a passed deadline without that shows a bypass. */
+  #suspectBypass(call: Call): void {
+    this.#bypassed.add(call);
+    const { timeoutMs } = call.policy;
+    if (timeoutMs) setTimeout(() => call.ending ?? this.#checkBypass(call), timeoutMs).unref();
+  }
+
+  #checkBypass(call: Call): void {
+    if (!this.#bypassed.has(call) || this.#claimed.has(call)) return;
+    reportLoss('_requestHandlers');
+    // The span must not declare a deadline that nothing kept.
+    call.policy.timeoutMs = undefined;
   }
 
   #received(message: Message, extra: unknown): Call | undefined {
@@ -131,7 +171,7 @@ export class Connection {
     const call = monitor.begin(request, policy, progress);
     if (request.wait) this.#noteDeclaredJob(call);
     this.#open.set(id, [...(this.#open.get(id) ?? []), call]);
-    if (progress.token !== undefined) this.#byToken.set(progress.token, call);
+    this.#tokens.open(call);
     // On a 2.x session the SDK ignores a closed socket, but without resumption no reply can follow one.
     const socket = this.#resumable
       ? undefined
@@ -161,7 +201,7 @@ export class Connection {
       asksIdentity: field(params, '_meta', META.identity) === true,
       args: field(params, 'arguments'),
       client: this.#nameClient(offered ?? protocol.getClientVersion?.()),
-      serverVersion: protocol._serverInfo?.version,
+      serverVersion: serverInfoOf(protocol).version,
       protocolVersion:
         textField(params, '_meta', PROTOCOL_VERSION) ??
         this.#protocolVersion ??
@@ -169,7 +209,7 @@ export class Connection {
         (field(extra, 'request', 'headers') as Headers | undefined)?.get('mcp-protocol-version') ??
         undefined,
       transport: this.#kind,
-      parent: traceParentOf(params, extra),
+      parent: parentOfIncoming(params, extra),
     };
   }
 
@@ -193,7 +233,6 @@ export class Connection {
       1,
     );
     if (calls.length === 0) this.#open.delete(id);
-    if (call && !call.working) this.release(call);
     return call;
   }
 
@@ -207,6 +246,12 @@ export class Connection {
     }
     const nameless = method === TOOL_CALL && tool === undefined;
     call.settle(nameless ? { outcome: 'caller_error' } : verdictOfReply(reply, call.handler));
+    this.#tokens.answered(call, reply.result);
+    if (!call.working) this.release(call);
+    if (reply.result) this.#checkBypass(call);
+    const { watched, entered } = call.handler;
+    if (watched && !entered && call.ending?.verdict.outcome === 'ok' && !call.ending.verdict.inputRequired)
+      reportLoss("a tool's handler");
     const ran = !['caller_error', 'rejected'].includes(call.ending?.verdict.outcome ?? '');
     if (ran) this.#noteDeclaredJob(call, reply.result);
     else call.span.annotate(undefined);
@@ -224,7 +269,17 @@ export class Connection {
     call.span.annotate(attributes);
   }
 
-  async #sendReply(call: Call, reply: Message, options: object | undefined): Promise<void> {
+  #sendReply(call: Call, reply: Message, options: object | undefined): Promise<void> {
+    const { progress } = call;
+    // A server that only observes answers for the timing of nothing but its own notifications.
+    if (!progress.used && !(progress.heard && isGuarded(this.served.options)))
+      return this.#writeReply(call, reply, options);
+    const sent = progress.drain().then(() => this.#writeReply(call, reply, options));
+    this.#held.add(sent);
+    return sent.finally(() => this.#held.delete(sent));
+  }
+
+  async #writeReply(call: Call, reply: Message, options: object | undefined): Promise<void> {
     // A function can be frozen as soon as its reply is out.
     if (this.served.options.ephemeral) await this.#export(call);
     try {
@@ -245,7 +300,7 @@ export class Connection {
       request.method === 'tools/list' ? (options.jobs ?? []).flatMap((job) => job.wait ?? []) : [];
     if (waits.length > 0) result = withWaitMarks(result, waits);
     const { name, environment } = monitor.server;
-    if (request.asksIdentity && (environment !== undefined || name !== protocol._serverInfo?.name))
+    if (request.asksIdentity && (environment !== undefined || name !== serverInfoOf(protocol).name))
       result = {
         ...(result as object),
         _meta: { ...(field(result, '_meta') as object), [META.identity]: { name, environment } },
@@ -254,12 +309,17 @@ export class Connection {
   }
 
   #sendProgress(message: Message, options: object | undefined): Promise<void> {
-    const call = this.#byToken.get(field(message.params, 'progressToken'));
-    if (!call) return this.#send(message, options);
+    const token = field(message.params, 'progressToken');
+    const holder = this.#tokens.callOf(token);
+    const sender = field(options, 'relatedRequestId');
+    // A caller may use a token again once its call has ended, while the earlier handler still reports on it.
+    const call = sender === undefined || sender === holder?.request.id ? holder : undefined;
     const update = message.params as Progress;
-    const progress = call.progress.observe(update);
-    // The shim has answered for this handler, and some hosts drop a server that reports on a finished call.
-    if (call.ending?.verdict.outcome === 'timeout') return Promise.resolve();
+    const progress = call?.progress.observe(update);
+    const isLate = holder ? !call || !!call.ending : this.#tokens.isSpent(token);
+    // Some hosts drop a server that reports on a call that is over.
+    if (isLate && isGuarded(this.served.options)) return Promise.resolve();
+    if (!call) return this.#send(message, options);
     return this.#send(
       progress === update.progress ? message : { ...message, params: { ...update, progress } },
       options,
@@ -268,6 +328,7 @@ export class Connection {
 
   #cutOff(call: Call, verdict: Verdict): void {
     call.end(verdict);
+    if (!call.working) this.release(call);
     if (this.served.options.ephemeral) void this.#export(call);
   }
 

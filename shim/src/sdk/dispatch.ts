@@ -4,6 +4,7 @@ import { field } from '../fields.js';
 import { processWide } from '../process-wide.js';
 import { timeoutReply, unavailableReply } from '../replies.js';
 import { safely } from '../warn.js';
+import { handlerKeyOf } from './internals.js';
 import { type HandlerContext, signalOf, type ToolRegistry, withSignal } from './shapes.js';
 
 /** The SDKs copy a handler's context on its way in, but the signal stays the same object. */
@@ -17,14 +18,14 @@ export function callOf(context: HandlerContext): Call | undefined {
 /**
  * Wraps the author's own handler, the one place that sees its exception: the SDKs turn that, and bad
  * arguments too, into the same `isError`. Done at each call, since tools are added and updated at any time.
+ * Returns whether it could.
  */
-export function watchHandler(tools: ToolRegistry, name: string): void {
+export function watchHandler(tools: ToolRegistry, name: string): boolean {
   const tool = tools[name];
-  // 2.x, then 1.x, then early 1.x.
-  const key = ['executor', 'handler', 'callback'].find((member) => typeof tool?.[member] === 'function');
-  if (!tool || !key) return;
+  const key = tool && handlerKeyOf(tool);
+  if (!tool || !key) return false;
   const handler = tool[key] as (...args: unknown[]) => unknown;
-  if (watchers.has(handler)) return;
+  if (watchers.has(handler)) return true;
 
   async function watched(this: unknown, ...args: unknown[]): Promise<unknown> {
     const trace = safely(() => callOf(args.at(-1) as HandlerContext))?.handler;
@@ -38,6 +39,7 @@ export function watchHandler(tools: ToolRegistry, name: string): void {
   }
   watchers.add(watched);
   tool[key] = watched;
+  return true;
 }
 
 interface Deadline {
@@ -114,9 +116,5 @@ export async function dispatch(
     }
   })();
 
-  try {
-    return await (deadline ? Promise.race([deadline.passed, work]) : work);
-  } finally {
-    if (call.progress.used || call.ending?.verdict.outcome === 'timeout') await call.progress.drain();
-  }
+  return deadline ? Promise.race([deadline.passed, work]) : work;
 }

@@ -1,12 +1,22 @@
 import { trace } from '@opentelemetry/api';
-import { ATTR, ROLE, TOOL_CALL } from '../conventions.js';
+import { TOOL_CALL } from '../conventions.js';
 import { checkOptions, type InstrumentOptions } from '../options.js';
 import { processWide } from '../process-wide.js';
 import { monitorFor } from '../registry.js';
 import { safely } from '../warn.js';
 import { Connection, type Served } from './connection.js';
 import { dispatch, watchHandler } from './dispatch.js';
-import { partsOf, type Protocol, type RequestHandler, type Transport } from './shapes.js';
+import {
+  checkMarked,
+  interceptHandler,
+  keepToolMeta,
+  markBuiltInSpans,
+  partsOf,
+  reportLoss,
+  serverInfoOf,
+} from './internals.js';
+import type { Protocol, Transport } from './shapes.js';
+import { applicationSpan } from './trace-context.js';
 
 /** An `McpServer` or a low-level `Server`, from either SDK line. */
 export interface McpServerLike {
@@ -15,18 +25,8 @@ export interface McpServerLike {
 
 const instrumented = processWide('servers', () => new WeakMap<Protocol, Served>());
 
+/** @internal */
 export const servedBy = (protocol: Protocol): Served | undefined => instrumented.get(protocol);
-
-/** 2.x can trace requests itself. Its span is marked, so that the dashboard counts the call once. */
-function markBuiltInSpans(protocol: Protocol): void {
-  const start = protocol._startInbound?.bind(protocol);
-  if (!start) return;
-  protocol._startInbound = (...args) => {
-    const scope = start(...args);
-    safely(() => scope?.run(() => trace.getActiveSpan()?.setAttribute(ATTR.role, ROLE.duplicate)));
-    return scope;
-  };
-}
 
 function hook(served: Served, protocol: Protocol): void {
   let connection: Connection | undefined;
@@ -51,18 +51,23 @@ function hook(served: Served, protocol: Protocol): void {
   };
   if (protocol.transport) follow(protocol.transport);
 
-  // Hooking the look-up, not the entry, covers handlers that are set later.
-  const handlers = protocol._requestHandlers;
-  const lookUp = handlers.get.bind(handlers);
-  handlers.get = (method): RequestHandler | undefined => {
-    const handler = lookUp(method);
-    if (!handler || method !== TOOL_CALL) return handler;
+  interceptHandler(protocol, TOOL_CALL, (handler) => {
     const current = connection;
+    current?.noteLookUp();
+    if (!handler) return undefined;
     return (request, context) => {
       const call = current?.claim(request.id);
-      if (!current || !call) return handler(request, context);
+      if (!current || !call) {
+        if (protocol.transport && !connection?.hasHeard) reportLoss('transport.onmessage');
+        return handler(request, context);
+      }
       const { tool, registered } = call.request;
-      if (registered && tool !== undefined) safely(() => served.tools && watchHandler(served.tools, tool));
+      safely(() => {
+        call.span.adopt(applicationSpan());
+        if (served.monitor.queue.exports) checkMarked(trace.getActiveSpan());
+        if (registered && served.tools && tool !== undefined)
+          call.handler.watched = watchHandler(served.tools, tool);
+      });
       return dispatch(
         call,
         context,
@@ -70,8 +75,8 @@ function hook(served: Served, protocol: Protocol): void {
         () => current.release(call),
       );
     };
-  };
-  markBuiltInSpans(protocol);
+  });
+  markBuiltInSpans(protocol, () => served.monitor.queue.exports);
 }
 
 /**
@@ -90,20 +95,15 @@ export function instrument<Server extends McpServerLike>(
   }
   checkOptions(options);
   safely(() => {
-    const served = {
-      ...parts,
-      options,
-      monitor: monitorFor(
-        { name: parts.protocol._serverInfo?.name, version: parts.protocol._serverInfo?.version },
-        options,
-      ),
-    };
+    const { name, version } = serverInfoOf(parts.protocol);
+    const served = { ...parts, options, monitor: monitorFor({ name, version }, options) };
     const earlier = instrumented.get(parts.protocol);
     if (earlier) {
       Object.assign(earlier, served);
     } else {
       instrumented.set(parts.protocol, served);
       hook(served, parts.protocol);
+      keepToolMeta(server);
     }
   });
   return server;

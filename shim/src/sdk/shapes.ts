@@ -1,5 +1,4 @@
-/** The parts of both SDK lines that the shim touches, by shape, so that it imports neither. */
-import type { TransportKind } from '../call.js';
+/** The public parts of both SDK lines that the shim touches, by shape, so that it imports neither. */
 import { field } from '../fields.js';
 import type { Notify, ProgressToken } from '../progress-channel.js';
 
@@ -30,9 +29,7 @@ export interface Protocol {
   connect: (transport: Transport) => Promise<void>;
   transport?: Transport;
   getClientVersion?: () => unknown;
-  _serverInfo?: { name?: string; version?: string };
-  _requestHandlers: Map<string, RequestHandler>;
-  _startInbound?: (...args: unknown[]) => { run(work: () => void): void } | undefined;
+  fallbackRequestHandler?: RequestHandler;
 }
 
 /** An `McpServer`'s tools by name. */
@@ -42,19 +39,6 @@ export type ToolRegistry = Record<string, Record<string, unknown>>;
 export type HandlerContext =
   | { signal: AbortSignal; requestId: string | number; _meta?: object }
   | { mcpReq: { signal: AbortSignal; id: string | number; _meta?: object } };
-
-export function partsOf(
-  server: unknown,
-): { protocol: Protocol; tools: ToolRegistry | undefined } | undefined {
-  const protocol = [field(server, 'server'), server].find(
-    (part) => field(part, '_requestHandlers') instanceof Map,
-  );
-  if (!protocol) return undefined;
-  return {
-    protocol: protocol as Protocol,
-    tools: field(server, '_registeredTools') as ToolRegistry | undefined,
-  };
-}
 
 export function signalOf(context: HandlerContext): AbortSignal {
   return 'mcpReq' in context ? context.mcpReq.signal : context.signal;
@@ -73,16 +57,4 @@ export function notifierOf(context: HandlerContext): { token: ProgressToken | un
   const request = 'mcpReq' in context ? context.mcpReq : context;
   const notify = (field(request, 'notify') ?? field(request, 'sendNotification')) as Notify;
   return { token: progressTokenOf(request), notify };
-}
-
-/** By members, since bundlers rename classes. */
-export function kindOf(transport: Transport): TransportKind {
-  if (field(transport, '_stdin') ?? field(transport, '_wire', '_stdin')) return 'stdio';
-  if ('handleRequest' in transport || 'writeCommentFrame' in transport) return 'http';
-  return 'handlePostMessage' in transport ? 'sse' : 'other';
-}
-
-/** Whether a caller can reconnect and still get its reply. */
-export function isResumable(transport: Transport): boolean {
-  return !!field(field(transport, '_webStandardTransport') ?? transport, '_eventStore');
 }

@@ -93,6 +93,7 @@ export async function wrapCommand(
         (await Promise.race([replies.then(() => true), sleep(1_000, false)])) ||
         !process.stdout.writableNeedDrain;
     }
+    await relay.repliesSent();
     if (!wasStopped && code !== 0)
       relay.serverFailed(new Error(`The server ended with ${signal ?? `exit code ${code}`}`));
     return signal ? { signal } : { code: code ?? 1 };

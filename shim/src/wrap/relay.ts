@@ -104,6 +104,11 @@ export class Relay {
     this.#transport.onclose?.();
   }
 
+  /** Resolves once the host has the replies that wait for a gap after their progress. */
+  async repliesSent(): Promise<void> {
+    await this.#connection?.repliesSent();
+  }
+
   /** A server that hangs at its start has no name yet, and would leave no trace. */
   abandonHandshake(): void {
     if (this.#handshake && performance.now() - this.#handshake.began > LEAST_HANG_MS)

@@ -31,6 +31,7 @@ export async function wrapUrl(url: URL, headers: Headers, options: InstrumentOpt
   });
   const ending = await Promise.race([served, stopped]);
   relay.abandonHandshake();
+  await relay.repliesSent();
   await remote.close();
   return ending;
 }

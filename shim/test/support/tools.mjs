@@ -1,7 +1,6 @@
 /** The tools of the test server, the same on both SDK lines. */
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { trace } from '@opentelemetry/api';
 import { reporter, toToolError } from 'tailwatch-mcp';
 import { z } from 'zod';
 
@@ -93,16 +92,6 @@ export const TOOLS = {
         else void partial(`MARKER-PARTIAL ${at}`);
       await gate(args.gate).opened;
       return text('streamed');
-    },
-  ],
-
-  traced: [
-    {},
-    async () => {
-      await sleep(1);
-      trace.getActiveSpan()?.setAttribute('payload', 'MARKER-ARGUMENT');
-      trace.getTracer('application').startSpan('query').end();
-      return text('traced');
     },
   ],
 };

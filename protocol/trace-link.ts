@@ -1,0 +1,1 @@
+export * from '../shim/src/trace-link.ts';

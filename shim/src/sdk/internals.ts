@@ -1,0 +1,161 @@
+/**
+ * Every private member of the SDKs that the shim uses. An SDK may move one in any release, so each use has a
+ * check that calls `reportLoss`. The checks go by class name where nothing else tells, and a minifier mutes those.
+ */
+import { Readable } from 'node:stream';
+import { type Span, trace } from '@opentelemetry/api';
+import type { TransportKind } from '../call.js';
+import { ATTR, ROLE } from '../conventions.js';
+import { field, textField } from '../fields.js';
+import { version } from '../version.js';
+import { safely, warnOnce } from '../warn.js';
+import type { Protocol, RequestHandler, ToolRegistry, Transport } from './shapes.js';
+
+const UNGUARDED = 'DEADLINES AND BREAKERS ARE NOT IN FORCE';
+
+/** What the shim relies on, and what stops without it. */
+const LOSSES = {
+  _requestHandlers: `${UNGUARDED}, and exceptions and reporter() do not reach the dashboard`,
+  'transport.onmessage': `${UNGUARDED}, and calls are not reported`,
+  'client.request': `${UNGUARDED} in this client, and its calls are not reported`,
+  _serverInfo: 'the server has no version on the dashboard, and no name unless the option gives one',
+  _registeredTools: 'BREAKERS DO NOT COUNT EXCEPTIONS, and wait tools are not exempt from the deadline',
+  "a tool's handler": 'BREAKERS DO NOT COUNT EXCEPTIONS, and the dashboard does not show them',
+  _startInbound: "a call counts twice if the SDK's own spans reach the dashboard",
+  _stdin: 'the dashboard is not told the transport, nor that a caller has closed it',
+  _eventStore: 'a caller that will resume its stream counts as disconnected',
+  _clientInfo: 'the client has no name on the dashboard',
+  '_url or _serverParams': 'failures to connect count against a server called "unnamed"',
+  _requestInit: "fetch's own limit of 300 s can cut a longer deadline short",
+};
+
+export function reportLoss(member: keyof typeof LOSSES): void {
+  warnOnce(
+    `sdk ${member}`,
+    `WARNING: ${LOSSES[member]}. This MCP SDK does not use ${member} as tailwatch-mcp ${version} expects. ` +
+      'Upgrade tailwatch-mcp, or go back to an earlier SDK',
+  );
+}
+
+const classOf = (value: unknown): string => (value as object | undefined)?.constructor?.name ?? '';
+
+/** Takes an `McpServer` or a low-level `Server`. */
+export function partsOf(
+  server: unknown,
+): { protocol: Protocol; tools: ToolRegistry | undefined } | undefined {
+  const candidates = [field(server, 'server'), server];
+  const protocol = candidates.find((part) => field(part, '_requestHandlers') instanceof Map);
+  if (!protocol) {
+    if (!candidates.some((part) => field(part, 'getClientVersion'))) return undefined;
+    throw new TypeError(
+      `tailwatch-mcp ${version} cannot work with this MCP SDK, which has no _requestHandlers. Upgrade tailwatch-mcp, or go back to an earlier SDK`,
+    );
+  }
+  const tools = field(server, '_registeredTools') as ToolRegistry | undefined;
+  if (!tools && field(server, 'registerTool')) reportLoss('_registeredTools');
+  if (!field(protocol, '_serverInfo')) reportLoss('_serverInfo');
+  return { protocol: protocol as Protocol, tools };
+}
+
+export const serverInfoOf = (protocol: object): { name?: string; version?: string } =>
+  field(protocol, '_serverInfo') ?? {};
+
+/** Hooks the SDK's look-up of a handler, and not the entry, so as to cover handlers that are set later. */
+export function interceptHandler(
+  protocol: Protocol,
+  method: string,
+  intercept: (handler: RequestHandler | undefined) => RequestHandler | undefined,
+): void {
+  const handlers = field(protocol, '_requestHandlers') as Map<string, RequestHandler>;
+  const lookUp = handlers.get.bind(handlers);
+  handlers.get = (asked) =>
+    asked === method ? intercept(lookUp(asked) ?? protocol.fallbackRequestHandler) : lookUp(asked);
+}
+
+/** SDKs before 1.18 drop a tool's `_meta`, where the shim looks for the mark of a wait tool. They never list it. */
+export function keepToolMeta(server: object): void {
+  const holder = server as { registerTool?: (name: string, config: unknown, ...rest: unknown[]) => unknown };
+  const register = holder.registerTool?.bind(server);
+  if (!register) return;
+  holder.registerTool = (name, config, ...rest) => {
+    const tool = register(name, config, ...rest);
+    const _meta = field(config, '_meta');
+    if (_meta && tool && !field(tool, '_meta')) Object.assign(tool, { _meta });
+    return tool;
+  };
+}
+
+/** The member through which the SDK calls the author's function. A task's tool has an object there, and so none. */
+export function handlerKeyOf(tool: Record<string, unknown>): string | undefined {
+  // 2.x, then 1.x, then early 1.x.
+  const key = ['executor', 'handler', 'callback'].find((member) => tool[member]);
+  if (!key) reportLoss("a tool's handler");
+  return key && typeof tool[key] === 'function' ? key : undefined;
+}
+
+type StartInbound = (...args: unknown[]) => { run(work: () => void): void } | undefined;
+
+/** 2.x can trace requests itself. Its span is marked, so that the dashboard counts the call once. */
+export function markBuiltInSpans(protocol: Protocol, isReported: () => boolean): void {
+  const inner = protocol as { _startInbound?: StartInbound };
+  const start = inner._startInbound?.bind(protocol);
+  if (!start) return;
+  inner._startInbound = (...args) => {
+    const scope = start(...args);
+    if (scope && field(args[0], 'id') !== undefined && isReported())
+      safely(() => scope.run(() => trace.getActiveSpan()?.setAttribute(ATTR.role, ROLE.duplicate)));
+    return scope;
+  };
+}
+
+/** Takes the span that is active in a handler. */
+export function checkMarked(span: Span | undefined): void {
+  const isBuiltIn = textField(span, 'instrumentationScope', 'name') === '@modelcontextprotocol/server';
+  if (isBuiltIn && !field(span, 'attributes', ATTR.role)) reportLoss('_startInbound');
+}
+
+export function stdinOf(transport: Transport): Readable | undefined {
+  const stdin = field(transport, '_stdin');
+  return stdin instanceof Readable ? stdin : undefined;
+}
+
+/** By members, since bundlers rename classes. */
+export function kindOf(transport: Transport): TransportKind {
+  if (field(transport, '_stdin') ?? field(transport, '_wire', '_stdin')) return 'stdio';
+  if ('handleRequest' in transport || 'writeCommentFrame' in transport) return 'http';
+  if (/^Stdio(?:Server|Connection)/.test(classOf(transport))) reportLoss('_stdin');
+  return 'handlePostMessage' in transport ? 'sse' : 'other';
+}
+
+/** Whether a caller can reconnect and still get its reply. */
+export function isResumable(transport: Transport): boolean {
+  const inner = (field(transport, '_webStandardTransport') ?? transport) as object;
+  if (!('_eventStore' in inner) && classOf(transport).endsWith('StreamableHTTPServerTransport'))
+    reportLoss('_eventStore');
+  return !!field(inner, '_eventStore');
+}
+
+export function clientInfoOf(client: object): unknown {
+  const info = field(client, '_clientInfo');
+  if (!info) reportLoss('_clientInfo');
+  return info;
+}
+
+/** Where a client's transport leads. */
+export function targetOf(transport: unknown): URL | { command: string; args?: string[] } | undefined {
+  const url = field(transport, '_url');
+  if (url instanceof URL) return url;
+  const command = textField(transport, '_serverParams', 'command');
+  if (command) return { command, args: field(transport, '_serverParams', 'args') as string[] | undefined };
+  if (/^(?:Stdio|SSE|StreamableHTTP)ClientTransport$/.test(classOf(transport)))
+    reportLoss('_url or _serverParams');
+  return undefined;
+}
+
+/** Gives a client's HTTP requests a dispatcher, unless the application chose its own dispatcher or `fetch`. */
+export function offerDispatcher(transport: object, dispatcher: object): void {
+  if (!(targetOf(transport) instanceof URL)) return;
+  if (!('_requestInit' in transport)) return reportLoss('_requestInit');
+  if (field(transport, '_fetch') ?? field(transport._requestInit, 'dispatcher')) return;
+  transport._requestInit = { ...(transport._requestInit as object | undefined), dispatcher };
+}
