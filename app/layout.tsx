@@ -6,7 +6,7 @@ import type { ReactNode } from 'react';
 import { AccessProvider } from '@/components/access/context';
 import { FiringProvider } from '@/components/alerts/firing';
 import { listAlerts } from '@/lib/alerts/list-alerts';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { type Access, ACCESS_HEADER } from '@/lib/model/scopes';
 
 export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s · Tailwatch' } };

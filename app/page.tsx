@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { FleetView } from '@/components/fleet/fleet-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { listServers } from '@/lib/views/fleet/list-servers';
 import { type SearchParams, toUrlParams } from './search-params';
 

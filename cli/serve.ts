@@ -16,9 +16,9 @@ import { recordIncidents } from '../lib/views/incident/describe-incident';
 import { startAlerting } from './alerting';
 import { repeat } from './background';
 import { type Address, type Storage, traceLinkOf } from './config';
+import { openDispatch } from './http/dispatch';
 import { gate } from './http/gate';
 import { listen } from './http/listen';
-import { openRoutes } from './http/routes';
 import { createLog, createReporter } from './log';
 import { openDatabase } from './storage';
 
@@ -99,7 +99,7 @@ export async function serve(
     // The check for silent instances stops with the listener, or it would blame those whose heartbeats are refused.
     () => Promise.all([front.close(), ...loops.map((stop) => stop())]),
   );
-  front.open(gate(runtime, guard, dev, await openRoutes(front, runtime, dev)));
+  front.open(gate(runtime, guard, dev, await openDispatch(front, runtime, dev)));
   log.info({ url: front.url, database: description }, 'started');
   cleanups.push(() => log.info('stopping'));
   return { url: front.url.replace(EVERY_ADDRESS, '//127.0.0.1:'), description, db };

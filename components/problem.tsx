@@ -3,7 +3,7 @@
 import Link from 'next/link';
 import { usePathname, useRouter, useSearchParams } from 'next/navigation';
 import { type ReactNode, useEffect } from 'react';
-import type { Failure } from '@/lib/api/http/answer';
+import type { Failure } from '@/lib/api/attempt';
 import { toQuery } from './links';
 import { Shell } from './shell';
 

@@ -59,7 +59,7 @@ await ifStale(
   },
 );
 
-const PAGES = ['app', 'components', 'lib', 'instrumentation.ts', 'next.config.mjs', 'postcss.config.mjs'];
+const PAGES = ['app', 'components', 'lib', 'next.config.mjs', 'postcss.config.mjs'];
 await ifStale({ stamp: '.next/.stamp', inputs: [...SHIM, ...PAGES], outputs: ['.next/BUILD_ID'] }, () => {
   run('next build 1>&2', { NEXT_TELEMETRY_DISABLED: '1', NODE_ENV: 'production' });
 });

@@ -3,12 +3,12 @@ import { readdirSync, rmSync } from 'node:fs';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { OTHER_ROUTES } from '../lib/api/routes';
+import { ROUTES as TABLE } from '../lib/api/routes';
 import { cleanUp, connect, later, rawStdio, start, WRAPPER } from '../shim/test/support/harness';
 import { runCommand, startDashboard } from './support/command';
 import { startListener } from './support/listener';
 import { statusIn } from './support/post';
-import { PAGES, ROUTES } from './support/routes';
+import { APP_FILES, nameOf, PAGES, ROUTES } from './support/routes';
 import { many, request } from './support/spans';
 import { scratch } from './support/store';
 
@@ -78,14 +78,18 @@ test('of every route, a stranger reaches only health, and each token only its ow
     'POST /v1/traces',
   ]);
   const reading = EVERY_ROUTE.filter((route) => route.startsWith('GET') && !/tokens|access/.test(route));
-  expect(await reachedWith(bearing('read'), 403)).toEqual([...reading, 'POST /mcp'].toSorted());
+  expect(await reachedWith(bearing('read'), 403)).toEqual(
+    [...reading, 'POST /mcp', 'DELETE /mcp'].toSorted(),
+  );
   expect(await reachedWith(bearing('admin'), 403)).toEqual(EVERY_ROUTE.toSorted());
 });
 
 test('a route that states no scope is closed, and every page states one', async () => {
   for (const path of ['/api/v1/new', '/new', '/api/v1/servers/x/new', '/_next/image'])
     expect([path, (await ask(`GET ${path}`, bearing('read'))).status]).toEqual([path, 403]);
-  expect(Object.keys(OTHER_ROUTES)).toEqual(expect.arrayContaining(PAGES.map((path) => `GET ${path}`)));
+  expect(TABLE.map(nameOf)).toEqual(expect.arrayContaining(PAGES.map((path) => `GET ${path}`)));
+  // The gate would let nothing but a read reach a route file of Next's.
+  expect(APP_FILES.filter((file) => file.endsWith('route.ts'))).toEqual([]);
 });
 
 test('an exporter is refused in its own encoding, and told of a wrong path', async () => {

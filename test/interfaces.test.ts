@@ -3,15 +3,16 @@ import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { validate } from '@readme/openapi-parser';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { OPERATIONS } from '../lib/api/operations';
+import { OPERATIONS as LIST } from '../lib/api/operations';
 import { cleanUp, connect } from '../shim/test/support/harness';
 import { startDashboard } from './support/command';
 import { startListener } from './support/listener';
-import { ROUTES } from './support/routes';
+import { nameOf, ROUTES } from './support/routes';
 import { setScene } from './support/scene';
 import { many, request, span } from './support/spans';
 import { scratch } from './support/store';
 
+const OPERATIONS = Object.fromEntries(LIST.map((one) => [nameOf(one), one]));
 const data = scratch();
 let dashboard, scene, alert;
 
@@ -107,6 +108,22 @@ test.each(['outcome=slow', 'minMs=-1', 'cursor=1', 'trace=xyz', 'limit=0', 'form
     ]);
   },
 );
+
+test.each([
+  ['DELETE', '/api/v1/servers', 'GET, HEAD'],
+  ['OPTIONS', '/api/v1/rules', 'GET, HEAD, POST'],
+  ['GET', '/api/v1/rules/x', 'PUT, DELETE'],
+  ['PUT', '/api/v1/rules/replay', 'POST'],
+  ['GET', '/mcp', 'POST'],
+  ['PUT', '/mcp', 'POST'],
+])('%s %s gets a 405 that allows %s', async (method, path, allow) => {
+  const response = await fetch(dashboard.url + path, { method });
+  expect([response.status, response.headers.get('allow'), await response.json()]).toEqual([
+    405,
+    allow,
+    { error: expect.any(String) },
+  ]);
+});
 
 test.for([
   { sdk: 1, transport: 'stateless' },

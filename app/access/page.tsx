@@ -2,7 +2,7 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { AccessView } from '@/components/access/access-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { listTokens } from '@/lib/store/access/tokens';
 
 export const metadata: Metadata = { title: 'Tokens' };

@@ -5,7 +5,7 @@ import { AlertsView } from '@/components/alerts/alerts-view';
 import { FailurePage } from '@/components/problem';
 import { listAlerts } from '@/lib/alerts/list-alerts';
 import { listSilences } from '@/lib/alerts/settings/silences';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 
 export const metadata: Metadata = { title: 'Alerts' };
 

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { CallsView } from '@/components/calls/calls-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { chooseServers } from '@/lib/store/servers/find-server';
 import { listCalls } from '@/lib/views/calls/list-calls';
 

@@ -2,7 +2,7 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { JobsView } from '@/components/jobs/jobs-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { listJobs } from '@/lib/store/jobs/list-jobs';
 import { listRunning } from '@/lib/store/live/running';
 import { chooseServers } from '@/lib/store/servers/find-server';

@@ -2,7 +2,7 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { FailurePage } from '@/components/problem';
 import { StatusView } from '@/components/status-page/status-view';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { runtime } from '@/lib/api/runtime';
 import { describeStatus } from '@/lib/views/status/describe-status';
 

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { FailurePage } from '@/components/problem';
 import { TuningView } from '@/components/tuning/tuning-view';
 import { adviseFleet } from '@/lib/advice/advise-fleet';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { type SearchParams, toUrlParams } from '../search-params';
 
 export const metadata: Metadata = { title: 'Tuning' };

@@ -1,7 +1,6 @@
 /** Every request passes here first, so no route can be open by accident. */
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
-import { findRoute } from '../../lib/api/routes';
 import type { Runtime } from '../../lib/api/runtime';
 import { type Access, ACCESS_HEADER, permits } from '../../lib/model/scopes';
 import type { Sessions } from '../../lib/store/access/sessions';
@@ -10,9 +9,18 @@ import { unlessStalled } from '../../lib/store/db/health';
 import { asRequestError } from '../../lib/store/db/outage';
 import { isLoopbackHostHeader } from './loopback';
 import { redirect, refuse } from './reply';
-import { isExport, pathOf } from './request';
 import { SignIn } from './sign-in';
+import { type Target, targetOf } from './target';
 
+/** Serves a request that the gate has let in. */
+export type Dispatch = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  target: Target,
+  access: Access,
+) => Promise<void>;
+
+/** What checks credentials. There is none where sign-in is off. */
 export interface Guard {
   sessions: Sessions;
   tokens: TokenBook;
@@ -22,8 +30,8 @@ export interface Guard {
 const LOCAL_ONLY =
   'sign-in is off, so Tailwatch answers only this machine, as localhost, 127.0.0.1 or [::1]. Behind a proxy, set TAILWATCH_PUBLIC_URL';
 
-/** Returns the nonce, which Next reads from the request. */
-function secure(request: IncomingMessage, response: ServerResponse, dev: boolean): string {
+/** Returns the policy's nonce. The policy is set on the request too, where Next looks for the nonce. */
+function setSecurityHeaders(request: IncomingMessage, response: ServerResponse, dev: boolean): string {
   const nonce = randomBytes(16).toString('base64');
   const policy = [
     "default-src 'self'",
@@ -54,7 +62,7 @@ export function gate(
   { now, ping, report }: Pick<Runtime, 'now' | 'ping' | 'report'>,
   guard: Guard | undefined,
   dev: boolean,
-  inner: RequestListener,
+  dispatch: Dispatch,
 ): RequestListener {
   const signIn = guard && new SignIn(guard.sessions, guard.publicUrl, now);
 
@@ -68,9 +76,10 @@ export function gate(
 
   async function pass(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = '', url = '', headers } = request;
-    const path = pathOf(request);
-    const exporting = isExport(request);
-    const nonce = exporting ? '' : secure(request, response, dev);
+    const target = targetOf(request, dev);
+    const { path } = target;
+    const exporting = target.kind === 'export';
+    const nonce = exporting ? '' : setSecurityHeaders(request, response, dev);
     const isProxied = headers['x-forwarded-for'] !== undefined || headers.forwarded !== undefined;
     if (!guard && (isProxied || !isLoopbackHostHeader(headers.host)))
       return refuse(response, 403, LOCAL_ONLY);
@@ -83,8 +92,7 @@ export function gate(
 
     const access = await accessOf(request);
     headers[ACCESS_HEADER] = access;
-    if (permits(access, exporting ? ['ingest'] : findRoute(method, path)?.scopes))
-      return inner(request, response);
+    if (permits(access, target.scopes)) return dispatch(request, response, target, access);
     if (access !== 'none') return refuse(response, 403, `this is beyond a token whose scope is ${access}`);
     if (method === 'GET' && headers.accept?.includes('text/html') && !path.startsWith('/api/'))
       return redirect(response, `/sign-in?${new URLSearchParams({ next: url }).toString()}`);

@@ -15,7 +15,7 @@ export interface Front {
   close(): Promise<void>;
 }
 
-/** One spelling of each path, so that the gate and Next agree on it. Next would redirect stray slashes, which exporters do not follow. */
+/** Gives each path one spelling, so that Next serves the page that was matched. Stray slashes are dropped, since exporters follow no redirect. */
 function normalised(target: string): string | undefined {
   try {
     const { pathname, search } = new URL(`http://localhost/${target}`);

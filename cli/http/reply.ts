@@ -1,6 +1,7 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { sendJson } from '../../lib/api/route';
 import { encodingOf, failure, type Reply } from '../../lib/ingest/otlp/answers';
-import { isExport } from './request';
+import { targetOf } from './target';
 
 export function send(
   response: ServerResponse,
@@ -17,17 +18,11 @@ export function refuse(
   error: string,
   headers?: OutgoingHttpHeaders,
 ): void {
-  if (isExport(response.req)) {
+  if (targetOf(response.req).kind === 'export') {
     const encoding = encodingOf(response.req.headers['content-type']) ?? 'json';
     return send(response, failure(encoding, status === 500 ? 503 : status, error), headers);
   }
-  response.writeHead(status, {
-    'content-type': 'application/json',
-    'cache-control': 'no-store',
-    ...(status === 503 && { 'retry-after': '1' }),
-    ...headers,
-  });
-  response.end(JSON.stringify({ error }));
+  sendJson(response, status, { error }, headers);
 }
 
 export function redirect(response: ServerResponse, location: string): void {

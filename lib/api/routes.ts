@@ -1,57 +1,96 @@
-/** Everything that is served, and who may use it. */
+/** Everything that is served, and who may use it. This is the one place where a path is matched. */
+import { unescape } from 'node:querystring';
+import { toNodeHandler } from '@modelcontextprotocol/node';
+import { createMcpHandler } from '@modelcontextprotocol/server';
+import { TrieRouter } from 'hono/router/trie-router';
+import { groupBy } from '../model/group-by';
 import type { RouteScopes } from '../model/scopes';
-import { type Operation, OPERATIONS } from './operations';
-
-type Route = Pick<Operation, 'scopes' | 'query'>;
+import { collectMetrics } from '../views/metrics/collect';
+import { CONTENT_TYPE, exposition } from '../views/metrics/exposition';
+import { attempt } from './attempt';
+import { buildServer } from './mcp/server';
+import { openApiRoute } from './openapi';
+import { OPERATIONS } from './operations';
+import { type Exchange, type Route, sendJson } from './route';
+import { runtime } from './runtime';
 
 const READ: RouteScopes = ['read'];
 
-/** What is no JSON operation. A test holds this list against the files of the pages. */
-export const OTHER_ROUTES: Record<string, RouteScopes> = {
-  'GET /': READ,
-  'GET /access': [],
-  'GET /alerts': READ,
-  'GET /alerts/channels': READ,
-  'GET /alerts/rules': READ,
-  'GET /alerts/{id}': READ,
-  'GET /calls': READ,
-  'GET /calls/{id}': READ,
-  'GET /jobs': READ,
-  'GET /servers/{name}': READ,
-  'GET /servers/{name}/compare': READ,
-  'GET /servers/{name}/jobs/{id}': READ,
-  'GET /servers/{name}/tools/{tool}': READ,
-  'GET /status': READ,
-  'GET /tuning': READ,
-  'GET /sign-in': 'anyone',
-  'POST /sign-in': 'anyone',
-  'POST /sign-out': 'anyone',
-  'GET /icon.svg': READ,
-  'GET /_next/static/*': READ,
-  'GET /downloads/tailwatch-mcp.tgz': ['read', 'ingest'],
-  'GET /api/openapi.json': READ,
-  'GET /metrics': READ,
-  'POST /mcp': READ,
-  // An MCP client asks for a stream, and must be told that there is none.
-  'GET /mcp': READ,
-  'DELETE /mcp': READ,
+/** What Next serves. A test holds this list against the files of the pages. */
+const PAGES_AND_FILES: Record<string, RouteScopes> = {
+  '/': READ,
+  '/access': [],
+  '/alerts': READ,
+  '/alerts/channels': READ,
+  '/alerts/rules': READ,
+  '/alerts/{id}': READ,
+  '/calls': READ,
+  '/calls/{id}': READ,
+  '/jobs': READ,
+  '/servers/{name}': READ,
+  '/servers/{name}/compare': READ,
+  '/servers/{name}/jobs/{id}': READ,
+  '/servers/{name}/tools/{tool}': READ,
+  '/status': READ,
+  '/tuning': READ,
+  '/icon.svg': READ,
+  '/_next/static/*': READ,
+  '/downloads/tailwatch-mcp.tgz': ['read', 'ingest'],
 };
 
-const ROUTES = [
-  ...Object.entries<Route>(OPERATIONS),
-  ...Object.entries(OTHER_ROUTES).map(([route, scopes]): [string, Route] => [route, { scopes }]),
-]
-  // A fixed path goes before one with a parameter in its place.
-  .toSorted(([a], [b]) => a.split('{').length - b.split('{').length)
-  .map(([name, route]): [RegExp, Route] => {
-    const pattern = name
-      .replaceAll('.', '\\.')
-      .replace('*', '.+')
-      .replace(/\{\w+\}/g, '[^/]+');
-    return [new RegExp(`^${pattern}$`), route];
-  });
+async function serveMetrics({ response }: Exchange): Promise<void> {
+  const result = await attempt(new URLSearchParams(), () => collectMetrics(runtime()));
+  const body = 'data' in result ? exposition(result.data) : `${result.failure.error}\n`;
+  response.writeHead(result.status, { 'content-type': CONTENT_TYPE, 'cache-control': 'no-store' }).end(body);
+}
 
-export function findRoute(method: string, path: string): Route | undefined {
-  const name = `${method === 'HEAD' ? 'GET' : method} ${path}`;
-  return ROUTES.find(([pattern]) => pattern.test(name))?.[1];
+const serveMcp = toNodeHandler(createMcpHandler(buildServer));
+
+/** An MCP client asks for a stream and ends its session. A 405 tells it that there is neither, where a 403 would be an error. */
+async function refuseMcpSession({ response }: Exchange): Promise<void> {
+  sendJson(response, 405, { error: 'MCP messages are sent with POST' }, { allow: 'POST' });
+}
+
+export const ROUTES: readonly Route[] = [
+  ...OPERATIONS,
+  openApiRoute,
+  { method: 'GET', path: '/metrics', scopes: READ, serve: serveMetrics },
+  {
+    method: 'POST',
+    path: '/mcp',
+    scopes: READ,
+    serve: ({ request, response }) => serveMcp(request, response),
+  },
+  { method: 'GET', path: '/mcp', scopes: READ, serve: refuseMcpSession },
+  { method: 'DELETE', path: '/mcp', scopes: READ, serve: refuseMcpSession },
+  // The gate serves these itself.
+  { method: 'GET', path: '/sign-in', scopes: 'anyone' },
+  { method: 'POST', path: '/sign-in', scopes: 'anyone' },
+  { method: 'POST', path: '/sign-out', scopes: 'anyone' },
+  ...Object.entries(PAGES_AND_FILES).map(([path, scopes]): Route => ({ method: 'GET', path, scopes })),
+];
+
+const router = new TrieRouter<Route[]>();
+// The router prefers what was added first, so `/rules/replay` must come before `/rules/{id}`.
+const fixedFirst = ROUTES.toSorted((a, b) => a.path.split('{').length - b.path.split('{').length);
+for (const [path, routes] of groupBy(fixedFirst, (route) => route.path))
+  router.add('ALL', path.replace(/\{(\w+)\}/g, ':$1'), routes);
+
+interface Match {
+  route?: Route;
+  params: Record<string, string>;
+  /** The methods that the API takes at this path. */
+  allow: string[];
+}
+
+/** `path` is still percent-encoded, so that a name may hold a slash. */
+export function matchRoute(method: string, path: string): Match {
+  const [routes = [], encoded = {}] = router.match('ALL', path)[0][0] ?? [];
+  return {
+    route: routes.find((route) => route.method === (method === 'HEAD' ? 'GET' : method)),
+    params: Object.fromEntries(Object.entries(encoded).map(([name, value]) => [name, unescape(value)])),
+    allow: routes
+      .filter(({ serve }) => serve && serve !== refuseMcpSession)
+      .flatMap((route) => (route.method === 'GET' ? ['GET', 'HEAD'] : route.method)),
+  };
 }

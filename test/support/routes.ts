@@ -1,25 +1,16 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import path from 'node:path';
+import { ROUTES as TABLE } from '../../lib/api/routes';
 
-const APP = path.resolve(import.meta.dirname, '../../app');
+/** "GET /api/v1/servers/{name}". */
+export const nameOf = (route) => `${route.method} ${route.path}`;
 
-function filesNamed(name) {
-  return readdirSync(APP, { recursive: true })
-    .filter((file) => path.basename(file) === name)
-    .map((file) => ({
-      source: readFileSync(path.join(APP, file), 'utf8'),
-      route: `/${file.split(path.sep).slice(0, -1).join('/')}`.replaceAll('[', '{').replaceAll(']', '}'),
-    }));
-}
+/** All but what Next serves. */
+export const ROUTES = [...TABLE.filter(({ serve }) => serve).map(nameOf), 'POST /v1/traces'];
 
-/** As the files have them: "GET /api/v1/servers/{name}". */
-const IN_FILES = filesNamed('route.ts').flatMap(({ source, route }) =>
-  Array.from(
-    source.matchAll(/^export (?:const|(?:async )?function) (GET|POST|PUT|PATCH|DELETE)\b/gm),
-    ([, method]) => `${method} ${route}`,
-  ),
+export const APP_FILES = readdirSync(path.resolve(import.meta.dirname, '../../app'), { recursive: true });
+
+/** As the files have them. */
+export const PAGES = APP_FILES.filter((file) => path.basename(file) === 'page.tsx').map((file) =>
+  `/${file.split(path.sep).slice(0, -1).join('/')}`.replaceAll('[', '{').replaceAll(']', '}'),
 );
-
-export const ROUTES = [...IN_FILES, 'POST /v1/traces'];
-
-export const PAGES = filesNamed('page.tsx').map(({ route }) => route);

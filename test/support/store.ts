@@ -4,7 +4,7 @@ import path from 'node:path';
 import { sql } from 'drizzle-orm';
 import postgres from 'postgres';
 import { afterAll, beforeAll, beforeEach, inject } from 'vitest';
-import { parseQuery } from '../../lib/api/http/query';
+import { parseQuery } from '../../lib/api/query';
 import { Ingest } from '../../lib/ingest/queue';
 import { TABLES as BACKED_UP } from '../../lib/store/backup/format';
 import { openEmbedded } from '../../lib/store/db/embedded/open';

@@ -2,7 +2,7 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { IncidentView } from '@/components/incident/incident-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { describeIncident } from '@/lib/views/incident/describe-incident';
 
 export const metadata: Metadata = { title: 'Incident' };

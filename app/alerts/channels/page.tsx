@@ -6,7 +6,7 @@ import { FailurePage } from '@/components/problem';
 import { listDeliveries } from '@/lib/alerts/deliver/outbox';
 import { viewOfChannel } from '@/lib/alerts/settings/channel';
 import { readChannels } from '@/lib/alerts/settings/stored';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 
 export const metadata: Metadata = { title: 'Channels' };
 

@@ -4,7 +4,7 @@ import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { RulesView } from '@/components/alerts/rules-view';
 import { FailurePage } from '@/components/problem';
 import { readRuleSettings } from '@/lib/alerts/settings/stored';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { readServers } from '@/lib/store/servers/find-server';
 
 export const metadata: Metadata = { title: 'Rules' };

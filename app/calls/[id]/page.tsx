@@ -2,7 +2,7 @@ import type { Metadata } from 'next';
 import type { ReactNode } from 'react';
 import { CallView } from '@/components/calls/call-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { runtime } from '@/lib/api/runtime';
 import { describeCall } from '@/lib/views/calls/describe-call';
 

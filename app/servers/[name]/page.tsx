@@ -4,7 +4,7 @@ import { FailurePage } from '@/components/problem';
 import { ServerView } from '@/components/server/server-view';
 import { adviseServer } from '@/lib/advice/advise-server';
 import { listAlerts } from '@/lib/alerts/list-alerts';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { listRunning } from '@/lib/store/live/running';
 import { findServer } from '@/lib/store/servers/find-server';
 import { chartServer } from '@/lib/views/server/chart-server';

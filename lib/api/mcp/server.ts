@@ -1,8 +1,8 @@
 import { type CallToolResult, McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { version } from '../../../package.json';
-import { attempt } from '../http/answer';
-import { type Parameter, PARAMETERS } from '../http/query';
+import { attempt } from '../attempt';
+import { type Parameter, PARAMETERS } from '../query';
 import { type Tool, TOOLS } from './tools';
 
 const INSTRUCTIONS =
@@ -31,7 +31,7 @@ const compact = (key: string, value: unknown): unknown => {
 
 async function run(tool: Tool, { id, ...args }: Record<string, unknown>): Promise<CallToolResult> {
   const params = new URLSearchParams(Object.entries(args).map(([key, value]) => [key, String(value)]));
-  const result = await attempt(params, (asking) => tool.answer(asking, id as string | undefined));
+  const result = await attempt(params, (context) => tool.answer(context, id as string | undefined));
   if (!('data' in result)) return { content: [{ type: 'text', text: result.failure.error }], isError: true };
   const text = JSON.stringify(result.data, compact);
   return {

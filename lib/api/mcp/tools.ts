@@ -14,8 +14,8 @@ import { listServers } from '../../views/fleet/list-servers';
 import { describeIncident } from '../../views/incident/describe-incident';
 import { deployInWords } from '../../views/incident/markdown';
 import { describeServer } from '../../views/server/describe-server';
-import type { Asking } from '../http/answer';
-import type { Parameter } from '../http/query';
+import type { QueryContext } from '../attempt';
+import type { Parameter } from '../query';
 
 const DEFAULT_LIMIT = 10;
 const LAST_EVENTS = 15;
@@ -25,7 +25,7 @@ export interface Tool {
   parameters: readonly Parameter[];
   /** What its `id` argument means, if it has one. */
   id?: string;
-  answer(asking: Asking, id: string | undefined): Promise<object>;
+  answer(context: QueryContext, id: string | undefined): Promise<object>;
 }
 
 const pick = <From, Key extends keyof From>(from: From, ...keys: Key[]): Pick<From, Key> =>

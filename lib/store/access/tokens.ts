@@ -3,7 +3,7 @@ import { desc, eq } from 'drizzle-orm';
 import { z } from 'zod';
 import { RequestError } from '../../model/errors';
 import { idOf, newId } from '../../model/ids';
-import { choice, field, parse, text } from '../../model/input';
+import { choice, field, text } from '../../model/input';
 import { type Scope, SCOPES } from '../../model/scopes';
 import { iso } from '../../model/time';
 import { tokens } from '../db/access-schema';
@@ -36,13 +36,13 @@ export const listTokens = async (db: Db): Promise<TokenView[]> =>
 /** The only time that the token itself is known. */
 export async function createToken(
   db: Db,
-  input: unknown,
+  input: z.output<typeof tokenSchema>,
   now: number,
 ): Promise<TokenView & { token: string }> {
   const token = `tw_${randomBytes(32).toString('hex')}`;
   const row = {
     id: newId(),
-    ...parse(tokenSchema, input),
+    ...input,
     hash: hashOf(token),
     createdAt: now,
     usedAt: null,

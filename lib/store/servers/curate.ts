@@ -2,7 +2,7 @@
 import { eq, sql } from 'drizzle-orm';
 import { z } from 'zod';
 import { RequestError } from '../../model/errors';
-import { field, parse, text } from '../../model/input';
+import { field, text } from '../../model/input';
 import { cleanEnvironment } from '../../model/names';
 import { alerts } from '../db/alert-schema';
 import type { Db } from '../db/database';
@@ -92,8 +92,12 @@ export const mergeSchema = z.strictObject({
 });
 
 /** Moves a server's whole history into another, and sends whatever comes under its name there too. */
-export async function merge(db: Db, source: ServerRow, input: unknown, now: number): Promise<void> {
-  const { into, environment } = parse(mergeSchema, input);
+export async function merge(
+  db: Db,
+  source: ServerRow,
+  { into, environment }: z.output<typeof mergeSchema>,
+  now: number,
+): Promise<void> {
   const { id: to } = await findServer(
     db,
     into,

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { FailurePage } from '@/components/problem';
 import { CompareView } from '@/components/server/compare-view';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { findServer } from '@/lib/store/servers/find-server';
 import { compareVersions } from '@/lib/views/deploys/compare';
 

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { JobPageView } from '@/components/jobs/job-view';
 import { FailurePage } from '@/components/problem';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { findServer } from '@/lib/store/servers/find-server';
 import { describeJob } from '@/lib/views/jobs/describe-job';
 

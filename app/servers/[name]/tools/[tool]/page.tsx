@@ -5,7 +5,7 @@ import { FailurePage } from '@/components/problem';
 import { ToolView } from '@/components/server/tool-view';
 import { adviseServer } from '@/lib/advice/advise-server';
 import { listAlerts } from '@/lib/alerts/list-alerts';
-import { attempt } from '@/lib/api/http/answer';
+import { attempt } from '@/lib/api/attempt';
 import { BAD_OUTCOMES } from '@/lib/model/stats';
 import { listRunning } from '@/lib/store/live/running';
 import { findServer } from '@/lib/store/servers/find-server';

@@ -1,0 +1,46 @@
+import { createServer } from 'node:http';
+import type { Runtime } from '../../lib/api/runtime';
+import { receiveTraces, TRACES_PATH } from '../../lib/ingest/otlp/receive';
+import { uploadOf } from '../../lib/ingest/upload';
+import { packagePath } from '../../lib/model/paths';
+import type { Dispatch } from './gate';
+import type { Front } from './listen';
+import { refuse, send } from './reply';
+import { startTracing } from './tracing';
+
+/** Starts Next, which serves only pages and files. Spans and the API are served here, without the cost of its routing. */
+export async function openDispatch(front: Front, runtime: Runtime, dev: boolean): Promise<Dispatch> {
+  const traced = await startTracing(process.env.TAILWATCH_TRACE_ENDPOINT?.trim(), runtime.report);
+  Object.assign(process.env, { NODE_ENV: dev ? 'development' : 'production', NEXT_TELEMETRY_DISABLED: '1' });
+  const { default: next } = await import('next');
+  const { hostname, port } = new URL(front.url);
+  // Next takes over its server's upgrades. They would pass the gate by, and some exporters offer one with every request.
+  const httpServer = dev ? front.server : createServer();
+  const app = next({ dev, dir: packagePath(''), hostname, port: Number(port), httpServer });
+  await app.prepare();
+  const pages = app.getRequestHandler();
+
+  return async (request, response, target, access) => {
+    const wrongMethod = `no route takes ${request.method} at this path`;
+    switch (target.kind) {
+      case 'export': {
+        if (request.method !== 'POST')
+          return refuse(response, 405, `spans are sent with POST, to ${TRACES_PATH}`, { allow: 'POST' });
+        const path = target.path.toLowerCase() === TRACES_PATH ? TRACES_PATH : target.path;
+        return send(response, await receiveTraces(uploadOf(request), path, runtime));
+      }
+      case 'route': {
+        const { route, params } = target;
+        const { serve } = route;
+        if (!serve) return pages(request, response);
+        return traced(route.path, response, () => serve({ request, response, params, access }));
+      }
+      case 'next':
+        return pages(request, response);
+      case 'wrong-method':
+        return refuse(response, 405, wrongMethod, { allow: target.allow.join(', ') });
+      case 'unknown':
+        return refuse(response, 404, wrongMethod);
+    }
+  };
+}

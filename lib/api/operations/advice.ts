@@ -1,0 +1,37 @@
+import { adviseFleet } from '../../advice/advise-fleet';
+import { adviseServer } from '../../advice/advise-server';
+import { RequestError } from '../../model/errors';
+import { findServer } from '../../store/servers/find-server';
+import * as shapes from '../fleet-shapes';
+import { operation } from '../operation';
+import { object, time } from '../shapes';
+
+export const ADVICE_OPERATIONS = [
+  operation({
+    id: 'listAdvice',
+    method: 'GET',
+    path: '/api/v1/advice',
+    scopes: ['read', 'ingest'],
+    summary:
+      "The fleet's timeout advice, the most to gain first. One tool or job comes with its distribution",
+    query: ['environment', 'server', 'tool', 'job'],
+    answer: object({ advice: shapes.advice, now: time }),
+    handle: ({ db, query, access, now }) => {
+      if (access === 'ingest' && !query.server)
+        throw new RequestError(403, 'an ingest token gets only the advice of a server that it names');
+      return adviseFleet(db, query, now);
+    },
+  }),
+  operation({
+    id: 'getAdvice',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/advice',
+    scopes: ['read', 'ingest'],
+    summary: "A server's timeout advice",
+    query: ['environment'],
+    answer: object({ advice: shapes.advice }),
+    handle: async ({ db, params, query, now }) => ({
+      advice: await adviseServer(db, await findServer(db, params.name, query.environment), now),
+    }),
+  }),
+];

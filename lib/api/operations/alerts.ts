@@ -1,0 +1,73 @@
+import { listAlerts } from '../../alerts/list-alerts';
+import { addSilence, endSilence, listSilences, silenceSchema } from '../../alerts/settings/silences';
+import { acknowledge, resolveByHand } from '../../alerts/store-alerts';
+import { describeIncident } from '../../views/incident/describe-incident';
+import * as shapes from '../alert-shapes';
+import { operation } from '../operation';
+import { RANGE } from '../query';
+import { object } from '../shapes';
+
+export const ALERT_OPERATIONS = [
+  operation({
+    id: 'listAlerts',
+    method: 'GET',
+    path: '/api/v1/alerts',
+    scopes: ['read'],
+    summary: 'Firing alerts, then those resolved in the range',
+    query: [...RANGE, 'server', 'state', 'limit'],
+    answer: shapes.alerts,
+    handle: ({ db, alerting, query, now }) => listAlerts(db, alerting, query, now),
+  }),
+  operation({
+    id: 'getIncident',
+    method: 'GET',
+    path: '/api/v1/alerts/{id}',
+    scopes: ['read'],
+    summary: "An alert's incident: what stands out, the timeline and example calls",
+    answer: shapes.incident,
+    handle: ({ db, alerting, params, now }) => describeIncident(db, alerting, params.id, now),
+  }),
+  operation({
+    id: 'acknowledgeAlert',
+    method: 'POST',
+    path: '/api/v1/alerts/{id}/acknowledge',
+    scopes: [],
+    summary: 'Stops its repeats',
+    handle: ({ db, params, now }) => acknowledge(db, params.id, now),
+  }),
+  operation({
+    id: 'resolveAlert',
+    method: 'POST',
+    path: '/api/v1/alerts/{id}/resolve',
+    scopes: [],
+    summary: 'Resolves it by hand',
+    handle: ({ db, params, now }) => resolveByHand(db, params.id, now),
+  }),
+  operation({
+    id: 'listSilences',
+    method: 'GET',
+    path: '/api/v1/silences',
+    scopes: ['read'],
+    summary: 'Silences in force',
+    answer: object({ silences: shapes.silence.array() }),
+    handle: async ({ db, now }) => ({ silences: await listSilences(db, now) }),
+  }),
+  operation({
+    id: 'addSilence',
+    method: 'POST',
+    path: '/api/v1/silences',
+    scopes: [],
+    summary: 'Adds a silence',
+    body: silenceSchema,
+    answer: shapes.silence,
+    handle: ({ db, body, now }) => addSilence(db, body, now),
+  }),
+  operation({
+    id: 'endSilence',
+    method: 'DELETE',
+    path: '/api/v1/silences/{id}',
+    scopes: [],
+    summary: 'Ends a silence',
+    handle: ({ db, params, now }) => endSilence(db, params.id, now),
+  }),
+];

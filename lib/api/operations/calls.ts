@@ -1,0 +1,53 @@
+import { TRAITS } from '../../store/calls/filter';
+import { listRunning } from '../../store/live/running';
+import { chooseServers } from '../../store/servers/find-server';
+import { describeCall } from '../../views/calls/describe-call';
+import { listCalls } from '../../views/calls/list-calls';
+import * as shapes from '../fleet-shapes';
+import { operation } from '../operation';
+import { RANGE } from '../query';
+import { runtime } from '../runtime';
+
+export const CALL_OPERATIONS = [
+  operation({
+    id: 'listCalls',
+    method: 'GET',
+    path: '/api/v1/calls',
+    scopes: ['read'],
+    summary: 'Calls of the last 7 days, newest first',
+    query: [
+      ...RANGE,
+      'server',
+      'tool',
+      'method',
+      'outcome',
+      ...TRAITS,
+      'minMs',
+      'maxMs',
+      'trace',
+      'limit',
+      'cursor',
+    ],
+    answer: shapes.calls,
+    handle: async ({ db, query, now }) => listCalls(db, await chooseServers(db, query), query, now),
+  }),
+  operation({
+    id: 'getCall',
+    method: 'GET',
+    path: '/api/v1/calls/{id}',
+    scopes: ['read'],
+    summary: "A call with each side's timing and the other calls of its trace",
+    answer: shapes.call,
+    handle: ({ db, params, now }) => describeCall(db, params.id, runtime().traceLink, now),
+  }),
+  operation({
+    id: 'listRunning',
+    method: 'GET',
+    path: '/api/v1/running',
+    scopes: ['read'],
+    summary: 'Calls that have run for over 1 s, and those that work on after being cut off',
+    query: ['environment', 'server'],
+    answer: shapes.running,
+    handle: async ({ db, query, now }) => listRunning(db, await chooseServers(db, query), now),
+  }),
+];

@@ -1,0 +1,67 @@
+import { listDeliveries } from '../../alerts/deliver/outbox';
+import { tryChannel } from '../../alerts/deliver/try-channel';
+import { channelSchema, viewOfChannel } from '../../alerts/settings/channel';
+import { readChannels, removeChannel, saveChannel } from '../../alerts/settings/stored';
+import * as shapes from '../alert-shapes';
+import { operation } from '../operation';
+import { runtime } from '../runtime';
+import { flag, object, text } from '../shapes';
+
+export const CHANNEL_OPERATIONS = [
+  operation({
+    id: 'listChannels',
+    method: 'GET',
+    path: '/api/v1/channels',
+    scopes: ['read'],
+    summary: 'Channels, without their secrets',
+    answer: object({ channels: shapes.channel.array() }),
+    handle: async ({ db, alerting }) => ({ channels: (await readChannels(db, alerting)).map(viewOfChannel) }),
+  }),
+  operation({
+    id: 'addChannel',
+    method: 'POST',
+    path: '/api/v1/channels',
+    scopes: [],
+    summary: 'Adds a channel',
+    body: channelSchema,
+    answer: shapes.channel,
+    handle: ({ db, body, now }) => saveChannel(db, undefined, body, now),
+  }),
+  operation({
+    id: 'replaceChannel',
+    method: 'PUT',
+    path: '/api/v1/channels/{id}',
+    scopes: [],
+    summary: 'Replaces a channel, keeping a URL or secret that is left out',
+    body: channelSchema,
+    answer: shapes.channel,
+    handle: ({ db, params, body, now }) => saveChannel(db, params.id, body, now),
+  }),
+  operation({
+    id: 'removeChannel',
+    method: 'DELETE',
+    path: '/api/v1/channels/{id}',
+    scopes: [],
+    summary: 'Removes a channel',
+    handle: ({ db, params }) => removeChannel(db, params.id),
+  }),
+  operation({
+    id: 'testChannel',
+    method: 'POST',
+    path: '/api/v1/channels/{id}/test',
+    scopes: [],
+    summary: 'Sends a test message',
+    answer: object({ delivered: flag, result: text }),
+    handle: ({ db, alerting, params }) => tryChannel(db, alerting, params.id, runtime().now),
+  }),
+  operation({
+    id: 'listDeliveries',
+    method: 'GET',
+    path: '/api/v1/deliveries',
+    scopes: ['read'],
+    summary: 'The delivery log, newest first',
+    query: ['limit'],
+    answer: shapes.deliveries,
+    handle: async ({ db, query }) => ({ deliveries: await listDeliveries(db, query.limit) }),
+  }),
+];

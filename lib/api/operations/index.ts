@@ -1,0 +1,25 @@
+import type { Operation } from '../operation';
+import { ADVICE_OPERATIONS } from './advice';
+import { ALERT_OPERATIONS } from './alerts';
+import { CALL_OPERATIONS } from './calls';
+import { CHANNEL_OPERATIONS } from './channels';
+import { FLEET_OPERATIONS } from './fleet';
+import { health } from './health';
+import { JOB_OPERATIONS } from './jobs';
+import { RULE_OPERATIONS } from './rules';
+import { SERVER_OPERATIONS } from './servers';
+import { TOKEN_OPERATIONS } from './tokens';
+
+/** Every operation of the JSON API, in the order of the OpenAPI document. */
+export const OPERATIONS: readonly Operation[] = [
+  health,
+  ...FLEET_OPERATIONS,
+  ...SERVER_OPERATIONS,
+  ...ADVICE_OPERATIONS,
+  ...CALL_OPERATIONS,
+  ...JOB_OPERATIONS,
+  ...ALERT_OPERATIONS,
+  ...RULE_OPERATIONS,
+  ...CHANNEL_OPERATIONS,
+  ...TOKEN_OPERATIONS,
+];

@@ -1,0 +1,30 @@
+import { listJobs } from '../../store/jobs/list-jobs';
+import { chooseServers, findServer } from '../../store/servers/find-server';
+import { describeJob } from '../../views/jobs/describe-job';
+import * as shapes from '../fleet-shapes';
+import { operation } from '../operation';
+import { RANGE } from '../query';
+
+export const JOB_OPERATIONS = [
+  operation({
+    id: 'listJobs',
+    method: 'GET',
+    path: '/api/v1/jobs',
+    scopes: ['read'],
+    summary: 'Jobs under way, then the lost and abandoned, then the rest',
+    query: [...RANGE, 'server', 'limit'],
+    answer: shapes.jobs,
+    handle: async ({ db, query, now }) => listJobs(db, await chooseServers(db, query), query, now),
+  }),
+  operation({
+    id: 'getJob',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/jobs/{id}',
+    scopes: ['read'],
+    summary: 'A job with its timeline',
+    query: ['environment'],
+    answer: shapes.job,
+    handle: async ({ db, params, query, now }) =>
+      describeJob(db, await findServer(db, params.name, query.environment), params.id, now),
+  }),
+];

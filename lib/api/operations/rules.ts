@@ -1,0 +1,68 @@
+import { replay } from '../../alerts/replay';
+import { parseRule, ruleSchema } from '../../alerts/settings/rule';
+import { readRuleSettings, removeRule, saveRule } from '../../alerts/settings/stored';
+import { RequestError } from '../../model/errors';
+import { findServer } from '../../store/servers/find-server';
+import * as shapes from '../alert-shapes';
+import { operation } from '../operation';
+import { object } from '../shapes';
+
+export const RULE_OPERATIONS = [
+  operation({
+    id: 'listRules',
+    method: 'GET',
+    path: '/api/v1/rules',
+    scopes: ['read'],
+    summary: 'Changes to the default rules, and thresholds',
+    answer: object({ rules: shapes.rule.array() }),
+    handle: async ({ db, alerting }) => ({ rules: await readRuleSettings(db, alerting) }),
+  }),
+  operation({
+    id: 'addRule',
+    method: 'POST',
+    path: '/api/v1/rules',
+    scopes: [],
+    summary: 'Adds a rule',
+    // saveRule checks the body.
+    body: { schema: ruleSchema, parse: (input: unknown) => input },
+    answer: shapes.rule,
+    handle: ({ db, body, now }) => saveRule(db, undefined, body, now),
+  }),
+  operation({
+    id: 'replaceRule',
+    method: 'PUT',
+    path: '/api/v1/rules/{id}',
+    scopes: [],
+    summary: 'Replaces a rule',
+    // saveRule checks the body.
+    body: { schema: ruleSchema, parse: (input: unknown) => input },
+    answer: shapes.rule,
+    handle: ({ db, params, body, now }) => saveRule(db, params.id, body, now),
+  }),
+  operation({
+    id: 'removeRule',
+    method: 'DELETE',
+    path: '/api/v1/rules/{id}',
+    scopes: [],
+    summary: 'Removes a rule',
+    handle: ({ db, params }) => removeRule(db, params.id),
+  }),
+  operation({
+    id: 'replayRule',
+    method: 'POST',
+    path: '/api/v1/rules/replay',
+    scopes: [],
+    summary: 'What a rule would have done on one server in the last week',
+    query: ['environment', 'server', 'replaces'],
+    body: { schema: ruleSchema, parse: parseRule },
+    answer: shapes.replay,
+    handle: async ({ db, alerting, query, body, now }) => {
+      if (!query.server)
+        throw new RequestError(400, 'server must name the server to replay', { parameter: 'server' });
+      const server = await findServer(db, query.server, query.environment);
+      // A draft takes the place of the rule that it is an edit of.
+      const others = (await readRuleSettings(db, alerting)).filter(({ id }) => id !== query.replaces);
+      return replay(db, server, body, others, now);
+    },
+  }),
+];

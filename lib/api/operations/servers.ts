@@ -1,0 +1,96 @@
+import { merge, mergeSchema, removeAlias, restore, retire } from '../../store/servers/curate';
+import { findServer } from '../../store/servers/find-server';
+import { compareVersions } from '../../views/deploys/compare';
+import { chartServer } from '../../views/server/chart-server';
+import { describeServer } from '../../views/server/describe-server';
+import { describeTool } from '../../views/server/describe-tool';
+import * as shapes from '../fleet-shapes';
+import { operation } from '../operation';
+import { RANGE } from '../query';
+import { runtime } from '../runtime';
+
+export const SERVER_OPERATIONS = [
+  operation({
+    id: 'getServer',
+    method: 'GET',
+    path: '/api/v1/servers/{name}',
+    scopes: ['read'],
+    summary: 'A server with its tools, jobs, circuits and instances',
+    query: RANGE,
+    answer: shapes.server,
+    handle: async ({ db, params, query, now }) =>
+      describeServer(db, await findServer(db, params.name, query.environment), query.range, now),
+  }),
+  operation({
+    id: 'getTool',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/tools/{tool}',
+    scopes: ['read'],
+    summary: 'A tool with its circuits',
+    query: RANGE,
+    answer: shapes.tool,
+    handle: async ({ db, params, query, now }) =>
+      describeTool(db, await findServer(db, params.name, query.environment), params.tool, query.range, now),
+  }),
+  operation({
+    id: 'getCharts',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/charts',
+    scopes: ['read'],
+    summary: 'Figures over time, a histogram, deploys and changes of limits',
+    query: [...RANGE, 'tool', 'job'],
+    answer: shapes.charts,
+    handle: async ({ db, params, query, now }) =>
+      chartServer(db, await findServer(db, params.name, query.environment), query, now),
+  }),
+  operation({
+    id: 'compareVersions',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/compare',
+    scopes: ['read'],
+    summary: 'Two versions, tool by tool',
+    query: ['environment', 'base', 'candidate'],
+    answer: shapes.comparison,
+    handle: async ({ db, params, query, now }) =>
+      compareVersions(db, await findServer(db, params.name, query.environment), query, now),
+  }),
+  operation({
+    id: 'mergeServer',
+    method: 'POST',
+    path: '/api/v1/servers/{name}/merge',
+    scopes: [],
+    summary: 'Moves its history into another server for good, and makes its name an alias',
+    query: ['environment'],
+    body: mergeSchema,
+    handle: async ({ db, params, query, body, now }) =>
+      merge(runtime().patientDb, await findServer(db, params.name, query.environment), body, now),
+  }),
+  operation({
+    id: 'retireServer',
+    method: 'POST',
+    path: '/api/v1/servers/{name}/retire',
+    scopes: [],
+    summary: 'Hides it until it reports again',
+    query: ['environment'],
+    handle: async ({ db, params, query, now }) =>
+      retire(db, await findServer(db, params.name, query.environment), now),
+  }),
+  operation({
+    id: 'restoreServer',
+    method: 'POST',
+    path: '/api/v1/servers/{name}/restore',
+    scopes: [],
+    summary: 'Shows a retired server again',
+    query: ['environment'],
+    handle: async ({ db, params, query }) =>
+      restore(db, await findServer(db, params.name, query.environment)),
+  }),
+  operation({
+    id: 'removeAlias',
+    method: 'DELETE',
+    path: '/api/v1/aliases/{id}',
+    scopes: [],
+    summary: 'Makes the name a server of its own from now on',
+    handle: ({ db, params, now }) => removeAlias(db, params.id, now),
+  }),
+];
