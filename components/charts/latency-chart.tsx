@@ -5,8 +5,7 @@ import type { Point } from '@/lib/views/server/chart-server';
 import { FIGURES } from '../figures';
 import { Nothing, Section } from '../section';
 import { type Entry, Legend, Y_AXIS } from './parts';
-import { TimeChart } from './time-chart';
-import type { Timeline } from './time-chart';
+import { TimeChart, type Timeline } from './time-chart';
 
 const PERCENTILES = ['p50', 'p95', 'p99'] as const;
 type Percentile = (typeof PERCENTILES)[number];

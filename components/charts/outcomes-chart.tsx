@@ -5,8 +5,7 @@ import type { Point } from '@/lib/views/server/chart-server';
 import { OUTCOME_STYLES, STACKED_OUTCOMES } from '../outcomes';
 import { Nothing, Section } from '../section';
 import { COUNT_AXIS, type Entry, Legend } from './parts';
-import { TimeChart } from './time-chart';
-import type { Timeline } from './time-chart';
+import { TimeChart, type Timeline } from './time-chart';
 
 function entriesOf(points: readonly Point[]): Entry[] {
   return STACKED_OUTCOMES.toReversed().flatMap((outcome) => {

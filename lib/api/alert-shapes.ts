@@ -1,8 +1,5 @@
 import { z } from 'zod';
 import { CHANNEL_TYPES, METRICS, RULE_NAMES, SEVERITIES } from '../alerts/rules';
-import { DIMENSIONS } from '../views/incident/blame';
-import { EVENT_KINDS } from '../views/incident/timeline';
-import { callSummary, charts, deploy } from './fleet-shapes';
 import {
   each,
   figures,
@@ -18,7 +15,10 @@ import {
   text,
   time,
   where,
-} from './shapes';
+} from '../model/shapes';
+import { DIMENSIONS } from '../views/incident/blame';
+import { EVENT_KINDS } from '../views/incident/timeline';
+import { callSummary, charts, deploy } from './fleet-shapes';
 
 const ruleName = named('RuleName', z.enum(RULE_NAMES));
 const severity = z.enum(SEVERITIES);

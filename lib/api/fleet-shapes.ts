@@ -9,10 +9,6 @@ import {
 } from '../../protocol/conventions';
 import { VERDICTS } from '../advice/advise';
 import { RULE_NAMES, SEVERITIES } from '../alerts/rules';
-import { TRAITS } from '../store/calls/filter';
-import { JOB_MARKS } from '../store/jobs/view';
-import { RELEASE_VERDICTS } from '../views/deploys/judge';
-import { STATUS_KINDS } from '../views/fleet/status';
 import {
   each,
   figures,
@@ -30,7 +26,11 @@ import {
   text,
   time,
   where,
-} from './shapes';
+} from '../model/shapes';
+import { TRAITS } from '../store/calls/filter';
+import { JOB_MARKS } from '../store/jobs/view';
+import { RELEASE_VERDICTS } from '../views/deploys/judge';
+import { STATUS_KINDS } from '../views/fleet/status';
 
 const kind = z.enum(['tool', 'job']);
 const circuit = {

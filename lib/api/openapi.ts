@@ -1,10 +1,10 @@
 import { OpenAPIHono, type RouteConfig } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { version } from '../../package.json';
+import { components, named, object, text } from '../model/shapes';
 import { type Operation, operation } from './operation';
 import { OPERATIONS } from './operations';
 import { PARAMETERS } from './query';
-import { components, named, object, text } from './shapes';
 
 const failure = named(
   'Failure',

@@ -1,7 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
 import type { Circuit } from './breaker.js';
-import { bounded } from './call-span.js';
 import type { Call } from './call.js';
+import { bounded } from './call-span.js';
 import { ATTR } from './conventions.js';
 
 export const LONG_CALL_MS = 1_000;

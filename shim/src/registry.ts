@@ -1,7 +1,7 @@
 import { onExit } from './exit.js';
 import { resolveDestination } from './export/destination.js';
-import { postBlocking } from './export/post-blocking.js';
 import { post } from './export/post.js';
+import { postBlocking } from './export/post-blocking.js';
 import { SpanQueue } from './export/queue.js';
 import { Monitor } from './monitor.js';
 import type { InstrumentOptions } from './options.js';

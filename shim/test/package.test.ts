@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'vitest';
-import { startReceiver } from './support/receiver';
 import { install, ROOT, run } from '../../test/support/install';
+import { startReceiver } from './support/receiver';
 
 test(
   "the shim's tarball works and type-checks from ESM and CommonJS, and brings no Next",

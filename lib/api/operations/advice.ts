@@ -1,10 +1,10 @@
 import { adviseFleet } from '../../advice/advise-fleet';
 import { adviseServer } from '../../advice/advise-server';
 import { RequestError } from '../../model/errors';
+import { object, time } from '../../model/shapes';
 import { findServer } from '../../store/servers/find-server';
 import * as shapes from '../fleet-shapes';
 import { operation } from '../operation';
-import { object, time } from '../shapes';
 
 export const ADVICE_OPERATIONS = [
   operation({

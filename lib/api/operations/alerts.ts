@@ -1,11 +1,11 @@
 import { listAlerts } from '../../alerts/list-alerts';
 import { addSilence, endSilence, listSilences, silenceSchema } from '../../alerts/settings/silences';
 import { acknowledge, resolveByHand } from '../../alerts/store-alerts';
+import { object } from '../../model/shapes';
 import { describeIncident } from '../../views/incident/describe-incident';
 import * as shapes from '../alert-shapes';
 import { operation } from '../operation';
 import { RANGE } from '../query';
-import { object } from '../shapes';
 
 export const ALERT_OPERATIONS = [
   operation({

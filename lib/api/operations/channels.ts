@@ -2,10 +2,10 @@ import { listDeliveries } from '../../alerts/deliver/outbox';
 import { tryChannel } from '../../alerts/deliver/try-channel';
 import { channelSchema, viewOfChannel } from '../../alerts/settings/channel';
 import { readChannels, removeChannel, saveChannel } from '../../alerts/settings/stored';
+import { flag, object, text } from '../../model/shapes';
 import * as shapes from '../alert-shapes';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
-import { flag, object, text } from '../shapes';
 
 export const CHANNEL_OPERATIONS = [
   operation({

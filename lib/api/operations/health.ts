@@ -1,10 +1,10 @@
 import { RequestError } from '../../model/errors';
+import { object, text } from '../../model/shapes';
 import { insistWritable } from '../../store/db/health';
 import { attempt } from '../attempt';
 import type { Operation } from '../operation';
 import { sendJson } from '../route';
 import { runtime } from '../runtime';
-import { object, text } from '../shapes';
 
 /** Load balancers call this, so unlike other operations it ignores its query, and every failure is a 503. */
 export const health: Operation = {

@@ -2,10 +2,10 @@ import { replay } from '../../alerts/replay';
 import { parseRule, ruleSchema } from '../../alerts/settings/rule';
 import { readRuleSettings, removeRule, saveRule } from '../../alerts/settings/stored';
 import { RequestError } from '../../model/errors';
+import { object } from '../../model/shapes';
 import { findServer } from '../../store/servers/find-server';
 import * as shapes from '../alert-shapes';
 import { operation } from '../operation';
-import { object } from '../shapes';
 
 export const RULE_OPERATIONS = [
   operation({

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { SCOPES } from '../../model/scopes';
+import { maybeTime, named, object, text, time } from '../../model/shapes';
 import { createToken, listTokens, revokeToken, tokenSchema } from '../../store/access/tokens';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
-import { maybeTime, named, object, text, time } from '../shapes';
 
 const token = {
   id: text,

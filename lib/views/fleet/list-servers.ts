@@ -1,5 +1,5 @@
-import { type Frame, frameOf } from '../../model/frame';
 import { OUTCOMES } from '../../../protocol/conventions';
+import { type Frame, frameOf } from '../../model/frame';
 import { BAD_OUTCOMES, figuresOf, type Stats } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
 import type { Range } from '../../model/time';

@@ -2,8 +2,8 @@
 import * as zod3 from 'zod/v3';
 import * as zod4 from 'zod/v4';
 import { field } from '../fields.js';
-import { PARAMETERS } from './descriptions.js';
 import type { ToolNames } from './definition.js';
+import { PARAMETERS } from './descriptions.js';
 
 export const KEY = 'idempotency_key';
 const MAX_KEY_LENGTH = 255;
