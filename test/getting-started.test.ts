@@ -85,9 +85,8 @@ test('the walk-through leads to the alert, the advice and the tuned timeout that
   await expect.poll(() => first.lines, patiently).toContainEqual(expect.stringContaining(timedOut));
   const firing = async () => (await dashboard.get('/api/v1/alerts')).alerts;
   await expect.poll(firing, patiently).toMatchObject([{ server: 'weather', rule: 'timeout_spike' }]);
-  const fleetPage = await textOf('/');
-  expect(fleetPage).toMatch(new RegExp(summary.replace(/\d+/g, '[\\d,.]+')));
-  expect(fleetPage).toContain('Failing');
+  await expect.poll(() => textOf('/'), patiently).toMatch(new RegExp(summary.replace(/\d+/g, '[\\d,.]+')));
+  expect(await textOf('/')).toContain('Failing');
 
   await expect.poll(() => textOf('/tuning'), patiently).toContain(raise);
   await first.interrupt();
