@@ -8,13 +8,16 @@ import { later } from '../../shim/test/support/harness';
 import { startDashboard } from './command';
 import { freePort, startPostgres } from './postgres';
 
+const asRoot = ([program, ...args]) =>
+  process.getuid() === 0 ? execFileSync(program, args) : execFileSync('sudo', ['-n', program, ...args]);
+
 /** A database of its own, and dashboards on it. `diskMb` puts it on a small disk, which takes root. */
 export async function makeSite(engine, { diskMb, settings = [] } = {}) {
   const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-site-'));
   later(() => rmSync(directory, { recursive: true }));
   if (diskMb) {
-    execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${diskMb}m`, 'tmpfs', directory]);
-    later(() => execFileSync('umount', ['--lazy', directory]));
+    asRoot(['mount', '-t', 'tmpfs', '-o', `size=${diskMb}m`, 'tmpfs', directory]);
+    later(() => asRoot(['umount', '--lazy', directory]));
   }
   const postgres = engine === 'postgres' ? await startPostgres(directory, ...settings) : undefined;
   later(() => postgres?.stop('SIGQUIT'));
