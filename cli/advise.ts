@@ -55,8 +55,7 @@ export async function printAdvice(args: string[], env: Record<string, string | u
   const body = parseJson(await response.text()) as Partial<FleetAdvice> | undefined;
   if (!Array.isArray(body?.advice))
     throw new Error(
-      textField(body, 'error') ??
-        `${new URL(dashboard.url).origin} gives no advice (HTTP ${response.status})`,
+      textField(body, 'error') ?? `${dashboard.url.origin} gives no advice (HTTP ${response.status})`,
     );
   const { advice } = body;
   console.log('%s', values.json ? JSON.stringify(body, null, 2) : tableOf(advice));

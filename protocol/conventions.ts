@@ -1,1 +1,167 @@
-export * from '../shim/src/conventions.ts';
+/** The span format: every name that the shim writes and ingest reads. */
+
+export const FORMAT_VERSION = 1;
+
+export const OUTCOMES = [
+  'ok',
+  'error',
+  'caller_error',
+  'timeout',
+  'client_timeout',
+  'cancelled',
+  'disconnected',
+  'rejected',
+  'lost',
+] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+export const CIRCUIT_STATES = ['closed', 'open', 'half_open'] as const;
+export type CircuitState = (typeof CIRCUIT_STATES)[number];
+
+/**
+ * `stopping`: the process got a signal that the application handles, so silence may follow.
+ * `crashed`: it exits with a failure, and nobody asked it to stop.
+ */
+export const PHASES = ['running', 'stopping', 'stopped', 'crashed'] as const;
+export type Phase = (typeof PHASES)[number];
+
+export const JOB_STATES = ['pending', 'ready', 'failed', 'cancel_requested', 'cancelled', 'expired'] as const;
+export type JobState = (typeof JOB_STATES)[number];
+
+/** What a caller does with a job. All but `read`, of its resource, are attributes of a tool call's span. */
+export const JOB_ACTIONS = ['start', 'get', 'wait', 'cancel', 'read'] as const;
+/** What happens to a job, in the order of its life. `stopped`: its work has returned. */
+export const JOB_STEPS = [
+  'queued',
+  'resumed',
+  'started',
+  'progress',
+  'cancel_requested',
+  'ended',
+  'stopped',
+] as const;
+export type JobEvent = (typeof JOB_ACTIONS | typeof JOB_STEPS)[number];
+
+/** What can follow the advice. A tool has only the first. */
+export const TUNED_SETTINGS = ['timeoutMs', 'holdMs', 'pollIntervalMs'] as const;
+export type TunedSetting = (typeof TUNED_SETTINGS)[number];
+
+export const TOOL_CALL = 'tools/call';
+/** The method of a span that stands for a failure to connect. */
+export const CONNECT = 'connect';
+/** The tool of a circuit that guards a whole server. */
+export const WHOLE_SERVER = '*';
+
+/** JSON-RPC's invalid request, unknown method and invalid params. */
+export const CALLER_ERROR_CODES: ReadonlySet<unknown> = new Set([-32600, -32601, -32602, -32020]);
+
+/** Values of `ATTR.role`. A span without one describes a request. */
+export const ROLE = {
+  followUp: 'follow_up',
+  heartbeat: 'heartbeat',
+  circuitChange: 'circuit_change',
+  limitChange: 'limit_change',
+  inputRequired: 'input_required',
+  duplicate: 'duplicate',
+  job: 'job',
+} as const;
+
+export const EVENT = {
+  running: 'tailwatch.running',
+  circuit: 'tailwatch.circuit',
+  job: 'tailwatch.job',
+} as const;
+
+export const ATTR = {
+  serviceName: 'service.name',
+  serviceVersion: 'service.version',
+  instance: 'service.instance.id',
+  environment: 'deployment.environment.name',
+  format: 'tailwatch.format',
+  synthetic: 'tailwatch.synthetic',
+
+  method: 'mcp.method.name',
+  protocolVersion: 'mcp.protocol.version',
+  tool: 'gen_ai.tool.name',
+  operation: 'gen_ai.operation.name',
+  requestId: 'jsonrpc.request.id',
+  errorType: 'error.type',
+  rpcCode: 'rpc.response.status_code',
+  networkTransport: 'network.transport',
+  networkProtocol: 'network.protocol.name',
+
+  role: 'tailwatch.role',
+  outcome: 'tailwatch.outcome',
+  unexplained: 'tailwatch.unexplained',
+  serverName: 'tailwatch.server.name',
+  serverVersion: 'tailwatch.server.version',
+  clientName: 'tailwatch.client.name',
+  clientVersion: 'tailwatch.client.version',
+  transport: 'tailwatch.transport',
+  proxy: 'tailwatch.proxy',
+  caller: 'tailwatch.caller',
+  limitMs: 'tailwatch.limit_ms',
+  budgetMs: 'tailwatch.budget_ms',
+  auto: 'tailwatch.auto',
+  registered: 'tailwatch.tool.registered',
+  wait: 'tailwatch.tool.wait',
+  upstreamStatus: 'tailwatch.upstream.status',
+  progressCount: 'tailwatch.progress.count',
+  firstProgressMs: 'tailwatch.progress.first_ms',
+
+  sequence: 'tailwatch.heartbeat.sequence',
+  intervalMs: 'tailwatch.heartbeat.interval_ms',
+  phase: 'tailwatch.heartbeat.phase',
+  ephemeral: 'tailwatch.heartbeat.ephemeral',
+  callsReported: 'tailwatch.heartbeat.calls_reported',
+  spansDropped: 'tailwatch.heartbeat.spans_dropped',
+
+  traceId: 'tailwatch.call.trace_id',
+  spanId: 'tailwatch.call.span_id',
+  parentId: 'tailwatch.call.parent_id',
+  elapsedMs: 'tailwatch.call.elapsed_ms',
+  progress: 'tailwatch.progress.value',
+  progressTotal: 'tailwatch.progress.total',
+  progressMessage: 'tailwatch.progress.message',
+  progressAgeMs: 'tailwatch.progress.age_ms',
+  longestGapMs: 'tailwatch.progress.longest_gap_ms',
+
+  jobId: 'tailwatch.job.id',
+  jobName: 'tailwatch.job.name',
+  jobEvent: 'tailwatch.job.event',
+  jobState: 'tailwatch.job.state',
+  jobOutcome: 'tailwatch.job.outcome',
+  jobError: 'tailwatch.job.error',
+  jobDeclared: 'tailwatch.job.declared',
+  jobAgeMs: 'tailwatch.job.age_ms',
+  jobQueuedMs: 'tailwatch.job.queued_ms',
+  jobDurationMs: 'tailwatch.job.duration_ms',
+  jobEndUnseen: 'tailwatch.job.end_unseen',
+  jobLimitMs: 'tailwatch.job.limit_ms',
+  jobAuto: 'tailwatch.job.auto',
+  jobHoldMs: 'tailwatch.job.hold_ms',
+  jobPollIntervalMs: 'tailwatch.job.poll_interval_ms',
+
+  changeSetting: 'tailwatch.change.setting',
+  changeFromMs: 'tailwatch.change.from_ms',
+  changeToMs: 'tailwatch.change.to_ms',
+
+  circuitState: 'tailwatch.circuit.state',
+  circuitCause: 'tailwatch.circuit.cause',
+  probeInMs: 'tailwatch.circuit.probe_in_ms',
+} as const;
+
+/** Keys in the `_meta` of MCP messages. */
+export const META = {
+  outcome: 'tailwatch/outcome',
+  timeoutMs: 'tailwatch/timeoutMs',
+  retryAfterMs: 'tailwatch/retryAfterMs',
+  error: 'tailwatch/error',
+  partial: 'tailwatch/partial',
+  keepAlive: 'tailwatch/keepAlive',
+  wait: 'tailwatch/wait',
+  /** An instrumented client asks with `true`, and a server that goes by another name than its own answers with that. */
+  identity: 'tailwatch/identity',
+  /** Repeats a `traceparent` that the client guard added, so that the server's shim can take it away again. */
+  addedTrace: 'tailwatch/addedTrace',
+} as const;

@@ -1,4 +1,4 @@
-// Prints the table in shim/src/secrets/spelling.ts, from the distinct words of this project's docs and source.
+// Prints the table in protocol/secrets/spelling.ts, from the distinct words of this project's docs and source.
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 
@@ -8,7 +8,7 @@ const UNSEEN = 0.5;
 
 const files = execFileSync(
   'git',
-  ['ls-files', '*.md', '*.ts', '*.tsx', ':!*.test.ts', ':!shim/src/secrets'],
+  ['ls-files', '*.md', '*.ts', '*.tsx', ':!*.test.ts', ':!protocol/secrets'],
   {
     encoding: 'utf8',
   },

@@ -1,8 +1,9 @@
 import { createServer } from 'node:http';
 import type { Runtime } from '../../lib/api/runtime';
-import { receiveTraces, TRACES_PATH } from '../../lib/ingest/otlp/receive';
+import { receiveTraces } from '../../lib/ingest/otlp/receive';
 import { uploadOf } from '../../lib/ingest/upload';
 import { packagePath } from '../../lib/model/paths';
+import { TRACES_PATH } from '../../protocol/endpoint';
 import type { Dispatch } from './gate';
 import type { Front } from './listen';
 import { refuse, send } from './reply';

@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { scrub } from './scrub.js';
+import { scrub } from '../../protocol/scrub.js';
 
 const LAUNCHERS =
   /^(node|npx|pnpx|bunx?|deno|tsx|python[\d.]*|uvx?|pipx|java|dotnet|docker|env|sh|bash)(\.(exe|cmd))?$/i;

@@ -1,4 +1,4 @@
-import type { CircuitState } from './conventions.js';
+import type { CircuitState } from '../../protocol/conventions.js';
 
 export interface BreakerRules {
   failures: number;

@@ -10,11 +10,11 @@ import {
   trace,
 } from '@opentelemetry/api';
 import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
+import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions.js';
+import { scrub, shorten, withoutArguments } from '../../protocol/scrub.js';
 import type { RequestFacts } from './call.js';
-import { ATTR, type Outcome, ROLE, TOOL_CALL } from './conventions.js';
 import type { Policy } from './policy.js';
 import type { Progress } from './progress-channel.js';
-import { scrub, shorten, withoutArguments } from './scrub.js';
 import type { SpanSource } from './span-source.js';
 import { messageOf, upstreamLabel } from './upstream.js';
 import type { Verdict } from './verdict.js';

@@ -1,7 +1,7 @@
 import type { Context } from '@opentelemetry/api';
+import { WHOLE_SERVER } from '../../protocol/conventions.js';
 import { CallSpan } from './call-span.js';
 import type { Ticket } from './circuits.js';
-import { WHOLE_SERVER } from './conventions.js';
 import type { Monitor } from './monitor.js';
 import type { Policy } from './policy.js';
 import type { ProgressChannel } from './progress-channel.js';

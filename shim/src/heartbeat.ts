@@ -1,8 +1,8 @@
 import type { Attributes } from '@opentelemetry/api';
+import { ATTR } from '../../protocol/conventions.js';
 import type { Circuit } from './breaker.js';
 import type { Call } from './call.js';
 import { bounded } from './call-span.js';
-import { ATTR } from './conventions.js';
 
 export const LONG_CALL_MS = 1_000;
 const BUSY_INTERVAL_MS = 1_000;

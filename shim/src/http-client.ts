@@ -1,7 +1,7 @@
 import http, { type AgentOptions, type IncomingMessage, type RequestOptions } from 'node:http';
 import https from 'node:https';
+import { field } from '../../protocol/fields.js';
 import { MAX_DELAY_MS } from './checks.js';
-import { field } from './fields.js';
 
 // TCP probes find a peer that has vanished, however long a living one stays quiet.
 const PROBE_MS = 60_000;

@@ -1,4 +1,4 @@
-export type { Outcome } from './conventions.js';
+export type { Outcome } from '../../protocol/conventions.js';
 export type { BreakerOptions, FinishedCall, InstrumentOptions, ToolOptions } from './options.js';
 export type { Progress } from './progress-channel.js';
 export { flush } from './registry.js';

@@ -1,7 +1,7 @@
 import { type Attributes, type Context, ROOT_CONTEXT, type Span } from '@opentelemetry/api';
+import { ATTR, EVENT, type Phase, ROLE, TOOL_CALL } from '../../protocol/conventions.js';
 import { Call, type RequestFacts, type TransportKind } from './call.js';
 import { Circuits } from './circuits.js';
-import { ATTR, EVENT, type Phase, ROLE, TOOL_CALL } from './conventions.js';
 import type { SpanQueue } from './export/queue.js';
 import {
   circuitAttributes,

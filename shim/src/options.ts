@@ -1,5 +1,5 @@
+import type { Outcome } from '../../protocol/conventions.js';
 import { check, count, delay, delayOrOff, func, isObject, type Rule, text } from './checks.js';
-import type { Outcome } from './conventions.js';
 import { checkDeclared, type DeclaredJob } from './jobs/declared.js';
 import { type AutoMs, checkAuto, orAuto } from './tuning/setting.js';
 

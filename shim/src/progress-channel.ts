@@ -1,4 +1,4 @@
-import { META } from './conventions.js';
+import { META } from '../../protocol/conventions.js';
 
 export interface Progress {
   /** How much is done. It should rise with each report. */

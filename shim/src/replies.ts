@@ -1,6 +1,6 @@
-import { META, type Outcome } from './conventions.js';
+import { META, type Outcome } from '../../protocol/conventions.js';
+import { scrub } from '../../protocol/scrub.js';
 import { inWords } from './duration.js';
-import { scrub } from './scrub.js';
 import { blamesRequest, messageOf, upstreamLabel, upstreamOf } from './upstream.js';
 
 /** Text and `_meta` only: a 1.x client checks even an error's `structuredContent` against the output schema. */

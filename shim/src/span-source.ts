@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import type { Tracer } from '@opentelemetry/api';
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { AlwaysOnSampler, type SpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
-import { ATTR, FORMAT_VERSION } from './conventions.js';
+import { ATTR, FORMAT_VERSION } from '../../protocol/conventions.js';
 import { processWide } from './process-wide.js';
 import { version } from './version.js';
 

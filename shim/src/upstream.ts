@@ -1,4 +1,4 @@
-import { field, textField } from './fields.js';
+import { field, textField } from '../../protocol/fields.js';
 
 /** What an exception says about the service behind a tool. */
 export interface Upstream {

@@ -1,6 +1,6 @@
+import { CALLER_ERROR_CODES, META, type Outcome } from '../../protocol/conventions.js';
+import { field, textField } from '../../protocol/fields.js';
 import type { Evidence } from './breaker.js';
-import { CALLER_ERROR_CODES, META, type Outcome } from './conventions.js';
-import { field, textField } from './fields.js';
 import type { BreakerOptions } from './options.js';
 import { blamesRequest, readUpstream, type Upstream, upstreamLabel, upstreamOf } from './upstream.js';
 import { warnOnce } from './warn.js';

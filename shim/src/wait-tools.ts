@@ -1,5 +1,5 @@
-import { META } from './conventions.js';
-import { field, textField } from './fields.js';
+import { META } from '../../protocol/conventions.js';
+import { field, textField } from '../../protocol/fields.js';
 
 const MAX_TOOLS = 5_000;
 

@@ -82,7 +82,7 @@ test('with OTEL_SDK_DISABLED nothing is exported, and deadlines, breakers and jo
 test('the published types import no package that is bundled in, and so not installed', () => {
   const shim = path.join(import.meta.dirname, '..');
   const { dependencies } = JSON.parse(readFileSync(path.join(shim, 'package.json'), 'utf8'));
-  const files = new Set([path.join(shim, 'dist/types/index.d.ts')]);
+  const files = new Set([path.join(shim, 'dist/types/shim/src/index.d.ts')]);
   const packages = [];
   for (const file of files) {
     for (const [, name] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()['"]([^'"]+)/g)) {

@@ -1,3 +1,4 @@
+import { TRACES_PATH } from '../../../protocol/endpoint';
 import { scrub } from '../../../protocol/scrub';
 import { RequestError, rootCause } from '../../model/errors';
 import { DEFAULT_ENVIRONMENT } from '../../model/names';
@@ -15,7 +16,6 @@ import { readBody } from './read-body';
 import type { Decoded } from './span';
 import { nextTurn } from './turns';
 
-export const TRACES_PATH = '/v1/traces';
 const OTHER_SIGNAL = /\/v1(?:development)?\/(metrics|logs|profiles)$/i;
 
 function decode(body: Uint8Array, encoding: Encoding): Decoded {

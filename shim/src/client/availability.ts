@@ -1,7 +1,7 @@
+import { type CircuitState, META, WHOLE_SERVER } from '../../../protocol/conventions.js';
+import { field } from '../../../protocol/fields.js';
 import type { BreakerRules, Circuit, Evidence } from '../breaker.js';
 import type { Ticket } from '../circuits.js';
-import { type CircuitState, META, WHOLE_SERVER } from '../conventions.js';
-import { field } from '../fields.js';
 import type { Monitor } from '../monitor.js';
 import { processWide } from '../process-wide.js';
 import type { ToolErrorResult } from '../replies.js';

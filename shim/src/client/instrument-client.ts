@@ -1,14 +1,14 @@
+import { CONNECT, META, TOOL_CALL } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
+import { scrub } from '../../../protocol/scrub.js';
 import { nameOfCommand, nameOfUrl } from '../address.js';
 import { NEW_CIRCUIT } from '../breaker.js';
 import type { RequestFacts } from '../call.js';
 import { CallSpan } from '../call-span.js';
-import { CONNECT, META, TOOL_CALL } from '../conventions.js';
-import { field, textField } from '../fields.js';
 import { type BreakerPolicy, policyFor } from '../policy.js';
 import { processWide } from '../process-wide.js';
 import { monitorFor } from '../registry.js';
 import { timeoutReply, unavailableReply } from '../replies.js';
-import { scrub } from '../scrub.js';
 import { clientInfoOf, targetOf } from '../sdk/internals.js';
 import type { Transport } from '../sdk/shapes.js';
 import { parentOfOutgoing } from '../sdk/trace-context.js';

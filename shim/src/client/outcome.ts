@@ -1,7 +1,7 @@
 /** How a call ended, as its caller saw it. */
+import { CALLER_ERROR_CODES } from '../../../protocol/conventions.js';
+import { field } from '../../../protocol/fields.js';
 import type { Evidence } from '../breaker.js';
-import { CALLER_ERROR_CODES } from '../conventions.js';
-import { field } from '../fields.js';
 import { messageOf, upstreamOf } from '../upstream.js';
 import { evidenceOf, type Verdict, verdictOfRelayed } from '../verdict.js';
 

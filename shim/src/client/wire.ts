@@ -1,8 +1,8 @@
 /** Meets a guarded call at the transport, where the SDK and the application's tracer have had their say. */
 import { trace } from '@opentelemetry/api';
+import { ATTR, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
+import { field } from '../../../protocol/fields.js';
 import type { CallSpan } from '../call-span.js';
-import { ATTR, ROLE, TOOL_CALL } from '../conventions.js';
-import { field } from '../fields.js';
 import { reportLoss } from '../sdk/internals.js';
 import type { Message, Transport } from '../sdk/shapes.js';
 import { withGuardTrace } from '../sdk/trace-context.js';

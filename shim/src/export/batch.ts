@@ -1,8 +1,8 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { JsonTraceSerializer } from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
-import { ATTR } from '../conventions.js';
-import { field, parseJson } from '../fields.js';
+import { ATTR } from '../../../protocol/conventions.js';
+import { field, parseJson } from '../../../protocol/fields.js';
 
 /** Spans that must wait, in a twentieth of the memory, and out of the garbage collector's way. */
 export interface PackedBatch {

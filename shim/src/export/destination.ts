@@ -1,4 +1,5 @@
 import { parseKeyPairsIntoRecord } from '@opentelemetry/core';
+import { DEFAULT_ENDPOINT, parseHttpUrl, tracesUrl } from '../../../protocol/endpoint.js';
 import { warnOnce } from '../warn.js';
 
 export interface Destination {
@@ -8,21 +9,7 @@ export interface Destination {
 
 type Env = Record<string, string | undefined>;
 
-const DEFAULT_ENDPOINT = 'http://127.0.0.1:4318';
-const TRACES_PATH = '/v1/traces';
 const STILL_GUARDED = 'Deadlines and breakers still work';
-
-function parse(address: string): URL | undefined {
-  const full = address.includes('://') ? address : `http://${address}`;
-  const url = URL.canParse(full) ? new URL(full) : undefined;
-  return url && ['http:', 'https:'].includes(url.protocol) ? url : undefined;
-}
-
-function tracesUrl(base: string): URL | undefined {
-  const url = parse(base);
-  if (url) url.pathname = url.pathname.replace(/(?:\/v1\/traces)?\/*$/i, '') + TRACES_PATH;
-  return url;
-}
 
 interface OtlpSettings {
   named: boolean;
@@ -46,7 +33,7 @@ function otlpSettings(env: Env): OtlpSettings {
   const headers = Object.fromEntries(
     Object.entries(pairs).map(([name, value]) => [name.toLowerCase(), value]),
   );
-  return { named: true, url: exact ? parse(exact) : tracesUrl(base ?? ''), headers };
+  return { named: true, url: exact ? parseHttpUrl(exact) : tracesUrl(base ?? ''), headers };
 }
 
 /** In OpenTelemetry's specification only `true`, in any letter case, is true, and a stray value deserves a warning. */

@@ -1,8 +1,8 @@
 import type { ReadableSpan, SpanProcessor } from '@opentelemetry/sdk-trace';
+import { ATTR, ROLE } from '../../../protocol/conventions.js';
+import { field, parseJson, textField } from '../../../protocol/fields.js';
+import { scrub } from '../../../protocol/scrub.js';
 import { MAX_DELAY_MS } from '../checks.js';
-import { ATTR, ROLE } from '../conventions.js';
-import { field, parseJson, textField } from '../fields.js';
-import { scrub } from '../scrub.js';
 import { warnOnce } from '../warn.js';
 import { encode, pack, type PackedBatch, serversOf, unpack } from './batch.js';
 import type { Destination } from './destination.js';

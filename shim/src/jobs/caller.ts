@@ -1,4 +1,4 @@
-import { field, parseJson } from '../fields.js';
+import { field, parseJson } from '../../../protocol/fields.js';
 import type { HandlerContext } from '../sdk/shapes.js';
 import type { JobSettings } from './definition.js';
 

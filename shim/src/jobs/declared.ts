@@ -1,8 +1,8 @@
 /** Jobs behind tools that an author wrote by hand. Of each reply, only the id and the state are read. */
 import type { Attributes } from '@opentelemetry/api';
+import { ATTR, type JobEvent, type JobState, type Outcome } from '../../../protocol/conventions.js';
+import { field, parseJson } from '../../../protocol/fields.js';
 import { check, delay, isObject, type Rule, text } from '../checks.js';
-import { ATTR, type JobEvent, type JobState, type Outcome } from '../conventions.js';
-import { field, parseJson } from '../fields.js';
 import { publicId } from './handle.js';
 
 type Final = 'ready' | 'failed' | 'timeout' | 'cancelled';

@@ -1,9 +1,9 @@
+import { DEFAULT_HOLD_MS } from '../../../protocol/client-deadlines.js';
+import { TUNED_SETTINGS, type TunedSetting } from '../../../protocol/conventions.js';
 import { check, count, delay, func, isObject, type Rule, text } from '../checks.js';
-import { TUNED_SETTINGS, type TunedSetting } from '../conventions.js';
 import type { Progress } from '../progress-channel.js';
 import { type AutoMs, checkAuto, isAuto, orAuto } from '../tuning/setting.js';
 import type { AuthInfo } from './caller.js';
-import { DEFAULT_HOLD_MS } from './hold.js';
 import type { JobStore } from './store.js';
 
 type OutputOf<Schema> = Schema extends { '~standard': { types?: { output: infer Output } } }

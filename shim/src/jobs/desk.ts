@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { timingSafeEqual } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { parseJson } from '../fields.js';
+import { parseJson } from '../../../protocol/fields.js';
 import { processWide } from '../process-wide.js';
 import { withinCall } from '../sdk/trace-context.js';
 import { warnOnce } from '../warn.js';

@@ -1,6 +1,6 @@
-import { META } from '../conventions.js';
+import { META } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
 import { inWords } from '../duration.js';
-import { field, textField } from '../fields.js';
 import { toToolError } from '../replies.js';
 import { messageOf, readUpstream, upstreamLabel, upstreamOf } from '../upstream.js';
 import { deadlineOf, type Ending, type JobRecord } from './record.js';

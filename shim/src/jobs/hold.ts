@@ -1,24 +1,6 @@
 /** How long one wait may hold: the caller owns the deadline, and a wait that outlasts it returns nothing. */
+import { defaultDeadlineOf, SAFE_SHARE } from '../../../protocol/client-deadlines.js';
 
-/** Default deadlines by `clientInfo.name`. The Python SDK's name is also that of OpenAI Agents, which waits 5 s. */
-const KNOWN_DEADLINES_MS = new Map([
-  ['mcp', 5_000],
-  ['cline', 60_000],
-  ['zed', 60_000],
-  ['openai-mcp', 60_000],
-  ['claude-ai', 60_000],
-  ['claude-code', 300_000],
-  ['codex-mcp-client', 300_000],
-  ['gemini-cli-mcp-client', 600_000],
-]);
-
-export const defaultDeadlineOf = (client: string): number | undefined =>
-  KNOWN_DEADLINES_MS.get(client.trim().toLowerCase());
-
-/** Under the 60 s that most clients wait. */
-export const DEFAULT_HOLD_MS = 45_000;
-/** Leaves room for the network, and for a busy event loop on either side. */
-export const SAFE_SHARE = 0.75;
 const LEAST_HOLD_MS = 200;
 const REMEMBERED_MS = 3_600_000;
 const MAX_CLIENTS = 1_000;

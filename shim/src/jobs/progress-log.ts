@@ -1,7 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
-import { ATTR } from '../conventions.js';
+import { ATTR } from '../../../protocol/conventions.js';
+import { shorten } from '../../../protocol/scrub.js';
 import type { Progress } from '../progress-channel.js';
-import { shorten } from '../scrub.js';
 import type { JobRecord } from './record.js';
 
 // It is in every reply, and every reply costs the model context.

@@ -1,4 +1,4 @@
-import { field } from '../fields.js';
+import { field } from '../../../protocol/fields.js';
 import type { Progress } from '../progress-channel.js';
 import { blamesRequest, upstreamLabel, upstreamOf } from '../upstream.js';
 import type { JobContext, ProviderStatus, ProviderWork } from './definition.js';

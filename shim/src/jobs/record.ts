@@ -1,5 +1,5 @@
 /** A job as it is stored, and every step that it can take. */
-import type { JobState } from '../conventions.js';
+import type { JobState } from '../../../protocol/conventions.js';
 import type { Progress } from '../progress-channel.js';
 import type { Liveness, Owner } from './owner.js';
 

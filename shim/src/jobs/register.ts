@@ -1,4 +1,4 @@
-import { META } from '../conventions.js';
+import { META } from '../../../protocol/conventions.js';
 import { servedBy } from '../sdk/instrument.js';
 import { partsOf, serverInfoOf } from '../sdk/internals.js';
 import type { HandlerContext } from '../sdk/shapes.js';

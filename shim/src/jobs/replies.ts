@@ -1,4 +1,4 @@
-import { META } from '../conventions.js';
+import { META } from '../../../protocol/conventions.js';
 import { errorResult, type ToolErrorResult } from '../replies.js';
 import type { Job } from './definition.js';
 import { type JobRecord, stateOf } from './record.js';

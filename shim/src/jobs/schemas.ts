@@ -1,7 +1,7 @@
 /** The tools' input schemas, in the author's own version of Zod: the SDKs refuse a mixture. */
 import * as zod3 from 'zod/v3';
 import * as zod4 from 'zod/v4';
-import { field } from '../fields.js';
+import { field } from '../../../protocol/fields.js';
 import type { ToolNames } from './definition.js';
 import { PARAMETERS } from './descriptions.js';
 

@@ -1,5 +1,5 @@
 import type { Attributes } from '@opentelemetry/api';
-import { ATTR, type JobEvent, ROLE } from '../conventions.js';
+import { ATTR, type JobEvent, ROLE } from '../../../protocol/conventions.js';
 import type { ListedJob, Monitor } from '../monitor.js';
 import { parentOfJob } from '../sdk/trace-context.js';
 import type { Job } from './definition.js';

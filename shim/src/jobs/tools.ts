@@ -1,5 +1,6 @@
-import type { JobEvent } from '../conventions.js';
-import { field, textField } from '../fields.js';
+import { SAFE_SHARE } from '../../../protocol/client-deadlines.js';
+import type { JobEvent } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
 import { processWide } from '../process-wide.js';
 import type { ToolErrorResult } from '../replies.js';
 import { callOf } from '../sdk/dispatch.js';
@@ -11,7 +12,7 @@ import { type Caller, callerOf } from './caller.js';
 import type { JobSettings } from './definition.js';
 import { type Desk, deskFor } from './desk.js';
 import { parseHandle } from './handle.js';
-import { ClientPatience, SAFE_SHARE } from './hold.js';
+import { ClientPatience } from './hold.js';
 import type { Ledger } from './ledger.js';
 import type { JobRecord } from './record.js';
 import { type JobReply, jobReply, refusedStart, unknownJob, withUpstream } from './replies.js';

@@ -1,8 +1,8 @@
 import type { Attributes } from '@opentelemetry/api';
+import { scrub, withoutArguments } from '../../../protocol/scrub.js';
 import { MAX_DELAY_MS } from '../checks.js';
 import { inWords } from '../duration.js';
 import type { Progress } from '../progress-channel.js';
-import { scrub, withoutArguments } from '../scrub.js';
 import { messageOf } from '../upstream.js';
 import { safely, warnOnce } from '../warn.js';
 import type { LocalWork, ProviderWork } from './definition.js';

@@ -1,12 +1,12 @@
+import { META, TOOL_CALL } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
+import { scrub } from '../../../protocol/scrub.js';
 import type { Call, RequestFacts, TransportKind } from '../call.js';
-import { META, TOOL_CALL } from '../conventions.js';
-import { field, textField } from '../fields.js';
 import { isDeclared, readDeclared } from '../jobs/declared.js';
 import type { Monitor } from '../monitor.js';
 import type { InstrumentOptions } from '../options.js';
 import { hasAuto, isGuarded, policyFor } from '../policy.js';
 import { type Progress, PROGRESS_METHOD, ProgressChannel } from '../progress-channel.js';
-import { scrub } from '../scrub.js';
 import { instance } from '../span-source.js';
 import { tunerFor } from '../tuning/tuner.js';
 import { type Verdict, verdictOfCancel, verdictOfReply } from '../verdict.js';

@@ -1,6 +1,6 @@
+import { field } from '../../../protocol/fields.js';
 import type { Call } from '../call.js';
 import { inWords } from '../duration.js';
-import { field } from '../fields.js';
 import { processWide } from '../process-wide.js';
 import { timeoutReply, unavailableReply } from '../replies.js';
 import { safely } from '../warn.js';

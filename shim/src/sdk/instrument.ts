@@ -1,5 +1,5 @@
 import { trace } from '@opentelemetry/api';
-import { TOOL_CALL } from '../conventions.js';
+import { TOOL_CALL } from '../../../protocol/conventions.js';
 import { checkOptions, type InstrumentOptions } from '../options.js';
 import { processWide } from '../process-wide.js';
 import { monitorFor } from '../registry.js';

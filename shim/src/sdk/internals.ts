@@ -4,9 +4,9 @@
  */
 import { Readable } from 'node:stream';
 import { type Span, trace } from '@opentelemetry/api';
+import { ATTR, ROLE } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
 import type { TransportKind } from '../call.js';
-import { ATTR, ROLE } from '../conventions.js';
-import { field, textField } from '../fields.js';
 import { version } from '../version.js';
 import { safely, warnOnce } from '../warn.js';
 import type { Protocol, RequestHandler, ToolRegistry, Transport } from './shapes.js';

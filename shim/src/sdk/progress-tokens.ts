@@ -1,5 +1,5 @@
+import { field, textField } from '../../../protocol/fields.js';
 import type { Call } from '../call.js';
-import { field, textField } from '../fields.js';
 import type { Message } from './shapes.js';
 
 const MAX_REMEMBERED = 1_000;

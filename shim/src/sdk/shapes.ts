@@ -1,5 +1,5 @@
 /** The public parts of both SDK lines that the shim touches, by shape, so that it imports neither. */
-import { field } from '../fields.js';
+import { field } from '../../../protocol/fields.js';
 import type { Notify, ProgressToken } from '../progress-channel.js';
 
 export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';

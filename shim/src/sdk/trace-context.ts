@@ -11,10 +11,10 @@ import {
   trace,
 } from '@opentelemetry/api';
 import { TraceState, W3CTraceContextPropagator } from '@opentelemetry/core';
+import { META } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
+import { followLink, LINK_KEY, linkValue } from '../../../protocol/trace-link.js';
 import type { CallSpan } from '../call-span.js';
-import { META } from '../conventions.js';
-import { field, textField } from '../fields.js';
-import { followLink, LINK_KEY, linkValue } from '../trace-link.js';
 import type { Message } from './shapes.js';
 
 type Read = (name: string) => string | null | undefined;

@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { ATTR, ROLE, TUNED_SETTINGS, type TunedSetting } from '../conventions.js';
+import { ATTR, ROLE, TUNED_SETTINGS, type TunedSetting } from '../../../protocol/conventions.js';
+import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { resolveDestination } from '../export/destination.js';
 import { get } from '../export/post.js';
-import { field, parseJson, textField } from '../fields.js';
 import type { Monitor } from '../monitor.js';
 import type { InstrumentOptions } from '../options.js';
 import { processWide } from '../process-wide.js';

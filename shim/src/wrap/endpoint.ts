@@ -1,8 +1,8 @@
 /** The address that `--url` names, with the user's headers and the redirects that are safe to follow. */
 import { globalAgent } from 'node:http';
-import { field } from '../fields.js';
+import { field } from '../../../protocol/fields.js';
+import { scrub } from '../../../protocol/scrub.js';
 import { HttpClient } from '../http-client.js';
-import { scrub } from '../scrub.js';
 import { version } from '../version.js';
 import { warnOnce } from '../warn.js';
 import { ACCEPTED_ENCODINGS, HttpResponse } from './response.js';

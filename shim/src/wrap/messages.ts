@@ -1,4 +1,4 @@
-import { field, textField } from '../fields.js';
+import { field, textField } from '../../../protocol/fields.js';
 import { type Message, PROTOCOL_VERSION } from '../sdk/shapes.js';
 
 export const isRequest = (message: Message | undefined): message is Message & { method: string } =>

@@ -1,9 +1,9 @@
 /** Stands between a host and a server, and runs their messages through the same core as `instrument`. */
 import { ROOT_CONTEXT } from '@opentelemetry/api';
+import { CONNECT, TOOL_CALL } from '../../../protocol/conventions.js';
+import { field, parseJson, textField } from '../../../protocol/fields.js';
 import type { Call, TransportKind } from '../call.js';
 import { CallSpan } from '../call-span.js';
-import { CONNECT, TOOL_CALL } from '../conventions.js';
-import { field, parseJson, textField } from '../fields.js';
 import type { InstrumentOptions } from '../options.js';
 import { monitorFor } from '../registry.js';
 import { Connection } from '../sdk/connection.js';

@@ -1,7 +1,7 @@
 /** The client side of Streamable HTTP, for messages that it must pass on without understanding them. */
 import { isDeepStrictEqual } from 'node:util';
-import { TOOL_CALL } from '../conventions.js';
-import { field, textField } from '../fields.js';
+import { TOOL_CALL } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
 import { toToolError } from '../replies.js';
 import type { Message } from '../sdk/shapes.js';
 import { safely } from '../warn.js';

@@ -3,7 +3,7 @@ import { pipeline, type Readable, type Transform } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { parseJson } from '../fields.js';
+import { parseJson } from '../../../protocol/fields.js';
 
 export const ACCEPTED_ENCODINGS = 'gzip, br';
 const DECODERS = new Map<string | undefined, () => Transform>([

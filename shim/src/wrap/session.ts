@@ -1,6 +1,6 @@
 /** The session that protocols before 2026-07-28 have: its id, its renewal, and its stream of the server's own messages. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { textField } from '../fields.js';
+import { textField } from '../../../protocol/fields.js';
 import type { Message } from '../sdk/shapes.js';
 import { type Endpoint, type HeaderValues, RedirectError } from './endpoint.js';
 import { lineOf } from './lines.js';

@@ -1,4 +1,4 @@
-import { parseJson, textField } from '../fields.js';
+import { parseJson, textField } from '../../../protocol/fields.js';
 
 const MAX_ATTEMPTS = 5;
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { check } from '../../test/support/properties';
+import { check } from '../test/support/properties';
 import { scrub, withoutArguments } from './scrub';
 
 test.each([

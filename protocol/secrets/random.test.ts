@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { drawing, LENGTHS, PLACES, SHAPES, survives } from '../../test/support/made-up-secrets';
+import { drawing, LENGTHS, PLACES, SHAPES, survives } from '../../shim/test/support/made-up-secrets';
 import { scrub } from '../scrub';
 
 const SEED = process.env.SEED ?? '1';
