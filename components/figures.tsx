@@ -1,7 +1,8 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
+import type { Figures } from '@/lib/model/figures';
 import { formatCount, formatDuration, formatRate } from '@/lib/model/format';
-import { attemptsIn, type Figures, share } from '@/lib/model/stats';
+import { attemptsIn, share } from '@/lib/model/stats';
 import { callsHref, type Params } from './links';
 
 export function NoData(): ReactNode {

@@ -1,6 +1,6 @@
 /** What scripts, Prometheus and agents get from a real process. */
 import { spawnSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { validate } from '@readme/openapi-parser';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { OPERATIONS as LIST } from '../lib/api/operations';
@@ -38,6 +38,15 @@ test('the OpenAPI document is valid, and has every JSON route', async () => {
   const served = ROUTES.filter((route) => / \/api\/(?!openapi)/.test(route));
   expect(described.toSorted()).toEqual(served.toSorted());
   expect(await validate(document)).toMatchObject({ valid: true });
+});
+
+test("the schemas stay out of the browser's scripts", () => {
+  const chunks = new URL('../.next/static/chunks/', import.meta.url);
+  const scripts = readdirSync(chunks).filter((file) => file.endsWith('.js'));
+  expect(scripts.length).toBeGreaterThan(5);
+  expect(scripts.filter((file) => /_zod|drizzle:/.test(readFileSync(new URL(file, chunks), 'utf8')))).toEqual(
+    [],
+  );
 });
 
 test('real answers have the keys that the document gives, and no others', async () => {

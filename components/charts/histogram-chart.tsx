@@ -1,10 +1,9 @@
 import { useRouter } from 'next/navigation';
 import type { ReactNode } from 'react';
 import { Bar, BarChart, CartesianGrid, ReferenceLine, Tooltip, XAxis, YAxis } from 'recharts';
-import type { Bar as Bin } from '@/lib/model/bars';
+import type { Bar as Bin, Figures } from '@/lib/model/figures';
 import { formatCount, formatDuration } from '@/lib/model/format';
 import { groupBy } from '@/lib/model/group-by';
-import type { Figures } from '@/lib/model/stats';
 import { TIMED } from '../figures';
 import { callsHref, type Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';

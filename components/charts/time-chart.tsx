@@ -6,7 +6,7 @@ import { RULE_LABELS } from '@/lib/alerts/rules';
 import { groupBy } from '@/lib/model/group-by';
 import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
-import { circuitTitle } from '@/lib/store/live/circuits';
+import { circuitTitle } from '@/lib/store/live/circuit-words';
 import type { Charts, Point } from '@/lib/views/server/chart-server';
 import { formatClock, formatDay, formatMoment } from '../clock';
 import { AXIS, type Entry, FRAME, GRID, Tip, TOOLTIP } from './parts';

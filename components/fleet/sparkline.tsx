@@ -1,12 +1,12 @@
 import type { ReactNode } from 'react';
 import { plural } from '@/lib/model/format';
-import type { Sparkline as Points } from '@/lib/views/fleet/list-servers';
+import type { FleetServer } from '@/lib/views/fleet/list-servers';
 
 const HEIGHT = 28;
 const PITCH = 4;
 
 /** Plain SVG: two hundred charts from a library would make the page crawl. */
-export function Sparkline({ calls, bad }: Points): ReactNode {
+export function Sparkline({ calls, bad }: FleetServer['sparkline']): ReactNode {
   const most = Math.max(1, ...calls);
   // One bad call among thousands still shows, as a sliver.
   const bars = (counts: number[]): string =>

@@ -3,7 +3,8 @@
 import type { ReactNode } from 'react';
 import { formatCount, plural } from '@/lib/model/format';
 import type { JobList } from '@/lib/store/jobs/list-jobs';
-import { isUnderWay, type JobView } from '@/lib/store/jobs/view';
+import { isUnderWay } from '@/lib/store/jobs/under-way';
+import type { JobView } from '@/lib/store/jobs/view';
 import type { Running, RunningCall } from '@/lib/store/live/running';
 import { RangePicker } from '../range-picker';
 import { Nothing, Section } from '../section';

@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
 import { formatAge } from '@/lib/model/format';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
-import { circuitName, describeCircuits, type ToolCircuits } from '@/lib/store/live/circuits';
+import { circuitName, describeCircuits } from '@/lib/store/live/circuit-words';
+import type { ToolCircuits } from '@/lib/store/live/circuits';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
 import { Moment } from '../clock';
 import { Nothing, Section } from '../section';

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Stats } from '@/lib/model/stats';
+import type { Stats } from '@/lib/model/figures';
 import { FigureCells, FigureHeaders } from '../figures';
 import type { Params } from '../links';
 import { Section } from '../section';

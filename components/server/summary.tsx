@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
+import type { Figures } from '@/lib/model/figures';
 import { formatDuration, plural } from '@/lib/model/format';
 import { isUnnamed } from '@/lib/model/names';
-import type { Figures } from '@/lib/model/stats';
 import type { Instance } from '@/lib/views/server/describe-server';
 import { FIGURE_KEYS, FigureLink, FIGURES } from '../figures';
 import type { Params } from '../links';

@@ -2,7 +2,7 @@ import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import { formatDuration, plural } from '@/lib/model/format';
-import { describeCircuits } from '@/lib/store/live/circuits';
+import { describeCircuits } from '@/lib/store/live/circuit-words';
 import type { ServerDetail, ToolStats } from '@/lib/views/server/describe-server';
 import { FigureCells, FigureHeaders, NoData } from '../figures';
 import { toolHref } from '../links';

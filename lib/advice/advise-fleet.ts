@@ -1,15 +1,15 @@
+import type { z } from 'zod';
 import { RequestError } from '../model/errors';
 import { cleanName } from '../model/names';
+import { object, time } from '../model/shapes';
 import { iso } from '../model/time';
 import type { Db } from '../store/db/database';
 import { chooseServers } from '../store/servers/find-server';
-import { adviseServer, type ToolAdvice } from './advise-server';
+import { adviseServer, type ToolAdvice, toolAdviceSchema } from './advise-server';
 import { hasUnusableWait, soonerBy } from './words';
 
-export interface FleetAdvice {
-  advice: ToolAdvice[];
-  now: string;
-}
+export const fleetAdviceSchema = object({ advice: toolAdviceSchema.array(), now: time });
+export type FleetAdvice = z.infer<typeof fleetAdviceSchema>;
 
 const urgency = (advice: ToolAdvice): number => Number(advice.cutsGoodCalls || hasUnusableWait(advice));
 const isChange = ({ verdict }: ToolAdvice): number =>

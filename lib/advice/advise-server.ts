@@ -1,50 +1,69 @@
 import { eq } from 'drizzle-orm';
+import { z } from 'zod';
 import { entries, size } from '../model/histogram';
 import { OTHER } from '../model/names';
+import {
+  each,
+  flag,
+  maybeNumber,
+  maybeText,
+  named,
+  number,
+  object,
+  text,
+  time,
+  where,
+} from '../model/shapes';
 import type { Tally } from '../model/tally';
 import { DAY, iso } from '../model/time';
-import { type Caller, describeCallers } from '../store/callers/describe-callers';
+import { callerSchema, describeCallers } from '../store/callers/describe-callers';
 import type { Db } from '../store/db/database';
 import { series } from '../store/db/schema';
 import { callers } from '../store/db/tuning-schema';
 import type { ServerRow } from '../store/servers/find-server';
-import { type Advice, advise } from './advise';
-import { adviseWaiting, unlessKnownToShim, type WaitAdvice } from './advise-waiting';
-import { type Pattern, patternOf, type Remark, remarksOnJob, remarksOnTool } from './findings';
-import { type Gain, gainOf } from './gain';
+import { type Advice, adviceSchema, advise } from './advise';
+import { adviseWaiting, unlessKnownToShim, waitAdviceSchema } from './advise-waiting';
+import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './findings';
+import { gainOf, gainSchema } from './gain';
 import { observationsOf, quantileOf } from './observations';
 import { readHistory } from './read-history';
-import type { Direction } from './shift';
-import type { Distribution } from './what-if';
-import { chooseWindow, type Window } from './window';
+import { DIRECTIONS } from './shift';
+import { chooseWindow } from './window';
 
 type SeriesRow = typeof series.$inferSelect;
 
-/** Only a job has the advice on waiting. */
-export interface ToolAdvice extends Advice, Gain, Partial<WaitAdvice> {
-  kind: 'tool' | 'job';
-  name: string;
-  server: string;
-  environment: string;
-  /** Where the samples begin. */
-  from: string;
-  /** Set if older calls were dropped for being different. */
-  shift: { direction: Direction; version: string | null } | null;
-  incident: Window['incident'];
-  /** An incident is under way, so a running server keeps its values. */
-  frozen: boolean;
-  /** The server follows the advice by itself. */
-  auto: boolean;
-  budgetMs: number | null;
-  callers: Caller[];
-  pattern: Pattern | null;
-  firstProgress: { calls: number; p50Ms: number; p99Ms: number } | null;
-  remarks: Remark[];
-  /** A job's other two numbers, as they are now. */
-  inForce?: { holdMs: number | null; pollIntervalMs: number | null; waitTool: string | null };
-  /** Only when one tool or job is asked for. */
-  distribution?: Distribution;
-}
+const bins = z.tuple([number, number]).array().describe('Pairs of a duration and a count, shortest first.');
+/** `censored`: calls that were cut off, and never seen to finish. */
+const distributionSchema = object(each(bins, 'finished', 'censored'));
+export type Distribution = z.infer<typeof distributionSchema>;
+
+export const toolAdviceSchema = named(
+  'Advice',
+  object({
+    kind: z.enum(['tool', 'job']),
+    name: text,
+    ...where,
+    ...adviceSchema.shape,
+    ...gainSchema.shape,
+    from: time.describe('Where the samples begin.'),
+    shift: object({ direction: z.enum(DIRECTIONS), version: maybeText })
+      .nullable()
+      .describe('Set if older calls were dropped for being different.'),
+    incident: object({ calls: number, included: flag }).describe('Calls made during incidents.'),
+    frozen: flag.describe('An incident is under way, so a running server keeps its values.'),
+    auto: flag.describe('The server follows the advice by itself.'),
+    budgetMs: maybeNumber,
+    callers: callerSchema.array(),
+    pattern: patternSchema.nullable(),
+    firstProgress: object(each(number, 'calls', 'p50Ms', 'p99Ms')).nullable(),
+    remarks: remarkSchema.array(),
+    // Only a job has advice on waiting, and values for it in force.
+    ...waitAdviceSchema.partial().shape,
+    inForce: object({ ...each(maybeNumber, 'holdMs', 'pollIntervalMs'), waitTool: maybeText }).optional(),
+    distribution: distributionSchema.optional().describe('Only when one tool or job is asked for.'),
+  }),
+);
+export type ToolAdvice = z.infer<typeof toolAdviceSchema>;
 
 function firstProgressOf({ firstProgress }: Tally): ToolAdvice['firstProgress'] {
   const [p50Ms, p99Ms] = [quantileOf(firstProgress, 0.5), quantileOf(firstProgress, 0.99)];

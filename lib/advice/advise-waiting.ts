@@ -1,11 +1,13 @@
+import type { z } from 'zod';
 import { DEFAULT_HOLD_MS, SAFE_SHARE } from '../../protocol/client-deadlines';
 import { formatCount, formatDuration } from '../model/format';
 import { entries, type Histogram, merge, size } from '../model/histogram';
+import { each, maybeNumber, maybeText, object } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
 import { SECOND } from '../model/time';
 import type { Caller } from '../store/callers/describe-callers';
-import { roundUp } from './advise';
 import { type Durations, quantileOf } from './observations';
+import { roundDown, roundUp } from './round';
 
 /** What most clients wait. */
 export const ASSUMED_DEADLINE_MS = DEFAULT_HOLD_MS / SAFE_SHARE;
@@ -13,16 +15,13 @@ export const ASSUMED_DEADLINE_MS = DEFAULT_HOLD_MS / SAFE_SHARE;
 const POLLS_A_JOB = 20;
 const POLL_MS = { least: SECOND, most: 30 * SECOND };
 
-export interface WaitAdvice {
-  /** The longest that one wait should hold. */
-  holdMs: number | null;
-  pollIntervalMs: number | null;
-  /** The means for one job, under the advice. */
-  expectedWaits: number | null;
-  expectedPolls: number | null;
-  /** The arithmetic, in words. */
-  waitReason: string | null;
-}
+export const waitAdviceSchema = object({
+  holdMs: maybeNumber.describe('The longest that one wait for a job should hold.'),
+  pollIntervalMs: maybeNumber,
+  ...each(maybeNumber.describe('The mean for one job, under the advice.'), 'expectedWaits', 'expectedPolls'),
+  waitReason: maybeText,
+});
+export type WaitAdvice = z.infer<typeof waitAdviceSchema>;
 
 /** A hold is lengthened past the usual only for a deadline that was measured or declared, never for a name. */
 export function safeDeadlineOf({ deadlineMs, configuredMs, observedMs }: Caller): number {
@@ -47,11 +46,6 @@ export const leastPatient = (callers: readonly Caller[]): Caller | undefined =>
 function meanRounds(jobs: Histogram, everyMs: number): number {
   const total = entries(jobs).reduce((sum, [ms, count]) => sum + count * Math.ceil(ms / everyMs), 0);
   return Math.round((10 * total) / size(jobs)) / 10;
-}
-
-function roundDown(ms: number): number {
-  const unit = 10 ** (Math.floor(Math.log10(ms)) - 1);
-  return Math.floor(Math.floor(ms / unit + 1e-9) * unit);
 }
 
 /** From the jobs' own durations, and the deadlines of those who wait for them. */

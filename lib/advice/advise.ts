@@ -1,5 +1,7 @@
+import { z } from 'zod';
 import { formatCount, formatDuration, formatRate, plural } from '../model/format';
 import { entries, size } from '../model/histogram';
+import { maybeNumber, number, object, text } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
 import { SECOND } from '../model/time';
 import { countPast, countWhere, isAtLimit, longestCutoff, observedLimit } from './limits';
@@ -12,13 +14,14 @@ import {
   quantileOf,
   samplesIn,
 } from './observations';
+import { roundUp } from './round';
 import { kaplanMeier, p99UpperBound, quantileOfSteps } from './survival';
 
 const HEADROOM = 1.25;
 const FLOOR_MS = SECOND;
 export const MIN_CUT_OFF = 5;
 
-export const VERDICTS = [
+const VERDICTS = [
   'insufficient_data',
   'provisional',
   'set',
@@ -30,37 +33,26 @@ export const VERDICTS = [
 ] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
-interface Recommendation {
-  verdict: Verdict;
-  timeoutMs: number | null;
-  /** The least that the calls need, where there is evidence of it. */
-  neededMs?: number;
-  /** Why, in a sentence. */
-  reason: string;
-}
+type Recommendation = Pick<Advice, 'verdict' | 'timeoutMs' | 'reason'> & { neededMs?: number };
 
-export interface Advice extends Omit<Recommendation, 'neededMs'> {
-  samples: number;
-  /** How many of them were cut off, and then seen to finish. */
-  lateSamples: number;
-  neededMs: number | null;
-  p50Ms: number | null;
-  /** `null` while it is unknown, as when it lies past the limit. */
-  p99Ms: number | null;
-  limitMs: number | null;
-  limitSource: 'declared' | 'observed' | null;
-}
+export const adviceSchema = object({
+  verdict: z.enum(VERDICTS),
+  timeoutMs: maybeNumber.describe('The timeout that is advised.'),
+  reason: text,
+  samples: number,
+  lateSamples: number.describe('How many of the samples were cut off, and then seen to finish.'),
+  neededMs: maybeNumber.describe('The least that the calls need, where there is evidence of it.'),
+  p50Ms: maybeNumber,
+  p99Ms: maybeNumber.describe('Null while it is unknown, as when it lies past the limit.'),
+  limitMs: maybeNumber.describe('The timeout that is in force.'),
+  limitSource: z.enum(['declared', 'observed']).nullable(),
+});
+export type Advice = z.infer<typeof adviceSchema>;
 
 export interface Declared {
   limitMs: number | null;
   budgetMs?: number | null;
   noun?: 'call' | 'job';
-}
-
-/** Up to two significant digits. */
-export function roundUp(ms: number): number {
-  const unit = 10 ** (Math.floor(Math.log10(ms)) - 1);
-  return Math.ceil(ms / unit - 1e-9) * unit;
 }
 
 const withFloor = (ms: number): number => roundUp(Math.max(ms, FLOOR_MS));

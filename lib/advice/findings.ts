@@ -1,6 +1,8 @@
 /** What no timeout can fix. */
+import { z } from 'zod';
 import { formatCount, formatDuration, formatRate, plural } from '../model/format';
 import { size } from '../model/histogram';
+import { object, text } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
 import type { Tally } from '../model/tally';
 import { SECOND } from '../model/time';
@@ -17,12 +19,14 @@ const PROGRESS_MS = 30 * SECOND;
 const LEAST_CALLS = 3;
 const NAMED_CALLERS = 3;
 
-export type Pattern = 'call' | 'progress' | 'job';
+export const patternSchema = z.enum(['call', 'progress', 'job']);
+export type Pattern = z.infer<typeof patternSchema>;
 
-export interface Remark {
-  code: 'caller_deadline' | 'unusable_wait' | 'needs_job' | 'no_progress' | 'runs_on';
-  message: string;
-}
+export const remarkSchema = object({
+  code: z.enum(['caller_deadline', 'unusable_wait', 'needs_job', 'no_progress', 'runs_on']),
+  message: text,
+});
+export type Remark = z.infer<typeof remarkSchema>;
 
 const nameOf = ({ client }: Caller): string => client ?? 'An unnamed caller';
 

@@ -40,7 +40,8 @@ function lags(slow: Curve, fast: Curve, leastMs = 0): boolean {
 export const isSlower = (one: Durations, other: Durations, leastMs: number): boolean =>
   lags(curveOf(one), curveOf(other), leastMs);
 
-export type Direction = 'slower' | 'faster';
+export const DIRECTIONS = ['slower', 'faster'] as const;
+export type Direction = (typeof DIRECTIONS)[number];
 
 /** Faster anywhere counts as faster, which takes longer to be believed. */
 export function shiftOf(newer: Durations, older: Durations): Direction | undefined {

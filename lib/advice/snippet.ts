@@ -1,6 +1,6 @@
 import { SECOND } from '../model/time';
-import { roundUp } from './advise';
 import type { ToolAdvice } from './advise-server';
+import { roundUp } from './round';
 
 const ROOM = 4;
 

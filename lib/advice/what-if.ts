@@ -1,11 +1,5 @@
+import type { Distribution } from './advise-server';
 import { isAtLimit } from './limits';
-
-/** Durations and their counts, shortest first. */
-export interface Distribution {
-  finished: [ms: number, count: number][];
-  /** Cut off, and never seen to finish. */
-  censored: [ms: number, count: number][];
-}
 
 export interface WhatIf {
   /** Calls that are known to have run longer. */

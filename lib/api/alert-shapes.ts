@@ -1,24 +1,21 @@
 import { z } from 'zod';
 import { CHANNEL_TYPES, METRICS, RULE_NAMES, SEVERITIES } from '../alerts/rules';
+import { frame } from '../model/frame';
 import {
   each,
-  figures,
   flag,
-  frame,
   maybeNumber,
   maybeText,
   maybeTime,
   named,
   number,
   object,
-  outcome,
   text,
   time,
   where,
 } from '../model/shapes';
-import { DIMENSIONS } from '../views/incident/blame';
-import { EVENT_KINDS } from '../views/incident/timeline';
-import { callSummary, charts, deploy } from './fleet-shapes';
+import { investigationSchema } from '../views/incident/investigate';
+import { timelineEventSchema } from '../views/incident/timeline';
 
 const ruleName = named('RuleName', z.enum(RULE_NAMES));
 const severity = z.enum(SEVERITIES);
@@ -50,25 +47,14 @@ const alert = named(
 );
 export const alerts = object({ ...frame, alerts: alert.array(), channels: number });
 
-const share = each(number, 'bad', 'calls');
 export const incident = named(
   'Incident',
-  object({
+  investigationSchema.extend({
+    timeline: timelineEventSchema.array(),
     alert,
     now: time,
     callsKept: flag,
-    ...share,
-    ...each(text, 'noun', 'verdict', 'markdown'),
-    ...each(named('Period', object({ ...each(time, 'from', 'to'), ...figures })), 'during', 'before'),
-    symptom: object({ outcomes: outcome.array(), slowMs: maybeNumber }).describe(
-      'What counts as bad in this incident.',
-    ),
-    suspects: object({ dimension: z.enum(DIMENSIONS), ...each(text, 'value', 'sentence'), ...share }).array(),
-    breakdown: object(each(named('Part', object({ value: maybeText, ...share })).array(), ...DIMENSIONS)),
-    deploy: deploy.nullable(),
-    examples: callSummary.array(),
-    charts,
-    timeline: object({ at: time, kind: z.enum(EVENT_KINDS), text }).array(),
+    markdown: text,
   }),
 );
 

@@ -1,5 +1,7 @@
+import type { z } from 'zod';
 import { rootCause } from '../model/errors';
 import { LIMITS } from '../model/limits';
+import { maybeNumber, number, object } from '../model/shapes';
 import { floorTo, HOUR, MINUTE, SECOND } from '../model/time';
 import type { Database } from '../store/db/database';
 import { unlessStalled } from '../store/db/health';
@@ -20,11 +22,13 @@ export type Receipt =
   | { state: 'committed'; rejections: string[] }
   | { state: 'overloaded' | 'failed'; error: unknown };
 
-export interface IngestLag {
-  queuedSpans: number;
-  /** The longest from a request's arrival to its commit, in the last minute. */
-  worstMs: number | null;
-}
+export const ingestLagSchema = object({
+  queuedSpans: number,
+  worstMs: maybeNumber.describe(
+    "The longest time from a request's arrival to its commit, in the last minute.",
+  ),
+});
+export type IngestLag = z.infer<typeof ingestLagSchema>;
 
 interface Waiting {
   batch: Batch;

@@ -1,16 +1,9 @@
+import type { Bar } from './figures';
 import { entries } from './histogram';
 import type { Tally } from './tally';
 
 // Near-equal steps on a log axis, with round edges.
 const BAR_EDGES = [1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8];
-
-/** Durations from `fromMs` up to, and not including, `toMs`. */
-export interface Bar {
-  fromMs: number;
-  toMs: number;
-  ok: number;
-  timedOut: number;
-}
 
 function edge(index: number): number {
   const decade = Math.floor(index / BAR_EDGES.length);

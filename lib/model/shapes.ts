@@ -1,7 +1,11 @@
-/** The parts of the answers' schemas. A test holds real answers against them, with no key left over. */
+/**
+ * The parts that answers' schemas are built from. A schema stands beside the code that makes its answer, and the type is
+ * inferred from it. Code that runs in the browser imports only those types, so that zod stays out of its bundles.
+ */
 import { z } from 'zod';
 import { OUTCOMES } from '../../protocol/conventions';
 
+/** The named schemas of the OpenAPI document. */
 export const components = z.registry<{ id: string }>();
 
 /** A schema that the document names once, and refers to. */
@@ -10,11 +14,13 @@ export function named<Schema extends z.ZodType>(id: string, schema: Schema): Sch
   return schema;
 }
 
+/** Several keys of one type, to spread into an object's schema. */
 export const each = <const Key extends string, Type extends z.ZodType>(
   type: Type,
   ...keys: readonly Key[]
 ): Record<Key, Type> => Object.fromEntries(keys.map((key) => [key, type])) as Record<Key, Type>;
 
+/** Strict, so that a test of a real answer finds any key that the schema lacks. */
 export const object = z.strictObject;
 export const text = z.string();
 export const maybeText = text.nullable();
@@ -25,19 +31,5 @@ export const time = z.string().meta({ format: 'date-time' });
 export const maybeTime = time.nullable();
 export const outcome = named('Outcome', z.enum(OUTCOMES));
 
-export const frame = each(time, 'from', 'to', 'now');
 export const where = each(text, 'server', 'environment');
 export const progress = { ...each(maybeNumber, 'progress', 'total'), message: maybeText };
-
-export const figures = {
-  ...each(number, 'calls', 'timeouts', 'inferredTimeouts', 'blindCalls'),
-  timeoutRate: maybeNumber.describe('Of the calls that ran, from 0 to 1.'),
-  ...each(maybeNumber, 'meanMs', 'p50Ms', 'p95Ms', 'p99Ms'),
-  lowerBound: named(
-    'LowerBounds',
-    object(each(flag, 'p50', 'p95', 'p99')).describe('True where timeouts cut the percentile short.'),
-  ),
-  outcomes: named('Outcomes', object(each(number, ...OUTCOMES))),
-  overruns: object(each(number, 'calls', 'totalMs')),
-};
-export const stats = { ...each(text, 'name', 'environment'), ...figures };

@@ -2,10 +2,11 @@
 import { adviseFleet } from '../../advice/advise-fleet';
 import { listAlerts } from '../../alerts/list-alerts';
 import { RequestError } from '../../model/errors';
-import { BAD_OUTCOMES, type Figures, type Stats } from '../../model/stats';
+import type { Figures, Stats } from '../../model/figures';
+import { BAD_OUTCOMES } from '../../model/stats';
 import { DAY } from '../../model/time';
 import { listJobs } from '../../store/jobs/list-jobs';
-import { isUnderWay } from '../../store/jobs/view';
+import { isUnderWay } from '../../store/jobs/under-way';
 import { listRunning } from '../../store/live/running';
 import { chooseServers, findServer } from '../../store/servers/find-server';
 import { listCalls } from '../../views/calls/list-calls';

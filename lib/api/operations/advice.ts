@@ -1,9 +1,8 @@
-import { adviseFleet } from '../../advice/advise-fleet';
-import { adviseServer } from '../../advice/advise-server';
+import { adviseFleet, fleetAdviceSchema } from '../../advice/advise-fleet';
+import { adviseServer, toolAdviceSchema } from '../../advice/advise-server';
 import { RequestError } from '../../model/errors';
-import { object, time } from '../../model/shapes';
+import { object } from '../../model/shapes';
 import { findServer } from '../../store/servers/find-server';
-import * as shapes from '../fleet-shapes';
 import { operation } from '../operation';
 
 export const ADVICE_OPERATIONS = [
@@ -15,7 +14,7 @@ export const ADVICE_OPERATIONS = [
     summary:
       "The fleet's timeout advice, the most to gain first. One tool or job comes with its distribution",
     query: ['environment', 'server', 'tool', 'job'],
-    answer: object({ advice: shapes.advice, now: time }),
+    answer: fleetAdviceSchema,
     handle: ({ db, query, access, now }) => {
       if (access === 'ingest' && !query.server)
         throw new RequestError(403, 'an ingest token gets only the advice of a server that it names');
@@ -29,7 +28,7 @@ export const ADVICE_OPERATIONS = [
     scopes: ['read', 'ingest'],
     summary: "A server's timeout advice",
     query: ['environment'],
-    answer: object({ advice: shapes.advice }),
+    answer: object({ advice: toolAdviceSchema.array() }),
     handle: async ({ db, params, query, now }) => ({
       advice: await adviseServer(db, await findServer(db, params.name, query.environment), now),
     }),

@@ -1,9 +1,8 @@
 import { TRAITS } from '../../store/calls/filter';
-import { listRunning } from '../../store/live/running';
+import { listRunning, runningSchema } from '../../store/live/running';
 import { chooseServers } from '../../store/servers/find-server';
-import { describeCall } from '../../views/calls/describe-call';
-import { listCalls } from '../../views/calls/list-calls';
-import * as shapes from '../fleet-shapes';
+import { callDetailSchema, describeCall } from '../../views/calls/describe-call';
+import { callListSchema, listCalls } from '../../views/calls/list-calls';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 import { runtime } from '../runtime';
@@ -28,7 +27,7 @@ export const CALL_OPERATIONS = [
       'limit',
       'cursor',
     ],
-    answer: shapes.calls,
+    answer: callListSchema,
     handle: async ({ db, query, now }) => listCalls(db, await chooseServers(db, query), query, now),
   }),
   operation({
@@ -37,7 +36,7 @@ export const CALL_OPERATIONS = [
     path: '/api/v1/calls/{id}',
     scopes: ['read'],
     summary: "A call with each side's timing and the other calls of its trace",
-    answer: shapes.call,
+    answer: callDetailSchema,
     handle: ({ db, params, now }) => describeCall(db, params.id, runtime().traceLink, now),
   }),
   operation({
@@ -47,7 +46,7 @@ export const CALL_OPERATIONS = [
     scopes: ['read'],
     summary: 'Calls that have run for over 1 s, and those that work on after being cut off',
     query: ['environment', 'server'],
-    answer: shapes.running,
+    answer: runningSchema,
     handle: async ({ db, query, now }) => listRunning(db, await chooseServers(db, query), now),
   }),
 ];

@@ -1,7 +1,7 @@
-import { listServers } from '../../views/fleet/list-servers';
-import { search } from '../../views/fleet/search';
-import { describeStatus } from '../../views/status/describe-status';
-import * as shapes from '../fleet-shapes';
+import { object } from '../../model/shapes';
+import { fleetSchema, listServers } from '../../views/fleet/list-servers';
+import { matchSchema, search } from '../../views/fleet/search';
+import { describeStatus, systemStatusSchema } from '../../views/status/describe-status';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 import { runtime } from '../runtime';
@@ -14,7 +14,7 @@ export const FLEET_OPERATIONS = [
     scopes: ['read'],
     summary: 'The fleet, worst first',
     query: RANGE,
-    answer: shapes.fleet,
+    answer: fleetSchema,
     handle: ({ db, query, now }) => listServers(db, query, now),
   }),
   operation({
@@ -24,7 +24,7 @@ export const FLEET_OPERATIONS = [
     scopes: ['read'],
     summary: 'Servers, tools and jobs by name',
     query: ['environment', 'q'],
-    answer: shapes.matches,
+    answer: object({ matches: matchSchema.array() }),
     handle: ({ db, query }) => search(db, query),
   }),
   operation({
@@ -33,7 +33,7 @@ export const FLEET_OPERATIONS = [
     path: '/api/v1/status',
     scopes: ['read'],
     summary: "What became of each source's spans, and Tailwatch's own health",
-    answer: shapes.status,
+    answer: systemStatusSchema,
     handle: ({ db, now }) => describeStatus(db, runtime().ingest, runtime().storage, now),
   }),
 ];

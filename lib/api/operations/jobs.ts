@@ -1,7 +1,6 @@
-import { listJobs } from '../../store/jobs/list-jobs';
+import { jobListSchema, listJobs } from '../../store/jobs/list-jobs';
 import { chooseServers, findServer } from '../../store/servers/find-server';
-import { describeJob } from '../../views/jobs/describe-job';
-import * as shapes from '../fleet-shapes';
+import { describeJob, jobDetailSchema } from '../../views/jobs/describe-job';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 
@@ -13,7 +12,7 @@ export const JOB_OPERATIONS = [
     scopes: ['read'],
     summary: 'Jobs under way, then the lost and abandoned, then the rest',
     query: [...RANGE, 'server', 'limit'],
-    answer: shapes.jobs,
+    answer: jobListSchema,
     handle: async ({ db, query, now }) => listJobs(db, await chooseServers(db, query), query, now),
   }),
   operation({
@@ -23,7 +22,7 @@ export const JOB_OPERATIONS = [
     scopes: ['read'],
     summary: 'A job with its timeline',
     query: ['environment'],
-    answer: shapes.job,
+    answer: jobDetailSchema,
     handle: async ({ db, params, query, now }) =>
       describeJob(db, await findServer(db, params.name, query.environment), params.id, now),
   }),

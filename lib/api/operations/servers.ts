@@ -1,10 +1,9 @@
 import { merge, mergeSchema, removeAlias, restore, retire } from '../../store/servers/curate';
 import { findServer } from '../../store/servers/find-server';
-import { compareVersions } from '../../views/deploys/compare';
-import { chartServer } from '../../views/server/chart-server';
-import { describeServer } from '../../views/server/describe-server';
-import { describeTool } from '../../views/server/describe-tool';
-import * as shapes from '../fleet-shapes';
+import { compareVersions, comparisonSchema } from '../../views/deploys/compare';
+import { chartServer, chartsSchema } from '../../views/server/chart-server';
+import { describeServer, serverDetailSchema } from '../../views/server/describe-server';
+import { describeTool, toolDetailSchema } from '../../views/server/describe-tool';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 import { runtime } from '../runtime';
@@ -17,7 +16,7 @@ export const SERVER_OPERATIONS = [
     scopes: ['read'],
     summary: 'A server with its tools, jobs, circuits and instances',
     query: RANGE,
-    answer: shapes.server,
+    answer: serverDetailSchema,
     handle: async ({ db, params, query, now }) =>
       describeServer(db, await findServer(db, params.name, query.environment), query.range, now),
   }),
@@ -28,7 +27,7 @@ export const SERVER_OPERATIONS = [
     scopes: ['read'],
     summary: 'A tool with its circuits',
     query: RANGE,
-    answer: shapes.tool,
+    answer: toolDetailSchema,
     handle: async ({ db, params, query, now }) =>
       describeTool(db, await findServer(db, params.name, query.environment), params.tool, query.range, now),
   }),
@@ -39,7 +38,7 @@ export const SERVER_OPERATIONS = [
     scopes: ['read'],
     summary: 'Figures over time, a histogram, deploys and changes of limits',
     query: [...RANGE, 'tool', 'job'],
-    answer: shapes.charts,
+    answer: chartsSchema,
     handle: async ({ db, params, query, now }) =>
       chartServer(db, await findServer(db, params.name, query.environment), query, now),
   }),
@@ -50,7 +49,7 @@ export const SERVER_OPERATIONS = [
     scopes: ['read'],
     summary: 'Two versions, tool by tool',
     query: ['environment', 'base', 'candidate'],
-    answer: shapes.comparison,
+    answer: comparisonSchema,
     handle: async ({ db, params, query, now }) =>
       compareVersions(db, await findServer(db, params.name, query.environment), query, now),
   }),

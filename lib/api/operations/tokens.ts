@@ -1,17 +1,7 @@
-import { z } from 'zod';
-import { SCOPES } from '../../model/scopes';
-import { maybeTime, named, object, text, time } from '../../model/shapes';
-import { createToken, listTokens, revokeToken, tokenSchema } from '../../store/access/tokens';
+import { object, text } from '../../model/shapes';
+import { createToken, listTokens, newTokenSchema, revokeToken, tokenSchema } from '../../store/access/tokens';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
-
-const token = {
-  id: text,
-  name: text,
-  scope: named('Scope', z.enum(SCOPES)),
-  createdAt: time,
-  usedAt: maybeTime,
-};
 
 export const TOKEN_OPERATIONS = [
   operation({
@@ -20,7 +10,7 @@ export const TOKEN_OPERATIONS = [
     path: '/api/v1/tokens',
     scopes: [],
     summary: 'Tokens, newest first',
-    answer: object({ tokens: object(token).array() }),
+    answer: object({ tokens: tokenSchema.array() }),
     handle: async ({ db }) => ({ tokens: await listTokens(db) }),
   }),
   operation({
@@ -29,8 +19,8 @@ export const TOKEN_OPERATIONS = [
     path: '/api/v1/tokens',
     scopes: [],
     summary: 'Makes a token, which only this answer shows',
-    body: tokenSchema,
-    answer: object({ ...token, token: text }),
+    body: newTokenSchema,
+    answer: tokenSchema.extend({ token: text }),
     handle: ({ db, body, now }) => createToken(db, body, now),
   }),
   operation({

@@ -4,21 +4,21 @@ import { z } from 'zod';
 import { RequestError } from '../../model/errors';
 import { idOf, newId } from '../../model/ids';
 import { choice, field, text } from '../../model/input';
-import { type Scope, SCOPES } from '../../model/scopes';
+import { SCOPES } from '../../model/scopes';
+import { each, maybeTime, named, object, time } from '../../model/shapes';
 import { iso } from '../../model/time';
 import { tokens } from '../db/access-schema';
 import type { Db } from '../db/database';
 
-export const tokenSchema = z.strictObject({ name: field(text(100)), scope: field(choice(SCOPES)) });
+export const newTokenSchema = z.strictObject({ name: field(text(100)), scope: field(choice(SCOPES)) });
 
-export interface TokenView {
-  id: string;
-  name: string;
-  scope: Scope;
-  createdAt: string;
-  /** To the minute. */
-  usedAt: string | null;
-}
+export const tokenSchema = object({
+  ...each(z.string(), 'id', 'name'),
+  scope: named('Scope', z.enum(SCOPES)),
+  createdAt: time,
+  usedAt: maybeTime.describe('To the minute.'),
+});
+export type TokenView = z.infer<typeof tokenSchema>;
 
 export const hashOf = (token: string): string => createHash('sha256').update(token).digest('hex');
 
@@ -36,7 +36,7 @@ export const listTokens = async (db: Db): Promise<TokenView[]> =>
 /** The only time that the token itself is known. */
 export async function createToken(
   db: Db,
-  input: z.output<typeof tokenSchema>,
+  input: z.output<typeof newTokenSchema>,
   now: number,
 ): Promise<TokenView & { token: string }> {
   const token = `tw_${randomBytes(32).toString('hex')}`;

@@ -1,24 +1,22 @@
+import type { z } from 'zod';
 import { defaultDeadlineOf } from '../../../protocol/client-deadlines';
 import { groupBy } from '../../model/group-by';
+import { maybeNumber, maybeText, number, object } from '../../model/shapes';
 import { DAY, HOUR } from '../../model/time';
 import type { CallerRow } from '../db/tuning-schema';
 import { type Deadline, deadlinesIn, isAtDeadline } from './deadlines';
 
 const RECENT_MS = 8 * DAY;
 
-export interface Caller {
-  /** `null` for callers that give no name. */
-  client: string | null;
-  /** What its own spans declare. */
-  configuredMs: number | null;
-  /** Where it is seen to leave, and how many calls it left there. */
-  observedMs: number | null;
-  observedCalls: number;
-  /** What a host of this name waits by default. */
-  defaultMs: number | null;
-  /** The best of the three. */
-  deadlineMs: number | null;
-}
+export const callerSchema = object({
+  client: maybeText.describe('Null for callers that give no name.'),
+  configuredMs: maybeNumber.describe("The deadline that the caller's own spans declare."),
+  observedMs: maybeNumber.describe('When the caller is seen to give up.'),
+  observedCalls: number.describe('How many calls it gave up then.'),
+  defaultMs: maybeNumber.describe('How long a host of this name waits by default.'),
+  deadlineMs: maybeNumber.describe('The best estimate from those three.'),
+});
+export type Caller = z.infer<typeof callerSchema>;
 
 function describe(row: CallerRow, deadlines: readonly Deadline[], now: number): Caller {
   const outlived = (ms: number): boolean => row.longestMs > ms && !isAtDeadline(row.longestMs, ms);

@@ -13,7 +13,9 @@ import {
   text,
   unique,
 } from 'drizzle-orm/pg-core';
+import { z } from 'zod';
 import { type CircuitState, OUTCOMES, type Outcome, PHASES } from '../../../protocol/conventions';
+import { each } from '../../model/shapes';
 import { bytes, hex128, instant, spanId, utcDay } from './columns';
 
 export const outcome = pgEnum('outcome', OUTCOMES);
@@ -82,18 +84,16 @@ export const series = pgTable(
   (table) => [unique().on(table.serverId, table.kind, table.name)],
 );
 
-export interface SpanDetails {
-  requestId?: string;
-  protocolVersion?: string;
-  clientVersion?: string;
-  errorType?: string;
-  upstreamStatus?: number;
-  /** How many reports of progress there were, and the last one. */
-  progressCount?: number;
-  progress?: number;
-  total?: number;
-  message?: string;
-}
+export const spanDetailsSchema = z
+  .strictObject({
+    ...each(z.string(), 'requestId', 'protocolVersion', 'clientVersion', 'errorType'),
+    upstreamStatus: z.number(),
+    progressCount: z.number().describe('How many reports of progress there were.'),
+    ...each(z.number(), 'progress', 'total'),
+    message: z.string().describe('Of the last report of progress, as are `progress` and `total`.'),
+  })
+  .partial();
+export type SpanDetails = z.infer<typeof spanDetailsSchema>;
 
 // Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups that are kept long.
 // The widest columns come first, so that none is padded.

@@ -1,4 +1,6 @@
 import { eq } from 'drizzle-orm';
+import type { z } from 'zod';
+import { each, named, object, text, time } from '../../model/shapes';
 import { iso, MINUTE, type Range } from '../../model/time';
 import type { Db } from '../db/database';
 import { type VersionHour, versionHours } from '../db/tuning-schema';
@@ -36,12 +38,11 @@ export async function readRuns(db: Db, serverId: number): Promise<Run[]> {
   return runsOf(await db.select().from(versionHours).where(eq(versionHours.serverId, serverId)));
 }
 
-export interface Deploy {
-  /** When the version first reported. */
-  at: string;
-  version: string;
-  replaces: string;
-}
+export const deploySchema = named(
+  'Deploy',
+  object({ at: time.describe('When the version first reported.'), ...each(text, 'version', 'replaces') }),
+);
+export type Deploy = z.infer<typeof deploySchema>;
 
 /** Oldest first. */
 export function deploysIn(runs: readonly Run[], range: Range): Deploy[] {

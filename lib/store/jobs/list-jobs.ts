@@ -1,5 +1,7 @@
 import { and, desc, eq, gte, isNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
-import { type Frame, frameOf } from '../../model/frame';
+import type { z } from 'zod';
+import { frame, frameOf } from '../../model/frame';
+import { flag, named, number, object } from '../../model/shapes';
 import type { Range } from '../../model/time';
 import { isAmong, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -10,20 +12,25 @@ import { widen } from '../rollups/grains';
 import type { ServerRow } from '../servers/find-server';
 import { viewsOf } from './read-views';
 import { isTended } from './store-jobs';
-import { isUnderWay, JOB_MARKS, type JobView, UNPOLLED_MS } from './view';
+import { isUnderWay } from './under-way';
+import { JOB_MARKS, jobSchema, type JobView, UNPOLLED_MS } from './view';
 
 const DEFAULT_LIMIT = 500;
 const MOST_OPEN = 5_000;
 
-export interface JobList extends Frame {
-  /** Those under way, then those that are over. Each part has the marked ones first. */
-  jobs: JobView[];
-  /** How many are under way, listed or not. */
-  open: number;
-  /** Whether `limit`, which holds for each part, left any out. */
-  more: boolean;
-  limit: number;
-}
+export const jobListSchema = named(
+  'Jobs',
+  object({
+    ...frame,
+    jobs: jobSchema
+      .array()
+      .describe('Those under way, then those that are over. Marked ones lead each part.'),
+    open: number.describe('How many are under way, listed or not.'),
+    more: flag.describe('Whether `limit`, which holds for each part, left any out.'),
+    limit: number,
+  }),
+);
+export type JobList = z.infer<typeof jobListSchema>;
 
 /** Running or queued, as far as is known: a declared job counts only while someone asks about it. */
 function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<JobRow[]> {

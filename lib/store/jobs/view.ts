@@ -1,9 +1,24 @@
-import type { JobState, Outcome } from '../../../protocol/conventions';
+import { z } from 'zod';
+import { JOB_STATES } from '../../../protocol/conventions';
 import { formatAge, formatDuration } from '../../model/format';
+import {
+  each,
+  flag,
+  maybeNumber,
+  maybeText,
+  maybeTime,
+  number,
+  object,
+  outcome,
+  progress,
+  text,
+  time,
+  where,
+} from '../../model/shapes';
 import { iso, MINUTE, SECOND } from '../../model/time';
 import type { JobRow } from '../db/job-schema';
 import type { ReportedJob } from '../db/schema';
-import type { Usual } from '../rollups/usual';
+import { type Usual, usualSchema } from '../rollups/usual';
 import { isLost, isTimed } from './fold';
 
 const STALLED_MS = MINUTE;
@@ -17,43 +32,29 @@ const STOPPING_MS = 5 * SECOND;
 export const JOB_MARKS = ['stalled', 'lost', 'runs_on', 'abandoned'] as const;
 export type JobMark = (typeof JOB_MARKS)[number];
 
-export interface JobView {
-  id: string;
-  server: string;
-  environment: string;
-  name: string;
-  state: Exclude<JobState, 'expired'> | 'lost';
-  outcome: Outcome | null;
-  error: string | null;
-  marks: JobMark[];
-  /** Why it has its first mark, in words. */
-  note: string | null;
-  declared: boolean;
-  /** It is part of a made-up history. */
-  synthetic: boolean;
-  createdAt: string;
-  endedAt: string | null;
-  /** From its start to its end, or to now. `null` if either was not seen. */
-  ageMs: number | null;
-  /** A declared job has neither. `runningMs` is `null` too until the job leaves the queue. */
-  queuedMs: number | null;
-  runningMs: number | null;
-  limitMs: number | null;
-  progress: number | null;
-  total: number | null;
-  message: string | null;
-  /** Since the last progress of a running job, or since its work began if there was none. */
-  quietMs: number | null;
-  polls: number;
-  fetchedAt: string | null;
-  usual: Usual | null;
-  client: string | null;
-  instance: string | null;
-}
-
-export const isUnderWay = ({ state, marks }: JobView): boolean =>
-  marks.includes('runs_on') ||
-  ((state === 'pending' || state === 'cancel_requested') && !marks.includes('abandoned'));
+export const jobSchema = object({
+  id: text.describe('A one-way hash of the handle.'),
+  ...where,
+  name: text,
+  state: z.enum([...JOB_STATES, 'lost']).exclude(['expired']),
+  outcome: outcome.nullable(),
+  marks: z.enum(JOB_MARKS).array(),
+  note: maybeText.describe('Why the job has its first mark, in words.'),
+  declared: flag,
+  synthetic: flag.describe('Whether the job is part of a made-up history.'),
+  createdAt: time,
+  ...each(maybeTime, 'endedAt', 'fetchedAt'),
+  ageMs: maybeNumber.describe('From its start to its end, or to now. Null if either was not seen.'),
+  queuedMs: maybeNumber.describe('Null for a declared job.'),
+  runningMs: maybeNumber.describe('Null for a declared job, and until a job leaves the queue.'),
+  limitMs: maybeNumber,
+  ...progress,
+  quietMs: maybeNumber.describe('Since the last progress of a running job, or since its work began.'),
+  polls: number,
+  usual: usualSchema.nullable(),
+  ...each(maybeText, 'error', 'client', 'instance'),
+});
+export type JobView = z.infer<typeof jobSchema>;
 
 /** What else is known beside the job's own row. */
 export interface Surroundings {

@@ -1,34 +1,31 @@
-import { type CircuitState, WHOLE_SERVER } from '../../../protocol/conventions';
-import { plural } from '../../model/format';
+import { z } from 'zod';
+import { CIRCUIT_STATES } from '../../../protocol/conventions';
 import { groupBy } from '../../model/group-by';
+import { each, maybeText, maybeTime, named, number, object, text } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { InstanceRow } from '../db/schema';
 
-export interface Circuit {
-  instance: string;
-  /** Set if the breaker is in this caller's process. */
-  caller: string | null;
-  /** `*` for a breaker of the whole server. */
-  tool: string;
-  environment: string;
-  state: CircuitState | 'unknown';
-  cause: string | null;
-  /** From when an open circuit lets its next call through. */
-  nextProbeAt: string | null;
-}
+export const circuitSchema = object({
+  ...each(text, 'instance', 'environment'),
+  caller: maybeText.describe("Set if the breaker is in this caller's process."),
+  tool: text.describe('`*` for a breaker of the whole server.'),
+  state: z.enum([...CIRCUIT_STATES, 'unknown']),
+  cause: maybeText,
+  nextProbeAt: maybeTime.describe('From when an open circuit lets its next call through.'),
+});
+export type Circuit = z.infer<typeof circuitSchema>;
 
-/** One tool's circuits on all instances. */
-export interface ToolCircuits {
-  caller: string | null;
-  tool: string;
-  /** The worst of them. */
-  state: Circuit['state'];
-  /** How many instances are in that state. */
-  instances: number;
-  ofInstances: number;
-  cause: string | null;
-  nextProbeAt: string | null;
-}
+export const toolCircuitsSchema = named(
+  'ToolCircuits',
+  circuitSchema
+    .omit({ instance: true, environment: true })
+    .extend({
+      instances: number.describe('How many instances are in that state.'),
+      ofInstances: number,
+    })
+    .describe("One tool's circuits on all instances, with the worst of their states."),
+);
+export type ToolCircuits = z.infer<typeof toolCircuitsSchema>;
 
 const WORST_FIRST: readonly Circuit['state'][] = ['open', 'half_open', 'unknown', 'closed'];
 const rank = ({ state }: { state: Circuit['state'] }): number => WORST_FIRST.indexOf(state);
@@ -70,19 +67,4 @@ export function circuitsByTool(circuits: readonly Circuit[], all: readonly Insta
     },
   );
   return tools.toSorted((a, b) => rank(a) - rank(b) || a.tool.localeCompare(b.tool));
-}
-
-/** What stands before "is open". */
-export function circuitName({ caller, tool }: Pick<Circuit, 'caller' | 'tool'>): string {
-  if (caller !== null) return `${caller}’s circuit`;
-  return tool === WHOLE_SERVER ? 'The server’s circuit' : tool;
-}
-
-/** The same, to stand alone. */
-export const circuitTitle = (circuit: Pick<Circuit, 'caller' | 'tool'>): string =>
-  circuit.tool === WHOLE_SERVER ? circuitName(circuit) : `The circuit of ${circuit.tool}`;
-
-/** "open on 2 of 5 instances" */
-export function describeCircuits({ state, instances, ofInstances }: ToolCircuits): string {
-  return `${state.replace('_', '-')} on ${instances} of ${plural(ofInstances, 'instance')}`;
 }

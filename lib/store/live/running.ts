@@ -1,41 +1,48 @@
 import { and, eq, inArray } from 'drizzle-orm';
-import type { Outcome } from '../../../protocol/conventions';
+import type { z } from 'zod';
+import {
+  each,
+  flag,
+  maybeNumber,
+  maybeText,
+  named,
+  number,
+  object,
+  outcome,
+  progress,
+  text,
+  where,
+} from '../../model/shapes';
 import { MIN_SAMPLES } from '../../model/stats';
 import { MINUTE, SECOND } from '../../model/time';
 import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
-import { readUsual, type Usual } from '../rollups/usual';
+import { readUsual, type Usual, usualSchema } from '../rollups/usual';
 import type { ServerRow } from '../servers/find-server';
 import { readInstances } from './instances';
 
 const LEAST_STUCK_MS = 10 * SECOND;
 const STUCK_WITHOUT_HISTORY_MS = MINUTE;
 
-export interface RunningCall {
-  id: string;
-  server: string;
-  environment: string;
-  tool: string;
-  instance: string;
-  client: string | null;
-  elapsedMs: number;
-  limitMs: number | null;
-  progress: number | null;
-  total: number | null;
-  message: string | null;
-  /** Since the last progress, or since the start if there was none. */
-  quietMs: number;
-  stuck: boolean;
-  usual: Usual | null;
-  wait: boolean;
-  /** How the call ended for its caller, while its handler works on. */
-  cutOff: Outcome | null;
-}
+const runningCallSchema = named(
+  'RunningCall',
+  object({
+    ...where,
+    ...progress,
+    ...each(text, 'id', 'tool', 'instance'),
+    client: maybeText,
+    elapsedMs: number,
+    limitMs: maybeNumber,
+    quietMs: number.describe('Since the last progress, or since the start if there was none.'),
+    ...each(flag, 'stuck', 'wait'),
+    usual: usualSchema.nullable(),
+    cutOff: outcome.nullable().describe('How the call ended for its caller, while its handler works on.'),
+  }),
+);
+export type RunningCall = z.infer<typeof runningCallSchema>;
 
-export interface Running {
-  calls: RunningCall[];
-  overruns: RunningCall[];
-}
+export const runningSchema = object(each(runningCallSchema.array(), 'calls', 'overruns'));
+export type Running = z.infer<typeof runningSchema>;
 
 /** The p99 of a few successes is rough, so a young tool gets a minute at least. */
 export function isStuck(quietMs: number, usual: Usual | null): boolean {

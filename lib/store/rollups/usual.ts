@@ -1,15 +1,16 @@
+import type { z } from 'zod';
 import { size } from '../../model/histogram';
+import { each, named, number, object } from '../../model/shapes';
 import { percentiles } from '../../model/stats';
 import { DAY, floorTo } from '../../model/time';
 import type { Db } from '../db/database';
 import { readTallies } from './read';
 
-/** How long the successes of the last week took. */
-export interface Usual {
-  p50Ms: number;
-  p99Ms: number;
-  samples: number;
-}
+export const usualSchema = named(
+  'Usual',
+  object(each(number, 'p50Ms', 'p99Ms', 'samples')).describe('How long the successes of the last week took.'),
+);
+export type Usual = z.infer<typeof usualSchema>;
 
 /** By series id. A series with no success has no entry. */
 export async function readUsual(

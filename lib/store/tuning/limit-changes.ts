@@ -1,15 +1,22 @@
 import { and, desc, eq, gte, lt, sql } from 'drizzle-orm';
+import { z } from 'zod';
+import { TUNED_SETTINGS } from '../../../protocol/conventions';
+import { each, number, object, text, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';
 import type { Db } from '../db/database';
 import { type LimitChangeRow, limitChanges } from '../db/tuning-schema';
 
 const MAX_CHANGES = 500;
 
-export interface LimitChange extends Pick<LimitChangeRow, 'kind' | 'name' | 'setting' | 'fromMs' | 'toMs'> {
-  at: string;
-  /** How many processes made it in that minute. */
-  instances: number;
-}
+export const limitChangeSchema = object({
+  at: time,
+  kind: z.enum(['tool', 'job']),
+  name: text,
+  setting: z.enum(TUNED_SETTINGS),
+  ...each(number, 'fromMs', 'toMs'),
+  instances: number.describe('How many processes made the change in that minute.'),
+});
+export type LimitChange = z.infer<typeof limitChangeSchema>;
 
 /** Newest first. */
 export async function readLimitChanges(

@@ -1,44 +1,63 @@
 import { and, eq, inArray, sql } from 'drizzle-orm';
-import type { Outcome } from '../../../protocol/conventions';
+import { z } from 'zod';
 import { RequestError } from '../../model/errors';
+import {
+  each,
+  flag,
+  maybeNumber,
+  maybeText,
+  named,
+  number,
+  object,
+  outcome,
+  text,
+  time,
+} from '../../model/shapes';
 import { DAY, iso } from '../../model/time';
 import { readPartners } from '../../store/calls/partners';
 import { chainsOf, rowKey } from '../../store/calls/resolve';
 import type { Db } from '../../store/db/database';
 import { KEEP } from '../../store/db/retention';
-import { series, servers, type SpanDetails, type SpanRow, spans } from '../../store/db/schema';
-import { type CallSummary, summarise } from './list-calls';
+import {
+  series,
+  servers,
+  type SpanDetails,
+  spanDetailsSchema,
+  type SpanRow,
+  spans,
+} from '../../store/db/schema';
+import { callSummarySchema, summarise } from './list-calls';
 import { startOf } from './trace-words';
 
 const MOST_OF_TRACE = 100;
 
-/** One party's own account of the call. */
-export interface Side {
-  /** `handler`: the work that went on after the call was cut off. */
-  side: 'caller' | 'proxy' | 'server' | 'handler';
-  outcome: Outcome;
-  startedAt: string;
-  durationMs: number;
-  limitMs: number | null;
-  instance: string | null;
-  error: string | null;
-}
+const sideSchema = object({
+  side: z
+    .enum(['caller', 'proxy', 'server', 'handler'])
+    .describe('`handler` is the work that went on after the call was cut off.'),
+  outcome,
+  startedAt: time,
+  durationMs: number,
+  limitMs: maybeNumber,
+  ...each(maybeText, 'instance', 'error'),
+});
+export type Side = z.infer<typeof sideSchema>;
 
-export interface CallDetail extends CallSummary {
-  now: string;
-  traceId: string;
-  /** The trace in the user's own tracing system. */
-  traceUrl: string | null;
-  toolCall: boolean;
-  /** Its timeout was read from the moment at which the caller left. */
-  inferred: boolean;
-  firstProgressMs: number | null;
-  details: SpanDetails;
-  /** From the caller inwards. */
-  sides: Side[];
-  /** The tool calls of its trace, itself included, by their start. Of a long trace, the nearest hundred. */
-  trace: CallSummary[];
-}
+export const callDetailSchema = named(
+  'Call',
+  callSummarySchema.extend({
+    now: time,
+    traceId: text,
+    traceUrl: maybeText.describe('The trace in your own tracing system.'),
+    toolCall: flag,
+    inferred: flag.describe('Whether its timeout was inferred from when the caller left.'),
+    firstProgressMs: maybeNumber,
+    details: spanDetailsSchema,
+    sides: sideSchema.array().describe("Each party's own account of the call, from the caller inwards."),
+    trace: callSummarySchema.array().describe('The nearest 100 tool calls of its trace, by their start.'),
+  }),
+);
+export type CallDetail = z.infer<typeof callDetailSchema>;
 
 function sideOf(row: SpanRow): Side {
   const { role, layer, outcome, endedAt, durationMs, limitMs, instance, error } = row;

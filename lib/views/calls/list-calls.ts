@@ -1,9 +1,10 @@
 import { and, desc, eq, type SQL, sql } from 'drizzle-orm';
-import type { Outcome } from '../../../protocol/conventions';
-import { type Frame, frameOf } from '../../model/frame';
+import type { z } from 'zod';
+import { frame, frameOf } from '../../model/frame';
 import { LIMITS } from '../../model/limits';
+import { each, maybeText, named, number, object, outcome, text, time, where } from '../../model/shapes';
 import { iso, type Range, SECOND } from '../../model/time';
-import { type CallFilter, callsWhere, endedIn, type Trait } from '../../store/calls/filter';
+import { type CallFilter, callsWhere, endedIn, TRAITS } from '../../store/calls/filter';
 import { readTraits } from '../../store/calls/traits';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
@@ -13,29 +14,31 @@ import { widen } from '../../store/rollups/grains';
 
 const DEFAULT_LIMIT = 50;
 
-export interface CallSummary extends Record<Trait, string | null> {
-  /** Its trace id and the id of one of its spans. */
-  id: string;
-  server: string;
-  environment: string;
-  /** Or the method, if it is no tool call. */
-  tool: string;
-  outcome: Outcome;
-  endedAt: string;
-  durationMs: number;
-  error: string | null;
-}
+export const callSummarySchema = named(
+  'CallSummary',
+  object({
+    id: text.describe("The call's trace id and the id of one of its spans."),
+    ...where,
+    tool: text.describe('Or the method, if it is no tool call.'),
+    outcome,
+    endedAt: time,
+    durationMs: number,
+    ...each(maybeText, ...TRAITS, 'error'),
+  }),
+);
+export type CallSummary = z.infer<typeof callSummarySchema>;
 
-export interface CallList extends Frame {
-  /** Newest first. */
-  calls: CallSummary[];
-  /** How many match, counted up to 10,000. */
-  count: number;
-  /** The cursor of the next page. */
-  next: string | null;
-  /** Calls from before this have expired, though the figures still count them. */
-  keptFrom: string;
-}
+export const callListSchema = named(
+  'Calls',
+  object({
+    ...frame,
+    calls: callSummarySchema.array(),
+    count: number.describe('How many match, counted up to 10,000.'),
+    next: maybeText.describe('The `cursor` of the next page.'),
+    keptFrom: time.describe('Calls from before this have expired, though the figures still count them.'),
+  }),
+);
+export type CallList = z.infer<typeof callListSchema>;
 
 export interface Cursor {
   at: number;

@@ -1,6 +1,9 @@
 import { and, eq } from 'drizzle-orm';
+import { z } from 'zod';
 import { RequestError } from '../../model/errors';
-import { callsIn, type Figures, figuresOf } from '../../model/stats';
+import { figuresOf, figuresSchema } from '../../model/figures';
+import { each, flag, named, object, text, time } from '../../model/shapes';
+import { callsIn } from '../../model/stats';
 import { addTally, emptyTally, type Tally } from '../../model/tally';
 import { DAY, iso, MINUTE, type Range } from '../../model/time';
 import { callsWhere, traitsWhere } from '../../store/calls/filter';
@@ -9,39 +12,37 @@ import type { Db } from '../../store/db/database';
 import { series, spanTraits } from '../../store/db/schema';
 import { readRuns, type Run, versionsOf } from '../../store/deploys/runs';
 import type { ServerRow } from '../../store/servers/find-server';
-import { judge, type Judgement, judgeNew, RELEASE_VERDICTS, type ReleaseVerdict } from './judge';
+import { judge, judgementSchema, judgeNew, RELEASE_VERDICTS, type ReleaseVerdict } from './judge';
 
 const SIDE_BY_SIDE_MS = 2 * MINUTE;
 // Less than this share of the candidate's calls is a straggler, or what followed a rollback.
 const SIDE_BY_SIDE_SHARE = 0.1;
 
-export interface Contender {
-  version: string;
-  /** When its calls are from. */
-  from: string;
-  to: string;
-}
+/** A version, and the range that its calls are taken from. */
+const contenderSchema = object({ version: text, ...each(time, 'from', 'to') });
+export type Contender = z.infer<typeof contenderSchema>;
 
-export interface ToolComparison extends Judgement {
-  name: string;
-  base: Figures;
-  candidate: Figures;
-}
+const toolComparisonSchema = judgementSchema.extend({
+  name: text,
+  ...each(figuresSchema, 'base', 'candidate'),
+});
+export type ToolComparison = z.infer<typeof toolComparisonSchema>;
 
-export interface Comparison {
-  name: string;
-  environment: string;
-  now: string;
-  /** The most recently begun first. */
-  versions: string[];
-  base: Contender;
-  candidate: Contender;
-  /** Both ran until the candidate's last call, so both are taken from the same time, and share any outside trouble. */
-  sideBySide: boolean;
-  verdict: ReleaseVerdict;
-  /** Worst first. */
-  tools: ToolComparison[];
-}
+export const comparisonSchema = named(
+  'Comparison',
+  object({
+    ...each(text, 'name', 'environment'),
+    now: time,
+    versions: text.array().describe('The most recently begun first.'),
+    ...each(contenderSchema, 'base', 'candidate'),
+    sideBySide: flag.describe(
+      'Both versions ran at once, so their calls are from the same time and share any outside trouble.',
+    ),
+    verdict: z.enum(RELEASE_VERDICTS),
+    tools: toolComparisonSchema.array().describe('Worst first.'),
+  }),
+);
+export type Comparison = z.infer<typeof comparisonSchema>;
 
 function findRun(runs: readonly Run[], parameter: 'base' | 'candidate', given: string): Run {
   const run =

@@ -1,7 +1,9 @@
 /** Whether one tool does worse on a new version. */
+import { z } from 'zod';
 import { isSlower } from '../../advice/shift';
 import { contrast, type Share } from '../../model/contrast';
 import { formatRate } from '../../model/format';
+import { object, text } from '../../model/shapes';
 import { attemptsIn, badIn, callsIn, MIN_SAMPLES } from '../../model/stats';
 import type { Tally } from '../../model/tally';
 
@@ -14,10 +16,8 @@ const ENOUGH_CALLS = 100;
 export const RELEASE_VERDICTS = ['worse', 'too_few', 'better', 'same'] as const;
 export type ReleaseVerdict = (typeof RELEASE_VERDICTS)[number];
 
-export interface Judgement {
-  verdict: ReleaseVerdict;
-  reason: string;
-}
+export const judgementSchema = object({ verdict: z.enum(RELEASE_VERDICTS), reason: text });
+export type Judgement = z.infer<typeof judgementSchema>;
 
 const unanswered = (tally: Tally): Share => ({
   bad: badIn(tally) - tally.error,

@@ -1,10 +1,12 @@
 import { and, eq, gte, lt, or } from 'drizzle-orm';
+import { z } from 'zod';
 import { CONNECT } from '../../../protocol/conventions';
-import type { Alert } from '../../alerts/alert';
 import { headlineOf } from '../../alerts/detect/judge';
+import { RULE_NAMES, SEVERITIES } from '../../alerts/rules';
 import { readAlerts } from '../../alerts/store-alerts';
 import { formatAge } from '../../model/format';
 import { groupBy } from '../../model/group-by';
+import { each, maybeText, maybeTime, number, object, text } from '../../model/shapes';
 import { badIn } from '../../model/stats';
 import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import { DAY, floorTo, HOUR, iso, MINUTE, type Range, SECOND } from '../../model/time';
@@ -12,13 +14,13 @@ import { alerts } from '../../store/db/alert-schema';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
 import { type InstanceRow, series } from '../../store/db/schema';
-import type { Circuit, ToolCircuits } from '../../store/live/circuits';
+import { type Circuit, toolCircuitsSchema } from '../../store/live/circuits';
 import { readLiveStates } from '../../store/live/live-state';
 import { finestWidth, widen } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
 import { isFiring } from '../../store/servers/end-alerts';
 import type { ServerRow } from '../../store/servers/find-server';
-import { type Evidence, type Status, statusOf, type Window } from './status';
+import { type Evidence, statusOf, statusSchema, type Window } from './status';
 
 const RECENT_MS = 5 * MINUTE;
 // Keeps the start of an incident out of what is usual.
@@ -34,20 +36,19 @@ const NO_PRESENT = {
 };
 
 /** What the fleet page and the server page both say about a server, beside its figures. */
-export interface Condition {
-  version: string | null;
-  status: Status;
-  /** The one that is firing, or in a past range one that fired. */
-  alert: (Pick<Alert, 'id' | 'rule' | 'severity'> & { summary: string }) | null;
-  toolCircuits: ToolCircuits[];
-  liveInstances: number;
-  /** Without waits, which stand for their jobs. */
-  runningCalls: number;
-  openJobs: number;
-  lastSeenAt: string | null;
-  /** Up to here, the history is made up. */
-  syntheticUntil: string | null;
-}
+export const conditionSchema = object({
+  version: maybeText,
+  status: statusSchema,
+  alert: object({ ...each(text, 'id', 'summary'), rule: z.enum(RULE_NAMES), severity: z.enum(SEVERITIES) })
+    .nullable()
+    .describe('The alert that is firing, or in a past range one that fired.'),
+  toolCircuits: toolCircuitsSchema.array(),
+  ...each(number, 'liveInstances', 'openJobs'),
+  runningCalls: number.describe('Without waits for jobs.'),
+  lastSeenAt: maybeTime,
+  syntheticUntil: maybeTime.describe('Up to here, the history is made up.'),
+});
+export type Condition = z.infer<typeof conditionSchema>;
 
 export interface Assessment {
   server: ServerRow;

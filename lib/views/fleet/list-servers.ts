@@ -1,38 +1,41 @@
+import type { z } from 'zod';
 import { OUTCOMES } from '../../../protocol/conventions';
-import { type Frame, frameOf } from '../../model/frame';
-import { BAD_OUTCOMES, figuresOf, type Stats } from '../../model/stats';
+import { figuresOf, statsSchema } from '../../model/figures';
+import { frame, frameOf } from '../../model/frame';
+import { each, named, number, object, text } from '../../model/shapes';
+import { BAD_OUTCOMES } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
 import type { Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { stepFor, stepsIn, widen } from '../../store/rollups/grains';
 import { readRollups } from '../../store/rollups/read';
 import { readServers } from '../../store/servers/find-server';
-import { countsOfLastDay, type IngestCounts } from '../status/describe-status';
-import { assess, type Condition, readServerTallies } from './assess';
+import { countsOfLastDay, ingestCountsSchema } from '../status/describe-status';
+import { assess, conditionSchema, readServerTallies } from './assess';
 import { worstFirst } from './status';
 import { waitingLostMs } from './waiting-lost';
 
 const SPARKLINE = { sums: { calls: OUTCOMES, bad: BAD_OUTCOMES }, histograms: [] };
 const SPARKLINE_POINTS = 30;
 
-export interface Sparkline {
-  calls: number[];
-  bad: number[];
-}
+const fleetServerSchema = statsSchema.extend({
+  ...conditionSchema.shape,
+  waitingLostMs: number,
+  sparkline: object(each(number.array(), 'calls', 'bad')),
+});
+export type FleetServer = z.infer<typeof fleetServerSchema>;
 
-export interface FleetServer extends Stats, Condition {
-  waitingLostMs: number;
-  sparkline: Sparkline;
-}
-
-export interface Fleet extends Frame {
-  servers: FleetServer[];
-  /** Every environment, whichever was asked for. */
-  environments: string[];
-  sparklineStepMs: number;
-  /** Spans of the last 24 hours. */
-  ingest: IngestCounts;
-}
+export const fleetSchema = named(
+  'Fleet',
+  object({
+    ...frame,
+    servers: fleetServerSchema.array(),
+    environments: text.array().describe('Every environment, whichever was asked for.'),
+    sparklineStepMs: number,
+    ingest: ingestCountsSchema.describe('Spans of the last 24 hours.'),
+  }),
+);
+export type Fleet = z.infer<typeof fleetSchema>;
 
 export async function listServers(
   db: Db,

@@ -1,4 +1,6 @@
 import { and, eq, ne, type SQL, sql } from 'drizzle-orm';
+import { z } from 'zod';
+import { object, text, where } from '../../model/shapes';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
 import { series, servers } from '../../store/db/schema';
@@ -7,12 +9,8 @@ import { readServers } from '../../store/servers/find-server';
 const MOST_MATCHES = 12;
 const MOST_WORDS = 5;
 
-export interface Match {
-  kind: 'server' | 'tool' | 'job';
-  name: string;
-  server: string;
-  environment: string;
-}
+export const matchSchema = object({ kind: z.enum(['server', 'tool', 'job']), name: text, ...where });
+export type Match = z.infer<typeof matchSchema>;
 
 /** Servers, tools and jobs that have every word in their names. A name that begins with the text comes first. */
 export async function search(

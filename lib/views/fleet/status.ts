@@ -1,5 +1,7 @@
+import { z } from 'zod';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../model/format';
 import { size } from '../../model/histogram';
+import { maybeNumber, object, text } from '../../model/shapes';
 import {
   attemptsIn,
   badIn,
@@ -12,11 +14,12 @@ import {
 import type { Tally } from '../../model/tally';
 import { SECOND } from '../../model/time';
 import type { JobView } from '../../store/jobs/view';
-import { circuitName, describeCircuits, isRefusing, type ToolCircuits } from '../../store/live/circuits';
+import { circuitName, describeCircuits } from '../../store/live/circuit-words';
+import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { RunningCall } from '../../store/live/running';
 
 /** Worst first. */
-export const STATUS_KINDS = [
+const STATUS_KINDS = [
   'circuit_open',
   'stuck',
   'failing',
@@ -28,12 +31,12 @@ export const STATUS_KINDS = [
 ] as const;
 export type StatusKind = (typeof STATUS_KINDS)[number];
 
-export interface Status {
-  kind: StatusKind;
-  reason: string;
-  /** The share of bad calls at the end of the range. */
-  badShare: number | null;
-}
+export const statusSchema = object({
+  kind: z.enum(STATUS_KINDS),
+  reason: text,
+  badShare: maybeNumber.describe('The share of bad calls at the end of the range.'),
+});
+export type Status = z.infer<typeof statusSchema>;
 
 /** The calls at the end of a range, and how long a time that is in words. */
 export interface Window {

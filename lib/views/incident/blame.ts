@@ -1,5 +1,7 @@
 /** Which tool, version, client, transport or instance holds most of the bad calls. */
+import { z } from 'zod';
 import { contrast, type Share } from '../../model/contrast';
+import { each, maybeText, named, number, object, text } from '../../model/shapes';
 import { TRAITS } from '../../store/calls/filter';
 
 /** Of two that explain as much, the earlier is the likelier cause: one instance is often all that a new version has. */
@@ -10,16 +12,19 @@ const SURE = 6.6;
 const WORSE_BY = 3;
 const NEARLY = 0.8;
 
-export interface Part extends Share {
-  /** `null` where the calls do not say. */
-  value: string | null;
-}
+/** The calls that have one value of a dimension. */
+export const partSchema = named(
+  'Part',
+  object({ value: maybeText.describe('Null where the calls do not say.'), ...each(number, 'bad', 'calls') }),
+);
+export type Part = z.infer<typeof partSchema>;
 
-export interface Suspect extends Share {
-  dimension: Dimension;
-  value: string;
-  sentence: string;
-}
+export const suspectSchema = partSchema.extend({
+  dimension: z.enum(DIMENSIONS),
+  value: text,
+  sentence: text,
+});
+export type Suspect = z.infer<typeof suspectSchema>;
 
 const PLACES: Record<Dimension, (value: string) => string> = {
   version: (value) => `are on ${value}`,

@@ -1,19 +1,19 @@
 /** Counts an incident's calls by each dimension. */
 import { and, eq, gt, inArray, not, or, type SQL, sql } from 'drizzle-orm';
-import type { Outcome } from '../../../protocol/conventions';
+import type { z } from 'zod';
 import type { Finding } from '../../alerts/detect/evidence';
 import type { Share } from '../../model/contrast';
+import { maybeNumber, object, outcome } from '../../model/shapes';
 import { BAD_OUTCOMES } from '../../model/stats';
 import type { Db } from '../../store/db/database';
 import { CALL_MS, series, spans, spanTraits } from '../../store/db/schema';
 import { type Dimension, DIMENSIONS, type Part } from './blame';
 
-/** What counts as bad in one incident. */
-export interface Symptom {
-  outcomes: Outcome[];
-  /** Successes count too if they took longer. */
-  slowMs: number | null;
-}
+export const symptomSchema = object({
+  outcomes: outcome.array(),
+  slowMs: maybeNumber.describe('Successes count too if they took longer.'),
+}).describe('What counts as bad in this incident.');
+export type Symptom = z.infer<typeof symptomSchema>;
 
 /** What set the alert off, so that a tool's everyday errors do not cloud a spike of timeouts. */
 export function symptomOf(findings: readonly Finding[]): Symptom {

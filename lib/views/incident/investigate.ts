@@ -1,22 +1,25 @@
 /** What the raw calls say of one alert's window. */
 import { and } from 'drizzle-orm';
+import type { z } from 'zod';
 import type { Alert } from '../../alerts/alert';
 import type { Share } from '../../model/contrast';
+import { type Figures, figuresOf, figuresSchema } from '../../model/figures';
 import { plural } from '../../model/format';
-import { type Figures, figuresOf, timeoutsIn } from '../../model/stats';
+import { each, named, number, object, text, time } from '../../model/shapes';
+import { timeoutsIn } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
 import { DAY, HOUR, iso, MINUTE, type Range } from '../../model/time';
 import { callsWhere } from '../../store/calls/filter';
 import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
-import { type Deploy, deploysIn, readRuns } from '../../store/deploys/runs';
+import { deploySchema, deploysIn, readRuns } from '../../store/deploys/runs';
 import { readInstances } from '../../store/live/instances';
 import { runningOn } from '../../store/live/running';
 import type { ServerRow } from '../../store/servers/find-server';
-import { type CallSummary, newestCalls, summarise } from '../calls/list-calls';
-import { chartServer, type Charts } from '../server/chart-server';
-import { type Dimension, DIMENSIONS, type Part, type Suspect, suspectsIn } from './blame';
-import { breakDown, shows, type Symptom, symptomOf } from './break-down';
+import { callSummarySchema, newestCalls, summarise } from '../calls/list-calls';
+import { chartServer, chartsSchema } from '../server/chart-server';
+import { type Dimension, DIMENSIONS, partSchema, type Suspect, suspectSchema, suspectsIn } from './blame';
+import { breakDown, shows, type Symptom, symptomOf, symptomSchema } from './break-down';
 
 export const MARGIN_MS = 15 * MINUTE;
 const LONGEST_MS = DAY;
@@ -24,26 +27,22 @@ const DEPLOY_BEFORE_MS = 30 * MINUTE;
 const EXAMPLES = 5;
 const SHOWN_PARTS = 6;
 
-export interface Period extends Figures {
-  from: string;
-  to: string;
-}
+const periodSchema = named('Period', figuresSchema.extend(each(time, 'from', 'to')));
+export type Period = z.infer<typeof periodSchema>;
 
-export interface Investigation extends Share {
-  during: Period;
-  before: Period;
-  symptom: Symptom;
-  /** What the bad calls are called: "timeouts", say. */
-  noun: string;
-  /** The answer, in a sentence. */
-  verdict: string;
-  suspects: Suspect[];
-  breakdown: Record<Dimension, Part[]>;
-  /** The last one that came shortly before, or as it began. */
-  deploy: Deploy | null;
-  examples: CallSummary[];
-  charts: Charts;
-}
+export const investigationSchema = object({
+  ...each(number, 'bad', 'calls'),
+  ...each(periodSchema, 'during', 'before'),
+  symptom: symptomSchema,
+  noun: text.describe('What the bad calls are called: "timeouts", say.'),
+  verdict: text.describe('What stands out, in a sentence.'),
+  suspects: suspectSchema.array(),
+  breakdown: object(each(partSchema.array(), ...DIMENSIONS)),
+  deploy: deploySchema.nullable().describe('The last deploy shortly before the incident, or as it began.'),
+  examples: callSummarySchema.array(),
+  charts: chartsSchema,
+});
+export type Investigation = z.infer<typeof investigationSchema>;
 
 /** Of an incident that drags on, the first day. */
 export const windowOf = ({ since, endedAt }: Alert, now: number): Range => ({

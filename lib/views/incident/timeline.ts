@@ -1,27 +1,28 @@
 import { and, eq, gte, isNull, lt, or } from 'drizzle-orm';
+import { z } from 'zod';
 import { describeChange } from '../../advice/words';
 import type { Alert } from '../../alerts/alert';
 import { reaches, RULE_LABELS } from '../../alerts/rules';
 import { readAlerts, readSilences } from '../../alerts/store-alerts';
 import { groupBy } from '../../model/group-by';
+import { object, text, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';
 import { alerts } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 import { deploysIn, readRuns } from '../../store/deploys/runs';
 import { readCircuitHistory } from '../../store/live/circuit-history';
-import { circuitTitle } from '../../store/live/circuits';
+import { circuitTitle } from '../../store/live/circuit-words';
 import type { ServerRow } from '../../store/servers/find-server';
 import { readLimitChanges } from '../../store/tuning/limit-changes';
 
 const MOST_CIRCUIT_CHANGES = 20;
 
-export const EVENT_KINDS = ['deploy', 'limit', 'circuit', 'alert', 'silence'] as const;
-
-export interface TimelineEvent {
-  at: string;
-  kind: (typeof EVENT_KINDS)[number];
-  text: string;
-}
+export const timelineEventSchema = object({
+  at: time,
+  kind: z.enum(['deploy', 'limit', 'circuit', 'alert', 'silence']),
+  text,
+});
+export type TimelineEvent = z.infer<typeof timelineEventSchema>;
 
 type Moment = [at: number | null, kind: TimelineEvent['kind'], text: string];
 

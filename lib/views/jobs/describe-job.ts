@@ -1,12 +1,24 @@
 import { and, desc, eq, inArray, notInArray } from 'drizzle-orm';
-import { JOB_ACTIONS, JOB_STEPS } from '../../../protocol/conventions';
+import { z } from 'zod';
+import { JOB_ACTIONS, JOB_STATES, JOB_STEPS } from '../../../protocol/conventions';
 import { RequestError } from '../../model/errors';
 import { hexId } from '../../model/ids';
+import {
+  each,
+  maybeNumber,
+  maybeText,
+  named,
+  object,
+  outcome,
+  progress,
+  text,
+  time,
+} from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import { type JobEventRow, jobEvents, jobs } from '../../store/db/job-schema';
+import { jobEvents, jobs } from '../../store/db/job-schema';
 import { viewsOf } from '../../store/jobs/read-views';
-import type { JobView } from '../../store/jobs/view';
+import { jobSchema } from '../../store/jobs/view';
 import { readInstances } from '../../store/live/instances';
 import type { ServerRow } from '../../store/servers/find-server';
 
@@ -15,16 +27,26 @@ const POLLS = ['get', 'wait'] as const;
 // Spans are timed to the millisecond, and several steps can share one.
 const ORDER: readonly string[] = [...JOB_STEPS, 'lost', ...JOB_ACTIONS];
 
-export interface JobLine extends Omit<JobEventRow, 'serverId' | 'jobId' | 'at'> {
-  /** When it happened. For a call, when it ended. */
-  at: string;
-}
+const jobLineSchema = object({
+  at: time.describe('When it happened. For a call, when it ended.'),
+  spanId: text,
+  event: z.enum([...JOB_ACTIONS, ...JOB_STEPS, 'lost']),
+  state: z.enum(JOB_STATES).nullable(),
+  ...each(maybeText, 'traceId', 'instance', 'tool', 'client'),
+  callOutcome: outcome.nullable(),
+  callMs: maybeNumber,
+  ...progress,
+});
+export type JobLine = z.infer<typeof jobLineSchema>;
 
-export interface JobDetail extends JobView {
-  now: string;
-  /** Oldest first. It has the newest 200 polls, and as many other lines. */
-  timeline: JobLine[];
-}
+export const jobDetailSchema = named(
+  'Job',
+  jobSchema.extend({
+    now: time,
+    timeline: jobLineSchema.array().describe('Oldest first: the newest 200 polls, and as many other lines.'),
+  }),
+);
+export type JobDetail = z.infer<typeof jobDetailSchema>;
 
 export async function describeJob(db: Db, server: ServerRow, given: string, now: number): Promise<JobDetail> {
   const id = hexId(given.trim().toLowerCase(), 32);

@@ -1,32 +1,38 @@
 import { and, eq } from 'drizzle-orm';
-import { type Bar, barsOf } from '../../model/bars';
+import type { z } from 'zod';
+import { barsOf } from '../../model/bars';
 import { RequestError } from '../../model/errors';
-import { type Frame, frameOf } from '../../model/frame';
+import { barSchema, figuresOf, figuresSchema } from '../../model/figures';
+import { frame, frameOf } from '../../model/frame';
 import { cleanName } from '../../model/names';
-import { type Figures, figuresOf } from '../../model/stats';
+import { named, number, object, time } from '../../model/shapes';
 import { addTally, ALL_TOOLS, emptyTally } from '../../model/tally';
 import { iso, type Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { series } from '../../store/db/schema';
-import { type Deploy, deploysIn, readRuns } from '../../store/deploys/runs';
+import { deploySchema, deploysIn, readRuns } from '../../store/deploys/runs';
 import { stepFor, stepsIn, widen } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
 import type { ServerRow } from '../../store/servers/find-server';
-import { type LimitChange, readLimitChanges } from '../../store/tuning/limit-changes';
+import { limitChangeSchema, readLimitChanges } from '../../store/tuning/limit-changes';
 
 const CHART_POINTS = 96;
 
-export interface Point extends Figures {
-  at: string;
-}
+const pointSchema = figuresSchema.extend({ at: time });
+export type Point = z.infer<typeof pointSchema>;
 
-export interface Charts extends Frame {
-  stepMs: number;
-  points: Point[];
-  histogram: Bar[];
-  deploys: Deploy[];
-  limitChanges: LimitChange[];
-}
+export const chartsSchema = named(
+  'Charts',
+  object({
+    ...frame,
+    stepMs: number,
+    points: pointSchema.array(),
+    histogram: barSchema.array(),
+    deploys: deploySchema.array(),
+    limitChanges: limitChangeSchema.array(),
+  }),
+);
+export type Charts = z.infer<typeof chartsSchema>;
 
 async function findSeries(db: Db, server: ServerRow, kind: 'tool' | 'job', given: string): Promise<number> {
   const name = cleanName(given) ?? '';

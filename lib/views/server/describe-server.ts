@@ -1,53 +1,65 @@
 import { eq } from 'drizzle-orm';
-import { type Frame, frameOf } from '../../model/frame';
-import { badIn, figuresOf, share, type Stats } from '../../model/stats';
+import { z } from 'zod';
+import { figuresOf, type Stats, statsSchema } from '../../model/figures';
+import { frame, frameOf } from '../../model/frame';
+import { each, flag, maybeNumber, maybeText, named, number, object, text, time } from '../../model/shapes';
+import { badIn, share } from '../../model/stats';
 import { ALL_TOOLS, emptyTally } from '../../model/tally';
 import { iso, type Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import { type InstanceRow, series } from '../../store/db/schema';
+import { instancePhase, type InstanceRow, series } from '../../store/db/schema';
 import { readRuns, versionsOf } from '../../store/deploys/runs';
-import { type CircuitChange, readCircuitHistory } from '../../store/live/circuit-history';
-import { type Circuit, isRefusing } from '../../store/live/circuits';
+import { circuitChangeSchema, readCircuitHistory } from '../../store/live/circuit-history';
+import { circuitSchema, isRefusing } from '../../store/live/circuits';
 import { widen } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
 import type { ServerRow } from '../../store/servers/find-server';
-import { assess, type Condition } from '../fleet/assess';
+import { assess, conditionSchema } from '../fleet/assess';
 import { missingCalls } from '../status/describe-status';
 
-export interface ToolStats extends Stats {
-  /** The deadline that the tool's newest call declared. */
-  limitMs: number | null;
-  wait: boolean;
-}
+export const toolStatsSchema = statsSchema.extend({
+  limitMs: maybeNumber.describe("The deadline that the tool's newest call declared."),
+  wait: flag,
+});
+export type ToolStats = z.infer<typeof toolStatsSchema>;
 
-export interface JobStats extends Stats {
-  limitMs: number | null;
-  holdMs: number | null;
-  pollIntervalMs: number | null;
-}
+const jobStatsSchema = statsSchema.extend(each(maybeNumber, 'limitMs', 'holdMs', 'pollIntervalMs'));
+export type JobStats = z.infer<typeof jobStatsSchema>;
 
-export interface Instance extends Pick<
-  InstanceRow,
-  'instance' | 'phase' | 'version' | 'transport' | 'ephemeral' | 'callsReported' | 'spansDropped'
-> {
-  /** Reported, and lost on the way. */
-  missingCalls: number;
-  lastHeartbeatAt: string;
-}
+const instanceSchema = object({
+  instance: text,
+  phase: z.enum(instancePhase.enumValues),
+  ...each(maybeText, 'version', 'transport'),
+  ephemeral: flag,
+  ...each(number, 'callsReported', 'spansDropped'),
+  missingCalls: number.describe('Calls that were reported, and lost on the way.'),
+  lastHeartbeatAt: time,
+});
+export type Instance = z.infer<typeof instanceSchema>;
 
-export interface ServerDetail extends Frame, Stats, Condition {
-  retired: boolean;
-  /** Those of the last 35 days, the most recently begun first. */
-  versions: string[];
-  tools: ToolStats[];
-  /** Each kind of job, whose `calls` are the jobs that ended. They are in none of the server's figures. */
-  jobs: JobStats[];
-  /** Requests other than tool calls. They are in none of the server's figures. */
-  methods: Stats[];
-  circuits: Circuit[];
-  circuitHistory: CircuitChange[];
-  instances: Instance[];
-}
+export const serverDetailSchema = named(
+  'Server',
+  object({
+    ...frame,
+    ...statsSchema.shape,
+    ...conditionSchema.shape,
+    retired: flag,
+    versions: text.array().describe('Those of the last 35 days, the most recently begun first.'),
+    tools: toolStatsSchema.array(),
+    jobs: jobStatsSchema
+      .array()
+      .describe(
+        "Each kind of job, whose `calls` are the jobs that ended. They are in none of the server's figures.",
+      ),
+    methods: statsSchema
+      .array()
+      .describe("Requests other than tool calls. They are in none of the server's figures."),
+    circuits: circuitSchema.array(),
+    circuitHistory: circuitChangeSchema.array(),
+    instances: instanceSchema.array(),
+  }),
+);
+export type ServerDetail = z.infer<typeof serverDetailSchema>;
 
 function describeInstance(row: InstanceRow): Instance {
   const { instance, phase, version, transport, ephemeral, callsReported, spansDropped, arrivedAt } = row;

@@ -1,19 +1,21 @@
+import type { z } from 'zod';
 import { WHOLE_SERVER } from '../../../protocol/conventions';
 import { RequestError } from '../../model/errors';
-import type { Frame } from '../../model/frame';
+import { frame } from '../../model/frame';
 import { cleanName } from '../../model/names';
+import { named, text } from '../../model/shapes';
 import type { Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import type { ServerRow } from '../../store/servers/find-server';
-import { describeServer, type ServerDetail, type ToolStats } from './describe-server';
+import { describeServer, serverDetailSchema, toolStatsSchema } from './describe-server';
 
-export interface ToolDetail
-  extends
-    Frame,
-    ToolStats,
-    Pick<ServerDetail, 'toolCircuits' | 'circuitHistory' | 'liveInstances' | 'syntheticUntil'> {
-  server: string;
-}
+export const toolDetailSchema = named(
+  'Tool',
+  serverDetailSchema
+    .pick({ toolCircuits: true, circuitHistory: true, liveInstances: true, syntheticUntil: true })
+    .extend({ ...frame, ...toolStatsSchema.shape, server: text }),
+);
+export type ToolDetail = z.infer<typeof toolDetailSchema>;
 
 /** Its circuits include those that guard the whole server. */
 export async function describeTool(

@@ -1,8 +1,9 @@
 /** The answer to "why is my server not here?" */
 import { and, eq, gt, gte, or, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
-import type { Ingest, IngestLag } from '../../ingest/queue';
-import type { ServerName } from '../../model/names';
+import type { z } from 'zod';
+import { type Ingest, ingestLagSchema } from '../../ingest/queue';
+import { each, maybeNumber, maybeText, named, number, object, text, time, where } from '../../model/shapes';
 import { DAY, floorTo, HOUR, iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { aliases, instances, servers, sources } from '../../store/db/schema';
@@ -11,43 +12,45 @@ import { isRetired } from '../../store/servers/find-server';
 // Spans that are still on their way.
 const IN_FLIGHT = { calls: 5, share: 0.01 };
 
-export interface IngestCounts {
-  accepted: number;
-  ignored: number;
-  rejected: number;
-  lastRejection: string | null;
-}
+export const ingestCountsSchema = object({
+  ...each(number, 'accepted', 'ignored', 'rejected'),
+  lastRejection: maybeText,
+});
+export type IngestCounts = z.infer<typeof ingestCountsSchema>;
 
-export interface Source extends IngestCounts {
-  service: string;
-  environment: string;
-  dialect: string | null;
-  lastIgnored: string | null;
-  lastAt: string;
-  /** The shortest time from a span's end to its arrival, in its last hour. Below 0, its clock is ahead. */
-  leastDelayMs: number | null;
-}
+const sourceSchema = ingestCountsSchema.extend({
+  ...each(text, 'service', 'environment'),
+  ...each(maybeText, 'dialect', 'lastIgnored'),
+  lastAt: time,
+  leastDelayMs: maybeNumber.describe(
+    "The shortest time from a span's end to its arrival, in the source's last hour. Below 0, its clock is ahead.",
+  ),
+});
+export type Source = z.infer<typeof sourceSchema>;
 
-/** Calls that an instance says it has reported, and that never arrived. */
-export interface Shortfall {
-  server: string;
-  environment: string;
-  instance: string;
-  reported: number;
-  /** By the shim, which could not deliver them. */
-  dropped: number;
-  /** On the way, as by a collector that samples. */
-  missing: number;
-}
+const shortfallSchema = object({
+  ...where,
+  instance: text,
+  reported: number.describe('Calls that the instance says it has reported.'),
+  dropped: number.describe('By the shim, which could not deliver them.'),
+  missing: number.describe('On the way, as by a collector that samples.'),
+});
+export type Shortfall = z.infer<typeof shortfallSchema>;
 
-export interface SystemStatus {
-  sources: Source[];
-  shortfalls: Shortfall[];
-  aliases: (ServerName & { id: number; into: ServerName })[];
-  retired: (ServerName & { retiredAt: string })[];
-  ingest: IngestLag;
-  database: { description: string; bytes: number };
-}
+const serverName = object(each(text, 'name', 'environment'));
+
+export const systemStatusSchema = named(
+  'Status',
+  object({
+    sources: sourceSchema.array(),
+    shortfalls: shortfallSchema.array(),
+    aliases: serverName.extend({ id: number, into: serverName }).array(),
+    retired: serverName.extend({ retiredAt: time }).array(),
+    ingest: ingestLagSchema,
+    database: object({ description: text, bytes: number }),
+  }),
+);
+export type SystemStatus = z.infer<typeof systemStatusSchema>;
 
 const ofLastDay = (now: number): SQL => gte(sources.hour, floorTo(now - DAY, HOUR));
 const total = (column: PgColumn): SQL<number> => sql`coalesce(sum(${column}), 0)::float8`;
