@@ -76,7 +76,7 @@ export async function serve(
     evaluatedAt: () => evaluator.succeededAt,
     traceLink,
     refreshTokens: () => tokens.refresh(),
-    answering: 0,
+    pendingRequests: 0,
     now,
     report,
   };

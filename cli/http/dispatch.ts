@@ -5,18 +5,18 @@ import { uploadOf } from '../../lib/ingest/upload';
 import { packagePath } from '../../lib/model/paths';
 import { TRACES_PATH } from '../../protocol/endpoint';
 import type { Dispatch } from './gate';
-import type { Front } from './listen';
+import type { Listener } from './listen';
 import { refuse, send } from './reply';
 import { startTracing } from './tracing';
 
 /** Starts Next, which serves only pages and files. Spans and the API are served here, without the cost of its routing. */
-export async function openDispatch(front: Front, runtime: Runtime, dev: boolean): Promise<Dispatch> {
+export async function openDispatch(listener: Listener, runtime: Runtime, dev: boolean): Promise<Dispatch> {
   const traced = await startTracing(process.env.TAILWATCH_TRACE_ENDPOINT?.trim(), runtime.report);
   Object.assign(process.env, { NODE_ENV: dev ? 'development' : 'production', NEXT_TELEMETRY_DISABLED: '1' });
   const { default: next } = await import('next');
-  const { hostname, port } = new URL(front.url);
+  const { hostname, port } = new URL(listener.url);
   // Next takes over its server's upgrades. They would pass the gate by, and some exporters offer one with every request.
-  const httpServer = dev ? front.server : createServer();
+  const httpServer = dev ? listener.server : createServer();
   const app = next({ dev, dir: packagePath(''), hostname, port: Number(port), httpServer });
   await app.prepare();
   const pages = app.getRequestHandler();

@@ -70,7 +70,7 @@ export function gate(
     if (!guard || !signIn) return 'open';
     const token = /^bearer +(.*)$/i.exec(request.headers.authorization ?? '')?.[1];
     const scope = token && (await unlessStalled(guard.tokens.scopeOf(token, now()), ping));
-    // A proxy may add a token of its own to a person's requests.
+    // An unknown token does not rule out a session, since a proxy may add its own to a person's requests.
     return scope || ((await signIn.isSignedIn(request)) ? 'person' : 'none');
   }
 

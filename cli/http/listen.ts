@@ -6,7 +6,7 @@ import { refuse } from './reply';
 
 const DRAIN_MS = 9_000;
 
-export interface Front {
+export interface Listener {
   server: Server;
   url: string;
   /** Until this is called, every request gets a 503 that exporters retry. */
@@ -26,7 +26,7 @@ function normalised(target: string): string | undefined {
   }
 }
 
-export async function listen({ host, port }: Address): Promise<Front> {
+export async function listen({ host, port }: Address): Promise<Listener> {
   let handler: RequestListener | undefined;
   const server = createServer((request, response) => {
     const url = normalised(request.url ?? '');
@@ -49,7 +49,7 @@ export async function listen({ host, port }: Address): Promise<Front> {
   return {
     server,
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
-    open: (listener) => void (handler = listener),
+    open: (given) => void (handler = given),
     async close() {
       handler = undefined;
       const sweep = setInterval(() => server.closeIdleConnections(), 50);

@@ -11,8 +11,8 @@ input, button { min-width: 0; padding: 9px 12px; font: inherit; font-size: 16px;
 button { border: 0; border-radius: 8px; font-weight: 500; cursor: pointer; background: light-dark(#1f56c9, #86adff); color: light-dark(#fff, #141820) }
 p { color: light-dark(#c2251c, #ff857b) }`;
 
-/** It stands alone, so that no script, style or query of the app has to be open to strangers. */
-export const signInPage = (nonce: string, next: string, fault?: string): string => `<!doctype html>
+/** The page stands alone, so that no script, style or query of the app has to be open to strangers. */
+export const signInPage = (nonce: string, next: string, problem?: string): string => `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -24,7 +24,7 @@ export const signInPage = (nonce: string, next: string, fault?: string): string 
 <h1>Sign in to Tailwatch</h1>
 <input type="hidden" name="next" value="${escape(next)}">
 <label>Password <input type="password" name="password" autocomplete="current-password" required autofocus></label>
-${fault ? `<p role="alert">${escape(fault)}</p>` : ''}
+${problem ? `<p role="alert">${escape(problem)}</p>` : ''}
 <button>Sign in</button>
 </form>
 </main>

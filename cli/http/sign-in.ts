@@ -12,20 +12,20 @@ import { redirect } from './reply';
 import { signInPage } from './sign-in-page';
 
 const MAX_FORM_BYTES = 64 * 1024;
-const HERE = 'http://localhost';
+const ANY_ORIGIN = 'http://localhost';
 const COOKIE = 'tailwatch';
-const AWAY = Symbol('the database is away');
+const OUTAGE = Symbol('the database is unavailable');
 
 const sessionIdOf = ({ headers }: IncomingMessage): string | undefined =>
   parseCookie(headers.cookie ?? '')[COOKIE];
 
-// Behind a proxy, everyone would otherwise share its address and its five guesses.
+// A local proxy is trusted to name the client. Otherwise everyone would share its address, and its five guesses.
 const isProxy = proxyAddress.compile(['loopback', 'uniquelocal']);
 
-/** Only a path of this site, or a link could lead from sign-in to a stranger's page. */
+/** Allows only a path of this site, or a link could lead from sign-in to a stranger's page. */
 function localPath(next: string | null): string {
-  const url = URL.canParse(next ?? '', HERE) ? new URL(next ?? '', HERE) : undefined;
-  return url?.origin === HERE && !url.pathname.startsWith('//') ? url.pathname + url.search : '/';
+  const url = URL.canParse(next ?? '', ANY_ORIGIN) ? new URL(next ?? '', ANY_ORIGIN) : undefined;
+  return url?.origin === ANY_ORIGIN && !url.pathname.startsWith('//') ? url.pathname + url.search : '/';
 }
 
 export class SignIn {
@@ -42,15 +42,15 @@ export class SignIn {
     const form =
       request.method === 'POST'
         ? new URLSearchParams((await readLimited(uploadOf(request), MAX_FORM_BYTES, tooLarge)).toString())
-        : new URL(request.url!, HERE).searchParams;
+        : new URL(request.url!, ANY_ORIGIN).searchParams;
     const next = localPath(form.get('next'));
-    const show = (status: number, fault?: string, headers?: OutgoingHttpHeaders): void => {
+    const show = (status: number, problem?: string, headers?: OutgoingHttpHeaders): void => {
       response.writeHead(status, {
         'content-type': 'text/html; charset=utf-8',
         'cache-control': 'no-store',
         ...headers,
       });
-      response.end(signInPage(nonce, next, fault));
+      response.end(signInPage(nonce, next, problem));
     };
     if (request.method !== 'POST') return show(200);
 
@@ -64,8 +64,8 @@ export class SignIn {
       this.#guesses.noteWrong(address, this.now());
       return show(401, 'That is not the password.');
     }
-    const id = await this.#unlessAway(this.sessions.begin(this.now()));
-    if (id === AWAY)
+    const id = await this.#catchOutage(this.sessions.begin(this.now()));
+    if (id === OUTAGE)
       return show(503, 'The database is unavailable, so nobody can sign in. Try again shortly.');
     this.#setCookie(request, response, id, SESSION_MS);
     redirect(response, next);
@@ -73,7 +73,7 @@ export class SignIn {
 
   async signOut(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const id = sessionIdOf(request);
-    if (id && (await this.#unlessAway(this.sessions.end(id))) === AWAY)
+    if (id && (await this.#catchOutage(this.sessions.end(id))) === OUTAGE)
       throw new RequestError(503, 'you are still signed in, because the database is unavailable: try again');
     this.#setCookie(request, response, '', 0);
     redirect(response, '/sign-in');
@@ -86,9 +86,9 @@ export class SignIn {
     );
   }
 
-  #unlessAway<Result>(work: Promise<Result>): Promise<Result | typeof AWAY> {
+  #catchOutage<Result>(work: Promise<Result>): Promise<Result | typeof OUTAGE> {
     return work.catch((error: unknown) => {
-      if (isOutage(error)) return AWAY;
+      if (isOutage(error)) return OUTAGE;
       throw error;
     });
   }

@@ -28,7 +28,7 @@ function badFilter({ symptom, during, bad }: Incident): Params {
     : { outcome: outcomes.join() || 'bad' };
 }
 
-function Verdict({ incident, bad }: { incident: Incident; bad: Params | undefined }): ReactNode {
+function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undefined }): ReactNode {
   const { alert, verdict, suspects, deploy, during, noun, examples, markdown } = incident;
   const [suspect, ...others] = suspects;
   const candidate = suspect?.dimension === 'version' ? suspect.value : deploy?.version;
@@ -105,7 +105,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
         </div>
         {alert.state === 'firing' && <Actions alert={alert} />}
       </section>
-      <Verdict incident={incident} bad={bad} />
+      <Conclusion incident={incident} bad={bad} />
       <Periods periods={{ During: during, Before: before }} scope={scope} />
       <div className="grid gap-4 lg:grid-cols-2">
         {incident.calls > 0 && <Breakdown incident={incident} scope={bad} />}

@@ -3,7 +3,7 @@
 import Link from 'next/link';
 import type { ReactNode } from 'react';
 import type { Comparison } from '@/lib/views/deploys/compare';
-import type { ReleaseVerdict } from '@/lib/views/deploys/judge';
+import type { ComparisonResult } from '@/lib/views/deploys/compare-tool';
 import { Moment } from '../clock';
 import { FigureCells, FigureHeaders } from '../figures';
 import { serverHref, toolHref } from '../links';
@@ -13,7 +13,7 @@ import { Badge, type Tone } from '../status';
 import { SLOW_POLL_MS, useLive } from '../use-live';
 import { useUrl } from '../use-url';
 
-const VERDICTS: Record<ReleaseVerdict, { label: string; tone: Tone; against: string }> = {
+const RESULTS: Record<ComparisonResult, { label: string; tone: Tone; against: string }> = {
   worse: { label: 'Worse', tone: 'bad', against: 'is worse than' },
   too_few: { label: 'Undecided', tone: 'quiet', against: 'has too few calls to set against' },
   better: { label: 'Better', tone: 'quiet', against: 'is better than' },
@@ -43,7 +43,7 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
             <Link href={serverHref(of)} prefetch={false} className="name">
               {of.server}
             </Link>{' '}
-            {candidate.version} {VERDICTS[verdict].against} {base.version}
+            {candidate.version} {RESULTS[verdict].against} {base.version}
           </h1>
           <p className="mt-1 text-soft">
             {sideBySide ? (
@@ -104,7 +104,7 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
                         <Link href={toolHref({ ...of, tool: tool.name })} prefetch={false} className="name">
                           {tool.name}
                         </Link>{' '}
-                        <Badge tone={VERDICTS[tool.verdict].tone}>{VERDICTS[tool.verdict].label}</Badge>
+                        <Badge tone={RESULTS[tool.verdict].tone}>{RESULTS[tool.verdict].label}</Badge>
                         <p className="mt-0.5 text-xs text-soft first-letter:uppercase">{tool.reason}</p>
                       </th>
                     )}

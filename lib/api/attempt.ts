@@ -33,15 +33,15 @@ export async function attempt<Data>(
   const shared = runtime();
   const { db, alerting, ping, report } = shared;
   try {
-    if (shared.answering >= MAX_PENDING_REQUESTS)
+    if (shared.pendingRequests >= MAX_PENDING_REQUESTS)
       throw new RequestError(503, 'too many requests are waiting for the database');
     const now = shared.now();
     const working = work({ db, alerting, now, query: parseQuery(params, now) });
-    shared.answering++;
+    shared.pendingRequests++;
     return {
       status: 200,
       data: await unlessStalled(
-        working.finally(() => shared.answering--),
+        working.finally(() => shared.pendingRequests--),
         ping,
       ),
     };

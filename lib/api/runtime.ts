@@ -14,13 +14,13 @@ export interface Runtime extends Pick<Database, 'db' | 'patientDb' | 'ping'> {
   traceLink: string | undefined;
   /** Makes this process see a change of tokens at once. The others do within a second. */
   refreshTokens: () => Promise<void>;
-  /** How many answers are being worked out. */
-  answering: number;
+  /** How many requests are waiting for the database. */
+  pendingRequests: number;
   now: () => number;
   report: (error: unknown) => void;
 }
 
-// Next gives pages and routes their own copies of each module. Only globalThis is shared.
+// Next's pages have their own copy of each module, and share only globalThis with the command.
 const KEY = Symbol.for('tailwatch.runtime');
 const holder = globalThis as { [KEY]?: Runtime };
 

@@ -21,7 +21,7 @@ export async function generateMetadata({ params }: Props): Promise<Metadata> {
 }
 
 export default async function ServerPage(props: Props): Promise<ReactNode> {
-  // Unlike its metadata and a route handler, a page gets its segments still encoded.
+  // Unlike its metadata, a page gets its segments still encoded.
   const name = decodeURIComponent((await props.params).name);
   const result = await attempt(
     await toUrlParams(props.searchParams),

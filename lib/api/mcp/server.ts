@@ -11,7 +11,7 @@ const INSTRUCTIONS =
 
 const NUMBERS: readonly Parameter[] = ['limit', 'minMs'];
 
-/** Text, as in a URL, so that the API's own checks and words apply. */
+/** Arguments are checked only for their type here. They then pass the API's own checks, as the text of a query. */
 function inputOf({ parameters, id }: Tool): z.ZodObject {
   const fields = parameters.map((key) => {
     const type = NUMBERS.includes(key) ? z.number() : z.string();
@@ -23,7 +23,7 @@ function inputOf({ parameters, id }: Tool): z.ZodObject {
   });
 }
 
-// Every token counts against an agent's context.
+// Nulls and empty lists are left out, since every token counts against an agent's context.
 const compact = (key: string, value: unknown): unknown => {
   if (value === null || (Array.isArray(value) && value.length === 0 && key !== 'items')) return undefined;
   return value;

@@ -1,4 +1,4 @@
-/** The same queries as the pages', cut down to what an agent needs. */
+/** The MCP tools: the same views as the pages', cut down to what an agent needs. */
 import { adviseFleet } from '../../advice/advise-fleet';
 import { listAlerts } from '../../alerts/list-alerts';
 import { RequestError } from '../../model/errors';
@@ -38,7 +38,11 @@ const figures = (of: Figures): object => ({
   lowerBounds: Object.entries(of.lowerBound).flatMap(([key, isBound]) => (isBound ? key : [])),
 });
 
-const some = <Item>(all: readonly Item[], shape: (item: Item) => object, limit = DEFAULT_LIMIT): object => ({
+const firstItems = <Item>(
+  all: readonly Item[],
+  shape: (item: Item) => object,
+  limit = DEFAULT_LIMIT,
+): object => ({
   total: all.length,
   items: all.slice(0, limit).map(shape),
 });
@@ -74,7 +78,7 @@ export const TOOLS: Record<string, Tool> = {
       });
       if (query.server === undefined) {
         const fleet = await listServers(db, query, now);
-        return { ...pick(fleet, 'from', 'to'), servers: some(fleet.servers, shape, query.limit) };
+        return { ...pick(fleet, 'from', 'to'), servers: firstItems(fleet.servers, shape, query.limit) };
       }
       const detail = await describeServer(
         db,
@@ -82,7 +86,7 @@ export const TOOLS: Record<string, Tool> = {
         query.range,
         now,
       );
-      const tools = some(
+      const tools = firstItems(
         detail.tools,
         (tool) => ({ ...pick(tool, 'name', 'limitMs'), ...figures(tool) }),
         query.limit,
@@ -174,7 +178,7 @@ export const TOOLS: Record<string, Tool> = {
             .filter(isUnderWay)
             .map((job) => pick(job, 'id', 'server', 'name', 'state', 'note', 'ageMs', ...progress)),
         },
-        calls: some(
+        calls: firstItems(
           calls.filter(({ wait }) => !wait),
           (call) => pick(call, 'server', 'tool', 'elapsedMs', 'stuck', ...progress),
           query.limit,
@@ -190,7 +194,7 @@ export const TOOLS: Record<string, Tool> = {
     parameters: [...WHERE, 'tool', 'job', 'limit'],
     async answer({ db, query, now }) {
       const { advice } = await adviseFleet(db, query, now);
-      return some(
+      return firstItems(
         advice,
         (item) => ({
           ...pick(

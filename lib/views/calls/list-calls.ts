@@ -46,14 +46,14 @@ export interface Cursor {
   spanId: string;
 }
 
-interface Marked {
+interface NamedCallRow {
   row: StoredSpan;
   server: string;
   environment: string;
   tool: string;
 }
 
-function summaryOf(row: SpanRow, names: Omit<Marked, 'row'>): CallSummary {
+function summaryOf(row: SpanRow, names: Omit<NamedCallRow, 'row'>): CallSummary {
   const { traceId, spanId, version, client, transport, instance, error } = row;
   return {
     id: `${traceId}-${spanId}`,
@@ -64,13 +64,13 @@ function summaryOf(row: SpanRow, names: Omit<Marked, 'row'>): CallSummary {
     version,
     client,
     transport,
-    // A caller's span names the caller's process.
+    // On a caller's span, the instance is the caller's own process and not the server's.
     instance: row.role === 'client' ? null : instance,
     error,
   };
 }
 
-export async function summarise(db: Db, calls: readonly Marked[]): Promise<CallSummary[]> {
+export async function summarise(db: Db, calls: readonly NamedCallRow[]): Promise<CallSummary[]> {
   const whole = await readTraits(
     db,
     calls.map(({ row }) => row),
@@ -86,7 +86,7 @@ export function newestCalls(
   serverIds: readonly number[],
   where: SQL,
   limit: number,
-): Promise<Marked[]> {
+): Promise<NamedCallRow[]> {
   const own = db
     .select()
     .from(spans)
@@ -119,8 +119,8 @@ async function newestOfFleet(
   where: SQL,
   { from, to }: Range,
   limit: number,
-): Promise<Marked[]> {
-  const found: Marked[] = [];
+): Promise<NamedCallRow[]> {
+  const found: NamedCallRow[] = [];
   for (let step = SECOND, until = to; found.length < limit && until > from; until -= step, step *= 4) {
     const during = and(where, endedIn({ from: Math.max(from, until - step), to: until }))!;
     found.push(...(await newestCalls(db, serverIds, during, limit - found.length)));
@@ -138,7 +138,7 @@ export async function listCalls(
   // "The last hour" holds the same calls as the figures of the last hour.
   const range = query.isFixed ? query.range : widen(query.range, now);
   const serverIds = of.map(({ id }) => id);
-  // A trace is looked for whenever it was.
+  // A search for a trace ignores the range.
   const matches = callsWhere(query.trace ? { from: 0, to: now + 1 } : range, query);
   const older =
     cursor &&

@@ -3,7 +3,7 @@ import type { CallSummary } from './list-calls';
 
 export const startOf = ({ endedAt, durationMs }: CallSummary): number => Date.parse(endedAt) - durationMs;
 
-/** How long anything of `calls` was running: those that overlap count once. */
+/** How long at least one of the calls was running. */
 function busyMs(calls: readonly CallSummary[]): number {
   let total = 0;
   let until = -Infinity;
@@ -15,7 +15,7 @@ function busyMs(calls: readonly CallSummary[]): number {
   return total;
 }
 
-/** Which server cost a plan the most. Time between calls, such as a model's, is no server's. */
+/** Says which server took the most of a trace's time. Time between calls, such as a model's, is no server's. */
 export function costInWords(trace: readonly CallSummary[]): string {
   const all = busyMs(trace);
   const waited = `These ${trace.length} calls kept their caller waiting for ${formatDuration(all)}`;

@@ -12,17 +12,23 @@ import type { Db } from '../../store/db/database';
 import { series, spanTraits } from '../../store/db/schema';
 import { readRuns, type Run, versionsOf } from '../../store/deploys/runs';
 import type { ServerRow } from '../../store/servers/find-server';
-import { judge, judgementSchema, judgeNew, RELEASE_VERDICTS, type ReleaseVerdict } from './judge';
+import {
+  compareTool,
+  toolResultSchema,
+  compareNewTool,
+  COMPARISON_RESULTS,
+  type ComparisonResult,
+} from './compare-tool';
 
 const SIDE_BY_SIDE_MS = 2 * MINUTE;
-// Less than this share of the candidate's calls is a straggler, or what followed a rollback.
+// A base with less than this share of the candidate's calls is only a straggler, or was rolled back to.
 const SIDE_BY_SIDE_SHARE = 0.1;
 
 /** A version, and the range that its calls are taken from. */
-const contenderSchema = object({ version: text, ...each(time, 'from', 'to') });
-export type Contender = z.infer<typeof contenderSchema>;
+const comparedVersionSchema = object({ version: text, ...each(time, 'from', 'to') });
+export type ComparedVersion = z.infer<typeof comparedVersionSchema>;
 
-const toolComparisonSchema = judgementSchema.extend({
+const toolComparisonSchema = toolResultSchema.extend({
   name: text,
   ...each(figuresSchema, 'base', 'candidate'),
 });
@@ -34,11 +40,11 @@ export const comparisonSchema = named(
     ...each(text, 'name', 'environment'),
     now: time,
     versions: text.array().describe('The most recently begun first.'),
-    ...each(contenderSchema, 'base', 'candidate'),
+    ...each(comparedVersionSchema, 'base', 'candidate'),
     sideBySide: flag.describe(
       'Both versions ran at once, so their calls are from the same time and share any outside trouble.',
     ),
-    verdict: z.enum(RELEASE_VERDICTS),
+    verdict: z.enum(COMPARISON_RESULTS),
     tools: toolComparisonSchema.array().describe('Worst first.'),
   }),
 );
@@ -69,7 +75,7 @@ function chooseRuns(
   if (!base || !candidate)
     throw new RequestError(404, 'there is nothing to compare until two versions have reported');
   if (!isOther(base)) throw new RequestError(400, 'base must differ from candidate', { parameter: 'base' });
-  // Of a version that was rolled back to, the run that the candidate replaced.
+  // A version that was rolled back to has several runs. The one that the candidate replaced is taken.
   return [earlier.findLast(({ version }) => version === base.version) ?? base, candidate];
 }
 
@@ -78,7 +84,7 @@ const lastDayOf = ({ from, to }: Run): Range => ({ from: Math.max(from, to - DAY
 const totalOf = (tallies: Map<number, Tally>): Tally =>
   [...tallies.values()].reduce((sum, tally) => addTally(sum, tally), emptyTally());
 
-/** Calls are told apart by their version, not by their time, so it holds while both versions run. */
+/** Calls are told apart by their version, not by their time, so the comparison holds while both versions run. */
 export async function compareVersions(
   db: Db,
   server: ServerRow,
@@ -114,11 +120,11 @@ export async function compareVersions(
   const compared = tools.flatMap(({ id, name, wait }): ToolComparison[] => {
     const [before, after] = [old.get(id) ?? emptyTally(), fresh.get(id) ?? emptyTally()];
     if (callsIn(before) + callsIn(after) === 0) return [];
-    const judgement = callsIn(before) > 0 ? judge(before, after, !wait) : judgeNew(allOld, after);
-    return [{ name, ...judgement, base: figuresOf(before), candidate: figuresOf(after) }];
+    const result = callsIn(before) > 0 ? compareTool(before, after, !wait) : compareNewTool(allOld, after);
+    return [{ name, ...result, base: figuresOf(before), candidate: figuresOf(after) }];
   });
-  const has = (verdict: ReleaseVerdict): boolean => compared.some((tool) => tool.verdict === verdict);
-  const contender = ({ version }: Run, { from, to }: Range): Contender => ({
+  const has = (result: ComparisonResult): boolean => compared.some((tool) => tool.verdict === result);
+  const describeVersion = ({ version }: Run, { from, to }: Range): ComparedVersion => ({
     version,
     from: iso(from),
     to: iso(to),
@@ -128,13 +134,13 @@ export async function compareVersions(
     environment: server.environment,
     now: iso(now),
     versions: versionsOf(runs),
-    base: contender(base, baseRange),
-    candidate: contender(candidate, candidateRange),
+    base: describeVersion(base, baseRange),
+    candidate: describeVersion(candidate, candidateRange),
     sideBySide,
-    // A rarely used tool must not hold a release up for ever.
+    // `too_few` comes last, or a rarely used tool would hold a release up for ever.
     verdict: (['worse', 'better', 'same'] as const).find(has) ?? 'too_few',
     tools: compared.toSorted(
-      (a, b) => RELEASE_VERDICTS.indexOf(a.verdict) - RELEASE_VERDICTS.indexOf(b.verdict),
+      (a, b) => COMPARISON_RESULTS.indexOf(a.verdict) - COMPARISON_RESULTS.indexOf(b.verdict),
     ),
   };
 }

@@ -20,13 +20,13 @@ import { finestWidth, widen } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
 import { isFiring } from '../../store/servers/end-alerts';
 import type { ServerRow } from '../../store/servers/find-server';
-import { type Evidence, statusOf, statusSchema, type Window } from './status';
+import { type StatusInputs, statusOf, statusSchema, type RecentCalls } from './status';
 
 const RECENT_MS = 5 * MINUTE;
-// Keeps the start of an incident out of what is usual.
+// The usual figures end this long before the range does, so that an incident's start does not count as usual.
 const USUAL_ENDS_BEFORE_MS = 20 * MINUTE;
 
-const NO_PRESENT = {
+const NO_LIVE_STATE = {
   circuits: [],
   running: [],
   jobs: [],
@@ -73,13 +73,13 @@ function usualBefore(time: number, now: number): Range {
   return { from: floorTo(end - DAY, DAY), to: floorTo(end, Math.max(HOUR, finestWidth(end, now))) };
 }
 
-/** The range's last five minutes, widened, with its last two rollups and its last one apart. */
-async function readEndings(
+/** The calls of the range's last five minutes, of its last two rollups, and of its last one. */
+async function readRecentCalls(
   db: Db,
   serverIds: number[],
   range: Range,
   now: number,
-): Promise<(serverId: number) => Pick<Evidence, 'recent' | 'latest'>> {
+): Promise<(serverId: number) => Pick<StatusInputs, 'recent' | 'latest'>> {
   const end = Math.min(range.to, now);
   const start = Math.max(range.from, end - RECENT_MS);
   const step = finestWidth(start, now);
@@ -94,7 +94,7 @@ async function readEndings(
   const last = floorTo(end - 1, step);
 
   return (serverId) => {
-    const since = (time: number): Window => ({
+    const since = (time: number): RecentCalls => ({
       tally: (rowsOf.get(serverId) ?? []).reduce(
         (sum, { at, tally }) => (at >= time ? addTally(sum, tally) : sum),
         emptyTally(),
@@ -126,7 +126,7 @@ async function readConnectFailures(
   return new Map(rows.map(({ serverId, tally }) => [serverId, badIn(tally)]));
 }
 
-/** The status of a range that has ended rests on its calls and alerts: live state says nothing about then. */
+/** Gives each server its status. For a range in the past, only calls and alerts count, since live state is about now. */
 export async function assess(
   db: Db,
   servers: readonly ServerRow[],
@@ -135,9 +135,9 @@ export async function assess(
 ): Promise<Assessment[]> {
   const serverIds = servers.map((server) => server.id);
   const isLive = range.to > now - MINUTE;
-  const [connectFailures, endings, usual, liveOf, firing] = await Promise.all([
+  const [connectFailures, recentCallsOf, usual, liveOf, firing] = await Promise.all([
     readConnectFailures(db, serverIds, range, now),
-    readEndings(db, serverIds, range, now),
+    readRecentCalls(db, serverIds, range, now),
     readServerTallies(db, serverIds, usualBefore(Math.min(range.to, now), now)),
     readLiveStates(db, servers, now),
     readAlerts(
@@ -167,11 +167,11 @@ export async function assess(
     const condition: Condition = {
       version,
       status: statusOf({
-        ...endings(server.id),
+        ...recentCallsOf(server.id),
         usual: usual(server.id),
         connectFailures: connectFailures.get(server.id) ?? 0,
         alert,
-        ...(isLive ? present : NO_PRESENT),
+        ...(isLive ? present : NO_LIVE_STATE),
       }),
       alert,
       toolCircuits: live.circuits,

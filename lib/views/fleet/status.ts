@@ -39,17 +39,17 @@ export const statusSchema = object({
 export type Status = z.infer<typeof statusSchema>;
 
 /** The calls at the end of a range, and how long a time that is in words. */
-export interface Window {
+export interface RecentCalls {
   tally: Tally;
   length: string;
 }
 
-export interface Evidence {
+export interface StatusInputs {
   /** The last five minutes. */
-  recent: Window;
-  /** Shorter windows, longest first: five minutes of healthy calls would hide the start of an incident. */
-  latest: readonly Window[];
-  /** The day before those. */
+  recent: RecentCalls;
+  /** Shorter periods, longest first: five minutes of healthy calls would hide the start of an incident. */
+  latest: readonly RecentCalls[];
+  /** The day before, to compare with. */
   usual: Tally;
   connectFailures: number;
   alert: { summary: string } | null;
@@ -59,7 +59,7 @@ export interface Evidence {
   liveInstances: number;
   /** Since the last heartbeat of a long-lived server that vanished. */
   silentForMs: number | null;
-  /** Since any span at all. */
+  /** Since the server's last span of any kind. */
   unseenForMs: number | null;
 }
 
@@ -77,28 +77,28 @@ const FAILURES: readonly [verb: string, count: (counts: OutcomeCounts) => number
 ];
 
 /** "14 of 52 calls timed out in 5 min; usually 0.4%" */
-function describeFailures({ tally: recent, length: window }: Window, usual: Tally): string {
+function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally): string {
   const [main, ...others] = FAILURES.filter(([, count]) => count(recent) > 0).toSorted(
     (a, b) => b[1](recent) - a[1](recent),
   );
-  if (!main) return `${plural(callsIn(recent), 'call')} in ${window}, none failed`;
+  if (!main) return `${plural(callsIn(recent), 'call')} in ${length}, none failed`;
   const [verb, count, of] = main;
   const also = others
     .map(([otherVerb, otherCount]) => `, ${formatCount(otherCount(recent))} ${otherVerb}`)
     .join('');
-  const habit =
+  const usually =
     of(usual) >= MIN_USUAL_CALLS
       ? `; usually ${formatRate(count(usual) / of(usual))}${also && ` ${verb}`}`
       : '';
-  return `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${window}${habit}`;
+  return `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${length}${usually}`;
 }
 
-function describeSlowdown({ tally: recent, length: window }: Window, usual: Tally): string | undefined {
+function describeSlowdown({ tally: recent, length }: RecentCalls, usual: Tally): string | undefined {
   if (size(recent.finished) < MIN_SLOW_CALLS || size(usual.finished) < MIN_USUAL_CALLS) return undefined;
   const [{ ms: now, lowerBound }] = percentiles(recent, 95);
   const [{ ms: before }] = percentiles(usual, 95);
   if (now === null || before === null || now < 3 * before || now < before + SECOND) return undefined;
-  return `p95 is ${lowerBound ? '≥ ' : ''}${formatDuration(now)} in the last ${window}; usually ${formatDuration(before)}`;
+  return `p95 is ${lowerBound ? '≥ ' : ''}${formatDuration(now)} in the last ${length}; usually ${formatDuration(before)}`;
 }
 
 function describeStuck(stuck: readonly RunningCall[], longest: RunningCall): string {
@@ -116,12 +116,12 @@ function describeStalled(stalled: readonly JobView[], oldest: JobView): string {
   return `${count}: ${oldest.note}`;
 }
 
-export function statusOf(evidence: Evidence): Status {
-  const { recent, latest, usual, running, silentForMs, unseenForMs, liveInstances } = evidence;
+export function statusOf(inputs: StatusInputs): Status {
+  const { recent, latest, usual, running, silentForMs, unseenForMs, liveInstances } = inputs;
   const badShare = share(badIn(recent.tally), callsIn(recent.tally));
   const status = (kind: StatusKind, reason: string): Status => ({ kind, reason, badShare });
 
-  const [open, ...alsoOpen] = evidence.circuits.filter(isRefusing);
+  const [open, ...alsoOpen] = inputs.circuits.filter(isRefusing);
   if (open) {
     const more = alsoOpen.length > 0 ? ` (and ${plural(alsoOpen.length, 'other circuit')})` : '';
     return status(
@@ -131,7 +131,7 @@ export function statusOf(evidence: Evidence): Status {
   }
   const stuck = running.filter((call) => call.stuck);
   if (stuck[0]) return status('stuck', describeStuck(stuck, stuck[0]));
-  const stalled = evidence.jobs.filter((job) => job.marks.includes('stalled'));
+  const stalled = inputs.jobs.filter((job) => job.marks.includes('stalled'));
   if (stalled[0]) return status('stuck', describeStalled(stalled, stalled[0]));
 
   const silence = silentForMs === null ? '' : `No heartbeat for ${formatAge(silentForMs)}, and no clean exit`;
@@ -141,25 +141,25 @@ export function statusOf(evidence: Evidence): Status {
       : latest.find(({ tally }) => badIn(tally) >= Math.max(SPIKE.calls, SPIKE.share * callsIn(tally)));
   if (failing)
     return status('failing', [describeFailures(failing, usual), silence].filter(Boolean).join('. '));
-  const { connectFailures } = evidence;
+  const { connectFailures } = inputs;
   if (connectFailures > FAILING_SHARE * callsIn(recent.tally))
     return status('failing', `${plural(connectFailures, 'attempt')} to connect failed in ${recent.length}`);
   if (silence) return status('silent', silence);
-  const slowdown = [recent, ...latest].map((window) => describeSlowdown(window, usual)).find(Boolean);
+  const slowdown = [recent, ...latest].map((calls) => describeSlowdown(calls, usual)).find(Boolean);
   if (slowdown) return status('slow', slowdown);
-  // An alert waits for proof of health, and so outlasts what the last minutes show.
-  if (evidence.alert) return status('alerting', evidence.alert.summary);
+  // An alert resolves only on proof of health, so it can still fire when the last minutes look fine.
+  if (inputs.alert) return status('alerting', inputs.alert.summary);
   if (badShare !== null) return status('healthy', describeFailures(recent, usual));
 
-  const window = recent.length;
-  if (evidence.jobs.length > 0)
-    return status('idle', `${plural(evidence.jobs.length, 'job')} open, no calls in ${window}`);
+  const { length } = recent;
+  if (inputs.jobs.length > 0)
+    return status('idle', `${plural(inputs.jobs.length, 'job')} open, no calls in ${length}`);
   if (running.length > 0)
-    return status('idle', `${plural(running.length, 'call')} running, none finished in ${window}`);
+    return status('idle', `${plural(running.length, 'call')} running, none finished in ${length}`);
   const seen = unseenForMs === null ? '' : `; last seen ${formatAge(unseenForMs)} ago`;
   return status(
     'idle',
-    `No calls in ${window}${liveInstances > 0 ? `; ${plural(liveInstances, 'instance')} up` : seen}`,
+    `No calls in ${length}${liveInstances > 0 ? `; ${plural(liveInstances, 'instance')} up` : seen}`,
   );
 }
 

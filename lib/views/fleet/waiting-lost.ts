@@ -12,7 +12,7 @@ function timePast(histogram: Histogram, edgeMs: number): number {
   return total;
 }
 
-/** All of the wait for calls that were cut off, and what successes took beyond the usual p99: slow costs as much as down. */
+/** Time that callers lost: all of their wait for calls that were cut off, and what successes took beyond the usual p99. */
 export function waitingLostMs({ finished, timedOut, cutOff }: Tally, usual: Tally): number {
   const usualMs = size(usual.finished) < MIN_SAMPLES ? null : quantileOf(usual.finished, 0.99);
   return Math.round(timePast(timedOut, 0) + timePast(cutOff, 0) + timePast(finished, usualMs ?? Infinity));

@@ -4,13 +4,15 @@ import { contrast, type Share } from '../../model/contrast';
 import { each, maybeText, named, number, object, text } from '../../model/shapes';
 import { TRAITS } from '../../store/calls/filter';
 
-/** Of two that explain as much, the earlier is the likelier cause: one instance is often all that a new version has. */
+/** The order breaks ties. A new version often runs on one instance, and the version is then the likelier cause. */
 export const DIMENSIONS = ['version', 'tool', ...TRAITS.filter((trait) => trait !== 'version')] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
 
-const SURE = 6.6;
-const WORSE_BY = 3;
-const NEARLY = 0.8;
+// A difference this large arises by chance once in a hundred times.
+const MIN_CONTRAST = 6.6;
+const MIN_RATE_RATIO = 3;
+// Suspects with this share of the strongest one's contrast count as tied with it.
+const TIE_SHARE = 0.8;
 
 /** The calls that have one value of a dimension. */
 export const partSchema = named(
@@ -26,7 +28,7 @@ export const suspectSchema = partSchema.extend({
 });
 export type Suspect = z.infer<typeof suspectSchema>;
 
-const PLACES: Record<Dimension, (value: string) => string> = {
+const PHRASES: Record<Dimension, (value: string) => string> = {
   version: (value) => `are on ${value}`,
   tool: (value) => `are calls to ${value}`,
   client: (value) => `come from ${value}`,
@@ -48,16 +50,16 @@ export function suspectsIn(parts: Record<Dimension, readonly Part[]>, all: Share
     const { value, bad, calls } = worst;
     const rest = { bad: all.bad - bad, calls: all.calls - calls };
     const strength = contrast(worst, rest);
-    // The more values there are, the sooner one of them is unlucky.
+    // The bar rises with the number of values, since among many one looks bad by chance.
     if (
-      strength < SURE + 2 * Math.log(parts[dimension].length) ||
-      bad * rest.calls < WORSE_BY * rest.bad * calls
+      strength < MIN_CONTRAST + 2 * Math.log(parts[dimension].length) ||
+      bad * rest.calls < MIN_RATE_RATIO * rest.bad * calls
     )
       return [];
-    const sentence = `${percent(bad, all.bad)} of ${noun} ${PLACES[dimension](value)}, which has ${percent(calls, all.calls)} of calls`;
+    const sentence = `${percent(bad, all.bad)} of ${noun} ${PHRASES[dimension](value)}, which has ${percent(calls, all.calls)} of calls`;
     return { strength, suspect: { dimension, value, bad, calls, sentence } };
   });
   const best = Math.max(...found.map(({ strength }) => strength));
-  const isBest = ({ strength }: { strength: number }): number => Number(strength >= NEARLY * best);
+  const isBest = ({ strength }: { strength: number }): number => Number(strength >= TIE_SHARE * best);
   return found.toSorted((a, b) => isBest(b) - isBest(a)).map(({ suspect }) => suspect);
 }

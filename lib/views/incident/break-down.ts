@@ -28,7 +28,7 @@ export function symptomOf(findings: readonly Finding[]): Symptom {
   };
 }
 
-export const shows = ({ outcomes, slowMs }: Symptom): SQL =>
+export const isBadCall = ({ outcomes, slowMs }: Symptom): SQL =>
   or(
     inArray(spans.callOutcome, outcomes),
     slowMs === null ? undefined : and(eq(spans.callOutcome, 'ok'), not(spans.wait), gt(CALL_MS, slowMs)),
@@ -40,7 +40,7 @@ export interface Breakdown {
   parts: Record<Dimension, Part[]>;
 }
 
-/** `stuck`: calls that have not ended, and so are in no table. */
+/** `stuck` has the calls that have not ended, and so are in no table. */
 export async function breakDown(
   db: Db,
   serverId: number,
@@ -48,14 +48,14 @@ export async function breakDown(
   symptom: Symptom,
   stuck: readonly Record<Dimension, string | null>[],
 ): Promise<Breakdown> {
-  // Counted before the joins, which then have few rows to make.
+  // Calls are counted before the joins, which then have few rows to make.
   const counts = db
     .select({
       seriesId: spans.seriesId,
       traitsId: spans.traitsId,
       role: spans.role,
       calls: sql<number>`count(*)::int`.as('calls'),
-      bad: sql<number>`count(*) filter (where ${shows(symptom)})::int`.as('bad'),
+      bad: sql<number>`count(*) filter (where ${isBadCall(symptom)})::int`.as('bad'),
     })
     .from(spans)
     .where(and(eq(spans.serverId, serverId), where))

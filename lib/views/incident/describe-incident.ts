@@ -9,17 +9,18 @@ import type { Db } from '../../store/db/database';
 import { KEEP } from '../../store/db/retention';
 import { servers } from '../../store/db/schema';
 import type { ServerRow } from '../../store/servers/find-server';
-import { type Investigation, investigate, MARGIN_MS, windowOf } from './investigate';
+import { type Investigation, investigate, MARGIN_MS, incidentRange } from './investigate';
 import { markdownOf } from './markdown';
 import { readTimeline, type TimelineEvent } from './timeline';
 
-const RECORDS_A_ROUND = 20;
+const RECORDS_PER_BATCH = 20;
 
-interface Story extends Investigation {
+/** The part of an incident that is stored once it is over, since its calls expire. */
+interface IncidentRecord extends Investigation {
   timeline: TimelineEvent[];
 }
 
-export interface Incident extends Story {
+export interface Incident extends IncidentRecord {
   alert: AlertView;
   now: string;
   /** Whether its single calls can still be opened. */
@@ -27,8 +28,8 @@ export interface Incident extends Story {
   markdown: string;
 }
 
-async function storyOf(db: Db, server: ServerRow, alert: Alert, now: number): Promise<Story> {
-  const { from, to } = windowOf(alert, now);
+async function recordOf(db: Db, server: ServerRow, alert: Alert, now: number): Promise<IncidentRecord> {
+  const { from, to } = incidentRange(alert, now);
   const range = {
     from: from - HOUR,
     to: Math.min(now + 1, Math.max(to, alert.resolvedAt ?? now) + MARGIN_MS),
@@ -47,7 +48,7 @@ export async function describeIncident(
     db.select().from(servers).where(eq(servers.id, alert.serverId)),
     db.select().from(incidentRecords).where(eq(incidentRecords.alertId, alert.id)),
   ]);
-  const story = (record?.story as Story | undefined) ?? (await storyOf(db, server!, alert, now));
+  const story = (record?.story as IncidentRecord | undefined) ?? (await recordOf(db, server!, alert, now));
   const incident = {
     ...story,
     alert: await describeAlert(db, setup, { alert, server: server! }, now),
@@ -57,7 +58,7 @@ export async function describeIncident(
   return { ...incident, markdown: markdownOf(incident) };
 }
 
-/** Writes down the incidents whose windows have closed, while their calls are still there. Returns whether more wait. */
+/** Stores the incidents that are over or a day old, while their calls are still kept. Returns whether more are due. */
 export async function recordIncidents(db: Db, now: number): Promise<boolean> {
   const due = await db
     .select({ alert: alerts, server: servers })
@@ -70,12 +71,12 @@ export async function recordIncidents(db: Db, now: number): Promise<boolean> {
         or(lt(alerts.resolvedAt, now - MARGIN_MS), lt(alerts.since, now - DAY - MARGIN_MS)),
       ),
     )
-    .limit(RECORDS_A_ROUND);
+    .limit(RECORDS_PER_BATCH);
   for (const { alert, server } of due) {
-    const story = await storyOf(db, server, alert as Alert, now);
+    const story = await recordOf(db, server, alert as Alert, now);
     await db.insert(incidentRecords).values({ alertId: alert.id, story }).onConflictDoNothing();
-    // The embedded database never yields.
+    // Queries of the embedded database never yield to the event loop, so other requests need a turn.
     await new Promise((resolve) => setImmediate(resolve));
   }
-  return due.length === RECORDS_A_ROUND;
+  return due.length === RECORDS_PER_BATCH;
 }

@@ -1,4 +1,4 @@
-/** What the raw calls say of one alert's window. */
+/** What the raw calls say of the time that one alert covers. */
 import { and } from 'drizzle-orm';
 import type { z } from 'zod';
 import type { Alert } from '../../alerts/alert';
@@ -19,7 +19,7 @@ import type { ServerRow } from '../../store/servers/find-server';
 import { callSummarySchema, newestCalls, summarise } from '../calls/list-calls';
 import { chartServer, chartsSchema } from '../server/chart-server';
 import { type Dimension, DIMENSIONS, partSchema, type Suspect, suspectSchema, suspectsIn } from './blame';
-import { breakDown, shows, type Symptom, symptomOf, symptomSchema } from './break-down';
+import { breakDown, isBadCall, type Symptom, symptomOf, symptomSchema } from './break-down';
 
 export const MARGIN_MS = 15 * MINUTE;
 const LONGEST_MS = DAY;
@@ -44,8 +44,8 @@ export const investigationSchema = object({
 });
 export type Investigation = z.infer<typeof investigationSchema>;
 
-/** Of an incident that drags on, the first day. */
-export const windowOf = ({ since, endedAt }: Alert, now: number): Range => ({
+/** The time that an incident covers, up to its first day. */
+export const incidentRange = ({ since, endedAt }: Alert, now: number): Range => ({
   from: since,
   to: Math.max(since + 1, Math.min(endedAt ?? now + 1, since + LONGEST_MS)),
 });
@@ -70,7 +70,7 @@ function nounFor(bad: number, { outcomes }: Figures, symptom: Symptom, stuck: nu
   return bad === failed && bad === timeoutsIn(outcomes) ? 'timeouts' : 'bad calls';
 }
 
-function verdictOf({ bad, calls }: Share, suspect: Suspect | undefined, noun: string): string {
+function conclusionOf({ bad, calls }: Share, suspect: Suspect | undefined, noun: string): string {
   if (suspect) return suspect.sentence;
   if (calls === 0) return 'No call ended in this time';
   if (bad === 0) return `None of the ${plural(calls, 'call')} that ended in this time failed`;
@@ -83,44 +83,47 @@ export async function investigate(
   alert: Alert,
   now: number,
 ): Promise<Investigation> {
-  const window = windowOf(alert, now);
-  const periodOf = async (range: Range): Promise<Period> => ({
-    from: iso(range.from),
-    to: iso(range.to),
-    ...figuresOf((await tallyCalls(db, server.id, callsWhere(range))).get(ALL_TOOLS)!),
+  const range = incidentRange(alert, now);
+  const periodOf = async (period: Range): Promise<Period> => ({
+    from: iso(period.from),
+    to: iso(period.to),
+    ...figuresOf((await tallyCalls(db, server.id, callsWhere(period))).get(ALL_TOOLS)!),
   });
   const symptom = symptomOf(alert.findings);
-  const isAboutStuck = window.to > now && alert.findings.some(({ rule }) => rule === 'stuck_calls');
+  const isAboutStuck = range.to > now && alert.findings.some(({ rule }) => rule === 'stuck_calls');
   const stuck = isAboutStuck ? await stuckOn(db, server, now) : [];
   const [during, before, { all, parts }, runs, charts] = await Promise.all([
-    periodOf(window),
-    periodOf({ from: window.from - Math.max(HOUR, window.to - window.from), to: window.from }),
-    breakDown(db, server.id, callsWhere(window), symptom, stuck),
+    periodOf(range),
+    periodOf({ from: range.from - Math.max(HOUR, range.to - range.from), to: range.from }),
+    breakDown(db, server.id, callsWhere(range), symptom, stuck),
     readRuns(db, server.id),
     chartServer(
       db,
       server,
-      { range: { from: window.from - MARGIN_MS, to: Math.min(now, window.to + MARGIN_MS) } },
+      { range: { from: range.from - MARGIN_MS, to: Math.min(now, range.to + MARGIN_MS) } },
       now,
     ),
   ]);
   const noun = nounFor(all.bad, during, symptom, stuck.length);
   const suspects = suspectsIn(parts, all, noun);
   const [suspect] = suspects;
-  const where = and(callsWhere(window, suspect && { [suspect.dimension]: suspect.value }), shows(symptom))!;
+  const where = and(
+    callsWhere(range, suspect && { [suspect.dimension]: suspect.value }),
+    isBadCall(symptom),
+  )!;
   return {
     ...all,
     during,
     before,
     symptom,
     noun,
-    verdict: verdictOf(all, suspect, noun),
+    verdict: conclusionOf(all, suspect, noun),
     suspects,
     breakdown: Object.fromEntries(
       DIMENSIONS.map((key) => [key, parts[key].slice(0, SHOWN_PARTS)]),
     ) as Investigation['breakdown'],
     deploy:
-      deploysIn(runs, { from: window.from - DEPLOY_BEFORE_MS, to: Math.max(alert.firedAt, window.from) }).at(
+      deploysIn(runs, { from: range.from - DEPLOY_BEFORE_MS, to: Math.max(alert.firedAt, range.from) }).at(
         -1,
       ) ?? null,
     examples: await summarise(db, await newestCalls(db, [server.id], where, EXAMPLES)),

@@ -5,7 +5,7 @@ import { attemptsIn } from '../../model/stats';
 import type { Investigation, Period } from './investigate';
 import type { TimelineEvent } from './timeline';
 
-/** Names and error text are anyone's, and must make no link, markup or mention where this is pasted. */
+/** Escapes names and error text, which anyone can send, so that they make no link, markup or mention when pasted. */
 const plain = (text: string): string => text.replace(/[\\`*_[\]<>|~#&!@$]|:(?=\/\/)|(?<=www)\./gi, '\\$&');
 
 const clock = (at: string): string => `${at.slice(0, 19).replace('T', ' ')} UTC`;

@@ -63,7 +63,7 @@ export async function readTimeline(db: Db, server: ServerRow, range: Range): Pro
     readSilences(db, range.from),
   ]);
   const changes = circuits.filter(({ state }) => state !== 'half_open');
-  // A circuit that flaps would bury the rest. How it began and how it ended say the most.
+  // A circuit that flaps would bury the rest. Only its first and last changes are shown.
   const shown = changes.filter((_, at) => Math.min(at, changes.length - 1 - at) < MOST_CIRCUIT_CHANGES / 2);
   const moments: Moment[] = [
     ...deploysIn(runs, range).map(({ at, version, replaces }): Moment => [

@@ -16,7 +16,7 @@ import { countsOfLastDay, databaseBytes } from '../status/describe-status';
 import type { Family, Labels, Sample } from './exposition';
 import { recentAdvice } from './recent-advice';
 
-/** A server's first so many tools and jobs have labels of their own. */
+/** This many of a server's tools and jobs get labels of their own. The rest share one. */
 const NAMED_SERIES = 50;
 const CIRCUIT_STATES = ['closed', 'open', 'half_open', 'unknown'];
 
@@ -42,7 +42,7 @@ async function readNamed(db: Db): Promise<Map<number, typeof series.$inferSelect
   return new Map(named.map((row) => [row.id, row]));
 }
 
-async function counted(
+async function callMetrics(
   db: Db,
   servers: readonly ServerRow[],
   nameOf: (seriesId: number) => string,
@@ -80,7 +80,7 @@ async function counted(
   ];
 }
 
-async function present(db: Db, servers: readonly ServerRow[], now: number): Promise<Family[]> {
+async function liveMetrics(db: Db, servers: readonly ServerRow[], now: number): Promise<Family[]> {
   const liveOf = await readLiveStates(db, servers, now);
   const states = servers.map((server) => ({ labels: labelsOf(server), ...liveOf(server) }));
   const each = (valueOf: (state: (typeof states)[number]) => number): Sample[] =>
@@ -134,7 +134,7 @@ async function present(db: Db, servers: readonly ServerRow[], now: number): Prom
   ];
 }
 
-function advised(advice: readonly ToolAdvice[]): Family[] {
+function adviceMetrics(advice: readonly ToolAdvice[]): Family[] {
   const each = (valueOf: (item: ToolAdvice) => number | null): Sample[] =>
     advice.map((item) => [
       { server: item.server, environment: item.environment, kind: item.kind, name: item.name },
@@ -159,7 +159,7 @@ function advised(advice: readonly ToolAdvice[]): Family[] {
   ];
 }
 
-async function health({ db, ingest, evaluatedAt }: Sources, now: number): Promise<Family[]> {
+async function ownMetrics({ db, ingest, evaluatedAt }: MetricSources, now: number): Promise<Family[]> {
   const spans = await countsOfLastDay(db, now);
   const one = (name: string, help: string, value: number | null): Family => gauge(name, help, [[{}, value]]);
   return [
@@ -188,9 +188,9 @@ async function health({ db, ingest, evaluatedAt }: Sources, now: number): Promis
   ];
 }
 
-type Sources = { db: Db; ingest: Ingest; now: () => number; evaluatedAt: () => number };
+type MetricSources = { db: Db; ingest: Ingest; now: () => number; evaluatedAt: () => number };
 
-export async function collectMetrics(sources: Sources): Promise<Family[]> {
+export async function collectMetrics(sources: MetricSources): Promise<Family[]> {
   const { db, now } = sources;
   const [servers, named] = await Promise.all([readServers(db), readNamed(db)]);
   const serverOf = new Map(servers.map((server) => [server.id, server]));
@@ -204,9 +204,9 @@ export async function collectMetrics(sources: Sources): Promise<Family[]> {
     keys.has(keyOf(server, environment, kind, name)),
   );
   return [
-    ...(await counted(db, servers, (seriesId) => named.get(seriesId)?.name ?? OTHER)),
-    ...(await present(db, servers, now())),
-    ...advised(advice),
-    ...(await health(sources, now())),
+    ...(await callMetrics(db, servers, (seriesId) => named.get(seriesId)?.name ?? OTHER)),
+    ...(await liveMetrics(db, servers, now())),
+    ...adviceMetrics(advice),
+    ...(await ownMetrics(sources, now())),
   ];
 }

@@ -3,28 +3,30 @@ import { adviseFleet } from '../../advice/advise-fleet';
 import type { ToolAdvice } from '../../advice/advise-server';
 import type { Db } from '../../store/db/database';
 
-/** Advice is worked out anew once it is this many times older than that took. */
-const REST = 30;
+/** Advice is reused for this many times as long as it took to work out. */
+const REUSE_FACTOR = 30;
 // Prometheus gives a scrape 10 s.
 const LONGEST_WAIT_MS = 4_000;
 
-interface Memory {
+interface Cache {
   advice: ToolAdvice[];
   until: number;
   working?: Promise<void>;
 }
 
-const memories = new WeakMap<Db, Memory>();
+const caches = new WeakMap<Db, Cache>();
 
 /** A large fleet's advice takes seconds, so a scrape may get the last that was worked out. */
 export async function recentAdvice(db: Db, clock: () => number): Promise<ToolAdvice[]> {
-  const memory = memories.get(db) ?? { advice: [], until: 0 };
-  memories.set(db, memory);
+  const cache = caches.get(db) ?? { advice: [], until: 0 };
+  caches.set(db, cache);
   const began = clock();
-  if (memory.until > began) return memory.advice;
-  memory.working ??= adviseFleet(db, {}, began)
-    .then(({ advice }) => void Object.assign(memory, { advice, until: began + REST * (clock() - began) }))
-    .finally(() => (memory.working = undefined));
-  await Promise.race([memory.working, sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
-  return memory.advice;
+  if (cache.until > began) return cache.advice;
+  cache.working ??= adviseFleet(db, {}, began)
+    .then(
+      ({ advice }) => void Object.assign(cache, { advice, until: began + REUSE_FACTOR * (clock() - began) }),
+    )
+    .finally(() => (cache.working = undefined));
+  await Promise.race([cache.working, sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
+  return cache.advice;
 }

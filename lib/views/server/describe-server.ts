@@ -88,7 +88,7 @@ export async function describeServer(
     assess(db, [server], range, now),
     readCircuitHistory(db, server.id, range),
   ]);
-  // Read second, so that every series in the tallies has its name.
+  // The names are read second, so that every series in the tallies has its name.
   const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
   const { condition, circuits, instances } = assessment!;
 

@@ -17,7 +17,7 @@ export const toolDetailSchema = named(
 );
 export type ToolDetail = z.infer<typeof toolDetailSchema>;
 
-/** Its circuits include those that guard the whole server. */
+/** A tool's circuits include those that guard the whole server. */
 export async function describeTool(
   db: Db,
   server: ServerRow,

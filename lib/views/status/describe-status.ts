@@ -9,7 +9,7 @@ import type { Db } from '../../store/db/database';
 import { aliases, instances, servers, sources } from '../../store/db/schema';
 import { isRetired } from '../../store/servers/find-server';
 
-// Spans that are still on their way.
+// This many calls may still be on their way, and so do not count as missing.
 const IN_FLIGHT = { calls: 5, share: 0.01 };
 
 export const ingestCountsSchema = object({

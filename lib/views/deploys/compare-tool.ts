@@ -7,17 +7,18 @@ import { object, text } from '../../model/shapes';
 import { attemptsIn, badIn, callsIn, MIN_SAMPLES } from '../../model/stats';
 import type { Tally } from '../../model/tally';
 
-const SURE = 10.8;
-const MATERIAL = { ratio: 1.5, share: 0.005, ms: 50 };
-/** Fewer can show that a version is broken, but not that it is sound. */
+// A difference this large arises by chance once in a thousand times.
+const MIN_CONTRAST = 10.8;
+const MIN_DIFFERENCE = { ratio: 1.5, share: 0.005, ms: 50 };
+/** Fewer calls can show that a version is broken, but not that it is sound. */
 const ENOUGH_CALLS = 100;
 
 /** Worst first. */
-export const RELEASE_VERDICTS = ['worse', 'too_few', 'better', 'same'] as const;
-export type ReleaseVerdict = (typeof RELEASE_VERDICTS)[number];
+export const COMPARISON_RESULTS = ['worse', 'too_few', 'better', 'same'] as const;
+export type ComparisonResult = (typeof COMPARISON_RESULTS)[number];
 
-export const judgementSchema = object({ verdict: z.enum(RELEASE_VERDICTS), reason: text });
-export type Judgement = z.infer<typeof judgementSchema>;
+export const toolResultSchema = object({ verdict: z.enum(COMPARISON_RESULTS), reason: text });
+export type ToolResult = z.infer<typeof toolResultSchema>;
 
 const unanswered = (tally: Tally): Share => ({
   bad: badIn(tally) - tally.error,
@@ -26,7 +27,7 @@ const unanswered = (tally: Tally): Share => ({
 const failed = (tally: Tally): Share => ({ bad: tally.error, calls: attemptsIn(tally) });
 const SHARES = { 'time out or get no answer': unanswered, fail: failed };
 
-const TOO_FEW: Judgement = {
+const TOO_FEW: ToolResult = {
   verdict: 'too_few',
   reason: `too few calls to say: each version needs ${ENOUGH_CALLS}`,
 };
@@ -34,11 +35,11 @@ const TOO_FEW: Judgement = {
 const rateOf = ({ bad, calls }: Share): number => bad / calls;
 
 const isHigher = (one: Share, other: Share): boolean =>
-  contrast(one, other) > SURE &&
-  rateOf(one) >= Math.max(MATERIAL.ratio * rateOf(other), rateOf(other) + MATERIAL.share);
+  contrast(one, other) > MIN_CONTRAST &&
+  rateOf(one) >= Math.max(MIN_DIFFERENCE.ratio * rateOf(other), rateOf(other) + MIN_DIFFERENCE.share);
 
-/** `timed`: false for a wait tool, whose duration is chosen. */
-export function judge(base: Tally, candidate: Tally, timed: boolean): Judgement {
+/** `timed` is false for a tool that waits for a job, since its duration says nothing of the version. */
+export function compareTool(base: Tally, candidate: Tally, timed: boolean): ToolResult {
   const fewest = Math.min(callsIn(base), callsIn(candidate));
   const differences = (one: Tally, other: Tally, word: string): string[] => [
     ...Object.entries(SHARES).flatMap(([verb, shareOf]) =>
@@ -46,7 +47,7 @@ export function judge(base: Tally, candidate: Tally, timed: boolean): Judgement 
         ? `${formatRate(rateOf(shareOf(candidate)))} of calls ${verb}, against ${formatRate(rateOf(shareOf(base)))}`
         : [],
     ),
-    ...(timed && fewest >= MIN_SAMPLES && isSlower(one, other, MATERIAL.ms)
+    ...(timed && fewest >= MIN_SAMPLES && isSlower(one, other, MIN_DIFFERENCE.ms)
       ? [`calls are at least 20% ${word}`]
       : []),
   ];
@@ -59,8 +60,8 @@ export function judge(base: Tally, candidate: Tally, timed: boolean): Judgement 
     : { verdict: 'same', reason: 'no difference shows' };
 }
 
-/** A tool that the base has no calls of is held against all of the base's. Some tools err by nature, so most calls must. */
-export function judgeNew(allOfBase: Tally, candidate: Tally): Judgement {
+/** A tool that the base has no calls of is compared with all of the base's tools. Some tools often err, so errors count only past 50%. */
+export function compareNewTool(allOfBase: Tally, candidate: Tally): ToolResult {
   const worse = Object.entries(SHARES).flatMap(([verb, shareOf]) => {
     const [own, others] = [shareOf(candidate), shareOf(allOfBase)];
     return isHigher(own, others) && (shareOf !== failed || rateOf(own) > 0.5)
