@@ -5,7 +5,9 @@ import { headers } from 'next/headers';
 import type { ReactNode } from 'react';
 import { AccessProvider } from '@/components/access/context';
 import { FiringProvider } from '@/components/alerts/firing';
+import { RuleLabelsProvider } from '@/components/alerts/rule-labels';
 import { listAlerts } from '@/lib/alerts/list-alerts';
+import { RULE_LABELS } from '@/lib/alerts/rules';
 import { attempt } from '@/lib/api/attempt';
 import { type Access, ACCESS_HEADER } from '@/lib/model/scopes';
 
@@ -20,7 +22,9 @@ export default async function RootLayout({ children }: { children: ReactNode }):
     <html lang="en">
       <body>
         <AccessProvider access={(await headers()).get(ACCESS_HEADER) as Access}>
-          <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+          <FiringProvider initial={'data' in firing ? firing.data : undefined}>
+            <RuleLabelsProvider labels={RULE_LABELS}>{children}</RuleLabelsProvider>
+          </FiringProvider>
         </AccessProvider>
       </body>
     </html>

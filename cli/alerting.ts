@@ -17,7 +17,7 @@ export function startAlerting(
 ): (() => unknown)[] {
   const dispatcher = new Dispatcher(db, alerting, now, report);
   let beatAt = -Infinity;
-  // Only while alerts are being evaluated, so that its silence means that nobody would be paged.
+  // The heartbeat is sent only while alerts are being evaluated, so that its absence means that nobody would be paged.
   const beat = async (): Promise<void> => {
     const url = alerting.heartbeatUrl;
     if (!url || now() - beatAt < HEARTBEAT.everyMs || now() - evaluator.succeededAt > HEARTBEAT.freshMs)

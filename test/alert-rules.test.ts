@@ -5,7 +5,7 @@ import { addSilence } from '../lib/alerts/settings/silences';
 import { saveRule } from '../lib/alerts/settings/stored';
 import { group } from './support/spans';
 import { ENGINES, useStore } from './support/store';
-import { calls, healthy, outage, told, watch } from './support/watch';
+import { calls, healthy, outage, noticeTypes, watch } from './support/watch';
 
 describe.each(ENGINES)('rules and silences on %s', (engine) => {
   const store = useStore(engine);
@@ -32,9 +32,9 @@ describe.each(ENGINES)('rules and silences on %s', (engine) => {
     expect(await watching.alerts()).toMatchObject([
       { server: 'batch-main', silencedUntil: '2026-12-31T12:31:20.000Z' },
     ]);
-    expect(await told(watching)).toEqual([]);
+    expect(await noticeTypes(watching)).toEqual([]);
     await watching.pass(5);
-    expect(await told(watching)).toEqual(['firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing']);
   });
 
   test('a fixed threshold fires below any spike, and the replay finds what rules would have done', async () => {
@@ -68,6 +68,6 @@ describe.each(ENGINES)('rules and silences on %s', (engine) => {
       },
     ]);
     await watching.pass(130, (end) => calls(end, { ok: 5 }, { ms: 10 }));
-    expect(await told(watching)).toEqual(['firing', 'resolved']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved']);
   });
 });

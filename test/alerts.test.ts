@@ -5,7 +5,7 @@ import { saveRule } from '../lib/alerts/settings/stored';
 import { acknowledge, resolveByHand } from '../lib/alerts/store-alerts';
 import { group, heartbeat, id, job, many } from './support/spans';
 import { ENGINES, useStore } from './support/store';
-import { calls, failing, healthy, outage, told, watch } from './support/watch';
+import { calls, failing, healthy, outage, noticeTypes, watch } from './support/watch';
 
 // Hours of timelines, so on the faster engine alone. The other tests of alerts run the same queries on both.
 describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
@@ -35,10 +35,10 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
     await watching.pass(30, (end) => calls(end, { rejected: 5 }));
     await watching.pass(300);
     await watching.pass(100, healthy);
-    expect(await told(watching)).toEqual(['firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing']);
     expect((await store.fleet()).servers[0].alert.rule).toBe('timeout_spike');
     await watching.pass(30, healthy);
-    expect(await told(watching)).toEqual(['firing', 'resolved']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved']);
     expect(await watching.alerts()).toMatchObject([
       { state: 'resolved', summary: expect.stringContaining('timed out or were refused') },
     ]);
@@ -46,9 +46,9 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
     // The old incident is still within the longest window, and sets nothing off again.
     await watching.pass(5, failing);
     await watching.pass(20, healthy);
-    expect(await told(watching)).toEqual(['firing', 'resolved']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved']);
     await watching.pass(5, outage);
-    expect(await told(watching)).toEqual(['firing', 'resolved', 'firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved', 'firing']);
   });
 
   test('one bad tool is not hidden by its busy neighbours, and a chronic 20% is never normal', async () => {
@@ -97,7 +97,7 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
     expect(await watching.alerts()).toMatchObject([{ rule: 'error_spike', tool: null, count: 20 }]);
   });
 
-  test('300 ms becoming 8 s pages; as a warning, it is told again when timeouts make it critical', async () => {
+  test('300 ms becoming 8 s pages; as a warning, it is sent again when timeouts make it critical', async () => {
     const watching = watch(store);
     await saveRule(store.db, undefined, { rule: 'latency_spike', severity: 'warning' }, store.now);
     await watching.history(10);
@@ -122,7 +122,7 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
         acknowledgedAt: null,
       },
     ]);
-    expect(await told(watching)).toEqual(['firing', 'firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'firing']);
   });
 
   test('back-filled incidents page no one, and do not blunt the next real one', async () => {
@@ -176,9 +176,9 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
       },
     ]);
     await watching.pass(90, (end) => [...calls(end, { ok: 5 }, { tool: 'other' }), beat(end, 0, [])]);
-    expect(await told(watching)).toEqual(['firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing']);
     await watching.pass(70, (end) => [...healthy(end), beat(end, 0, [])]);
-    expect(await told(watching)).toEqual(['firing', 'resolved']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved']);
   });
 
   test('an open circuit, and then silence, are one alert, which can be resolved by hand', async () => {
@@ -200,7 +200,7 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
     });
     await resolveByHand(store.db, alert.id, store.now);
     await watching.pass(20);
-    expect(await told(watching)).toEqual(['firing', 'resolved']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved']);
   });
 
   test('a server that comes back only for a moment is not resolved, and one that flaps pages twice', async () => {
@@ -218,12 +218,12 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
     await watching.pass(70);
     await watching.pass(15, beat('closed'));
     await watching.pass(120);
-    expect(await told(watching)).toEqual(['firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing']);
     for (let cycle = 0; cycle < 4; cycle++) {
       await watching.pass(70, beat('closed'));
       await watching.pass(10, beat('open'));
     }
-    expect(await told(watching)).toEqual(['firing', 'resolved', 'firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved', 'firing']);
   });
 
   test("a rare job's timeouts page, and days later do not swallow an outage", async () => {
@@ -253,7 +253,7 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
     ]);
   });
 
-  test("users' past aborts are no habit of the server's, and an error spike resolves beside a chronic tool", async () => {
+  test("users' past aborts are not usual for the server, and an error spike resolves beside a chronic tool", async () => {
     const watching = watch(store);
     await watching.history(60, (at) => (at % 2 ? {} : { tool: 'lookup', outcome: at % 6 ? 'ok' : 'error' }));
     for (let event = 0; event < 8; event++)
@@ -264,9 +264,9 @@ describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
     ];
     await watching.pass(20, beside({ error: 5 }));
     await watching.pass(130, beside({ ok: 5 }));
-    expect(await told(watching)).toEqual(['firing', 'resolved']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved']);
     await watching.pass(35, failing);
-    expect(await told(watching)).toEqual(['firing', 'resolved', 'firing']);
+    expect(await noticeTypes(watching)).toEqual(['firing', 'resolved', 'firing']);
   });
 
   test('jobs that time out, and jobs that stall, page', async () => {

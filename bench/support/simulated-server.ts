@@ -2,23 +2,25 @@
 import {
   BASELINE_MS,
   baselineOf,
-  BLIPS_KEPT_MS,
-  isBlip,
+  BRIEF_INCIDENTS_KEPT_MS,
+  isBrief,
   NO_BASELINE,
-  overlaps,
+  outside,
 } from '../../lib/alerts/detect/baseline';
+import { checksFor } from '../../lib/alerts/detect/checks';
 import {
   EVALUATE_EVERY_MS,
   FRESH_MS,
+  isOpen,
   LEAST_WINDOW_CALLS,
   LONGEST_WINDOW_MS,
 } from '../../lib/alerts/detect/evidence';
-import { isOpen, judge, spanOf } from '../../lib/alerts/detect/judge';
-import { rulesFor } from '../../lib/alerts/rules';
+import { judge, spanOf } from '../../lib/alerts/detect/judge';
+import { RULES } from '../../lib/alerts/rules';
 import { add, binOf, merge } from '../../lib/model/histogram';
 import { DAY, floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/model/time';
 
-const RULES = rulesFor([], { name: 'any', environment: 'any' });
+const CHECKS = checksFor([], { name: 'any', environment: 'any' });
 export const HEALTHY_RATE = 0.005;
 const TOOLS = [
   { name: 'search', share: 0.6, errorRate: 0.001 },
@@ -101,7 +103,7 @@ class SimulatedScope {
 
   learn(incidents, now) {
     this.past = this.past.filter((slice) => slice.from >= now - BASELINE_MS);
-    this.baseline = baselineOf(this.past, incidents);
+    this.baseline = baselineOf(this.past, incidents, RULES);
   }
 }
 
@@ -117,7 +119,7 @@ export class SimulatedServer {
   ];
   #findings = [];
   #incidents = [];
-  #blips = [];
+  #briefIncidents = [];
   #notBefore = 0;
   #stall = { from: 0, to: 0 };
   #fixedRuleFires = false;
@@ -142,8 +144,8 @@ export class SimulatedServer {
     if (now % MINUTE === 0) for (const scope of this.#scopes) scope.age(now);
     // The dashboard learns every ten minutes. Less often is faster, and no kinder to the detector.
     if (now % (now < 6 * HOUR ? HOUR : 6 * HOUR) === 0) {
-      this.#incidents = this.#incidents.filter(({ to }) => to > now - BLIPS_KEPT_MS);
-      this.#noteBlips();
+      this.#incidents = this.#incidents.filter(({ to }) => to > now - BRIEF_INCIDENTS_KEPT_MS);
+      this.#noteBriefIncidents();
       const open = this.firing ? [spanOf(this.#findings, now)] : [];
       for (const scope of this.#scopes) scope.learn([...this.#incidents, ...open], now);
     }
@@ -152,8 +154,8 @@ export class SimulatedServer {
     if (hadTrouble.any || this.firing) this.#judge();
   }
 
-  #noteBlips() {
-    this.#blips = this.#incidents.filter(isBlip).map(({ rule }) => rule);
+  #noteBriefIncidents() {
+    this.#briefIncidents = this.#incidents.filter(isBrief).map(({ rule }) => rule);
   }
 
   #stalledShare() {
@@ -207,19 +209,19 @@ export class SimulatedServer {
             name,
             wait,
             baseline,
-            slices: slices.filter((slice) => !recent.some((incident) => overlaps(slice, incident))),
+            slices: outside(recent, slices),
           }));
     const findings = judge(
       this.#findings,
-      { scopes, notBefore: this.#notBefore, blips: this.#blips },
-      RULES,
+      { scopes, notBefore: this.#notBefore, briefIncidents: this.#briefIncidents },
+      CHECKS,
       now,
     );
     if (!this.firing && findings.length > 0) this.pages.push({ at: now, rule: findings[0].rule });
     this.#findings = findings;
     if (findings.length === 0 || findings.some(isOpen)) return;
     this.#incidents.push({ ...spanOf(findings, now), rule: findings[0].rule });
-    this.#noteBlips();
+    this.#noteBriefIncidents();
     this.#findings = [];
     this.#notBefore = now;
   }

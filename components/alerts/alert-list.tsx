@@ -1,12 +1,12 @@
 import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { AlertView } from '@/lib/alerts/list-alerts';
-import { RULE_LABELS } from '@/lib/alerts/rules';
 import { formatAge } from '@/lib/model/format';
 import { Moment } from '../clock';
 import { Action, FormDialog, request } from '../form';
 import { Badge } from '../status';
 import { useStillOrder } from '../use-still-order';
+import { useRuleLabels } from './rule-labels';
 import { SilenceDialog } from './silence-dialog';
 
 export function AlertBadge({ state, severity }: AlertView): ReactNode {
@@ -17,7 +17,7 @@ export function AlertBadge({ state, severity }: AlertView): ReactNode {
   );
 }
 
-export function Standing({ alert, now }: { alert: AlertView; now: string }): ReactNode {
+export function AlertDetails({ alert, now }: { alert: AlertView; now: string }): ReactNode {
   const { since, resolvedAt, endedAt, acknowledgedAt, silencedUntil, channels, version } = alert;
   const length = formatAge(Date.parse(endedAt ?? now) - Date.parse(since));
   return (
@@ -50,7 +50,8 @@ export function Standing({ alert, now }: { alert: AlertView; now: string }): Rea
   );
 }
 
-function Evidence({ findings, summary }: AlertView): ReactNode {
+function AllFindings({ findings, summary }: AlertView): ReactNode {
+  const ruleLabels = useRuleLabels();
   if (findings.every((finding) => finding.summary === summary)) return null;
   return (
     <details className="text-xs">
@@ -59,7 +60,7 @@ function Evidence({ findings, summary }: AlertView): ReactNode {
         {findings.map((finding, at) => (
           <li key={at}>
             <span className="text-soft">
-              <Moment at={finding.firedAt} seconds /> {RULE_LABELS[finding.rule]}
+              <Moment at={finding.firedAt} seconds /> {ruleLabels[finding.rule]}
               {finding.clearedAt && ', cleared'} ·
             </span>{' '}
             {finding.summary}
@@ -116,6 +117,7 @@ export function Alerts({
   now: string;
   withServer: boolean;
 }): ReactNode {
+  const ruleLabels = useRuleLabels();
   const [rows, holdStill] = useStillOrder(alerts, (alert) => alert.id);
   return (
     <ul {...holdStill}>
@@ -131,13 +133,13 @@ export function Alerts({
                 <AlertBadge {...alert} />
                 <Link href={`/alerts/${id}`} prefetch={false} className="name">
                   {withServer && `${server}: `}
-                  {rules.map((rule) => RULE_LABELS[rule]).join(', ')}
+                  {rules.map((rule) => ruleLabels[rule]).join(', ')}
                 </Link>
                 {withServer && <span className="tag">{environment}</span>}
               </div>
               <p className={state === 'resolved' ? 'text-soft' : undefined}>{summary}</p>
-              <Standing alert={alert} now={now} />
-              <Evidence {...alert} />
+              <AlertDetails alert={alert} now={now} />
+              <AllFindings {...alert} />
             </div>
             {state === 'firing' && <Actions alert={alert} />}
           </li>

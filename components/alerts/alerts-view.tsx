@@ -2,7 +2,6 @@
 
 import { type ReactNode, useState } from 'react';
 import type { AlertList } from '@/lib/alerts/list-alerts';
-import { RULE_LABELS, type RuleName } from '@/lib/alerts/rules';
 import type { SilenceView } from '@/lib/alerts/settings/silences';
 import { plural } from '@/lib/model/format';
 import { Moment } from '../clock';
@@ -13,10 +12,12 @@ import { useLive } from '../use-live';
 import { RANGE_PARAMS, useUrl } from '../use-url';
 import { Alerts } from './alert-list';
 import { AlertsFrame } from './frame';
-import { describeReach } from './reach';
+import { useRuleLabels } from './rule-labels';
+import { describeServers } from './server-pattern';
 import { SilenceDialog } from './silence-dialog';
 
 function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
+  const ruleLabels = useRuleLabels();
   const [adding, setAdding] = useState(false);
   const add = (
     <button type="button" onClick={() => setAdding(true)} className="link">
@@ -33,10 +34,8 @@ function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
             className="flex flex-wrap items-center gap-x-4 gap-y-2 border-t border-line px-3 py-2 first:border-t-0"
           >
             <div className="min-w-0 flex-1 wrap-anywhere">
-              <span className="font-medium">
-                {silence.rule ? RULE_LABELS[silence.rule as RuleName] : 'Every rule'}
-              </span>{' '}
-              on {describeReach(silence)}
+              <span className="font-medium">{silence.rule ? ruleLabels[silence.rule] : 'Every rule'}</span> on{' '}
+              {describeServers(silence)}
               <p className="text-xs text-soft">
                 Until <Moment at={silence.expiresAt} /> · {silence.reason}
               </p>

@@ -1,34 +1,26 @@
 import { type ReactNode, useState } from 'react';
-import type { ChannelType } from '@/lib/alerts/rules';
-import type { ChannelView } from '@/lib/alerts/settings/channel';
+import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
 import { Choice, Field, FormDialog, request } from '../form';
 
-export const CHANNEL_LABELS: Record<ChannelType, string> = {
-  webhook: 'Webhook',
-  slack: 'Slack',
-  pagerduty: 'PagerDuty',
-  alertmanager: 'Alertmanager',
-};
-
-const URL_HINTS: Record<ChannelType, string> = {
-  webhook: 'It gets JSON, signed as Standard Webhooks.',
-  slack: 'The address of an incoming webhook.',
-  pagerduty: 'Only for another region or a proxy. A new address needs the key again.',
-  alertmanager: 'Such as http://127.0.0.1:9093.',
-};
 const SEVERITY_OPTIONS = [
   ['', 'Both'],
   ['critical', 'Critical only'],
   ['warning', 'Warning only'],
 ] as const;
 
-// Made here, since no secret ever comes back from the API.
-const newSecret = (): string =>
-  `whsec_${btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(24))))}`;
+// The browser makes a signing key, since no secret ever comes back from the API.
+const randomKey = (): string => btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(24))));
 
-export function ChannelDialog({ old, onClose }: { old?: ChannelView; onClose: () => void }): ReactNode {
-  const [type, setType] = useState(old?.type ?? 'webhook');
-  const [secret] = useState(old ? undefined : newSecret);
+interface Props {
+  forms: ChannelForm[];
+  old?: ChannelView;
+  onClose: () => void;
+}
+
+export function ChannelDialog({ forms, old, onClose }: Props): ReactNode {
+  const [type, setType] = useState(old?.type ?? forms[0]!.name);
+  const [newKey] = useState(old ? undefined : randomKey);
+  const { fields, repeats } = forms.find(({ name }) => name === type)!;
   const kept = old?.type === type ? 'Unchanged' : undefined;
   const save = (values: object): Promise<unknown> =>
     old ? request('PUT', `/api/v1/channels/${old.id}`, values) : request('POST', '/api/v1/channels', values);
@@ -44,36 +36,19 @@ export function ChannelDialog({ old, onClose }: { old?: ChannelView; onClose: ()
         half
         label="Kind"
         name="type"
-        options={Object.entries(CHANNEL_LABELS)}
+        options={forms.map(({ name, label }) => [name, label] as const)}
         initial={type}
-        onChange={(value) => setType(value as ChannelType)}
+        onChange={setType}
       />
-      {type === 'pagerduty' && (
+      {fields.map(({ name, label, hint, inputMode, required, signingKeyPrefix }) => (
         <Field
-          label="Routing key"
-          name="routingKey"
-          required={!kept}
+          key={name}
+          {...{ name, label, hint, inputMode }}
+          required={required && !kept}
           placeholder={kept}
-          hint="The integration key of an Events API v2 integration."
+          defaultValue={signingKeyPrefix !== undefined && newKey ? signingKeyPrefix + newKey : undefined}
         />
-      )}
-      <Field
-        label="URL"
-        name="url"
-        inputMode="url"
-        required={!kept && type !== 'pagerduty'}
-        placeholder={kept}
-        hint={URL_HINTS[type]}
-      />
-      {type === 'webhook' && (
-        <Field
-          label="Signing secret"
-          name="secret"
-          defaultValue={secret}
-          placeholder={kept}
-          hint="Copy it to the receiver now. It is never shown again, and nor is the URL."
-        />
-      )}
+      ))}
       <Field
         half
         label="Environments"
@@ -95,7 +70,7 @@ export function ChannelDialog({ old, onClose }: { old?: ChannelView; onClose: ()
         options={SEVERITY_OPTIONS}
         initial={old?.severities.length === 1 ? old.severities[0] : ''}
       />
-      {type !== 'alertmanager' && (
+      {repeats && (
         <Field
           half
           label="Repeat after minutes"

@@ -2,11 +2,11 @@
 
 import { type ReactNode, useState } from 'react';
 import type { DeliveryView } from '@/lib/alerts/deliver/outbox';
-import type { ChannelView } from '@/lib/alerts/settings/channel';
+import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
 import { Action, FormDialog, request } from '../form';
 import { Nothing, Section } from '../section';
 import { useLive } from '../use-live';
-import { CHANNEL_LABELS, ChannelDialog } from './channel-dialog';
+import { ChannelDialog } from './channel-dialog';
 import { DeliveryLog } from './delivery-log';
 import { AlertsFrame } from './frame';
 
@@ -15,7 +15,9 @@ function describeRoute({ environments, servers, severities }: ChannelView): stri
   return `${which} of ${servers.join(', ') || 'every server'}, in ${environments.join(', ') || 'all environments but development, staging and test'}`;
 }
 
-function Row({ channel }: { channel: ChannelView }): ReactNode {
+function Row({ channel, forms }: { channel: ChannelView; forms: ChannelForm[] }): ReactNode {
+  const form = forms.find(({ name }) => name === channel.type);
+  const canSign = form?.fields.some(({ signingKeyPrefix }) => signingKeyPrefix !== undefined);
   const [open, setOpen] = useState<'edit' | 'remove'>();
   const [tried, setTried] = useState<{ delivered: boolean; result: string }>();
   const close = (): void => setOpen(undefined);
@@ -27,9 +29,8 @@ function Row({ channel }: { channel: ChannelView }): ReactNode {
   return (
     <li className="flex flex-wrap items-center gap-2 border-t border-line px-3 py-2.5 first:border-t-0">
       <div className="min-w-0 flex-1 basis-72 wrap-anywhere">
-        <span className="font-semibold">{channel.name}</span>{' '}
-        <span className="tag">{CHANNEL_LABELS[channel.type]}</span>{' '}
-        {channel.type === 'webhook' && !channel.signed && <span className="tag text-warn">unsigned</span>}{' '}
+        <span className="font-semibold">{channel.name}</span> <span className="tag">{form?.label}</span>{' '}
+        {canSign && !channel.signed && <span className="tag text-warn">unsigned</span>}{' '}
         {channel.source !== 'browser' && <span className="tag">from the {channel.source}</span>}
         <p className="text-xs text-soft">{describeRoute(channel)}</p>
         <output className={`block text-xs font-medium ${tried?.delivered ? 'text-good' : 'text-bad'}`}>
@@ -43,7 +44,7 @@ function Row({ channel }: { channel: ChannelView }): ReactNode {
             {what}…
           </button>
         ))}
-      {open === 'edit' && <ChannelDialog old={channel} onClose={close} />}
+      {open === 'edit' && <ChannelDialog forms={forms} old={channel} onClose={close} />}
       {open === 'remove' && (
         <FormDialog
           title={`Remove ${channel.name}?`}
@@ -61,8 +62,10 @@ function Row({ channel }: { channel: ChannelView }): ReactNode {
 }
 
 export function ChannelsView({
+  forms,
   initial,
 }: {
+  forms: ChannelForm[];
   initial: { channels: ChannelView[]; deliveries: DeliveryView[] };
 }): ReactNode {
   const feeds = {
@@ -71,6 +74,7 @@ export function ChannelsView({
   };
   const [adding, setAdding] = useState(false);
   const { channels } = feeds.channels.data;
+  const anyType = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(forms.map(({ noun }) => noun));
   const add = (
     <button type="button" onClick={() => setAdding(true)} className="button primary text-sm">
       Add a channel…
@@ -79,17 +83,15 @@ export function ChannelsView({
   return (
     <AlertsFrame tab="Channels" heading="Channels" feeds={Object.values(feeds)}>
       <Section title="Who is paged" aside={add}>
-        {channels.length === 0 && (
-          <Nothing>Add a webhook, Slack, PagerDuty or Alertmanager, and send it a test.</Nothing>
-        )}
+        {channels.length === 0 && <Nothing>Add {anyType}, and send it a test.</Nothing>}
         <ul>
           {channels.map((channel) => (
-            <Row key={channel.id} channel={channel} />
+            <Row key={channel.id} channel={channel} forms={forms} />
           ))}
         </ul>
       </Section>
       <DeliveryLog deliveries={feeds.log.data.deliveries} />
-      {adding && <ChannelDialog onClose={() => setAdding(false)} />}
+      {adding && <ChannelDialog forms={forms} onClose={() => setAdding(false)} />}
     </AlertsFrame>
   );
 }

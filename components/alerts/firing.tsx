@@ -27,7 +27,7 @@ export function FiringProvider({
 export const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean =>
   acknowledgedAt !== null || silencedUntil !== null;
 
-/** One line, whatever is firing, so that the page below holds still. */
+/** The banner takes one line however many alerts are firing, so that the page below holds still. */
 export function FiringBanner({ except }: { except?: string }): ReactNode {
   const alerts = useFiring().alerts.filter(({ id }) => id !== except);
   const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];

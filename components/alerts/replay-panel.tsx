@@ -1,12 +1,12 @@
 import { type ReactNode, useState } from 'react';
 import type { Replay } from '@/lib/alerts/replay';
-import { reaches } from '@/lib/alerts/rules';
+import { matchesServer } from '@/lib/alerts/server-pattern';
 import { formatAge, plural } from '@/lib/model/format';
 import type { ServerName } from '@/lib/model/names';
 import { Moment } from '../clock';
 import { Choice, request, useWork, valuesOf } from '../form';
 
-function Outcome({ replay, server }: { replay: Replay; server: string }): ReactNode {
+function ReplayResult({ replay, server }: { replay: Replay; server: string }): ReactNode {
   const { alerts, replayable } = replay;
   if (!replayable) return <p>This rule looks at live state, which is not kept, so it cannot be replayed.</p>;
   const [from, to] = [Date.parse(replay.from), Date.parse(replay.to)];
@@ -68,8 +68,8 @@ export function ReplayPanel({
   const { run, busy, fault } = useWork();
   const replayFor = async (draft: Record<string, string>): Promise<void> => {
     setDone(undefined);
-    const reach = { server: draft.server?.trim() || '*', environment: draft.environment?.trim() || '*' };
-    const server = chosen ? servers[Number(chosen)] : servers.find((one) => reaches(reach, one));
+    const pattern = { server: draft.server?.trim() || '*', environment: draft.environment?.trim() || '*' };
+    const server = chosen ? servers[Number(chosen)] : servers.find((one) => matchesServer(pattern, one));
     if (!server) throw new Error('no server that has reported fits this pattern');
     const query = new URLSearchParams({ server: server.name, environment: server.environment, replaces });
     setDone({
@@ -99,7 +99,7 @@ export function ReplayPanel({
         </button>
       </div>
       {fault}
-      <output className="flex flex-col gap-2 empty:hidden">{done && <Outcome {...done} />}</output>
+      <output className="flex flex-col gap-2 empty:hidden">{done && <ReplayResult {...done} />}</output>
     </div>
   );
 }

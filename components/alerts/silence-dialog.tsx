@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
-import { RULE_LABELS } from '@/lib/alerts/rules';
 import { Choice, Field, FormDialog, request } from '../form';
+import { useRuleLabels } from './rule-labels';
+import { PATTERN_HINT } from './server-pattern';
 
 const LENGTHS = [
   ['30', '30 minutes'],
@@ -9,8 +10,6 @@ const LENGTHS = [
   ['1440', '1 day'],
   ['10080', '7 days'],
 ] as const;
-
-export const PATTERN_HINT = '* stands for anything';
 
 export function SilenceDialog({
   server,
@@ -21,6 +20,7 @@ export function SilenceDialog({
   environment?: string;
   onClose: () => void;
 }): ReactNode {
+  const ruleLabels = useRuleLabels();
   return (
     <FormDialog
       title="Silence alerts"
@@ -30,7 +30,7 @@ export function SilenceDialog({
     >
       <Field label="Reason" name="reason" required hint="Silenced alerts still show here, but page no one." />
       <Choice half label="For" name="minutes" options={LENGTHS} initial="120" />
-      <Choice half label="Rule" name="rule" options={[['', 'Every rule'], ...Object.entries(RULE_LABELS)]} />
+      <Choice half label="Rule" name="rule" options={[['', 'Every rule'], ...Object.entries(ruleLabels)]} />
       <Field half label="Server" name="server" required defaultValue={server} hint={PATTERN_HINT} />
       <Field half label="Environment" name="environment" defaultValue={environment} placeholder="*" />
     </FormDialog>

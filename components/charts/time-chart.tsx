@@ -2,12 +2,12 @@ import type { ReactNode } from 'react';
 import { CartesianGrid, ComposedChart, ReferenceArea, ReferenceLine, Tooltip, XAxis } from 'recharts';
 import { describeChange } from '@/lib/advice/words';
 import type { AlertView } from '@/lib/alerts/list-alerts';
-import { RULE_LABELS } from '@/lib/alerts/rules';
 import { groupBy } from '@/lib/model/group-by';
 import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitTitle } from '@/lib/store/live/circuit-words';
 import type { Charts, Point } from '@/lib/views/server/chart-server';
+import { useRuleLabels } from '../alerts/rule-labels';
 import { formatClock, formatDay, formatMoment } from '../clock';
 import { AXIS, type Entry, FRAME, GRID, Tip, TOOLTIP } from './parts';
 import { useZoom, type Zoomable } from './use-zoom';
@@ -56,6 +56,7 @@ export function TimeChart({
   children,
 }: Props): ReactNode {
   const { points, stepMs } = charts;
+  const ruleLabels = useRuleLabels();
   const { selection, handlers } = useZoom({ charts, scope, zoomHref });
   const stepOf = (at: string): string => iso(floorTo(Date.parse(at), stepMs));
   const marks = groupBy(
@@ -80,7 +81,7 @@ export function TimeChart({
       (change) => `${circuitTitle(change)} ${change.state === 'open' ? 'opened' : 'closed'}`,
     );
     const alerting = incidents.flatMap(({ alert, first, last }) =>
-      point.at >= first && point.at <= last ? `Alert: ${RULE_LABELS[alert.rule].toLowerCase()}` : [],
+      point.at >= first && point.at <= last ? `Alert: ${ruleLabels[alert.rule]?.toLowerCase()}` : [],
     );
     return (
       <Tip

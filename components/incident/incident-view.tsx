@@ -2,10 +2,10 @@
 
 import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { RULE_LABELS } from '@/lib/alerts/rules';
+import { deployInWords } from '@/lib/views/incident/deploy-words';
 import type { Incident } from '@/lib/views/incident/describe-incident';
-import { deployInWords } from '@/lib/views/incident/markdown';
-import { Actions, AlertBadge, Standing } from '../alerts/alert-list';
+import { Actions, AlertBadge, AlertDetails } from '../alerts/alert-list';
+import { useRuleLabels } from '../alerts/rule-labels';
 import { CallsTable } from '../calls/calls-table';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
@@ -76,6 +76,7 @@ function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undef
 
 export function IncidentView({ initial }: { initial: Incident }): ReactNode {
   const live = useLive(`/api/v1/alerts/${initial.alert.id}`, initial, SLOW_POLL_MS);
+  const ruleLabels = useRuleLabels();
   const incident = live.data;
   const { alert, now, during, before, examples, charts, callsKept } = incident;
   const { server, environment } = alert;
@@ -95,13 +96,13 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
         <div className="flex min-w-0 flex-1 basis-80 flex-col gap-1 wrap-anywhere">
           <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
             <h1 className="text-xl font-semibold">
-              {server}: {alert.rules.map((rule) => RULE_LABELS[rule].toLowerCase()).join(', ')}
+              {server}: {alert.rules.map((rule) => ruleLabels[rule]?.toLowerCase()).join(', ')}
             </h1>
             <AlertBadge {...alert} />
             <span className="tag truncate">{environment}</span>
           </div>
           <p>{alert.summary}</p>
-          <Standing alert={alert} now={now} />
+          <AlertDetails alert={alert} now={now} />
         </div>
         {alert.state === 'firing' && <Actions alert={alert} />}
       </section>

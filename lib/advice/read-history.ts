@@ -1,6 +1,7 @@
 /** Reads a server's past in slices, cut at deploys, with its incidents set apart. */
 import { and, eq, gt, isNull, or } from 'drizzle-orm';
 import type { Finding } from '../alerts/detect/evidence';
+import { ruleNamed } from '../alerts/rules';
 import { emptyTally, HISTOGRAMS } from '../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
@@ -42,7 +43,7 @@ async function readIncidents(
     );
   const incidents = rows.filter(
     ({ since, resolvedAt, findings }) =>
-      (findings as Finding[]).some(({ rule }) => rule !== 'server_silent') &&
+      (findings as Finding[]).some(({ rule }) => ruleNamed(rule).distortsCalls) &&
       (resolvedAt !== null || since > now - LASTING_MS.slower),
   );
   return {

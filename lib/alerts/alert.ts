@@ -3,21 +3,21 @@ import { newId } from '../model/ids';
 import { MINUTE } from '../model/time';
 import type { alerts, silences } from '../store/db/alert-schema';
 import type { ServerRow } from '../store/servers/find-server';
-import type { Finding } from './detect/evidence';
-import { headlineOf, isOpen, spanOf } from './detect/judge';
-import { reaches, type RuleName, type Severity } from './rules';
+import { type Finding, isOpen } from './detect/evidence';
+import { headlineOf, spanOf } from './detect/judge';
+import { matchesServer } from './server-pattern';
+import type { Severity } from './severity';
 
 const SAME_INCIDENT_MS = 30 * MINUTE;
-const STORM = { servers: 4, withinMs: MINUTE, openForMs: 10 * MINUTE };
+// This many servers that fail together are sent as a group, which later ones may join for a while.
+const GROUPING = { servers: 4, withinMs: MINUTE, openForMs: 10 * MINUTE };
 
-export interface Alert extends Omit<typeof alerts.$inferSelect, 'rule' | 'severity' | 'findings' | 'told'> {
-  /** The rule that opened it. */
-  rule: RuleName;
-  /** The worst that it has had. */
+export interface Alert extends Omit<typeof alerts.$inferSelect, 'severity' | 'findings' | 'notified'> {
+  /** The worst severity that the alert has had. */
   severity: Severity;
   findings: readonly Finding[];
-  /** What each channel last heard, by its id. */
-  told: Record<string, { at: number; severity: Severity }>;
+  /** When each channel was last notified, and of which severity, by the channel's id. */
+  notified: Record<string, { at: number; severity: Severity }>;
 }
 
 export interface ServerAlert {
@@ -28,10 +28,10 @@ export interface ServerAlert {
 export type Silence = typeof silences.$inferSelect;
 
 /**
- * The findings that are another incident: critical, about another tool, and long after the alert's last news.
+ * This round's findings, if they are a new incident: critical, about another tool, and long after the alert's last one.
  * An alert that waits for calls to a rare tool, acknowledged days ago, must not swallow them.
  */
-export function otherIncident(alert: Alert, findings: readonly Finding[], now: number): Finding[] {
+export function findingsOfNewIncident(alert: Alert, findings: readonly Finding[], now: number): Finding[] {
   if (alert.findings.some(({ firedAt }) => firedAt > now - SAME_INCIDENT_MS)) return [];
   const fresh = findings.filter(({ firedAt }) => firedAt === now);
   const known = new Set(alert.findings.filter(isOpen).map(({ tool }) => tool));
@@ -61,13 +61,13 @@ export function advance(
       since,
       firedAt: now,
       byHand: false,
-      told: {},
+      notified: {},
       settled: false,
     };
   }
   const next = { ...alert, findings, since };
   if (!findings.some(isOpen)) return { ...next, endedAt, resolvedAt: now };
-  // Whoever acknowledged a warning has not seen this.
+  // An alert that becomes critical must be acknowledged again.
   return severity === 'critical' && alert.severity !== 'critical'
     ? { ...next, severity, acknowledgedAt: null }
     : next;
@@ -75,11 +75,11 @@ export function advance(
 
 /** The group for alerts that open now in one environment, given that environment's others. */
 export function groupFor(opening: number, others: readonly Alert[], now: number): string | null {
-  const recent = others.filter((alert) => alert.firedAt > now - STORM.withinMs);
+  const recent = others.filter((alert) => alert.firedAt > now - GROUPING.withinMs);
   const isYoung = (groupId: string): boolean =>
-    others.every((alert) => alert.groupId !== groupId || alert.firedAt > now - STORM.openForMs);
-  const storm = recent.find(({ groupId }) => groupId !== null && isYoung(groupId));
-  return storm?.groupId ?? (recent.length + opening >= STORM.servers ? newId() : null);
+    others.every((alert) => alert.groupId !== groupId || alert.firedAt > now - GROUPING.openForMs);
+  const grouped = recent.find(({ groupId }) => groupId !== null && isYoung(groupId));
+  return grouped?.groupId ?? (recent.length + opening >= GROUPING.servers ? newId() : null);
 }
 
 /** Until when every open finding is silenced, if that is so. */
@@ -88,7 +88,7 @@ export function silencedUntil(
   all: readonly Silence[],
   now: number,
 ): number | null {
-  const own = all.filter((silence) => silence.expiresAt > now && reaches(silence, server));
+  const own = all.filter((silence) => silence.expiresAt > now && matchesServer(silence, server));
   const ends = alert.findings
     .filter(isOpen)
     .map(({ rule }) =>

@@ -13,8 +13,8 @@ const TOGETHER_MS = SECOND;
 // From the signal to the exit, an orchestrator allows 30 s by default.
 const SHUTDOWN_MS = 30 * SECOND;
 
-/** Calls or jobs of one series that were cut off at about one moment. */
-export interface Cut {
+/** Calls or jobs of one series that were disconnected or lost at about one moment. */
+export interface Interruption {
   serverId: number;
   seriesId: number;
   isJob: boolean;
@@ -22,28 +22,28 @@ export interface Cut {
   at: number;
   count: number;
   instance: string | null;
-  /** A wait that was left, or a stdio host that quit. */
+  /** The caller stopped waiting for a job, or a stdio host quit. */
   harmless: boolean;
   /** When its instance was told to stop, or did so cleanly. */
   stoppedAt: number | null;
 }
 
-/** What to take off the counts: all of a cut, or all but the one that stands for its event. */
-export function discountsOf(cuts: readonly Cut[]): Cut[] {
+/** The calls to take off the counts. Harmless ones all go, and of any other event one call stays. */
+export function discountsOf(all: readonly Interruption[]): Interruption[] {
   const byInstance = groupBy(
-    cuts.toSorted((a, b) => a.at - b.at),
-    (cut) => `${cut.serverId} ${cut.isJob} ${cut.instance}`,
+    all.toSorted((a, b) => a.at - b.at),
+    (one) => `${one.serverId} ${one.isJob} ${one.instance}`,
   );
   return [...byInstance.values()].flatMap((own) => {
     let countedAt = -Infinity;
     let died = false;
-    return own.map((cut) => {
-      if (cut.harmless || (cut.stoppedAt !== null && cut.at >= cut.stoppedAt - SHUTDOWN_MS)) return cut;
-      // A process dies once, whenever each of its calls was last seen.
-      if (cut.at - countedAt <= TOGETHER_MS || (cut.lost && died)) return cut;
-      countedAt = cut.at;
-      died ||= cut.lost && cut.instance !== null;
-      return { ...cut, count: cut.count - 1 };
+    return own.map((one) => {
+      if (one.harmless || (one.stoppedAt !== null && one.at >= one.stoppedAt - SHUTDOWN_MS)) return one;
+      // One process's lost calls are one event, even if they were last seen at different times.
+      if (one.at - countedAt <= TOGETHER_MS || (one.lost && died)) return one;
+      countedAt = one.at;
+      died ||= one.lost && one.instance !== null;
+      return { ...one, count: one.count - 1 };
     });
   });
 }
@@ -53,20 +53,24 @@ const stoppedAt = sql<
 >`min(date_part('epoch', ${instances.sentAt}) * 1000) filter (where ${instances.phase} in ('stopping', 'stopped'))`;
 const count = sql<number>`count(*)::int`;
 
-export async function readCuts(db: Db, serverIds: readonly number[], from: number): Promise<Cut[]> {
+export async function readInterruptions(
+  db: Db,
+  serverIds: readonly number[],
+  from: number,
+): Promise<Interruption[]> {
   const deadlines = sql.raw(`array[${USUAL_DEADLINES.join()}]`);
   const isInferredTimeout = sql`(${spans.atDeadline} or ${spans.unexplained} and exists (
     select from unnest(${deadlines}) as deadline where ${spans.durationMs} between deadline - 500 and deadline + 100))`;
-  // Counted before the joins, or Citus would send their tables to every worker.
-  const cuts = db
+  // The spans are counted before the joins, or Citus would send their tables to every worker.
+  const counted = db
     .select({
       serverId: spans.serverId,
       seriesId: spans.seriesId,
       outcome: spans.outcome,
-      at: sql<number>`floor(date_part('epoch', ${spans.endedAt}) * 10) * 100`.as('cut_at'),
+      at: sql<number>`floor(date_part('epoch', ${spans.endedAt}) * 10) * 100`.as('ended_at_ms'),
       traitsId: spans.traitsId,
       wait: spans.wait,
-      count: count.as('cut_count'),
+      count: count.as('span_count'),
     })
     .from(spans)
     .where(
@@ -81,23 +85,23 @@ export async function readCuts(db: Db, serverIds: readonly number[], from: numbe
       ),
     )
     .groupBy(sql`1, 2, 3, 4, 5, 6`)
-    .as('cuts');
+    .as('counted');
   const calls = db
     .select({
-      serverId: sql<number>`${cuts.serverId}`,
-      seriesId: sql<number>`${cuts.seriesId}`,
-      lost: sql<boolean>`${cuts.outcome} = 'lost'`,
-      at: cuts.at,
+      serverId: sql<number>`${counted.serverId}`,
+      seriesId: sql<number>`${counted.seriesId}`,
+      lost: sql<boolean>`${counted.outcome} = 'lost'`,
+      at: counted.at,
       instance: spanTraits.instance,
-      harmless: sql<boolean>`${cuts.wait} or (${cuts.outcome} = 'disconnected' and ${spanTraits.transport} is not distinct from 'stdio')`,
-      count: sql<number>`sum(${cuts.count})::int`,
+      harmless: sql<boolean>`${counted.wait} or (${counted.outcome} = 'disconnected' and ${spanTraits.transport} is not distinct from 'stdio')`,
+      count: sql<number>`sum(${counted.count})::int`,
       stoppedAt,
     })
-    .from(cuts)
-    .leftJoin(spanTraits, eq(spanTraits.id, cuts.traitsId))
+    .from(counted)
+    .leftJoin(spanTraits, eq(spanTraits.id, counted.traitsId))
     .leftJoin(
       instances,
-      and(eq(instances.serverId, cuts.serverId), eq(instances.instance, spanTraits.instance)),
+      and(eq(instances.serverId, counted.serverId), eq(instances.instance, spanTraits.instance)),
     )
     .groupBy(sql`1, 2, 3, 4, 5, 6`);
   const lostJobs = db
@@ -122,7 +126,7 @@ export async function readCuts(db: Db, serverIds: readonly number[], from: numbe
     )
     .groupBy(sql`1, 2, 3, 4`);
   return [
-    ...(await calls).map((cut) => ({ ...cut, isJob: false })),
-    ...(await lostJobs).map((cut) => ({ ...cut, isJob: true, lost: true, harmless: false })),
+    ...(await calls).map((one) => ({ ...one, isJob: false })),
+    ...(await lostJobs).map((one) => ({ ...one, isJob: true, lost: true, harmless: false })),
   ];
 }

@@ -4,26 +4,32 @@ import { MINUTE } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';
 import { lock } from '../store/db/locks';
-import { advance, groupFor, otherIncident, type ServerAlert } from './alert';
+import { advance, groupFor, findingsOfNewIncident, type ServerAlert } from './alert';
 import { enqueue, readPendingKeys } from './deliver/outbox';
 import { planNotices } from './deliver/plan';
 import { judge } from './detect/judge';
-import { type Case, Gatherer } from './gather';
+import type { Rule } from './detect/rule';
+import { Gatherer, type ServerEvidence } from './gather';
+import { RULES } from './rules';
 import type { AlertSetup } from './settings/setup';
 import { readChannels, readRuleSettings } from './settings/stored';
 import { readAlerts, readSilences, writeAlerts } from './store-alerts';
 
-function advanceAll(cases: readonly Case[], known: readonly ServerAlert[], now: number): ServerAlert[] {
+function advanceAll(
+  gathered: readonly ServerEvidence[],
+  known: readonly ServerAlert[],
+  now: number,
+): ServerAlert[] {
   const byServer = groupBy(known, ({ alert }) => alert.serverId);
   const next = new Map(known.map((one) => [one.alert.id, one]));
   const opening: ServerAlert[] = [];
-  for (const { server, rules, evidence } of cases) {
+  for (const { server, checks, evidence } of gathered) {
     const own = (byServer.get(server.id) ?? []).map(({ alert }) => alert);
-    // Someone else resolved it while the evidence was being read.
+    // Another process or a user resolved the server's alert while the evidence was being read.
     if (own.some(({ resolvedAt }) => resolvedAt !== null && resolvedAt > evidence.notBefore)) continue;
     const firing = own.find(({ resolvedAt }) => resolvedAt === null);
-    const findings = judge(firing?.findings ?? [], evidence, rules, now);
-    const fresh = firing ? otherIncident(firing, findings, now) : findings;
+    const findings = judge(firing?.findings ?? [], evidence, checks, now);
+    const fresh = firing ? findingsOfNewIncident(firing, findings, now) : findings;
     const opened = advance(undefined, fresh, server, now);
     if (opened) opening.push({ alert: opened, server });
     if (!firing) continue;
@@ -50,17 +56,18 @@ export class Evaluator {
   constructor(
     private readonly db: Db,
     private readonly setup: AlertSetup,
+    rules: readonly Rule[] = RULES,
   ) {
-    this.#gatherer = new Gatherer(db);
+    this.#gatherer = new Gatherer(db, rules);
   }
 
   async evaluate(now: number): Promise<void> {
     const { db, setup } = this;
-    const cases = await this.#gatherer.gather(await readRuleSettings(db, setup), now);
+    const gathered = await this.#gatherer.gather(await readRuleSettings(db, setup), now);
     await db.transaction(async (tx) => {
       await lock(tx, 'alerts');
       const known = await readAlerts(tx, or(eq(alerts.settled, false), gt(alerts.resolvedAt, now - MINUTE)));
-      const current = advanceAll(cases, known, now);
+      const current = advanceAll(gathered, known, now);
       if (current.length === 0) return;
       const plan = planNotices(current, {
         channels: await readChannels(tx, setup),

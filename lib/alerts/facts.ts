@@ -1,9 +1,7 @@
-import { ceilTo, floorTo, iso, MINUTE } from '../model/time';
+import { iso } from '../model/time';
 import type { ServerAlert } from './alert';
 import { headlineOf } from './detect/judge';
-import type { RuleName, Severity } from './rules';
-
-const MARGIN_MS = 15 * MINUTE;
+import type { Severity } from './severity';
 
 /** What a message and the API say of an alert. */
 export interface AlertFacts {
@@ -11,11 +9,11 @@ export interface AlertFacts {
   server: string;
   environment: string;
   state: 'firing' | 'resolved';
-  rule: RuleName;
+  rule: string;
   /** Every rule that the incident has set off. */
-  rules: RuleName[];
+  rules: string[];
   severity: Severity;
-  /** It began as a warning. */
+  /** The alert began as a warning, and is now critical. */
   escalated: boolean;
   summary: string;
   tool: string | null;
@@ -28,11 +26,6 @@ export interface AlertFacts {
   resolvedAt: string | null;
   version: string | null;
   url: string;
-}
-
-/** A range with fixed ends, so that a link still shows the incident next week. */
-export function windowQuery(from: number, to: number): Record<string, string> {
-  return { from: iso(floorTo(from - MARGIN_MS, MINUTE)), to: iso(ceilTo(to + MARGIN_MS, MINUTE)) };
 }
 
 export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertFacts {

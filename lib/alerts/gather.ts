@@ -1,5 +1,5 @@
-/** Reads the detector's evidence, for the servers on which something may be wrong. */
-import { and, gte, ne, sql } from 'drizzle-orm';
+/** Reads the evidence for the servers and series that some rule looks at. */
+import { and, gte, ne, or, type SQL, sql } from 'drizzle-orm';
 import { groupBy } from '../model/group-by';
 import { isUnnamed } from '../model/names';
 import { ALL_TOOLS } from '../model/tally';
@@ -7,46 +7,41 @@ import { floorTo, MINUTE, type Range, SECOND, TICK_MS } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
-import { series, tickRollups } from '../store/db/schema';
-import { isRefusing } from '../store/live/circuits';
+import { tickRollups } from '../store/db/schema';
 import { readLiveStates } from '../store/live/live-state';
 import { isFiring } from '../store/servers/end-alerts';
 import { readUnretired, type ServerRow } from '../store/servers/find-server';
 import type { Alert } from './alert';
-import { BASELINE_MS, BLIPS_KEPT_MS, isBlip, LEAST_SLOW_MS, NO_BASELINE, overlaps } from './detect/baseline';
-import { watches } from './detect/conditions';
-import { type Evidence, FRESH_MS, LEAST_WINDOW_CALLS, type LiveState, type Scope } from './detect/evidence';
-import { isOpen } from './detect/judge';
-import { isSuspect, SPIKE_RULES } from './detect/spikes';
-import { Habits } from './habits';
-import { readMinutes, seriesKey, windowStart } from './read-slices';
+import { BaselineCache } from './baseline-cache';
+import { BASELINE_MS, BRIEF_INCIDENTS_KEPT_MS, isBrief, NO_BASELINE, outside } from './detect/baseline';
+import { checksFor, type RuleSetting } from './detect/checks';
+import { type Evidence, FRESH_MS, isOpen, type Scope, successes, sum } from './detect/evidence';
+import type { Check, Rule } from './detect/rule';
+import { readMinutes, readSeries, seriesKey, WHOLE_SERVER_SCOPE, windowStart } from './read-slices';
 import { RecentSlices } from './recent-slices';
-import { rulesFor, type RuleSetting, type ServerRules } from './rules';
 import { readAlerts } from './store-alerts';
 
-// Between thorough rounds, only trouble as new as this is looked into.
-const NEWS_MS = 20 * SECOND;
-const THOROUGH_EVERY_MS = 10 * SECOND;
+const FULL_ROUND_EVERY_MS = 10 * SECOND;
+// Between full rounds, only ticks as new as this select a server.
+const NEW_TICKS_MS = 20 * SECOND;
 const UNNAMED_HOLD_MS = MINUTE;
 const FEW_CALLS = 200;
 
-export interface Case {
+export interface ServerEvidence {
   server: ServerRow;
-  rules: ServerRules;
+  checks: Check[];
   evidence: Evidence;
 }
 
-type Series = Pick<typeof series.$inferSelect, 'id' | 'name' | 'wait'> & { kind: 'tool' | 'job' };
-type Past = Range & Pick<Alert, 'rule' | 'byHand'> & { resolvedAt: number };
+type PastAlert = Range & Pick<Alert, 'rule' | 'byHand'> & { resolvedAt: number };
 
-/** When each series last had a bad, failed or possibly slow call, within the last two minutes. */
+/** The series with a fresh tick that meets one of the conditions, and the time of each one's last such tick. */
 async function readTroubles(
   db: Db,
+  conditions: readonly SQL[],
   now: number,
 ): Promise<{ serverId: number; seriesId: number; at: number }[]> {
   const ticks = tickRollups;
-  // True whenever one success in twenty, or more, took a second.
-  const maybeSlow = sql`latency_sum_ms >= ${LEAST_SLOW_MS}::float8 * greatest(1, ok / 20.0)`;
   return db
     .select({
       serverId: ticks.serverId,
@@ -58,144 +53,119 @@ async function readTroubles(
       and(
         gte(ticks.bucket, floorTo(now - FRESH_MS, TICK_MS)),
         ne(ticks.seriesId, ALL_TOOLS),
-        sql`(timeout + client_timeout + error + disconnected + rejected + lost > 0 or ${maybeSlow})`,
+        or(sql`false`, ...conditions),
       ),
     )
     .groupBy(ticks.serverId, ticks.seriesId);
 }
 
-async function readPast(db: Db, serverIds: number[], now: number): Promise<Map<number, Past[]>> {
+async function readPastAlerts(db: Db, serverIds: number[], now: number): Promise<Map<number, PastAlert[]>> {
   const { serverId, rule, byHand, since, endedAt, resolvedAt } = alerts;
   const rows = await db
     .select({ serverId, rule, byHand, from: since, to: endedAt, resolvedAt })
     .from(alerts)
-    .where(and(isAmong(serverId, serverIds), gte(resolvedAt, now - BLIPS_KEPT_MS)));
-  return groupBy(rows as (Past & { serverId: number })[], (row) => row.serverId);
+    .where(and(isAmong(serverId, serverIds), gte(resolvedAt, now - BRIEF_INCIDENTS_KEPT_MS)));
+  return groupBy(rows as (PastAlert & { serverId: number })[], (row) => row.serverId);
 }
 
-const looksWrong = ({ circuits, running, jobs, silentSince }: LiveState): boolean =>
-  silentSince !== null ||
-  circuits.some(isRefusing) ||
-  running.some((call) => call.stuck) ||
-  jobs.some((job) => job.marks.includes('stalled'));
-
-/** Half an hour of its calls is too few to tell. */
-const isQuietAndTroubled = ({ slices }: Scope, now: number): boolean =>
-  slices.reduce((sum, slice) => sum + slice.calls, 0) < LEAST_WINDOW_CALLS &&
-  slices.some((slice) => slice.to > now - FRESH_MS && slice.bad + slice.errors > 0);
-
 export class Gatherer {
-  readonly #habits: Habits;
+  readonly #baselines: BaselineCache;
   readonly #recent: RecentSlices;
-  #thoroughAt = -Infinity;
+  #fullRoundAt = -Infinity;
 
-  constructor(private readonly db: Db) {
-    this.#habits = new Habits(db);
+  constructor(
+    private readonly db: Db,
+    private readonly rules: readonly Rule[],
+  ) {
+    this.#baselines = new BaselineCache(db, rules);
     this.#recent = new RecentSlices(db);
   }
 
-  async gather(settings: readonly RuleSetting[], now: number): Promise<Case[]> {
-    const { db } = this;
-    const thorough = now - this.#thoroughAt >= THOROUGH_EVERY_MS;
-    if (thorough) this.#thoroughAt = now;
-    this.#habits.newRound(now);
+  /** A rule that is turned off still selects, so that turning it off does not change what the others see. */
+  async gather(settings: readonly RuleSetting[], now: number): Promise<ServerEvidence[]> {
+    const { db, rules } = this;
+    const isFullRound = now - this.#fullRoundAt >= FULL_ROUND_EVERY_MS;
+    if (isFullRound) this.#fullRoundAt = now;
+    this.#baselines.newRound(now);
 
     const all = await readUnretired(db);
-    const troubles = groupBy(await readTroubles(db, now), (trouble) => trouble.serverId);
+    const conditions = rules.flatMap(({ looksAt }) => ('ticks' in looksAt ? looksAt.ticks : []));
+    const troubles = groupBy(await readTroubles(db, conditions, now), (trouble) => trouble.serverId);
     const liveOf = await readLiveStates(db, all, now);
     const firing = new Map((await readAlerts(db, isFiring)).map(({ alert }) => [alert.serverId, alert]));
-    const active = all
-      .map((server) => ({
-        server,
-        rules: rulesFor(settings, server),
-        live: liveOf(server),
-        alert: firing.get(server.id),
-      }))
-      .filter(({ server, rules, live, alert }) => {
-        const hasNews = troubles.get(server.id)?.some(({ at }) => thorough || at > now - NEWS_MS);
-        return alert || hasNews || looksWrong(live) || (thorough && rules.thresholds.length > 0);
-      });
+    const active = all.flatMap((server) => {
+      const [checks, live, alert] = [
+        checksFor(settings, server, rules),
+        liveOf(server),
+        firing.get(server.id),
+      ];
+      const state = { server, live, isFullRound, now };
+      const isSelected =
+        alert ||
+        troubles.get(server.id)?.some(({ at }) => isFullRound || at > now - NEW_TICKS_MS) ||
+        checks.some(
+          ({ rule: { looksAt }, settings: own }) => 'server' in looksAt && looksAt.server(state, own),
+        );
+      return isSelected ? { server, checks, live, alert } : [];
+    });
     this.#recent.forgetUnused(now);
     if (active.length === 0) return [];
 
     const serverIds = active.map(({ server }) => server.id);
-    const known = await db
-      .select()
-      .from(series)
-      .where(and(isAmong(series.serverId, serverIds), ne(series.kind, 'method')));
-    const seriesOf = groupBy(known, (one) => one.serverId);
-    const chosen = active.map(({ server, rules, live, alert }) =>
-      ((seriesOf.get(server.id) ?? []) as Series[]).filter(
+    const seriesOf = groupBy(await readSeries(db, serverIds), (one) => one.serverId);
+    const chosen = active.map(({ server, checks, live, alert }) => ({
+      serverId: server.id,
+      series: (seriesOf.get(server.id) ?? []).filter(
         (one) =>
           troubles.get(server.id)?.some(({ seriesId }) => seriesId === one.id) ||
           alert?.findings.some(({ tool }) => tool === one.name) ||
-          live.running.some((call) => call.stuck && call.tool === one.name) ||
-          rules.thresholds.some((threshold) => watches(threshold, one)),
+          checks.some(
+            ({ rule: { looksAt }, settings: own }) => 'series' in looksAt && looksAt.series(one, live, own),
+          ),
       ),
-    );
-    const slices = await this.#recent.read(
-      serverIds.map((serverId, at) => ({ serverId, series: chosen[at]! })),
-      now,
-    );
-    const pastOf = await readPast(db, serverIds, now);
+    }));
+    const slices = await this.#recent.read(chosen, now);
+    const pastOf = await readPastAlerts(db, serverIds, now);
 
-    const cases: Case[] = [];
-    for (const [at, { server, rules, live, alert }] of active.entries()) {
+    const gathered: ServerEvidence[] = [];
+    for (const [at, { server, checks, live, alert }] of active.entries()) {
       const past = pastOf.get(server.id) ?? [];
-      // What someone resolved by hand, they have called normal.
+      // Resolving an alert by hand declares its calls normal, so they stay in the slices and the baseline.
       const incidents = past.filter(({ byHand }) => !byHand);
-      // The server's own span may yet arrive, and take these calls with it.
+      // A call to an unnamed server moves to a named one if that server's own span arrives, so it is held back.
       const settledUntil = isUnnamed(server.name) ? now - UNNAMED_HOLD_MS : Infinity;
-      const whole = { id: ALL_TOOLS, kind: 'server', name: null, wait: false } as const;
-      const scopes = [whole, ...chosen[at]!].map(({ id, kind, name, wait }) => {
-        const own = (slices.get(seriesKey(server.id, id)) ?? []).filter(
-          (slice) => slice.to <= settledUntil && !incidents.some((incident) => overlaps(slice, incident)),
-        );
-        return { id, kind, name, wait, slices: own, baseline: NO_BASELINE };
+      const scopes = [WHOLE_SERVER_SCOPE, ...chosen[at]!.series].map(({ id, kind, name, wait }) => {
+        const settled = (slices.get(seriesKey(server.id, id)) ?? []).filter(({ to }) => to <= settledUntil);
+        return { id, kind, name, wait, slices: outside(incidents, settled), baseline: NO_BASELINE };
       });
-      // The server's error test needs to know which of its tools fail by habit.
-      const isPooling = alert?.findings.some(
-        ({ rule, scope }) => rule === 'error_spike' && scope.kind === 'server',
-      );
-      const needsAll =
-        isPooling ||
-        isSuspect('error_spike', scopes[0]!, rules, now) ||
-        live.running.some((call) => call.stuck);
+      const evidence = {
+        scopes,
+        notBefore: Math.max(0, ...past.map(({ resolvedAt }) => resolvedAt)),
+        briefIncidents: incidents.filter(isBrief).map(({ rule }) => rule),
+        live,
+      };
+      const round = { evidence, findings: alert?.findings ?? [], now };
+      const needs = checks.flatMap(({ rule, settings: own }) => rule.looksAt.baselines?.(round, own) ?? []);
+      const wanted = scopes.filter((scope) => needs.some((isNeeded) => isNeeded(scope)));
       const excluded = alert ? [...incidents, { from: alert.since, to: now }] : incidents;
-      const wanted = scopes.filter(
-        (scope) =>
-          needsAll ||
-          isQuietAndTroubled(scope, now) ||
-          SPIKE_RULES.some((rule) => isSuspect(rule, scope, rules, now)),
-      );
-      // A tool is bursty if its server is.
+      // The whole server's baseline comes with any tool's, since a tool counts as bursty if its server does.
       for (const scope of new Set(wanted.length > 0 ? [scopes[0]!, ...wanted] : [])) {
-        const { baseline, tail } = await this.#habits.of(server.id, scope.id, excluded, now);
+        const { baseline, tail } = await this.#baselines.get(server.id, scope.id, excluded, now);
         Object.assign(scope, { baseline, slices: [...scope.slices, ...tail] });
       }
-      if (alert && thorough) for (const scope of scopes) await this.#lengthen(scope, alert, now);
-      const notBefore = Math.max(0, ...past.map(({ resolvedAt }) => resolvedAt));
-      cases.push({
-        server,
-        rules,
-        evidence: { scopes, notBefore, blips: incidents.filter(isBlip).map(({ rule }) => rule), live },
-      });
+      if (alert && isFullRound) for (const scope of scopes) await this.#addOlderSlices(scope, alert, now);
+      gathered.push({ server, checks, evidence });
     }
-    return cases;
+    return gathered;
   }
 
   /** A quiet scope needs more than half an hour to show that it has recovered. */
-  async #lengthen(scope: Scope & { id: number }, alert: Alert, now: number): Promise<void> {
+  async #addOlderSlices(scope: Scope & { id: number }, alert: Alert, now: number): Promise<void> {
     const to = windowStart(now);
     const isFiringHere = alert.findings.some(
       (finding) => isOpen(finding) && finding.scope.kind === scope.kind && finding.scope.name === scope.name,
     );
-    if (
-      !isFiringHere ||
-      alert.since >= to ||
-      scope.slices.reduce((sum, slice) => sum + slice.ok, 0) >= FEW_CALLS
-    )
-      return;
+    if (!isFiringHere || alert.since >= to || sum(scope.slices, successes) >= FEW_CALLS) return;
     const from = Math.max(floorTo(alert.since, MINUTE), to - BASELINE_MS);
     const older = await readMinutes(this.db, alert.serverId, scope.id, { from, to });
     scope.slices = [...scope.slices.filter((slice) => slice.from >= to), ...older];

@@ -10,10 +10,10 @@ import { type ServerAlert, type Silence, silencedUntil } from './alert';
 import { routes } from './deliver/route';
 import type { Finding } from './detect/evidence';
 import { type AlertFacts, factsOf } from './facts';
-import { SEVERITIES } from './rules';
 import type { Channel } from './settings/channel';
 import type { AlertSetup } from './settings/setup';
 import { readChannels } from './settings/stored';
+import { SEVERITIES } from './severity';
 import { readAlerts, readSilences } from './store-alerts';
 
 const DEFAULT_LIMIT = 200;
@@ -28,7 +28,7 @@ export interface FindingView extends Pick<
 }
 
 export interface AlertView extends AlertFacts {
-  /** The evidence of each rule, as it stood at its worst. */
+  /** What each rule found, as it stood at its worst. */
   findings: FindingView[];
   groupId: string | null;
   endedAt: string | null;
@@ -117,7 +117,7 @@ export async function listAlerts(
   const worstFirst = firing.toSorted(
     (a, b) => SEVERITIES.indexOf(a.alert.severity) - SEVERITIES.indexOf(b.alert.severity),
   );
-  // One that resolves between the two reads is in both.
+  // An alert that resolves between the two reads is in both.
   const each = new Map([...worstFirst, ...resolved].map((one) => [one.alert.id, one]));
   return {
     alerts: Array.from(each.values(), (one) => viewOf(one, channels, silences, setup.baseUrl, now)),

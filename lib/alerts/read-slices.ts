@@ -1,12 +1,15 @@
+import { and, ne } from 'drizzle-orm';
 import { OUTCOMES } from '../../protocol/conventions';
 import { groupBy } from '../model/group-by';
 import { ALL_TOOLS } from '../model/tally';
 import { floorTo, MINUTE, type Range } from '../model/time';
+import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
+import { series } from '../store/db/schema';
 import { type Grain, MINUTES } from '../store/rollups/grains';
 import { eachOf, readRollups, type RollupQuery } from '../store/rollups/read';
 import { LONGEST_WINDOW_MS, type Slice, sliceOf } from './detect/evidence';
-import { type Cut, discountsOf, readCuts } from './discounts';
+import { type Interruption, discountsOf, readInterruptions } from './discounts';
 
 /** By `seriesKey`, newest first. */
 export type Slices = Map<string, readonly Slice[]>;
@@ -14,6 +17,18 @@ export type Slices = Map<string, readonly Slice[]>;
 export const seriesKey = (serverId: number, seriesId: number): string => `${serverId} ${seriesId}`;
 
 export const windowStart = (now: number): number => floorTo(now - LONGEST_WINDOW_MS, MINUTE);
+
+export type Series = Pick<typeof series.$inferSelect, 'id' | 'serverId' | 'name' | 'wait'> & {
+  kind: 'tool' | 'job';
+};
+
+export const WHOLE_SERVER_SCOPE = { id: ALL_TOOLS, kind: 'server', name: null, wait: false } as const;
+
+/** The servers' tools and kinds of job. */
+export async function readSeries(db: Db, serverIds: readonly number[]): Promise<Series[]> {
+  const where = and(isAmong(series.serverId, serverIds), ne(series.kind, 'method'));
+  return (await db.select().from(series).where(where)) as Series[];
+}
 
 const FIGURES = { sums: eachOf(OUTCOMES), histograms: ['finished', 'timedOut'] } as const;
 
@@ -31,9 +46,9 @@ export async function readSlices(
   );
 }
 
-function less(slice: Slice, cuts: readonly Cut[]): Slice {
+function withoutCalls(slice: Slice, discounts: readonly Interruption[]): Slice {
   const left = { ...slice };
-  for (const { lost, count } of cuts) {
+  for (const { lost, count } of discounts) {
     const outcome = lost ? 'lost' : 'disconnected';
     // A later span may have given the call another outcome.
     const taken = Math.min(left[outcome], count);
@@ -42,27 +57,27 @@ function less(slice: Slice, cuts: readonly Cut[]): Slice {
   return left;
 }
 
-const wasCut = (slice: Slice): boolean => slice.disconnected + slice.lost > 0;
+const wasInterrupted = (slice: Slice): boolean => slice.disconnected + slice.lost > 0;
 
-/** Call it after reading the slices, so that no cut is counted without its discount. It changes none of them. */
+/** Copies the slices without their discounts. They must be read first, so that every call in them has its discount. */
 export async function discounted(db: Db, slices: Slices, serverIds: number[], from: number): Promise<Slices> {
-  if (![...slices.values()].some((own) => own.some(wasCut))) return slices;
+  if (![...slices.values()].some((own) => own.some(wasInterrupted))) return slices;
   const discounts = groupBy(
-    discountsOf(await readCuts(db, serverIds, from)).flatMap((cut) =>
-      cut.isJob ? cut : [cut, { ...cut, seriesId: ALL_TOOLS }],
+    discountsOf(await readInterruptions(db, serverIds, from)).flatMap((one) =>
+      one.isJob ? one : [one, { ...one, seriesId: ALL_TOOLS }],
     ),
     ({ serverId, seriesId }) => seriesKey(serverId, seriesId),
   );
   return new Map(
     Array.from(slices, ([key, own]) => {
-      // Both run from the newest, so one pass pairs them.
-      const cuts = (discounts.get(key) ?? []).toSorted((a, b) => b.at - a.at);
+      // Slices and discounts both run from the newest, so one pass pairs them.
+      const due = (discounts.get(key) ?? []).toSorted((a, b) => b.at - a.at);
       let next = 0;
       const lessened = own.map((slice) => {
-        const inside: Cut[] = [];
-        for (; (cuts[next]?.at ?? -Infinity) >= slice.from; next++)
-          if (cuts[next]!.at < slice.to) inside.push(cuts[next]!);
-        return inside.length > 0 ? less(slice, inside) : slice;
+        const inside: Interruption[] = [];
+        for (; (due[next]?.at ?? -Infinity) >= slice.from; next++)
+          if (due[next]!.at < slice.to) inside.push(due[next]!);
+        return inside.length > 0 ? withoutCalls(slice, inside) : slice;
       });
       return [key, lessened];
     }),

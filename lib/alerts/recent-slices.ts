@@ -8,20 +8,20 @@ import { readRevisions } from '../store/rollups/revisions';
 import { FRESH_MS, type Slice } from './detect/evidence';
 import { discounted, readSlices, seriesKey, type Slices, windowStart } from './read-slices';
 
-// Postgres looks up each of a query's series under each of its servers, and the embedded one does nothing else meanwhile.
-const SERVERS_A_QUERY = 10;
+// A query looks up each of its series under each of its servers, and blocks the embedded database meanwhile.
+const SERVERS_PER_QUERY = 10;
 const FORGET_AFTER_MS = MINUTE;
 
-export interface Wanted {
+interface SeriesOfServer {
   serverId: number;
   series: readonly { id: number; kind: 'tool' | 'job' }[];
 }
 
 type Revisions = ReadonlyMap<number, number>;
 
-interface Known {
+interface Cached {
   slices: readonly Slice[];
-  /** Its server's, from just before the slices were read. */
+  /** The revisions of the server's rollups, from just before the slices were read. */
   revisions: Revisions;
   usedAt: number;
 }
@@ -34,8 +34,8 @@ function firstChange(was: Revisions, is: Revisions, { from, to }: Range): number
   return first;
 }
 
-class KeptGrain {
-  readonly #known = new Map<string, Known>();
+class GrainCache {
+  readonly #cached = new Map<string, Cached>();
 
   constructor(
     private readonly db: Db,
@@ -43,29 +43,30 @@ class KeptGrain {
   ) {}
 
   forgetUnused(now: number): void {
-    for (const [key, { usedAt }] of this.#known) if (usedAt < now - FORGET_AFTER_MS) this.#known.delete(key);
+    for (const [key, { usedAt }] of this.#cached)
+      if (usedAt < now - FORGET_AFTER_MS) this.#cached.delete(key);
   }
 
-  async read(wanted: readonly Wanted[], range: Range, now: number): Promise<Slices> {
+  async read(wanted: readonly SeriesOfServer[], range: Range, now: number): Promise<Slices> {
     const slices: Slices = new Map();
     const serverIds = wanted.map(({ serverId }) => serverId);
     const revisionsOf = await readRevisions(this.db, this.grain, { serverIds, range });
 
-    for (let start = 0; start < wanted.length; start += SERVERS_A_QUERY) {
-      const needs = wanted.slice(start, start + SERVERS_A_QUERY).flatMap(({ serverId, series }) => {
+    for (let start = 0; start < wanted.length; start += SERVERS_PER_QUERY) {
+      const needs = wanted.slice(start, start + SERVERS_PER_QUERY).flatMap(({ serverId, series }) => {
         const revisions = revisionsOf.get(serverId) ?? new Map<number, number>();
         const changes = new Map<Revisions, number>();
         return [{ id: ALL_TOOLS, kind: 'tool' }, ...series].map(({ id, kind }) => {
           const key = seriesKey(serverId, id);
-          // Jobs are no part of their server's rollup, so it says nothing of theirs.
-          const known = kind === 'tool' ? this.#known.get(key) : undefined;
-          if (!known) return { serverId, id, key, revisions, kept: [], stale: range.from };
-          const stale = changes.get(known.revisions) ?? firstChange(known.revisions, revisions, range);
-          changes.set(known.revisions, stale);
-          return { serverId, id, key, revisions, kept: known.slices, stale };
+          // Jobs are no part of their server's rollup, so its revision cannot tell whether theirs has changed.
+          const cached = kind === 'tool' ? this.#cached.get(key) : undefined;
+          if (!cached) return { serverId, id, key, revisions, kept: [], stale: range.from };
+          const stale = changes.get(cached.revisions) ?? firstChange(cached.revisions, revisions, range);
+          changes.set(cached.revisions, stale);
+          return { serverId, id, key, revisions, kept: cached.slices, stale };
         });
       });
-      // At most two queries: for the series that need it all, and for the rest.
+      // One query serves the series that need the whole range, and another those that need only its end.
       const share = ({ stale }: { stale: number }): string =>
         stale === range.from ? 'all' : stale === range.to ? 'none' : 'some';
       for (const some of groupBy(needs, share).values()) {
@@ -75,7 +76,7 @@ class KeptGrain {
           const own = (fresh.get(key) ?? []).concat(
             kept.filter((slice) => slice.from >= range.from && slice.from < from),
           );
-          this.#known.set(key, { slices: own, revisions, usedAt: now });
+          this.#cached.set(key, { slices: own, revisions, usedAt: now });
           slices.set(key, own);
         }
       }
@@ -91,20 +92,20 @@ class KeptGrain {
 }
 
 export class RecentSlices {
-  readonly #ticks: KeptGrain;
-  readonly #minutes: KeptGrain;
+  readonly #ticks: GrainCache;
+  readonly #minutes: GrainCache;
 
   constructor(private readonly db: Db) {
-    this.#ticks = new KeptGrain(db, TICKS);
-    this.#minutes = new KeptGrain(db, MINUTES);
+    this.#ticks = new GrainCache(db, TICKS);
+    this.#minutes = new GrainCache(db, MINUTES);
   }
 
   forgetUnused(now: number): void {
     for (const grain of [this.#ticks, this.#minutes]) grain.forgetUnused(now);
   }
 
-  /** By tick for two or three minutes, and by minute before that. Each server's own come too. */
-  async read(wanted: readonly Wanted[], now: number): Promise<Slices> {
+  /** Slices are ticks for the last two or three minutes, and minutes before that. Each whole server's are included. */
+  async read(wanted: readonly SeriesOfServer[], now: number): Promise<Slices> {
     const from = windowStart(now);
     const ticksFrom = floorTo(now - FRESH_MS, MINUTE);
     const ticks = await this.#ticks.read(wanted, { from: ticksFrom, to: now + TICK_MS }, now);

@@ -9,7 +9,7 @@ import { servers } from '../store/db/schema';
 import { endAlertsOf } from '../store/servers/end-alerts';
 import type { Alert, ServerAlert, Silence } from './alert';
 
-/** Newest first. */
+/** The newest alerts come first. */
 export async function readAlerts(db: Db, where: SQL | undefined, limit = 10_000): Promise<ServerAlert[]> {
   const rows = await db
     .select({ alert: alerts, server: { name: servers.name, environment: servers.environment } })
@@ -48,7 +48,7 @@ export function acknowledge(db: Db, id: string, now: number): Promise<void> {
   });
 }
 
-/** For a server that will send no healthy call again, or whose new level is to count as normal. */
+/** Resolving by hand is for a server that will send no healthy call again, or whose new level is to count as normal. */
 export function resolveByHand(db: Db, id: string, now: number): Promise<void> {
   return db.transaction(async (tx) => {
     const { serverId, resolvedAt } = await findAlert(tx, id);

@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { CHANNEL_TYPES, METRICS, RULE_NAMES, SEVERITIES } from '../alerts/rules';
+import { CHANNEL_TYPES } from '../alerts/channels';
+import { RULE_NAMES, RULES } from '../alerts/rules';
+import { SEVERITIES } from '../alerts/severity';
 import { frame } from '../model/frame';
 import {
   each,
@@ -77,9 +79,9 @@ export const rule = named(
     rule: ruleName,
     enabled: flag.optional(),
     severity: severity.optional(),
-    metric: z.enum(METRICS).optional(),
-    tool: text.optional(),
-    ...each(number.optional(), 'minCount', 'minRate', 'above', 'windowMinutes', 'minCalls'),
+    ...z
+      .object(Object.fromEntries(RULES.flatMap(({ settings }) => Object.entries(settings.stored))))
+      .partial().shape,
   }),
 );
 
@@ -93,7 +95,7 @@ export const channel = named(
   'Channel',
   object({
     ...each(text, 'id', 'name'),
-    type: z.enum(CHANNEL_TYPES),
+    type: z.enum(CHANNEL_TYPES.map(({ name }) => name)),
     source,
     signed: flag,
     repeatMinutes: number,

@@ -62,9 +62,7 @@ export const text = (longest: number): z.ZodType<string> =>
   );
 
 /** "Timeout spike" is `timeout_spike`. */
-export const choice = <const Values extends readonly [string, ...string[]]>(
-  values: Values,
-): z.ZodType<Values[number]> =>
+export const choice = <const Values extends readonly string[]>(values: Values): z.ZodType<Values[number]> =>
   z.preprocess(
     (value) =>
       typeof value === 'string'

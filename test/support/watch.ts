@@ -60,5 +60,5 @@ export const calls = (end, counts, fields) =>
 export const healthy = (end) => calls(end, { ok: 5 });
 export const failing = (end) => calls(end, { ok: 4, timeout: 1 });
 export const outage = (end) => calls(end, { timeout: 5 });
-export const told = async (watching) =>
+export const noticeTypes = async (watching) =>
   (await watching.notices()).map(({ type, repeat }) => (repeat ? 'repeat' : type.slice(6)));

@@ -4,7 +4,7 @@ import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { ChannelsView } from '@/components/alerts/channels-view';
 import { FailurePage } from '@/components/problem';
 import { listDeliveries } from '@/lib/alerts/deliver/outbox';
-import { viewOfChannel } from '@/lib/alerts/settings/channel';
+import { CHANNEL_FORMS, viewOfChannel } from '@/lib/alerts/settings/channel';
 import { readChannels } from '@/lib/alerts/settings/stored';
 import { attempt } from '@/lib/api/attempt';
 
@@ -19,5 +19,9 @@ export default async function ChannelsPage({
     channels: (await readChannels(db, alerting)).map(viewOfChannel),
     deliveries: await listDeliveries(db),
   }));
-  return 'data' in result ? <ChannelsView initial={result.data} /> : <FailurePage {...result} />;
+  return 'data' in result ? (
+    <ChannelsView forms={CHANNEL_FORMS} initial={result.data} />
+  ) : (
+    <FailurePage {...result} />
+  );
 }

@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { type SearchParams, toUrlParams } from '@/app/search-params';
 import { RulesView } from '@/components/alerts/rules-view';
 import { FailurePage } from '@/components/problem';
+import { RULE_FORMS } from '@/lib/alerts/settings/rule';
 import { readRuleSettings } from '@/lib/alerts/settings/stored';
 import { attempt } from '@/lib/api/attempt';
 import { readServers } from '@/lib/store/servers/find-server';
@@ -20,5 +21,9 @@ export default async function RulesPage({
       .map(({ name, environment }) => ({ name, environment }))
       .toSorted((a, b) => a.name.localeCompare(b.name)),
   }));
-  return 'data' in result ? <RulesView initial={result.data} /> : <FailurePage {...result} />;
+  return 'data' in result ? (
+    <RulesView forms={RULE_FORMS} initial={result.data} />
+  ) : (
+    <FailurePage {...result} />
+  );
 }

@@ -1,7 +1,9 @@
 import { lookup as resolve } from 'node:dns';
 import { BlockList, isIP, type LookupFunction } from 'node:net';
+import { urlToHttpOptions } from 'node:url';
+import { z } from 'zod';
 
-/** Where clouds serve their instances' credentials. An IPv4 rule also covers its IPv4-mapped form. */
+/** Clouds serve their instances' credentials at these addresses. An IPv4 entry also covers its IPv4-mapped form. */
 const refused = new BlockList();
 refused.addSubnet('169.254.0.0', 16);
 refused.addSubnet('fe80::', 10, 'ipv6');
@@ -31,3 +33,23 @@ export function guardedLookup(lookUp: typeof resolve = resolve): LookupFunction 
       else callback(null, addresses[0]?.address ?? '', addresses[0]?.family);
     });
 }
+
+function hasDecodableUser(url: string): boolean {
+  try {
+    return !URL.canParse(url) || !!urlToHttpOptions(new URL(url));
+  } catch {
+    return false;
+  }
+}
+
+/** An address that Tailwatch may send to. */
+export const address = z
+  .url({ protocol: /^https?$/, error: 'must be an http or https address' })
+  .max(2_000)
+  .refine(
+    (url) => !URL.canParse(url) || !isRefusedHost(new URL(url).hostname),
+    'is a link-local address, which is refused',
+  )
+  .refine(hasDecodableUser, 'has a % in its user or password: write it as %25');
+
+export const urlSetting = { schema: address, label: 'URL', inputMode: 'url', required: true } as const;

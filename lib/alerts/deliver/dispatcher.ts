@@ -1,29 +1,29 @@
 import { SECOND } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import type { Channel } from '../settings/channel';
+import { typeOf } from '../channels';
+import { type Channel, settingsOf } from '../settings/channel';
 import type { AlertConfig } from '../settings/setup';
 import { readChannels } from '../settings/stored';
-import { FORMATS } from './formats';
-import { claim, type Delivery, forget, readDueChannels, recordAttempt } from './outbox';
-import { type Verdict, verdictOn } from './retry';
+import { claim, type Delivery, removeDelivery, readDueChannels, recordAttempt } from './outbox';
+import { type AttemptReport, reportOn } from './retry';
 import { send, SEND_TIMEOUT_MS } from './send';
 
 export const LEASE_MS = SEND_TIMEOUT_MS + 5 * SECOND;
-const SLACK_SPACING_MS = SECOND;
 
 export async function attempt(
   channel: Channel,
   delivery: Delivery,
   now: () => number,
   stopping?: AbortSignal,
-): Promise<Verdict> {
+): Promise<AttemptReport> {
+  const type = typeOf(channel);
   const answer = await send(
-    FORMATS[channel.type](delivery.notice, channel, { id: delivery.id, now: now() }),
+    type.format(delivery.notice, settingsOf(channel), { id: delivery.id, now: now() }),
     stopping,
   );
-  return verdictOn(
+  return reportOn(
     answer,
-    channel.type,
+    type,
     { number: delivery.attempts + 1, ageMs: now() - delivery.createdAt, jitter: Math.random() },
     now(),
   );
@@ -39,7 +39,7 @@ export class Dispatcher {
     private readonly db: Db,
     private readonly config: AlertConfig,
     private readonly now: () => number,
-    private readonly report: (error: unknown) => void,
+    private readonly onError: (error: unknown) => void,
   ) {}
 
   /** Starts a lane for each channel that has something due, and does not wait for them. */
@@ -51,7 +51,7 @@ export class Dispatcher {
       this.#lanes.set(
         channel.id,
         this.#drain(channel)
-          .catch(this.report)
+          .catch(this.onError)
           .finally(() => this.#lanes.delete(channel.id)),
       );
     }
@@ -68,19 +68,17 @@ export class Dispatcher {
 
   async #drain(channel: Channel): Promise<void> {
     const { db, now } = this;
+    const { refreshMs, pauseMs = 0 } = typeOf(channel);
     while (!this.#stopping.signal.aborted && now() >= (this.#pausedUntil.get(channel.id) ?? 0)) {
       const delivery = await claim(db, channel.id, now(), now() + LEASE_MS);
       if (!delivery) return;
-      const verdict = await attempt(channel, delivery, now, this.#stopping.signal);
-      const isRefresh =
-        channel.type === 'alertmanager' && delivery.notice.repeat && verdict.state === 'delivered';
-      await (isRefresh ? forget(db, delivery) : recordAttempt(db, delivery, verdict, now()));
-      this.#pausedUntil.set(
-        channel.id,
-        now() + (verdict.asked ? verdict.waitMs : channel.type === 'slack' ? SLACK_SPACING_MS : 0),
-      );
-      // The next round reads the channel again, which someone may be mending.
-      if (verdict.state === 'pending') return;
+      const report = await attempt(channel, delivery, now, this.#stopping.signal);
+      // A refresh says nothing new, and would crowd the log.
+      const isRefresh = refreshMs !== undefined && delivery.notice.repeat && report.state === 'delivered';
+      await (isRefresh ? removeDelivery(db, delivery) : recordAttempt(db, delivery, report, now()));
+      this.#pausedUntil.set(channel.id, now() + (report.asked ? report.waitMs : pauseMs));
+      // After a failure the lane ends, so that the next one reads the channel's settings again in case they were mended.
+      if (report.state === 'pending') return;
     }
   }
 }

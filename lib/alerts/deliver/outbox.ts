@@ -3,11 +3,11 @@ import { newId } from '../../model/ids';
 import { iso } from '../../model/time';
 import { deliveries } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
-import type { Addressed, Notice } from './plan';
-import { GIVE_UP_MS, type Verdict } from './retry';
-import { titleOf } from './words';
+import { type Notice, titleOf } from './notice';
+import type { ChannelNotice } from './plan';
+import { GIVE_UP_MS, type AttemptReport } from './retry';
 
-const ROWS_A_STATEMENT = 500;
+const ROWS_PER_STATEMENT = 500;
 
 export type Delivery = Omit<typeof deliveries.$inferSelect, 'notice'> & { notice: Notice };
 
@@ -24,7 +24,7 @@ const isPending = eq(deliveries.state, 'pending');
 
 export async function enqueue(
   tx: Db,
-  notices: readonly Addressed[],
+  notices: readonly ChannelNotice[],
   now: number,
   notBefore = now,
 ): Promise<Delivery[]> {
@@ -42,11 +42,11 @@ export async function enqueue(
     };
   });
   const stored: unknown[] = [];
-  for (let at = 0; at < rows.length; at += ROWS_A_STATEMENT)
+  for (let at = 0; at < rows.length; at += ROWS_PER_STATEMENT)
     stored.push(
       ...(await tx
         .insert(deliveries)
-        .values(rows.slice(at, at + ROWS_A_STATEMENT))
+        .values(rows.slice(at, at + ROWS_PER_STATEMENT))
         .returning()),
     );
   return stored as Delivery[];
@@ -64,7 +64,7 @@ const isDue = (now: number) =>
   and(
     isPending,
     lte(deliveries.nextAt, now),
-    // A trigger that landed after its resolve would open a new incident.
+    // Messages about one alert go in order, since a trigger that came after its resolve would open a new incident.
     sql`not exists (select from deliveries as earlier where earlier.state = 'pending'
       and earlier.channel_id = deliveries.channel_id and earlier.key = deliveries.key and earlier.sequence < deliveries.sequence)`,
   );
@@ -99,7 +99,7 @@ export async function claim(
 export async function recordAttempt(
   db: Db,
   delivery: Delivery,
-  { state, result, waitMs }: Verdict,
+  { state, result, waitMs }: AttemptReport,
   now: number,
 ): Promise<void> {
   await db
@@ -108,8 +108,7 @@ export async function recordAttempt(
     .where(and(eq(deliveries.sequence, delivery.sequence), state === 'delivered' ? undefined : isPending));
 }
 
-/** The next refresh says all that this one did. */
-export async function forget(db: Db, { sequence }: Delivery): Promise<void> {
+export async function removeDelivery(db: Db, { sequence }: Delivery): Promise<void> {
   await db.delete(deliveries).where(eq(deliveries.sequence, sequence));
 }
 
@@ -120,7 +119,7 @@ export async function dropPending(db: Db, channelId: string): Promise<void> {
     .where(and(isPending, eq(deliveries.channelId, channelId)));
 }
 
-/** Catches what no process is trying, because its channel has left the configuration. */
+/** Fails the messages that no process is trying, because their channel has left the configuration. */
 export async function giveUpOnOld(db: Db, now: number): Promise<void> {
   await db
     .update(deliveries)
@@ -130,7 +129,7 @@ export async function giveUpOnOld(db: Db, now: number): Promise<void> {
     );
 }
 
-/** What is waiting, then the newest. */
+/** Waiting messages come first, and then the newest. */
 export async function listDeliveries(db: Db, limit = 100): Promise<DeliveryView[]> {
   const rows = await db
     .select()

@@ -1,32 +1,22 @@
-/** Who is to be told what, as a pure function of the alerts and of what each channel has heard. */
+/** Which notices each channel is due, as a pure function of the alerts and of what it was last sent. */
 import { groupBy } from '../../model/group-by';
-import { HOUR, iso, MINUTE } from '../../model/time';
+import { ceilTo, floorTo, HOUR, iso, MINUTE } from '../../model/time';
 import { type Alert, type ServerAlert, type Silence, silencedUntil } from '../alert';
-import { type AlertFacts, factsOf, windowQuery } from '../facts';
+import { typeOf } from '../channels';
+import { factsOf } from '../facts';
 import type { Channel } from '../settings/channel';
+import type { Notice } from './notice';
 import { routes } from './route';
 
-/** Alertmanager ends an alert that it does not hear of again. */
-export const ALERTMANAGER_REFRESH_MS = MINUTE;
 const GROUP_UPDATE_MS = MINUTE;
+const LINK_MARGIN_MS = 15 * MINUTE;
 
-export interface Notice {
-  type: 'alert.firing' | 'alert.resolved' | 'alert.test';
-  timestamp: string;
-  /** The id of the alert, or of the group. */
-  key: string;
-  /** The channel has had this news before. */
-  repeat: boolean;
-  alerts: AlertFacts[];
-  url: string;
-}
-
-export interface Addressed {
+export interface ChannelNotice {
   channel: Channel;
   notice: Notice;
 }
 
-interface Situation {
+interface PlanContext {
   channels: readonly Channel[];
   silences: readonly Silence[];
   /** `${channel id} ${key}` of what is still in the outbox. */
@@ -40,11 +30,16 @@ function noticeOf(
   key: string,
   about: readonly ServerAlert[],
   repeat: boolean,
-  { baseUrl, now }: Situation,
+  { baseUrl, now }: PlanContext,
 ): Notice {
   const alerts = about.map((one) => factsOf(one, baseUrl));
   const since = Math.min(...about.map(({ alert }) => alert.since));
-  const fleet = new URLSearchParams({ environment: alerts[0]!.environment, ...windowQuery(since, now) });
+  // The range has fixed ends, so that the link still shows the incident next week.
+  const fleet = new URLSearchParams({
+    environment: alerts[0]!.environment,
+    from: iso(floorTo(since - LINK_MARGIN_MS, MINUTE)),
+    to: iso(ceilTo(now + LINK_MARGIN_MS, MINUTE)),
+  });
   return {
     type,
     timestamp: iso(now),
@@ -55,59 +50,64 @@ function noticeOf(
   };
 }
 
-/** Updates the members' `told`. */
+/** The notice that a channel is due about one alert or group, if any. It is recorded in each member's `notified`. */
 function nextNotice(
   channel: Channel,
   key: string,
   members: readonly ServerAlert[],
-  situation: Situation,
+  context: PlanContext,
 ): Notice | undefined {
-  const { silences, pending, now } = situation;
-  const heard = members.filter(({ alert }) => alert.told[channel.id]);
+  const { silences, pending, now } = context;
+  const announced = members.filter(({ alert }) => alert.notified[channel.id]);
   const firing = members.filter(({ alert }) => alert.resolvedAt === null);
-  const audible = firing.filter(
-    (one) => (heard.includes(one) || routes(channel, one)) && silencedUntil(one, silences, now) === null,
+  const toAnnounce = firing.filter(
+    (one) => (announced.includes(one) || routes(channel, one)) && silencedUntil(one, silences, now) === null,
   );
-  if (audible.length === 0) {
-    if (heard.length === 0 || heard.some((one) => firing.includes(one))) return undefined;
-    for (const { alert } of heard) delete alert.told[channel.id];
-    return noticeOf('alert.resolved', key, heard, false, situation);
+  if (toAnnounce.length === 0) {
+    if (announced.length === 0 || announced.some((one) => firing.includes(one))) return undefined;
+    for (const { alert } of announced) delete alert.notified[channel.id];
+    return noticeOf('alert.resolved', key, announced, false, context);
   }
 
-  const quietMs = now - Math.max(...heard.map(({ alert }) => alert.told[channel.id]!.at));
-  const isAlertmanager = channel.type === 'alertmanager';
-  const hasNews = audible.some(({ alert }) => alert.told[channel.id]?.severity !== alert.severity);
-  const isDue = isAlertmanager
-    ? quietMs >= ALERTMANAGER_REFRESH_MS
-    : quietMs >= channel.repeatMinutes * MINUTE && audible.some(({ alert }) => alert.acknowledgedAt === null);
+  const quietMs = now - Math.max(...announced.map(({ alert }) => alert.notified[channel.id]!.at));
+  const { refreshMs } = typeOf(channel);
+  const hasChanged = toAnnounce.some(({ alert }) => alert.notified[channel.id]?.severity !== alert.severity);
+  const isDue =
+    refreshMs !== undefined
+      ? quietMs >= refreshMs
+      : quietMs >= channel.repeatMinutes * MINUTE &&
+        toAnnounce.some(({ alert }) => alert.acknowledgedAt === null);
   if (
-    hasNews ? members.length > 1 && quietMs < GROUP_UPDATE_MS : !isDue || pending.has(`${channel.id} ${key}`)
+    hasChanged
+      ? members.length > 1 && quietMs < GROUP_UPDATE_MS
+      : !isDue || pending.has(`${channel.id} ${key}`)
   )
     return undefined;
-  for (const { alert } of audible) alert.told[channel.id] = { at: now, severity: alert.severity };
-  return noticeOf('alert.firing', key, audible, !hasNews, situation);
+  for (const { alert } of toAnnounce) alert.notified[channel.id] = { at: now, severity: alert.severity };
+  return noticeOf('alert.firing', key, toAnnounce, !hasChanged, context);
 }
 
 export function planNotices(
   given: readonly ServerAlert[],
-  situation: Situation,
-): { alerts: Alert[]; notices: Addressed[] } {
-  const all = given.map(({ alert, server }) => ({ alert: { ...alert, told: { ...alert.told } }, server }));
-  const notices = situation.channels.flatMap((channel) => {
-    // Alertmanager does its own grouping.
-    const groups = groupBy(all, ({ alert }) =>
-      channel.type === 'alertmanager' ? alert.id : (alert.groupId ?? alert.id),
-    );
+  context: PlanContext,
+): { alerts: Alert[]; notices: ChannelNotice[] } {
+  const all = given.map(({ alert, server }) => ({
+    alert: { ...alert, notified: { ...alert.notified } },
+    server,
+  }));
+  const notices = context.channels.flatMap((channel) => {
+    const { groupsAlerts } = typeOf(channel);
+    const groups = groupBy(all, ({ alert }) => (groupsAlerts ? alert.id : (alert.groupId ?? alert.id)));
     return [...groups].flatMap(([key, members]) => {
-      const notice = nextNotice(channel, key, members, situation);
+      const notice = nextNotice(channel, key, members, context);
       return notice ? { channel, notice } : [];
     });
   });
-  const isSettled = ({ resolvedAt, told }: Alert): boolean =>
-    // A channel that this process does not have may be another's, for a while.
+  const isSettled = ({ resolvedAt, notified }: Alert): boolean =>
+    // A channel that this process does not know may be in another replica's configuration, so it gets an hour.
     resolvedAt !== null &&
-    Object.keys(told).every(
-      (id) => situation.now - resolvedAt > HOUR && !situation.channels.some((one) => one.id === id),
+    Object.keys(notified).every(
+      (id) => context.now - resolvedAt > HOUR && !context.channels.some((one) => one.id === id),
     );
   return { alerts: all.map(({ alert }) => ({ ...alert, settled: isSettled(alert) })), notices };
 }

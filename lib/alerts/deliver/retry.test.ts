@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
-import { verdictOn } from './retry';
-import { isRehearsal } from './route';
+import { typeOf } from '../channels';
+import { reportOn } from './retry';
+import { isNonProduction } from './route';
 
 const NOW = Date.parse('2026-12-31T12:00:00Z');
 const after = (answer, type = 'webhook', attempt = {}) =>
-  verdictOn(answer, type, { number: 1, ageMs: 0, jitter: 0, ...attempt }, NOW);
+  reportOn(answer, typeOf({ type }), { number: 1, ageMs: 0, jitter: 0, ...attempt }, NOW);
 
 test('the pause doubles up to a minute, unless the receiver asks for longer', () => {
   expect([1, 2, 7, 5_000].map((number) => after({ status: 500 }, 'webhook', { number }).waitMs)).toEqual([
@@ -34,8 +35,8 @@ test('only a day of failures, a 410 or a bad message ends the attempts', () => {
 test('environments that are named like development, staging or test are known', () => {
   expect(
     ['dev', 'Development', 'staging-eu', 'eu_stage2', 'pre-prod', 'load test'].filter(
-      (name) => !isRehearsal(name),
+      (name) => !isNonProduction(name),
     ),
   ).toEqual([]);
-  expect(['default', 'production', 'latest', 'devices', 'demo'].filter(isRehearsal)).toEqual([]);
+  expect(['default', 'production', 'latest', 'devices', 'demo'].filter(isNonProduction)).toEqual([]);
 });

@@ -1,12 +1,13 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../../model/time';
-import type { ChannelType } from '../rules';
+import type { ChannelType } from './channel-type';
 import type { Answer } from './send';
 
 export const GIVE_UP_MS = DAY;
 const LONGEST_BACKOFF_MS = MINUTE;
 const LONGEST_RETRY_AFTER_MS = HOUR;
 
-export interface Verdict {
+/** How one attempt to deliver a message went, and how long to wait before the next. */
+export interface AttemptReport {
   state: 'pending' | 'delivered' | 'failed';
   result: string;
   waitMs: number;
@@ -23,21 +24,21 @@ function retryAfterMs(header: string | undefined, now: number): number {
 
 /**
  * Nearly everything is tried again, since a wrong key or a receiver's bug may be mended and a page must not be
- * lost. The exceptions are 410, and a vendor's word that the message itself is bad.
+ * lost. The channel's type names the exceptions.
  */
-export function verdictOn(
+export function reportOn(
   answer: Answer,
   type: ChannelType,
   attempt: { number: number; ageMs: number; jitter: number },
   now: number,
-): Verdict {
+): AttemptReport {
   const status = 'status' in answer ? answer.status : 0;
   const result =
     'failure' in answer
       ? answer.failure
       : `HTTP ${status}${status >= 300 && status < 400 ? ', and redirects are not followed' : ''}`;
   if (status >= 200 && status < 300) return { state: 'delivered', result, waitMs: 0, asked: false };
-  const hopeless = status === 410 || (type !== 'webhook' && [400, 413, 422].includes(status));
+  const hopeless = type.givesUpOn.includes(status);
   const askedMs = 'status' in answer ? retryAfterMs(answer.retryAfter, now) : 0;
   const backoffMs =
     Math.min(LONGEST_BACKOFF_MS, SECOND * 2 ** (attempt.number - 1)) * (1 + attempt.jitter / 4);

@@ -21,10 +21,10 @@ const FAILURES: Record<string, string> = {
   ENOTFOUND: 'its name is not known',
 };
 
-/** Only the code: an error's message names the host. */
+/** Only an error's code is used, since its message names the host, which may be a secret. */
 const failure = (code = 'the request failed'): Answer => ({ failure: FAILURES[code] ?? code });
 
-/** One request. It follows no redirect, and reads nothing of the answer but its head. */
+/** Makes one request. It follows no redirect, and reads nothing of the answer but its head. */
 export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): Promise<Answer> {
   const target = new URL(url);
   if (isRefusedHost(target.hostname)) return Promise.resolve(failure(REFUSED));

@@ -1,13 +1,15 @@
 import { RequestError } from '../../model/errors';
 import { newId } from '../../model/ids';
-import { iso, MINUTE } from '../../model/time';
+import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
+import { typeOf } from '../channels';
 import type { AlertFacts } from '../facts';
+import { timeoutSpike } from '../rules/timeout-spike';
 import type { AlertSetup } from '../settings/setup';
 import { readChannels } from '../settings/stored';
 import { attempt, LEASE_MS } from './dispatcher';
+import type { Notice } from './notice';
 import { enqueue, recordAttempt } from './outbox';
-import type { Notice } from './plan';
 
 function testNotice(baseUrl: string, now: number): Notice {
   const [key, at, url] = [newId(), iso(now), `${baseUrl}/alerts/channels`];
@@ -16,8 +18,8 @@ function testNotice(baseUrl: string, now: number): Notice {
     server: 'tailwatch-test',
     environment: 'default',
     state: 'firing',
-    rule: 'timeout_spike',
-    rules: ['timeout_spike'],
+    rule: timeoutSpike.name,
+    rules: [timeoutSpike.name],
     severity: 'critical',
     escalated: false,
     summary: 'This is a test of the channel. Nothing is wrong.',
@@ -45,11 +47,16 @@ export async function tryChannel(
   if (!channel) throw new RequestError(404, 'there is no channel with this id');
   const notice = testNotice(setup.baseUrl, now());
   const [delivery] = await enqueue(db, [{ channel, notice }], now(), now() + LEASE_MS);
-  const verdict = await attempt(channel, delivery!, now);
-  const delivered = verdict.state === 'delivered';
-  await recordAttempt(db, delivery!, { ...verdict, state: delivered ? 'delivered' : 'failed' }, now());
-  // The test opens a real incident there. It closes once the phone has had time to ring.
-  if (delivered && channel.type === 'pagerduty')
-    await enqueue(db, [{ channel, notice: { ...notice, type: 'alert.resolved' } }], now(), now() + MINUTE);
-  return { delivered, result: verdict.result };
+  const report = await attempt(channel, delivery!, now);
+  const delivered = report.state === 'delivered';
+  await recordAttempt(db, delivery!, { ...report, state: delivered ? 'delivered' : 'failed' }, now());
+  const { resolveTestAfterMs } = typeOf(channel);
+  if (delivered && resolveTestAfterMs !== undefined)
+    await enqueue(
+      db,
+      [{ channel, notice: { ...notice, type: 'alert.resolved' } }],
+      now(),
+      now() + resolveTestAfterMs,
+    );
+  return { delivered, result: report.result };
 }

@@ -1,9 +1,9 @@
-/** What the detector is told. It reads nothing itself, so the replay and the simulation can tell it the same. */
+/** What the rules are given and what they return. They read nothing themselves, so a replay can run them too. */
 import type { Bins } from '../../model/histogram';
 import { callsIn, type OutcomeCounts, timeoutsIn } from '../../model/stats';
 import { MINUTE } from '../../model/time';
 import type { LiveState as FullLiveState } from '../../store/live/live-state';
-import type { RuleName, Severity } from '../rules';
+import type { Severity } from '../severity';
 
 export const EVALUATE_EVERY_MS = 2_500;
 /** How far back a spike can begin. What is older belongs to the baseline. */
@@ -17,7 +17,7 @@ export const FRESH_MS = 2 * MINUTE;
 export interface Slice {
   from: number;
   to: number;
-  /** Without those that the caller cancelled or got wrong. */
+  /** Calls that the caller cancelled or got wrong are left out. */
   calls: number;
   ok: number;
   errors: number;
@@ -56,33 +56,32 @@ export function sliceOf(
   };
 }
 
-/** `edge` is a bin, which is slow to work out. */
-export function countAbove(bins: Bins, edge: number): number {
-  let total = 0;
-  bins.forEach((count, bin) => bin > edge && (total += count));
-  return total;
-}
+export type Count = (slice: Slice) => number;
 
-/** How often something usually happens. */
-export interface Habit {
+export const allCalls: Count = (slice) => slice.calls;
+export const successes: Count = (slice) => slice.ok;
+
+export const sum = (slices: readonly Slice[], count: Count): number =>
+  slices.reduce((total, slice) => total + count(slice), 0);
+
+/** How many calls were bad in the last day, of how many, outside incidents. */
+export interface UsualRate {
   count: number;
   of: number;
   /** How many times more the count varies than it would if calls failed independently. At least 1. */
-  clumping: number;
+  dispersion: number;
+  /** For a rate of slow calls, the duration above which they counted. */
+  slowMs?: number;
 }
 
-export interface Baseline {
-  bad: Habit;
-  errors: Habit;
-  /** Successes that took longer than `slowMs`. */
-  slow: Habit;
-  slowMs: number | null;
-}
+/** A scope's usual rates, by the name of the rule that learned them. */
+export type Baseline = Readonly<Record<string, UsualRate>>;
 
 /** A whole server, one tool, or one kind of job. */
 export interface Scope {
   kind: 'server' | 'tool' | 'job';
   name: string | null;
+  /** The tool waits for a job, and so is slow on purpose. */
   wait: boolean;
   /** Newest first, without those of past incidents. */
   slices: Slice[];
@@ -92,20 +91,31 @@ export interface Scope {
 export type LiveState = Omit<FullLiveState, 'instances' | 'instanceCircuits'>;
 
 export interface Evidence {
-  /** The server's own first. A scope in which nothing can be wrong may be left out. */
+  /** The whole server comes first. A tool or kind of job is here only if some rule looks at it. */
   scopes: readonly Scope[];
   /** When the last incident was resolved. Nothing from before then can fire again. */
   notBefore: number;
-  /** The rule of each of the last month's incidents that was a blip. */
-  blips: readonly RuleName[];
+  /** For each brief incident of the last month, the rule that opened it. */
+  briefIncidents: readonly string[];
+  /** Absent in the simulation, and in the replay of a rule that does not rebuild it. */
   live?: LiveState;
 }
 
-/** What one rule has against a server. */
+/** One evaluation of one server. */
+export interface Round {
+  evidence: Evidence;
+  /** The findings of the server's firing alert, cleared ones included. */
+  findings: readonly Finding[];
+  now: number;
+  /** Kept by `neededSurprise`, so that it is worked out once for all rules. */
+  surpriseNeeded?: number;
+}
+
+/** What one rule found wrong with one scope. Findings are stored as JSON with their alert. */
 export interface Finding {
   /** The same for as long as it is the same rule about the same thing. */
   key: string;
-  rule: RuleName;
+  rule: string;
   severity: Severity;
   scope: Pick<Scope, 'kind' | 'name'>;
   /** The tool or kind of job that is most to blame. */
@@ -121,9 +131,11 @@ export interface Finding {
   /** The share that counted as a spike, and the duration that counted as slow. */
   line?: number;
   slowMs?: number;
-  /** When a rule about the present last saw the trouble. */
+  /** When a reading last showed the trouble. */
   seenAt?: number;
   /** Since when the evidence has been healthy. */
   healthySince?: number;
   clearedAt?: number;
 }
+
+export const isOpen = (finding: Finding): boolean => finding.clearedAt === undefined;

@@ -1,78 +1,46 @@
-import { MINUTE } from '../../model/time';
-import { RULE_NAMES, SEVERITIES, type ServerRules } from '../rules';
-import { type Reading, readConditions, thresholdKey } from './conditions';
-import type { Evidence, Finding } from './evidence';
-import { judgeSpikes } from './spikes';
+import { RULE_NAMES } from '../rules';
+import { SEVERITIES } from '../severity';
+import { followReading } from './condition';
+import { type Evidence, type Finding, isOpen, type Round } from './evidence';
+import type { Check } from './rule';
 
-const HEALTHY_FOR_MS = MINUTE;
-// What flaps would otherwise page on every cycle.
-const RELAPSE = { withinMs: 30 * MINUTE, healthyForMs: 10 * MINUTE };
-
-export const isOpen = (finding: Finding): boolean => finding.clearedAt === undefined;
-
-function follow(
-  { state, ...rule }: Reading,
-  last: Finding | undefined,
-  resolvedAt: number,
-  now: number,
-): Finding | undefined {
-  const open = last && isOpen(last) ? last : undefined;
-  if (typeof state === 'object') {
-    const times = open
-      ? { since: Math.min(open.since, state.since), firedAt: open.firedAt }
-      : { firedAt: now };
-    return {
-      scope: { kind: 'server', name: null },
-      baseline: null,
-      ...rule,
-      ...state,
-      ...times,
-      seenAt: now,
-    };
-  }
-  if (!open) return undefined;
-  const neededMs =
-    resolvedAt > 0 && open.firedAt - resolvedAt < RELAPSE.withinMs ? RELAPSE.healthyForMs : HEALTHY_FOR_MS;
-  const healthySince = state === 'healthy' ? (open.healthySince ?? now) : undefined;
-  return {
-    ...open,
-    healthySince,
-    clearedAt: now - (healthySince ?? now) >= neededMs ? now : undefined,
-  };
-}
-
-const isInForce = ({ rule, key }: Finding, rules: ServerRules): boolean =>
-  rule === 'threshold'
-    ? rules.thresholds.some((threshold) => thresholdKey(threshold) === key)
-    : rules[rule].enabled;
+const isBehind = ({ rule, settings }: Check, finding: Finding): boolean =>
+  settings.enabled && rule.name === finding.rule && (rule.keyOf?.(settings) ?? finding.key) === finding.key;
 
 /** A server's next findings, from its last ones, the evidence and the time. It is in trouble while any is open. */
 export function judge(
-  last: readonly Finding[],
+  findings: readonly Finding[],
   evidence: Evidence,
-  rules: ServerRules,
+  checks: readonly Check[],
   now: number,
 ): readonly Finding[] {
-  const changed = judgeSpikes(evidence, rules, last, now);
-  for (const reading of readConditions(evidence, rules, last, now)) {
-    const next = follow(
-      reading,
-      last.find(({ key }) => key === reading.key),
-      evidence.notBefore,
-      now,
-    );
+  const round: Round = { evidence, findings, now };
+  const changed: Finding[] = [];
+  for (const scope of evidence.scopes) {
+    for (const { rule, settings } of checks) {
+      const next = settings.enabled && rule.judgeScope?.(scope, round, settings);
+      if (next) changed.push(next);
+    }
+  }
+  for (const { rule, settings } of checks) {
+    if (!settings.enabled || !rule.read) continue;
+    const key = rule.keyOf?.(settings) ?? rule.name;
+    const last = findings.find((finding) => finding.key === key);
+    const identity = { key, rule: rule.name, severity: settings.severity };
+    const next = followReading(rule.read(round, settings, last), identity, last, round);
     if (next) changed.push(next);
   }
-  for (const finding of last) {
-    if (isOpen(finding) && !isInForce(finding, rules))
+  // A finding clears at once when its rule is turned off or removed.
+  for (const finding of findings) {
+    if (isOpen(finding) && !checks.some((check) => isBehind(check, finding)))
       changed.push({ ...finding, healthySince: now, clearedAt: now });
   }
   return changed.length === 0
-    ? last
-    : [...new Map([...last, ...changed].map((finding) => [finding.key, finding])).values()];
+    ? findings
+    : [...new Map([...findings, ...changed].map((finding) => [finding.key, finding])).values()];
 }
 
-/** The one that best says what is wrong: the most severe, by the order of the rules, about one tool if there is such. */
+/** The finding that best says what is wrong. Open ones come first, then severity, the rule's rank, and a tool's own. */
 export function headlineOf(findings: readonly Finding[]): Finding {
   const rank = (finding: Finding): number[] => [
     Number(!isOpen(finding)),
@@ -86,7 +54,7 @@ export function headlineOf(findings: readonly Finding[]): Finding {
   return findings.toSorted((a, b) => compare(rank(a), rank(b)))[0]!;
 }
 
-/** From the first trouble to the start of the last healthy stretch. */
+/** The time from the first trouble to the start of the last healthy stretch. */
 export function spanOf(findings: readonly Finding[], now: number): { from: number; to: number } {
   return {
     from: Math.min(...findings.map((finding) => finding.since)),

@@ -1,23 +1,32 @@
 /** The statistics of a spike: is some recent stretch of calls too bad to be chance, and is it over? */
 import { MINUTE, SECOND } from '../../model/time';
-import type { Tuning } from '../rules';
-import { FRESH_MS, type Habit, LEAST_WINDOW_CALLS, LONGEST_WINDOW_MS, type Slice } from './evidence';
+import type { Tuning } from '../settings/tuning';
+import {
+  type Count,
+  FRESH_MS,
+  LEAST_WINDOW_CALLS,
+  LONGEST_WINDOW_MS,
+  type Round,
+  type Slice,
+  type UsualRate,
+} from './evidence';
 
 const BURST_MS = 20 * SECOND;
 const SUSTAINED_MS = 2 * MINUTE;
-// About one in ten thousand that the incident's rate would have given so few.
+// At this surprise, the incident's rate would give so few bad calls about once in ten thousand times.
 const RECOVERY_SURPRISE = 9.2;
 const MIN_QUIET_CALLS = 3;
+export const LEAST_USUAL_RATE = 0.005;
 
 /** What a rule counts, and what it takes for usual. */
 export interface Measure {
-  count(slice: Slice): number;
-  of(slice: Slice): number;
-  /** What speaks for a recovery. Calls that now fail in another way do not. */
-  healthy(slice: Slice): number;
-  habit: Habit;
-  /** From the calls before a window: the most that the rate may usually be, and the least that is a spike. */
-  expect(count: number, of: number): { rate: number; line: number };
+  count: Count;
+  of: Count;
+  /** The calls that show a recovery. Calls that now fail in another way do not. */
+  healthy: Count;
+  usual: UsualRate;
+  /** From the calls before a window, the most that the rate may usually be, and the least share that is a spike. */
+  expect: (count: number, of: number) => { rate: number; line: number };
 }
 
 export interface Spike {
@@ -28,33 +37,47 @@ export interface Spike {
   line: number;
 }
 
-/** The log-likelihood ratio of `count` in `of` against a rate. Chance gives a value this large about once in e to it. */
+/** The log-likelihood ratio of `count` in `of` against a rate. Chance reaches a value s about once in e^s. */
 export function surprise(count: number, of: number, rate: number): number {
   const term = (seen: number, expected: number): number => (seen > 0 ? seen * Math.log(seen / expected) : 0);
   return term(count, of * rate) + term(of - count, of * (1 - rate));
 }
 
 /** The upper end of Wilson's interval. With no calls it is 1. */
-export function upperBound(count: number, of: number, z: number): number {
+function upperBound(count: number, of: number, z: number): number {
   const spread = of > 0 ? (count * (of - count)) / of : 0;
   return (count + (z * z) / 2 + z * Math.sqrt(spread + (z * z) / 4)) / (of + z * z);
 }
 
+/** For calls whose usual rate may be anything. Nothing is assumed, so a short past gives a wide bound. */
+export const expectAnyRate: Measure['expect'] = (count, of) => {
+  const usual = of > 0 ? count / of : 1;
+  return {
+    rate: Math.max(LEAST_USUAL_RATE, upperBound(count, of, 3)),
+    line: Math.min(Math.max(2 * usual, usual + 0.05), (1 + usual) / 2),
+  };
+};
+
 /** A busier server has more chances to be unlucky, so it must be more surprising for the same false pages a month. */
-export function neededSurprise(slices: readonly Slice[], now: number): number {
+export function neededSurprise(round: Round): number {
+  if (round.surpriseNeeded !== undefined) return round.surpriseNeeded;
+  const { evidence, now } = round;
+  const slices = evidence.scopes[0]?.slices ?? [];
   let calls = 0;
   for (const slice of slices) if (slice.to > now - LONGEST_WINDOW_MS) calls += slice.calls;
   const perMinute =
     calls / Math.max(LONGEST_WINDOW_MS / MINUTE, ((slices[0]?.to ?? 0) - (slices[0]?.from ?? 0)) / MINUTE);
-  // Set by simulation. On a quiet server the counts are so small that less can be given back.
+  // The constants were set by simulation. The bar falls slowly for a quiet server, since its counts are so small.
   const busyness = Math.log(perMinute / 60);
-  return Math.max(12.5, 14.6 + (busyness > 0 ? busyness : -(busyness ** 2) / 8));
+  round.surpriseNeeded = Math.max(12.5, 14.6 + (busyness > 0 ? busyness : -(busyness ** 2) / 8));
+  return round.surpriseNeeded;
 }
 
-/** The adjoining slices, over `BURST_MS` or one minute's slice, that hold the most. */
+/** The adjoining slices, over `BURST_MS` or one minute's slice, that hold the most bad calls. */
 function worstBurst(slices: readonly Slice[], measure: Measure): { count: number; of: number } {
   let worst = { count: 0, of: 0 };
-  for (const [at, last] of slices.entries()) {
+  for (let at = 0; at < slices.length; at++) {
+    const last = slices[at]!;
     if (last.to - last.from > MINUTE) continue;
     const burst = { count: 0, of: 0 };
     for (let next = at; next === at || (slices[next]?.from ?? -Infinity) >= last.to - BURST_MS; next++) {
@@ -67,7 +90,7 @@ function worstBurst(slices: readonly Slice[], measure: Measure): { count: number
 }
 
 function totalOf(slices: readonly Slice[], measure: Measure): { count: number; of: number } {
-  let { count, of } = measure.habit;
+  let { count, of } = measure.usual;
   for (const slice of slices) {
     count += measure.count(slice);
     of += measure.of(slice);
@@ -100,10 +123,11 @@ export function findSpike(
     const [countBefore, ofBefore] = [all.count - count, all.of - of];
     const { rate, line } = measure.expect(countBefore, ofBefore);
     if (count < Math.max(line, rate) * of || surprise(count, of, rate) < most) continue;
-    // Bursts have a longer tail than their variance suggests, so no single one may decide.
+    // Bursts have a longer tail than their variance suggests, so the worst one is left out of the score.
     const burst = bursty ? worstBurst(slices.slice(0, at + 1), measure) : { count: 0, of: 0 };
     const [countLeft, ofLeft] = [count - burst.count, of - burst.of];
-    const score = countLeft > rate * ofLeft ? surprise(countLeft, ofLeft, rate) / measure.habit.clumping : 0;
+    const score =
+      countLeft > rate * ofLeft ? surprise(countLeft, ofLeft, rate) / measure.usual.dispersion : 0;
     if (score < most) continue;
     most = score;
     best = {
@@ -146,7 +170,7 @@ export function recoveredSince(
   return undefined;
 }
 
-/** Looks past a spike that is over, as one that was back-filled, and does not take it for usual either. */
+/** Like `findSpike`, but skips a spike that is already over, such as a back-filled one, and keeps it out of the usual rate. */
 export function findOngoingSpike(
   ...[slices, measure, tuning, when]: Parameters<typeof findSpike>
 ): Spike | undefined {

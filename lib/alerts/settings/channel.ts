@@ -1,23 +1,20 @@
-import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
 import { choice, field, InputError, list, number, parse, text } from '../../model/input';
-import { isRefusedHost } from '../deliver/address';
-import { CHANNEL_TYPES, type ChannelType, SEVERITIES, type Severity } from '../rules';
+import { CHANNEL_TYPES, typeOf } from '../channels';
+import type { ChannelField, ChannelType } from '../deliver/channel-type';
+import { SEVERITIES, type Severity } from '../severity';
 
-/** An empty list takes everything, but for the environments that are not meant to page. */
+/** The alerts that a channel takes. An empty list takes all, except that development and test environments must be named. */
 export interface Route {
   environments: string[];
   servers: string[];
   severities: Severity[];
 }
 
+/** A channel also has the settings of its type, which `settingsOf` reads. */
 export interface ChannelSetting extends Route {
   name: string;
-  type: ChannelType;
-  url?: string;
-  /** Signs a webhook. */
-  secret?: string;
-  routingKey?: string;
+  type: string;
   repeatMinutes: number;
 }
 
@@ -25,86 +22,74 @@ export interface ChannelSetting extends Route {
 export type Source = 'browser' | 'file' | 'environment';
 export type Channel = ChannelSetting & { id: string; source: Source };
 /** What the API says of a channel. */
-export type ChannelView = Omit<Channel, 'url' | 'secret' | 'routingKey'> & { signed: boolean };
+export type ChannelView = Channel & { signed: boolean };
 
-function hasDecodableUser(url: string): boolean {
-  try {
-    return !URL.canParse(url) || !!urlToHttpOptions(new URL(url));
-  } catch {
-    return false;
-  }
+/** What the browser needs to draw the form of a channel type. */
+export interface ChannelForm extends Pick<ChannelType, 'name' | 'label'> {
+  noun: string;
+  fields: (Omit<ChannelField, 'schema' | 'resetBy'> & { name: string })[];
+  repeats: boolean;
 }
 
-export const address = z
-  .url({ protocol: /^https?$/, error: 'must be an http or https address' })
-  .max(2_000)
-  .refine(
-    (url) => !URL.canParse(url) || !isRefusedHost(new URL(url).hostname),
-    'is a link-local address, which is refused',
-  )
-  .refine(hasDecodableUser, 'has a % in its user or password: write it as %25');
+const nounOf = ({ label, noun = label }: ChannelType): string => noun;
 
-// Receivers' libraries decode the secret, so any other text would give a signature that nothing verifies.
-export const secret = z
-  .string()
-  .max(200)
-  .refine(
-    (given) => given !== 'whsec_' && z.base64().safeParse(given.replace(/^whsec_/, '')).success,
-    'must be base64, with or without whsec_ before it: make one with `openssl rand -base64 32`',
-  );
+export const CHANNEL_FORMS: ChannelForm[] = CHANNEL_TYPES.map((type) => ({
+  name: type.name,
+  label: type.label,
+  noun: nounOf(type),
+  fields: Object.entries(type.settings).map(
+    ([name, { label, hint, required, inputMode, signingKeyPrefix }]) => {
+      return { name, label, hint, required, inputMode, signingKeyPrefix };
+    },
+  ),
+  repeats: type.refreshMs === undefined,
+}));
+
+const settingsOfAllTypes = Object.fromEntries(
+  CHANNEL_TYPES.flatMap(({ settings }) =>
+    Object.entries(settings).map(([key, { schema }]) => [key, field(schema.optional())]),
+  ),
+);
 
 export const channelSchema = z.strictObject({
   name: field(text(100)),
-  type: field(choice(CHANNEL_TYPES)),
-  url: field(address.optional()),
-  secret: field(secret.optional()),
-  routingKey: field(text(200).optional()),
+  type: field(choice(CHANNEL_TYPES.map(({ name }) => name))),
+  ...settingsOfAllTypes,
   environments: list(text(200)).default([]),
   servers: list(text(200)).default([]),
   severities: list(choice(SEVERITIES)).default([]),
   repeatMinutes: field(number(z.number().int().min(1).max(10_080)).default(30)),
 });
 
-/** `old`: the channel that is being edited, whose secrets stand unless new ones are given. */
+export const settingsOf = (channel: object): Record<string, string | undefined> =>
+  channel as Record<string, string | undefined>;
+
+/** `old` is the channel that is being edited, whose settings stand unless new ones are given. */
 export function parseChannel(
   input: unknown,
   at: readonly PropertyKey[] = [],
   old?: ChannelSetting,
 ): ChannelSetting {
-  const given = parse(channelSchema, input, at);
-  const kept = old?.type === given.type ? old : undefined;
-  // A routing key is sent as it is, so it must not follow a change of address.
-  const routingKey = given.routingKey ?? (given.url ? undefined : kept?.routingKey);
-  const channel = { ...given, url: given.url ?? kept?.url, secret: given.secret ?? kept?.secret, routingKey };
-  const needed = channel.type === 'pagerduty' ? 'routingKey' : 'url';
-  if (!channel[needed]) throw new InputError([...at, needed], 'is missing');
-  if (channel.secret && channel.type !== 'webhook')
-    throw new InputError([...at, 'secret'], 'is only for a webhook');
-  if (channel.routingKey && channel.type !== 'pagerduty')
-    throw new InputError([...at, 'routingKey'], 'is only for PagerDuty');
-  return channel;
+  const channel = parse(channelSchema, input, at);
+  const { settings } = typeOf(channel);
+  const [given, kept] = [settingsOf(channel), settingsOf(old?.type === channel.type ? old : {})];
+  const own = Object.entries(settings).map(([key, { required, resetBy }]) => {
+    const value = given[key] ?? (resetBy && given[resetBy] ? undefined : kept[key]);
+    if (required && !value) throw new InputError([...at, key], 'is missing');
+    return [key, value] as const;
+  });
+  const stray = Object.keys(settingsOfAllTypes).find((key) => given[key] && !(key in settings));
+  if (stray) {
+    const takers = CHANNEL_TYPES.filter((type) => stray in type.settings).map(nounOf);
+    throw new InputError([...at, stray], `is only for ${takers.join(' or ')}`);
+  }
+  return { ...channel, ...Object.fromEntries(own) };
 }
 
-export function viewOfChannel({
-  id,
-  source,
-  name,
-  type,
-  environments,
-  servers,
-  severities,
-  repeatMinutes,
-  secret: key,
-}: Channel): ChannelView {
-  return {
-    id,
-    source,
-    name,
-    type,
-    environments,
-    servers,
-    severities,
-    repeatMinutes,
-    signed: key !== undefined,
-  };
+export function viewOfChannel(channel: Channel): ChannelView {
+  const { id, source, name, type, environments, servers, severities, repeatMinutes } = channel;
+  const signed = Object.entries(typeOf(channel).settings).some(
+    ([key, { signingKeyPrefix }]) => signingKeyPrefix !== undefined && settingsOf(channel)[key] !== undefined,
+  );
+  return { id, source, name, type, environments, servers, severities, repeatMinutes, signed };
 }

@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { isNode, LineCounter, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 import { field, InputError, parse } from '../../model/input';
-import { address, type Channel, parseChannel, secret } from './channel';
+import { CHANNEL_TYPES } from '../channels';
+import { address } from '../deliver/address';
+import { type Channel, parseChannel } from './channel';
 import { parseRule } from './rule';
 import type { AlertConfig } from './setup';
 
@@ -23,7 +25,7 @@ function readConfig(input: unknown): AlertConfig {
     rules: rules.map((rule, at) => parseRule(rule, ['rules', at])),
     channels: channels.map((given, at): Channel => {
       const channel = parseChannel(given, ['channels', at]);
-      // By name, so that what is waiting for a channel still finds it after a restart.
+      // The id comes from the name, so that waiting messages still find their channel after a restart.
       const id = `file:${channel.name.toLowerCase()}`;
       if (ids.size === ids.add(id).size)
         throw new InputError(['channels', at, 'name'], 'is also that of another channel');
@@ -33,7 +35,7 @@ function readConfig(input: unknown): AlertConfig {
   };
 }
 
-/** YAML, or JSON. An error gives the line but never quotes it, since it may hold a secret. */
+/** Reads YAML or JSON. An error gives the line but never quotes it, since it may hold a secret. */
 export function parseConfigText(source: string, name: string, env: Env): AlertConfig {
   const lineCounter = new LineCounter();
   // The parser does not take a lone CR for a line end, and would read such a file as one comment.
@@ -82,13 +84,17 @@ export function loadAlertConfig(file: string | undefined, env: Env): AlertConfig
   const config = file === undefined ? readConfig({}) : parseConfigText(readFile(file), file, env);
   const read = (name: string, schema: z.ZodType<string>): string | undefined =>
     parse(field(schema.optional()), env[name], [name]);
-  const webhook = {
-    url: read('TAILWATCH_WEBHOOK_URL', address),
-    secret: read('TAILWATCH_WEBHOOK_SECRET', secret),
-  };
-  if (webhook.url) {
-    const channel = parseChannel({ name: 'default webhook', type: 'webhook', ...webhook });
-    config.channels.push({ ...channel, id: 'environment', source: 'environment' });
+  for (const { name: type, settings, environment } of CHANNEL_TYPES) {
+    if (!environment) continue;
+    const given = Object.fromEntries(
+      Object.entries(environment.variables).map(([key, variable]) => [
+        key,
+        read(variable, settings[key]!.schema),
+      ]),
+    );
+    if (Object.entries(settings).some(([key, { required }]) => required && !given[key])) continue;
+    const channel = parseChannel({ name: `default ${type}`, type, ...given });
+    config.channels.push({ ...channel, id: environment.id, source: 'environment' });
   }
   return { ...config, heartbeatUrl: read('TAILWATCH_HEARTBEAT_URL', address) ?? config.heartbeatUrl };
 }

@@ -14,7 +14,7 @@ const LONGEST_MS = 30 * DAY;
 export type SilenceView = Omit<Silence, 'createdAt' | 'expiresAt'> & { createdAt: string; expiresAt: string };
 
 export const silenceSchema = z.strictObject({
-  // No default, so that a slip cannot silence the whole fleet.
+  // The server has no default, so that a slip cannot silence the whole fleet.
   server: field(text(200)),
   environment: pattern,
   rule: field(choice(RULE_NAMES).optional()),
@@ -51,7 +51,7 @@ export async function addSilence(db: Db, input: unknown, now: number): Promise<S
   return viewOf(silence);
 }
 
-/** It stays on record, for the timelines of incidents. */
+/** An ended silence stays on record, for the timelines of incidents. */
 export async function endSilence(db: Db, id: string, now: number): Promise<void> {
   await db
     .update(silences)

@@ -6,7 +6,7 @@ import { idOf, newId } from '../../model/ids';
 import { channels, ruleSettings, type SettingsTable } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 import { dropPending } from '../deliver/outbox';
-import type { RuleSetting } from '../rules';
+import type { RuleSetting } from '../detect/checks';
 import {
   type Channel,
   type ChannelSetting,
@@ -40,7 +40,7 @@ export async function readChannels(db: Db, config: AlertConfig): Promise<Channel
 }
 
 function storedId(given: string, what: string): string {
-  if (/^(file:|environment$)/.test(given))
+  if (/^(file:|environment(:|$))/.test(given))
     throw new RequestError(409, `this ${what} comes from the configuration, and can only be changed there`);
   return idOf(given, what);
 }

@@ -12,6 +12,7 @@ export const alerts = pgTable(
     serverId: integer('server_id').notNull(),
     /** Shared by servers that failed together. */
     groupId: hex128('group_id'),
+    /** The rule that opened the alert. */
     rule: text('rule').notNull(),
     severity: text('severity').notNull(),
     findings: jsonb('findings').notNull(),
@@ -23,7 +24,7 @@ export const alerts = pgTable(
     endedAt: instant('ended_at'),
     resolvedAt: instant('resolved_at'),
     byHand: boolean('by_hand').notNull(),
-    told: jsonb('told').notNull(),
+    notified: jsonb('told').notNull(),
     /** It is resolved, and everyone who was told of it has that news in the outbox. */
     settled: boolean('settled').notNull(),
   },

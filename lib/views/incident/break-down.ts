@@ -2,6 +2,7 @@
 import { and, eq, gt, inArray, not, or, type SQL, sql } from 'drizzle-orm';
 import type { z } from 'zod';
 import type { Finding } from '../../alerts/detect/evidence';
+import { badCallsOf } from '../../alerts/symptom';
 import type { Share } from '../../model/contrast';
 import { maybeNumber, object, outcome } from '../../model/shapes';
 import { BAD_OUTCOMES } from '../../model/stats';
@@ -15,16 +16,12 @@ export const symptomSchema = object({
 }).describe('What counts as bad in this incident.');
 export type Symptom = z.infer<typeof symptomSchema>;
 
-/** What set the alert off, so that a tool's everyday errors do not cloud a spike of timeouts. */
 export function symptomOf(findings: readonly Finding[]): Symptom {
-  const has = (...rules: Finding['rule'][]): boolean => findings.some(({ rule }) => rules.includes(rule));
+  const bad = badCallsOf(findings);
   const slow = findings.flatMap(({ slowMs, scope }) => (slowMs && scope.kind !== 'job' ? slowMs : []));
-  const onlyErrors = findings.every(({ rule }) => rule === 'error_spike');
-  const withErrors = has('error_spike', 'threshold') || (has('circuit_open') && !has('timeout_spike'));
   return {
-    outcomes: BAD_OUTCOMES.filter((outcome) => (outcome === 'error' ? withErrors : !onlyErrors)),
-    // Slowness comes with timeouts, and says less than they do.
-    slowMs: slow.length > 0 && !has('timeout_spike') ? Math.min(...slow) : null,
+    outcomes: BAD_OUTCOMES.filter((outcome) => bad.has(outcome === 'error' ? 'errors' : 'unanswered')),
+    slowMs: slow.length > 0 && bad.has('slow') ? Math.min(...slow) : null,
   };
 }
 

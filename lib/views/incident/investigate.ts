@@ -2,6 +2,7 @@
 import { and } from 'drizzle-orm';
 import type { z } from 'zod';
 import type { Alert } from '../../alerts/alert';
+import { badCallsOf } from '../../alerts/symptom';
 import type { Share } from '../../model/contrast';
 import { type Figures, figuresOf, figuresSchema } from '../../model/figures';
 import { plural } from '../../model/format';
@@ -90,7 +91,7 @@ export async function investigate(
     ...figuresOf((await tallyCalls(db, server.id, callsWhere(period))).get(ALL_TOOLS)!),
   });
   const symptom = symptomOf(alert.findings);
-  const isAboutStuck = range.to > now && alert.findings.some(({ rule }) => rule === 'stuck_calls');
+  const isAboutStuck = range.to > now && badCallsOf(alert.findings).has('stuck');
   const stuck = isAboutStuck ? await stuckOn(db, server, now) : [];
   const [during, before, { all, parts }, runs, charts] = await Promise.all([
     periodOf(range),

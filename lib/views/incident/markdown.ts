@@ -1,7 +1,8 @@
 import type { AlertView } from '../../alerts/list-alerts';
 import { RULE_LABELS } from '../../alerts/rules';
-import { formatAge, formatCount, formatDuration, formatRate } from '../../model/format';
+import { formatCount, formatDuration, formatRate } from '../../model/format';
 import { attemptsIn } from '../../model/stats';
+import { deployInWords } from './deploy-words';
 import type { Investigation, Period } from './investigate';
 import type { TimelineEvent } from './timeline';
 
@@ -9,15 +10,6 @@ import type { TimelineEvent } from './timeline';
 const plain = (text: string): string => text.replace(/[\\`*_[\]<>|~#&!@$]|:(?=\/\/)|(?<=www)\./gi, '\\$&');
 
 const clock = (at: string): string => `${at.slice(0, 19).replace('T', ' ')} UTC`;
-
-export function deployInWords({
-  deploy,
-  during,
-}: Pick<Investigation, 'deploy' | 'during'>): string | undefined {
-  if (!deploy) return undefined;
-  const ms = Date.parse(during.from) - Date.parse(deploy.at);
-  return `It began ${ms >= 1_000 ? `${formatAge(ms)} after` : 'as'} ${deploy.version} was deployed`;
-}
 
 function rowOf(label: string, period: Period): string {
   const { calls, timeouts, timeoutRate, outcomes, lowerBound } = period;

@@ -2,7 +2,8 @@ import { and, eq, gte, isNull, lt, or } from 'drizzle-orm';
 import { z } from 'zod';
 import { describeChange } from '../../advice/words';
 import type { Alert } from '../../alerts/alert';
-import { reaches, RULE_LABELS } from '../../alerts/rules';
+import { RULE_LABELS } from '../../alerts/rules';
+import { matchesServer } from '../../alerts/server-pattern';
 import { readAlerts, readSilences } from '../../alerts/store-alerts';
 import { groupBy } from '../../model/group-by';
 import { object, text, time } from '../../model/shapes';
@@ -79,7 +80,7 @@ export async function readTimeline(db: Db, server: ServerRow, range: Range): Pro
     ]),
     ...own.flatMap(({ alert }) => momentsOf(alert)),
     ...silences
-      .filter((silence) => reaches(silence, server))
+      .filter((silence) => matchesServer(silence, server))
       .flatMap(({ createdAt, expiresAt, reason }): Moment[] => [
         [Math.max(createdAt, range.from), 'silence', `Silenced: ${reason}`],
         [expiresAt, 'silence', 'The silence ended'],

@@ -1,9 +1,23 @@
+/** A notice is what a channel is to be sent. It is stored as JSON, and worded when it is delivered. */
 import { formatAge, formatCount, plural } from '../../model/format';
 import type { AlertFacts } from '../facts';
-import { RULE_LABELS } from '../rules';
-import type { Notice } from './plan';
+import { ruleNamed } from '../rules';
 
 const MOST_NAMED = 10;
+
+export interface Notice {
+  type: 'alert.firing' | 'alert.resolved' | 'alert.test';
+  timestamp: string;
+  /** The id of the alert, or of the group. */
+  key: string;
+  /** The channel has been sent this before. */
+  repeat: boolean;
+  alerts: AlertFacts[];
+  url: string;
+}
+
+export const worstOf = ({ alerts }: Notice): AlertFacts =>
+  alerts.find(({ severity }) => severity === 'critical') ?? alerts[0]!;
 
 const clock = (time: string): string => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 
@@ -17,7 +31,7 @@ export function titleOf({ type, alerts, repeat }: Notice): string {
   }[type];
   const where = first.environment === 'default' ? '' : ` (${first.environment})`;
   if (alerts.length > 1) return `${prefix}${plural(alerts.length, 'server')}${where} failing together`;
-  return `${prefix}${first.server}${where}: ${RULE_LABELS[first.rule].toLowerCase()}`;
+  return `${prefix}${first.server}${where}: ${ruleNamed(first.rule).label.toLowerCase()}`;
 }
 
 export function summaryOf({ alerts }: Notice): string {

@@ -1,0 +1,7 @@
+import type { ServerPattern } from '@/lib/alerts/server-pattern';
+
+export const PATTERN_HINT = '* stands for anything';
+
+/** "billing-* in production" */
+export const describeServers = ({ server, environment }: ServerPattern): string =>
+  `${server === '*' ? 'every server' : server}${environment === '*' ? '' : ` in ${environment}`}`;

@@ -1,0 +1,61 @@
+/** An event for PagerDuty's Events API v2. */
+import { shorten } from '../../../protocol/scrub';
+import { text } from '../../model/input';
+import { MINUTE } from '../../model/time';
+import { urlSetting } from '../deliver/address';
+import { BAD_MESSAGE_STATUSES, type ChannelType } from '../deliver/channel-type';
+import { summaryOf, titleOf, worstOf } from '../deliver/notice';
+
+const DEFAULT_URL = 'https://events.pagerduty.com/v2/enqueue';
+const MOST = { summary: 1_024, alerts: 50 };
+
+export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
+  name: 'pagerduty',
+  label: 'PagerDuty',
+  settings: {
+    routingKey: {
+      schema: text(200),
+      label: 'Routing key',
+      hint: 'The integration key of an Events API v2 integration.',
+      required: true,
+      // The key is sent as it is, so an edit of the address alone could leak it.
+      resetBy: 'url',
+    },
+    url: {
+      ...urlSetting,
+      hint: 'Only for another region or a proxy. A new address needs the key again.',
+      required: false,
+    },
+  },
+  givesUpOn: BAD_MESSAGE_STATUSES,
+  // A minute gives the phone time to ring.
+  resolveTestAfterMs: MINUTE,
+  format(notice, { url = DEFAULT_URL, routingKey }) {
+    const worst = worstOf(notice);
+    const event = { routing_key: routingKey, dedup_key: `tailwatch-${notice.key}` };
+    if (notice.type === 'alert.resolved')
+      return { url, body: JSON.stringify({ ...event, event_action: 'resolve' }) };
+    const payload = {
+      summary: shorten(`${titleOf({ ...notice, repeat: false })}. ${summaryOf(notice)}`, MOST.summary),
+      source: worst.server,
+      severity: worst.severity,
+      timestamp: worst.since,
+      component: worst.tool ?? undefined,
+      group: worst.environment,
+      class: worst.rule,
+      custom_details: notice.alerts.length > 1 ? { alerts: notice.alerts.slice(0, MOST.alerts) } : worst,
+    };
+    const links = [{ href: notice.url, text: 'Open in Tailwatch' }];
+    return {
+      url,
+      body: JSON.stringify({
+        ...event,
+        event_action: 'trigger',
+        payload,
+        client: 'Tailwatch',
+        client_url: notice.url,
+        links,
+      }),
+    };
+  },
+};

@@ -1,0 +1,63 @@
+/** A Block Kit message to an incoming webhook. */
+import { shorten } from '../../../protocol/scrub';
+import { SECOND } from '../../model/time';
+import { urlSetting } from '../deliver/address';
+import { BAD_MESSAGE_STATUSES, type ChannelType } from '../deliver/channel-type';
+import { circumstancesOf, summaryOf, titleOf, worstOf } from '../deliver/notice';
+
+const MOST = { header: 150, section: 3_000, alerts: 15 };
+
+/** The text is shortened before it is escaped, so that no entity is split, and again until the result fits. */
+function slackText(text: string, longest: number): string {
+  for (let room = longest; ; room = Math.floor(room / 2)) {
+    const escaped = shorten(text, room)
+      .replaceAll('&', '&amp;')
+      .replaceAll('<', '&lt;')
+      .replaceAll('>', '&gt;');
+    if (escaped.length <= longest) return escaped;
+  }
+}
+
+export const slack: ChannelType<{ url: string }> = {
+  name: 'slack',
+  label: 'Slack',
+  settings: { url: { ...urlSetting, hint: 'The address of an incoming webhook.' } },
+  givesUpOn: BAD_MESSAGE_STATUSES,
+  // Slack allows an incoming webhook one message a second.
+  pauseMs: SECOND,
+  format(notice, { url }) {
+    const { alerts } = notice;
+    // In plain text, a name is never read as formatting or as a mention.
+    const plain = (text: string, longest: number): object => ({
+      type: 'plain_text',
+      text: slackText(text, longest),
+      emoji: false,
+    });
+    const section = (text: string): object => ({ type: 'section', text: plain(text, MOST.section) });
+    const lines =
+      alerts.length > 1
+        ? alerts.slice(0, MOST.alerts).map(({ server, summary }) => `${server}: ${summary}`)
+        : [];
+    const blocks = [
+      { type: 'header', text: plain(titleOf(notice), MOST.header) },
+      ...[summaryOf(notice), ...lines].map(section),
+      { type: 'context', elements: [plain(circumstancesOf(worstOf(notice)), MOST.section)] },
+      {
+        type: 'section',
+        text: {
+          type: 'mrkdwn',
+          text: `<${slackText(notice.url, Infinity)}|Open in Tailwatch>`,
+          verbatim: true,
+        },
+      },
+    ];
+    return {
+      url,
+      body: JSON.stringify({
+        text: slackText(`${titleOf(notice)}. ${summaryOf(notice)}`, MOST.section),
+        mrkdwn: false,
+        blocks,
+      }),
+    };
+  },
+};

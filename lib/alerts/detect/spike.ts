@@ -1,0 +1,182 @@
+/** What the rules share that compare a recent share of bad calls with the usual one. */
+import type { SQL } from 'drizzle-orm';
+import { formatAge, formatCount, formatRate, plural } from '../../model/format';
+import { SECOND } from '../../model/time';
+import type { Tuning } from '../settings/tuning';
+import { usualRate } from './baseline';
+import {
+  type Count,
+  type Finding,
+  FRESH_MS,
+  isOpen,
+  LEAST_WINDOW_CALLS,
+  type Round,
+  type Scope,
+  type Slice,
+  sum,
+} from './evidence';
+import type { Rule } from './rule';
+import {
+  findOngoingSpike,
+  findSpike,
+  type Measure,
+  neededSurprise,
+  recoveredSince,
+  type Spike,
+} from './scan';
+
+// The timeout test of the whole server spends most of the false pages that are allowed, so a tool's test is stricter.
+const EXTRA_SURPRISE_OF_TOOL = 2;
+const BURSTY = { dispersion: 1.1, briefIncidents: 2 };
+
+/** How one scope is tested in one round. */
+interface SpikeTest {
+  measure: Measure;
+  /** What the bad calls did, such as "timed out". */
+  verb(spike: Spike): string;
+  /** The slices to test, in place of the scope's own. */
+  slices?: readonly Slice[];
+  /** A spike can begin no earlier than this. */
+  notBefore?: number;
+  /** Whether a spike of the whole server may be blamed on this tool. */
+  canBlame?(tool: Scope): boolean;
+  slowMs?: number;
+}
+
+export interface SpikeDefinition {
+  name: string;
+  /** Selects the rows of `tick_rollups` that may hold a bad call. */
+  ticks: SQL;
+  /** The calls that may be bad, and the calls that they are a share of. Both are known without a baseline. */
+  count: Count;
+  of: Count;
+  /** How much more surprising than a timeout spike this one must be, so that false pages stay rare overall. */
+  extraSurprise: number;
+  skips?(scope: Scope): boolean;
+  /** A baseline brings a few older calls with it. With this set, one bad call to a quiet scope asks for them. */
+  looksBackWhenQuiet?: boolean;
+  needsEveryBaseline?(round: Round, isSuspect: (scope: Scope) => boolean): boolean;
+  /** Returns nothing if the scope cannot be tested yet. `open` is the finding that is open on it. */
+  prepare(scope: Scope, round: Round, open: Finding | undefined): SpikeTest | undefined;
+}
+
+/** Whether some window has enough bad calls to be worth a baseline and a test. */
+function isSuspect(spike: SpikeDefinition, scope: Scope, tuning: Tuning, now: number): boolean {
+  if (!tuning.enabled || spike.skips?.(scope)) return false;
+  const { minCount, minRate } = tuning;
+  const { slices } = scope;
+  const staleAt = now - FRESH_MS;
+  let count = 0;
+  let of = 0;
+  // Most scopes never reach `minCount`, so `of` is summed only as far as it is needed.
+  for (let at = 0, summed = 0; at < slices.length; at++) {
+    if (count === 0 && slices[at]!.to <= staleAt) return false;
+    const own = spike.count(slices[at]!);
+    count += own;
+    if (own === 0 || count < minCount) continue;
+    while (summed <= at) of += spike.of(slices[summed++]!);
+    if (count >= minRate * of) return true;
+  }
+  return false;
+}
+
+const isQuietAndTroubled = ({ count }: SpikeDefinition, { slices }: Scope, now: number): boolean =>
+  sum(slices, (slice) => slice.calls) < LEAST_WINDOW_CALLS &&
+  slices.some((slice) => slice.to > now - FRESH_MS && count(slice) > 0);
+
+/** A quiet server's bursts are too small to measure in a baseline, but they show as brief incidents. */
+const isBursty = (rule: string, scope: Scope, { evidence }: Round): boolean =>
+  [scope, evidence.scopes[0] ?? scope].some((one) => usualRate(one, rule).dispersion > BURSTY.dispersion) ||
+  evidence.briefIncidents.filter((one) => one === rule).length >= BURSTY.briefIncidents;
+
+export const sumSince = (scope: Scope, since: number, count: Count): number =>
+  sum(scope.slices, (slice) => (slice.from >= since ? count(slice) : 0));
+
+/** The tool that has more than half of the spike's bad calls, if there is one. */
+const culpritOf = (scopes: readonly Scope[], test: SpikeTest, spike: Spike): string | null =>
+  scopes.find(
+    (scope) =>
+      scope.kind === 'tool' &&
+      (test.canBlame?.(scope) ?? true) &&
+      sumSince(scope, spike.since, test.measure.count) > spike.count / 2,
+  )?.name ?? null;
+
+/** "search: 14 of 52 calls timed out in 5 min; usually 0.4%" */
+function summarise(scope: Scope, tool: string | null, spike: Spike, verb: string, now: number): string {
+  const counts = `${formatCount(spike.count)} of ${plural(spike.of, scope.kind === 'job' ? 'job' : 'call')}`;
+  const window = formatAge(Math.max(SECOND, now - spike.since));
+  const mostly = scope.kind === 'server' && tool ? `, mostly ${tool}` : '';
+  const usually = spike.baseline === null ? '' : `; usually ${formatRate(spike.baseline)}`;
+  return `${scope.name === null ? '' : `${scope.name}: `}${counts} ${verb} in ${window}${mostly}${usually}`;
+}
+
+const keyOf = (rule: string, { kind, name }: Scope): string => `${rule} ${kind} ${name ?? ''}`;
+
+function judgeScope(
+  definition: SpikeDefinition,
+  scope: Scope,
+  round: Round,
+  tuning: Tuning,
+): Finding | undefined {
+  const { name: rule } = definition;
+  const { evidence, findings, now } = round;
+  const last = findings.length > 0 ? findings.find(({ key }) => key === keyOf(rule, scope)) : undefined;
+  const open = last && isOpen(last) ? last : undefined;
+  const suspect = isSuspect(definition, scope, tuning, now);
+  const test = open || suspect ? definition.prepare(scope, round, open) : undefined;
+  if (!test) return undefined;
+
+  const { measure, slices = scope.slices, notBefore = 0, slowMs } = test;
+  const healthySince = open && recoveredSince(slices, measure, { ...open, line: open.line ?? 0 }, now);
+  if (open && healthySince !== undefined) return { ...open, healthySince, clearedAt: now };
+  if (!suspect) return undefined;
+
+  const spike = (open ? findSpike : findOngoingSpike)(slices, measure, tuning, {
+    needed:
+      neededSurprise(round) + definition.extraSurprise + (scope.kind === 'tool' ? EXTRA_SURPRISE_OF_TOOL : 0),
+    bursty: isBursty(rule, scope, round),
+    notBefore: Math.max(evidence.notBefore, last?.clearedAt ?? 0, notBefore),
+    now,
+  });
+  if (!spike || spike.count <= (open?.count ?? 0)) return undefined;
+
+  // The baseline stays as it was when the trouble began.
+  const kept = { ...spike, ...(open && { baseline: open.baseline, line: open.line ?? spike.line }) };
+  const tool = scope.name ?? culpritOf(evidence.scopes, test, spike);
+  return {
+    key: keyOf(rule, scope),
+    rule,
+    severity: tuning.severity,
+    scope: { kind: scope.kind, name: scope.name },
+    tool,
+    summary: summarise(scope, tool, kept, test.verb(kept), now),
+    ...kept,
+    ...(slowMs !== undefined && { slowMs }),
+    since: Math.min(open?.since ?? Infinity, spike.since),
+    firedAt: open?.firedAt ?? now,
+  };
+}
+
+type SpikeRule = Extract<Rule<Tuning>, { read?: never }>;
+
+/** The parts of a rule that follow from what it counts. */
+export const detectSpikes = (
+  definition: SpikeDefinition,
+): Pick<SpikeRule, 'name' | 'looksAt' | 'judgeScope' | 'replay'> => ({
+  name: definition.name,
+  looksAt: {
+    ticks: definition.ticks,
+    baselines(round, tuning) {
+      const suspects = (scope: Scope): boolean => isSuspect(definition, scope, tuning, round.now);
+      if (definition.needsEveryBaseline?.(round, suspects)) return () => true;
+      return (scope) =>
+        suspects(scope) ||
+        (!!definition.looksBackWhenQuiet && isQuietAndTroubled(definition, scope, round.now));
+    },
+  },
+  judgeScope: (scope, round, tuning) => judgeScope(definition, scope, round, tuning),
+  replay: {
+    series: () => true,
+    needsBaseline: (scope, tuning, now) => isSuspect(definition, scope, tuning, now),
+  },
+});

@@ -1,0 +1,86 @@
+import { and, eq, gte } from 'drizzle-orm';
+import { WHOLE_SERVER } from '../../../protocol/conventions';
+import { MINUTE } from '../../model/time';
+import type { Db } from '../../store/db/database';
+import { circuitChanges } from '../../store/db/schema';
+import { circuitName, describeCircuits } from '../../store/live/circuit-words';
+import { isRefusing } from '../../store/live/circuits';
+import type { ServerRow } from '../../store/servers/find-server';
+import { healthyIfAnswering } from '../detect/condition';
+import type { LiveState } from '../detect/evidence';
+import type { Rule } from '../detect/rule';
+import { tunable, type Tuning } from '../settings/tuning';
+
+// A circuit that has not changed for this long, not even to probe, belongs to a process that has gone.
+const ABANDONED_MS = 10 * MINUTE;
+
+async function readPastCircuits(
+  db: Db,
+  server: ServerRow,
+  from: number,
+): Promise<(now: number) => LiveState> {
+  const changes = await db
+    .select()
+    .from(circuitChanges)
+    .where(and(eq(circuitChanges.serverId, server.id), gte(circuitChanges.at, from)))
+    .orderBy(circuitChanges.at);
+  let next = 0;
+  const last = new Map<string, (typeof changes)[number]>();
+  return (now) => {
+    const opened = [];
+    for (; (changes[next]?.at ?? Infinity) <= now; next++) {
+      const change = changes[next]!;
+      last.set(`${change.instance}\n${change.tool}`, change);
+      if (change.state === 'open') opened.push(change);
+    }
+    const open = [
+      ...opened,
+      ...[...last.values()].filter(({ state, at }) => state !== 'closed' && at > now - ABANDONED_MS),
+    ];
+    const circuits = open.map(({ caller, tool, cause }) => {
+      const { size } = new Set(open.filter((other) => other.tool === tool).map((other) => other.instance));
+      return {
+        caller,
+        tool,
+        state: 'open' as const,
+        instances: size,
+        ofInstances: size,
+        cause,
+        nextProbeAt: null,
+      };
+    });
+    return { circuits, running: [], jobs: [], liveInstances: 1, reporting: true, silentSince: null };
+  };
+}
+
+export const circuitOpen: Rule<Tuning> = {
+  name: 'circuit_open',
+  label: 'Circuit open',
+  description: 'A circuit is open on any instance.',
+  rank: 30,
+  settings: tunable({ severity: 'critical', minCount: 1, minRate: 0 }),
+  looksAt: { server: ({ live }) => live.circuits.some(isRefusing), series: () => false, baselines: null },
+  read({ evidence: { live, scopes }, now }, { minCount, minRate }, last) {
+    if (!live) return 'unknown';
+    const { circuits, reporting } = live;
+    const open = circuits.find(
+      (one) => isRefusing(one) && one.instances >= Math.max(minCount, minRate * one.ofInstances),
+    );
+    if (!open) {
+      const allKnown =
+        (reporting || circuits.length > 0) && circuits.every(({ state }) => state !== 'unknown');
+      return allKnown ? 'healthy' : healthyIfAnswering(scopes[0], last);
+    }
+    return {
+      tool: open.tool === WHOLE_SERVER ? null : open.tool,
+      summary: `${circuitName(open)} is ${describeCircuits(open)}${open.cause ? `: ${open.cause}` : ''}`,
+      count: open.instances,
+      of: open.ofInstances,
+      since: now,
+    };
+  },
+  replay: { series: () => false, readLive: readPastCircuits },
+  // Errors can open a circuit too.
+  symptom: { shows: ['unanswered'], perhaps: ['errors'] },
+  distortsCalls: true,
+};
