@@ -148,6 +148,27 @@ test('a call gains a traceparent, and loses nothing', async () => {
   }
 });
 
+test("a caller's traceparent and tracestate stay, and the wrapper's span is added to the state", async () => {
+  const { child } = await script("process.stdin.on('data', (data) => process.stderr.write(data))");
+  const [trace, parent] = ['ab'.repeat(16), 'cd'.repeat(8)];
+  const line = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t", "arguments":{"tracestate":"vendor=1","f":1.0}, "_meta": {"traceparent": "00-${trace}-${parent}-01", "tracestate": "vendor=1"}}}`;
+  child.stdin.write(`${line}\n`);
+  const [received] = await once(createInterface(child.stderr), 'line');
+  const link = new RegExp(`tailwatch=${parent}-${trace}-\\w{16},`);
+  expect([JSON.parse(received).params._meta.tracestate, received.replace(link, '')]).toEqual([
+    expect.stringMatching(link),
+    line,
+  ]);
+});
+
+test('a wrapper that exports nothing adds nothing', async () => {
+  const echo = 'process.stdin.pipe(process.stdout)';
+  const { child } = await script(echo, { OTEL_SDK_DISABLED: 'true' });
+  const line = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}\n';
+  child.stdin.end(line);
+  expect(await text(child.stdout)).toBe(line);
+});
+
 test('a server that has stopped reading does not stop the deadlines', async () => {
   const { child } = await run(['--timeout-ms', '100', ...node, '-e', 'setInterval(() => {}, 1e3)']);
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();

@@ -5,7 +5,7 @@ import { field } from '../../../protocol/fields.js';
 import type { CallSpan } from '../call-span.js';
 import { reportLoss } from '../sdk/internals.js';
 import type { Message, Transport } from '../sdk/shapes.js';
-import { withGuardTrace } from '../sdk/trace-context.js';
+import { linkingMeta } from '../sdk/trace-context.js';
 import { safely } from '../warn.js';
 import type { Deadline } from './deadline.js';
 
@@ -36,7 +36,7 @@ export class OutgoingCall {
     // A span that began on the way here is the SDK's own, of this very request.
     const active = trace.getActiveSpan();
     if (active !== this.#callersSpan) active?.setAttribute(ATTR.role, ROLE.duplicate);
-    return { ...params, _meta: withGuardTrace(params, this.span) };
+    return { ...params, _meta: { ...(field(params, '_meta') as object), ...linkingMeta(params, this.span) } };
   }
 
   inputRequired(): void {

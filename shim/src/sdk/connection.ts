@@ -23,7 +23,7 @@ import {
   type ToolRegistry,
   type Transport,
 } from './shapes.js';
-import { parentOfIncoming, withinCall, withoutGuardTrace } from './trace-context.js';
+import { parentOfIncoming, withinCall, withoutLinkingMeta } from './trace-context.js';
 
 const DEFAULT_EPHEMERAL_FLUSH_MS = 500;
 const MAX_CLIENT_LENGTH = 100;
@@ -76,7 +76,7 @@ export class Connection {
       if (!call) return onmessage?.call(transport, message, extra);
       // Where another span stands for the call on the dashboard, it needs the guard's trace.
       const isLast = !served.relayed && served.monitor.queue.exports;
-      const request = (isLast && safely(() => withoutGuardTrace(message))) || message;
+      const request = (isLast && safely(() => withoutLinkingMeta(message))) || message;
       const lookUps = this.#lookUps;
       withinCall(call.span, () => onmessage?.call(transport, request, extra));
       if (call.request.method === TOOL_CALL && this.#lookUps === lookUps && !served.relayed)

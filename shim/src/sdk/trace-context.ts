@@ -78,26 +78,25 @@ export const parentOfOutgoing = (params: unknown): Context =>
   asParent(enclosingCall() ?? remoteParent(inMeta(params)) ?? applicationSpan());
 
 /**
- * The `_meta` that leads a server's span to the guard's. The server's own tracer must find a parent that the
- * caller's application exports, so the guard's span takes the `traceparent` only if the application has none.
+ * The `_meta` entries that lead a server's span to `span`, which is a client guard's or a proxy's. The server's own
+ * tracer needs a parent that the caller's application exports, so `span` takes the `traceparent` only if there is none.
  */
-export function withGuardTrace(params: unknown, span: CallSpan): object {
-  const meta = field(params, '_meta') as object | undefined;
+export function linkingMeta(params: unknown, span: CallSpan): Record<string, string> {
   const named = extract(inMeta(params));
   const application = named ?? applicationSpan();
   span.adopt(application);
-  if (!application) return { ...meta, traceparent: span.traceparent, [META.addedTrace]: span.traceparent };
+  if (!application) return { traceparent: span.traceparent, [META.addedTrace]: span.traceparent };
 
   const link = linkValue(application.spanId, span.context);
   const traceState = (application.traceState ?? new TraceState()).set(LINK_KEY, link);
-  if (named) return { ...meta, tracestate: traceState.serialize() };
-  const added: { traceparent?: string } = {};
+  if (named) return { tracestate: traceState.serialize() };
+  const added = { traceparent: '' };
   propagator.inject(asParent({ ...application, traceState }), added, defaultTextMapSetter);
-  return { ...meta, ...added, [META.addedTrace]: added.traceparent };
+  return { ...added, [META.addedTrace]: added.traceparent };
 }
 
 /** The request as its caller's application made it, which is what this application's tracer must see. */
-export function withoutGuardTrace(message: Message): Message {
+export function withoutLinkingMeta(message: Message): Message {
   const given = field(message.params, '_meta') as Record<string, unknown> | undefined;
   if (typeof given?.traceparent !== 'string') return message;
   const state = new TraceState(textField(given, 'tracestate'));

@@ -15,13 +15,14 @@ import {
   signalOf,
   type Transport,
 } from '../sdk/shapes.js';
+import { linkingMeta } from '../sdk/trace-context.js';
 import { upstreamOf } from '../upstream.js';
 import { type Verdict, verdictOfRelayed } from '../verdict.js';
 import { WaitTools } from '../wait-tools.js';
 import { safely } from '../warn.js';
+import { withMeta } from './edit-meta.js';
 import { lineOf, MAX_LINE_BYTES } from './lines.js';
 import { ownRequest } from './messages.js';
-import { withTraceParent } from './trace.js';
 
 const HANDSHAKES = ['initialize', 'server/discover'];
 const SERVER_INFO = 'io.modelcontextprotocol/serverInfo';
@@ -227,7 +228,8 @@ export class Relay {
           this.#rememberCutOff(id, call);
           if (!cancel.signal.aborted) this.#cancelAtServer(id, params);
         });
-        this.ends.toServer(params ? withTraceParent(line, params, call.span.traceparent) : line, message);
+        const isLinked = params && call.monitor.queue.exports;
+        this.ends.toServer(isLinked ? withMeta(line, linkingMeta(params, call.span)) : line, message);
       });
     const release = (): void => {
       if (this.#cutOff.get(id) !== call) this.#connection?.release(call);
