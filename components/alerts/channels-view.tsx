@@ -2,6 +2,7 @@
 
 import { type ReactNode, useState } from 'react';
 import type { DeliveryView } from '@/lib/alerts/deliver/outbox';
+import type { TestResult } from '@/lib/alerts/deliver/try-channel';
 import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
 import { Action, FormDialog, request } from '../form';
 import { Nothing, Section } from '../section';
@@ -19,7 +20,7 @@ function Row({ channel, forms }: { channel: ChannelView; forms: ChannelForm[] })
   const form = forms.find(({ name }) => name === channel.type);
   const canSign = form?.fields.some(({ signingKeyPrefix }) => signingKeyPrefix !== undefined);
   const [open, setOpen] = useState<'edit' | 'remove'>();
-  const [tried, setTried] = useState<{ delivered: boolean; result: string }>();
+  const [tried, setTried] = useState<TestResult>();
   const close = (): void => setOpen(undefined);
   const api = `/api/v1/channels/${encodeURIComponent(channel.id)}`;
   const test = async (): Promise<void> => {

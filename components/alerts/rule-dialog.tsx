@@ -1,7 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { formatAmount, type FormField } from '@/lib/alerts/form-field';
-import type { RuleForm } from '@/lib/alerts/settings/rule';
-import type { RuleView } from '@/lib/alerts/settings/stored';
+import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
 import type { ServerName } from '@/lib/model/names';
 import { Choice, Field, FormDialog, request } from '../form';
 import { ReplayPanel } from './replay-panel';

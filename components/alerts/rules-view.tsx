@@ -2,8 +2,7 @@
 
 import { type ReactNode, useState } from 'react';
 import { formatAmount } from '@/lib/alerts/form-field';
-import type { RuleForm } from '@/lib/alerts/settings/rule';
-import type { RuleView } from '@/lib/alerts/settings/stored';
+import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
 import type { ServerName } from '@/lib/model/names';
 import { Action, request } from '../form';
 import { useLive } from '../use-live';

@@ -1,32 +1,51 @@
+import { z } from 'zod';
+import {
+  each,
+  flag,
+  maybeNumber,
+  maybeText,
+  maybeTime,
+  named,
+  number,
+  object,
+  text,
+  time,
+  where,
+} from '../model/shapes';
 import { iso } from '../model/time';
 import type { ServerAlert } from './alert';
 import { headlineOf } from './detect/judge';
-import type { Severity } from './severity';
+import { RULE_NAMES } from './rules';
+import { SEVERITIES } from './severity';
 
-/** What a message and the API say of an alert. */
-export interface AlertFacts {
-  id: string;
-  server: string;
-  environment: string;
-  state: 'firing' | 'resolved';
-  rule: string;
-  /** Every rule that the incident has set off. */
-  rules: string[];
-  severity: Severity;
-  /** The alert began as a warning, and is now critical. */
-  escalated: boolean;
-  summary: string;
-  tool: string | null;
+export const ruleNameSchema = named('RuleName', z.enum(RULE_NAMES));
+
+/** The keys that a finding shares with its alert. */
+export const findingFacts = {
+  rule: ruleNameSchema,
+  severity: z.enum(SEVERITIES),
+  summary: text,
+  tool: maybeText,
   /** How many were bad, of how many, and the usual share. */
-  count: number;
-  of: number;
-  baseline: number | null;
-  since: string;
-  firedAt: string;
-  resolvedAt: string | null;
-  version: string | null;
-  url: string;
-}
+  ...each(number, 'count', 'of'),
+  baseline: maybeNumber,
+  ...each(time, 'since', 'firedAt'),
+};
+
+/** What both a message and the API say of an alert. */
+export const alertFactsSchema = object({
+  ...where,
+  ...findingFacts,
+  ...each(text, 'id', 'url'),
+  state: z.enum(['firing', 'resolved']),
+  /** Every rule that the incident has set off. */
+  rules: ruleNameSchema.array(),
+  /** The alert began as a warning, and is now critical. */
+  escalated: flag,
+  version: maybeText,
+  resolvedAt: maybeTime,
+});
+export type AlertFacts = z.infer<typeof alertFactsSchema>;
 
 export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertFacts {
   const { id, rule, severity, version, since, firedAt, resolvedAt, findings } = alert;

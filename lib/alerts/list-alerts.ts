@@ -1,5 +1,7 @@
 import { and, gte, lt } from 'drizzle-orm';
-import { type Frame, frameOf } from '../model/frame';
+import type { z } from 'zod';
+import { frame, frameOf } from '../model/frame';
+import { each, flag, maybeText, maybeTime, named, number, object, text } from '../model/shapes';
 import { iso, type Range } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import { isAmong } from '../store/db/bulk';
@@ -8,8 +10,7 @@ import { isFiring } from '../store/servers/end-alerts';
 import { chooseServers } from '../store/servers/find-server';
 import { type ServerAlert, type Silence, silencedUntil } from './alert';
 import { routes } from './deliver/route';
-import type { Finding } from './detect/evidence';
-import { type AlertFacts, factsOf } from './facts';
+import { alertFactsSchema, factsOf, findingFacts } from './facts';
 import type { Channel } from './settings/channel';
 import type { AlertSetup } from './settings/setup';
 import { readChannels } from './settings/stored';
@@ -18,33 +19,28 @@ import { readAlerts, readSilences } from './store-alerts';
 
 const DEFAULT_LIMIT = 200;
 
-export interface FindingView extends Pick<
-  Finding,
-  'rule' | 'severity' | 'tool' | 'summary' | 'count' | 'of' | 'baseline'
-> {
-  since: string;
-  firedAt: string;
-  clearedAt: string | null;
-}
+export const alertSchema = named(
+  'Alert',
+  alertFactsSchema.extend({
+    resolvedByHand: flag,
+    groupId: maybeText,
+    ...each(maybeTime, 'endedAt', 'acknowledgedAt', 'silencedUntil'),
+    /** What each rule found, as it stood at its worst. */
+    findings: object({ ...findingFacts, clearedAt: maybeTime }).array(),
+    /** The names of the channels whose routes take the alert. */
+    channels: text.array(),
+  }),
+);
+export type AlertView = z.infer<typeof alertSchema>;
 
-export interface AlertView extends AlertFacts {
-  /** What each rule found, as it stood at its worst. */
-  findings: FindingView[];
-  groupId: string | null;
-  endedAt: string | null;
-  resolvedByHand: boolean;
-  acknowledgedAt: string | null;
-  silencedUntil: string | null;
-  /** The names of the channels whose routes take it. */
-  channels: string[];
-}
-
-export interface AlertList extends Frame {
-  /** Firing ones, the worst and then the newest first; then those that were resolved in the range. */
-  alerts: AlertView[];
+export const alertListSchema = object({
+  ...frame,
+  /** Firing alerts, the worst and then the newest first; then those that were resolved in the range. */
+  alerts: alertSchema.array(),
   /** How many channels there are. With none, nobody is paged. */
-  channels: number;
-}
+  channels: number,
+});
+export type AlertList = z.infer<typeof alertListSchema>;
 
 const maybe = (time: number | null | undefined): string | null =>
   typeof time === 'number' ? iso(time) : null;
@@ -84,7 +80,7 @@ function viewOf(
   };
 }
 
-export interface AlertQuery {
+interface AlertQuery {
   range: Range;
   server?: string;
   environment?: string;

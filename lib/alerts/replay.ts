@@ -1,5 +1,7 @@
 /** What a rule would have done over the last week: the detector itself, run over the stored figures. */
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import type { z } from 'zod';
+import { flag, maybeTime, object, text, time } from '../model/shapes';
 import { ceilTo, DAY, HOUR, iso, MINUTE, type Range } from '../model/time';
 import type { Db } from '../store/db/database';
 import { KEEP } from '../store/db/retention';
@@ -28,15 +30,16 @@ import { ruleNamed, RULES } from './rules';
 
 const WEEK_MS = 7 * DAY;
 
-export interface Replay {
+export const replaySchema = object({
   /** False for a rule that rests on state which is not kept. */
-  replayable: boolean;
-  from: string;
+  replayable: flag,
+  from: time,
   /** Before this there are only hourly figures, in which a short spike can hide. */
-  byMinuteFrom: string;
-  to: string;
-  alerts: { firedAt: string; resolvedAt: string | null; summary: string }[];
-}
+  byMinuteFrom: time,
+  to: time,
+  alerts: object({ firedAt: time, resolvedAt: maybeTime, summary: text }).array(),
+});
+export type Replay = z.infer<typeof replaySchema>;
 
 type History = Omit<Scope, 'baseline' | 'slices'> & {
   all: Slice[];
@@ -151,19 +154,19 @@ export async function replay(
     });
   };
 
-  for (let time = from; time <= to; time += time < byMinuteFrom ? HOUR : MINUTE) {
-    if (time % HOUR === 0) await yieldToOthers();
-    const open = findings.length > 0 ? spanOf(findings, time) : undefined;
+  for (let at = from; at <= to; at += at < byMinuteFrom ? HOUR : MINUTE) {
+    if (at % HOUR === 0) await yieldToOthers();
+    const open = findings.length > 0 ? spanOf(findings, at) : undefined;
     const evidence: Evidence = {
-      scopes: scopesAt(histories, checks, incidents, open, time),
+      scopes: scopesAt(histories, checks, incidents, open, at),
       notBefore: incidents.at(-1)?.resolvedAt ?? 0,
       briefIncidents: incidents.filter(isBrief).map(() => rule.name),
-      live: liveAt?.(time),
+      live: liveAt?.(at),
     };
-    findings = judge(findings, evidence, checks, time);
+    findings = judge(findings, evidence, checks, at);
     if (findings.length === 0 || findings.some(isOpen)) continue;
-    report(time);
-    incidents.push({ ...spanOf(findings, time), resolvedAt: time });
+    report(at);
+    incidents.push({ ...spanOf(findings, at), resolvedAt: at });
     findings = [];
   }
   if (findings.length > 0) report(null);

@@ -1,5 +1,7 @@
 import { and, desc, eq, lt, lte, sql } from 'drizzle-orm';
+import { z } from 'zod';
 import { newId } from '../../model/ids';
+import { each, maybeText, maybeTime, number, object, text, time } from '../../model/shapes';
 import { iso } from '../../model/time';
 import { deliveries } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
@@ -11,14 +13,15 @@ const ROWS_PER_STATEMENT = 500;
 
 export type Delivery = Omit<typeof deliveries.$inferSelect, 'notice'> & { notice: Notice };
 
-export interface DeliveryView extends Pick<Delivery, 'id' | 'channelId' | 'state' | 'attempts' | 'result'> {
-  channel: string;
-  type: Notice['type'];
-  title: string;
-  createdAt: string;
-  triedAt: string | null;
-  nextAt: string | null;
-}
+export const deliverySchema = object({
+  ...each(text, 'id', 'channelId', 'channel', 'type', 'title'),
+  state: z.enum(['pending', 'delivered', 'failed']),
+  attempts: number,
+  result: maybeText,
+  createdAt: time,
+  ...each(maybeTime, 'triedAt', 'nextAt'),
+});
+export type DeliveryView = z.infer<typeof deliverySchema>;
 
 const isPending = eq(deliveries.state, 'pending');
 

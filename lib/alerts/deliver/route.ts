@@ -1,6 +1,6 @@
 import { matches } from '../../model/pattern';
 import type { ServerAlert } from '../alert';
-import type { Route } from '../settings/channel';
+import type { Channel } from '../settings/channel';
 
 const NON_PRODUCTION_WORDS = new Set(
   'dev devel develop development stage staging stg test tests testing qa uat ci local localhost preview preprod sandbox nonprod'.split(
@@ -17,7 +17,7 @@ export const isNonProduction = (environment: string): boolean =>
     .some((word) => NON_PRODUCTION_WORDS.has(word));
 
 export function routes(
-  { environments, servers, severities }: Route,
+  { environments, servers, severities }: Channel,
   { alert, server }: ServerAlert,
 ): boolean {
   return (

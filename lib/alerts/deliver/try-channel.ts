@@ -1,5 +1,7 @@
+import type { z } from 'zod';
 import { RequestError } from '../../model/errors';
 import { newId } from '../../model/ids';
+import { flag, object, text } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { typeOf } from '../channels';
@@ -36,13 +38,16 @@ function testNotice(baseUrl: string, now: number): Notice {
   return { type: 'alert.test', timestamp: at, key, repeat: false, alerts: [facts], url };
 }
 
+export const testResultSchema = object({ delivered: flag, result: text });
+export type TestResult = z.infer<typeof testResultSchema>;
+
 /** Sends a test message once, and says how that went. */
 export async function tryChannel(
   db: Db,
   setup: AlertSetup,
   id: string,
   now: () => number,
-): Promise<{ delivered: boolean; result: string }> {
+): Promise<TestResult> {
   const channel = (await readChannels(db, setup)).find((one) => one.id === id);
   if (!channel) throw new RequestError(404, 'there is no channel with this id');
   const notice = testNotice(setup.baseUrl, now());

@@ -1,28 +1,34 @@
 import { z } from 'zod';
 import { choice, field, InputError, list, number, parse, text } from '../../model/input';
+import { each, flag, named, object } from '../../model/shapes';
 import { CHANNEL_TYPES, typeOf } from '../channels';
 import type { ChannelField, ChannelType } from '../deliver/channel-type';
-import { SEVERITIES, type Severity } from '../severity';
+import { SEVERITIES } from '../severity';
 
-/** The alerts that a channel takes. An empty list takes all, except that development and test environments must be named. */
-export interface Route {
-  environments: string[];
-  servers: string[];
-  severities: Severity[];
-}
-
-/** A channel also has the settings of its type, which `settingsOf` reads. */
-export interface ChannelSetting extends Route {
-  name: string;
-  type: string;
-  repeatMinutes: number;
-}
+const TYPE_NAMES = CHANNEL_TYPES.map(({ name }) => name);
 
 /** Only what was set in the browser can be changed there. */
-export type Source = 'browser' | 'file' | 'environment';
-export type Channel = ChannelSetting & { id: string; source: Source };
+export const sourceSchema = z.enum(['browser', 'file', 'environment']);
+
 /** What the API says of a channel. */
-export type ChannelView = Channel & { signed: boolean };
+export const channelSchema = named(
+  'Channel',
+  object({
+    ...each(z.string(), 'id', 'name'),
+    type: z.enum(TYPE_NAMES),
+    source: sourceSchema,
+    signed: flag,
+    repeatMinutes: z.number(),
+    /** An empty list takes every alert, except that development and test environments must be named. */
+    ...each(z.string().array(), 'environments', 'servers'),
+    severities: z.enum(SEVERITIES).array(),
+  }),
+);
+export type ChannelView = z.infer<typeof channelSchema>;
+
+/** A channel also has the settings of its type, which `settingsOf` reads. */
+export type Channel = Omit<ChannelView, 'signed'>;
+export type ChannelSetting = Omit<Channel, 'id' | 'source'>;
 
 /** What the browser needs to draw the form of a channel type. */
 export interface ChannelForm extends Pick<ChannelType, 'name' | 'label'> {
@@ -51,9 +57,9 @@ const settingsOfAllTypes = Object.fromEntries(
   ),
 );
 
-export const channelSchema = z.strictObject({
+export const newChannelSchema = z.strictObject({
   name: field(text(100)),
-  type: field(choice(CHANNEL_TYPES.map(({ name }) => name))),
+  type: field(choice(TYPE_NAMES)),
   ...settingsOfAllTypes,
   environments: list(text(200)).default([]),
   servers: list(text(200)).default([]),
@@ -70,7 +76,7 @@ export function parseChannel(
   at: readonly PropertyKey[] = [],
   old?: ChannelSetting,
 ): ChannelSetting {
-  const channel = parse(channelSchema, input, at);
+  const channel = parse(newChannelSchema, input, at);
   const { settings } = typeOf(channel);
   const [given, kept] = [settingsOf(channel), settingsOf(old?.type === channel.type ? old : {})];
   const own = Object.entries(settings).map(([key, { required, resetBy }]) => {

@@ -2,9 +2,33 @@ import { z } from 'zod';
 import { field as fieldOf } from '../../../protocol/fields';
 import { groupBy } from '../../model/group-by';
 import { choice, field, parse, pattern } from '../../model/input';
+import { flag, named, object, text, where } from '../../model/shapes';
 import type { RuleSetting } from '../detect/checks';
 import type { CommonSettings, Rule, RuleSettings } from '../detect/rule';
+import { ruleNameSchema } from '../facts';
 import { RANKED_RULES, RULE_NAMES, ruleNamed } from '../rules';
+import { SEVERITIES } from '../severity';
+import { sourceSchema } from './channel';
+
+// The type leaves these keys out, since only a setting's own rule reads them.
+const keysOfAllRules: object = z
+  .object(Object.fromEntries(RANKED_RULES.flatMap(({ settings }) => Object.entries(settings.stored))))
+  .partial().shape;
+
+/** What the API says of a rule's setting. */
+export const ruleSchema = named(
+  'Rule',
+  object({
+    ...where,
+    id: text,
+    source: sourceSchema,
+    rule: ruleNameSchema,
+    enabled: flag.optional(),
+    severity: z.enum(SEVERITIES).optional(),
+    ...keysOfAllRules,
+  }),
+);
+export type RuleView = z.infer<typeof ruleSchema>;
 
 /** What the browser needs to list a rule and to draw its form. */
 export type RuleForm = Pick<Rule, 'name' | 'label' | 'description'> &
@@ -35,7 +59,7 @@ const schemas = new Map(
   ),
 );
 
-export const ruleSchema = z.union([...schemas.values()]);
+export const newRuleSchema = z.union([...schemas.values()]);
 
 export function parseRule(input: unknown, at: readonly PropertyKey[] = []): RuleSetting {
   parse(z.object({}), input, at);

@@ -2,6 +2,7 @@ import { and, eq, gt } from 'drizzle-orm';
 import { z } from 'zod';
 import { idOf, newId } from '../../model/ids';
 import { choice, field, number, parse, pattern, text } from '../../model/input';
+import { each, maybeText, named, object, time, where } from '../../model/shapes';
 import { DAY, iso, MINUTE } from '../../model/time';
 import { silences } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
@@ -11,9 +12,18 @@ import { readSilences } from '../store-alerts';
 
 const LONGEST_MS = 30 * DAY;
 
-export type SilenceView = Omit<Silence, 'createdAt' | 'expiresAt'> & { createdAt: string; expiresAt: string };
+export const silenceSchema = named(
+  'Silence',
+  object({
+    ...where,
+    ...each(z.string(), 'id', 'reason'),
+    rule: maybeText,
+    ...each(time, 'createdAt', 'expiresAt'),
+  }),
+);
+export type SilenceView = z.infer<typeof silenceSchema>;
 
-export const silenceSchema = z.strictObject({
+export const newSilenceSchema = z.strictObject({
   // The server has no default, so that a slip cannot silence the whole fleet.
   server: field(text(200)),
   environment: pattern,
@@ -39,7 +49,7 @@ export const listSilences = async (db: Db, now: number): Promise<SilenceView[]> 
   (await readSilences(db, now)).map(viewOf);
 
 export async function addSilence(db: Db, input: unknown, now: number): Promise<SilenceView> {
-  const { minutes, rule = null, ...rest } = parse(silenceSchema, input);
+  const { minutes, rule = null, ...rest } = parse(newSilenceSchema, input);
   const silence = {
     id: newId(),
     ...rest,

@@ -7,25 +7,16 @@ import { channels, ruleSettings, type SettingsTable } from '../../store/db/alert
 import type { Db } from '../../store/db/database';
 import { dropPending } from '../deliver/outbox';
 import type { RuleSetting } from '../detect/checks';
-import {
-  type Channel,
-  type ChannelSetting,
-  type ChannelView,
-  parseChannel,
-  type Source,
-  viewOfChannel,
-} from './channel';
-import { parseRule } from './rule';
+import { type Channel, type ChannelSetting, type ChannelView, parseChannel, viewOfChannel } from './channel';
+import { parseRule, type RuleView } from './rule';
 import type { AlertConfig } from './setup';
 
 const MOST_STORED = 1_000;
 
-export type RuleView = RuleSetting & { id: string; source: Source };
-
 async function readAll<Value>(
   db: Db,
   table: SettingsTable,
-): Promise<(Value & { id: string; source: Source })[]> {
+): Promise<(Value & { id: string; source: 'browser' })[]> {
   const rows = await db.select().from(table).orderBy(table.createdAt, table.id);
   return rows.map(({ id, value }) => ({ ...(value as Value), id, source: 'browser' }));
 }

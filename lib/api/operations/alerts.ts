@@ -1,9 +1,14 @@
-import { listAlerts } from '../../alerts/list-alerts';
-import { addSilence, endSilence, listSilences, silenceSchema } from '../../alerts/settings/silences';
+import { alertListSchema, listAlerts } from '../../alerts/list-alerts';
+import {
+  addSilence,
+  endSilence,
+  listSilences,
+  newSilenceSchema,
+  silenceSchema,
+} from '../../alerts/settings/silences';
 import { acknowledge, resolveByHand } from '../../alerts/store-alerts';
 import { object } from '../../model/shapes';
-import { describeIncident } from '../../views/incident/describe-incident';
-import * as shapes from '../alert-shapes';
+import { describeIncident, incidentSchema } from '../../views/incident/describe-incident';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 
@@ -15,7 +20,7 @@ export const ALERT_OPERATIONS = [
     scopes: ['read'],
     summary: 'Firing alerts, then those resolved in the range',
     query: [...RANGE, 'server', 'state', 'limit'],
-    answer: shapes.alerts,
+    answer: alertListSchema,
     handle: ({ db, alerting, query, now }) => listAlerts(db, alerting, query, now),
   }),
   operation({
@@ -24,7 +29,7 @@ export const ALERT_OPERATIONS = [
     path: '/api/v1/alerts/{id}',
     scopes: ['read'],
     summary: "An alert's incident: what stands out, the timeline and example calls",
-    answer: shapes.incident,
+    answer: incidentSchema,
     handle: ({ db, alerting, params, now }) => describeIncident(db, alerting, params.id, now),
   }),
   operation({
@@ -49,7 +54,7 @@ export const ALERT_OPERATIONS = [
     path: '/api/v1/silences',
     scopes: ['read'],
     summary: 'Silences in force',
-    answer: object({ silences: shapes.silence.array() }),
+    answer: object({ silences: silenceSchema.array() }),
     handle: async ({ db, now }) => ({ silences: await listSilences(db, now) }),
   }),
   operation({
@@ -58,8 +63,8 @@ export const ALERT_OPERATIONS = [
     path: '/api/v1/silences',
     scopes: [],
     summary: 'Adds a silence',
-    body: silenceSchema,
-    answer: shapes.silence,
+    body: newSilenceSchema,
+    answer: silenceSchema,
     handle: ({ db, body, now }) => addSilence(db, body, now),
   }),
   operation({

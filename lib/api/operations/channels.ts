@@ -1,9 +1,8 @@
-import { listDeliveries } from '../../alerts/deliver/outbox';
-import { tryChannel } from '../../alerts/deliver/try-channel';
-import { channelSchema, viewOfChannel } from '../../alerts/settings/channel';
+import { deliverySchema, listDeliveries } from '../../alerts/deliver/outbox';
+import { testResultSchema, tryChannel } from '../../alerts/deliver/try-channel';
+import { channelSchema, newChannelSchema, viewOfChannel } from '../../alerts/settings/channel';
 import { readChannels, removeChannel, saveChannel } from '../../alerts/settings/stored';
-import { flag, object, text } from '../../model/shapes';
-import * as shapes from '../alert-shapes';
+import { object } from '../../model/shapes';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
 
@@ -14,7 +13,7 @@ export const CHANNEL_OPERATIONS = [
     path: '/api/v1/channels',
     scopes: ['read'],
     summary: 'Channels, without their secrets',
-    answer: object({ channels: shapes.channel.array() }),
+    answer: object({ channels: channelSchema.array() }),
     handle: async ({ db, alerting }) => ({ channels: (await readChannels(db, alerting)).map(viewOfChannel) }),
   }),
   operation({
@@ -23,8 +22,8 @@ export const CHANNEL_OPERATIONS = [
     path: '/api/v1/channels',
     scopes: [],
     summary: 'Adds a channel',
-    body: channelSchema,
-    answer: shapes.channel,
+    body: newChannelSchema,
+    answer: channelSchema,
     handle: ({ db, body, now }) => saveChannel(db, undefined, body, now),
   }),
   operation({
@@ -33,8 +32,8 @@ export const CHANNEL_OPERATIONS = [
     path: '/api/v1/channels/{id}',
     scopes: [],
     summary: 'Replaces a channel, keeping a URL or secret that is left out',
-    body: channelSchema,
-    answer: shapes.channel,
+    body: newChannelSchema,
+    answer: channelSchema,
     handle: ({ db, params, body, now }) => saveChannel(db, params.id, body, now),
   }),
   operation({
@@ -51,7 +50,7 @@ export const CHANNEL_OPERATIONS = [
     path: '/api/v1/channels/{id}/test',
     scopes: [],
     summary: 'Sends a test message',
-    answer: object({ delivered: flag, result: text }),
+    answer: testResultSchema,
     handle: ({ db, alerting, params }) => tryChannel(db, alerting, params.id, runtime().now),
   }),
   operation({
@@ -61,7 +60,7 @@ export const CHANNEL_OPERATIONS = [
     scopes: ['read'],
     summary: 'The delivery log, newest first',
     query: ['limit'],
-    answer: shapes.deliveries,
+    answer: object({ deliveries: deliverySchema.array() }),
     handle: async ({ db, query }) => ({ deliveries: await listDeliveries(db, query.limit) }),
   }),
 ];

@@ -1,10 +1,9 @@
-import { replay } from '../../alerts/replay';
-import { parseRule, ruleSchema } from '../../alerts/settings/rule';
+import { replay, replaySchema } from '../../alerts/replay';
+import { newRuleSchema, parseRule, ruleSchema } from '../../alerts/settings/rule';
 import { readRuleSettings, removeRule, saveRule } from '../../alerts/settings/stored';
 import { RequestError } from '../../model/errors';
 import { object } from '../../model/shapes';
 import { findServer } from '../../store/servers/find-server';
-import * as shapes from '../alert-shapes';
 import { operation } from '../operation';
 
 export const RULE_OPERATIONS = [
@@ -14,7 +13,7 @@ export const RULE_OPERATIONS = [
     path: '/api/v1/rules',
     scopes: ['read'],
     summary: 'Changes to the default rules, and thresholds',
-    answer: object({ rules: shapes.rule.array() }),
+    answer: object({ rules: ruleSchema.array() }),
     handle: async ({ db, alerting }) => ({ rules: await readRuleSettings(db, alerting) }),
   }),
   operation({
@@ -24,8 +23,8 @@ export const RULE_OPERATIONS = [
     scopes: [],
     summary: 'Adds a rule',
     // saveRule checks the body.
-    body: { schema: ruleSchema, parse: (input: unknown) => input },
-    answer: shapes.rule,
+    body: { schema: newRuleSchema, parse: (input: unknown) => input },
+    answer: ruleSchema,
     handle: ({ db, body, now }) => saveRule(db, undefined, body, now),
   }),
   operation({
@@ -35,8 +34,8 @@ export const RULE_OPERATIONS = [
     scopes: [],
     summary: 'Replaces a rule',
     // saveRule checks the body.
-    body: { schema: ruleSchema, parse: (input: unknown) => input },
-    answer: shapes.rule,
+    body: { schema: newRuleSchema, parse: (input: unknown) => input },
+    answer: ruleSchema,
     handle: ({ db, params, body, now }) => saveRule(db, params.id, body, now),
   }),
   operation({
@@ -54,8 +53,8 @@ export const RULE_OPERATIONS = [
     scopes: [],
     summary: 'What a rule would have done on one server in the last week',
     query: ['environment', 'server', 'replaces'],
-    body: { schema: ruleSchema, parse: parseRule },
-    answer: shapes.replay,
+    body: { schema: newRuleSchema, parse: parseRule },
+    answer: replaySchema,
     handle: async ({ db, alerting, query, body, now }) => {
       if (!query.server)
         throw new RequestError(400, 'server must name the server to replay', { parameter: 'server' });

@@ -1,32 +1,37 @@
 import { and, eq, isNull, lt, or } from 'drizzle-orm';
+import type { z } from 'zod';
 import type { Alert } from '../../alerts/alert';
-import { type AlertView, describeAlert } from '../../alerts/list-alerts';
+import { alertSchema, describeAlert } from '../../alerts/list-alerts';
 import type { AlertSetup } from '../../alerts/settings/setup';
 import { findAlert } from '../../alerts/store-alerts';
+import { flag, named, text, time } from '../../model/shapes';
 import { DAY, HOUR, iso } from '../../model/time';
 import { alerts, incidentRecords } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 import { KEEP } from '../../store/db/retention';
 import { servers } from '../../store/db/schema';
 import type { ServerRow } from '../../store/servers/find-server';
-import { type Investigation, investigate, MARGIN_MS, incidentRange } from './investigate';
+import { investigate, investigationSchema, MARGIN_MS, incidentRange } from './investigate';
 import { markdownOf } from './markdown';
-import { readTimeline, type TimelineEvent } from './timeline';
+import { readTimeline, timelineEventSchema } from './timeline';
 
 const RECORDS_PER_BATCH = 20;
 
 /** The part of an incident that is stored once it is over, since its calls expire. */
-interface IncidentRecord extends Investigation {
-  timeline: TimelineEvent[];
-}
+const recordSchema = investigationSchema.extend({ timeline: timelineEventSchema.array() });
+type IncidentRecord = z.infer<typeof recordSchema>;
 
-export interface Incident extends IncidentRecord {
-  alert: AlertView;
-  now: string;
-  /** Whether its single calls can still be opened. */
-  callsKept: boolean;
-  markdown: string;
-}
+export const incidentSchema = named(
+  'Incident',
+  recordSchema.extend({
+    alert: alertSchema,
+    now: time,
+    /** Whether the incident's single calls can still be opened. */
+    callsKept: flag,
+    markdown: text,
+  }),
+);
+export type Incident = z.infer<typeof incidentSchema>;
 
 async function recordOf(db: Db, server: ServerRow, alert: Alert, now: number): Promise<IncidentRecord> {
   const { from, to } = incidentRange(alert, now);
