@@ -16,7 +16,8 @@ const traced: Traced = (route, response, serve) => {
   return trace.getTracer('tailwatch').startActiveSpan(`${method} ${route}`, options, parent, (span) => {
     response.once('close', () => {
       if (response.statusCode >= 500) span.setStatus({ code: SpanStatusCode.ERROR });
-      span.setAttribute('http.status_code', response.statusCode).end();
+      if (response.headersSent) span.setAttribute('http.status_code', response.statusCode);
+      span.end();
     });
     return serve();
   });

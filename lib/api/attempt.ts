@@ -1,5 +1,7 @@
+import type { z } from 'zod';
 import type { AlertSetup } from '../alerts/settings/setup';
 import { RequestError, rootCause } from '../model/errors';
+import { named, object, text } from '../model/shapes';
 import type { Db } from '../store/db/database';
 import { unlessStalled } from '../store/db/health';
 import { asRequestError, isOutage } from '../store/db/outage';
@@ -17,13 +19,17 @@ export interface QueryContext<Parameters = Query> {
   query: Parameters;
 }
 
-export interface Failure {
-  error: string;
-  /** The choices, when a server's name needs one. */
-  environments?: string[];
-}
+export const failureSchema = named(
+  'Failure',
+  object({
+    error: text,
+    parameter: text.optional().describe('The one at fault.'),
+    environments: text.array().optional().describe("The choices, when a server's name needs one."),
+  }),
+);
+export type Failure = z.infer<typeof failureSchema>;
 
-export type Attempt<Data> = { status: 200; data: Data } | { status: number; failure: Failure };
+type Attempt<Data> = { status: 200; data: Data } | { status: number; failure: Failure };
 
 /** Parses the query and does the work. A throw becomes a failure: 4xx for bad input, 503 for an outage, 500 for a bug. */
 export async function attempt<Data>(

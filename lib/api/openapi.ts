@@ -2,18 +2,11 @@ import { OpenAPIHono, type RouteConfig } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { version } from '../../package.json';
 import { components, named, object, text } from '../model/shapes';
+import { failureSchema } from './attempt';
 import { type Operation, operation } from './operation';
 import { OPERATIONS } from './operations';
 import { PARAMETERS } from './query';
 
-const failure = named(
-  'Failure',
-  object({
-    error: text,
-    parameter: text.optional().describe('The one at fault.'),
-    environments: text.array().optional().describe("The choices, when a server's name needs one."),
-  }),
-);
 const nothing = named('Nothing', object({}));
 
 const uri = (id: string): string => `#/components/schemas/${id}`;
@@ -44,7 +37,7 @@ function describe({ method, path, id, summary, query = [], body, answer = nothin
     },
     responses: {
       200: { description: 'The answer', ...json(reference(answer, `${id}Answer`)) },
-      default: { description: 'What went wrong', ...json(reference(failure)) },
+      default: { description: 'What went wrong', ...json(reference(failureSchema)) },
     },
   };
 }

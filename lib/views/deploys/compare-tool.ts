@@ -18,7 +18,7 @@ export const COMPARISON_RESULTS = ['worse', 'too_few', 'better', 'same'] as cons
 export type ComparisonResult = (typeof COMPARISON_RESULTS)[number];
 
 export const toolResultSchema = object({ verdict: z.enum(COMPARISON_RESULTS), reason: text });
-export type ToolResult = z.infer<typeof toolResultSchema>;
+type ToolResult = z.infer<typeof toolResultSchema>;
 
 const unanswered = (tally: Tally): Share => ({
   bad: badIn(tally) - tally.error,

@@ -26,13 +26,13 @@ const SIDE_BY_SIDE_SHARE = 0.1;
 
 /** A version, and the range that its calls are taken from. */
 const comparedVersionSchema = object({ version: text, ...each(time, 'from', 'to') });
-export type ComparedVersion = z.infer<typeof comparedVersionSchema>;
+type ComparedVersion = z.infer<typeof comparedVersionSchema>;
 
 const toolComparisonSchema = toolResultSchema.extend({
   name: text,
   ...each(figuresSchema, 'base', 'candidate'),
 });
-export type ToolComparison = z.infer<typeof toolComparisonSchema>;
+type ToolComparison = z.infer<typeof toolComparisonSchema>;
 
 export const comparisonSchema = named(
   'Comparison',

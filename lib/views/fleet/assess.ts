@@ -51,7 +51,7 @@ export const conditionSchema = object({
 });
 export type Condition = z.infer<typeof conditionSchema>;
 
-export interface Assessment {
+interface Assessment {
   server: ServerRow;
   condition: Condition;
   usual: Tally;

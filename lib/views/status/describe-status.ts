@@ -35,7 +35,7 @@ const shortfallSchema = object({
   dropped: number.describe('By the shim, which could not deliver them.'),
   missing: number.describe('On the way, as by a collector that samples.'),
 });
-export type Shortfall = z.infer<typeof shortfallSchema>;
+type Shortfall = z.infer<typeof shortfallSchema>;
 
 const serverName = object(each(text, 'name', 'environment'));
 
