@@ -12,7 +12,7 @@ const NONE: AlertList = { alerts: [], channels: 1, from: '', to: '', now: '' };
 const Firing = createContext(NONE);
 
 /** The alerts that are firing anywhere, for every page. */
-export const useFiring = (): AlertList => use(Firing);
+const useFiring = (): AlertList => use(Firing);
 
 export function FiringProvider({
   initial = NONE,
@@ -24,7 +24,7 @@ export function FiringProvider({
   return <Firing value={useLive('/api/v1/alerts?state=firing', initial, POLL_MS).data}>{children}</Firing>;
 }
 
-export const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean =>
+const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean =>
   acknowledgedAt !== null || silencedUntil !== null;
 
 /** The banner takes one line however many alerts are firing, so that the page below holds still. */

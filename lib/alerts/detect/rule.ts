@@ -84,7 +84,7 @@ interface Definition<Settings> {
   keyOf?(settings: Settings): string;
 }
 
-export type Detection<Settings> =
+type Detection<Settings> =
   | {
       /** Opens, updates or clears the finding about one scope, and returns it if it changed. See `detectSpikes`. */
       judgeScope(scope: Scope, round: Round, settings: Settings): Finding | undefined;

@@ -43,7 +43,7 @@ interface SpikeTest {
   slowMs?: number;
 }
 
-export interface SpikeDefinition {
+interface SpikeDefinition {
   name: string;
   /** Selects the rows of `tick_rollups` that may hold a bad call. */
   ticks: SQL;
