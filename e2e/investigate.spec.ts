@@ -1,7 +1,7 @@
 import { AxeBuilder } from '@axe-core/playwright';
 import { expect } from '@playwright/test';
 import { connect } from '../shim/test/support/harness';
-import { PAGES } from '../test/support/routes';
+import { PAGES } from '../test/support/pages';
 import { AWKWARD, setScene } from '../test/support/scene';
 import { many, request } from '../test/support/spans';
 import { cellOf, millisecondsIn, overflowOf, rowOf, sectionOf, test } from './fixtures';

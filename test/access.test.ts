@@ -8,7 +8,8 @@ import { cleanUp, connect, later, rawStdio, start, WRAPPER } from '../shim/test/
 import { runCommand, startDashboard } from './support/command';
 import { startListener } from './support/listener';
 import { statusIn } from './support/post';
-import { APP_FILES, nameOf, PAGES, ROUTES } from './support/routes';
+import { nameOf, ROUTES } from './support/routes';
+import { APP_FILES, PAGES } from './support/pages';
 import { many, request } from './support/spans';
 import { scratch } from './support/store';
 
