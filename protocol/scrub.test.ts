@@ -50,6 +50,10 @@ const HEX = '4bf92f3577b34da6a3ce929d0e0e4736';
 
 test.each([
   'page 4 of 10',
+  'Failed to refresh token: connection refused',
+  'invalid signature: timestamp too old',
+  'Unexpected token: < in JSON',
+  'app@1.2.3-beta.4 failed in Outer$Inner#method(first)',
   'HTTP 402 insufficient_credits',
   'Basic validation failed',
   'Bearer authentication is required',

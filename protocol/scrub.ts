@@ -1,6 +1,6 @@
 // Next bundles this file too, and finds an import only by its real extension.
 import { hideAnnounced } from './secrets/announced.ts';
-import { hideRandom } from './secrets/random.ts';
+import { hidePasswords, hideRandom } from './secrets/random.ts';
 
 export const MAX_TEXT_LENGTH = 300;
 
@@ -23,7 +23,7 @@ export function shorten(text: string, max: number): string {
   return text.length <= max ? text : `${text.slice(0, max - 1).toWellFormed()}…`;
 }
 
-const hide = (line: string): string => hideRandom(hideAnnounced(line));
+const hide = (line: string): string => hideRandom(hideAnnounced(hidePasswords(line)));
 
 /** Makes free text fit to store: one short line, with no stack trace and no credentials. */
 export function scrub(text: string, max: number = MAX_TEXT_LENGTH): string {

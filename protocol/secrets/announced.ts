@@ -14,6 +14,8 @@ const VALUE = String.raw`(?:\[redacted\]|${QUOTED}|(?<==)\{[^}]*\}|[^\s,;&]+)`;
 const PARAMETER = String.raw`[\w.%-]+=(?:"[^"]*"|[^\s,;"']*)`;
 const CREDENTIAL = String.raw`${PARAMETER}(?:(?:;[\w-]+)*[,;] ?${PARAMETER})+|[\w-]+="[^"]*"|${VALUE}`;
 const SCHEME = String.raw`(?:[a-z][a-z-]{1,19}|AWS4-[\w-]{1,30}|OAuth2) `;
+// In "failed to refresh token: connection refused", words follow the name, and no secret. A password can be words.
+const PROSE = String.raw`(?<= (?:token|signature|credentials?|key)): (?:[a-z]{2,12}|\W) [a-z]`;
 const UUID = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`;
 const ABOUT_SECRET = String.raw`(?:${NAME}|\b(?:key|auth|session|bearer|licen[cs]e|(?:web)?hook))s?`;
 
@@ -44,7 +46,7 @@ const RULES: readonly Rule[] = [
   ),
   rule(String.raw`(\bbearer(?: |%20))[\w+/.~=%-]{8,}`),
   { pattern: /(\bBasic )[\w+/.~=-]{8,}/g, isSecret: (value) => /.[\dA-Z=]/.test(value) },
-  rule(String.raw`(${NAME}(?:${ASSIGN}|${PAIRED})|\b(?:key|pass|auth|sig)=)${VALUE}`),
+  rule(String.raw`(${NAME}(?!${PROSE})(?:${ASSIGN}|${PAIRED})|\b(?:key|pass|auth|sig)=)${VALUE}`),
   rule(String.raw`(<\w{0,30}${NAME}>)[^<\s]+(?=</)`),
   rule(String.raw`(--(?:[\w-]{0,30}${NAME}|key|pass|auth)(?: |["'], ?))${VALUE}`),
   rule(String.raw`( (?:-u|--user)[ =]["']?[^\s:]{0,100}:)[^\s"']+`),

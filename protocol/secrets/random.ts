@@ -60,7 +60,7 @@ function isRandomInOneCase({ text, bits }: Part): boolean {
 }
 
 /** The cost as part of a generated name, where short random parts stand beside words. */
-function generatedBits({ text, bits }: Part): number {
+function generatedBits({ text, bits }: Pick<Part, 'text' | 'bits'>): number {
   const { length } = text;
   // A real word vouches for its neighbours, as in `upload-Ab3xQz`.
   if (bits < length * 5.5 && /^[A-Za-z][a-z]{4,}$/.test(text)) return bits - 10;
@@ -107,6 +107,52 @@ function reach(parts: readonly Part[], from: number, step: 1 | -1, limit: number
   }
   return furthest;
 }
+
+const PASSWORD_RUN = new RegExp(String.raw`[\w.=()@!#$%^&*+~-]{${MIN_LENGTH},}`, 'g');
+const PASSWORD_PART = /([^a-z\d]*)([a-z\d]*)/gi;
+const PASSWORD_SYMBOL = /[!#$%^&*~@()]/;
+// Ordinary text has these between its names and numbers.
+const ORDINARY_SYMBOLS = '._=()@-/: ';
+const PASSWORD_BITS = { aCharacter: 5.2, rareSymbol: 9, ordinarySymbol: -1, least: 18 };
+
+/** Whether some stretch of the text has a symbol inside, and is clearly harder to spell than words. */
+function holdsPassword(run: string): boolean {
+  // A URL's escapes are read as the symbols that they stand for, and its escaped letters as a space.
+  const spaced = run.replace(/(?:%[89A-F][\dA-F]){2,}/gi, '%20');
+  const text = /%(?![2-7][\dA-F])/i.test(spaced) ? run : decodeURIComponent(spaced);
+  let stretch = { bits: 0, start: 0 };
+  for (const { 0: whole, 1: symbols = '', 2: part = '', index } of text.matchAll(PASSWORD_PART)) {
+    // A row of one symbol is a ruler or a mask.
+    for (const symbol of new Set(symbols))
+      stretch.bits += ORDINARY_SYMBOLS.includes(symbol)
+        ? PASSWORD_BITS.ordinarySymbol
+        : PASSWORD_BITS.rareSymbol;
+    if (stretch.bits <= 0) stretch = { bits: 0, start: index + symbols.length };
+    if (part && !NUMBER.test(part))
+      stretch.bits +=
+        generatedBits({ text: part, bits: spellingBits(part) }) - part.length * PASSWORD_BITS.aCharacter;
+    if (
+      stretch.bits > PASSWORD_BITS.least &&
+      PASSWORD_SYMBOL.test(text.slice(stretch.start, index + whole.length))
+    )
+      return true;
+    if (stretch.bits <= 0) stretch = { bits: 0, start: index + whole.length };
+  }
+  return false;
+}
+
+/** Generated passwords mix in symbols, at which the other rules would cut them into pieces. */
+export const hidePasswords = (line: string): string =>
+  line.replace(PASSWORD_RUN, (run, offset: number) => {
+    if (!PASSWORD_SYMBOL.test(run) || !holdsPassword(run)) return run;
+    const wordStart = line.lastIndexOf(' ', offset) + 1;
+    const word = line.slice(wordStart).split(' ', 1)[0]!;
+    // In a URL, a lone # or @ may be the edge of a secret that goes on past a slash, which hideRandom follows.
+    if (/^[\w.+-]*[#@][\w.+-]*$/.test(run) && word.includes('://') && hideRandom(word) !== word) return run;
+    // A URL's host is worth keeping.
+    const host = /:\/\/[^/]*$/.test(line.slice(wordStart, offset)) ? /@[\w.-]+$/.exec(run)?.[0] : undefined;
+    return HIDDEN + (host ?? '');
+  });
 
 export function hideRandom(line: string): string {
   return line.replace(RUN, (run: string, offset: number) => {
