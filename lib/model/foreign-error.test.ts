@@ -10,7 +10,7 @@ amount
 test.each([
   [
     PYDANTIC("'jane.doe@example.test'"),
-    '1 validation error for …. Input should be a valid integer, unable to parse string as an integer …. For further information visit …',
+    '1 validation error for …. Input should be a valid integer, unable to parse string as an integer',
   ],
   ["Error calling tool 'save': disk full", 'Error calling tool …: disk full'],
   [
@@ -23,9 +23,11 @@ test.each([
   ],
   ["[Errno 2] No such file or directory: '/home/a/b'", 'Errno 2: No such file or directory: …'],
   ["ENOENT: no such file or directory, open '/a'", 'ENOENT: no such file or directory, open …'],
-  ['dial tcp 10.0.0.7:5432: connect: connection refused', 'dial tcp …: connection refused'],
+  ['dial tcp 10.0.0.7:5432: connect: connection refused', 'dial tcp …: connect: connection refused'],
   ['Key (email)=(a@b.test) already exists.', 'Key …'],
   ['No account for Jane Doe in 4111111111111111', 'No account for … in …'],
+  ["Error code: 429 - {'error': 'slow down'}", 'Error code: 429 …'],
+  ['Invalid phone number 415 555 267', 'Invalid phone number …'],
   ['boom\n    at handler (/srv/a.js:1:1)', 'boom'],
 ])('%j keeps its wording', (message, wording) => expect(wordingOf(message)).toBe(wording));
 
@@ -37,6 +39,9 @@ test.each([
   "The upstream doesn't answer after 2000ms",
   'TypeError: fetch failed',
   'connect ECONNREFUSED',
+  'SQLITE_BUSY: database is locked',
+  'Failed to query database: too many connections',
+  'HTTPError: 429 Client Error: Too Many Requests for url: …',
   'Rate limited by upstream API, please retry later',
 ])('%j stays as it is', (message) => expect(wordingOf(message)).toBe(message));
 
@@ -44,6 +49,8 @@ test('the type of the exception comes first, once', () => {
   expect(foreignError('fastmcp.exceptions.ToolError', 'disk full')).toBe('ToolError: disk full');
   expect(foreignError('TypeError', 'TypeError: fetch failed')).toBe('TypeError: fetch failed');
   expect(foreignError('System.TimeoutException', '')).toBe('TimeoutException');
+  expect(foreignError('psycopg.errors.UniqueViolation', '')).toBe('UniqueViolation');
+  expect(foreignError('socket.gaierror', 'no such host')).toBe('gaierror: no such host');
   expect(foreignError('no user jane', 'gone')).toBe('gone');
 });
 
@@ -94,6 +101,11 @@ test.each([
   'Zebra Smith has no account',
   'no account for Zebra',
   'Unknown user: zebra',
+  "Error calling tool 'search': Search failed: how to feed a zebra",
+  'No results for query: why is my zebra denied',
+  'Command failed: ls my zebra plan',
+  PYDANTIC('1').replace('amount', 'tags.my zebra papers'),
+  PYDANTIC('1').replace('amount', 'my zebra papers').replaceAll(/\s+/g, ' '),
   'No results for query: where a zebra sleeps',
   'unknown tags red, zebra, blue',
   'unknown tags red, zebra and blue',

@@ -7,6 +7,7 @@ import { type Db, rowsOf } from '../db/database';
 import { readPartitions } from '../db/partitions';
 import { PARTITIONED } from '../db/retention';
 import { storedVersion } from '../db/versions';
+import { needsCleaning } from '../upgrades/clean-texts';
 import { FORMAT, TABLES } from './format';
 
 const CHUNK_ROWS = 1_000;
@@ -15,7 +16,9 @@ async function* linesOf(tx: Db, now: number, count: { rows: number }): AsyncGene
   const partitions: Record<string, string[]> = {};
   for (const layout of PARTITIONED)
     partitions[getTableName(layout.table)] = (await readPartitions(tx, layout)).map(iso);
-  yield `${JSON.stringify({ format: FORMAT, schema: await storedVersion(tx), createdAt: iso(now), partitions })}\n`;
+  const schema = await storedVersion(tx);
+  const textsAreClean = schema > 1 && !(await needsCleaning(tx));
+  yield `${JSON.stringify({ format: FORMAT, schema, createdAt: iso(now), textsAreClean, partitions })}\n`;
 
   for (const [name, table] of TABLES) {
     await tx.execute(

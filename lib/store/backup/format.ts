@@ -14,6 +14,8 @@ export const header = z.object({
   format: z.literal(FORMAT),
   schema: z.int().positive(),
   createdAt: z.string(),
+  /** Whether its texts had been through `cleanStoredTexts`. Backups of 0.1.0 do not say. */
+  textsAreClean: z.boolean().default(false),
   /** When each partition starts, by table. */
   partitions: z.record(z.string(), z.array(z.iso.datetime()).max(10_000)),
 });

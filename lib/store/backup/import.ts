@@ -3,6 +3,7 @@ import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { getTableColumns, getTableName, sql } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
+import type { z } from 'zod';
 import { parseJson } from '../../../protocol/fields';
 import { type Db, rowsOf } from '../db/database';
 import { lockAll } from '../db/locks';
@@ -10,7 +11,7 @@ import { createPartitions } from '../db/partitions';
 import { PARTITIONED } from '../db/retention';
 import { sources } from '../db/schema';
 import { refuseNewer } from '../db/versions';
-import { cleanStoredTexts } from '../upgrades/clean-texts';
+import { cleanStoredTexts, markClean } from '../upgrades/clean-texts';
 import { header, TABLES } from './format';
 
 const damaged = (why: string): Error => new Error(`this is no whole backup of Tailwatch: ${why}`);
@@ -24,7 +25,7 @@ async function* linesOf(input: Readable): AsyncGenerator<string> {
   }
 }
 
-async function makeRoom(tx: Db, first: string): Promise<void> {
+async function makeRoom(tx: Db, first: string): Promise<z.output<typeof header>> {
   const { data } = header.safeParse(parseJson(first));
   if (!data) throw damaged('it has no header');
   refuseNewer('the backup', data.schema);
@@ -38,6 +39,7 @@ async function makeRoom(tx: Db, first: string): Promise<void> {
   }
   for (const layout of PARTITIONED)
     await createPartitions(tx, layout, (data.partitions[getTableName(layout.table)] ?? []).map(Date.parse));
+  return data;
 }
 
 async function load(tx: Db, table: PgTable, line: string): Promise<number> {
@@ -65,18 +67,19 @@ async function resumeIds(tx: Db, table: PgTable): Promise<void> {
 /** All of it or nothing, into an empty database. Returns how many rows there were. */
 export function importBackup(db: Db, input: Readable): Promise<number> {
   return db.transaction(async (tx) => {
-    let rows: number | undefined;
+    let head: z.output<typeof header> | undefined;
+    let rows = 0;
     let last = '';
     for await (const line of linesOf(input)) {
       const table = TABLES.get(/^\{"table":"(\w+)"/.exec(line)?.[1] ?? '');
-      if (rows === undefined) await makeRoom(tx, line);
-      rows = (rows ?? 0) + (table ? await load(tx, table, line) : 0);
+      head ??= await makeRoom(tx, line);
+      if (table) rows += await load(tx, table, line);
       last = line;
     }
     if (last !== `{"end":${rows}}`) throw damaged('some of it is missing');
     for (const table of TABLES.values()) await resumeIds(tx, table);
-    // Even a newer backup may have been made before its database had been cleaned.
-    await cleanStoredTexts(tx);
-    return rows!;
+    if (!head?.textsAreClean) await cleanStoredTexts(tx);
+    await markClean(tx);
+    return rows;
   });
 }

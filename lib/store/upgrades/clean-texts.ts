@@ -92,7 +92,7 @@ async function cleanIncidents(db: Db): Promise<void> {
   }
 }
 
-/** Cleaning twice changes nothing, so it can be cut short and begun again. */
+/** It can be cut short and begun again, since it goes through every row. */
 export async function cleanStoredTexts(db: Db, signal?: AbortSignal): Promise<void> {
   await cleanSpans(db, signal);
   for (const column of [jobs.error, jobs.message, jobEvents.message])
@@ -101,9 +101,15 @@ export async function cleanStoredTexts(db: Db, signal?: AbortSignal): Promise<vo
   if (!signal?.aborted) await cleanIncidents(db);
 }
 
-/** Does so if a migration has asked for it. */
+export const needsCleaning = async (db: Db): Promise<boolean> =>
+  (await db.$count(pendingUpgrades, PENDING)) > 0;
+
+export const markClean = async (db: Db): Promise<void> =>
+  void (await db.delete(pendingUpgrades).where(PENDING));
+
+/** Cleans the stored texts, if a migration has asked for that. */
 export async function cleanOldTexts(db: Db, signal?: AbortSignal): Promise<void> {
-  if ((await db.$count(pendingUpgrades, PENDING)) === 0) return;
+  if (!(await needsCleaning(db))) return;
   await cleanStoredTexts(db, signal);
-  if (!signal?.aborted) await db.delete(pendingUpgrades).where(PENDING);
+  if (!signal?.aborted) await markClean(db);
 }
