@@ -47,13 +47,14 @@ test.runIf(ENGINES.includes('postgres'))(
 
     await site.postgres.stop('SIGQUIT');
     const away = await ask('/api/v1/status');
-    expect([away.status, (await away.json()).error]).toEqual([
-      503,
-      expect.stringContaining('the database is unavailable: '),
-    ]);
-    expect(await (await ask('/')).text()).toContain('the database is unavailable');
-    const others = [await send(), await signIn(), await ask('/sign-out', { method: 'POST' })];
+    expect([away.status, (await away.json()).error]).toEqual([503, 'the database is unavailable']);
+    const asBrowser = { headers: { ...headers, accept: 'text/html' } };
+    expect(await (await ask('/', asBrowser)).text()).toContain('Tailwatch cannot read its database');
+    const others = [await send(), await signIn(), await ask('/sign-out', { ...asBrowser, method: 'POST' })];
     expect(others.map(({ status }) => status)).toEqual([503, 503, 503]);
-    expect(await others[2].text()).toContain('still signed in');
+    expect(await others[2].text()).toContain('Signing in or out did not work');
+
+    await site.postgres.start();
+    await expect.poll(async () => (await ask('/api/v1/status')).status).toBe(200);
   },
 );

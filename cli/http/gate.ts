@@ -8,6 +8,7 @@ import type { TokenBook } from '../../lib/store/access/token-book';
 import { unlessStalled } from '../../lib/store/db/health';
 import { asRequestError } from '../../lib/store/db/outage';
 import { isLoopbackHostHeader } from './loopback';
+import { outagePage, sendPage } from './plain-pages';
 import { redirect, refuse } from './reply';
 import { SignIn } from './sign-in';
 import { type Target, targetOf } from './target';
@@ -58,6 +59,9 @@ function isFromOtherSite(
   return !URL.canParse(origin) || new URL(origin).host !== host?.toLowerCase();
 }
 
+const wantsPage = ({ headers }: IncomingMessage, { kind, path }: Target): boolean =>
+  kind !== 'export' && !path.startsWith('/api/') && headers.accept?.includes('text/html') === true;
+
 export function gate(
   { now, ping, report }: Pick<Runtime, 'now' | 'ping' | 'report'>,
   guard: Guard | undefined,
@@ -74,12 +78,15 @@ export function gate(
     return scope || ((await signIn.isSignedIn(request)) ? 'person' : 'none');
   }
 
-  async function pass(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function pass(
+    request: IncomingMessage,
+    response: ServerResponse,
+    target: Target,
+    nonce: string,
+  ): Promise<void> {
     const { method = '', url = '', headers } = request;
-    const target = targetOf(request, dev);
     const { path } = target;
     const exporting = target.kind === 'export';
-    const nonce = exporting ? '' : setSecurityHeaders(request, response, dev);
     const isProxied = headers['x-forwarded-for'] !== undefined || headers.forwarded !== undefined;
     if (!guard && (isProxied || !isLoopbackHostHeader(headers.host)))
       return refuse(response, 403, LOCAL_ONLY);
@@ -94,7 +101,7 @@ export function gate(
     headers[ACCESS_HEADER] = access;
     if (permits(access, target.scopes)) return dispatch(request, response, target, access);
     if (access !== 'none') return refuse(response, 403, `this is beyond a token whose scope is ${access}`);
-    if (method === 'GET' && headers.accept?.includes('text/html') && !path.startsWith('/api/'))
+    if (method === 'GET' && wantsPage(request, target))
       return redirect(response, `/sign-in?${new URLSearchParams({ next: url }).toString()}`);
     const error = headers.authorization
       ? 'the token is unknown or revoked'
@@ -103,10 +110,14 @@ export function gate(
   }
 
   return (request, response) => {
-    pass(request, response).catch((error: unknown) => {
+    const target = targetOf(request, dev);
+    const nonce = target.kind === 'export' ? '' : setSecurityHeaders(request, response, dev);
+    pass(request, response, target, nonce).catch((error: unknown) => {
       if (response.headersSent || request.errored) return void response.destroy();
       const { status, message } = asRequestError(error, report);
-      refuse(response, status, message);
+      if (status !== 503 || !wantsPage(request, target)) return refuse(response, status, message);
+      const reloads = request.method === 'GET';
+      sendPage(response, status, outagePage(nonce, reloads), reloads ? { refresh: '3' } : {});
     });
   };
 }

@@ -7,14 +7,12 @@ import { formatAge } from '../../lib/model/format';
 import { SECOND } from '../../lib/model/time';
 import { Guesses } from '../../lib/store/access/guesses';
 import { SESSION_MS, type Sessions } from '../../lib/store/access/sessions';
-import { isOutage } from '../../lib/store/db/outage';
+import { sendPage, signInPage } from './plain-pages';
 import { redirect } from './reply';
-import { signInPage } from './sign-in-page';
 
 const MAX_FORM_BYTES = 64 * 1024;
 const ANY_ORIGIN = 'http://localhost';
 const COOKIE = 'tailwatch';
-const OUTAGE = Symbol('the database is unavailable');
 
 const sessionIdOf = ({ headers }: IncomingMessage): string | undefined =>
   parseCookie(headers.cookie ?? '')[COOKIE];
@@ -44,14 +42,8 @@ export class SignIn {
         ? new URLSearchParams((await readLimited(uploadOf(request), MAX_FORM_BYTES, tooLarge)).toString())
         : new URL(request.url!, ANY_ORIGIN).searchParams;
     const next = localPath(form.get('next'));
-    const show = (status: number, problem?: string, headers?: OutgoingHttpHeaders): void => {
-      response.writeHead(status, {
-        'content-type': 'text/html; charset=utf-8',
-        'cache-control': 'no-store',
-        ...headers,
-      });
-      response.end(signInPage(nonce, next, problem));
-    };
+    const show = (status: number, problem?: string, headers?: OutgoingHttpHeaders): void =>
+      sendPage(response, status, signInPage(nonce, next, problem), headers);
     if (request.method !== 'POST') return show(200);
 
     const address = proxyAddress(request, (from, hop) => hop === 0 && isProxy(from, hop));
@@ -64,33 +56,20 @@ export class SignIn {
       this.#guesses.noteWrong(address, this.now());
       return show(401, 'That is not the password.');
     }
-    const id = await this.#catchOutage(this.sessions.begin(this.now()));
-    if (id === OUTAGE)
-      return show(503, 'The database is unavailable, so nobody can sign in. Try again shortly.');
-    this.#setCookie(request, response, id, SESSION_MS);
+    this.#setCookie(request, response, await this.sessions.begin(this.now()), SESSION_MS);
     redirect(response, next);
   }
 
   async signOut(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const id = sessionIdOf(request);
-    if (id && (await this.#catchOutage(this.sessions.end(id))) === OUTAGE)
-      throw new RequestError(503, 'you are still signed in, because the database is unavailable: try again');
+    if (id) await this.sessions.end(id);
     this.#setCookie(request, response, '', 0);
     redirect(response, '/sign-in');
   }
 
   async isSignedIn(request: IncomingMessage): Promise<boolean> {
     const id = sessionIdOf(request);
-    return (
-      id !== undefined && this.sessions.isOpen(id, this.now(), ['GET', 'HEAD'].includes(request.method!))
-    );
-  }
-
-  #catchOutage<Result>(work: Promise<Result>): Promise<Result | typeof OUTAGE> {
-    return work.catch((error: unknown) => {
-      if (isOutage(error)) return OUTAGE;
-      throw error;
-    });
+    return id !== undefined && this.sessions.isOpen(id, this.now());
   }
 
   #setCookie(request: IncomingMessage, response: ServerResponse, value: string, lifetimeMs: number): void {

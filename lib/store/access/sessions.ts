@@ -4,7 +4,6 @@ import { DAY } from '../../model/time';
 import { sessions } from '../db/access-schema';
 import type { Database } from '../db/database';
 import { unlessStalled } from '../db/health';
-import { isOutage } from '../db/outage';
 import { hashOf } from './tokens';
 
 export const SESSION_MS = 30 * DAY;
@@ -15,8 +14,6 @@ const digestOf = (password: string): Buffer => Buffer.from(hashOf(password.trim(
 /** Each request looks its session up, so one that has ended is over on every replica at once. */
 export class Sessions {
   readonly #digest: Buffer;
-  /** When each session expires that was open when this process last looked. */
-  readonly #lastSeen = new Map<string, number>();
 
   constructor(
     private readonly database: Pick<Database, 'db' | 'ping'>,
@@ -35,8 +32,6 @@ export class Sessions {
     const id = randomBytes(32).toString('hex');
     const row = { hash: this.#hashOf(id), expiresAt: now + SESSION_MS };
     await unlessStalled(db.insert(sessions).values(row).execute(), ping);
-    for (const [hash, expiresAt] of this.#lastSeen) if (expiresAt <= now) this.#lastSeen.delete(hash);
-    this.#lastSeen.set(row.hash, row.expiresAt);
     return id;
   }
 
@@ -44,27 +39,13 @@ export class Sessions {
     const { db, ping } = this.database;
     const hash = this.#hashOf(id);
     await unlessStalled(db.delete(sessions).where(eq(sessions.hash, hash)).execute(), ping);
-    this.#lastSeen.delete(hash);
   }
 
-  /** `onlyReads`: while the database is away, the last look stands, so that a page can say what is wrong. */
-  async isOpen(id: string, now: number, onlyReads: boolean): Promise<boolean> {
+  async isOpen(id: string, now: number): Promise<boolean> {
     if (!/^[\da-f]{64}$/.test(id)) return false;
     const { db, ping } = this.database;
-    const hash = this.#hashOf(id);
-    const lookUp = db
-      .select()
-      .from(sessions)
-      .where(and(eq(sessions.hash, hash), gt(sessions.expiresAt, now)));
-    try {
-      const [row] = await unlessStalled(lookUp.execute(), ping);
-      if (row) this.#lastSeen.set(hash, row.expiresAt);
-      else this.#lastSeen.delete(hash);
-      return row !== undefined;
-    } catch (error) {
-      if (onlyReads && isOutage(error) && (this.#lastSeen.get(hash) ?? 0) > now) return true;
-      throw error;
-    }
+    const isLive = and(eq(sessions.hash, this.#hashOf(id)), gt(sessions.expiresAt, now));
+    return (await unlessStalled(Promise.resolve(db.$count(sessions, isLive)), ping)) > 0;
   }
 
   #hashOf(id: string): string {
