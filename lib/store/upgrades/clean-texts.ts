@@ -104,8 +104,9 @@ export async function cleanStoredTexts(db: Db, signal?: AbortSignal): Promise<vo
 export const needsCleaning = async (db: Db): Promise<boolean> =>
   (await db.$count(pendingUpgrades, PENDING)) > 0;
 
-export const markClean = async (db: Db): Promise<void> =>
-  void (await db.delete(pendingUpgrades).where(PENDING));
+export async function markClean(db: Db): Promise<void> {
+  await db.delete(pendingUpgrades).where(PENDING);
+}
 
 /** Cleans the stored texts, if a migration has asked for that. */
 export async function cleanOldTexts(db: Db, signal?: AbortSignal): Promise<void> {
