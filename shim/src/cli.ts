@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { constants } from 'node:os';
-import { stopAll } from './registry.js';
+import { stopAll } from './core/registry.js';
 import { version } from './version.js';
 import { type Command, parseCommand, USAGE } from './wrap/arguments.js';
-import { type Ending, wrapCommand } from './wrap/child.js';
+import { type ProcessExit, wrapCommand } from './wrap/child.js';
 import { wrapUrl } from './wrap/url.js';
 
 function readCommand(): Command {
@@ -16,15 +16,15 @@ function readCommand(): Command {
 }
 
 /** Ends as the server did, once the host has all that was written. */
-function end(ending: Ending): void {
+function end(exit: ProcessExit): void {
   process.stdout.write('', () => {
-    if ('code' in ending) process.exit(ending.code);
+    if ('code' in exit) process.exit(exit.code);
     // No exit hook runs under a signal.
-    stopAll(!['SIGINT', 'SIGTERM', 'SIGHUP'].includes(ending.signal));
-    process.removeAllListeners(ending.signal).removeAllListeners('exit');
+    stopAll(!['SIGINT', 'SIGTERM', 'SIGHUP'].includes(exit.signal));
+    process.removeAllListeners(exit.signal).removeAllListeners('exit');
     // Node would open its debugger on the one, and ignores the other.
-    if (!['SIGUSR1', 'SIGPIPE'].includes(ending.signal)) process.kill(process.pid, ending.signal);
-    process.exit(128 + constants.signals[ending.signal]);
+    if (!['SIGUSR1', 'SIGPIPE'].includes(exit.signal)) process.kill(process.pid, exit.signal);
+    process.exit(128 + constants.signals[exit.signal]);
   });
 }
 

@@ -15,7 +15,7 @@ interface Outgoing extends Pick<RequestOptions, 'method' | 'headers'> {
 }
 
 /** Node gives each of a name's addresses but the last only 250 ms, which a distant server cannot meet. */
-const wasHurried = (error: unknown): boolean =>
+const hitAttemptTimeout = (error: unknown): boolean =>
   error instanceof AggregateError && error.errors.some((each) => field(each, 'code') === 'ETIMEDOUT');
 
 /** Makes requests that only their signal cuts short. `fetch` gives up after 10 s of connecting or 300 s of silence. */
@@ -42,7 +42,7 @@ export class HttpClient {
           .end(body);
       });
     return attempt().catch((error: unknown) => {
-      if (!wasHurried(error)) throw error;
+      if (!hitAttemptTimeout(error)) throw error;
       return attempt({ autoSelectFamilyAttemptTimeout: SLOW_CONNECT_MS });
     });
   }

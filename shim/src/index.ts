@@ -1,13 +1,12 @@
 export type { Outcome } from '../../protocol/conventions.js';
-export type { BreakerOptions, FinishedCall, InstrumentOptions, ToolOptions } from './options.js';
-export type { Progress } from './progress-channel.js';
-export { flush } from './registry.js';
-export { toToolError, type ToolErrorResult } from './replies.js';
-export { instrument } from './sdk/instrument.js';
-export { reporter, type Reporter } from './sdk/reporter.js';
-export type { AuthInfo } from './jobs/caller.js';
-export type { DeclaredJob } from './jobs/declared.js';
-export type { JobContext, JobDefinition, ProviderStatus, RunContext } from './jobs/definition.js';
+export type { BreakerOptions, FinishedCall, InstrumentOptions, ToolOptions } from './core/options.js';
+export type { Progress } from './core/progress-channel.js';
+export { flush } from './core/registry.js';
+export { toToolError, type ToolErrorResult } from './core/replies.js';
+export { instrument } from './server/instrument.js';
+export { reporter, type Reporter } from './server/reporter.js';
+export type { DeclaredJob } from './core/declared-jobs.js';
+export type { AuthInfo, JobContext, JobDefinition, ProviderStatus, RunContext } from './jobs/definition.js';
 export { postgresJobStore } from './jobs/postgres-store.js';
 export { registerJob } from './jobs/register.js';
 export type { JobStore } from './jobs/store.js';
@@ -20,4 +19,4 @@ export {
 } from './client/availability.js';
 export { instrumentClient } from './client/instrument-client.js';
 export type { ClientOptions } from './client/options.js';
-export type { AutoMs } from './tuning/setting.js';
+export type { AutoMs } from './core/auto-ms.js';

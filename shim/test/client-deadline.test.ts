@@ -53,7 +53,9 @@ describe.each([
     await server.connect(far);
     await client.connect(near);
 
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] });
+    vi.useFakeTimers({
+      toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
+    });
     let ending;
     void client.callTool({ name: 't' }, ...(sdk === '2' ? [options] : [undefined, options])).then(
       ({ _meta }) => (ending = `returns ${_meta['tailwatch/outcome']}`),

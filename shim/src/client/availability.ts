@@ -1,10 +1,10 @@
 import { type CircuitState, META, WHOLE_SERVER } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
-import type { BreakerRules, Circuit, Evidence } from '../breaker.js';
-import type { Ticket } from '../circuits.js';
-import type { Monitor } from '../monitor.js';
+import { getOrCreate } from '../collections.js';
+import type { Circuits } from '../core/circuits.js';
+import type { Monitor } from '../core/monitor.js';
+import type { ToolErrorResult } from '../core/replies.js';
 import { processWide } from '../process-wide.js';
-import type { ToolErrorResult } from '../replies.js';
 import { warnOnce } from '../warn.js';
 
 export interface Availability {
@@ -26,19 +26,20 @@ export function isUnavailable(result: unknown): result is UnavailableResult {
   return field(result, '_meta', META.outcome) === 'rejected';
 }
 
-const FAREWELL_MS = 600_000;
+// A circuit's alert resolves only when a heartbeat shows it closed, so heartbeats go on for this long.
+const LINGER_MS = 600_000;
 
 type Listener = (change: Availability) => void;
 
 const listeners = processWide('availability listeners', () => new Set<Listener>());
-const guards = processWide('guards', () => new Map<Monitor, ServerGuard>());
+const breakers = processWide('server breakers', () => new Map<Monitor, ServerBreaker>());
 
 /**
  * This process's breaker for one server.
  * @internal
  */
-export class ServerGuard {
-  /** Some server has answered to this name. */
+export class ServerBreaker {
+  /** Whether a server has answered under this name. */
   confirmed = false;
   #wasAvailable = true;
   #timer?: NodeJS.Timeout;
@@ -47,7 +48,7 @@ export class ServerGuard {
 
   get availability(): Availability {
     const { monitor } = this;
-    const circuit: Circuit | undefined = new Map(monitor.circuits.entries()).get(WHOLE_SERVER);
+    const circuit = new Map(monitor.circuits.entries()).get(WHOLE_SERVER);
     const server = monitor.spans.serverName;
     if (!circuit || circuit.state === 'closed')
       return { server, available: true, state: 'closed', retryAfterMs: 0 };
@@ -61,29 +62,26 @@ export class ServerGuard {
     };
   }
 
-  admit(rules: BreakerRules): Ticket {
-    const ticket = this.monitor.circuits.admit(WHOLE_SERVER, rules, this.monitor.now());
+  /** Runs a change to the circuit, and tells the listeners if the server's availability changed with it. */
+  update<T>(change: (circuits: Circuits) => T): T {
+    const result = change(this.monitor.circuits);
     this.#announce();
-    return ticket;
+    return result;
   }
 
-  record(rules: BreakerRules, epoch: number, evidence: Evidence): void {
-    this.monitor.circuits.record(WHOLE_SERVER, rules, { epoch, evidence }, this.monitor.now());
-    this.#announce();
-  }
-
-  close(): void {
-    // An alert resolves only on seeing the circuit closed.
-    const lingerMs = this.availability.state === 'closed' ? 0 : FAREWELL_MS;
-    this.monitor.circuits.close(WHOLE_SERVER);
-    this.#announce();
-    setTimeout(() => guards.has(this.monitor) || this.monitor.leave(), lingerMs).unref();
+  /** Drops the breaker of a name that no server turned out to have, since no call would ever close its circuit. */
+  forgetUnlessConfirmed(): void {
+    if (this.confirmed) return;
+    const lingerMs = this.availability.state === 'closed' ? 0 : LINGER_MS;
+    this.update((circuits) => circuits.close(WHOLE_SERVER));
+    breakers.delete(this.monitor);
+    setTimeout(() => breakers.has(this.monitor) || this.monitor.leave(), lingerMs).unref();
   }
 
   #announce(): void {
     const now = this.availability;
     clearTimeout(this.#timer);
-    // A planner that has left the server out makes no call that could find the cooldown over.
+    // A listener that stops calling the server must still hear when the cooldown is over.
     if (!now.available) this.#timer = setTimeout(() => this.#announce(), now.retryAfterMs + 1).unref();
     if (now.available === this.#wasAvailable) return;
     this.#wasAvailable = now.available;
@@ -98,25 +96,12 @@ export class ServerGuard {
 }
 
 /** @internal */
-export function guardFor(monitor: Monitor): ServerGuard {
-  const guard = guards.get(monitor) ?? new ServerGuard(monitor);
-  guards.set(monitor, guard);
-  return guard;
-}
-
-/**
- * A name that the server turned out not to go by. No call would ever close its circuit.
- * @internal
- */
-export function forgetGuard(guard: ServerGuard): void {
-  if (guard.confirmed) return;
-  guard.close();
-  guards.delete(guard.monitor);
-}
+export const breakerFor = (monitor: Monitor): ServerBreaker =>
+  getOrCreate(breakers, monitor, () => new ServerBreaker(monitor));
 
 /** Every server that this process's instrumented clients have reached, or tried to. */
 export function availability(): Availability[] {
-  return Array.from(guards.values(), (guard) => guard.availability);
+  return Array.from(breakers.values(), (breaker) => breaker.availability);
 }
 
 /** Calls back whenever a server becomes unavailable, or available again. Returns a function that stops that. */

@@ -1,6 +1,5 @@
-import { MAX_DELAY_MS } from '../checks.js';
 import { offerDispatcher } from '../sdk/internals.js';
-import { MARGIN_MS } from './deadline.js';
+import { justAfter } from './limits.js';
 
 /** Node's `fetch` gives up on an answer that is quiet for this long. */
 const FETCH_LIMIT_MS = 300_000;
@@ -18,9 +17,9 @@ function globalDispatcherFor(handler: object): Dispatcher {
   return (('onConnect' in handler ? undefined : slot(2)) ?? slot(1)) as Dispatcher;
 }
 
-/** Moves `fetch`'s limits on a transport to beyond a deadline that they would beat. */
-export function outlastFetch(transport: object, deadlineMs: number): void {
-  const ms = Math.min(deadlineMs + MARGIN_MS, MAX_DELAY_MS);
+/** Raises the limits of a transport's `fetch`, if they would end a call before its deadline. */
+export function raiseFetchLimits(transport: object, deadlineMs: number): void {
+  const ms = justAfter(deadlineMs);
   if (ms <= (limits.get(transport) ?? FETCH_LIMIT_MS)) return;
   limits.set(transport, ms);
   const dispatch: Dispatcher['dispatch'] = (options, handler) => {

@@ -1,5 +1,5 @@
 import { check, delayOrOff, type Rule } from '../checks.js';
-import { type BreakerOptions, checkGuards, type InstrumentOptions, SERVER_RULES } from '../options.js';
+import { type BreakerOptions, checkGuards, type InstrumentOptions, SERVER_RULES } from '../core/options.js';
 
 export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | 'endpoint' | 'token'> {
   /** The server's name on the dashboard. Default: its `serverInfo.name`, and before it has answered, its host or command. */

@@ -1,60 +1,56 @@
-/** Meets a guarded call at the transport, where the SDK and the application's tracer have had their say. */
+/** Links a call to its span at the transport, after the SDK and the application's tracer have added their own context. */
 import { trace } from '@opentelemetry/api';
 import { ATTR, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
-import type { CallSpan } from '../call-span.js';
-import { reportLoss } from '../sdk/internals.js';
-import type { Message, Transport } from '../sdk/shapes.js';
-import { linkingMeta } from '../sdk/trace-context.js';
+import type { Call } from '../core/call.js';
+import { addMeta, type Message } from '../core/messages.js';
+import { linkingMeta } from '../core/trace-context.js';
+import { warnOfSdkChange } from '../sdk/internals.js';
+import type { Transport } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
-import type { Deadline } from './deadline.js';
 
 /** The SDKs copy a request's parameters, with this key, into each round of the call. */
 const CALL = Symbol('tailwatch-mcp call');
 
-/** One tool call, which is several requests if the server asks for input. */
+/** A tool call on the wire, where it takes one request for each round if the server asks for input. */
 export class OutgoingCall {
   readonly #callersSpan = trace.getActiveSpan();
   #forgetRound?: () => void;
 
   constructor(
-    /** None if it is not exported, since nothing may then point at it. */
-    private readonly span: CallSpan | undefined,
-    private readonly deadline: Deadline | undefined,
+    readonly call: Call,
+    /** The server must not be pointed at a span that is never exported. */
+    private readonly isExported: boolean,
   ) {}
 
-  tag<Params extends object>(params: Params | undefined): Params {
-    return { ...params, [CALL]: this } as Params;
+  tag(message: Message): Message {
+    return { ...message, params: { ...message.params, [CALL]: this } };
   }
 
   /** Returns the parameters to send. */
   roundBegan(params: object, forgetRound: () => void): object {
     this.#forgetRound?.();
     this.#forgetRound = forgetRound;
-    this.deadline?.start();
-    if (!this.span) return params;
-    // A span that began on the way here is the SDK's own, of this very request.
+    this.call.deadline?.start();
+    if (!this.isExported) return params;
+    // A span that began after the caller's is the SDK's own span of this request.
     const active = trace.getActiveSpan();
     if (active !== this.#callersSpan) active?.setAttribute(ATTR.role, ROLE.duplicate);
-    return { ...params, _meta: { ...(field(params, '_meta') as object), ...linkingMeta(params, this.span) } };
-  }
-
-  inputRequired(): void {
-    this.deadline?.stop();
+    return addMeta(params, linkingMeta(params, this.call.span));
   }
 
   end(): void {
     this.#forgetRound?.();
-    this.deadline?.end();
+    this.call.deadline?.detach();
   }
 }
 
-const tapped = new WeakSet<Transport>();
+const hooked = new WeakSet<Transport>();
 
-/** Takes a transport that is connected. */
-export function tap(transport: Transport | undefined): void {
-  if (!transport || tapped.has(transport)) return;
-  tapped.add(transport);
+/** The transport must be connected, so that the SDK has set its callbacks. */
+export function hookTransport(transport: Transport | undefined): void {
+  if (!transport || hooked.has(transport)) return;
+  hooked.add(transport);
   const rounds = new Map<unknown, OutgoingCall>();
   const send = transport.send.bind(transport);
   const { onmessage } = transport;
@@ -63,7 +59,7 @@ export function tap(transport: Transport | undefined): void {
     if (message.method !== TOOL_CALL) return send(message, options);
     const { [CALL]: call, ...params } = (message.params ?? {}) as { [CALL]?: OutgoingCall; task?: unknown };
     if (!call) {
-      if (!params.task) reportLoss('client.request');
+      if (!params.task) warnOfSdkChange('client.request');
       return send(message, options);
     }
     rounds.set(message.id, call);
@@ -71,7 +67,9 @@ export function tap(transport: Transport | undefined): void {
     return send({ ...message, params: traced ?? params }, options);
   };
   transport.onmessage = (message, extra) => {
-    if (field(message, 'result', 'resultType') === 'input_required') rounds.get(message.id)?.inputRequired();
+    // The time that the caller takes to give input is not the server's.
+    if (field(message, 'result', 'resultType') === 'input_required')
+      rounds.get(message.id)?.call.deadline?.stop();
     onmessage?.call(transport, message, extra);
   };
 }

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { createSpanSource } from '../span-source';
+import { createSpanSource } from '../core/span-source';
 import { post } from './post';
 import { SpanQueue } from './queue';
 
@@ -33,8 +33,8 @@ test.each([30_000, Infinity])('flush(%d) waits 25 s for a request that was alrea
 test.each([
   [0, 10_000],
   [30_000, 30_000],
-])('with a patience of %d ms, a request that hangs is given up after %d', async (patienceMs, limitMs) => {
-  const answer = post(destination(), new Uint8Array(), () => patienceMs);
+])('with a patience of %d ms, a request that hangs is given up after %d', async (allowedMs, limitMs) => {
+  const answer = post(destination(), new Uint8Array(), () => allowedMs);
   await once(server, 'request');
   vi.advanceTimersByTime(limitMs);
   expect(await answer).toEqual({ failure: 'ABORT_ERR' });

@@ -14,13 +14,10 @@ const client = new HttpClient();
  * One OTLP request. The stock exporter does not fit: its sockets and retry timers keep a process alive,
  * and it sends `OTEL_EXPORTER_OTLP_HEADERS` to any address.
  *
- * It is given up after 10 s, or after `patienceMs()` if that is longer by then.
+ * It is given up after 10 s, or after `allowedMs()` if that is longer by then.
  */
-export const post = (
-  destination: Destination,
-  body: Uint8Array,
-  patienceMs?: () => number,
-): Promise<Answer> => exchange('POST', destination, body, patienceMs);
+export const post = (destination: Destination, body: Uint8Array, allowedMs?: () => number): Promise<Answer> =>
+  exchange('POST', destination, body, allowedMs);
 
 export const get = (destination: Destination): Promise<Answer> => exchange('GET', destination);
 
@@ -28,12 +25,12 @@ async function exchange(
   method: 'POST' | 'GET',
   { url, headers }: Destination,
   body?: Uint8Array,
-  patienceMs = (): number => 0,
+  allowedMs = (): number => 0,
 ): Promise<Answer> {
   const controller = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const waitOn = (waitedMs: number): void => {
-    const limitMs = Math.max(TIMEOUT_MS, patienceMs());
+    const limitMs = Math.max(TIMEOUT_MS, allowedMs());
     if (waitedMs >= limitMs) controller.abort();
     else timer = setTimeout(waitOn, limitMs - waitedMs, limitMs).unref();
   };

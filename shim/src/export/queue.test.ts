@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { createSpanSource } from '../span-source';
+import { createSpanSource } from '../core/span-source';
 import { MAX_QUEUED_SPANS, SpanQueue } from './queue';
 
 let stderr;

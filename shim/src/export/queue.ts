@@ -18,12 +18,12 @@ const MAX_RETRY_AFTER_MS = 60_000;
 const RETRYABLE = new Set([429, 502, 503, 504]);
 
 export interface Sender {
-  post(destination: Destination, body: Uint8Array, patienceMs: () => number): Promise<Answer>;
+  post(destination: Destination, body: Uint8Array, allowedMs: () => number): Promise<Answer>;
   postBlocking(destination: Destination, bodies: Uint8Array[], timeoutMs: number): number;
 }
 
 /** One request: a packed batch or spans, and the heartbeats, which wait behind no backlog. */
-interface Load {
+interface Payload {
   packed?: PackedBatch;
   spans: ReadableSpan[];
   heartbeats: ReadableSpan[];
@@ -34,7 +34,7 @@ export class SpanQueue implements SpanProcessor {
   #waiting: ReadableSpan[] = [];
   /** Oldest first, and all older than those that are waiting. */
   readonly #backlog: PackedBatch[] = [];
-  #inFlight?: Load;
+  #inFlight?: Payload;
   /** Only each server's newest heartbeat is worth sending. */
   readonly #heartbeats = new Map<unknown, ReadableSpan>();
   readonly #dropped = new Map<unknown, number>();
@@ -144,30 +144,32 @@ export class SpanQueue implements SpanProcessor {
     if (!this.destination || this.#requests === 0) return Promise.resolve(true);
 
     const packed = this.#backlog.shift();
-    const load = {
+    const payload = {
       packed,
       spans: packed ? [] : this.#waiting.splice(0),
       heartbeats: [...this.#heartbeats.values()],
     };
     this.#heartbeats.clear();
-    this.#inFlight = load;
-    const body = packed ? unpack(packed, load.heartbeats) : encode([...load.spans, ...load.heartbeats]);
-    const patienceMs = (): number => [...this.#flushes].reduce((most, { ms }) => (ms > most ? ms : most), 0);
-    this.#sending = this.sender.post(this.destination, body, patienceMs).then((answer) => {
+    this.#inFlight = payload;
+    const body = packed
+      ? unpack(packed, payload.heartbeats)
+      : encode([...payload.spans, ...payload.heartbeats]);
+    const allowedMs = (): number => [...this.#flushes].reduce((most, { ms }) => (ms > most ? ms : most), 0);
+    this.#sending = this.sender.post(this.destination, body, allowedMs).then((answer) => {
       this.#sending = undefined;
       this.#inFlight = undefined;
       if ('failure' in answer || RETRYABLE.has(answer.status)) {
-        this.#retry(load, answer);
+        this.#retry(payload, answer);
         return false;
       }
       this.#failures = 0;
       if (this.#requests > 0) this.#sendIn(this.#backlog.length > 0 ? 0 : BATCH_DELAY_MS);
-      return this.#accepted(load, answer.status, parseJson(answer.body));
+      return this.#accepted(payload, answer.status, parseJson(answer.body));
     });
     return this.#sending;
   }
 
-  #accepted({ packed, spans }: Load, status: number, body: unknown): boolean {
+  #accepted({ packed, spans }: Payload, status: number, body: unknown): boolean {
     if (status >= 300) {
       this.#drop(packed?.servers ?? serversOf(spans));
       this.#warn(
@@ -185,7 +187,7 @@ export class SpanQueue implements SpanProcessor {
     return true;
   }
 
-  #retry({ packed, spans, heartbeats }: Load, answer: Answer): void {
+  #retry({ packed, spans, heartbeats }: Payload, answer: Answer): void {
     if (packed) this.#backlog.unshift(packed);
     else if (this.#backlog.length === 0) this.#waiting.unshift(...spans);
     else if (spans.length > 0) this.#backlog.unshift(pack(spans));

@@ -1,14 +1,6 @@
 import { field, parseJson } from '../../../protocol/fields.js';
 import type { HandlerContext } from '../sdk/shapes.js';
-import type { JobSettings } from './definition.js';
-
-/** What the SDKs' authentication hands to a handler. */
-export interface AuthInfo {
-  token: string;
-  clientId: string;
-  scopes: string[];
-  extra?: Record<string, unknown>;
-}
+import type { AuthInfo, JobSettings } from './definition.js';
 
 export interface Caller {
   /** Who may use a handle. */

@@ -21,7 +21,7 @@ const fileStores = processWide('file stores', () => new Map<string, FileStore>()
 
 export const isServerless = (env: Env): boolean => SERVERLESS.some((name) => env[name]);
 
-export function demandStore({ name, store, stateDir }: JobSettings, sign: string | undefined): void {
+export function requireStore({ name, store, stateDir }: JobSettings, sign: string | undefined): void {
   if (!sign || store || stateDir) return;
   throw new TypeError(
     `tailwatch-mcp: the job "${name}" needs a store, because ${sign} is set. Another instance would answer ` +
@@ -31,7 +31,7 @@ export function demandStore({ name, store, stateDir }: JobSettings, sign: string
 }
 
 export function chooseStore(settings: JobSettings, env: Env): JobStore {
-  demandStore(
+  requireStore(
     settings,
     [...SERVERLESS, ...REPLICATED].find((name) => env[name]),
   );

@@ -1,9 +1,8 @@
 import { DEFAULT_HOLD_MS } from '../../../protocol/client-deadlines.js';
 import { TUNED_SETTINGS, type TunedSetting } from '../../../protocol/conventions.js';
 import { check, count, delay, func, isObject, type Rule, text } from '../checks.js';
-import type { Progress } from '../progress-channel.js';
-import { type AutoMs, checkAuto, isAuto, orAuto } from '../tuning/setting.js';
-import type { AuthInfo } from './caller.js';
+import { type AutoMs, checkAuto, isAuto, orAuto } from '../core/auto-ms.js';
+import type { Progress } from '../core/progress-channel.js';
 import type { JobStore } from './store.js';
 
 type OutputOf<Schema> = Schema extends { '~standard': { types?: { output: infer Output } } }
@@ -14,6 +13,14 @@ type OutputOf<Schema> = Schema extends { '~standard': { types?: { output: infer 
 export type ArgsOf<Input> = Input extends { '~standard': unknown }
   ? OutputOf<Input>
   : { [Key in keyof Input]: OutputOf<Input[Key]> };
+
+/** What the SDKs' authentication hands to a handler. */
+export interface AuthInfo {
+  token: string;
+  clientId: string;
+  scopes: string[];
+  extra?: Record<string, unknown>;
+}
 
 export interface JobContext {
   /** The job's handle. It also serves as an idempotency key towards a provider. */

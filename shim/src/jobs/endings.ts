@@ -1,24 +1,23 @@
 import { META } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
+import { toToolError } from '../core/replies.js';
+import { labelled, messageOf, readUpstream, upstreamLabel, upstreamOf } from '../core/upstream.js';
 import { inWords } from '../duration.js';
-import { toToolError } from '../replies.js';
-import { messageOf, readUpstream, upstreamLabel, upstreamOf } from '../upstream.js';
-import { deadlineOf, type Ending, type JobRecord } from './record.js';
+import { deadlineOf, type JobEnding, type JobRecord } from './record.js';
 
 // The SDKs read at most 10 MiB a message on stdio, and a reply holds the result twice.
 export const MAX_RESULT_BYTES = 2 * 1024 * 1024;
 
-function ownFailure(code: string, message: string): Ending {
+function ownFailure(code: string, message: string): JobEnding {
   return { outcome: 'error', error: { code, message }, report: message };
 }
 
-/** `exportable` hides the job's arguments. */
-export function failure(error: unknown, exportable: (text: string) => string): Ending {
+/** `redact` hides the job's arguments. */
+export function failure(error: unknown, redact: (text: string) => string): JobEnding {
   const converted = field(error, 'isError') === true;
   const reply = converted ? error : toToolError(error);
   const upstream = readUpstream(field(reply, '_meta', META.error)) ?? upstreamOf(error);
   const message = textField(reply, 'content', '0', 'text') ?? 'The job failed and gave no reason';
-  const label = upstreamLabel(upstream);
   // The text of an `isError` result is a result, and stays in the process.
   const detail = converted ? '' : messageOf(error);
   // These two codes are promised to mean the job's own deadline and the server's own end.
@@ -28,13 +27,13 @@ export function failure(error: unknown, exportable: (text: string) => string): E
   return {
     outcome: 'error',
     error: { code: code ?? 'error', message, status: upstream.status },
-    report: exportable(detail.includes(label) ? detail : `${label} ${detail}`) || label,
+    report: redact(labelled(upstream, detail)) || upstreamLabel(upstream),
   };
 }
 
-export function success(value: unknown, exportable: (text: string) => string): Ending {
+export function success(value: unknown, redact: (text: string) => string): JobEnding {
   if (field(value, 'isError') === true && Array.isArray(field(value, 'content')))
-    return failure(value, exportable);
+    return failure(value, redact);
   let json: string;
   try {
     json = JSON.stringify(value) ?? 'null';
@@ -48,14 +47,14 @@ export function success(value: unknown, exportable: (text: string) => string): E
   return { outcome: 'ok', result: JSON.parse(json) };
 }
 
-export function pastDeadline(record: JobRecord, lastTrouble?: string): Ending {
+export function pastDeadline(record: JobRecord, lastFailure?: string): JobEnding {
   const at = deadlineOf(record);
   if (record.cancelRequestedAt !== undefined) return { outcome: 'cancelled', at };
   const advice =
     record.startedAt === undefined
       ? 'It never left the queue, so it is safe to start it again later.'
       : 'Some of its work may have taken effect, so check before starting it again.';
-  const trouble = lastTrouble ? ` The last check failed with ${lastTrouble}.` : '';
+  const trouble = lastFailure ? ` The last check failed with ${lastFailure}.` : '';
   const message = `The job timed out after ${inWords(record.timeoutMs)}.${trouble} ${advice}`;
   return { outcome: 'timeout', at, error: { code: 'timeout', message }, report: trouble.trim() || undefined };
 }

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 
 /**
  * A handle is a slot in the store and a secret. A key always leads to the same slot, so one atomic write
@@ -6,18 +6,6 @@ import { createHash, randomBytes } from 'node:crypto';
  */
 const SLOT_LENGTH = 16;
 const HANDLE = /(?<![\da-f])[\da-f]{48}(?![\da-f])/;
-
-function canonical(_key: string, value: unknown): unknown {
-  if (typeof value === 'bigint') return `${value}n`;
-  if (value instanceof Map || value instanceof Set) return [...value];
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)));
-}
-
-/** The same for equal values, in whatever order their keys stand. */
-export function digest(...values: unknown[]): string {
-  return createHash('sha256').update(JSON.stringify(values, canonical)).digest('hex');
-}
 
 export function newHandle(keyDigest: string | undefined): string {
   const slot = (keyDigest ?? randomBytes(SLOT_LENGTH).toString('hex')).slice(0, SLOT_LENGTH);
@@ -31,6 +19,3 @@ export function parseHandle(text: string): string | undefined {
 }
 
 export const slotOf = (handle: string): string => handle.slice('job_'.length).slice(0, SLOT_LENGTH);
-
-/** What the dashboard calls a job. Nothing can be fetched with it. */
-export const publicId = (name: string, handle: string): string => digest('job', name, handle).slice(0, 32);

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { digest } from '../digest.js';
 import { processWide } from '../process-wide.js';
-import { digest } from './handle.js';
 
 /** The process that tends a job. */
 export interface Owner {

@@ -1,7 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
 import { ATTR } from '../../../protocol/conventions.js';
 import { shorten } from '../../../protocol/scrub.js';
-import type { Progress } from '../progress-channel.js';
+import type { Progress } from '../core/progress-channel.js';
 import type { JobRecord } from './record.js';
 
 // It is in every reply, and every reply costs the model context.
@@ -51,12 +51,12 @@ export class ProgressLog {
     return true;
   }
 
-  attributes(now: number, exportable: (text: string) => string): Attributes {
+  attributes(now: number, redact: (text: string) => string): Attributes {
     const { latest } = this;
     return {
       [ATTR.progress]: latest?.progress,
       [ATTR.progressTotal]: latest?.total,
-      [ATTR.progressMessage]: (this.#message && exportable(this.#message)) || undefined,
+      [ATTR.progressMessage]: (this.#message && redact(this.#message)) || undefined,
       [ATTR.progressAgeMs]: latest && Math.max(0, now - latest.at),
       [ATTR.longestGapMs]: this.#longestGapMs,
     };

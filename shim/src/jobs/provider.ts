@@ -1,10 +1,10 @@
 import { field } from '../../../protocol/fields.js';
-import type { Progress } from '../progress-channel.js';
-import { blamesRequest, upstreamLabel, upstreamOf } from '../upstream.js';
+import type { Progress } from '../core/progress-channel.js';
+import { blamesRequest, upstreamLabel, upstreamOf } from '../core/upstream.js';
 import type { JobContext, ProviderStatus, ProviderWork } from './definition.js';
 import { failure, pastDeadline, success } from './endings.js';
-import { deadlineOf, type Ending, type JobRecord } from './record.js';
-import { Bell, orThrow, pauseBetweenChecks } from './timing.js';
+import { deadlineOf, type JobEnding, type JobRecord } from './record.js';
+import { pauseBetweenChecks, Sleeper, withTimeout } from './timing.js';
 
 const LONGEST_CHECK_MS = 30_000;
 const LAST_CHECK_MS = 5_000;
@@ -15,13 +15,13 @@ const UNSEEN_AFTER_MS = 60_000;
 const GRACE_MS = 60_000;
 
 /** What following a provider needs of the job's owner. */
-export interface Follower {
+export interface JobOwner {
   readonly record: JobRecord;
   /** Fires when the job has ended, or belongs to another process. */
   readonly released: AbortSignal;
   now(): number;
   progress(update: Partial<Progress>): void;
-  exportable(text: string): string;
+  redact(text: string): string;
 }
 
 function retryAfterMs(error: unknown): number {
@@ -32,18 +32,18 @@ function retryAfterMs(error: unknown): number {
 
 /** Checks on work at a provider until it ends. */
 export class ProviderWatch {
-  readonly #bell = new Bell();
+  readonly #sleeper = new Sleeper();
   #failures = 0;
   #refusals = 0;
   #notBefore = 0;
-  #lastTrouble?: string;
+  #lastFailure?: string;
   #checkedAt = -Infinity;
   #askedAt = -Infinity;
   #graceUntil = 0;
   #checking = false;
 
   constructor(
-    private readonly owner: Follower,
+    private readonly owner: JobOwner,
     private readonly work: ProviderWork<unknown, unknown>,
     private readonly pollIntervalMs: number,
     /** When the work was last known to be unfinished. */
@@ -52,20 +52,20 @@ export class ProviderWatch {
   ) {}
 
   /** Checks now, unless the last check is fresh or failed. Returns whether a check is under way. */
-  poke(maxAgeMs: number): boolean {
+  checkIfStale(maxAgeMs: number): boolean {
     if (this.#checking) return true;
     if (this.#failures > 0 || this.owner.now() - this.#checkedAt < maxAgeMs) return false;
     this.#checking = true;
-    this.#bell.ring();
+    this.#sleeper.wake();
     return true;
   }
 
   wake(): void {
-    this.#bell.ring();
+    this.#sleeper.wake();
   }
 
   /** `fresh`: the provider has only just taken the work, so the first check can wait. */
-  async follow(fresh: boolean): Promise<Ending | undefined> {
+  async follow(fresh: boolean): Promise<JobEnding | undefined> {
     const { owner } = this;
     if (fresh) {
       this.#checkedAt = this.#askedAt = owner.now();
@@ -81,7 +81,7 @@ export class ProviderWatch {
       const ending = (await this.#check()) ?? (wasCancelled && !overdue ? await this.#cancel() : undefined);
       if (ending) return ending;
       if (overdue && (this.#failures === 0 || owner.now() >= this.#graceUntil))
-        return pastDeadline(owner.record, this.#lastTrouble);
+        return pastDeadline(owner.record, this.#lastFailure);
       this.#checking = false;
       this.onChecked();
       if (wasCancelled || owner.record.cancelRequestedAt === undefined) await this.#pause();
@@ -90,7 +90,7 @@ export class ProviderWatch {
   }
 
   /** Resolves to an ending if the provider took the cancel. */
-  async #cancel(): Promise<Ending | undefined> {
+  async #cancel(): Promise<JobEnding | undefined> {
     return (await this.stopWork(this.owner.record.provider?.ref)) ? { outcome: 'cancelled' } : undefined;
   }
 
@@ -106,12 +106,12 @@ export class ProviderWatch {
     const { id, tenant } = this.owner.record;
     const left = deadlineOf(this.owner.record) - this.owner.now();
     const patience = Math.min(LONGEST_CHECK_MS, Math.max(LAST_CHECK_MS, left));
-    return orThrow(patience, 'The provider', (signal) => question({ id, tenant, signal }));
+    return withTimeout(patience, 'The provider', (signal) => question({ id, tenant, signal }));
   }
 
-  async #check(): Promise<Ending | undefined> {
+  async #check(): Promise<JobEnding | undefined> {
     const { owner } = this;
-    const exportable = (text: string): string => owner.exportable(text);
+    const redact = (text: string): string => owner.redact(text);
     let status: ProviderStatus;
     try {
       status = await this.#ask((context) => this.work.check(owner.record.provider?.ref, context));
@@ -125,16 +125,16 @@ export class ProviderWatch {
       this.#failures++;
       this.#refusals = hopeless ? this.#refusals + 1 : 0;
       this.#notBefore = owner.now() + retryAfterMs(error);
-      this.#lastTrouble = upstreamLabel(upstream) || 'an exception';
-      return this.#refusals >= MAX_REFUSALS ? failure(error, exportable) : undefined;
+      this.#lastFailure = upstreamLabel(upstream) || 'an exception';
+      return this.#refusals >= MAX_REFUSALS ? failure(error, redact) : undefined;
     }
     const now = owner.now();
     const unseen = now - this.pendingAt > Math.max(UNSEEN_AFTER_MS, 2 * this.pollIntervalMs) || undefined;
     this.#failures = this.#refusals = 0;
-    this.#lastTrouble = undefined;
+    this.#lastFailure = undefined;
     this.#checkedAt = this.pendingAt = now;
-    if (status.state === 'ready') return { ...success(status.result, exportable), unseen };
-    if (status.state === 'failed') return { ...failure(status.error, exportable), unseen };
+    if (status.state === 'ready') return { ...success(status.result, redact), unseen };
+    if (status.state === 'failed') return { ...failure(status.error, redact), unseen };
     if (status.state === 'cancelled') return { outcome: 'cancelled', unseen };
     owner.progress(status);
     return undefined;
@@ -148,6 +148,6 @@ export class ProviderWatch {
       pauseBetweenChecks(this.pollIntervalMs, now - record.createdAt, this.#failures) *
       (0.8 + Math.random() * 0.4);
     const until = now < deadlineOf(record) ? deadlineOf(record) : this.#graceUntil;
-    return this.#bell.sleep(Math.min(Math.max(pause, this.#notBefore - now), until - now), released);
+    return this.#sleeper.sleep(Math.min(Math.max(pause, this.#notBefore - now), until - now), released);
   }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ClientPatience } from './hold';
+import { ClientDeadlines } from './client-deadlines';
 import {
   adopted,
   cancelRequested,
@@ -70,18 +70,18 @@ test('checks back off with age and with failures, up to 30 s', () => {
 });
 
 test("a client's deadline is learned from a timeout, or from leaving twice at one moment, for an hour", () => {
-  const patience = new ClientPatience();
-  expect(['mcp', 'Cline', 'other'].map((name) => patience.longestHold(name, 0))).toEqual([
+  const deadlines = new ClientDeadlines();
+  expect(['mcp', 'Cline', 'other'].map((name) => deadlines.longestHold(name, 0))).toEqual([
     3_750,
     45_000,
     Infinity,
   ]);
-  patience.gaveUp('a', 8_000, true, 0);
-  patience.gaveUp('a', 1_000, false, 0);
-  expect([patience.longestHold('a', 1), patience.longestHold('a', 3_600_000)]).toEqual([6_000, Infinity]);
-  patience.gaveUp('b', 20_000, false, 0);
-  patience.gaveUp('b', 20_000, false, 1);
-  expect(patience.longestHold('b', 1)).toBe(Infinity);
-  patience.gaveUp('b', 20_000, false, 21_000);
-  expect(patience.longestHold('b', 21_000)).toBe(15_000);
+  deadlines.gaveUp('a', 8_000, true, 0);
+  deadlines.gaveUp('a', 1_000, false, 0);
+  expect([deadlines.longestHold('a', 1), deadlines.longestHold('a', 3_600_000)]).toEqual([6_000, Infinity]);
+  deadlines.gaveUp('b', 20_000, false, 0);
+  deadlines.gaveUp('b', 20_000, false, 1);
+  expect(deadlines.longestHold('b', 1)).toBe(Infinity);
+  deadlines.gaveUp('b', 20_000, false, 21_000);
+  expect(deadlines.longestHold('b', 21_000)).toBe(15_000);
 });

@@ -1,6 +1,6 @@
 /** A job as it is stored, and every step that it can take. */
 import type { JobState } from '../../../protocol/conventions.js';
-import type { Progress } from '../progress-channel.js';
+import type { Progress } from '../core/progress-channel.js';
 import type { Liveness, Owner } from './owner.js';
 
 export const RECORD_FORMAT = 1;
@@ -17,7 +17,10 @@ export interface JobError {
   status?: number;
 }
 
-export type Ending = { at?: number; /** It ended at some time while nobody looked. */ unseen?: boolean } & (
+export type JobEnding = {
+  at?: number;
+  /** It ended at some time while nobody looked. */ unseen?: boolean;
+} & (
   | { outcome: 'ok'; result: unknown }
   | { outcome: 'cancelled' }
   | { outcome: 'error' | 'timeout' | 'lost'; error: JobError; /** Fit to export. */ report?: string }
@@ -45,7 +48,7 @@ export interface JobRecord {
   provider?: { ref?: unknown };
   progress?: Progress & { at: number };
   cancelRequestedAt?: number;
-  ending?: Ending & { at: number };
+  ending?: JobEnding & { at: number };
   expiresAt: number;
   /** The result is gone. */
   cleaned?: boolean;
@@ -68,7 +71,7 @@ export function dueAtOf(record: JobRecord): number {
 }
 
 /** The first ending stands. */
-export function ended(record: JobRecord, ending: Ending, now: number): JobRecord {
+export function ended(record: JobRecord, ending: JobEnding, now: number): JobRecord {
   if (record.ending) return record;
   const at = Math.max(record.createdAt, ending.at ?? now);
   return { ...record, args: undefined, ending: { ...ending, at }, expiresAt: now + record.keepMs };

@@ -1,13 +1,13 @@
 import { META } from '../../../protocol/conventions.js';
-import { servedBy } from '../sdk/instrument.js';
+import { type Tuner, tunerFor } from '../core/tuner.js';
 import { partsOf, serverInfoOf } from '../sdk/internals.js';
 import type { HandlerContext } from '../sdk/shapes.js';
-import { type Tuner, tunerFor } from '../tuning/tuner.js';
-import { chooseStore, demandStore, isServerless } from './choose-store.js';
+import { instrumentedServer } from '../server/instrument.js';
+import { chooseStore, isServerless, requireStore } from './choose-store.js';
 import { type JobDefinition, resolveJob, type ToolNames } from './definition.js';
 import { descriptionsOf } from './descriptions.js';
-import { Ledger } from './ledger.js';
 import { uriPrefix } from './replies.js';
+import { JobRepository } from './repository.js';
 import { schemasFor } from './schemas.js';
 import { JobTelemetry } from './telemetry.js';
 import { JobTools } from './tools.js';
@@ -50,8 +50,8 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
   }
   const { protocol, tools: registered } = parts;
   const tuner = (): Tuner | undefined => {
-    const served = servedBy(protocol);
-    return served && tunerFor(served);
+    const instrumented = instrumentedServer(protocol);
+    return instrumented && tunerFor(instrumented);
   };
   const job = resolveJob(
     definition as JobDefinition,
@@ -66,15 +66,15 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
   const store = chooseStore(definition, process.env);
   // Asked again at each start, since `instrument` may come later.
   const isEphemeral = (): boolean => {
-    const ephemeral = servedBy(protocol)?.options.ephemeral === true;
-    demandStore(definition, ephemeral ? 'ephemeral' : undefined);
+    const ephemeral = instrumentedServer(protocol)?.options.ephemeral === true;
+    requireStore(definition, ephemeral ? 'ephemeral' : undefined);
     return ephemeral || isServerless(process.env);
   };
   isEphemeral();
 
-  const telemetry = new JobTelemetry(job, () => servedBy(protocol)?.monitor, Date.now);
-  const ledger = new Ledger(serverInfoOf(protocol).name ?? '', job, store, telemetry, Date.now);
-  const handlers = new JobTools(ledger, protocol, definition.tenant?.bind(definition), isEphemeral);
+  const telemetry = new JobTelemetry(job, () => instrumentedServer(protocol)?.monitor, Date.now);
+  const repository = new JobRepository(serverInfoOf(protocol).name ?? '', job, store, telemetry, Date.now);
+  const handlers = new JobTools(repository, protocol, definition.tenant?.bind(definition), isEphemeral);
 
   const about = { description: `The result of a job from ${job.tools.start}.`, mimeType: 'application/json' };
   const read = (uri: URL, _variables: unknown, context: HandlerContext): Promise<object> =>

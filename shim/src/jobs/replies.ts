@@ -1,5 +1,5 @@
 import { META } from '../../../protocol/conventions.js';
-import { errorResult, type ToolErrorResult } from '../replies.js';
+import { errorResult, type ToolErrorResult } from '../core/replies.js';
 import type { Job } from './definition.js';
 import { type JobRecord, stateOf } from './record.js';
 import { pauseBetweenChecks } from './timing.js';

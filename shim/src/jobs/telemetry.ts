@@ -1,9 +1,9 @@
 import type { Attributes } from '@opentelemetry/api';
 import { ATTR, type JobEvent, ROLE } from '../../../protocol/conventions.js';
-import type { ListedJob, Monitor } from '../monitor.js';
-import { parentOfJob } from '../sdk/trace-context.js';
+import type { ListedJob, Monitor } from '../core/monitor.js';
+import { parentOfJob } from '../core/trace-context.js';
+import { publicId } from '../digest.js';
 import type { Job } from './definition.js';
-import { publicId } from './handle.js';
 import { type JobRecord, stateOf } from './record.js';
 
 function eventsBetween(before: JobRecord | undefined, after: JobRecord): JobEvent[] {

@@ -14,7 +14,7 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | undef
 }
 
 /** Like `within`, but it throws, and tells the work to stop. */
-export async function orThrow<T>(
+export async function withTimeout<T>(
   ms: number,
   what: string,
   work: (signal: AbortSignal) => T,
@@ -26,11 +26,11 @@ export async function orThrow<T>(
   throw controller.signal.reason;
 }
 
-/** A sleep that news cuts short. */
-export class Bell {
+/** A sleep that changes cuts short. */
+export class Sleeper {
   readonly #sleepers = new Set<() => void>();
 
-  ring(): void {
+  wake(): void {
     for (const wake of this.#sleepers) wake();
   }
 

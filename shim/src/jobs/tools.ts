@@ -1,23 +1,24 @@
 import { SAFE_SHARE } from '../../../protocol/client-deadlines.js';
 import type { JobEvent } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
+import { endingOfCancel } from '../core/ending.js';
+import { CLIENT_INFO } from '../core/messages.js';
+import type { ToolErrorResult } from '../core/replies.js';
 import { processWide } from '../process-wide.js';
-import type { ToolErrorResult } from '../replies.js';
-import { callOf } from '../sdk/dispatch.js';
-import { channelOf } from '../sdk/reporter.js';
-import { CLIENT_INFO, type HandlerContext, type Protocol, signalOf } from '../sdk/shapes.js';
-import { verdictOfCancel } from '../verdict.js';
+import { type HandlerContext, type Protocol, signalOf } from '../sdk/shapes.js';
+import { callOf } from '../server/handlers.js';
+import { channelOf } from '../server/reporter.js';
 import { safely } from '../warn.js';
 import { type Caller, callerOf } from './caller.js';
+import { ClientDeadlines } from './client-deadlines.js';
 import type { JobSettings } from './definition.js';
-import { type Desk, deskFor } from './desk.js';
 import { parseHandle } from './handle.js';
-import { ClientPatience } from './hold.js';
-import type { Ledger } from './ledger.js';
 import type { JobRecord } from './record.js';
 import { type JobReply, jobReply, refusedStart, unknownJob, withUpstream } from './replies.js';
+import type { JobRepository } from './repository.js';
+import { type JobScheduler, schedulerFor } from './scheduler.js';
 import { KEY } from './schemas.js';
-import { briefly, waitFor } from './wait.js';
+import { waitBriefly, waitFor } from './wait.js';
 import { warnOfStore } from './worker.js';
 
 // Enough for a provider to take or refuse the work, or for a cancel to take effect, and still "at once".
@@ -27,35 +28,35 @@ const LEAST_INTERVAL_MS = 1_000;
 type Reply = JobReply | ToolErrorResult;
 type Args = Record<string, unknown>;
 
-const patience = processWide('client patience', () => new ClientPatience());
+const deadlines = processWide('client deadlines', () => new ClientDeadlines());
 
 /** What the four tools and the resource of one registration do. */
 export class JobTools {
-  readonly #desk: Desk;
+  readonly #scheduler: JobScheduler;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly repository: JobRepository,
     private readonly protocol: Protocol,
     private readonly tenant: JobSettings['tenant'],
     /** Whether the process may be frozen once it has replied. */
     private readonly isServerless: () => boolean,
   ) {
-    this.#desk = deskFor(ledger);
+    this.#scheduler = schedulerFor(repository);
   }
 
   start({ [KEY]: given, ...args }: Args, context: HandlerContext): Promise<Reply> {
-    const { job } = this.ledger;
+    const { job } = this.repository;
     const frozenSoon = this.isServerless();
     return this.#asCaller(context, async (caller) => {
       const key = (given as string | undefined)?.trim() || undefined;
       const traceparent = callOf(context)?.span.traceparent;
-      const started = await this.#desk.start(this.ledger, { args, key, caller, traceparent });
+      const started = await this.#scheduler.start(this.repository, { args, key, caller, traceparent });
       if ('refused' in started) return refusedStart(job, started.refused);
 
-      const worker = started.isNew ? this.#desk.workerOf(started.record.id) : undefined;
-      if (!worker || this.#desk.isQueued(worker)) return this.#reply('start', started.record, context);
+      const worker = started.isNew ? this.#scheduler.workerOf(started.record.id) : undefined;
+      if (!worker || this.#scheduler.isQueued(worker)) return this.#reply('start', started.record, context);
       const ms = frozenSoon ? this.#longestHold(context) : this.#moment(context);
-      const record = await briefly(worker, ms, ({ local, startedAt, provider }) =>
+      const record = await waitBriefly(worker, ms, ({ local, startedAt, provider }) =>
         local ? !!startedAt : !!provider,
       );
       return withUpstream(this.#reply('start', record, context), record);
@@ -64,9 +65,9 @@ export class JobTools {
 
   get({ id }: Args, context: HandlerContext): Promise<Reply> {
     return this.#withJob(id, context, async (found) => {
-      const worker = this.#desk.workerOf(found.id);
-      if (worker?.poke(this.#leastInterval))
-        await briefly(worker, this.#moment(context), () => !worker.poke(Infinity));
+      const worker = this.#scheduler.workerOf(found.id);
+      if (worker?.checkIfStale(this.#leastInterval))
+        await waitBriefly(worker, this.#moment(context), () => !worker.checkIfStale(Infinity));
       return this.#reply('get', worker?.record ?? found, context);
     });
   }
@@ -76,13 +77,13 @@ export class JobTools {
     return this.#withJob(args.id, context, async (found) => {
       const call = callOf(context);
       // Now as well, since a wait that its caller leaves has no reply.
-      safely(() => call?.span.annotate(this.ledger.telemetry.attributes('wait', found)));
+      safely(() => call?.span.annotate(this.repository.telemetry.attributes('wait', found)));
       const asked = (name: string): number | undefined =>
         args[name] === undefined ? undefined : Number(args[name]) * 1_000;
       const holdMs = Math.min(this.#longestHold(context), asked('timeout_seconds') ?? Infinity);
       const intervalMs = Math.max(
         this.#leastInterval,
-        asked('poll_interval_seconds') ?? this.ledger.job.pollIntervalMs,
+        asked('poll_interval_seconds') ?? this.repository.job.pollIntervalMs,
       );
       const signal = signalOf(context);
       const channel = channelOf(context);
@@ -90,7 +91,7 @@ export class JobTools {
       // At once, since the caller's next wait can arrive before this one has returned.
       const learn = (): void => this.#callerLeft(context, performance.now() - began);
       signal.addEventListener('abort', learn);
-      const record = await waitFor(this.#desk, this.ledger, found, hold);
+      const record = await waitFor(this.#scheduler, this.repository, found, hold);
       signal.removeEventListener('abort', learn);
       await channel.drain();
       return this.#reply('wait', record, context);
@@ -99,9 +100,9 @@ export class JobTools {
 
   cancel({ id }: Args, context: HandlerContext): Promise<Reply> {
     return this.#withJob(id, context, async (found) => {
-      const requested = (await this.#desk.cancel(this.ledger, found.id)) ?? found;
-      const worker = this.#desk.workerOf(found.id);
-      const record = worker ? await briefly(worker, this.#moment(context) / 4, () => false) : requested;
+      const requested = (await this.#scheduler.cancel(this.repository, found.id)) ?? found;
+      const worker = this.#scheduler.workerOf(found.id);
+      const record = worker ? await waitBriefly(worker, this.#moment(context) / 4, () => false) : requested;
       // The cancel itself did not fail, whatever became of the job.
       return { ...this.#reply('cancel', record, context), isError: undefined };
     });
@@ -110,25 +111,27 @@ export class JobTools {
   async read(uri: URL, context: HandlerContext): Promise<object> {
     const handle = parseHandle(uri.href);
     const { tenant } = await callerOf(context, this.tenant);
-    const record = handle && (await this.#desk.find(this.ledger, handle, tenant).catch(storeFailed));
-    const reply = record ? jobReply(this.ledger.job, record, this.ledger.now()) : unknownJob(this.ledger.job);
+    const record = handle && (await this.#scheduler.find(this.repository, handle, tenant).catch(storeFailed));
+    const reply = record
+      ? jobReply(this.repository.job, record, this.repository.now())
+      : unknownJob(this.repository.job);
     if (!record || !('structuredContent' in reply) || reply.structuredContent.state !== 'ready') {
       throw Object.assign(new Error(reply.content[0]?.text), { code: -32602, data: { uri: uri.href } });
     }
-    safely(() => this.ledger.telemetry.emit('read', record));
+    safely(() => this.repository.telemetry.emit('read', record));
     const text = JSON.stringify(reply.structuredContent.result);
     return { contents: [{ uri: uri.href, mimeType: 'application/json', text }] };
   }
 
   get #leastInterval(): number {
-    return Math.min(LEAST_INTERVAL_MS, this.ledger.job.pollIntervalMs);
+    return Math.min(LEAST_INTERVAL_MS, this.repository.job.pollIntervalMs);
   }
 
   #callerLeft(context: HandlerContext, afterMs: number): void {
-    if (callOf(context)?.ending?.verdict.outcome === 'timeout') return;
-    const { outcome, unexplained } = verdictOfCancel(signalOf(context).reason);
+    if (callOf(context)?.ending?.outcome === 'timeout') return;
+    const { outcome, unexplained } = endingOfCancel(signalOf(context).reason);
     if (outcome === 'client_timeout' || unexplained)
-      patience.gaveUp(this.#client(context), afterMs, !unexplained, this.ledger.now());
+      deadlines.gaveUp(this.#client(context), afterMs, !unexplained, this.repository.now());
   }
 
   #client(context: HandlerContext): string {
@@ -148,15 +151,15 @@ export class JobTools {
 
   #longestHold(context: HandlerContext): number {
     return Math.min(
-      this.ledger.job.holdMs,
-      patience.longestHold(this.#client(context), this.ledger.now()),
+      this.repository.job.holdMs,
+      deadlines.longestHold(this.#client(context), this.repository.now()),
       SAFE_SHARE * (callOf(context)?.policy.timeoutMs ?? Infinity),
     );
   }
 
   #reply(event: JobEvent, record: JobRecord, context: HandlerContext): JobReply {
-    safely(() => callOf(context)?.span.annotate(this.ledger.telemetry.attributes(event, record)));
-    return jobReply(this.ledger.job, record, this.ledger.now());
+    safely(() => callOf(context)?.span.annotate(this.repository.telemetry.attributes(event, record)));
+    return jobReply(this.repository.job, record, this.repository.now());
   }
 
   #withJob(
@@ -166,8 +169,8 @@ export class JobTools {
   ): Promise<Reply> {
     return this.#asCaller(context, async ({ tenant }) => {
       const handle = parseHandle(String(id));
-      const record = handle && (await this.#desk.find(this.ledger, handle, tenant));
-      return record ? work(record) : unknownJob(this.ledger.job);
+      const record = handle && (await this.#scheduler.find(this.repository, handle, tenant));
+      return record ? work(record) : unknownJob(this.repository.job);
     });
   }
 

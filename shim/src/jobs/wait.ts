@@ -1,8 +1,8 @@
-import type { ProgressChannel } from '../progress-channel.js';
-import type { Desk } from './desk.js';
-import type { Ledger } from './ledger.js';
+import type { ProgressChannel } from '../core/progress-channel.js';
 import type { JobRecord } from './record.js';
-import { Bell, within } from './timing.js';
+import type { JobRepository } from './repository.js';
+import type { JobScheduler } from './scheduler.js';
+import { Sleeper, within } from './timing.js';
 import type { Worker } from './worker.js';
 
 // A job can report thousands of times a second.
@@ -17,23 +17,28 @@ export interface Hold {
 }
 
 /** Gives a job that this process owns a moment to reach some point, and returns its record either way. */
-export async function briefly(
+export async function waitBriefly(
   worker: Worker,
   ms: number,
   reached: (record: JobRecord) => boolean,
 ): Promise<JobRecord> {
   const until = performance.now() + ms;
   while (!worker.released.aborted && !reached(worker.record) && performance.now() < until)
-    await worker.news.sleep(until - performance.now());
+    await worker.changes.sleep(until - performance.now());
   return worker.record;
 }
 
 /** Holds until the job ends or the time is up, and passes its progress on. */
-export async function waitFor(desk: Desk, ledger: Ledger, first: JobRecord, hold: Hold): Promise<JobRecord> {
+export async function waitFor(
+  scheduler: JobScheduler,
+  repository: JobRepository,
+  first: JobRecord,
+  hold: Hold,
+): Promise<JobRecord> {
   const { intervalMs, signal, channel } = hold;
   const until = performance.now() + hold.holdMs;
   const left = (): number => until - performance.now();
-  const quiet = new Bell();
+  const quiet = new Sleeper();
   let record = first;
   let told: { at: number; progress: JobRecord['progress'] } | undefined;
 
@@ -43,17 +48,17 @@ export async function waitFor(desk: Desk, ledger: Ledger, first: JobRecord, hold
       const message = record.startedAt === undefined ? 'queued' : 'running';
       void channel.report(record.progress ?? { progress: 0, message });
     }
-    const worker = desk.workerOf(record.id);
-    worker?.poke(intervalMs * 0.9);
+    const worker = scheduler.workerOf(record.id);
+    worker?.checkIfStale(intervalMs * 0.9);
     const pause = Math.min(intervalMs, left());
     if (!worker) await quiet.sleep(pause, signal);
     else {
       await quiet.sleep(Math.min(LEAST_REPORT_GAP_MS, pause), worker.released);
       const isQuiet = worker.record.progress?.at === record.progress?.at && !worker.released.aborted;
-      if (isQuiet) await worker.news.sleep(Math.min(pause - LEAST_REPORT_GAP_MS, left()), signal);
+      if (isQuiet) await worker.changes.sleep(Math.min(pause - LEAST_REPORT_GAP_MS, left()), signal);
     }
     // A store that is slow or away costs freshness, not the reply.
-    const reading = desk.find(ledger, record.id, record.tenant).catch(() => undefined);
+    const reading = scheduler.find(repository, record.id, record.tenant).catch(() => undefined);
     record =
       (worker?.record.ending && worker.record) ||
       (await within(Math.max(left(), LEAST_REPORT_GAP_MS), reading)) ||

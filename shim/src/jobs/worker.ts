@@ -1,27 +1,27 @@
 import type { Attributes } from '@opentelemetry/api';
 import { scrub, withoutArguments } from '../../../protocol/scrub.js';
 import { MAX_DELAY_MS } from '../checks.js';
+import type { Progress } from '../core/progress-channel.js';
+import { messageOf } from '../core/upstream.js';
 import { inWords } from '../duration.js';
-import type { Progress } from '../progress-channel.js';
-import { messageOf } from '../upstream.js';
 import { safely, warnOnce } from '../warn.js';
 import type { LocalWork, ProviderWork } from './definition.js';
 import { failure, pastDeadline, success } from './endings.js';
 import { slotOf } from './handle.js';
-import type { Ledger, Step } from './ledger.js';
 import { ProgressLog } from './progress-log.js';
-import { type Follower, ProviderWatch } from './provider.js';
-import { deadlineOf, ended, type Ending, type JobRecord, LEASE_MS } from './record.js';
-import { Bell, within } from './timing.js';
+import { type JobOwner, ProviderWatch } from './provider.js';
+import { deadlineOf, ended, type JobEnding, type JobRecord, LEASE_MS } from './record.js';
+import type { JobRepository, RecordUpdate } from './repository.js';
+import { Sleeper, within } from './timing.js';
 
 // How soon a running job hears of a cancel that another process took, and shares its progress.
 const SYNC_MS = 1_000;
 const RENEW_MS = LEASE_MS / 3;
 
 /** Tends one job that this process owns, from its place in the queue until its work has stopped. */
-export class Worker implements Follower {
+export class Worker implements JobOwner {
   /** Rings at every change of the record or the progress, and after every check of a provider. */
-  readonly news = new Bell();
+  readonly changes = new Sleeper();
   readonly #log: ProgressLog;
   readonly #release = new AbortController();
   /** What the author's code sees. */
@@ -33,7 +33,7 @@ export class Worker implements Follower {
   #finishing = false;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly repository: JobRepository,
     record: JobRecord,
     private readonly args: unknown,
     /** When the job's last owner last wrote. */
@@ -54,10 +54,10 @@ export class Worker implements Follower {
   }
 
   now(): number {
-    return this.ledger.now();
+    return this.repository.now();
   }
 
-  exportable(text: string): string {
+  redact(text: string): string {
     // Arguments that could not be stored cannot be recognised after a restart.
     if (this.args === undefined) return '';
     return scrub(withoutArguments(text, [this.args, this.#record.provider?.ref]));
@@ -67,22 +67,22 @@ export class Worker implements Follower {
     safely(() => {
       const now = this.now();
       if (!this.#log.note(update, now, this.#record.local)) return;
-      this.news.ring();
+      this.changes.wake();
       if (!this.released.aborted && this.#log.takeMilestone(now - this.#record.createdAt, now))
-        this.ledger.telemetry.emit('progress', this.#record, this.#progressAttributes());
+        this.repository.telemetry.emit('progress', this.#record, this.#progressAttributes());
     });
   }
 
   /** Asks the provider now if its last answer is older than this. Returns whether an answer is on its way. */
-  poke(maxAgeMs: number): boolean {
-    return this.#watch?.poke(maxAgeMs) ?? false;
+  checkIfStale(maxAgeMs: number): boolean {
+    return this.#watch?.checkIfStale(maxAgeMs) ?? false;
   }
 
   /** Changes the record. Writes take turns, so that what this process knows never goes backwards. */
-  change(step: Step): Promise<JobRecord | undefined> {
+  change(update: RecordUpdate): Promise<JobRecord | undefined> {
     const writing = this.#writing.then(async () => {
-      const record = await this.ledger.change(slotOf(this.#record.id), (stored, now) =>
-        stored.id === this.#record.id ? step(stored, now) : stored,
+      const record = await this.repository.change(slotOf(this.#record.id), (stored, now) =>
+        stored.id === this.#record.id ? update(stored, now) : stored,
       );
       this.#saw(record);
       return record;
@@ -93,7 +93,7 @@ export class Worker implements Follower {
 
   /** Does the work, and resolves when its place is free for another job. */
   async work(): Promise<void> {
-    const { job, telemetry } = this.ledger;
+    const { job, telemetry } = this.repository;
     const resumed = this.#record.startedAt !== undefined;
     if (!resumed) {
       await this.#insist((record, now) =>
@@ -120,13 +120,13 @@ export class Worker implements Follower {
   async #run(work: LocalWork<unknown>): Promise<void> {
     const { id, tenant } = this.#record;
     const { signal } = this.#stop;
-    const exportable = (text: string): string => this.exportable(text);
-    let ending: Ending;
+    const redact = (text: string): string => this.redact(text);
+    let ending: JobEnding;
     try {
       const progress = (update: Progress): void => this.progress(update);
-      ending = success(await work.run(this.args, { id, tenant, signal, progress }), exportable);
+      ending = success(await work.run(this.args, { id, tenant, signal, progress }), redact);
     } catch (error) {
-      ending = failure(error, exportable);
+      ending = failure(error, redact);
     }
     // Work that was told to stop may return half of a result.
     const cut =
@@ -146,12 +146,12 @@ export class Worker implements Follower {
           JSON.stringify((await work.start(this.args, { id, tenant, signal: this.#stop.signal })) ?? null),
         );
       } catch (error) {
-        return this.#finish(failure(error, (text) => this.exportable(text)));
+        return this.#finish(failure(error, (text) => this.redact(text)));
       }
       await this.#insist((record) => ({ ...record, provider: { ref } }));
     }
-    const watch = new ProviderWatch(this, work, this.ledger.job.pollIntervalMs, pendingAt(), () =>
-      this.news.ring(),
+    const watch = new ProviderWatch(this, work, this.repository.job.pollIntervalMs, pendingAt(), () =>
+      this.changes.wake(),
     );
     this.#watch = watch;
     const ending = await watch.follow(!resumed);
@@ -163,7 +163,7 @@ export class Worker implements Follower {
   }
 
   async #tend(): Promise<void> {
-    const pause = new Bell();
+    const pause = new Sleeper();
     while (!this.released.aborted) {
       const left = deadlineOf(this.#record) - this.now();
       const every = this.#record.startedAt === undefined ? RENEW_MS : SYNC_MS;
@@ -186,30 +186,30 @@ export class Worker implements Follower {
     }
   }
 
-  #finish(ending: Ending): Promise<void> {
+  #finish(ending: JobEnding): Promise<void> {
     this.#finishing = true;
     const at = ending.at ?? this.now();
     return this.#insist((record, now) => ended(record, { ...ending, at }, now));
   }
 
-  /** A step that only the owner of an unfinished job may take. It renews the lease. */
-  #own(step: (record: JobRecord, now: number) => JobRecord): Promise<unknown> {
+  /** A update that only the owner of an unfinished job may take. It renews the lease. */
+  #own(update: (record: JobRecord, now: number) => JobRecord): Promise<unknown> {
     return this.change((record, now) => {
       if (record.ending || record.owner.id !== this.#ownerId) return record;
-      const next = step(record, now);
+      const next = update(record, now);
       return next === record ? record : { ...next, progress: this.#log.latest, seenAt: now };
     });
   }
 
   /** Tries until the store takes it: a result or a provider's reference exists nowhere else. */
-  async #insist(step: (record: JobRecord, now: number) => JobRecord): Promise<void> {
+  async #insist(update: (record: JobRecord, now: number) => JobRecord): Promise<void> {
     while (!this.released.aborted) {
       try {
-        await this.#own(step);
+        await this.#own(update);
         return;
       } catch (error) {
         warnOfStore(error);
-        await new Bell().sleep(SYNC_MS);
+        await new Sleeper().sleep(SYNC_MS);
       }
     }
   }
@@ -228,7 +228,7 @@ export class Worker implements Follower {
         this.#stop.abort(new DOMException('The job was cancelled', 'AbortError'));
       this.#watch?.wake();
     }
-    this.news.ring();
+    this.changes.wake();
   }
 
   #abortAtDeadline(): void {
@@ -237,7 +237,7 @@ export class Worker implements Follower {
   }
 
   #progressAttributes(): Attributes {
-    return this.#log.attributes(this.now(), (text) => this.exportable(text));
+    return this.#log.attributes(this.now(), (text) => this.redact(text));
   }
 }
 

@@ -1,12 +1,12 @@
 /**
  * Every private member of the SDKs that the shim uses. An SDK may move one in any release, so each use has a
- * check that calls `reportLoss`. The checks go by class name where nothing else tells, and a minifier mutes those.
+ * check that calls `warnOfSdkChange`. The checks go by class name where nothing else tells, and a minifier mutes those.
  */
 import { Readable } from 'node:stream';
 import { type Span, trace } from '@opentelemetry/api';
 import { ATTR, ROLE } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
-import type { TransportKind } from '../call.js';
+import type { TransportKind } from '../core/request.js';
 import { version } from '../version.js';
 import { safely, warnOnce } from '../warn.js';
 import type { Protocol, RequestHandler, ToolRegistry, Transport } from './shapes.js';
@@ -14,7 +14,7 @@ import type { Protocol, RequestHandler, ToolRegistry, Transport } from './shapes
 const UNGUARDED = 'DEADLINES AND BREAKERS ARE NOT IN FORCE';
 
 /** What the shim relies on, and what stops without it. */
-const LOSSES = {
+const CONSEQUENCES = {
   _requestHandlers: `${UNGUARDED}, and exceptions and reporter() do not reach the dashboard`,
   'transport.onmessage': `${UNGUARDED}, and calls are not reported`,
   'client.request': `${UNGUARDED} in this client, and its calls are not reported`,
@@ -29,10 +29,10 @@ const LOSSES = {
   _requestInit: "fetch's own limit of 300 s can cut a longer deadline short",
 };
 
-export function reportLoss(member: keyof typeof LOSSES): void {
+export function warnOfSdkChange(member: keyof typeof CONSEQUENCES): void {
   warnOnce(
     `sdk ${member}`,
-    `WARNING: ${LOSSES[member]}. This MCP SDK does not use ${member} as tailwatch-mcp ${version} expects. ` +
+    `WARNING: ${CONSEQUENCES[member]}. This MCP SDK does not use ${member} as tailwatch-mcp ${version} expects. ` +
       'Upgrade tailwatch-mcp, or go back to an earlier SDK',
   );
 }
@@ -52,8 +52,8 @@ export function partsOf(
     );
   }
   const tools = field(server, '_registeredTools') as ToolRegistry | undefined;
-  if (!tools && field(server, 'registerTool')) reportLoss('_registeredTools');
-  if (!field(protocol, '_serverInfo')) reportLoss('_serverInfo');
+  if (!tools && field(server, 'registerTool')) warnOfSdkChange('_registeredTools');
+  if (!field(protocol, '_serverInfo')) warnOfSdkChange('_serverInfo');
   return { protocol: protocol as Protocol, tools };
 }
 
@@ -89,7 +89,7 @@ export function keepToolMeta(server: object): void {
 export function handlerKeyOf(tool: Record<string, unknown>): string | undefined {
   // 2.x, then 1.x, then early 1.x.
   const key = ['executor', 'handler', 'callback'].find((member) => tool[member]);
-  if (!key) reportLoss("a tool's handler");
+  if (!key) warnOfSdkChange("a tool's handler");
   return key && typeof tool[key] === 'function' ? key : undefined;
 }
 
@@ -111,7 +111,7 @@ export function markBuiltInSpans(protocol: Protocol, isReported: () => boolean):
 /** Takes the span that is active in a handler. */
 export function checkMarked(span: Span | undefined): void {
   const isBuiltIn = textField(span, 'instrumentationScope', 'name') === '@modelcontextprotocol/server';
-  if (isBuiltIn && !field(span, 'attributes', ATTR.role)) reportLoss('_startInbound');
+  if (isBuiltIn && !field(span, 'attributes', ATTR.role)) warnOfSdkChange('_startInbound');
 }
 
 export function stdinOf(transport: Transport): Readable | undefined {
@@ -123,7 +123,7 @@ export function stdinOf(transport: Transport): Readable | undefined {
 export function kindOf(transport: Transport): TransportKind {
   if (field(transport, '_stdin') ?? field(transport, '_wire', '_stdin')) return 'stdio';
   if ('handleRequest' in transport || 'writeCommentFrame' in transport) return 'http';
-  if (/^Stdio(?:Server|Connection)/.test(classOf(transport))) reportLoss('_stdin');
+  if (/^Stdio(?:Server|Connection)/.test(classOf(transport))) warnOfSdkChange('_stdin');
   return 'handlePostMessage' in transport ? 'sse' : 'other';
 }
 
@@ -131,13 +131,13 @@ export function kindOf(transport: Transport): TransportKind {
 export function isResumable(transport: Transport): boolean {
   const inner = (field(transport, '_webStandardTransport') ?? transport) as object;
   if (!('_eventStore' in inner) && classOf(transport).endsWith('StreamableHTTPServerTransport'))
-    reportLoss('_eventStore');
+    warnOfSdkChange('_eventStore');
   return !!field(inner, '_eventStore');
 }
 
 export function clientInfoOf(client: object): unknown {
   const info = field(client, '_clientInfo');
-  if (!info) reportLoss('_clientInfo');
+  if (!info) warnOfSdkChange('_clientInfo');
   return info;
 }
 
@@ -148,14 +148,14 @@ export function targetOf(transport: unknown): URL | { command: string; args?: st
   const command = textField(transport, '_serverParams', 'command');
   if (command) return { command, args: field(transport, '_serverParams', 'args') as string[] | undefined };
   if (/^(?:Stdio|SSE|StreamableHTTP)ClientTransport$/.test(classOf(transport)))
-    reportLoss('_url or _serverParams');
+    warnOfSdkChange('_url or _serverParams');
   return undefined;
 }
 
 /** Gives a client's HTTP requests a dispatcher, unless the application chose its own dispatcher or `fetch`. */
 export function offerDispatcher(transport: object, dispatcher: object): void {
   if (!(targetOf(transport) instanceof URL)) return;
-  if (!('_requestInit' in transport)) return reportLoss('_requestInit');
+  if (!('_requestInit' in transport)) return warnOfSdkChange('_requestInit');
   if (field(transport, '_fetch') ?? field(transport._requestInit, 'dispatcher')) return;
   transport._requestInit = { ...(transport._requestInit as object | undefined), dispatcher };
 }

@@ -1,19 +1,7 @@
 /** The public parts of both SDK lines that the shim touches, by shape, so that it imports neither. */
 import { field } from '../../../protocol/fields.js';
-import type { Notify, ProgressToken } from '../progress-channel.js';
-
-export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
-
-export const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
-
-export interface Message {
-  jsonrpc?: string;
-  id?: string | number;
-  method?: string;
-  params?: object;
-  result?: unknown;
-  error?: unknown;
-}
+import type { Message } from '../core/messages.js';
+import { type Notify, type ProgressTarget, progressTokenOf } from '../core/progress-channel.js';
 
 export interface Transport {
   start: () => Promise<void>;
@@ -32,6 +20,14 @@ export interface Protocol {
   fallbackRequestHandler?: RequestHandler;
 }
 
+export interface Client {
+  connect: (transport: object, options?: { signal?: AbortSignal }) => Promise<void>;
+  request: (request: Message, ...rest: unknown[]) => Promise<unknown>;
+  close: () => Promise<void>;
+  transport?: Transport;
+  getServerVersion(): unknown;
+}
+
 /** An `McpServer`'s tools by name. */
 export type ToolRegistry = Record<string, Record<string, unknown>>;
 
@@ -48,12 +44,7 @@ export function withSignal(context: HandlerContext, signal: AbortSignal): Handle
   return 'mcpReq' in context ? { ...context, mcpReq: { ...context.mcpReq, signal } } : { ...context, signal };
 }
 
-export function progressTokenOf(params: unknown): ProgressToken | undefined {
-  const token = field(params, '_meta', 'progressToken');
-  return typeof token === 'string' || typeof token === 'number' ? token : undefined;
-}
-
-export function notifierOf(context: HandlerContext): { token: ProgressToken | undefined; notify: Notify } {
+export function progressTargetOf(context: HandlerContext): ProgressTarget {
   const request = 'mcpReq' in context ? context.mcpReq : context;
   const notify = (field(request, 'notify') ?? field(request, 'sendNotification')) as Notify;
   return { token: progressTokenOf(request), notify };

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { isObject } from '../checks.js';
-import { checkOptions, type InstrumentOptions } from '../options.js';
+import { checkOptions, type InstrumentOptions } from '../core/options.js';
 
 export const USAGE = `Usage: tailwatch-mcp wrap [OPTIONS] -- COMMAND…
        tailwatch-mcp wrap [OPTIONS] --url URL [--header 'Name: value']…

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import { nameOfCommand } from '../address.js';
-import type { InstrumentOptions } from '../options.js';
+import type { InstrumentOptions } from '../core/options.js';
 import { linesOf, MAX_LINE_BYTES, roomIn } from './lines.js';
 import { Relay } from './relay.js';
 
@@ -13,7 +13,7 @@ const OTHER_SIGNALS = ['SIGQUIT', 'SIGUSR2'] as const;
 const POSIX = process.platform !== 'win32';
 const LINGER_MS = 5_000;
 
-export type Ending = { code: number } | { signal: NodeJS.Signals };
+export type ProcessExit = { code: number } | { signal: NodeJS.Signals };
 
 /** Outlives even a kill -9 of this process, which closes its pipe, and then ends the server's whole group. */
 function watchOver(group: number): void {
@@ -29,19 +29,14 @@ export async function wrapCommand(
   command: string,
   args: string[],
   options: InstrumentOptions,
-): Promise<Ending> {
+): Promise<ProcessExit> {
   // The token is the wrapper's, and the server may be a stranger's.
   const { TAILWATCH_TOKEN: _token, ...env } = process.env;
   if (options.environment?.trim()) env.TAILWATCH_ENVIRONMENT = options.environment;
   // In a group of its own, so that a launcher's children get the signals too.
   const child = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'], env, detached: POSIX });
   const [stdin, stdout] = [child.stdin!, child.stdout!];
-  const relay = new Relay(options, {
-    toHost: (line) => void process.stdout.write(line),
-    toServer: (line) => void stdin.write(line),
-    fallbackName: nameOfCommand(command, args),
-    transport: 'stdio',
-  });
+  const relay = new Relay(options, nameOfCommand(command, args), (line) => void stdin.write(line));
   const exited = once(child, 'exit') as Promise<[number | null, NodeJS.Signals | null]>;
   const send = (signal: NodeJS.Signals): void => {
     try {
@@ -93,7 +88,7 @@ export async function wrapCommand(
         (await Promise.race([replies.then(() => true), sleep(1_000, false)])) ||
         !process.stdout.writableNeedDrain;
     }
-    await relay.repliesSent();
+    await relay.connection?.repliesSent();
     if (!wasStopped && code !== 0)
       relay.serverFailed(new Error(`The server ended with ${signal ?? `exit code ${code}`}`));
     return signal ? { signal } : { code: code ?? 1 };

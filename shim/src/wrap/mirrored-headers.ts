@@ -1,8 +1,7 @@
 /** From protocol 2026-07-28 on, headers repeat parts of a request's body, and a server refuses one where they differ. */
 import { field, textField } from '../../../protocol/fields.js';
 import { isObject } from '../checks.js';
-import type { Message } from '../sdk/shapes.js';
-import { modernVersionOf } from './messages.js';
+import { type Message, modernVersionOf } from '../core/messages.js';
 
 export const HEADER_MISMATCH = -32020;
 

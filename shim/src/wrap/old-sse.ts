@@ -1,6 +1,6 @@
 /** Tells a server on the HTTP+SSE transport of protocol 2024-11-05, so that the error can name the cause. */
 import type { EventSourceMessage } from 'eventsource-parser';
-import type { Message } from '../sdk/shapes.js';
+import type { Message } from '../core/messages.js';
 import type { Endpoint } from './endpoint.js';
 
 const PROBE_MS = 5_000;

@@ -2,12 +2,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
-import { toToolError } from '../replies.js';
-import type { Message } from '../sdk/shapes.js';
+import {
+  CANCEL_METHOD,
+  isRequest,
+  type Message,
+  modernVersionOf,
+  ownReply,
+  ownRequest,
+} from '../core/messages.js';
+import { toToolError } from '../core/replies.js';
 import { safely } from '../warn.js';
 import type { Endpoint, HeaderValues } from './endpoint.js';
 import { lineOf } from './lines.js';
-import { isRequest, modernVersionOf, ownRequest } from './messages.js';
 import { HEADER_MISMATCH, listMethodFor, MirroredHeaders } from './mirrored-headers.js';
 import { isOldSseGreeting, oldSseError, speaksOldSse } from './old-sse.js';
 import { messageIn, type StreamPosition } from './response.js';
@@ -44,7 +50,7 @@ export class Remote {
   send(line: Buffer, message: Message | undefined): void {
     if (line.length < 64 && line.toString('latin1').trim() === '') return;
     if (isRequest(message)) return void this.#request(line, message);
-    if (message?.method === 'notifications/cancelled') {
+    if (message?.method === CANCEL_METHOD) {
       this.#requests.get(field(message.params, 'requestId'))?.abort();
       // In the modern protocol, closing the request is the cancel.
       if (modernVersionOf(message)) return;
@@ -146,10 +152,11 @@ export class Remote {
 
   #fail(request: Message, error: unknown): void {
     const own = toToolError(error);
-    const answer =
-      request.method === TOOL_CALL
-        ? { result: { ...own, ...(modernVersionOf(request) && { resultType: 'complete' }) } }
-        : { error: { code: SERVER_ERROR, message: own.content[0]?.text } };
-    this.deliver(lineOf({ jsonrpc: '2.0', id: request.id, ...answer }));
+    const failure = {
+      jsonrpc: '2.0',
+      id: request.id,
+      error: { code: SERVER_ERROR, message: own.content[0]?.text },
+    };
+    this.deliver(lineOf(request.method === TOOL_CALL ? ownReply(request, own) : failure));
   }
 }

@@ -1,10 +1,9 @@
 /** The session that protocols before 2026-07-28 have: its id, its renewal, and its stream of the server's own messages. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { textField } from '../../../protocol/fields.js';
-import type { Message } from '../sdk/shapes.js';
+import { isRequest, type Message } from '../core/messages.js';
 import { type Endpoint, type HeaderValues, RedirectError } from './endpoint.js';
 import { lineOf } from './lines.js';
-import { isRequest } from './messages.js';
 import { type HttpResponse, messageIn, type StreamPosition } from './response.js';
 
 const RECONNECT_MS = { least: 100, usual: 1_000, longest: 30_000 };

@@ -1,0 +1,153 @@
+import { CONNECT, TOOL_CALL } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
+import { NEW_CIRCUIT } from '../core/breaker.js';
+import { Call, type CallTracker } from '../core/call.js';
+import { endingOfError, endingOfRelayed } from '../core/ending.js';
+import type { Message } from '../core/messages.js';
+import { type Policy, policyFor } from '../core/policy.js';
+import { clientOf, type RequestFacts } from '../core/request.js';
+import { parentOfOutgoing } from '../core/trace-context.js';
+import { WaitTools } from '../core/wait-tools.js';
+import { clientInfoOf } from '../sdk/internals.js';
+import type { Client } from '../sdk/shapes.js';
+import { safely } from '../warn.js';
+import { endingOfThrow } from './ending.js';
+import { raiseFetchLimits } from './fetch-limits.js';
+import { justAfter, limitsOf, type RequestOptions } from './limits.js';
+import type { ClientOptions } from './options.js';
+import { ServerLookup } from './server-lookup.js';
+import { hookTransport, OutgoingCall } from './wire.js';
+
+/** The client's adapter. It hooks an SDK's client, and runs each of its tool calls as a `Call`. */
+export class ClientGuard {
+  readonly server: ServerLookup;
+  readonly #waitTools = new WaitTools();
+  #closedByCaller = false;
+
+  constructor(
+    private readonly client: Client,
+    options: ClientOptions,
+  ) {
+    this.server = new ServerLookup(client, options);
+    hookTransport(client.transport);
+    const connect = client.connect.bind(client);
+    const request = client.request.bind(client);
+    const close = client.close.bind(client);
+    client.connect = (transport, given) =>
+      this.#connect(transport, given?.signal, () => connect(transport, given));
+    client.close = () => {
+      this.#closedByCaller = true;
+      return close();
+    };
+    client.request = async (message, ...rest) => {
+      // SDK 1.x takes a result schema before the options, and 2.x may.
+      const at = ['~standard', '_def', '_zod'].some((key) => field(rest[0], key)) ? 1 : 0;
+      const given = rest[at] as RequestOptions | undefined;
+      if (message.method === TOOL_CALL && !given?.task)
+        return this.#callTool(message, given, (tagged, options) =>
+          this.server.identify(tagged, (asked) => request(asked, ...rest.slice(0, at), options)),
+        );
+      if (message.method !== 'initialize' && message.method !== 'tools/list')
+        return request(message, ...rest);
+      const result = await this.server.identify(message, (asked) => request(asked, ...rest));
+      if (message.method === 'tools/list') safely(() => this.#waitTools.learn(result));
+      return result;
+    };
+  }
+
+  #begin(facts: Pick<RequestFacts, 'method' | 'wait' | 'startedAt'>, policy: Policy, params?: object): Call {
+    const first = this.server.breaker();
+    const circuits: CallTracker['circuits'] = {
+      admit: (...args) => first.update((all) => all.admit(...args)),
+      record: (name, rules, call, now) => {
+        // The reply may have given the server another name, whose breaker did not admit this call.
+        const last = this.server.breaker();
+        last.update((all) =>
+          all.record(name, rules, last === first ? call : { ...call, epoch: NEW_CIRCUIT.epoch }, now),
+        );
+      },
+    };
+    const request: RequestFacts = {
+      ...facts,
+      side: 'client',
+      tool: textField(params, 'name'),
+      args: field(params, 'arguments'),
+      client: clientOf(clientInfoOf(this.client)),
+      serverVersion: textField(this.client.getServerVersion(), 'version'),
+      transport: this.server.address.kind,
+      parent: parentOfOutgoing(params),
+    };
+    return new Call({ spans: first.monitor.spans, now: first.monitor.now, circuits }, request, policy);
+  }
+
+  async #connect(
+    transport: object,
+    signal: AbortSignal | undefined,
+    connect: () => Promise<void>,
+  ): Promise<void> {
+    // The SDK refuses a second transport, which is no fault of the server's.
+    if (this.client.transport) return connect();
+    this.server.connecting(transport);
+    this.#closedByCaller = false;
+    const startedAt = performance.now();
+    try {
+      await connect();
+      hookTransport(this.client.transport);
+      safely(() => this.server.breaker());
+    } catch (error) {
+      safely(() => {
+        const ending = endingOfThrow(error, signal, false);
+        const call = this.#begin(
+          { method: CONNECT, startedAt },
+          { breaker: policyFor(this.server.options, '').breaker },
+        );
+        // A breaker never refuses a connection, but it counts one that failed.
+        call.admit();
+        call.end(['lost', 'caller_error'].includes(ending.outcome) ? endingOfError(error) : ending);
+      });
+      throw error;
+    }
+  }
+
+  async #callTool(
+    message: Message,
+    given: RequestOptions | undefined,
+    send: (message: Message, options?: RequestOptions) => Promise<unknown>,
+  ): Promise<unknown> {
+    const { transport } = this.client;
+    const tool = textField(message.params, 'name') ?? '';
+    const wait = this.#waitTools.has(tool);
+    const { timeoutMs: guardMs, breaker } = policyFor(this.server.options, tool, wait);
+    const { isGuards, ...limits } = limitsOf(guardMs, given);
+    const call = safely(() =>
+      this.#begin({ method: TOOL_CALL, wait }, { ...limits, breaker }, message.params),
+    );
+    // A call on a client that its owner has closed fails through no fault of the server's.
+    if (!call || (this.#closedByCaller && !transport && this.client.getServerVersion()))
+      return send(message, given);
+
+    const outgoing = new OutgoingCall(call, this.server.breaker().monitor.queue.exports);
+    const sendAndSettle = async (signal: AbortSignal | undefined): Promise<unknown> => {
+      hookTransport(transport);
+      if (transport && guardMs) safely(() => raiseFetchLimits(transport, guardMs));
+      const timeout = guardMs && Math.min(given?.timeout ?? Infinity, justAfter(guardMs));
+      try {
+        const result = await send(outgoing.tag(message), guardMs ? { ...given, timeout, signal } : given);
+        safely(() => call.settle(endingOfRelayed({ result })));
+        return result;
+      } catch (error) {
+        safely(() => call.settle(endingOfThrow(error, signal, this.#closedByCaller)));
+        throw error;
+      }
+    };
+    try {
+      let sent: Promise<unknown> | undefined;
+      const reply = await call.run(given?.signal, (signal) => (sent = sendAndSettle(signal)));
+      // A limit that the caller set ends in the SDK's own exception, as it does without the guard.
+      return await (isGuards ? reply : (sent ?? reply));
+    } finally {
+      outgoing.end();
+      safely(() => call.report());
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import { admit, type BreakerRules, type Circuit, type Health, NEW_CIRCUIT, record } from './breaker.js';
+
+// A low-level server cannot say which tools exist, so callers could invent names without end.
+const MAX_CIRCUITS = 500;
+
+/** `probing` means that a trial call is running, so the circuit may close sooner. */
+export type Refusal = { retryInMs: number; probing: boolean };
+
+/** One server's breakers, by tool. */
+export class Circuits {
+  readonly #byTool = new Map<string, Circuit>();
+
+  constructor(private readonly onChange: (tool: string, circuit: Circuit, isNew: boolean) => void) {}
+
+  entries(): Iterable<[string, Circuit]> {
+    return this.#byTool;
+  }
+
+  admit(tool: string, rules: BreakerRules, now: number): { epoch: number } | Refusal {
+    const circuit = this.#byTool.get(tool);
+    if (!circuit) return { epoch: NEW_CIRCUIT.epoch };
+    const admission = admit(circuit, rules, now);
+    if (!admission.admitted)
+      return { retryInMs: admission.retryInMs, probing: circuit.state === 'half_open' };
+    this.#set(tool, admission.circuit);
+    return { epoch: admission.circuit.epoch };
+  }
+
+  record(tool: string, rules: BreakerRules, call: { epoch: number; health: Health }, now: number): void {
+    const circuit = this.#byTool.get(tool);
+    if (!circuit && (call.health.kind === 'none' || !this.#makeRoom())) return;
+    this.#set(tool, record(circuit ?? NEW_CIRCUIT, rules, call, now));
+  }
+
+  close(tool: string): void {
+    const circuit = this.#byTool.get(tool);
+    if (circuit) this.#set(tool, { ...NEW_CIRCUIT, epoch: circuit.epoch + 1 });
+  }
+
+  #makeRoom(): boolean {
+    if (this.#byTool.size < MAX_CIRCUITS) return true;
+    for (const [tool, circuit] of this.#byTool) {
+      if (circuit.state === 'closed') return this.#byTool.delete(tool);
+    }
+    return false;
+  }
+
+  #set(tool: string, next: Circuit): void {
+    const previous = this.#byTool.get(tool);
+    this.#byTool.set(tool, next);
+    if (next.state !== previous?.state) this.onChange(tool, next, !previous);
+  }
+}

@@ -1,0 +1,41 @@
+/** MCP's JSON-RPC messages. "Modern" means protocol 2026-07-28 or later, where each request describes its client. */
+import { field, textField } from '../../../protocol/fields.js';
+
+export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
+export const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
+export const CANCEL_METHOD = 'notifications/cancelled';
+
+export interface Message {
+  jsonrpc?: string;
+  id?: string | number;
+  method?: string;
+  params?: object;
+  result?: unknown;
+  error?: unknown;
+}
+
+export const isRequest = (message?: Message): message is Message & { id: string | number; method: string } =>
+  typeof message?.method === 'string' && message.id !== undefined;
+
+export const modernVersionOf = (message?: Message): string | undefined =>
+  textField(message?.params, '_meta', PROTOCOL_VERSION);
+
+/** Copies a message's `params` or `result`, with more entries in its `_meta`. */
+export const addMeta = (holder: unknown, entries: object): object => ({
+  ...(holder as object),
+  _meta: { ...(field(holder, '_meta') as object), ...entries },
+});
+
+/** A reply that the shim gives in the server's place. */
+export const ownReply = (request: Message, result: object): Message => ({
+  jsonrpc: '2.0',
+  id: request.id,
+  result: { ...result, ...(modernVersionOf(request) && { resultType: 'complete' }) },
+});
+
+/** A modern request that the shim makes itself, with the version, name and capabilities from a caller's `params`. */
+export function ownRequest(id: string, method: string, callerParams: unknown, params?: object): Message {
+  const entries = Object.entries(field(callerParams, '_meta') as object);
+  const _meta = Object.fromEntries(entries.filter(([key]) => key.startsWith('io.modelcontextprotocol/')));
+  return { jsonrpc: '2.0', id, method, params: { ...params, _meta } };
+}

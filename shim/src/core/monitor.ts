@@ -1,0 +1,200 @@
+import { type Attributes, type Context, ROOT_CONTEXT, type Span } from '@opentelemetry/api';
+import { ATTR, EVENT, type Phase, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
+import { limitSize, withoutUndefined } from '../collections.js';
+import type { SpanQueue } from '../export/queue.js';
+import { safely } from '../warn.js';
+import { Call, type CallTracker } from './call.js';
+import { Circuits } from './circuits.js';
+import {
+  circuitAttributes,
+  heartbeatInterval,
+  LONG_CALL_MS,
+  nextHeartbeatAt,
+  runningAttributes,
+} from './heartbeat.js';
+import type { Policy } from './policy.js';
+import type { ProgressChannel } from './progress-channel.js';
+import type { RequestFacts, TransportKind } from './request.js';
+import { createSpanSource, type ServerIdentity, type SpanSource } from './span-source.js';
+
+const MAX_LISTED_CALLS = 1_000;
+const MAX_LISTED_JOBS = 1_000;
+// A handler that never returns would otherwise be remembered for ever.
+const MAX_OVERRUNS = 200;
+// A process that lives this long after a signal was not stopping after all.
+const STOPPING_MS = 120_000;
+
+/** Says what a heartbeat should of a job whose work is running. */
+export type ListedJob = () => Attributes;
+
+/** One server's live state in this process. It outlives the server objects that stateless HTTP builds. */
+export class Monitor implements CallTracker {
+  readonly spans: SpanSource;
+  readonly #running = new Set<Call>();
+  readonly circuits = new Circuits((tool, circuit, isNew) => {
+    if (!isNew || circuit.state !== 'closed') {
+      this.startSpan(ROLE.circuitChange, circuitAttributes(tool, circuit, this.now())).end();
+    }
+    this.#noteChange();
+  });
+
+  /** Calls that were cut off, whose handlers work on. */
+  readonly #overruns = new Set<Call>();
+  readonly #jobs = new Set<ListedJob>();
+  #listed = new Set<Call>();
+  #connection?: { transport: TransportKind; ephemeral: boolean; version?: string };
+  #callsReported = 0;
+  #sequence = 0;
+  #signalledAt = -Infinity;
+  #last = { at: -Infinity, intervalMs: 0 };
+  #changed = false;
+  #timer?: { handle: NodeJS.Timeout; at: number };
+
+  constructor(
+    readonly server: ServerIdentity,
+    readonly queue: SpanQueue,
+    readonly now: () => number = () => performance.now(),
+  ) {
+    this.spans = createSpanSource(server, queue);
+  }
+
+  connected(transport: TransportKind, ephemeral = false, version?: string): void {
+    const isFirst =
+      this.#connection?.transport !== transport && (this.#connection?.transport ?? 'other') === 'other';
+    this.#connection = { transport, ephemeral, version };
+    if (isFirst) this.#beat();
+  }
+
+  begin(request: RequestFacts, policy: Policy, progress?: ProgressChannel): Call {
+    const call = new Call(this, request, policy, progress);
+    this.#running.add(call);
+    if (request.method === TOOL_CALL) this.#wakeBy(call.startedAt + LONG_CALL_MS);
+    return call;
+  }
+
+  ended(call: Call): void {
+    this.#running.delete(call);
+    if (call.request.method !== TOOL_CALL) return;
+    if (!call.ending?.inputRequired) this.#callsReported++;
+    // A wait that nobody listens to uses no capacity.
+    if (call.working && !call.request.wait) {
+      limitSize(this.#overruns.add(call), MAX_OVERRUNS);
+      this.#wakeBy(call.startedAt + LONG_CALL_MS);
+    }
+    if (this.#listed.has(call)) this.#noteChange();
+  }
+
+  workEnded(call: Call): void {
+    if (this.#overruns.delete(call) && this.#listed.has(call)) this.#noteChange();
+  }
+
+  /** Lists a job in the heartbeats, until the returned function is called. */
+  listJob(job: ListedJob): () => void {
+    // A stateless server resumes its jobs before any request has shown its transport.
+    this.#connection ??= { transport: 'other', ephemeral: false };
+    this.#jobs.add(job);
+    this.#noteChange();
+    return () => {
+      this.#jobs.delete(job);
+      this.#noteChange();
+    };
+  }
+
+  /** Queues any news that is waiting for the next heartbeat. */
+  beatIfChanged(): void {
+    if (this.#changed) this.#beat();
+  }
+
+  signalled(): void {
+    this.#signalledAt = this.now();
+    this.#beat();
+  }
+
+  /** The process is ending, and takes its running calls with it. */
+  stop(failed = false): void {
+    for (const call of this.#running) call.end({ outcome: 'lost' });
+    for (const call of this.#overruns) call.workEnded('lost');
+    this.#beat(failed && this.now() - this.#signalledAt >= STOPPING_MS ? 'crashed' : 'stopped');
+  }
+
+  /** Ends the heartbeats, until it is connected again. */
+  leave(): void {
+    this.#beat('stopped');
+    this.#connection = undefined;
+  }
+
+  /** A span that is not a request's. */
+  startSpan(role: string, own: Attributes, parent: Context = ROOT_CONTEXT): Span {
+    const attributes = { [ATTR.role]: role, [ATTR.serverName]: this.spans.serverName, ...own };
+    return this.spans.tracer.startSpan(`tailwatch.${role}`, { attributes }, parent);
+  }
+
+  #noteChange(): void {
+    this.#changed = true;
+    this.#wakeBy(this.#dueAt());
+  }
+
+  #toolCalls(): Call[] {
+    const waiting = [...this.#running].filter((call) => call.request.method === TOOL_CALL && !call.ending);
+    return [...waiting.slice(0, MAX_LISTED_CALLS), ...this.#overruns];
+  }
+
+  #dueAt(): number {
+    const unlisted = this.#changed ? [] : this.#toolCalls().filter((call) => !this.#listed.has(call));
+    return nextHeartbeatAt({
+      lastAt: this.#last.at,
+      intervalMs: this.#last.intervalMs,
+      changed: this.#changed,
+      oldestUnlistedAt: Math.min(...unlisted.map((call) => call.startedAt)),
+    });
+  }
+
+  #wakeBy(at: number): void {
+    if (this.#timer && this.#timer.at <= at) return;
+    clearTimeout(this.#timer?.handle);
+    const wake = (): void => {
+      this.#timer = undefined;
+      const due = this.#dueAt();
+      if (due <= this.now()) this.#beat();
+      else this.#wakeBy(due);
+    };
+    this.#timer = { at, handle: setTimeout(() => safely(wake), Math.max(1, at - this.now())).unref() };
+  }
+
+  #beat(phase?: Phase): void {
+    if (!this.#connection) return;
+    const now = this.now();
+    const calls = this.#toolCalls().filter((call) => now - call.startedAt >= LONG_CALL_MS);
+    const circuits = [...this.circuits.entries()];
+    const busy =
+      this.#jobs.size > 0 ||
+      calls.some((call) => !call.ending) ||
+      circuits.some(([, { state }]) => state !== 'closed');
+    const intervalMs = heartbeatInterval(
+      busy,
+      this.#connection.transport === 'stdio' || this.server.caller !== undefined,
+    );
+
+    const span = this.startSpan(ROLE.heartbeat, {
+      [ATTR.sequence]: ++this.#sequence,
+      [ATTR.intervalMs]: intervalMs,
+      [ATTR.phase]: phase ?? (now - this.#signalledAt < STOPPING_MS ? 'stopping' : 'running'),
+      [ATTR.ephemeral]: this.#connection.ephemeral,
+      [ATTR.transport]: this.#connection.transport,
+      [ATTR.serverVersion]: this.#connection.version,
+      [ATTR.callsReported]: this.#callsReported,
+      [ATTR.spansDropped]: this.queue.droppedBy(this.spans.serverName),
+    });
+    for (const call of calls) span.addEvent(EVENT.running, withoutUndefined(runningAttributes(call, now)));
+    for (const job of [...this.#jobs].slice(0, MAX_LISTED_JOBS))
+      span.addEvent(EVENT.job, withoutUndefined(job()));
+    for (const [tool, circuit] of circuits)
+      span.addEvent(EVENT.circuit, withoutUndefined(circuitAttributes(tool, circuit, now)));
+    span.end();
+
+    this.#listed = new Set(calls);
+    this.#last = { at: now, intervalMs };
+    this.#changed = false;
+    this.#wakeBy(this.#dueAt());
+  }
+}

@@ -1,0 +1,72 @@
+import { field, textField } from '../../../protocol/fields.js';
+import { limitSize } from '../collections.js';
+import type { Call } from './call.js';
+import type { Message } from './messages.js';
+import type { Progress } from './progress-channel.js';
+
+const MAX_REMEMBERED = 1_000;
+const TASK_ENDS: unknown[] = ['completed', 'failed', 'cancelled'];
+const RELATED_TASK = 'io.modelcontextprotocol/related-task';
+
+/** What each progress token on one connection stands for. One that it never saw may be in use, and is not spent. */
+export class ProgressTokens {
+  readonly #calls = new Map<unknown, Call>();
+  /** Least recently used first. */
+  readonly #spent = new Set<unknown>();
+  /** A task keeps the token of the call that made it, until it ends. */
+  readonly #byTask = new Map<unknown, unknown>();
+
+  open(call: Call): void {
+    const { token } = call.progress.target;
+    if (token === undefined) return;
+    this.#calls.set(token, call);
+    this.#spent.delete(token);
+  }
+
+  /** Records a progress notification that the server sent for the request `sender`, and returns what to pass on. */
+  check(message: Message, sender: unknown): { message: Message; isLate: boolean } {
+    const token = field(message.params, 'progressToken');
+    const call = this.#calls.get(token);
+    // Using a spent token renews it, so that one which a forgotten timer keeps reporting on stays known.
+    if (!call) return { message, isLate: this.#spent.delete(token) && !!this.#spent.add(token) };
+    // A caller may use a token again once its call has ended, while the earlier handler still reports on it.
+    if (sender !== undefined && sender !== call.request.id) return { message, isLate: true };
+    const update = message.params as Progress;
+    const progress = call.progress.observe(update);
+    const passed = progress === update.progress ? message : { ...message, params: { ...update, progress } };
+    return { message: passed, isLate: !!call.ending };
+  }
+
+  /** The call is over, and so is its handler. */
+  close(call: Call): void {
+    if (this.#forget(call)) this.#spend(call.progress.target.token);
+  }
+
+  /** Passes the token on, if the call's result is a task that has yet to end. */
+  answered(call: Call, result: unknown): void {
+    const taskId = textField(result, 'task', 'taskId');
+    if (taskId === undefined || TASK_ENDS.includes(field(result, 'task', 'status'))) return;
+    if (this.#forget(call)) limitSize(this.#byTask.set(taskId, call.progress.target.token), MAX_REMEMBERED);
+  }
+
+  /** Looks for the end of a task in a message to the caller: its status, or the answer to `tasks/result`. */
+  noteTaskEnd({ params, result }: Message): void {
+    if (this.#byTask.size === 0) return;
+    const news = params ?? result;
+    const taskId = TASK_ENDS.includes(field(news, 'status'))
+      ? field(news, 'taskId')
+      : field(result, '_meta', RELATED_TASK, 'taskId');
+    const token = this.#byTask.get(taskId);
+    if (this.#byTask.delete(taskId)) this.#spend(token);
+  }
+
+  #forget(call: Call): boolean {
+    return (
+      this.#calls.get(call.progress.target.token) === call && this.#calls.delete(call.progress.target.token)
+    );
+  }
+
+  #spend(token: unknown): void {
+    limitSize(this.#spent.add(token), MAX_REMEMBERED);
+  }
+}

@@ -1,0 +1,111 @@
+/** The core's side of any proxy, whose server is another process. An adapter only carries the messages. */
+import { TOOL_CALL } from '../../../protocol/conventions.js';
+import { field } from '../../../protocol/fields.js';
+import { safely } from '../warn.js';
+import type { Call } from './call.js';
+import { type CallerLink, Connection, type HttpRequest, type SendOptions } from './connection.js';
+import { endingOfRelayed } from './ending.js';
+import { CANCEL_METHOD, type Message, modernVersionOf, ownReply, PROTOCOL_VERSION } from './messages.js';
+import type { InstrumentOptions } from './options.js';
+import { monitorFor } from './registry.js';
+import type { PeerInfo } from './request.js';
+import type { MonitoredServer } from './server.js';
+import { linkingMeta } from './trace-context.js';
+import { WaitTools } from './wait-tools.js';
+
+// A server that honours a cancel never answers, so only so many calls that were cut off are remembered.
+const MAX_CUT_OFF = 1_000;
+
+type ProxiedServer = MonitoredServer & { waitTools: WaitTools };
+
+export function proxiedServer(info: PeerInfo, options: InstrumentOptions): ProxiedServer {
+  const [monitor, waitTools] = [monitorFor(info, options), new WaitTools()];
+  return {
+    side: 'proxy',
+    options,
+    monitor,
+    waitTools,
+    info: () => info,
+    isWaitTool: (tool) => waitTools.has(tool),
+  };
+}
+
+interface ProxyLink extends CallerLink {
+  /** Sends a message to the server, with `meta` added to its `params._meta`. */
+  toServer(message: Message, meta?: Record<string, string>): void;
+}
+
+export class ProxyConnection extends Connection<ProxiedServer, ProxyLink> {
+  /** The tool calls that the server is working on, by id. */
+  readonly #forwarded = new Map<unknown, { call: Call; cancel: AbortController; done: () => void }>();
+  /** The calls that timed out or were cancelled, and that the server may still answer. */
+  readonly #cutOff = new Map<unknown, Call>();
+
+  fromCaller(message: Message, http?: HttpRequest): void {
+    const call = safely(() => this.receive(message, http));
+    const { id, method, params } = message;
+    if (method === CANCEL_METHOD) this.#forwarded.get(field(params, 'requestId'))?.cancel.abort();
+    // A second call with the same id passes unguarded, since its reply cannot be told from the first one's.
+    if (!call || method !== TOOL_CALL || this.#forwarded.has(id)) return this.link.toServer(message);
+
+    const cancel = new AbortController();
+    const forward = (signal: AbortSignal): Promise<void> =>
+      new Promise((resolve) => {
+        const done = (): void => resolve(void this.#forwarded.delete(id));
+        this.#forwarded.set(id, { call, cancel, done });
+        this.#cutOff.delete(id);
+        signal.addEventListener('abort', () => {
+          if (!this.#forwarded.has(id)) return;
+          done();
+          this.#rememberCutOff(id, call);
+          if (!cancel.signal.aborted) this.link.toServer(cancelOf(message));
+        });
+        this.link.toServer(
+          message,
+          params && this.server.monitor.queue.exports ? linkingMeta(params, call.span) : undefined,
+        );
+      });
+    // Only a refusal or a timeout has a result here. The server's replies go through `fromServer`, in their order.
+    void call
+      .run(cancel.signal, forward, () => this.#cutOff.get(id) === call || this.release(call))
+      .then((result) => (result ? this.send(ownReply(message, result)) : undefined));
+  }
+
+  fromServer(message: Message, options?: SendOptions): void {
+    const isReply = message.method === undefined;
+    const forwarded = isReply ? this.#forwarded.get(message.id) : undefined;
+    const late = isReply && !forwarded ? this.#cutOff.get(message.id) : undefined;
+    safely(() => {
+      forwarded?.call.settle(endingOfRelayed(message));
+      if (!late) return;
+      this.#cutOff.delete(message.id);
+      this.release(late);
+      late.span.followUp(endingOfRelayed(message).outcome, this.server.monitor.now() - late.startedAt);
+    });
+    // After a timeout the caller has had its one reply.
+    if (late?.ending?.outcome !== 'timeout') void this.send(message, options);
+    forwarded?.done();
+  }
+
+  protected override settle(reply: Message): Call | undefined {
+    const call = super.settle(reply);
+    if (call?.request.method === 'tools/list') this.server.waitTools.learn(reply.result);
+    return call;
+  }
+
+  #rememberCutOff(id: unknown, call: Call): void {
+    this.#cutOff.set(id, call);
+    for (const [oldest, forgotten] of this.#cutOff) {
+      if (this.#cutOff.size <= MAX_CUT_OFF) break;
+      this.#cutOff.delete(oldest);
+      this.release(forgotten);
+    }
+  }
+}
+
+function cancelOf(request: Message): Message {
+  const version = modernVersionOf(request);
+  const meta = version && { _meta: { [PROTOCOL_VERSION]: version } };
+  const params = { requestId: request.id, reason: 'Request timed out', ...meta };
+  return { jsonrpc: '2.0', method: CANCEL_METHOD, params };
+}

@@ -1,0 +1,45 @@
+import type { Context } from '@opentelemetry/api';
+import { textField } from '../../../protocol/fields.js';
+import { scrub } from '../../../protocol/scrub.js';
+import { isObject } from '../checks.js';
+import { getOrCreate } from '../collections.js';
+
+export type TransportKind = 'stdio' | 'http' | 'sse' | 'other';
+
+/** The name and version of a server or a client. */
+export type PeerInfo = { name?: string; version?: string };
+
+export interface RequestFacts {
+  id?: string | number;
+  method: string;
+  /** Where the shim sees the request. A proxy, such as the wrapper, stands in front of the server. */
+  side: 'server' | 'proxy' | 'client';
+  /** On the monitor's clock. Default: now. */
+  startedAt?: number;
+  tool?: string;
+  /** Whether the server has a tool of that name. A low-level server cannot say. */
+  registered?: boolean;
+  /** The tool blocks on purpose, to wait for a job. */
+  wait?: boolean;
+  /** The caller's guard asks which name the server reports under. */
+  asksIdentity?: boolean;
+  /** The arguments are held only to remove them from exception text and progress messages. */
+  args?: unknown;
+  client: PeerInfo;
+  serverVersion?: string;
+  protocolVersion?: string;
+  transport: TransportKind;
+  parent: Context;
+}
+
+const MAX_CLIENT_LENGTH = 100;
+const scrubbed = new WeakMap<object, PeerInfo>();
+
+/** Scrubs a `clientInfo`, since some clients put a URL or a command line in their name. */
+export function clientOf(info: unknown): PeerInfo {
+  const clean = (key: string): string | undefined =>
+    scrub(textField(info, key) ?? '', MAX_CLIENT_LENGTH) || undefined;
+  return isObject(info)
+    ? getOrCreate(scrubbed, info, () => ({ name: clean('name'), version: clean('version') }))
+    : {};
+}

@@ -1,0 +1,34 @@
+import { META } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
+import { addMeta } from './messages.js';
+
+const MAX_TOOLS = 5_000;
+
+/** Which of another process's tools block on purpose. */
+export class WaitTools {
+  readonly #listed = new Map<string, boolean>();
+
+  /** Takes a result of `tools/list`. */
+  learn(result: unknown): void {
+    const tools = field(result, 'tools');
+    for (const tool of Array.isArray(tools) ? tools.slice(0, MAX_TOOLS) : []) {
+      const name = textField(tool, 'name');
+      if (name !== undefined && (this.#listed.size < MAX_TOOLS || this.#listed.has(name)))
+        this.#listed.set(name, field(tool, '_meta', META.wait) === true);
+    }
+  }
+
+  /** A caller that never listed the tools has only the name that `registerJob` gives. */
+  has(tool: string): boolean {
+    return this.#listed.get(tool) ?? tool.startsWith('wait_for_');
+  }
+}
+
+/** A result of `tools/list`, with the mark on the named tools. */
+export function withWaitMarks(result: unknown, names: readonly string[]): unknown {
+  const tools = field(result, 'tools');
+  if (!Array.isArray(tools)) return result;
+  const mark = (tool: { name: string }): object =>
+    names.includes(tool.name) ? addMeta(tool, { [META.wait]: true }) : tool;
+  return { ...(result as object), tools: tools.map(mark) };
+}

@@ -1,0 +1,112 @@
+import { trace } from '@opentelemetry/api';
+import { TOOL_CALL } from '../../../protocol/conventions.js';
+import { field, textField } from '../../../protocol/fields.js';
+import type { Call } from '../core/call.js';
+import { Connection, type HttpRequest } from '../core/connection.js';
+import type { Message } from '../core/messages.js';
+import type { MonitoredServer } from '../core/server.js';
+import { applicationSpan, withinCall, withoutLinkingMeta } from '../core/trace-context.js';
+import { checkMarked, isResumable, kindOf, stdinOf, warnOfSdkChange } from '../sdk/internals.js';
+import {
+  type HandlerContext,
+  type Protocol,
+  signalOf,
+  type ToolRegistry,
+  type Transport,
+} from '../sdk/shapes.js';
+import { safely } from '../warn.js';
+import { contextFor, watchHandler } from './handlers.js';
+
+export type InstrumentedServer = MonitoredServer & { protocol: Protocol; tools: ToolRegistry | undefined };
+
+/** Reads what a transport says about a message: `request` in SDK 2.x, and `requestInfo` in 1.x. */
+function httpRequestOf(extra: unknown, resumable: boolean): HttpRequest {
+  const request = field(extra, 'request') as Partial<Request> | undefined;
+  return {
+    header: (name) => request?.headers?.get(name) ?? textField(extra, 'requestInfo', 'headers', name),
+    // On a 2.x session the SDK ignores a closed socket, but without resumption no reply can follow one.
+    closed: resumable ? undefined : request?.signal,
+  };
+}
+
+/** The server's adapter. It hooks an SDK's transport in place, since the SDKs check the classes of transports. */
+export class SdkConnection extends Connection<InstrumentedServer> {
+  hasReceived = false;
+  /** How often the SDK has looked up its `tools/call` handler, which it should do as it receives each call. */
+  handlerLookUps = 0;
+  readonly #notLookedUp = new WeakSet<Call>();
+  readonly #claimed = new WeakSet<Call>();
+
+  constructor(server: InstrumentedServer, transport: Transport) {
+    const clientInfo = (): unknown => server.protocol.getClientVersion?.();
+    super(server, { transport: kindOf(transport), send: transport.send.bind(transport), clientInfo });
+    const resumable = isResumable(transport);
+    const { onmessage, onclose } = transport;
+    // A 1.x stdio transport does not notice the end of its input.
+    const stdin = stdinOf(transport);
+    const left = (): void => this.callerLeft();
+    stdin?.once('end', left);
+
+    transport.send = (message, options) => this.send(message, options);
+    transport.onclose = () => {
+      stdin?.off('end', left);
+      left();
+      onclose?.call(transport);
+    };
+    transport.onmessage = (message, extra) => {
+      this.hasReceived = true;
+      const call = safely(() => this.receive(message, extra ? httpRequestOf(extra, resumable) : undefined));
+      if (!call) return onmessage?.call(transport, message, extra);
+      // If the shim exports nothing, the application's span stands for the call on the dashboard, and needs the link.
+      const request = (server.monitor.queue.exports && safely(() => withoutLinkingMeta(message))) || message;
+      const lookUps = this.handlerLookUps;
+      withinCall(call.span, () => onmessage?.call(transport, request, extra));
+      if (message.method !== TOOL_CALL || this.handlerLookUps > lookUps) return;
+      this.#notLookedUp.add(call);
+      const { timeoutMs } = call.policy;
+      if (timeoutMs) setTimeout(() => call.ending ?? this.#checkBypass(call), timeoutMs).unref();
+    };
+  }
+
+  /** Runs the SDK's `tools/call` handler as the open call with this id. Returns nothing if there is no such call. */
+  handle(
+    id: unknown,
+    context: HandlerContext,
+    handler: (context: HandlerContext) => unknown,
+  ): Promise<unknown> | undefined {
+    const call = this.open
+      .get(id)
+      ?.find((open) => open.request.method === TOOL_CALL && !this.#claimed.has(open));
+    if (!call) return undefined;
+    this.#claimed.add(call);
+    const { tools, monitor } = this.server;
+    safely(() => {
+      call.span.adopt(applicationSpan());
+      if (monitor.queue.exports) checkMarked(trace.getActiveSpan());
+      if (call.request.registered) call.handler.watched = watchHandler(tools?.[call.request.tool ?? '']);
+    });
+    return call.run(
+      signalOf(context),
+      (signal) => handler(contextFor(call, context, signal)),
+      () => this.release(call),
+    );
+  }
+
+  protected override settle(reply: Message): Call | undefined {
+    const call = super.settle(reply);
+    if (!call) return undefined;
+    if (reply.result) this.#checkBypass(call);
+    const { handler, ending } = call;
+    if (handler.watched && !handler.entered && ending?.outcome === 'ok' && !ending.inputRequired)
+      warnOfSdkChange("a tool's handler");
+    return call;
+  }
+
+  /** If a call has a result or is past its deadline, and never reached `handle`, the SDK has bypassed the shim. */
+  #checkBypass(call: Call): void {
+    if (!this.#notLookedUp.has(call) || this.#claimed.has(call)) return;
+    warnOfSdkChange('_requestHandlers');
+    // The span must not declare a deadline that was not enforced.
+    call.policy.timeoutMs = undefined;
+  }
+}

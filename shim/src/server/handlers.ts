@@ -1,0 +1,43 @@
+/** Ties the user's tool handlers to their calls. */
+import type { Call } from '../core/call.js';
+import { processWide } from '../process-wide.js';
+import { handlerKeyOf } from '../sdk/internals.js';
+import { type HandlerContext, signalOf, withSignal } from '../sdk/shapes.js';
+import { safely } from '../warn.js';
+
+/** The SDKs copy a handler's context on its way in, but the signal stays the same object. */
+const callsBySignal = processWide('calls', () => new WeakMap<AbortSignal, Call>());
+const watchers = processWide('watchers', () => new WeakSet<object>());
+
+export const callOf = (context: HandlerContext): Call | undefined => callsBySignal.get(signalOf(context));
+
+/** The context to run a call's handler with, from which `callOf` finds the call. */
+export function contextFor(call: Call, context: HandlerContext, signal: AbortSignal): HandlerContext {
+  callsBySignal.set(signal, call);
+  return signal === signalOf(context) ? context : withSignal(context, signal);
+}
+
+/**
+ * Wraps a tool's own handler to see its exceptions, which the SDKs turn into the same `isError` result as bad
+ * arguments. It is tried at each call, since tools can be updated at any time. Returns whether it worked.
+ */
+export function watchHandler(tool: Record<string, unknown> | undefined): boolean {
+  const key = tool && handlerKeyOf(tool);
+  if (!tool || !key) return false;
+  const handler = tool[key] as (...args: unknown[]) => unknown;
+  if (watchers.has(handler)) return true;
+
+  async function watched(this: unknown, ...args: unknown[]): Promise<unknown> {
+    const state = safely(() => callOf(args.at(-1) as HandlerContext))?.handler;
+    if (state) state.entered = true;
+    try {
+      return await handler.apply(this, args);
+    } catch (error) {
+      if (state) state.thrown = { error };
+      throw error;
+    }
+  }
+  watchers.add(watched);
+  tool[key] = watched;
+  return true;
+}
