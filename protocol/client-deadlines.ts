@@ -15,8 +15,8 @@ const KNOWN_DEADLINES_MS = new Map([
 export const defaultDeadlineOf = (client: string): number | undefined =>
   KNOWN_DEADLINES_MS.get(client.trim().toLowerCase());
 
-/** Under the 60 s that most clients wait. */
+/** A wait holds for less than the 60 s that most clients allow. */
 export const DEFAULT_HOLD_MS = 45_000;
 
-/** Leaves room for the network, and for a busy event loop on either side. */
+/** A wait uses this share of its caller's deadline, which leaves room for the network and busy event loops. */
 export const SAFE_SHARE = 0.75;

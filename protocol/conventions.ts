@@ -28,9 +28,11 @@ export type Phase = (typeof PHASES)[number];
 export const JOB_STATES = ['pending', 'ready', 'failed', 'cancel_requested', 'cancelled', 'expired'] as const;
 export type JobState = (typeof JOB_STATES)[number];
 
-/** What a caller does with a job. All but `read`, of its resource, are attributes of a tool call's span. */
-export const JOB_ACTIONS = ['start', 'get', 'wait', 'cancel', 'read'] as const;
-/** What happens to a job, in the order of its life. `stopped`: its work has returned. */
+export const JOB_TOOLS = ['start', 'get', 'wait', 'cancel'] as const;
+export type JobTool = (typeof JOB_TOOLS)[number];
+/** What a caller does with a job: it calls one of the job's tools, or reads its resource. */
+export const JOB_ACTIONS = [...JOB_TOOLS, 'read'] as const;
+/** What happens to a job, in order. `stopped` means that its work has returned. */
 export const JOB_STEPS = [
   'queued',
   'resumed',
@@ -42,7 +44,7 @@ export const JOB_STEPS = [
 ] as const;
 export type JobEvent = (typeof JOB_ACTIONS | typeof JOB_STEPS)[number];
 
-/** What can follow the advice. A tool has only the first. */
+/** The settings that can follow the advice. A tool has only the first. */
 export const TUNED_SETTINGS = ['timeoutMs', 'holdMs', 'pollIntervalMs'] as const;
 export type TunedSetting = (typeof TUNED_SETTINGS)[number];
 
@@ -162,6 +164,6 @@ export const META = {
   wait: 'tailwatch/wait',
   /** An instrumented client asks with `true`, and a server that goes by another name than its own answers with that. */
   identity: 'tailwatch/identity',
-  /** Repeats a `traceparent` that the client guard added, so that the server's shim can take it away again. */
+  /** Repeats a `traceparent` that a client guard or the wrapper added, so that the server's shim can remove it. */
   addedTrace: 'tailwatch/addedTrace',
 } as const;

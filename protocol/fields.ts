@@ -1,4 +1,4 @@
-/** Reads a nested field of a value whose shape nobody vouches for. */
+/** Reads a nested field of a value of unknown shape. */
 export function field(value: unknown, ...path: string[]): unknown {
   let current = value;
   for (const key of path) {

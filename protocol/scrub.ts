@@ -4,14 +4,14 @@ import { hidePasswords, hideRandom } from './secrets/random.ts';
 
 export const MAX_TEXT_LENGTH = 300;
 
-// Reading past the cut keeps a credential that straddles it recognisable, and bounds the work.
+// More is scanned than is kept, so that a credential across the limit is still recognised.
 const SCANNED_LENGTH = 1_000;
-// What the end of the scanned text has left of a secret may be too little to recognise.
-const CUT_LENGTH = 64;
-const CUT_WORD = new RegExp(`[!-~]{0,${CUT_LENGTH}}$`);
+// The scanned text may end in too little of a secret to recognise, so its last word is dropped.
+const FRAGMENT_LENGTH = 64;
+const LAST_FRAGMENT = new RegExp(`[!-~]{0,${FRAGMENT_LENGTH}}$`);
 const MAX_ROUNDS = 8;
 
-/** One well-formed line: Postgres refuses NUL and lone surrogates, and terminals obey control codes. */
+/** Makes one well-formed line, since Postgres refuses NUL and lone surrogates, and terminals obey control codes. */
 export function oneLine(text: string): string {
   return text
     .toWellFormed()
@@ -31,9 +31,10 @@ export function scrub(text: string, max: number = MAX_TEXT_LENGTH): string {
   const message = scanned.replace(/\n[ \t]+at .*/s, '');
   let line = oneLine(message);
   let hidden = hide(line);
-  if (text.length > SCANNED_LENGTH && message === scanned && hidden.length <= max + CUT_LENGTH)
-    hidden = `${hidden.replace(CUT_WORD, '')}…`;
-  // Hiding and cutting change what stands beside what. Ingest scrubs the shim's text again, and must find no more.
+  if (text.length > SCANNED_LENGTH && message === scanned && hidden.length <= max + FRAGMENT_LENGTH)
+    hidden = `${hidden.replace(LAST_FRAGMENT, '')}…`;
+  // Hiding and shortening can create new matches. This repeats until a second scrub, as at ingest, would change
+  // nothing.
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const short = shorten(hidden, max);
     if (short === line) break;

@@ -1,4 +1,4 @@
-/** Finds secrets that their place, name or prefix announces, however they are spelled. */
+/** Finds secrets by their place, name or prefix, whatever their own characters. */
 
 export const HIDDEN = '[redacted]';
 
@@ -9,7 +9,7 @@ const ASSIGN = String.raw`(?:(?:${QUOTE})?\]? ?(?:=>|[:=]|%3[AD]) ?)`;
 // Python prints headers as pairs: ('x-api-key', b'…').
 const PAIRED = String.raw`(?<=\(b?'[\w-]{1,40})', (?=b?')`;
 const QUOTED = String.raw`(?:\[ ?)?b?(?:\\+".*?(?:\\+"|$)|"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?)`;
-// The mark counts as a whole value, so that a second pass leaves the punctuation after it.
+// `[redacted]` counts as a whole value, so that a second pass leaves the punctuation after it.
 const VALUE = String.raw`(?:\[redacted\]|${QUOTED}|(?<==)\{[^}]*\}|[^\s,;&]+)`;
 const PARAMETER = String.raw`[\w.%-]+=(?:"[^"]*"|[^\s,;"']*)`;
 const CREDENTIAL = String.raw`${PARAMETER}(?:(?:;[\w-]+)*[,;] ?${PARAMETER})+|[\w-]+="[^"]*"|${VALUE}`;
@@ -19,7 +19,7 @@ const PROSE = String.raw`(?<= (?:token|signature|credentials?|key)): (?:[a-z]{2,
 const UUID = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`;
 const ABOUT_SECRET = String.raw`(?:${NAME}|\b(?:key|auth|session|bearer|licen[cs]e|(?:web)?hook))s?`;
 
-// What docs and hints write in the place of a secret, and what says that there is none.
+// Placeholders from docs and hints, and words that say that there is no secret.
 const NO_SECRET =
   /^["']?(?:(?:bearer|basic|token) )?(?:…|\.{3}|<[a-z_ -]+>|null|none|undefined|true|false|missing|required|expired|invalid|authentication|authorization|credentials|)[.)\]}"'`]*$/i;
 
@@ -36,7 +36,7 @@ const RULES: readonly Rule[] = [
   // A URL's user and password. A password can hold a slash, but a port is no password.
   rule(String.raw`(:\\?/\\?/)(?:[^\s/]+|[^\s/:]*:(?!\d+/)(?:(?!://)[^\s@])+)(?=@)`),
   rule(String.raw`(%3A%2F%2F)(?:(?!%2F)\S)+(?=%40)`),
-  // The same in Go's MySQL addresses, which have no scheme.
+  // A password in Go's MySQL addresses, which have no scheme.
   rule(String.raw`(:)[^\s:]+(?=@(?:tcp|unix)\()`),
   { pattern: /(\/[^\s?#/]*[?#])[^\s"']*/g, isSecret: (query) => query.includes('=') },
   // A header's value ends where its grammar does, since a message can go on after it.

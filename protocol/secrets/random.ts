@@ -1,6 +1,6 @@
 /**
- * Finds secrets that nothing announces: text that costs about as many bits to spell as a random draw would.
- * The figures here and in spelling.ts were fitted together, to miss few made-up secrets and hide few real names.
+ * Finds secrets by their randomness: text that costs about as many bits to spell as random characters would. The
+ * figures here and in spelling.ts were fitted together, to miss few made-up secrets and hide few real names.
  */
 import { HIDDEN } from './announced.ts';
 import { spellingBits } from './spelling.ts';
@@ -21,7 +21,7 @@ const PART = new RegExp(String.raw`((?:${JOINT})*)([a-z\d]*)`, 'gi');
 
 const ID_NAME = String.raw`(?:request|req|trace|span|correlation|operation|job|task|run|build|event|message|container)[-_ ]?id`;
 const HASH_NAME = 'commit|blob|revision|digest|checksum|etag|sha(?:-?(?:1|256|384|512))?|md5|cf-ray';
-// An id or a hash is as random as a secret, so only a label right before it can vouch for it.
+// An id or a hash is as random as a secret, so it is kept only if a label comes right before it.
 const LABELLED = new RegExp(
   String.raw`(?<=(?:${ID_NAME}|\b(?:${HASH_NAME}))(?:s?/|[-\\"':=( ]{1,6})|\b(?:req_|chatcmpl-|traceparent["':= ]{1,4}00-(?:[\da-f]{32}-)?))`,
   'iy',
@@ -36,7 +36,7 @@ interface Part {
   end: number;
   text: string;
   joint: string;
-  /** The cost as words. */
+  /** The bits that it takes to spell the part as words. */
   bits: number;
 }
 
@@ -59,10 +59,10 @@ function isRandomInOneCase({ text, bits }: Part): boolean {
   return isOneCase(text) && bits > text.length * ONE_CASE_BITS - 1;
 }
 
-/** The cost as part of a generated name, where short random parts stand beside words. */
+/** A part's bits if it belongs to a generated name, where short random parts stand beside words. */
 function generatedBits({ text, bits }: Pick<Part, 'text' | 'bits'>): number {
   const { length } = text;
-  // A real word vouches for its neighbours, as in `upload-Ab3xQz`.
+  // A real word makes its neighbours less likely to be a secret, as in `upload-Ab3xQz`.
   if (bits < length * 5.5 && /^[A-Za-z][a-z]{4,}$/.test(text)) return bits - 10;
   // Kubernetes ends a pod's name with these characters.
   if (/^[b-df-hj-np-tv-xz24-9]{5,}$/.test(text)) return Math.min(bits, length * 4.8 + 2);
@@ -97,7 +97,7 @@ function endOfBase64(parts: readonly Part[], first: number): number | undefined 
 const excessBits = ({ text, bits }: Part): number => bits - (text.length + 0.5) * ONE_CASE_BITS;
 
 /** How far a secret goes on in one direction: for as long as its parts, taken together, are no words. */
-function reach(parts: readonly Part[], from: number, step: 1 | -1, limit: number): number {
+function extent(parts: readonly Part[], from: number, step: 1 | -1, limit: number): number {
   let furthest = from;
   let excess = 0;
   for (let at = from + step; at !== limit && excess > -CLEARLY_WORDS_BITS; at += step) {
@@ -173,8 +173,8 @@ export function hideRandom(line: string): string {
       if (!isOneCase(run.slice(parts[first]!.start, parts[last]!.end))) {
         // The stretch may also have started among the words before the secret.
         while (first < last && excessBits(parts[first]!) <= 0) first++;
-        first = reach(parts, first, -1, settled);
-        last = reach(parts, last, 1, parts.length);
+        first = extent(parts, first, -1, settled);
+        last = extent(parts, last, 1, parts.length);
       }
       shown += labelled ? rest(parts[last]!.end) : rest(parts[first]!.start) + HIDDEN;
       settled = at = last;

@@ -6,10 +6,10 @@ const LAUNCHERS =
 const SUBCOMMANDS = new Set(['run', 'exec', 'tool']);
 const MAX_LENGTH = 100;
 
-/** A name for a server that has not given its own. Of a command line it takes no more than a program's name. */
+/** Names a server that has not given its own name. Of the command line it uses only a program's name. */
 export function nameOfCommand(command: string, args: readonly string[] = []): string {
   const own = path.basename(command);
-  // An option's value could be anything, so only what follows a flag that takes none is trusted.
+  // An option's value could be a secret, so only flags that take no value are skipped.
   const first = args.find(
     (arg) => !SUBCOMMANDS.has(arg) && !['-y', '--yes', '-m', '-u', '-jar', '-i', '--rm'].includes(arg),
   );
@@ -18,5 +18,5 @@ export function nameOfCommand(command: string, args: readonly string[] = []): st
   return scrub(program, MAX_LENGTH);
 }
 
-/** Only the host: a path or a query can hold a key. */
+/** The name is only the host, since a path or a query can hold a key. */
 export const nameOfUrl = (url: URL): string => url.host;

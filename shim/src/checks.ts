@@ -1,4 +1,4 @@
-/** Checks on what an author passes in. They throw at set-up, since a mistyped deadline would guard nothing. */
+/** Options are checked at set-up, and a bad one throws, since a mistyped deadline would guard nothing. */
 export type Rule = [expected: string, accepts: (value: unknown) => boolean];
 
 // setTimeout fires at once for anything longer.
@@ -8,6 +8,7 @@ export const isObject = (value: unknown): value is object =>
 const isDelay = (value: unknown): boolean => typeof value === 'number' && value >= 1 && value <= MAX_DELAY_MS;
 
 export const text: Rule = ['a string', (value) => typeof value === 'string'];
+export const object: Rule = ['an object', isObject];
 export const func: Rule = ['a function', (value) => typeof value === 'function'];
 export const delay: Rule = [`a number of milliseconds from 1 to ${MAX_DELAY_MS}`, isDelay];
 export const delayOrOff: Rule = [`${delay[0]}, or false`, (value) => value === false || isDelay(value)];

@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 import { constants } from 'node:os';
 import { stopAll } from './core/registry.js';
-import { version } from './version.js';
+import { STOP_SIGNALS } from './exit.js';
+import { version } from './process-wide.js';
+import { warn } from './warn.js';
 import { type Command, parseCommand, USAGE } from './wrap/arguments.js';
 import { type ProcessExit, wrapCommand } from './wrap/child.js';
 import { wrapUrl } from './wrap/url.js';
@@ -10,19 +12,19 @@ function readCommand(): Command {
   try {
     return parseCommand(process.argv.slice(2), process.env);
   } catch (error) {
-    console.error('%s', `tailwatch-mcp: ${(error as Error).message.replace(/^tailwatch-mcp: /, '')}`);
+    warn((error as Error).message.replace(/^tailwatch-mcp: /, ''));
     return process.exit(2);
   }
 }
 
-/** Ends as the server did, once the host has all that was written. */
+/** Exits as the server did, once stdout is flushed. */
 function end(exit: ProcessExit): void {
   process.stdout.write('', () => {
     if ('code' in exit) process.exit(exit.code);
-    // No exit hook runs under a signal.
-    stopAll(!['SIGINT', 'SIGTERM', 'SIGHUP'].includes(exit.signal));
+    // A process that a signal ends runs no exit hooks.
+    stopAll(!STOP_SIGNALS.includes(exit.signal));
     process.removeAllListeners(exit.signal).removeAllListeners('exit');
-    // Node would open its debugger on the one, and ignores the other.
+    // Node would open its debugger on SIGUSR1, and ignores SIGPIPE.
     if (!['SIGUSR1', 'SIGPIPE'].includes(exit.signal)) process.kill(process.pid, exit.signal);
     process.exit(128 + constants.signals[exit.signal]);
   });

@@ -7,10 +7,10 @@ function canonical(_key: string, value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-/** The same for equal values, in whatever order their keys stand. */
+/** Equal values have equal digests, whatever the order of their keys. */
 export function digest(...values: unknown[]): string {
   return createHash('sha256').update(JSON.stringify(values, canonical)).digest('hex');
 }
 
-/** What the dashboard calls a job. Nothing can be fetched with it. */
+/** A job's id on the dashboard. Unlike its handle, it gives no access to the job. */
 export const publicId = (name: string, handle: string): string => digest('job', name, handle).slice(0, 32);

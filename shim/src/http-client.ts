@@ -3,7 +3,7 @@ import https from 'node:https';
 import { field } from '../../protocol/fields.js';
 import { MAX_DELAY_MS } from './checks.js';
 
-// TCP probes find a peer that has vanished, however long a living one stays quiet.
+// TCP probes notice a peer that has vanished, without limiting how long a live one may stay quiet.
 const PROBE_MS = 60_000;
 const SLOW_CONNECT_MS = 30_000;
 
@@ -18,7 +18,7 @@ interface Outgoing extends Pick<RequestOptions, 'method' | 'headers'> {
 const hitAttemptTimeout = (error: unknown): boolean =>
   error instanceof AggregateError && error.errors.some((each) => field(each, 'code') === 'ETIMEDOUT');
 
-/** Makes requests that only their signal cuts short. `fetch` gives up after 10 s of connecting or 300 s of silence. */
+/** Makes requests that only their signal ends. `fetch` gives up after 10 s of connecting or 300 s of silence. */
 export class HttpClient {
   readonly #plain: http.Agent;
   readonly #secure: https.Agent;

@@ -2,14 +2,15 @@ import { processWide } from './process-wide.js';
 
 const said = processWide('warnings', () => new Set<string>());
 
-/** Says something on stderr, once a process for each topic. stdout belongs to the protocol. */
+/** Writes to stderr, since stdout belongs to the protocol. */
+export const warn = (message: string): void => console.error('%s', `tailwatch-mcp: ${message}`);
+
 export function warnOnce(topic: string, message: string): void {
-  if (said.has(topic)) return;
+  if (!said.has(topic)) warn(message);
   said.add(topic);
-  console.error('%s', `tailwatch-mcp: ${message}`);
 }
 
-/** Runs the shim's own bookkeeping, whose faults must never reach the server. */
+/** Runs the shim's own bookkeeping, whose faults must never reach the application. */
 export function safely<T>(work: () => T): T | undefined {
   try {
     return work();

@@ -47,19 +47,12 @@ export class ServerBreaker {
   constructor(readonly monitor: Monitor) {}
 
   get availability(): Availability {
-    const { monitor } = this;
-    const circuit = new Map(monitor.circuits.entries()).get(WHOLE_SERVER);
-    const server = monitor.spans.serverName;
+    const { circuits, spans, now } = this.monitor;
+    const [server, circuit] = [spans.serverName, new Map(circuits.entries()).get(WHOLE_SERVER)];
     if (!circuit || circuit.state === 'closed')
       return { server, available: true, state: 'closed', retryAfterMs: 0 };
-    const retryAfterMs = Math.max(0, Math.ceil(circuit.probeAt - monitor.now()));
-    return {
-      server,
-      available: retryAfterMs === 0,
-      state: circuit.state,
-      retryAfterMs,
-      cause: circuit.cause,
-    };
+    const retryAfterMs = Math.max(0, Math.ceil(circuit.probeAt - now()));
+    return { server, available: !retryAfterMs, state: circuit.state, retryAfterMs, cause: circuit.cause };
   }
 
   /** Runs a change to the circuit, and tells the listeners if the server's availability changed with it. */

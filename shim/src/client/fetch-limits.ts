@@ -10,7 +10,7 @@ interface Dispatcher {
 
 const limits = new WeakMap<object, number>();
 
-/** Where `fetch` keeps the process's dispatcher, which may be a proxy's. Undici has a slot for each form of handler. */
+/** The process's own dispatcher, which may be a proxy's. Undici keeps one for each version of its handler API. */
 function globalDispatcherFor(handler: object): Dispatcher {
   const slot = (form: number): unknown =>
     Reflect.get(globalThis, Symbol.for(`undici.globalDispatcher.${form}`));

@@ -22,9 +22,7 @@ export function instrumentClient<Given extends McpClientLike>(
   given: Given,
   options: ClientOptions = {},
 ): Given {
-  if (
-    ['request', 'connect', 'getServerVersion'].some((method) => typeof field(given, method) !== 'function')
-  ) {
+  if (['request', 'connect', 'getServerVersion'].some((name) => typeof field(given, name) !== 'function')) {
     throw new TypeError(
       'tailwatch-mcp: instrumentClient() needs a Client from @modelcontextprotocol/sdk or @modelcontextprotocol/client',
     );

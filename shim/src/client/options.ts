@@ -13,12 +13,13 @@ export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | '
 }
 
 const { name, environment, endpoint, token, breaker, tools } = SERVER_RULES;
+const TOOL_RULES = { timeoutMs: delayOrOff };
 const RULES: Record<keyof ClientOptions, Rule> = {
   name,
   environment,
   endpoint,
   token,
-  timeoutMs: delayOrOff,
+  ...TOOL_RULES,
   breaker,
   tools,
 };
@@ -26,5 +27,5 @@ const RULES: Record<keyof ClientOptions, Rule> = {
 export function checkClientOptions(options: ClientOptions): void {
   checkGuards(options, RULES, 'options');
   for (const [tool, own] of Object.entries(options.tools ?? {}))
-    check(own, { timeoutMs: delayOrOff }, `options.tools.${tool}`);
+    check(own, TOOL_RULES, `options.tools.${tool}`);
 }

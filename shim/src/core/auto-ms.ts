@@ -3,14 +3,14 @@ import { check, delay, isObject, type Rule } from '../checks.js';
 /** A duration that follows the dashboard's advice. */
 export interface AutoMs {
   auto: true;
-  /** Until there is advice. */
+  /** The value until there is advice. */
   initial: number;
   min: number;
   max: number;
 }
 
 const RULES: Record<keyof AutoMs, Rule> = {
-  auto: ['true', (value) => value === true],
+  auto: ['true', (is) => is === true],
   initial: delay,
   min: delay,
   max: delay,
@@ -29,6 +29,3 @@ export function checkAuto(setting: unknown, path: string): void {
   if (setting.min > setting.initial || setting.initial > setting.max)
     throw new TypeError(`tailwatch-mcp: ${path} needs min ≤ initial ≤ max`);
 }
-
-export const bounded = ({ initial, min, max }: AutoMs, advisedMs: number | undefined): number =>
-  Math.min(max, Math.max(min, advisedMs ?? initial));

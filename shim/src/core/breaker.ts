@@ -12,17 +12,17 @@ export interface BreakerRules {
 export type Health = { kind: 'success' } | { kind: 'failure'; reason: string } | { kind: 'none' };
 
 /**
- * `epoch` rises with every change of state. A call carries the epoch that admitted it, so that a straggler
- * from before the circuit opened can neither close it nor extend its cooldown.
+ * `epoch` rises with every change of state. A call carries the epoch that admitted it, so that a slow call from before
+ * the circuit opened can neither close it nor extend its cooldown.
  */
 export type Circuit = { epoch: number } & (
-  | { state: Extract<CircuitState, 'closed'>; streak: number; recent: readonly boolean[] }
+  | { state: 'closed'; streak: number; recent: readonly boolean[] }
   | { state: Exclude<CircuitState, 'closed'>; cause: string; probeAt: number }
 );
 
 export const NEW_CIRCUIT: Circuit = { state: 'closed', epoch: 0, streak: 0, recent: [] };
 
-export type Admission = { admitted: true; circuit: Circuit } | { admitted: false; retryInMs: number };
+type Admission = { admitted: true; circuit: Circuit } | { admitted: false; retryInMs: number };
 
 export function admit(circuit: Circuit, rules: BreakerRules, now: number): Admission {
   if (circuit.state === 'closed') return { admitted: true, circuit };
@@ -34,12 +34,9 @@ export function admit(circuit: Circuit, rules: BreakerRules, now: number): Admis
   return { admitted: true, circuit: { state: 'half_open', epoch, cause: circuit.cause, probeAt } };
 }
 
-export function record(
-  circuit: Circuit,
-  rules: BreakerRules,
-  call: { epoch: number; health: Health },
-  now: number,
-): Circuit {
+export type AdmittedCall = { epoch: number; health: Health };
+
+export function record(circuit: Circuit, rules: BreakerRules, call: AdmittedCall, now: number): Circuit {
   const { health } = call;
   if (call.epoch !== circuit.epoch) return circuit;
   const epoch = circuit.epoch + 1;
@@ -61,12 +58,7 @@ export function record(
     return open(streak === 1 ? health.reason : `${streak} failures in a row; last: ${health.reason}`);
   }
   const failures = recent.filter(Boolean).length;
-  if (
-    rules.failureRatio &&
-    recent.length >= rules.minCalls &&
-    failures / recent.length >= rules.failureRatio
-  ) {
+  if (rules.failureRatio && recent.length >= rules.minCalls && failures / recent.length >= rules.failureRatio)
     return open(`${failures} of ${recent.length} calls failed; last: ${health.reason}`);
-  }
   return { ...circuit, streak, recent };
 }

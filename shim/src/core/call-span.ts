@@ -14,12 +14,12 @@ import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../../protocol/conventio
 import { scrub, shorten, withoutArguments } from '../../../protocol/scrub.js';
 import type { CallEnding } from './ending.js';
 import type { Policy } from './policy.js';
-import type { Progress } from './progress-channel.js';
+import type { ProgressChannel } from './progress-channel.js';
 import type { RequestFacts, TransportKind } from './request.js';
 import type { SpanSource } from './span-source.js';
 import { labelled, messageOf, upstreamLabel } from './upstream.js';
 
-// Callers choose these strings. One past ingest's limit on names, so that it can tell when to fold one.
+// Callers choose these names. The length is one over ingest's limit, so that ingest can tell which were too long.
 const MAX_NAME_LENGTH = 201;
 export const shortName = (text: string | undefined): string | undefined =>
   text && shorten(text, MAX_NAME_LENGTH);
@@ -43,31 +43,36 @@ const ERROR_TYPES: Record<Outcome, string | undefined> = {
   lost: 'process_exit',
 };
 
-/** A request's span in the MCP conventions, and the follow-up if its handler outlives it. */
+interface SpannedCall {
+  request: RequestFacts;
+  policy: Policy;
+  progress: ProgressChannel;
+  startedAt: number;
+  ending?: CallEnding;
+}
+
+/** A request's span, in OpenTelemetry's conventions for MCP. */
 export class CallSpan {
+  /** Set for a call that starts, checks or cancels a job. */
+  jobAttributes?: Attributes;
   #started?: Span;
   #parent: Context;
-  #annotations?: Attributes;
   readonly #start: HrTime;
 
   constructor(
     private readonly source: SpanSource,
-    private readonly request: RequestFacts,
-    private readonly policy: Policy,
+    private readonly call: SpannedCall,
     beganMsAgo: number,
   ) {
     this.#start = millisToHrTime(Date.now() - beganMsAgo);
-    this.#parent = request.parent;
+    this.#parent = call.request.parent;
   }
 
-  /** It starts when it is first needed, so that it can still find a parent. */
+  /** The span starts when it is first needed, so that `adopt` can still give it a parent. */
   get #span(): Span {
-    const kind = this.request.side === 'client' ? SpanKind.CLIENT : SpanKind.SERVER;
-    return (this.#started ??= this.source.tracer.startSpan(
-      this.request.method,
-      { kind, startTime: this.#start },
-      this.#parent,
-    ));
+    const { side, method } = this.call.request;
+    const options = { kind: side === 'client' ? SpanKind.CLIENT : SpanKind.SERVER, startTime: this.#start };
+    return (this.#started ??= this.source.tracer.startSpan(method, options, this.#parent));
   }
 
   /** Joins a trace that the application began after the request did, unless the request has one. */
@@ -80,55 +85,30 @@ export class CallSpan {
     return this.#span.spanContext();
   }
 
-  get ids(): Attributes {
-    const { traceId, spanId } = this.context;
-    const parentId = trace.getSpanContext(this.#parent)?.spanId;
-    return { [ATTR.traceId]: traceId, [ATTR.spanId]: spanId, [ATTR.parentId]: parentId };
-  }
-
-  /** It has the caller's sampling flag, so that a server's own tracer samples as it did before. */
+  /** It carries the caller's sampling flag, so that a server's own tracer samples as it would without the shim. */
   get traceparent(): string {
     const { traceId, spanId } = this.context;
     const flags = trace.getSpanContext(this.#parent)?.traceFlags ?? 1;
     return `00-${traceId}-${spanId}-${flags.toString(16).padStart(2, '0')}`;
   }
 
-  /** Adds attributes, in place of any that were added before. Once the span has ended, it does nothing. */
-  annotate(attributes: Attributes | undefined): void {
-    this.#annotations = attributes;
-  }
-
-  /** What a heartbeat says of a running call too, since that may be all that is left of it. */
-  get identity(): Attributes {
-    const { request } = this;
+  /** What a heartbeat says of the call. Times are ages, so that they hold on a dashboard whose clock differs. */
+  whileRunning(now: number): Attributes {
+    const { request, progress, startedAt, ending } = this.call;
     return {
-      [ATTR.clientName]: request.client.name,
-      [ATTR.limitMs]: this.policy.declaredMs ?? this.policy.timeoutMs,
-      [ATTR.wait]: request.wait || undefined,
-      [ATTR.proxy]: request.side === 'proxy' || undefined,
+      [ATTR.traceId]: this.context.traceId,
+      [ATTR.spanId]: this.context.spanId,
+      [ATTR.parentId]: trace.getSpanContext(this.#parent)?.spanId,
+      ...this.#summary(),
+      [ATTR.tool]: shortName(request.tool),
+      [ATTR.elapsedMs]: now - startedAt,
+      [ATTR.outcome]: ending?.outcome,
+      [ATTR.progressAgeMs]: progress.latest && now - progress.latest.at,
     };
   }
 
-  /** Text from the handler, made fit to leave the process. */
-  redact(text: string): string {
-    return scrub(withoutArguments(text, this.request.args));
-  }
-
-  progressAttributes(latest: Progress | undefined): Attributes {
-    return {
-      [ATTR.progress]: latest?.progress,
-      [ATTR.progressTotal]: latest?.total,
-      // A wait passes on a job's message, which may quote arguments that this call never saw.
-      [ATTR.progressMessage]: latest?.message && !this.request.wait ? this.redact(latest.message) : undefined,
-    };
-  }
-
-  end(
-    ending: CallEnding,
-    durationMs: number,
-    progress: { count: number; firstMs?: number; latest?: Progress },
-  ): void {
-    const { request } = this;
+  end(ending: CallEnding, durationMs: number): void {
+    const { request, policy, progress, startedAt } = this.call;
     const { outcome, rpcCode } = ending;
     const invented = outcome === 'caller_error' && request.registered === false;
     const tool = invented ? undefined : shortName(request.tool);
@@ -146,8 +126,8 @@ export class CallSpan {
       [ATTR.errorType]: errorType,
       [ATTR.rpcCode]: rpcCode?.toString(),
       ...NETWORK[request.transport],
-      ...this.identity,
-      ...this.#annotations,
+      ...this.#summary(),
+      ...this.jobAttributes,
       [ATTR.role]: ending.inputRequired ? ROLE.inputRequired : undefined,
       [ATTR.outcome]: outcome,
       [ATTR.unexplained]: ending.unexplained,
@@ -155,13 +135,12 @@ export class CallSpan {
       [ATTR.serverVersion]: request.serverVersion,
       [ATTR.clientVersion]: request.client.version,
       [ATTR.transport]: request.transport,
-      [ATTR.budgetMs]: this.policy.budgetMs,
-      [ATTR.auto]: this.policy.auto || undefined,
+      [ATTR.budgetMs]: policy.budgetMs,
+      [ATTR.auto]: policy.auto || undefined,
       [ATTR.registered]: request.registered,
       [ATTR.upstreamStatus]: ending.upstream?.status,
       [ATTR.progressCount]: progress.count || undefined,
-      [ATTR.firstProgressMs]: progress.firstMs,
-      ...this.progressAttributes(progress.latest),
+      [ATTR.firstProgressMs]: progress.firstAt === undefined ? undefined : progress.firstAt - startedAt,
     });
     if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: this.#describe(ending) });
     this.#span.end(this.#after(durationMs));
@@ -175,6 +154,26 @@ export class CallSpan {
       .end(this.#after(durationMs));
   }
 
+  /** Heartbeats carry these too, since one may be all that is left of a call whose process died. */
+  #summary(): Attributes {
+    const { request, policy } = this.call;
+    const { latest } = this.call.progress;
+    return {
+      [ATTR.clientName]: request.client.name,
+      [ATTR.limitMs]: policy.declaredMs ?? policy.timeoutMs,
+      [ATTR.wait]: request.wait || undefined,
+      [ATTR.proxy]: request.side === 'proxy' || undefined,
+      [ATTR.progress]: latest?.progress,
+      [ATTR.progressTotal]: latest?.total,
+      // A wait passes on a job's message, which may quote arguments that this call never saw.
+      [ATTR.progressMessage]: latest?.message && !request.wait ? this.#redact(latest.message) : undefined,
+    };
+  }
+
+  #redact(text: string): string {
+    return scrub(withoutArguments(text, this.call.request.args));
+  }
+
   #after(ms: number): HrTime {
     return addHrTimes(this.#start, millisToHrTime(ms));
   }
@@ -182,7 +181,7 @@ export class CallSpan {
   #describe({ outcome, upstream, error }: CallEnding): string | undefined {
     if (outcome !== 'error' || !upstream) return undefined;
     // A transport's error can quote the URL, or the body of the answer.
-    const message = this.request.side === 'client' && upstreamLabel(upstream) ? '' : messageOf(error);
-    return this.redact(labelled(upstream, message)) || undefined;
+    const message = this.call.request.side === 'client' && upstreamLabel(upstream) ? '' : messageOf(error);
+    return this.#redact(labelled(upstream, message)) || undefined;
   }
 }

@@ -50,7 +50,7 @@ export class Call {
   ) {
     const now = tracker.now();
     this.startedAt = request.startedAt ?? now;
-    this.span = new CallSpan(tracker.spans, request, policy, now - this.startedAt);
+    this.span = new CallSpan(tracker.spans, this, now - this.startedAt);
   }
 
   /** Resolves to the work's result, or to the shim's own reply if the breaker refuses or the deadline passes. */
@@ -117,14 +117,8 @@ export class Call {
     if (!this.ending || this.#reported) return;
     this.#reported = true;
     const isLost = undelivered && ['ok', 'error'].includes(this.ending.outcome);
-    const { firstAt, count, latest } = this.progress;
-    const firstMs = firstAt === undefined ? undefined : firstAt - this.startedAt;
     this.tracker.ended?.(this);
-    this.span.end(isLost ? { outcome: 'disconnected' } : this.ending, this.#endedAt - this.startedAt, {
-      count,
-      firstMs,
-      latest,
-    });
+    this.span.end(isLost ? { outcome: 'disconnected' } : this.ending, this.#endedAt - this.startedAt);
   }
 
   end(ending: CallEnding): void {

@@ -1,4 +1,4 @@
-import { admit, type BreakerRules, type Circuit, type Health, NEW_CIRCUIT, record } from './breaker.js';
+import { admit, type AdmittedCall, type BreakerRules, type Circuit, NEW_CIRCUIT, record } from './breaker.js';
 
 // A low-level server cannot say which tools exist, so callers could invent names without end.
 const MAX_CIRCUITS = 500;
@@ -6,7 +6,6 @@ const MAX_CIRCUITS = 500;
 /** `probing` means that a trial call is running, so the circuit may close sooner. */
 export type Refusal = { retryInMs: number; probing: boolean };
 
-/** One server's breakers, by tool. */
 export class Circuits {
   readonly #byTool = new Map<string, Circuit>();
 
@@ -26,7 +25,7 @@ export class Circuits {
     return { epoch: admission.circuit.epoch };
   }
 
-  record(tool: string, rules: BreakerRules, call: { epoch: number; health: Health }, now: number): void {
+  record(tool: string, rules: BreakerRules, call: AdmittedCall, now: number): void {
     const circuit = this.#byTool.get(tool);
     if (!circuit && (call.health.kind === 'none' || !this.#makeRoom())) return;
     this.#set(tool, record(circuit ?? NEW_CIRCUIT, rules, call, now));

@@ -124,7 +124,8 @@ export class Connection<Server extends MonitoredServer, Link extends CallerLink 
     call.settle(nameless ? { outcome: 'caller_error' } : endingOfReply(reply, call.handler));
     this.#tokens.answered(call, reply.result);
     if (!call.working) this.release(call);
-    if (['caller_error', 'rejected'].includes(call.ending?.outcome ?? '')) call.span.annotate(undefined);
+    if (['caller_error', 'rejected'].includes(call.ending?.outcome ?? ''))
+      call.span.jobAttributes = undefined;
     else noteDeclaredJob(this.server, call, reply.result);
     return call;
   }

@@ -1,8 +1,14 @@
-/** Jobs behind tools that an author wrote by hand. Of each reply, only the id and the state are read. */
+/** Reads jobs from the replies of tools that the user wrote by hand: only each job's id and state. */
 import type { Attributes } from '@opentelemetry/api';
-import { ATTR, type JobEvent, type JobState, type Outcome } from '../../../protocol/conventions.js';
+import {
+  ATTR,
+  JOB_TOOLS,
+  type JobEvent,
+  type JobState,
+  type Outcome,
+} from '../../../protocol/conventions.js';
 import { field, parseJson } from '../../../protocol/fields.js';
-import { check, delay, isObject, type Rule, text } from '../checks.js';
+import { check, delay, object, type Rule, text } from '../checks.js';
 import { publicId } from '../digest.js';
 
 type Final = 'ready' | 'failed' | 'timeout' | 'cancelled';
@@ -36,8 +42,7 @@ const FINALS: Record<Final, { words: string[]; state: JobState; outcome: Outcome
   timeout: { words: ['timeout', 'timed_out'], state: 'failed', outcome: 'timeout' },
   cancelled: { words: ['cancelled', 'canceled'], state: 'cancelled', outcome: 'cancelled' },
 };
-const ACTIONS = ['start', 'get', 'wait', 'cancel'] as const;
-// Parsing is the cost of every poll, and a reply can hold a whole result.
+// Every poll's reply is parsed, and one can hold a whole result.
 const MAX_PARSED_LENGTH = 4 * 1024 * 1024;
 
 const words: Rule = ['a list of strings', (value) => Array.isArray(value) && value.every(text[1])];
@@ -50,7 +55,7 @@ const RULES: Record<keyof DeclaredJob, Rule> = {
   idPath: text,
   statePath: text,
   idArgument: text,
-  final: ['an object', isObject],
+  final: object,
   timeoutMs: delay,
 };
 
@@ -60,7 +65,7 @@ export function checkDeclared(job: DeclaredJob, path: string): void {
   check(job.final ?? {}, { ready: words, failed: words, timeout: words, cancelled: words }, `${path}.final`);
 }
 
-/** The structured content, then each text that holds a JSON object, also in a code fence or after a sentence. */
+/** Yields the structured content, and then the JSON object in each text, even in a code fence or after a sentence. */
 function* bodiesOf(result: unknown): Generator {
   yield field(result, 'structuredContent');
   const content = field(result, 'content');
@@ -85,30 +90,26 @@ function finalOf(job: DeclaredJob, state: string | undefined): (typeof FINALS)[F
   return kind && FINALS[kind];
 }
 
-const jobOf = (jobs: readonly DeclaredJob[], tool: string): DeclaredJob | undefined =>
-  jobs.find((job) => ACTIONS.some((action) => job[action] === tool));
+export const declaredJobOf = (jobs: readonly DeclaredJob[], tool: string): DeclaredJob | undefined =>
+  jobs.find((job) => JOB_TOOLS.some((action) => job[action] === tool));
 
-export const isDeclared = (jobs: readonly DeclaredJob[], tool: string): boolean => !!jobOf(jobs, tool);
-
-export interface DeclaredCall {
+interface DeclaredCall {
   tool: string;
   args: unknown;
-  /** Absent until the reply. */
   result?: unknown;
   /** Set on stdio, where each process counts its own jobs from 1. */
   instance?: string;
 }
 
-/** What a call says about a declared job. */
 export function readDeclared(
   jobs: readonly DeclaredJob[],
   { tool, args, result, instance }: DeclaredCall,
 ): Attributes | undefined {
-  const job = jobOf(jobs, tool);
+  const job = declaredJobOf(jobs, tool);
   if (!job) return undefined;
-  // One tool can serve as both, and then it blocks.
+  // A tool that is declared as both `get` and `wait` counts as a wait.
   const event: JobEvent =
-    job.wait === tool && job.start !== tool ? 'wait' : ACTIONS.find((action) => job[action] === tool)!;
+    job.wait === tool && job.start !== tool ? 'wait' : JOB_TOOLS.find((action) => job[action] === tool)!;
   const idPath = stepsOf(job.idPath ?? 'id');
   const statePaths = job.statePath ? [stepsOf(job.statePath)] : [['state'], ['status']];
 
@@ -120,7 +121,7 @@ export function readDeclared(
     state ??= statePaths.map((path) => asWord(field(body, ...path))).find(Boolean);
     if (replied && state) break;
   }
-  // An error with no id, and no more telling state, is about the request: an unknown id, or a rate limit.
+  // An error with no job id and no state is about the request, such as an unknown id or a rate limit.
   if (field(result, 'isError') === true && !replied && /^(error(ed)?)?$/i.test(state ?? '')) id = undefined;
   id = replied ?? id;
   if (!id) return undefined;

@@ -3,7 +3,6 @@ import { field, textField } from '../../../protocol/fields.js';
 import type { Message } from './messages.js';
 import { readUpstream, type Upstream, upstreamOf } from './upstream.js';
 
-/** How a request ended. */
 export interface CallEnding {
   outcome: Outcome;
   /** The server asked the caller for input, and the call goes on in another request. */
@@ -17,9 +16,9 @@ export interface CallEnding {
   result?: unknown;
 }
 
-/** What the shim saw of the author's handler. */
+/** What the shim saw of the user's tool handler. */
 export interface HandlerState {
-  /** The shim has wrapped it, and so expects it to be entered. */
+  /** The shim has wrapped the handler, and so expects it to be entered. */
   watched?: boolean;
   entered: boolean;
   thrown?: { error: unknown };
@@ -27,7 +26,7 @@ export interface HandlerState {
 
 const INVALID_PARAMS = -32602;
 const URL_ELICITATION_REQUIRED = -32042;
-// Both SDK lines report these as ordinary `isError` results, or a bad result under the caller's error code.
+// Both SDK lines report bad arguments as an ordinary `isError` result, and a bad result under a caller's error code.
 const SDK_REFUSAL = /^(?:MCP error -32602: |Input validation error: )/;
 const BAD_RESULT = /Invalid (?:tools\/call|task creation) result/;
 

@@ -3,31 +3,36 @@ import { ATTR, EVENT, type Phase, ROLE, TOOL_CALL } from '../../../protocol/conv
 import { limitSize, withoutUndefined } from '../collections.js';
 import type { SpanQueue } from '../export/queue.js';
 import { safely } from '../warn.js';
+import type { Circuit } from './breaker.js';
 import { Call, type CallTracker } from './call.js';
+import { shortName } from './call-span.js';
 import { Circuits } from './circuits.js';
-import {
-  circuitAttributes,
-  heartbeatInterval,
-  LONG_CALL_MS,
-  nextHeartbeatAt,
-  runningAttributes,
-} from './heartbeat.js';
 import type { Policy } from './policy.js';
 import type { ProgressChannel } from './progress-channel.js';
 import type { RequestFacts, TransportKind } from './request.js';
 import { createSpanSource, type ServerIdentity, type SpanSource } from './span-source.js';
 
-const MAX_LISTED_CALLS = 1_000;
-const MAX_LISTED_JOBS = 1_000;
-// A handler that never returns would otherwise be remembered for ever.
+// Heartbeats list a call once it has run this long.
+const LONG_CALL_MS = 1_000;
+const HEARTBEAT_MS = { least: 250, busy: 1_000, idle: 15_000, idleStdio: 60_000 };
+const MAX_LISTED = 1_000;
 const MAX_OVERRUNS = 200;
 // A process that lives this long after a signal was not stopping after all.
 const STOPPING_MS = 120_000;
 
-/** Says what a heartbeat should of a job whose work is running. */
-export type ListedJob = () => Attributes;
+function circuitAttributes(tool: string, circuit: Circuit, now: number): Attributes {
+  return withoutUndefined({
+    [ATTR.tool]: shortName(tool),
+    [ATTR.circuitState]: circuit.state,
+    [ATTR.circuitCause]: circuit.state === 'closed' ? undefined : circuit.cause,
+    [ATTR.probeInMs]: circuit.state === 'open' ? Math.max(0, circuit.probeAt - now) : undefined,
+  });
+}
 
-/** One server's live state in this process. It outlives the server objects that stateless HTTP builds. */
+/**
+ * One server's running calls, jobs and circuits, and their heartbeats. It outlives the server objects that stateless
+ * HTTP builds for each request.
+ */
 export class Monitor implements CallTracker {
   readonly spans: SpanSource;
   readonly #running = new Set<Call>();
@@ -38,9 +43,9 @@ export class Monitor implements CallTracker {
     this.#noteChange();
   });
 
-  /** Calls that were cut off, whose handlers work on. */
+  /** Calls that were cut off, but whose handlers still run. Some never return, so the set is bounded. */
   readonly #overruns = new Set<Call>();
-  readonly #jobs = new Set<ListedJob>();
+  readonly #jobs = new Set<() => Attributes>();
   #listed = new Set<Call>();
   #connection?: { transport: TransportKind; ephemeral: boolean; version?: string };
   #callsReported = 0;
@@ -59,8 +64,7 @@ export class Monitor implements CallTracker {
   }
 
   connected(transport: TransportKind, ephemeral = false, version?: string): void {
-    const isFirst =
-      this.#connection?.transport !== transport && (this.#connection?.transport ?? 'other') === 'other';
+    const isFirst = !this.#connection || (this.#connection.transport === 'other' && transport !== 'other');
     this.#connection = { transport, ephemeral, version };
     if (isFirst) this.#beat();
   }
@@ -76,7 +80,7 @@ export class Monitor implements CallTracker {
     this.#running.delete(call);
     if (call.request.method !== TOOL_CALL) return;
     if (!call.ending?.inputRequired) this.#callsReported++;
-    // A wait that nobody listens to uses no capacity.
+    // A wait that its caller has left takes up no capacity.
     if (call.working && !call.request.wait) {
       limitSize(this.#overruns.add(call), MAX_OVERRUNS);
       this.#wakeBy(call.startedAt + LONG_CALL_MS);
@@ -89,18 +93,18 @@ export class Monitor implements CallTracker {
   }
 
   /** Lists a job in the heartbeats, until the returned function is called. */
-  listJob(job: ListedJob): () => void {
+  listJob(describe: () => Attributes): () => void {
     // A stateless server resumes its jobs before any request has shown its transport.
     this.#connection ??= { transport: 'other', ephemeral: false };
-    this.#jobs.add(job);
+    this.#jobs.add(describe);
     this.#noteChange();
     return () => {
-      this.#jobs.delete(job);
+      this.#jobs.delete(describe);
       this.#noteChange();
     };
   }
 
-  /** Queues any news that is waiting for the next heartbeat. */
+  /** Sends a heartbeat now if a change is waiting for one. */
   beatIfChanged(): void {
     if (this.#changed) this.#beat();
   }
@@ -110,7 +114,7 @@ export class Monitor implements CallTracker {
     this.#beat();
   }
 
-  /** The process is ending, and takes its running calls with it. */
+  /** The process is ending, so its running calls are lost. */
   stop(failed = false): void {
     for (const call of this.#running) call.end({ outcome: 'lost' });
     for (const call of this.#overruns) call.workEnded('lost');
@@ -123,7 +127,7 @@ export class Monitor implements CallTracker {
     this.#connection = undefined;
   }
 
-  /** A span that is not a request's. */
+  /** Starts a span that is not a request's. */
   startSpan(role: string, own: Attributes, parent: Context = ROOT_CONTEXT): Span {
     const attributes = { [ATTR.role]: role, [ATTR.serverName]: this.spans.serverName, ...own };
     return this.spans.tracer.startSpan(`tailwatch.${role}`, { attributes }, parent);
@@ -136,17 +140,15 @@ export class Monitor implements CallTracker {
 
   #toolCalls(): Call[] {
     const waiting = [...this.#running].filter((call) => call.request.method === TOOL_CALL && !call.ending);
-    return [...waiting.slice(0, MAX_LISTED_CALLS), ...this.#overruns];
+    return [...waiting.slice(0, MAX_LISTED), ...this.#overruns];
   }
 
   #dueAt(): number {
-    const unlisted = this.#changed ? [] : this.#toolCalls().filter((call) => !this.#listed.has(call));
-    return nextHeartbeatAt({
-      lastAt: this.#last.at,
-      intervalMs: this.#last.intervalMs,
-      changed: this.#changed,
-      oldestUnlistedAt: Math.min(...unlisted.map((call) => call.startedAt)),
-    });
+    const { at, intervalMs } = this.#last;
+    if (this.#changed) return at + HEARTBEAT_MS.least;
+    const unlisted = this.#toolCalls().filter((call) => !this.#listed.has(call));
+    const due = Math.min(at + intervalMs, ...unlisted.map((call) => call.startedAt + LONG_CALL_MS));
+    return Math.max(due, at + HEARTBEAT_MS.least);
   }
 
   #wakeBy(at: number): void {
@@ -170,10 +172,8 @@ export class Monitor implements CallTracker {
       this.#jobs.size > 0 ||
       calls.some((call) => !call.ending) ||
       circuits.some(([, { state }]) => state !== 'closed');
-    const intervalMs = heartbeatInterval(
-      busy,
-      this.#connection.transport === 'stdio' || this.server.caller !== undefined,
-    );
+    const isPerUser = this.#connection.transport === 'stdio' || this.server.caller !== undefined;
+    const intervalMs = HEARTBEAT_MS[busy ? 'busy' : isPerUser ? 'idleStdio' : 'idle'];
 
     const span = this.startSpan(ROLE.heartbeat, {
       [ATTR.sequence]: ++this.#sequence,
@@ -185,11 +185,11 @@ export class Monitor implements CallTracker {
       [ATTR.callsReported]: this.#callsReported,
       [ATTR.spansDropped]: this.queue.droppedBy(this.spans.serverName),
     });
-    for (const call of calls) span.addEvent(EVENT.running, withoutUndefined(runningAttributes(call, now)));
-    for (const job of [...this.#jobs].slice(0, MAX_LISTED_JOBS))
-      span.addEvent(EVENT.job, withoutUndefined(job()));
+    // Span events, unlike spans, would keep attributes that have no value.
+    for (const call of calls) span.addEvent(EVENT.running, withoutUndefined(call.span.whileRunning(now)));
+    for (const job of [...this.#jobs].slice(0, MAX_LISTED)) span.addEvent(EVENT.job, withoutUndefined(job()));
     for (const [tool, circuit] of circuits)
-      span.addEvent(EVENT.circuit, withoutUndefined(circuitAttributes(tool, circuit, now)));
+      span.addEvent(EVENT.circuit, circuitAttributes(tool, circuit, now));
     span.end();
 
     this.#listed = new Set(calls);

@@ -1,5 +1,5 @@
 import type { Outcome } from '../../../protocol/conventions.js';
-import { check, count, delay, delayOrOff, func, isObject, type Rule, text } from '../checks.js';
+import { check, count, delay, delayOrOff, func, isObject, object, type Rule, text } from '../checks.js';
 import { type AutoMs, checkAuto, orAuto } from './auto-ms.js';
 import { checkDeclared, type DeclaredJob } from './declared-jobs.js';
 
@@ -70,7 +70,7 @@ const BREAKER_RULES: Record<keyof BreakerOptions, Rule> = {
   cooldownMs: delay,
   failureRatio: [
     'a number over 0 and up to 1',
-    (value) => typeof value === 'number' && value > 0 && value <= 1,
+    (ratio) => typeof ratio === 'number' && ratio > 0 && ratio <= 1,
   ],
   windowCalls: count,
   minCalls: count,
@@ -90,7 +90,7 @@ export const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
   token: text,
   adviceEndpoint: text,
   adviceIntervalMs: delay,
-  tools: ['an object', isObject],
+  tools: object,
   jobs: ['a list', Array.isArray],
   ephemeral: ['true or false', (value) => typeof value === 'boolean'],
   flushTimeoutMs: delay,

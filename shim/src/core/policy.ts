@@ -2,11 +2,9 @@ import { type AutoMs, isAuto } from './auto-ms.js';
 import type { BreakerRules } from './breaker.js';
 import type { BreakerOptions, InstrumentOptions, ToolOptions } from './options.js';
 
-interface BreakerPolicy extends BreakerRules {
-  isFailure: BreakerOptions['isFailure'];
-}
+type BreakerPolicy = BreakerRules & Pick<BreakerOptions, 'isFailure'>;
 
-/** The settings in force for one call. */
+/** The settings that apply to one call. */
 export interface Policy {
   timeoutMs?: number;
   /** A limit that something other than the shim enforces. The span declares it in place of `timeoutMs`. */

@@ -18,6 +18,8 @@ export function progressTokenOf(params: unknown): ProgressTarget['token'] {
   return typeof token === 'string' || typeof token === 'number' ? token : undefined;
 }
 
+export const finite = (value?: number): number | undefined => (Number.isFinite(value) ? value : undefined);
+
 export const PROGRESS_METHOD = 'notifications/progress';
 const KEEPALIVE_METHOD = 'notifications/tailwatch/keepalive';
 // A client that reads progress and the result in one chunk forgets the token first, and reports an error.
@@ -57,12 +59,12 @@ export class ProgressChannel {
     if (!this.#note(update) || this.#closed) return update.progress;
     this.#keepAlive?.refresh();
     this.#lastSentAt = this.now();
-    // Only the shim's own notifications are a reason to touch the handler's.
+    // The handler's values change only if the shim's own notifications have gone past them.
     this.#lastOnWire = this.#sending ? this.#rising(update.progress) : update.progress;
     return this.#lastOnWire;
   }
 
-  /** `needsBytes`: the connection may idle out, so a caller that sent no token must hear something too. */
+  /** `needsBytes` means that the connection may idle out, so a caller that sent no token is notified too. */
   keepAliveEvery(ms: number, needsBytes: boolean): void {
     if (this.#closed || (this.target.token === undefined && !needsBytes)) return;
     this.#keepAlive = setInterval(() => {
@@ -80,7 +82,7 @@ export class ProgressChannel {
     return this.#sending !== undefined;
   }
 
-  /** Whether any progress has gone to the caller, from the shim or through the SDK. */
+  /** Whether any progress has gone to the caller, from the shim or from the SDK. */
   get sentAny(): boolean {
     return this.#lastOnWire !== undefined;
   }
@@ -98,7 +100,7 @@ export class ProgressChannel {
     const at = this.now();
     this.latest = {
       progress,
-      total: Number.isFinite(total) ? total : undefined,
+      total: finite(total),
       message: typeof message === 'string' ? message : undefined,
       at,
     };
@@ -133,7 +135,7 @@ export class ProgressChannel {
       try {
         await this.target.notify?.(notification);
       } catch {
-        // The caller has gone, which the call's outcome records. The handler has nothing to do about it.
+        // The caller has gone, which the call's outcome records.
       }
       this.#lastSentAt = this.now();
     })();

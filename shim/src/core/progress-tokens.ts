@@ -8,10 +8,10 @@ const MAX_REMEMBERED = 1_000;
 const TASK_ENDS: unknown[] = ['completed', 'failed', 'cancelled'];
 const RELATED_TASK = 'io.modelcontextprotocol/related-task';
 
-/** What each progress token on one connection stands for. One that it never saw may be in use, and is not spent. */
+/** Tracks one connection's progress tokens. A token is spent once its call or task is over; an unknown one is not. */
 export class ProgressTokens {
   readonly #calls = new Map<unknown, Call>();
-  /** Least recently used first. */
+  /** The least recently used comes first. */
   readonly #spent = new Set<unknown>();
   /** A task keeps the token of the call that made it, until it ends. */
   readonly #byTask = new Map<unknown, unknown>();
@@ -37,12 +37,11 @@ export class ProgressTokens {
     return { message: passed, isLate: !!call.ending };
   }
 
-  /** The call is over, and so is its handler. */
   close(call: Call): void {
     if (this.#forget(call)) this.#spend(call.progress.target.token);
   }
 
-  /** Passes the token on, if the call's result is a task that has yet to end. */
+  /** Moves the token to the task that a call's result names, if that task is still running. */
   answered(call: Call, result: unknown): void {
     const taskId = textField(result, 'task', 'taskId');
     if (taskId === undefined || TASK_ENDS.includes(field(result, 'task', 'status'))) return;

@@ -1,9 +1,9 @@
 import { getOrCreate } from '../collections.js';
 import { onExit } from '../exit.js';
 import { resolveDestination } from '../export/destination.js';
-import { post } from '../export/post.js';
 import { postBlocking } from '../export/post-blocking.js';
 import { SpanQueue } from '../export/queue.js';
+import { send } from '../export/send.js';
 import { processWide } from '../process-wide.js';
 import { safely } from '../warn.js';
 import { Monitor } from './monitor.js';
@@ -33,12 +33,11 @@ export function monitorFor(info: ServerIdentity, options: InstrumentOptions): Mo
   const environment =
     given(options.environment) ?? given(process.env.TAILWATCH_ENVIRONMENT) ?? given(info.environment);
   const destination = resolveDestination(options, process.env);
-  if (queues.size === 0)
-    onExit({ exiting: stopAll, signalled: () => flushBeforeExit((monitor) => monitor.signalled()) });
+  if (queues.size === 0) onExit(stopAll, () => flushBeforeExit((monitor) => monitor.signalled()));
   const queue = getOrCreate(
     queues,
     JSON.stringify(destination ?? null),
-    () => new SpanQueue(destination, { post, postBlocking }),
+    () => new SpanQueue(destination, { post: send, postBlocking }),
   );
   const key = JSON.stringify([name, environment, destination, info.caller !== undefined]);
   return getOrCreate(monitors, key, () => new Monitor({ ...info, name, environment }, queue));

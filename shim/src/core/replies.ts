@@ -4,7 +4,7 @@ import { inWords } from '../duration.js';
 import type { Refusal } from './circuits.js';
 import { blamesRequest, messageOf, upstreamLabel, upstreamOf } from './upstream.js';
 
-/** Text and `_meta` only: a 1.x client checks even an error's `structuredContent` against the output schema. */
+/** It has no `structuredContent`, since a 1.x client checks even an error's against the output schema. */
 export type ToolErrorResult = {
   content: { type: 'text'; text: string }[];
   isError: true;
@@ -23,7 +23,7 @@ export function timeoutReply(tool: string, timeoutMs: number, outcome: Outcome):
   );
 }
 
-/** `what`: such as `Tool "search"`. */
+/** `what` names the tool or server, as in `Tool "search"`. */
 export function unavailableReply(what: string, { retryInMs, probing }: Refusal): ToolErrorResult {
   const span = `${probing ? 'up to ' : ''}${Math.ceil(retryInMs / 1_000)} s`;
   return errorResult(

@@ -2,7 +2,7 @@
 import { META } from '../../../protocol/conventions.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
-import { isDeclared, readDeclared } from './declared-jobs.js';
+import { declaredJobOf, readDeclared } from './declared-jobs.js';
 import { addMeta, type Message } from './messages.js';
 import type { Monitor } from './monitor.js';
 import type { InstrumentOptions } from './options.js';
@@ -32,12 +32,9 @@ export function policyOf(server: MonitoredServer, { tool, wait }: RequestFacts):
 
 export function noteDeclaredJob({ options: { jobs } }: MonitoredServer, call: Call, result?: unknown): void {
   const { tool, args, transport } = call.request;
-  if (!jobs || tool === undefined || !isDeclared(jobs, tool)) return;
-  call.span.annotate(
-    safely(() =>
-      readDeclared(jobs, { tool, args, result, instance: transport === 'stdio' ? instance : undefined }),
-    ),
-  );
+  if (!jobs || tool === undefined || !declaredJobOf(jobs, tool)) return;
+  const seen = { tool, args, result, instance: transport === 'stdio' ? instance : undefined };
+  call.span.jobAttributes = safely(() => readDeclared(jobs, seen));
 }
 
 /** Adds what a caller's guard must know: which declared tools are waits, and which name the server reports under. */

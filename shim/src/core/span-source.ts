@@ -4,8 +4,7 @@ import type { Tracer } from '@opentelemetry/api';
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { AlwaysOnSampler, type SpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { ATTR, FORMAT_VERSION } from '../../../protocol/conventions.js';
-import { processWide } from '../process-wide.js';
-import { version } from '../version.js';
+import { processWide, version } from '../process-wide.js';
 
 export interface ServerIdentity {
   name?: string;
@@ -22,12 +21,15 @@ export interface SpanSource {
 }
 
 // Containers reuse host names and process ids, hence the random part.
-export const instance = processWide('instance', () => {
-  return `${hostname().slice(0, 63)}-${process.pid}-${randomBytes(3).toString('hex')}`;
-});
+export const instance = processWide(
+  'instance',
+  () => `${hostname().slice(0, 63)}-${process.pid}-${randomBytes(3).toString('hex')}`,
+);
 
-/** A provider of the shim's own, never registered: it samples nothing and leaves the application's alone. */
-export function createSpanSource(server: ServerIdentity, processor: SpanProcessor): SpanSource {
+/**
+ * The shim has its own provider, which keeps every span. It is never registered, so the application's is left alone.
+ */
+export function createSpanSource(server: ServerIdentity, queue: Pick<SpanProcessor, 'onEnd'>): SpanSource {
   const configured = detectResources({ detectors: [envDetector] }).attributes;
   const service = configured[ATTR.serviceName]?.toString();
   const serverName = server.name ?? service ?? 'unnamed';
@@ -44,7 +46,10 @@ export function createSpanSource(server: ServerIdentity, processor: SpanProcesso
   const provider = new TracerProvider({
     resource,
     sampler: new AlwaysOnSampler(),
-    spanProcessors: [processor],
+    // Nothing flushes or shuts down the provider: the registry flushes the queue itself.
+    spanProcessors: [
+      { onStart() {}, onEnd: (span) => queue.onEnd(span), async forceFlush() {}, async shutdown() {} },
+    ],
     spanLimits: { eventCountLimit: Infinity },
   });
   const environment = String(

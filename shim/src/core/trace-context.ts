@@ -37,7 +37,7 @@ function extract(read: Read): SpanContext | undefined {
   return trace.getSpanContext(propagator.extract(ROOT_CONTEXT, carrier, defaultTextMapGetter));
 }
 
-/** The span that a request names, or the client guard's where that stands behind it. */
+/** The span that a request names, or the guard's or proxy's span if its `tracestate` links to one. */
 function remoteParent(read: Read): SpanContext | undefined {
   const named = extract(read);
   if (!named?.traceState?.get(LINK_KEY)) return named;
@@ -90,7 +90,7 @@ export function linkingMeta(params: unknown, span: CallSpan): Record<string, str
   return { ...added, [META.addedTrace]: added.traceparent };
 }
 
-/** The request as its caller's application made it, which is what this application's tracer must see. */
+/** Undoes `linkingMeta`, so that the server's own tracer sees the request as the caller's application made it. */
 export function withoutLinkingMeta(message: Message): Message {
   const given = field(message.params, '_meta') as Record<string, unknown> | undefined;
   if (typeof given?.traceparent !== 'string') return message;

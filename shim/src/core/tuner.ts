@@ -1,33 +1,29 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { ATTR, ROLE, TUNED_SETTINGS, type TunedSetting } from '../../../protocol/conventions.js';
 import { field, parseJson, textField } from '../../../protocol/fields.js';
+import { getOrCreate } from '../collections.js';
 import { resolveDestination } from '../export/destination.js';
-import { get } from '../export/post.js';
-import { processWide } from '../process-wide.js';
+import { send } from '../export/send.js';
+import { outsideRequests, processWide } from '../process-wide.js';
 import { safely, warnOnce } from '../warn.js';
-import { type AutoMs, bounded } from './auto-ms.js';
+import type { AutoMs } from './auto-ms.js';
 import type { Monitor } from './monitor.js';
 import type { InstrumentOptions } from './options.js';
 
 const DEFAULT_INTERVAL_MS = 60_000;
 
-export interface Subject {
-  kind: 'tool' | 'job';
-  name: string;
-  setting: TunedSetting;
-}
+type Subject = { kind: 'tool' | 'job'; name: string; setting: TunedSetting };
 
 const keyOf = ({ kind, name, setting }: Record<keyof Subject, unknown>): string =>
   JSON.stringify([kind, name, setting]);
 
-/** One server's advice, as this process last heard it. */
-export class Tuner {
+/** The dashboard's latest advice for one server. */
+class Tuner {
   readonly #advised = new Map<string, number>();
   readonly #inForce = new Map<string, number>();
 
-  constructor(private readonly monitor: Pick<Monitor, 'startSpan'>) {}
+  constructor(private readonly monitor: Monitor) {}
 
-  /** Takes the dashboard's answer. In an incident only a process that has no value yet takes one. */
+  /** Advice that is frozen by an incident is taken only where there is no value yet. */
   learn(advice: readonly unknown[]): void {
     for (const item of advice) {
       for (const setting of TUNED_SETTINGS) {
@@ -39,10 +35,10 @@ export class Tuner {
     }
   }
 
-  /** The value in force. A change is reported when it is first used. */
+  /** Returns the value to use now, and reports it if it has changed. */
   valueOf(subject: Subject, auto: AutoMs): number {
     const key = keyOf(subject);
-    const ms = bounded(auto, this.#advised.get(key));
+    const ms = Math.min(auto.max, Math.max(auto.min, this.#advised.get(key) ?? auto.initial));
     const last = this.#inForce.get(key) ?? auto.initial;
     if (ms === last) return ms;
     this.#inForce.set(key, ms);
@@ -57,25 +53,21 @@ export class Tuner {
   }
 }
 
-function follow(tuner: Tuner, { spans }: Monitor, options: InstrumentOptions): void {
-  const destination = resolveDestination(
-    { ...options, endpoint: options.adviceEndpoint ?? options.endpoint },
-    process.env,
-  );
+function pollAdvice(tuner: Tuner, { spans }: Monitor, options: InstrumentOptions): void {
+  const endpoint = options.adviceEndpoint ?? options.endpoint;
+  const destination = resolveDestination({ ...options, endpoint }, process.env);
   if (!destination) return;
   const url = new URL('../api/v1/advice', destination.url);
   url.search = new URLSearchParams({ server: spans.serverName, environment: spans.environment }).toString();
   const ask = async (): Promise<void> => {
-    const answer = await get({ ...destination, url: url.href });
+    const answer = await send({ ...destination, url: url.href });
     const body = 'body' in answer ? parseJson(answer.body) : undefined;
     const advice = field(body, 'advice');
+    // The exporter warns of a dashboard that is down, and the dashboard's own 404 means only that the server is new.
+    const isRefused =
+      'status' in answer && answer.status < 500 && !(answer.status === 404 && textField(body, 'error'));
     if (Array.isArray(advice)) tuner.learn(advice);
-    // The exporter tells of a dashboard that is away, and a 404 in its own words means only that the server is new.
-    else if (
-      'status' in answer &&
-      answer.status < 500 &&
-      !(answer.status === 404 && textField(body, 'error'))
-    )
+    else if (isRefused)
       warnOnce(
         'advice',
         `${url.origin} gives no advice (HTTP ${answer.status}), so auto limits stay as they are. If it is a collector, set adviceEndpoint`,
@@ -88,15 +80,12 @@ function follow(tuner: Tuner, { spans }: Monitor, options: InstrumentOptions): v
 }
 
 const tuners = processWide('tuners', () => new Map<Monitor, Tuner>());
-// Its timer must not keep the context of the request that came first.
-const outsideRequests = AsyncLocalStorage.snapshot();
 
-/** The first call begins to ask for advice, in the background. */
+/** The first call starts polling for advice. */
 export function tunerFor({ monitor, options }: { monitor: Monitor; options: InstrumentOptions }): Tuner {
-  const known = tuners.get(monitor);
-  if (known) return known;
-  const tuner = new Tuner(monitor);
-  tuners.set(monitor, tuner);
-  safely(() => outsideRequests(() => follow(tuner, monitor, options)));
-  return tuner;
+  return getOrCreate(tuners, monitor, () => {
+    const tuner = new Tuner(monitor);
+    safely(() => outsideRequests(() => pollAdvice(tuner, monitor, options)));
+    return tuner;
+  });
 }

@@ -6,7 +6,7 @@ export interface Upstream {
   code?: string;
 }
 
-// Where fetch, axios, got, the AWS, OpenAI and Stripe clients and the MCP transports keep them.
+// Where fetch, axios, got, the AWS, OpenAI and Stripe clients and the MCP transports put a status and a code.
 const STATUS_PATHS = [
   ['status'],
   ['statusCode'],

@@ -4,11 +4,11 @@ import { addMeta } from './messages.js';
 
 const MAX_TOOLS = 5_000;
 
-/** Which of another process's tools block on purpose. */
+/** Knows which of another process's tools are wait tools. */
 export class WaitTools {
   readonly #listed = new Map<string, boolean>();
 
-  /** Takes a result of `tools/list`. */
+  /** Learns from a result of `tools/list`. */
   learn(result: unknown): void {
     const tools = field(result, 'tools');
     for (const tool of Array.isArray(tools) ? tools.slice(0, MAX_TOOLS) : []) {
@@ -18,13 +18,13 @@ export class WaitTools {
     }
   }
 
-  /** A caller that never listed the tools has only the name that `registerJob` gives. */
+  /** A tool that was never listed is judged by its name, as `registerJob` would give it. */
   has(tool: string): boolean {
     return this.#listed.get(tool) ?? tool.startsWith('wait_for_');
   }
 }
 
-/** A result of `tools/list`, with the mark on the named tools. */
+/** Marks the named tools as wait tools in a result of `tools/list`. */
 export function withWaitMarks(result: unknown, names: readonly string[]): unknown {
   const tools = field(result, 'tools');
   if (!Array.isArray(tools)) return result;

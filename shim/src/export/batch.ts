@@ -4,7 +4,7 @@ import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { ATTR } from '../../../protocol/conventions.js';
 import { field, parseJson } from '../../../protocol/fields.js';
 
-/** Spans that must wait, in a twentieth of the memory, and out of the garbage collector's way. */
+/** Spans that must wait are compressed, which takes a twentieth of the memory and spares the garbage collector. */
 export interface PackedBatch {
   /** Each span's server, by which drops are counted. */
   servers: unknown[];
@@ -25,7 +25,7 @@ export const pack = (spans: ReadableSpan[]): PackedBatch => ({
 const resourceSpansOf = (body: Uint8Array): unknown =>
   field(parseJson(new TextDecoder().decode(body)), 'resourceSpans');
 
-/** One request's body, for the batch and for `others` that go with it. */
+/** A request's body, with the batch and any `others`. */
 export function unpack(batch: PackedBatch, others: ReadableSpan[] = []): Uint8Array {
   const body = inflateRawSync(batch.deflated);
   if (others.length === 0) return body;

@@ -27,14 +27,10 @@ const send = (body) => new Promise((resolve, reject) => {
  */
 export function postBlocking(destination: Destination, bodies: Uint8Array[], timeoutMs: number): number {
   const state = new Int32Array(new SharedArrayBuffer(8));
-  // No flags and no NODE_OPTIONS: the application's preloads would cost more than the export.
+  // The worker gets no flags and no NODE_OPTIONS, since the application's preloads would cost more than the export.
   const env = { ...process.env, NODE_OPTIONS: '' };
-  const worker = new Worker(SOURCE, {
-    eval: true,
-    execArgv: [],
-    env,
-    workerData: { destination, bodies, state },
-  });
+  const workerData = { destination, bodies, state };
+  const worker = new Worker(SOURCE, { eval: true, execArgv: [], env, workerData });
   worker.on('error', () => {}).unref();
   Atomics.wait(state, 0, 0, timeoutMs);
   void worker.terminate();

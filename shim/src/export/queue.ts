@@ -1,4 +1,4 @@
-import type { ReadableSpan, SpanProcessor } from '@opentelemetry/sdk-trace';
+import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { ATTR, ROLE } from '../../../protocol/conventions.js';
 import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { scrub } from '../../../protocol/scrub.js';
@@ -6,7 +6,7 @@ import { MAX_DELAY_MS } from '../checks.js';
 import { warnOnce } from '../warn.js';
 import { encode, pack, type PackedBatch, serversOf, unpack } from './batch.js';
 import type { Destination } from './destination.js';
-import type { Answer } from './post.js';
+import type { Answer } from './send.js';
 
 export const MAX_QUEUED_SPANS = 10_000;
 const BATCH_SIZE = 500;
@@ -17,28 +17,28 @@ const MAX_RETRY_MS = 5_000;
 const MAX_RETRY_AFTER_MS = 60_000;
 const RETRYABLE = new Set([429, 502, 503, 504]);
 
-export interface Sender {
+interface Sender {
   post(destination: Destination, body: Uint8Array, allowedMs: () => number): Promise<Answer>;
   postBlocking(destination: Destination, bodies: Uint8Array[], timeoutMs: number): number;
 }
 
-/** One request: a packed batch or spans, and the heartbeats, which wait behind no backlog. */
+/** One request holds a packed batch or waiting spans, and always the heartbeats, which skip the backlog. */
 interface Payload {
   packed?: PackedBatch;
   spans: ReadableSpan[];
   heartbeats: ReadableSpan[];
 }
 
-/** Batches spans to one destination, and holds a bounded number of them while it is away. */
-export class SpanQueue implements SpanProcessor {
+/** Batches spans to one destination, and holds a bounded number of them while it is down. */
+export class SpanQueue {
   #waiting: ReadableSpan[] = [];
-  /** Oldest first, and all older than those that are waiting. */
+  /** The oldest batch comes first, and all are older than the waiting spans. */
   readonly #backlog: PackedBatch[] = [];
   #inFlight?: Payload;
   /** Only each server's newest heartbeat is worth sending. */
   readonly #heartbeats = new Map<unknown, ReadableSpan>();
   readonly #dropped = new Map<unknown, number>();
-  /** The flushes that are waiting. A request may take as long as the most patient of them allows. */
+  /** The timeouts of the flushes in progress. A request may take as long as the longest of them. */
   readonly #flushes = new Set<{ ms: number }>();
   #failures = 0;
   #timer?: NodeJS.Timeout;
@@ -49,12 +49,10 @@ export class SpanQueue implements SpanProcessor {
     private readonly sender: Sender,
   ) {}
 
-  /** Whether spans go anywhere. */
   get exports(): boolean {
     return this.destination !== undefined;
   }
 
-  /** Whether the last attempt failed. */
   get failing(): boolean {
     return this.#failures > 0;
   }
@@ -62,8 +60,6 @@ export class SpanQueue implements SpanProcessor {
   droppedBy(server: string): number {
     return this.#dropped.get(server) ?? 0;
   }
-
-  onStart(): void {}
 
   onEnd(span: ReadableSpan): void {
     if (!this.destination) return;
@@ -91,12 +87,12 @@ export class SpanQueue implements SpanProcessor {
     const sent = await Promise.race([drain(), expired]);
     clearTimeout(timer);
     this.#flushes.delete(flush);
-    // A receiver that hangs would otherwise cost every flush the whole cap.
+    // A timeout counts as a failure, so that ephemeral servers stop waiting for a receiver that hangs.
     if (!sent) this.#failures ||= 1;
     return sent;
   }
 
-  /** The last flush. What is in flight goes again, since the receiver counts a resent span once. */
+  /** The flush at exit. It resends what is in flight, since the receiver counts a resent span once. */
   flushBlocking(timeoutMs: number): void {
     const spans = [...this.#heartbeats.values(), ...(this.#inFlight?.spans ?? []), ...this.#waiting];
     const packed = [...(this.#inFlight?.packed ? [this.#inFlight.packed] : []), ...this.#backlog];
@@ -112,15 +108,7 @@ export class SpanQueue implements SpanProcessor {
     if (left > 0) this.#warn('away', `did not take the last ${left} spans`);
   }
 
-  async forceFlush(): Promise<void> {
-    await this.flush(MAX_RETRY_MS);
-  }
-
-  shutdown(): Promise<void> {
-    return this.forceFlush();
-  }
-
-  /** How many it takes to send all that is queued. */
+  /** How many requests it takes to send all that is queued. */
   get #requests(): number {
     return this.#backlog.length + Number(this.#waiting.length + this.#heartbeats.size > 0);
   }
@@ -144,16 +132,10 @@ export class SpanQueue implements SpanProcessor {
     if (!this.destination || this.#requests === 0) return Promise.resolve(true);
 
     const packed = this.#backlog.shift();
-    const payload = {
-      packed,
-      spans: packed ? [] : this.#waiting.splice(0),
-      heartbeats: [...this.#heartbeats.values()],
-    };
+    const [spans, heartbeats] = [packed ? [] : this.#waiting.splice(0), [...this.#heartbeats.values()]];
+    const payload = (this.#inFlight = { packed, spans, heartbeats });
     this.#heartbeats.clear();
-    this.#inFlight = payload;
-    const body = packed
-      ? unpack(packed, payload.heartbeats)
-      : encode([...payload.spans, ...payload.heartbeats]);
+    const body = packed ? unpack(packed, heartbeats) : encode([...spans, ...heartbeats]);
     const allowedMs = (): number => [...this.#flushes].reduce((most, { ms }) => (ms > most ? ms : most), 0);
     this.#sending = this.sender.post(this.destination, body, allowedMs).then((answer) => {
       this.#sending = undefined;
@@ -170,20 +152,14 @@ export class SpanQueue implements SpanProcessor {
   }
 
   #accepted({ packed, spans }: Payload, status: number, body: unknown): boolean {
+    const quote = (...path: string[]): string => scrub(textField(body, ...path) ?? '');
     if (status >= 300) {
       this.#drop(packed?.servers ?? serversOf(spans));
-      this.#warn(
-        'refused',
-        `answered HTTP ${status}, so spans are dropped. ${scrub(textField(body, 'message') ?? '')}`,
-      );
+      this.#warn('refused', `answered HTTP ${status}, so spans are dropped. ${quote('message')}`);
       return false;
     }
-    if (Number(field(body, 'partialSuccess', 'rejectedSpans')) > 0) {
-      this.#warn(
-        'refused',
-        `rejected spans: ${scrub(textField(body, 'partialSuccess', 'errorMessage') ?? '')}`,
-      );
-    }
+    if (Number(field(body, 'partialSuccess', 'rejectedSpans')) > 0)
+      this.#warn('refused', `rejected spans: ${quote('partialSuccess', 'errorMessage')}`);
     return true;
   }
 

@@ -3,9 +3,9 @@ import type { HandlerContext } from '../sdk/shapes.js';
 import type { AuthInfo, JobSettings } from './definition.js';
 
 export interface Caller {
-  /** Who may use a handle. */
+  /** Only this tenant may use the job's handle. */
   tenant: string;
-  /** Who shares idempotency keys. */
+  /** Callers in one scope share idempotency keys. */
   keyScope: string;
 }
 

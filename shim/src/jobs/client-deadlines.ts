@@ -1,5 +1,6 @@
-/** How long one wait may hold: the caller owns the deadline, and a wait that outlasts it returns nothing. */
+/** Decides how long a wait may hold, since one that outlasts its caller's deadline returns nothing. */
 import { defaultDeadlineOf, SAFE_SHARE } from '../../../protocol/client-deadlines.js';
+import { limitSize } from '../collections.js';
 
 const LEAST_HOLD_MS = 200;
 const REMEMBERED_MS = 3_600_000;
@@ -8,7 +9,7 @@ const MAX_CLIENTS = 1_000;
 interface ObservedDeadline {
   deadlineMs: number;
   at: number;
-  /** A caller that leaves with no reason may be a user pressing stop. Twice at the same moment is a deadline. */
+  /** One wait left with no reason may be a user pressing stop. Two left after the same time show a deadline. */
   confirmed: boolean;
 }
 
@@ -18,21 +19,19 @@ export class ClientDeadlines {
 
   gaveUp(client: string, afterMs: number, saidTimeout: boolean, now: number): void {
     const last = this.#recent(client, now);
-    // Waits that were left together were left by one user.
+    // Waits that overlapped may have been stopped by one user, so they do not confirm each other.
     const again = !!last && now - afterMs >= last.at && Math.abs(last.deadlineMs - afterMs) <= afterMs / 10;
     if (last?.confirmed && !saidTimeout && !again) return;
     this.#seen.delete(client);
     this.#seen.set(client, { deadlineMs: afterMs, at: now, confirmed: saidTimeout || again });
-    if (this.#seen.size > MAX_CLIENTS) this.#seen.delete(this.#seen.keys().next().value!);
+    limitSize(this.#seen, MAX_CLIENTS);
   }
 
   longestHold(client: string, now: number): number {
     const seen = this.#recent(client, now);
     const known = defaultDeadlineOf(client) ?? Infinity;
-    return Math.max(
-      LEAST_HOLD_MS,
-      SAFE_SHARE * Math.min(known, seen?.confirmed ? seen.deadlineMs : Infinity),
-    );
+    const deadlineMs = Math.min(known, seen?.confirmed ? seen.deadlineMs : Infinity);
+    return Math.max(LEAST_HOLD_MS, SAFE_SHARE * deadlineMs);
   }
 
   #recent(client: string, now: number): ObservedDeadline | undefined {

@@ -1,6 +1,7 @@
 import { DEFAULT_HOLD_MS } from '../../../protocol/client-deadlines.js';
-import { TUNED_SETTINGS, type TunedSetting } from '../../../protocol/conventions.js';
+import { type JobTool, TUNED_SETTINGS, type TunedSetting } from '../../../protocol/conventions.js';
 import { check, count, delay, func, isObject, type Rule, text } from '../checks.js';
+import { withoutUndefined } from '../collections.js';
 import { type AutoMs, checkAuto, isAuto, orAuto } from '../core/auto-ms.js';
 import type { Progress } from '../core/progress-channel.js';
 import type { JobStore } from './store.js';
@@ -10,7 +11,7 @@ type OutputOf<Schema> = Schema extends { '~standard': { types?: { output: infer 
   : unknown;
 
 /** The arguments that an `inputSchema` describes: an object schema, or a plain object of Zod fields. */
-export type ArgsOf<Input> = Input extends { '~standard': unknown }
+type ArgsOf<Input> = Input extends { '~standard': unknown }
   ? OutputOf<Input>
   : { [Key in keyof Input]: OutputOf<Input[Key]> };
 
@@ -97,24 +98,17 @@ const DEFAULTS = {
   maxQueued: 1_000,
 };
 
-export interface ToolNames {
-  start: string;
-  get: string;
-  wait: string;
-  cancel: string;
-}
-
-/** A definition that has been checked, with its defaults filled in. An auto setting has the value of the moment. */
+/** A checked definition, with its defaults filled in. Reading an auto setting gives its current value. */
 export interface Job extends Record<keyof typeof DEFAULTS, number> {
   name: string;
   description: string;
-  tools: ToolNames;
+  tools: Record<JobTool, string>;
   auto: boolean;
   longestHoldMs: number;
   work: { local: LocalWork<unknown> } | { provider: ProviderWork<unknown, unknown> };
 }
 
-// Model APIs refuse a tool name of over 64 characters, or with others than these.
+// Model APIs refuse a tool name that is over 64 characters long, or has other characters than these.
 const toolName = (longest: number): Rule => [
   `1 to ${longest} letters, digits, "_" or "-"`,
   (value) => typeof value === 'string' && value.length <= longest && /^[\w-]+$/.test(value),
@@ -149,8 +143,7 @@ export function resolveJob(
   const refuse = (problem: string): never => {
     throw new TypeError(`tailwatch-mcp: the job "${name}" ${problem}`);
   };
-  const given = Object.entries(definition).flatMap(([key, value]) => (value === undefined ? [] : key));
-  const has = (key: string): boolean => given.includes(key);
+  const has = (key: string): boolean => key in withoutUndefined(definition);
   if (has('run') ? ['start', 'check', 'cancel'].some(has) : !['start', 'check'].every(has))
     refuse('needs either run, or start and check');
   if (has('store') && has('stateDir')) refuse('takes a store or a stateDir, not both');
@@ -163,15 +156,8 @@ export function resolveJob(
   for (const key of TUNED_SETTINGS) checkAuto(definition[key], `job.${key}`);
   const { holdMs = DEFAULTS.holdMs } = definition;
   const auto = TUNED_SETTINGS.some((key) => isAuto(definition[key]));
-  const job = {
-    ...DEFAULTS,
-    name,
-    description,
-    tools,
-    work,
-    auto,
-    longestHoldMs: isAuto(holdMs) ? holdMs.max : holdMs,
-  };
+  const longestHoldMs = isAuto(holdMs) ? holdMs.max : holdMs;
+  const job = { ...DEFAULTS, name, description, tools, work, auto, longestHoldMs };
   for (const key of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[]) {
     const setting = definition[key] ?? DEFAULTS[key];
     if (isAuto(setting)) Object.defineProperty(job, key, { get: () => tune(key as TunedSetting, setting) });

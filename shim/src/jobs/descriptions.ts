@@ -1,6 +1,7 @@
-/** A model may read any one of these alone, so each says what to call next. */
+/** A model may read any one of these descriptions alone, so each says what to call next. */
+import type { JobTool } from '../../../protocol/conventions.js';
 import { inWords } from '../duration.js';
-import type { Job, ToolNames } from './definition.js';
+import type { Job } from './definition.js';
 
 export const PARAMETERS = {
   id: 'The job id.',
@@ -10,7 +11,7 @@ export const PARAMETERS = {
   poll_interval_seconds: 'How often the server checks the job meanwhile.',
 };
 
-export function descriptionsOf({ description, tools, longestHoldMs }: Job): Record<keyof ToolNames, string> {
+export function descriptionsOf({ description, tools, longestHoldMs }: Job): Record<JobTool, string> {
   return {
     start:
       `${description.trim()}\n\nStarts a background job and returns its id at once. The state "pending" means ` +

@@ -6,21 +6,20 @@ import { inWords } from '../duration.js';
 import { deadlineOf, type JobEnding, type JobRecord } from './record.js';
 
 // The SDKs read at most 10 MiB a message on stdio, and a reply holds the result twice.
-export const MAX_RESULT_BYTES = 2 * 1024 * 1024;
+const MAX_RESULT_BYTES = 2 * 1024 * 1024;
 
 function ownFailure(code: string, message: string): JobEnding {
   return { outcome: 'error', error: { code, message }, report: message };
 }
 
-/** `redact` hides the job's arguments. */
 export function failure(error: unknown, redact: (text: string) => string): JobEnding {
   const converted = field(error, 'isError') === true;
   const reply = converted ? error : toToolError(error);
   const upstream = readUpstream(field(reply, '_meta', META.error)) ?? upstreamOf(error);
   const message = textField(reply, 'content', '0', 'text') ?? 'The job failed and gave no reason';
-  // The text of an `isError` result is a result, and stays in the process.
+  // The text of an `isError` result counts as a result, and so is not exported.
   const detail = converted ? '' : messageOf(error);
-  // These two codes are promised to mean the job's own deadline and the server's own end.
+  // These two codes are reserved for the job's own deadline and for the server's stopping.
   const code = ['timeout', 'interrupted'].includes(upstream.code ?? '')
     ? `upstream_${upstream.code}`
     : upstream.code;
@@ -54,7 +53,12 @@ export function pastDeadline(record: JobRecord, lastFailure?: string): JobEnding
     record.startedAt === undefined
       ? 'It never left the queue, so it is safe to start it again later.'
       : 'Some of its work may have taken effect, so check before starting it again.';
-  const trouble = lastFailure ? ` The last check failed with ${lastFailure}.` : '';
-  const message = `The job timed out after ${inWords(record.timeoutMs)}.${trouble} ${advice}`;
-  return { outcome: 'timeout', at, error: { code: 'timeout', message }, report: trouble.trim() || undefined };
+  const lastCheck = lastFailure ? ` The last check failed with ${lastFailure}.` : '';
+  const message = `The job timed out after ${inWords(record.timeoutMs)}.${lastCheck} ${advice}`;
+  return {
+    outcome: 'timeout',
+    at,
+    error: { code: 'timeout', message },
+    report: lastCheck.trim() || undefined,
+  };
 }

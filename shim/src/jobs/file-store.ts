@@ -54,7 +54,7 @@ async function writeData(file: string, text: string): Promise<void> {
   }
 }
 
-/** Only the files that were listed beside the mark, whose names are unique: the slot may be in new use already. */
+/** Removes only the listed files, whose names are unique, since the slot may be in use again already. */
 async function finishRemoval(directory: string, names: string[]): Promise<void> {
   const markLast = names.toSorted((a, b) => Number(a.startsWith(REMOVED)) - Number(b.startsWith(REMOVED)));
   for (const name of markLast) await fs.rm(path.join(directory, name), { force: true });
@@ -67,7 +67,7 @@ async function headOf(directory: string): Promise<string | undefined> {
     const head = names.find((name) => name.startsWith(HEAD));
     if (head || names.length === 0) return head?.slice(HEAD.length);
     if (names.some((name) => name.startsWith(REMOVED))) await finishRemoval(directory, names);
-    // Otherwise the listing fell between a rename's two names.
+    // If there is no such mark, the listing ran during a rename of the head, and is tried again.
   }
   throw new Error(`${directory} has lost its head file`);
 }
@@ -107,7 +107,7 @@ async function remove(directory: string, old: string): Promise<boolean> {
   return true;
 }
 
-/** What a process was writing when it was killed. It can hold a result, so it must not stay for ever. */
+/** Removes what a killed process was writing. It can hold a result, so it must not stay for ever. */
 async function removeIfStray(target: string): Promise<void> {
   const stats = await unless(['ENOENT'], fs.stat(target));
   if (stats && Date.now() - stats.value.mtimeMs > STRAY_MS)
@@ -116,7 +116,7 @@ async function removeIfStray(target: string): Promise<void> {
 
 /** Keeps jobs in files that only this user can read. Any number of processes on one machine can share them. */
 export class FileStore implements JobStore {
-  /** Saves listing every kept job at every sweep. A job's due time moves earlier only by a lease's length. */
+  /** This cache saves listing every job at every sweep. A job's due time moves earlier by one lease at most. */
   readonly #dueAt = new Map<string, Map<string, number>>();
 
   constructor(private readonly root: string) {}

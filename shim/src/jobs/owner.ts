@@ -4,10 +4,10 @@ import { hostname } from 'node:os';
 import { digest } from '../digest.js';
 import { processWide } from '../process-wide.js';
 
-/** The process that tends a job. */
+/** The process that runs a job. */
 export interface Owner {
   id: string;
-  /** The same for processes that can see each other's ids. */
+  /** Processes that can see each other's pids have the same value. */
   machine: string;
   pid: number;
 }
@@ -26,7 +26,7 @@ export function thisProcess(): Owner {
 
 export function livenessOf(owner: Owner): Liveness {
   const own = thisProcess();
-  // The same id is a worker thread, or this process's former life in a restarted container.
+  // An owner with this pid is a worker thread, or an earlier process in a restarted container.
   if (owner.machine !== own.machine || owner.pid === own.pid) return 'unknown';
   try {
     process.kill(owner.pid, 0);

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { getOrCreate } from '../collections.js';
 import { processWide } from '../process-wide.js';
 import type { Entry, JobStore } from './store.js';
 
@@ -81,7 +82,5 @@ export function postgresJobStore(client: PostgresClient): JobStore {
   if (!['unsafe', 'query'].some((method) => typeof Reflect.get(Object(client), method) === 'function')) {
     throw new TypeError('tailwatch-mcp: postgresJobStore() needs a `postgres` client or a `pg` pool');
   }
-  const store = stores.get(client) ?? new PostgresStore(client);
-  stores.set(client, store);
-  return store;
+  return getOrCreate(stores, client, () => new PostgresStore(client));
 }

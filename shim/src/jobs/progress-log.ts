@@ -1,42 +1,39 @@
 import type { Attributes } from '@opentelemetry/api';
 import { ATTR } from '../../../protocol/conventions.js';
 import { shorten } from '../../../protocol/scrub.js';
-import type { Progress } from '../core/progress-channel.js';
+import { finite, type Progress } from '../core/progress-channel.js';
 import type { JobRecord } from './record.js';
 
-// It is in every reply, and every reply costs the model context.
+// The message is in every reply, and so takes up the model's context.
 const MAX_MESSAGE_LENGTH = 300;
 const LEAST_MILESTONE_GAP_MS = 2_000;
 
-/** One job's progress, as its owner hears it. */
 export class ProgressLog {
   #longestGapMs?: number;
-  /** Uncut, since a quoted argument is only recognised whole. */
+  /** The full message, since a quoted argument can only be redacted whole. */
   #message?: string;
   #lastAt: number | undefined;
   #milestoneAt = -Infinity;
 
   constructor(public latest: JobRecord['progress']) {}
 
-  /** Gaps count from here: time in a queue, or without an owner, says nothing about the work. */
+  /** Gaps count from here, since time in a queue or without an owner says nothing about the work. */
   begin(now: number): void {
     this.#lastAt = now;
   }
 
-  /** The stretch after the last report is a gap too, and often the longest. */
+  /** The time after the last report is a gap too, and often the longest. */
   end(now: number): void {
     if (this.latest) this.#closeGap(now);
   }
 
-  /** Returns whether this is news. A provider that says the same again has not moved. */
+  /** Returns whether the update counts. A provider that repeats itself has made no progress. */
   note(update: Partial<Progress> | undefined, now: number, repeatsCount: boolean): boolean {
     const message =
       typeof update?.message === 'string' ? shorten(update.message, MAX_MESSAGE_LENGTH) : undefined;
-    const total = Number.isFinite(update?.total) ? update?.total : undefined;
-    if (!Number.isFinite(update?.progress) && message === undefined) return false;
-    const progress = Number.isFinite(update?.progress)
-      ? Number(update?.progress)
-      : (this.latest?.progress ?? 0);
+    const [count, total] = [finite(update?.progress), finite(update?.total)];
+    if (count === undefined && message === undefined) return false;
+    const progress = count ?? this.latest?.progress ?? 0;
     if (!repeatsCount && progress === this.latest?.progress && message === this.latest.message) return false;
     this.#closeGap(now);
     this.#message = message && update?.message;

@@ -8,20 +8,20 @@ import { pauseBetweenChecks, Sleeper, withTimeout } from './timing.js';
 
 const LONGEST_CHECK_MS = 30_000;
 const LAST_CHECK_MS = 5_000;
-// One 404 can be a provider that has not yet heard of its own job, and one 401 a token being renewed.
+// A single 404 can mean that the provider does not know the job yet, and a single 401 that a token is being renewed.
 const MAX_REFUSALS = 3;
 const UNSEEN_AFTER_MS = 60_000;
-// After a restart or a sleep the network may be the last to wake, and an overdue job's result may be waiting.
+// After a restart or a sleep the network may be slow to return, and an overdue job's result may be waiting.
 const GRACE_MS = 60_000;
 
-/** What following a provider needs of the job's owner. */
 export interface JobOwner {
   readonly record: JobRecord;
   /** Fires when the job has ended, or belongs to another process. */
   readonly released: AbortSignal;
   now(): number;
   progress(update: Partial<Progress>): void;
-  redact(text: string): string;
+  readonly redact: (text: string) => string;
+  readonly changes: Sleeper;
 }
 
 function retryAfterMs(error: unknown): number {
@@ -32,7 +32,7 @@ function retryAfterMs(error: unknown): number {
 
 /** Checks on work at a provider until it ends. */
 export class ProviderWatch {
-  readonly #sleeper = new Sleeper();
+  readonly sleeper = new Sleeper();
   #failures = 0;
   #refusals = 0;
   #notBefore = 0;
@@ -48,7 +48,6 @@ export class ProviderWatch {
     private readonly pollIntervalMs: number,
     /** When the work was last known to be unfinished. */
     private pendingAt: number,
-    private readonly onChecked: () => void,
   ) {}
 
   /** Checks now, unless the last check is fresh or failed. Returns whether a check is under way. */
@@ -56,15 +55,11 @@ export class ProviderWatch {
     if (this.#checking) return true;
     if (this.#failures > 0 || this.owner.now() - this.#checkedAt < maxAgeMs) return false;
     this.#checking = true;
-    this.#sleeper.wake();
+    this.sleeper.wake();
     return true;
   }
 
-  wake(): void {
-    this.#sleeper.wake();
-  }
-
-  /** `fresh`: the provider has only just taken the work, so the first check can wait. */
+  /** `fresh` means that the provider has only just taken the work, so the first check can wait. */
   async follow(fresh: boolean): Promise<JobEnding | undefined> {
     const { owner } = this;
     if (fresh) {
@@ -73,27 +68,25 @@ export class ProviderWatch {
     }
     while (!owner.released.aborted) {
       const wasCancelled = owner.record.cancelRequestedAt !== undefined;
-      // Even past the deadline: the work may have finished while this server was down, and it is paid for.
+      // An overdue job is checked too, since it may have finished while this server was down.
       const overdue = owner.now() >= deadlineOf(owner.record);
       if (owner.now() - this.#askedAt > UNSEEN_AFTER_MS) this.#graceUntil = owner.now() + GRACE_MS;
       this.#askedAt = owner.now();
       this.#checking = true;
-      const ending = (await this.#check()) ?? (wasCancelled && !overdue ? await this.#cancel() : undefined);
+      const ending = await this.#check();
       if (ending) return ending;
+      if (wasCancelled && !overdue && (await this.stopWork(owner.record.provider?.ref)))
+        return { outcome: 'cancelled' };
       if (overdue && (this.#failures === 0 || owner.now() >= this.#graceUntil))
         return pastDeadline(owner.record, this.#lastFailure);
       this.#checking = false;
-      this.onChecked();
+      owner.changes.wake();
       if (wasCancelled || owner.record.cancelRequestedAt === undefined) await this.#pause();
     }
     return undefined;
   }
 
-  /** Resolves to an ending if the provider took the cancel. */
-  async #cancel(): Promise<JobEnding | undefined> {
-    return (await this.stopWork(this.owner.record.provider?.ref)) ? { outcome: 'cancelled' } : undefined;
-  }
-
+  /** Resolves to whether the provider took the cancel. */
   async stopWork(ref: unknown): Promise<boolean> {
     if (!this.work.cancel) return false;
     return this.#ask((context) => this.work.cancel?.(ref, context)).then(
@@ -105,13 +98,12 @@ export class ProviderWatch {
   #ask<T>(question: (context: JobContext) => T): Promise<Awaited<T>> {
     const { id, tenant } = this.owner.record;
     const left = deadlineOf(this.owner.record) - this.owner.now();
-    const patience = Math.min(LONGEST_CHECK_MS, Math.max(LAST_CHECK_MS, left));
-    return withTimeout(patience, 'The provider', (signal) => question({ id, tenant, signal }));
+    const timeoutMs = Math.min(LONGEST_CHECK_MS, Math.max(LAST_CHECK_MS, left));
+    return withTimeout(timeoutMs, 'The provider', (signal) => question({ id, tenant, signal }));
   }
 
   async #check(): Promise<JobEnding | undefined> {
     const { owner } = this;
-    const redact = (text: string): string => owner.redact(text);
     let status: ProviderStatus;
     try {
       status = await this.#ask((context) => this.work.check(owner.record.provider?.ref, context));
@@ -121,20 +113,20 @@ export class ProviderWatch {
       }
     } catch (error) {
       const upstream = upstreamOf(error);
-      const hopeless = blamesRequest(upstream.status) || upstream.code === 'bad_provider_state';
+      const isPermanent = blamesRequest(upstream.status) || upstream.code === 'bad_provider_state';
       this.#failures++;
-      this.#refusals = hopeless ? this.#refusals + 1 : 0;
+      this.#refusals = isPermanent ? this.#refusals + 1 : 0;
       this.#notBefore = owner.now() + retryAfterMs(error);
       this.#lastFailure = upstreamLabel(upstream) || 'an exception';
-      return this.#refusals >= MAX_REFUSALS ? failure(error, redact) : undefined;
+      return this.#refusals >= MAX_REFUSALS ? failure(error, owner.redact) : undefined;
     }
     const now = owner.now();
     const unseen = now - this.pendingAt > Math.max(UNSEEN_AFTER_MS, 2 * this.pollIntervalMs) || undefined;
     this.#failures = this.#refusals = 0;
     this.#lastFailure = undefined;
     this.#checkedAt = this.pendingAt = now;
-    if (status.state === 'ready') return { ...success(status.result, redact), unseen };
-    if (status.state === 'failed') return { ...failure(status.error, redact), unseen };
+    if (status.state === 'ready') return { ...success(status.result, owner.redact), unseen };
+    if (status.state === 'failed') return { ...failure(status.error, owner.redact), unseen };
     if (status.state === 'cancelled') return { outcome: 'cancelled', unseen };
     owner.progress(status);
     return undefined;
@@ -148,6 +140,6 @@ export class ProviderWatch {
       pauseBetweenChecks(this.pollIntervalMs, now - record.createdAt, this.#failures) *
       (0.8 + Math.random() * 0.4);
     const until = now < deadlineOf(record) ? deadlineOf(record) : this.#graceUntil;
-    return this.#sleeper.sleep(Math.min(Math.max(pause, this.#notBefore - now), until - now), released);
+    return this.sleeper.sleep(Math.min(Math.max(pause, this.#notBefore - now), until - now), released);
   }
 }

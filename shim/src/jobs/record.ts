@@ -4,12 +4,12 @@ import type { Progress } from '../core/progress-channel.js';
 import type { Liveness, Owner } from './owner.js';
 
 export const RECORD_FORMAT = 1;
-/** How long an owner's word stands. It renews it after a third of this. */
+/** How long a job stays with its owner. The owner renews the lease after a third of this. */
 export const LEASE_MS = 15_000;
 /** How long an id still answers `expired`, and a key still leads to it. */
 export const TOMBSTONE_MS = 7 * 86_400_000;
 
-export interface JobError {
+interface JobError {
   code: string;
   /** What a model is told. */
   message: string;
@@ -19,11 +19,15 @@ export interface JobError {
 
 export type JobEnding = {
   at?: number;
-  /** It ended at some time while nobody looked. */ unseen?: boolean;
+  /** The job ended at an unknown time, while no process was checking on it. */ unseen?: boolean;
 } & (
   | { outcome: 'ok'; result: unknown }
   | { outcome: 'cancelled' }
-  | { outcome: 'error' | 'timeout' | 'lost'; error: JobError; /** Fit to export. */ report?: string }
+  | {
+      outcome: 'error' | 'timeout' | 'lost';
+      error: JobError;
+      /** The error as it is exported. */ report?: string;
+    }
 );
 
 export interface JobRecord {
@@ -33,7 +37,7 @@ export interface JobRecord {
   /** A digest of the arguments. */
   request: string;
   local: boolean;
-  /** Of the call that started it. */
+  /** The trace context of the call that started the job. */
   traceparent?: string;
   createdAt: number;
   timeoutMs: number;
@@ -41,7 +45,7 @@ export interface JobRecord {
   owner: Owner;
   /** When the owner last wrote. */
   seenAt: number;
-  /** Kept until the job ends, if JSON can hold them exactly. */
+  /** The arguments are kept until the job ends, if JSON can hold them exactly. */
   args?: unknown;
   startedAt?: number;
   /** Present once the provider has the work. */
@@ -70,7 +74,7 @@ export function dueAtOf(record: JobRecord): number {
   return record.expiresAt + (record.cleaned ? TOMBSTONE_MS : 0);
 }
 
-/** The first ending stands. */
+/** Only the first ending counts. */
 export function ended(record: JobRecord, ending: JobEnding, now: number): JobRecord {
   if (record.ending) return record;
   const at = Math.max(record.createdAt, ending.at ?? now);
@@ -88,14 +92,8 @@ export function cleaned(record: JobRecord, now: number): JobRecord | null {
   if (!record.ending || now < dueAtOf(record)) return record;
   if (now >= record.expiresAt + TOMBSTONE_MS) return null;
   const { at, unseen, outcome } = record.ending;
-  const gone = { outcome, result: null, error: { code: 'expired', message: '' } };
-  return {
-    ...record,
-    provider: undefined,
-    progress: undefined,
-    ending: { at, unseen, ...gone },
-    cleaned: true,
-  };
+  const ending = { at, unseen, outcome, result: null, error: { code: 'expired', message: '' } };
+  return { ...record, provider: undefined, progress: undefined, ending, cleaned: true };
 }
 
 export function isOrphan(record: JobRecord, owner: Liveness, now: number): boolean {
@@ -121,9 +119,6 @@ export function adopted(record: JobRecord, owner: Owner, local: boolean, now: nu
   const at = record.seenAt;
   if (record.cancelRequestedAt !== undefined && record.local)
     return ended(record, { outcome: 'cancelled', at: Math.max(at, record.cancelRequestedAt) }, now);
-  return ended(
-    record,
-    { outcome: 'lost', at, error: { code: 'interrupted', message: interruption(record) } },
-    now,
-  );
+  const error = { code: 'interrupted', message: interruption(record) };
+  return ended(record, { outcome: 'lost', at, error }, now);
 }

@@ -1,10 +1,10 @@
-import { META } from '../../../protocol/conventions.js';
-import { type Tuner, tunerFor } from '../core/tuner.js';
+import { JOB_TOOLS, type JobTool, META } from '../../../protocol/conventions.js';
+import { tunerFor } from '../core/tuner.js';
 import { partsOf, serverInfoOf } from '../sdk/internals.js';
 import type { HandlerContext } from '../sdk/shapes.js';
 import { instrumentedServer } from '../server/instrument.js';
 import { chooseStore, isServerless, requireStore } from './choose-store.js';
-import { type JobDefinition, resolveJob, type ToolNames } from './definition.js';
+import { type JobDefinition, resolveJob } from './definition.js';
 import { descriptionsOf } from './descriptions.js';
 import { uriPrefix } from './replies.js';
 import { JobRepository } from './repository.js';
@@ -19,7 +19,7 @@ export interface JobServer {
 }
 
 const READ_ONLY = { readOnlyHint: true };
-const EXTRAS: Record<keyof ToolNames, object> = {
+const EXTRAS: Record<JobTool, object> = {
   start: {},
   get: { annotations: READ_ONLY },
   wait: { annotations: READ_ONLY, _meta: { [META.wait]: true } },
@@ -49,7 +49,7 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
     throw new TypeError('tailwatch-mcp: registerJob() needs an McpServer, from SDK 1.13 or later');
   }
   const { protocol, tools: registered } = parts;
-  const tuner = (): Tuner | undefined => {
+  const tuner = (): ReturnType<typeof tunerFor> | undefined => {
     const instrumented = instrumentedServer(protocol);
     return instrumented && tunerFor(instrumented);
   };
@@ -58,13 +58,13 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
     (setting, auto) =>
       tuner()?.valueOf({ kind: 'job', name: definition.name, setting }, auto) ?? auto.initial,
   );
-  // `instrument` may come next.
+  // The tuner starts a moment later, since `instrument` may be called next.
   if (job.auto) queueMicrotask(tuner);
   const taken = Object.values(job.tools).find((name) => Object.hasOwn(registered, name));
   if (taken) throw new TypeError(`tailwatch-mcp: the server already has a tool named ${taken}`);
   const schemas = schemasFor(definition.inputSchema, 'validateToolInput' in server);
   const store = chooseStore(definition, process.env);
-  // Asked again at each start, since `instrument` may come later.
+  // This is checked again at each start, since `instrument` may be called later.
   const isEphemeral = (): boolean => {
     const ephemeral = instrumentedServer(protocol)?.options.ephemeral === true;
     requireStore(definition, ephemeral ? 'ephemeral' : undefined);
@@ -77,17 +77,13 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
   const handlers = new JobTools(repository, protocol, definition.tenant?.bind(definition), isEphemeral);
 
   const about = { description: `The result of a job from ${job.tools.start}.`, mimeType: 'application/json' };
-  const read = (uri: URL, _variables: unknown, context: HandlerContext): Promise<object> =>
+  const read = (uri: URL, _: unknown, context: HandlerContext): Promise<object> =>
     handlers.read(uri, context);
-  server.registerResource(
-    `${job.name}_result`,
-    templateFor(uriPrefix(job)) as never,
-    about as never,
-    read as never,
-  );
+  const template = templateFor(uriPrefix(job));
+  server.registerResource(`${job.name}_result`, template as never, about as never, read as never);
 
   const descriptions = descriptionsOf(job);
-  for (const action of ['start', 'get', 'wait', 'cancel'] as const) {
+  for (const action of JOB_TOOLS) {
     const config = { description: descriptions[action], inputSchema: schemas[action], ...EXTRAS[action] };
     server.registerTool(job.tools[action], config as never, handlers[action].bind(handlers) as never);
     // SDKs before 1.18 drop a tool's `_meta`, where the shim looks for the mark of a wait tool.

@@ -58,7 +58,7 @@ export function jobReply(job: Job, record: JobRecord, now: number): JobReply {
   };
 }
 
-/** Only the start that met the failure tells the breaker: asking about a failed job is no new failure. */
+/** Marks a failed start for the breaker. Later questions about a failed job are no new failures. */
 export function withUpstream(reply: JobReply, { ending }: JobRecord): JobReply {
   if (ending?.outcome !== 'error') return reply;
   return { ...reply, _meta: { [META.error]: { status: ending.error.status } } };

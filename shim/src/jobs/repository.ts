@@ -9,21 +9,21 @@ import { withTimeout } from './timing.js';
 const STORE_TIMEOUT_MS = 10_000;
 
 /** Returns the record itself to change nothing, and `null` to remove it. */
-export type RecordUpdate = (record: JobRecord, now: number) => JobRecord | null;
+export type RecordUpdate<Next = JobRecord | null> = (record: JobRecord, now: number) => Next;
 
 function parse(text: string): JobRecord {
   let record: JobRecord;
   try {
     record = JSON.parse(text) as JobRecord;
   } catch {
-    // The parser's own message quotes the text.
+    // The parser's own message would quote the record.
     throw new Error("a job's record is damaged");
   }
   if (record.format !== RECORD_FORMAT) throw new Error('a job was stored by a newer tailwatch-mcp');
   return record;
 }
 
-/** One registration's way to its records. Every change is made here, and so is reported exactly once. */
+/** Reads and writes the records of one `registerJob`. Every change is made here, and so is reported exactly once. */
 export class JobRepository {
   readonly kind: string;
 

@@ -1,14 +1,14 @@
-/** The tools' input schemas, in the author's own version of Zod: the SDKs refuse a mixture. */
+/** Builds the tools' input schemas in the user's own version of Zod, since the SDKs refuse a mixture. */
 import * as zod3 from 'zod/v3';
 import * as zod4 from 'zod/v4';
+import type { JobTool } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
-import type { ToolNames } from './definition.js';
 import { PARAMETERS } from './descriptions.js';
 
 export const KEY = 'idempotency_key';
 const MAX_KEY_LENGTH = 255;
 
-type Schemas = Record<keyof ToolNames, object>;
+type Schemas = Record<JobTool, object>;
 
 interface StandardProps {
   validate(value: unknown): unknown;
@@ -42,11 +42,11 @@ function fieldsIn(z: typeof zod4): { key: zod4.ZodType } & Omit<Schemas, 'start'
 }
 
 const built: Partial<Record<3 | 4, ReturnType<typeof fieldsIn>>> = {};
-// The calls above are the same in both versions.
+// `fieldsIn` uses only what is the same in both versions.
 const fieldsFor = (version: 3 | 4): ReturnType<typeof fieldsIn> =>
   (built[version] ??= fieldsIn(version === 4 ? zod4 : (zod3 as unknown as typeof zod4)));
 
-/** Any other Standard Schema, which only SDK 2.x takes. The key is checked beside it. */
+/** Adds the idempotency key to a Standard Schema that is not Zod's, which only SDK 2.x takes. */
 function withKeyBeside(own: StandardProps): object {
   const key = { type: 'string', maxLength: MAX_KEY_LENGTH, description: PARAMETERS[KEY] };
   const describe = (options: unknown): object => {
@@ -72,7 +72,7 @@ function withKeyBeside(own: StandardProps): object {
   };
 }
 
-/** `takesZod4`: SDKs before 1.23 do not. */
+/** `takesZod4` is false for SDKs before 1.23. */
 export function schemasFor(input: object | undefined, takesZod4: boolean): Schemas {
   const given = (input ?? {}) as Record<string, unknown>;
   const isShape = !('~standard' in given || '_def' in given);

@@ -1,6 +1,6 @@
 import type { Attributes } from '@opentelemetry/api';
 import { ATTR, type JobEvent, ROLE } from '../../../protocol/conventions.js';
-import type { ListedJob, Monitor } from '../core/monitor.js';
+import type { Monitor } from '../core/monitor.js';
 import { parentOfJob } from '../core/trace-context.js';
 import { publicId } from '../digest.js';
 import type { Job } from './definition.js';
@@ -17,7 +17,7 @@ function eventsBetween(before: JobRecord | undefined, after: JobRecord): JobEven
   return happened.flatMap(([event, did]) => (did ? event : []));
 }
 
-/** What the dashboard hears of a job. On a server that is not instrumented, that is nothing. */
+/** Reports a job to the dashboard, if its server is instrumented. */
 export class JobTelemetry {
   constructor(
     private readonly job: Job,
@@ -25,7 +25,7 @@ export class JobTelemetry {
     private readonly now: () => number,
   ) {}
 
-  /** Every span about a job says all of this, so that any one of them can stand in for another that was lost. */
+  /** Every span about a job carries its whole state, so that any one can stand in for another that was lost. */
   attributes(event: JobEvent, record: JobRecord): Attributes {
     const { createdAt, startedAt, ending } = record;
     const now = this.now();
@@ -52,13 +52,13 @@ export class JobTelemetry {
   }
 
   emit(event: JobEvent, record: JobRecord, more?: Attributes): void {
-    const monitor = this.monitor();
-    if (!monitor) return;
-    monitor.startSpan(ROLE.job, { ...this.attributes(event, record), ...more }, parentOfJob(record)).end();
+    this.monitor()
+      ?.startSpan(ROLE.job, { ...this.attributes(event, record), ...more }, parentOfJob(record))
+      .end();
   }
 
   /** Puts a job in the heartbeats, until the returned function is called. */
-  list(listed: ListedJob): () => void {
-    return this.monitor()?.listJob(listed) ?? (() => {});
+  list(describe: () => Attributes): () => void {
+    return this.monitor()?.listJob(describe) ?? (() => {});
   }
 }

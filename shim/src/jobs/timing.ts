@@ -1,4 +1,4 @@
-// No timer here keeps the process alive: its jobs are in the store for the next one.
+// No timer here keeps the process alive, since the next process finds its jobs in the store.
 
 /** Resolves to `undefined` if the work takes longer. */
 export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
@@ -26,7 +26,7 @@ export async function withTimeout<T>(
   throw controller.signal.reason;
 }
 
-/** A sleep that changes cuts short. */
+/** Sleeps that `wake` cuts short. */
 export class Sleeper {
   readonly #sleepers = new Set<() => void>();
 
@@ -49,9 +49,11 @@ export class Sleeper {
   }
 }
 
+export const sleep = (ms: number, signal?: AbortSignal): Promise<void> => new Sleeper().sleep(ms, signal);
+
 const LONGEST_PAUSE_MS = 30_000;
 
-/** Backs off as the job ages, but sees its end at most a tenth late. After failures it doubles. */
+/** The pause grows with the job's age, so that its end is seen at most a tenth late. Each failure doubles it. */
 export function pauseBetweenChecks(pollIntervalMs: number, ageMs: number, failures = 0): number {
   const longest = Math.max(pollIntervalMs, LONGEST_PAUSE_MS);
   return Math.min(longest, Math.max(pollIntervalMs * 2 ** Math.min(failures, 20), ageMs / 10));

@@ -2,13 +2,13 @@ import type { ProgressChannel } from '../core/progress-channel.js';
 import type { JobRecord } from './record.js';
 import type { JobRepository } from './repository.js';
 import type { JobScheduler } from './scheduler.js';
-import { Sleeper, within } from './timing.js';
+import { sleep, within } from './timing.js';
 import type { Worker } from './worker.js';
 
 // A job can report thousands of times a second.
 const LEAST_REPORT_GAP_MS = 100;
 
-export interface Hold {
+interface WaitOptions {
   holdMs: number;
   intervalMs: number;
   /** Fires when the caller has gone. It ends the wait, never the job. */
@@ -31,14 +31,13 @@ export async function waitBriefly(
 /** Holds until the job ends or the time is up, and passes its progress on. */
 export async function waitFor(
   scheduler: JobScheduler,
-  repository: JobRepository,
+  jobs: JobRepository,
   first: JobRecord,
-  hold: Hold,
+  hold: WaitOptions,
 ): Promise<JobRecord> {
   const { intervalMs, signal, channel } = hold;
   const until = performance.now() + hold.holdMs;
   const left = (): number => until - performance.now();
-  const quiet = new Sleeper();
   let record = first;
   let told: { at: number; progress: JobRecord['progress'] } | undefined;
 
@@ -51,14 +50,14 @@ export async function waitFor(
     const worker = scheduler.workerOf(record.id);
     worker?.checkIfStale(intervalMs * 0.9);
     const pause = Math.min(intervalMs, left());
-    if (!worker) await quiet.sleep(pause, signal);
+    if (!worker) await sleep(pause, signal);
     else {
-      await quiet.sleep(Math.min(LEAST_REPORT_GAP_MS, pause), worker.released);
+      await sleep(Math.min(LEAST_REPORT_GAP_MS, pause), worker.released);
       const isQuiet = worker.record.progress?.at === record.progress?.at && !worker.released.aborted;
       if (isQuiet) await worker.changes.sleep(Math.min(pause - LEAST_REPORT_GAP_MS, left()), signal);
     }
-    // A store that is slow or away costs freshness, not the reply.
-    const reading = scheduler.find(repository, record.id, record.tenant).catch(() => undefined);
+    // If the store is slow or down, the wait goes on with the last record.
+    const reading = scheduler.find(jobs, record.id, record.tenant).catch(() => undefined);
     record =
       (worker?.record.ending && worker.record) ||
       (await within(Math.max(left(), LEAST_REPORT_GAP_MS), reading)) ||

@@ -12,19 +12,19 @@ import { ProgressLog } from './progress-log.js';
 import { type JobOwner, ProviderWatch } from './provider.js';
 import { deadlineOf, ended, type JobEnding, type JobRecord, LEASE_MS } from './record.js';
 import type { JobRepository, RecordUpdate } from './repository.js';
-import { Sleeper, within } from './timing.js';
+import { sleep, Sleeper, within } from './timing.js';
 
 // How soon a running job hears of a cancel that another process took, and shares its progress.
 const SYNC_MS = 1_000;
 const RENEW_MS = LEASE_MS / 3;
 
-/** Tends one job that this process owns, from its place in the queue until its work has stopped. */
+/** Runs one job that this process owns, from its place in the queue until its work has stopped. */
 export class Worker implements JobOwner {
-  /** Rings at every change of the record or the progress, and after every check of a provider. */
+  /** Wakes at every change of the record or the progress, and after every check of a provider. */
   readonly changes = new Sleeper();
   readonly #log: ProgressLog;
   readonly #release = new AbortController();
-  /** What the author's code sees. */
+  /** The user's code gets this signal. */
   readonly #stop = new AbortController();
   readonly #ownerId: string;
   #record: JobRecord;
@@ -33,7 +33,7 @@ export class Worker implements JobOwner {
   #finishing = false;
 
   constructor(
-    private readonly repository: JobRepository,
+    private readonly jobs: JobRepository,
     record: JobRecord,
     private readonly args: unknown,
     /** When the job's last owner last wrote. */
@@ -42,7 +42,7 @@ export class Worker implements JobOwner {
     this.#record = record;
     this.#ownerId = record.owner.id;
     this.#log = new ProgressLog(record.progress);
-    void this.#tend();
+    void this.#keepInSync();
   }
 
   get record(): JobRecord {
@@ -54,14 +54,12 @@ export class Worker implements JobOwner {
   }
 
   now(): number {
-    return this.repository.now();
+    return this.jobs.now();
   }
 
-  redact(text: string): string {
-    // Arguments that could not be stored cannot be recognised after a restart.
-    if (this.args === undefined) return '';
-    return scrub(withoutArguments(text, [this.args, this.#record.provider?.ref]));
-  }
+  /** Arguments that could not be stored cannot be recognised after a restart, so then no text is exported. */
+  readonly redact = (text: string): string =>
+    this.args === undefined ? '' : scrub(withoutArguments(text, [this.args, this.#record.provider?.ref]));
 
   progress(update: Partial<Progress>): void {
     safely(() => {
@@ -69,7 +67,7 @@ export class Worker implements JobOwner {
       if (!this.#log.note(update, now, this.#record.local)) return;
       this.changes.wake();
       if (!this.released.aborted && this.#log.takeMilestone(now - this.#record.createdAt, now))
-        this.repository.telemetry.emit('progress', this.#record, this.#progressAttributes());
+        this.jobs.telemetry.emit('progress', this.#record, this.#progressAttributes());
     });
   }
 
@@ -78,13 +76,13 @@ export class Worker implements JobOwner {
     return this.#watch?.checkIfStale(maxAgeMs) ?? false;
   }
 
-  /** Changes the record. Writes take turns, so that what this process knows never goes backwards. */
+  /** Changes the record. Writes run in turn, so that this process's copy never goes backwards. */
   change(update: RecordUpdate): Promise<JobRecord | undefined> {
     const writing = this.#writing.then(async () => {
-      const record = await this.repository.change(slotOf(this.#record.id), (stored, now) =>
+      const record = await this.jobs.change(slotOf(this.#record.id), (stored, now) =>
         stored.id === this.#record.id ? update(stored, now) : stored,
       );
-      this.#saw(record);
+      this.#applyStored(record);
       return record;
     });
     this.#writing = writing.catch(() => {});
@@ -93,10 +91,10 @@ export class Worker implements JobOwner {
 
   /** Does the work, and resolves when its place is free for another job. */
   async work(): Promise<void> {
-    const { job, telemetry } = this.repository;
+    const { job, telemetry } = this.jobs;
     const resumed = this.#record.startedAt !== undefined;
     if (!resumed) {
-      await this.#insist((record, now) =>
+      await this.#updateUntilStored((record, now) =>
         now >= deadlineOf(record) ? ended(record, pastDeadline(record), now) : { ...record, startedAt: now },
       );
     }
@@ -120,24 +118,21 @@ export class Worker implements JobOwner {
   async #run(work: LocalWork<unknown>): Promise<void> {
     const { id, tenant } = this.#record;
     const { signal } = this.#stop;
-    const redact = (text: string): string => this.redact(text);
     let ending: JobEnding;
     try {
       const progress = (update: Progress): void => this.progress(update);
-      ending = success(await work.run(this.args, { id, tenant, signal, progress }), redact);
+      ending = success(await work.run(this.args, { id, tenant, signal, progress }), this.redact);
     } catch (error) {
-      ending = failure(error, redact);
+      ending = failure(error, this.redact);
     }
     // Work that was told to stop may return half of a result.
-    const cut =
-      this.#record.cancelRequestedAt === undefined
-        ? pastDeadline(this.#record)
-        : { outcome: 'cancelled' as const };
-    await this.#finish(signal.aborted ? cut : ending);
+    if (signal.aborted)
+      ending =
+        this.#record.cancelRequestedAt === undefined ? pastDeadline(this.#record) : { outcome: 'cancelled' };
+    await this.#finish(ending);
   }
 
   async #delegate(work: ProviderWork<unknown, unknown>, resumed: boolean): Promise<void> {
-    const pendingAt = (): number => (resumed ? this.seenAt : this.now());
     let ref = this.#record.provider?.ref;
     if (!resumed) {
       const { id, tenant } = this.#record;
@@ -146,39 +141,37 @@ export class Worker implements JobOwner {
           JSON.stringify((await work.start(this.args, { id, tenant, signal: this.#stop.signal })) ?? null),
         );
       } catch (error) {
-        return this.#finish(failure(error, (text) => this.redact(text)));
+        return this.#finish(failure(error, this.redact));
       }
-      await this.#insist((record) => ({ ...record, provider: { ref } }));
+      await this.#updateUntilStored((record) => ({ ...record, provider: { ref } }));
     }
-    const watch = new ProviderWatch(this, work, this.repository.job.pollIntervalMs, pendingAt(), () =>
-      this.changes.wake(),
-    );
+    const pendingAt = resumed ? this.seenAt : this.now();
+    const watch = new ProviderWatch(this, work, this.jobs.job.pollIntervalMs, pendingAt);
     this.#watch = watch;
     const ending = await watch.follow(!resumed);
     if (ending) await this.#finish(ending);
-    // Nobody will ask for this work again, unless another process has taken it over.
+    // Work at the provider is cancelled if the job ended without it, since nobody will fetch its result.
     const end = this.#record.ending;
     const abandoned = end && (end.at >= deadlineOf(this.#record) || !this.#record.provider);
     if (abandoned && end.outcome !== 'ok' && end.outcome !== 'error') await watch.stopWork(ref);
   }
 
-  async #tend(): Promise<void> {
-    const pause = new Sleeper();
+  async #keepInSync(): Promise<void> {
     while (!this.released.aborted) {
       const left = deadlineOf(this.#record) - this.now();
       const every = this.#record.startedAt === undefined ? RENEW_MS : SYNC_MS;
       // The first round is short, since the job has seldom left the queue yet.
       const isYoung = this.now() - this.#record.createdAt < SYNC_MS;
-      await pause.sleep(Math.min(isYoung ? SYNC_MS : every, left > 0 ? left : SYNC_MS), this.released);
+      await sleep(Math.min(isYoung ? SYNC_MS : every, left > 0 ? left : SYNC_MS), this.released);
       if (this.released.aborted) return;
       // A provider's watch keeps the deadline itself, since it checks one last time.
       if (this.now() >= deadlineOf(this.#record) && !this.#record.provider && !this.#finishing) {
         this.#abortAtDeadline();
-        await this.#insist((record, now) =>
+        await this.#updateUntilStored((record, now) =>
           record.provider ? record : ended(record, pastDeadline(record), now),
         );
       }
-      await this.#own((record, now) => {
+      await this.#updateAsOwner((record, now) => {
         const isCurrent =
           record.progress?.at === this.#log.latest?.at && now - record.seenAt < RENEW_MS - 100;
         return isCurrent ? record : { ...record };
@@ -189,11 +182,11 @@ export class Worker implements JobOwner {
   #finish(ending: JobEnding): Promise<void> {
     this.#finishing = true;
     const at = ending.at ?? this.now();
-    return this.#insist((record, now) => ended(record, { ...ending, at }, now));
+    return this.#updateUntilStored((record, now) => ended(record, { ...ending, at }, now));
   }
 
-  /** A update that only the owner of an unfinished job may take. It renews the lease. */
-  #own(update: (record: JobRecord, now: number) => JobRecord): Promise<unknown> {
+  /** Updates the job only if it is unfinished and still this process's, and renews the lease. */
+  #updateAsOwner(update: RecordUpdate<JobRecord>): Promise<unknown> {
     return this.change((record, now) => {
       if (record.ending || record.owner.id !== this.#ownerId) return record;
       const next = update(record, now);
@@ -201,20 +194,20 @@ export class Worker implements JobOwner {
     });
   }
 
-  /** Tries until the store takes it: a result or a provider's reference exists nowhere else. */
-  async #insist(update: (record: JobRecord, now: number) => JobRecord): Promise<void> {
+  /** Retries until the store takes the update, since a result or a provider's reference exists nowhere else. */
+  async #updateUntilStored(update: RecordUpdate<JobRecord>): Promise<void> {
     while (!this.released.aborted) {
       try {
-        await this.#own(update);
+        await this.#updateAsOwner(update);
         return;
       } catch (error) {
         warnOfStore(error);
-        await new Sleeper().sleep(SYNC_MS);
+        await sleep(SYNC_MS);
       }
     }
   }
 
-  #saw(record: JobRecord | undefined): void {
+  #applyStored(record: JobRecord | undefined): void {
     const cancelIsNews = this.#record.cancelRequestedAt !== record?.cancelRequestedAt;
     const isSame = record?.id === this.#record.id;
     if (isSame) this.#record = record;
@@ -226,7 +219,7 @@ export class Worker implements JobOwner {
       // A provider's start goes on, since only its answer says what there is to cancel.
       if (record.local && !this.#finishing)
         this.#stop.abort(new DOMException('The job was cancelled', 'AbortError'));
-      this.#watch?.wake();
+      this.#watch?.sleeper.wake();
     }
     this.changes.wake();
   }
@@ -237,7 +230,7 @@ export class Worker implements JobOwner {
   }
 
   #progressAttributes(): Attributes {
-    return this.#log.attributes(this.now(), (text) => this.redact(text));
+    return this.#log.attributes(this.now(), this.redact);
   }
 }
 

@@ -7,13 +7,13 @@ import { type Span, trace } from '@opentelemetry/api';
 import { ATTR, ROLE } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import type { TransportKind } from '../core/request.js';
-import { version } from '../version.js';
+import { version } from '../process-wide.js';
 import { safely, warnOnce } from '../warn.js';
 import type { Protocol, RequestHandler, ToolRegistry, Transport } from './shapes.js';
 
 const UNGUARDED = 'DEADLINES AND BREAKERS ARE NOT IN FORCE';
 
-/** What the shim relies on, and what stops without it. */
+/** What stops working if an SDK changes each member. */
 const CONSEQUENCES = {
   _requestHandlers: `${UNGUARDED}, and exceptions and reporter() do not reach the dashboard`,
   'transport.onmessage': `${UNGUARDED}, and calls are not reported`,
@@ -39,7 +39,6 @@ export function warnOfSdkChange(member: keyof typeof CONSEQUENCES): void {
 
 const classOf = (value: unknown): string => (value as object | undefined)?.constructor?.name ?? '';
 
-/** Takes an `McpServer` or a low-level `Server`. */
 export function partsOf(
   server: unknown,
 ): { protocol: Protocol; tools: ToolRegistry | undefined } | undefined {
@@ -85,9 +84,9 @@ export function keepToolMeta(server: object): void {
   };
 }
 
-/** The member through which the SDK calls the author's function. A task's tool has an object there, and so none. */
+/** The member that holds the user's handler. A task tool has an object there, and so no such member. */
 export function handlerKeyOf(tool: Record<string, unknown>): string | undefined {
-  // 2.x, then 1.x, then early 1.x.
+  // These are the names in SDK 2.x, 1.x and early 1.x.
   const key = ['executor', 'handler', 'callback'].find((member) => tool[member]);
   if (!key) warnOfSdkChange("a tool's handler");
   return key && typeof tool[key] === 'function' ? key : undefined;
@@ -95,7 +94,7 @@ export function handlerKeyOf(tool: Record<string, unknown>): string | undefined 
 
 type StartInbound = (...args: unknown[]) => { run(work: () => void): void } | undefined;
 
-/** 2.x can trace requests itself. Its span is marked, so that the dashboard counts the call once. */
+/** SDK 2.x can trace requests itself. Its span is marked as a duplicate, so that the dashboard counts the call once. */
 export function markBuiltInSpans(protocol: Protocol, isReported: () => boolean): void {
   const inner = protocol as { _startInbound?: StartInbound };
   const start = inner._startInbound?.bind(protocol);
@@ -108,7 +107,7 @@ export function markBuiltInSpans(protocol: Protocol, isReported: () => boolean):
   };
 }
 
-/** Takes the span that is active in a handler. */
+/** Checks that `markBuiltInSpans` has reached the span that is active in a handler. */
 export function checkMarked(span: Span | undefined): void {
   const isBuiltIn = textField(span, 'instrumentationScope', 'name') === '@modelcontextprotocol/server';
   if (isBuiltIn && !field(span, 'attributes', ATTR.role)) warnOfSdkChange('_startInbound');
@@ -119,7 +118,7 @@ export function stdinOf(transport: Transport): Readable | undefined {
   return stdin instanceof Readable ? stdin : undefined;
 }
 
-/** By members, since bundlers rename classes. */
+/** Transports are told apart by their members, since bundlers rename classes. */
 export function kindOf(transport: Transport): TransportKind {
   if (field(transport, '_stdin') ?? field(transport, '_wire', '_stdin')) return 'stdio';
   if ('handleRequest' in transport || 'writeCommentFrame' in transport) return 'http';
@@ -141,7 +140,6 @@ export function clientInfoOf(client: object): unknown {
   return info;
 }
 
-/** Where a client's transport leads. */
 export function targetOf(transport: unknown): URL | { command: string; args?: string[] } | undefined {
   const url = field(transport, '_url');
   if (url instanceof URL) return url;

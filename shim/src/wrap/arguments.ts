@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { isObject } from '../checks.js';
+import { withoutUndefined } from '../collections.js';
 import { checkOptions, type InstrumentOptions } from '../core/options.js';
 
 export const USAGE = `Usage: tailwatch-mcp wrap [OPTIONS] -- COMMAND…
@@ -19,7 +20,6 @@ Reports a stdio server, or a remote Streamable HTTP server, to Tailwatch with no
   --config FILE              JSON with any options of instrument(), such as tools and jobs
   --header                   Sent to --url; \${NAME} takes an environment variable`;
 
-type Env = Record<string, string | undefined>;
 export type Command =
   | { name: 'help' | 'version' }
   | { name: 'command'; command: string; args: string[]; options: InstrumentOptions }
@@ -59,8 +59,8 @@ function readConfig(file: string): InstrumentOptions {
   return config;
 }
 
-/** An error names the header, never its value. */
-function headersOf(given: readonly string[], env: Env): Headers {
+/** An error names the header but never its value, which may be a secret. */
+function headersOf(given: readonly string[], env: NodeJS.ProcessEnv): Headers {
   const headers = new Headers();
   for (const header of given) {
     const [, name, template = ''] = /^\s*([\w-]+)\s*:(.*)$/s.exec(header) ?? [];
@@ -77,14 +77,11 @@ function headersOf(given: readonly string[], env: Env): Headers {
   return headers;
 }
 
-export function parseCommand(argv: string[], env: Env): Command {
+export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
   const split = argv.includes('--') ? argv.indexOf('--') : argv.length;
   const [command, ...args] = argv.slice(split + 1);
-  const { values, positionals } = parseArgs({
-    args: argv.slice(0, split),
-    options: FLAGS,
-    allowPositionals: true,
-  });
+  const own = argv.slice(0, split);
+  const { values, positionals } = parseArgs({ args: own, options: FLAGS, allowPositionals: true });
   if (values.version) return { name: 'version' };
   if (values.help || argv.length === 0) return { name: 'help' };
   if (positionals[0]?.trim().toLowerCase() !== 'wrap')
@@ -98,10 +95,11 @@ export function parseCommand(argv: string[], env: Env): Command {
       throw new Error(`--${flag} must be a whole number of 1 or more, not "${given}"`);
     return given === undefined ? undefined : Number(given);
   };
-  const defined = <Given extends object>(all: Given): Partial<Given> =>
-    Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)) as Partial<Given>;
   const config = values.config === undefined ? {} : readConfig(values.config.trim());
-  const tuning = defined({ failures: whole('breaker-failures'), cooldownMs: whole('breaker-cooldown-ms') });
+  const tuning = withoutUndefined({
+    failures: whole('breaker-failures'),
+    cooldownMs: whole('breaker-cooldown-ms'),
+  });
   const breaker =
     values.breaker || Object.keys(tuning).length > 0
       ? { ...(isObject(config.breaker) && config.breaker), ...tuning }
@@ -109,7 +107,7 @@ export function parseCommand(argv: string[], env: Env): Command {
   const { name, environment, endpoint, token } = values;
   const options = {
     ...config,
-    ...defined({ name, environment, endpoint, token, breaker, timeoutMs: whole('timeout-ms') }),
+    ...withoutUndefined({ name, environment, endpoint, token, breaker, timeoutMs: whole('timeout-ms') }),
   };
 
   if (command) {

@@ -5,18 +5,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import { nameOfCommand } from '../address.js';
 import type { InstrumentOptions } from '../core/options.js';
+import { STOP_SIGNALS } from '../exit.js';
+import { warn } from '../warn.js';
 import { linesOf, MAX_LINE_BYTES, roomIn } from './lines.js';
 import { Relay } from './relay.js';
 
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const OTHER_SIGNALS = ['SIGQUIT', 'SIGUSR2'] as const;
 const POSIX = process.platform !== 'win32';
 const LINGER_MS = 5_000;
 
 export type ProcessExit = { code: number } | { signal: NodeJS.Signals };
 
-/** Outlives even a kill -9 of this process, which closes its pipe, and then ends the server's whole group. */
-function watchOver(group: number): void {
+/** The watchdog's pipe closes when this process ends, even by kill -9, and it then ends the server's process group. */
+function startWatchdog(group: number): void {
   const script = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
   const watchdog = spawnPlain('/bin/sh', ['-c', script, 'tailwatch-mcp', String(group)], {
     stdio: ['pipe', 'ignore', 'ignore'],
@@ -30,10 +31,10 @@ export async function wrapCommand(
   args: string[],
   options: InstrumentOptions,
 ): Promise<ProcessExit> {
-  // The token is the wrapper's, and the server may be a stranger's.
+  // The server may be a third party's, so it does not get the dashboard's token.
   const { TAILWATCH_TOKEN: _token, ...env } = process.env;
   if (options.environment?.trim()) env.TAILWATCH_ENVIRONMENT = options.environment;
-  // In a group of its own, so that a launcher's children get the signals too.
+  // The server gets its own process group, so that a launcher's children get the signals too.
   const child = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'], env, detached: POSIX });
   const [stdin, stdout] = [child.stdin!, child.stdout!];
   const relay = new Relay(options, nameOfCommand(command, args), (line) => void stdin.write(line));
@@ -46,7 +47,7 @@ export async function wrapCommand(
       // The group has gone already.
     }
   };
-  if (POSIX && child.pid) watchOver(child.pid);
+  if (POSIX && child.pid) startWatchdog(child.pid);
   let wasStopped = false;
   for (const signal of STOP_SIGNALS)
     process.on(signal, () => {
@@ -68,7 +69,7 @@ export async function wrapCommand(
     const host = process.ppid;
     for await (const line of linesOf(process.stdin)) {
       relay.fromHost(line);
-      // A server that has stopped reading is the one whose calls most need their deadlines.
+      // Reading goes on while the server's input is full, so that calls to a stuck server still time out.
       if (stdin.writableLength > MAX_LINE_BYTES) await roomIn(stdin);
     }
     wasStopped = true;
@@ -82,7 +83,7 @@ export async function wrapCommand(
   try {
     const [code, signal] = await exited;
     send('SIGTERM');
-    // A process that it left behind may hold the pipe open; a slow host may not be hurried.
+    // A process that the server left behind may hold its output open, so this waits on only while the host is reading.
     for (let done = false; !done;) {
       done =
         (await Promise.race([replies.then(() => true), sleep(1_000, false)])) ||
@@ -95,9 +96,9 @@ export async function wrapCommand(
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     const reason = code === 'ENOENT' ? 'there is no such command' : (code ?? 'it failed');
-    console.error('%s', `tailwatch-mcp: cannot start ${command}: ${reason}`);
+    warn(`cannot start ${command}: ${reason}`);
     relay.serverFailed(new Error(`Cannot start the server: ${reason}`));
-    // As a shell does.
+    // These are the codes that a shell uses.
     return { code: code === 'ENOENT' ? 127 : 126 };
   }
 }

@@ -2,8 +2,9 @@
 import { globalAgent } from 'node:http';
 import { field } from '../../../protocol/fields.js';
 import { scrub } from '../../../protocol/scrub.js';
+import { withoutUndefined } from '../collections.js';
 import { HttpClient } from '../http-client.js';
-import { version } from '../version.js';
+import { version } from '../process-wide.js';
 import { warnOnce } from '../warn.js';
 import { ACCEPTED_ENCODINGS, HttpResponse } from './response.js';
 
@@ -12,13 +13,13 @@ type Method = 'GET' | 'POST' | 'DELETE';
 
 const MAX_REDIRECTS = 5;
 const MOVED = [301, 307, 308];
-// These may mean that the request has run, and that its result is elsewhere.
+// These statuses may mean that the request has run, and that its result is elsewhere.
 const SEE_OTHER = [302, 303];
 
 const client = new HttpClient({
   // This closes only idle connections. Many servers do so after 5 s, and a call that is sent just then is lost.
   timeout: 4_000,
-  // The global agent has this under NODE_USE_ENV_PROXY.
+  // Node's global agent has `proxyEnv` when NODE_USE_ENV_PROXY is set.
   ...({ proxyEnv: field(globalAgent, 'options', 'proxyEnv') } as object),
 });
 
@@ -37,7 +38,7 @@ export class Endpoint {
       accept: 'application/json, text/event-stream',
       'accept-encoding': ACCEPTED_ENCODINGS,
       ...(body && { 'content-type': 'application/json' }),
-      ...Object.fromEntries(Object.entries(own).filter(([, value]) => value !== undefined)),
+      ...withoutUndefined(own),
     };
     for (let url = this.url, redirects = 0; ; redirects++) {
       const response = new HttpResponse(await client.request(url, { method, headers, signal, body }));

@@ -5,7 +5,7 @@ const NEWLINE = 0x0a;
 /** A longer message passes through in pieces, unread. */
 export const MAX_LINE_BYTES = 256 * 1024 * 1024;
 
-/** Each line with its line end, byte for byte. It works on bytes, since a line need not be text. */
+/** Yields each line with its line end. It works on bytes, since a line need not be text. */
 export async function* linesOf(input: Readable): AsyncGenerator<Buffer> {
   let parts: Buffer[] = [];
   let size = 0;

@@ -22,13 +22,13 @@ interface MirroredArgument {
   path: string[];
 }
 
-/** A header holds plain ASCII, and anything else in base64 between marks. */
+/** A header holds plain ASCII as it is, and other text as `=?base64?…?=`. */
 const encode = (text: string): string =>
   /^[\t\x20-\x7e]+$/.test(text) && text === text.trim() && !text.startsWith('=?base64?')
     ? text
     : `=?base64?${Buffer.from(text).toString('base64')}?=`;
 
-/** An integer past 2^53 has none, since parsing has changed its digits. */
+/** An integer past 2^53 gets no header, since parsing has changed its digits. */
 const hasHeaderForm = (value: unknown): value is string | boolean | number =>
   typeof value === 'number'
     ? Math.abs(value) <= Number.MAX_SAFE_INTEGER
@@ -56,7 +56,7 @@ export class MirroredHeaders {
   /** By list and name, such as `tools search`. */
   readonly #arguments = new Map<string, MirroredArgument[]>();
 
-  /** Takes any method's result, and keeps what the lists say. */
+  /** Remembers the mirrored arguments in a list's result, and ignores other results. */
   learn(method: string | undefined, result: unknown): void {
     const [, list] = /^(tools|events)\/list$/.exec(method ?? '') ?? [];
     const entries = list && field(result, list);

@@ -32,7 +32,7 @@ export class Remote {
   readonly #requests = new Map<unknown, AbortController>();
   readonly #mirrored = new MirroredHeaders();
   readonly #session: Session;
-  /** What the next message waits for: a server must have `initialized` before any request. */
+  /** Messages wait for this, since a server must have `initialized` before any request. */
   #ready: Promise<unknown> = Promise.resolve();
   #hasAnswered = false;
 
@@ -70,7 +70,7 @@ export class Remote {
     const signal = message ? AbortSignal.timeout(NOTIFICATION_MS) : new AbortController().signal;
     const response = await this.#session.post(line, message, this.#mirrored.of(message), signal);
     if (!response.ok) return response.discard();
-    // Read aside, since a stream that stays open must not hold up the next message.
+    // The body is read in the background, since a stream that stays open must not hold up the next message.
     void (async () => {
       for await (const event of response.events()) if (messageIn(event)) this.#pass(event.data);
     })().catch(() => {});
@@ -84,7 +84,7 @@ export class Remote {
       await this.#ready;
       const headers = this.#mirrored.of(request);
       let reply = await this.#ask(line, request, headers, signal);
-      // The call did not run. The host never listed the tool, or its schema has changed since.
+      // After a header mismatch the call has not run. The tool was never listed, or its schema has changed.
       if (field(reply.error, 'code') === HEADER_MISMATCH && modernVersionOf(request)) {
         await this.#relist(request, signal);
         const corrected = this.#mirrored.of(request);
@@ -145,7 +145,7 @@ export class Remote {
     }
   }
 
-  /** On stdio a message is one line. In JSON, a line end can only be spacing. */
+  /** On stdio a message must be one line. Line ends in JSON are only spacing, so they can go. */
   #pass(text: string): void {
     this.deliver(Buffer.from(`${text.replace(/[\r\n]/g, '')}\n`));
   }

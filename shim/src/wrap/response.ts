@@ -71,7 +71,7 @@ export class HttpResponse {
     }
   }
 
-  /** A body that ends soon leaves its connection for the next request. */
+  /** Drains the body for a moment, so that the connection can be reused if it ends. */
   discard(): void {
     if (this.#body.destroyed) return;
     const timer = setTimeout(() => this.incoming.destroy(), DRAIN_MS).unref();

@@ -10,7 +10,7 @@ const RECONNECT_MS = { least: 100, usual: 1_000, longest: 30_000 };
 const LEAST_RENEWAL_MS = 30_000;
 const CLOSE_MS = 1_000;
 
-/** The specification says 404, and many servers say 400. */
+/** For an unknown session the specification says 404, and many servers say 400. */
 const hasForgotten = async (response: HttpResponse): Promise<boolean> =>
   response.status === 404 ||
   (response.status === 400 && !response.isStream && /session/i.test(await response.text()));
@@ -57,7 +57,7 @@ export class Session {
     return response;
   }
 
-  /** Takes the result of `initialize`. */
+  /** Notes the protocol version in the result of `initialize`. */
   agreed(result: unknown): void {
     this.#version = textField(result, 'protocolVersion');
   }
@@ -81,7 +81,7 @@ export class Session {
       try {
         const response = await this.#get(position, signal);
         if (!response.ok) response.discard();
-        // A server that offers none says so with a 405.
+        // A server that offers no such stream answers 405.
         if (!response.ok && response.status < 500) return;
         failures = response.ok ? 0 : failures + 1;
         if (response.ok)
@@ -99,15 +99,13 @@ export class Session {
   async close(): Promise<void> {
     this.#listening.abort();
     if (!this.#id) return;
-    await this.endpoint.send('DELETE', this.#headers, AbortSignal.timeout(CLOSE_MS)).then(
-      (response) => response.discard(),
-      () => {},
-    );
+    const deleting = this.endpoint.send('DELETE', this.#headers, AbortSignal.timeout(CLOSE_MS));
+    await deleting.then((response) => response.discard()).catch(() => {});
   }
 
   /**
-   * It lasts as long as the request that needs it, and outlives a short deadline, so that a server that is slow to
-   * start is still reached. If it fails, the old session stays, and so the next request tries again.
+   * Starts a new session. The attempt lasts while its request does, and at least 30 s, so that a server that is slow
+   * to start is still reached. If it fails, the next request tries again.
    */
   async #renew(needed: AbortSignal): Promise<void> {
     const renewal = new AbortController();
@@ -127,9 +125,8 @@ export class Session {
       for await (const event of response.events()) if (messageIn(event)) break;
       const id = response.header('mcp-session-id');
       const initialized = lineOf({ jsonrpc: '2.0', method: 'notifications/initialized' });
-      (
-        await this.endpoint.send('POST', { ...withoutId, 'mcp-session-id': id }, signal, initialized)
-      ).discard();
+      const withId = { ...withoutId, 'mcp-session-id': id };
+      (await this.endpoint.send('POST', withId, signal, initialized)).discard();
       this.#id = id;
       void this.listen();
     } finally {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nameOfUrl } from '../address.js';
 import type { InstrumentOptions } from '../core/options.js';
+import { STOP_SIGNALS } from '../exit.js';
 import type { ProcessExit } from './child.js';
 import { Endpoint } from './endpoint.js';
 import { linesOf } from './lines.js';
@@ -19,8 +20,7 @@ export async function wrapUrl(url: URL, headers: Headers, options: InstrumentOpt
     return { code: 0 };
   })();
   const stopped = new Promise<ProcessExit>((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
-      process.on(signal, () => resolve({ signal }));
+    for (const signal of STOP_SIGNALS) process.on(signal, () => resolve({ signal }));
     process.stdout.on('error', () => resolve({ code: 0 }));
   });
   const exit = await Promise.race([served, stopped]);

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { createSpanSource } from '../core/span-source';
-import { post } from './post';
 import { SpanQueue } from './queue';
+import { send } from './send';
 
 let server;
 beforeEach(async () => {
@@ -20,7 +20,7 @@ afterEach(() => {
 const destination = () => ({ url: `http://127.0.0.1:${server.address().port}/v1/traces`, headers: {} });
 
 test.each([30_000, Infinity])('flush(%d) waits 25 s for a request that was already under way', async (ms) => {
-  const queue = new SpanQueue(destination(), { post });
+  const queue = new SpanQueue(destination(), { post: send });
   createSpanSource({ name: 's' }, queue).tracer.startSpan('call').end();
   vi.advanceTimersByTime(1_000);
   const [, response] = await once(server, 'request');
@@ -33,8 +33,8 @@ test.each([30_000, Infinity])('flush(%d) waits 25 s for a request that was alrea
 test.each([
   [0, 10_000],
   [30_000, 30_000],
-])('with a patience of %d ms, a request that hangs is given up after %d', async (allowedMs, limitMs) => {
-  const answer = post(destination(), new Uint8Array(), () => allowedMs);
+])('with an allowance of %d ms, a request that hangs is given up after %d', async (allowedMs, limitMs) => {
+  const answer = send(destination(), new Uint8Array(), () => allowedMs);
   await once(server, 'request');
   vi.advanceTimersByTime(limitMs);
   expect(await answer).toEqual({ failure: 'ABORT_ERR' });

@@ -11,22 +11,16 @@ const MAX_ANSWER_LENGTH = { POST: 4_096, GET: 16 * 1024 * 1024 };
 const client = new HttpClient();
 
 /**
- * One OTLP request. The stock exporter does not fit: its sockets and retry timers keep a process alive,
- * and it sends `OTEL_EXPORTER_OTLP_HEADERS` to any address.
- *
- * It is given up after 10 s, or after `allowedMs()` if that is longer by then.
+ * Posts the body, or makes a GET if there is none. It gives up after 10 s, or after `allowedMs()` if that is longer
+ * by then. OpenTelemetry's exporter does not fit: its sockets and retry timers keep a process alive, and it sends
+ * `OTEL_EXPORTER_OTLP_HEADERS` to any address.
  */
-export const post = (destination: Destination, body: Uint8Array, allowedMs?: () => number): Promise<Answer> =>
-  exchange('POST', destination, body, allowedMs);
-
-export const get = (destination: Destination): Promise<Answer> => exchange('GET', destination);
-
-async function exchange(
-  method: 'POST' | 'GET',
+export async function send(
   { url, headers }: Destination,
   body?: Uint8Array,
   allowedMs = (): number => 0,
 ): Promise<Answer> {
+  const method = body ? 'POST' : 'GET';
   const controller = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const waitOn = (waitedMs: number): void => {
