@@ -34,7 +34,7 @@ export class ClientGuard {
     const request = client.request.bind(client);
     const close = client.close.bind(client);
     client.connect = (transport, given) =>
-      this.#connect(transport, given?.signal, () => connect(transport, given));
+      this.#connect(transport, () => connect(transport, given), given?.signal);
     client.close = () => {
       this.#closedByCaller = true;
       return close();
@@ -62,9 +62,8 @@ export class ClientGuard {
       record: (name, rules, call, now) => {
         // The reply may have given the server another name, whose breaker did not admit this call.
         const last = this.server.breaker();
-        last.update((all) =>
-          all.record(name, rules, last === first ? call : { ...call, epoch: NEW_CIRCUIT.epoch }, now),
-        );
+        const epoch = last === first ? call.epoch : NEW_CIRCUIT.epoch;
+        last.update((all) => all.record(name, rules, { ...call, epoch }, now));
       },
     };
     const request: RequestFacts = {
@@ -80,11 +79,7 @@ export class ClientGuard {
     return new Call({ spans: first.monitor.spans, now: first.monitor.now, circuits }, request, policy);
   }
 
-  async #connect(
-    transport: object,
-    signal: AbortSignal | undefined,
-    connect: () => Promise<void>,
-  ): Promise<void> {
+  async #connect(transport: object, connect: () => Promise<void>, signal?: AbortSignal): Promise<void> {
     // The SDK refuses a second transport, which is no fault of the server's.
     if (this.client.transport) return connect();
     this.server.connecting(transport);
@@ -97,10 +92,8 @@ export class ClientGuard {
     } catch (error) {
       safely(() => {
         const ending = endingOfThrow(error, signal, false);
-        const call = this.#begin(
-          { method: CONNECT, startedAt },
-          { breaker: policyFor(this.server.options, '').breaker },
-        );
+        const { breaker } = policyFor(this.server.options, '');
+        const call = this.#begin({ method: CONNECT, startedAt }, { breaker });
         // A breaker never refuses a connection, but it counts one that failed.
         call.admit();
         call.end(['lost', 'caller_error'].includes(ending.outcome) ? endingOfError(error) : ending);

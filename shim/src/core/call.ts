@@ -63,10 +63,8 @@ export class Call {
     const refusal = safely(() => this.admit());
     if (refusal) {
       this.settle({ outcome: 'rejected' });
-      return unavailableReply(
-        side === 'server' ? `Tool "${tool}"` : `Server "${this.tracker.spans.serverName}"`,
-        refusal,
-      );
+      const what = side === 'server' ? `Tool "${tool}"` : `Server "${this.tracker.spans.serverName}"`;
+      return unavailableReply(what, refusal);
     }
 
     this.working = true;
@@ -105,8 +103,9 @@ export class Call {
     this.ending = ending;
     const now = (this.#endedAt = this.tracker.now());
     this.progress.close();
-    const [{ breaker }, { side, tool = '' }, epoch] = [this.policy, this.request, this.#epoch];
+    const [breaker, epoch] = [this.policy.breaker, this.#epoch];
     if (!breaker || epoch === undefined) return;
+    const { side, tool = '' } = this.request;
     const override = askIsFailure(breaker.isFailure, tool, ending, now - this.startedAt);
     const health = (side === 'client' ? healthForClient : healthOf)(ending, override);
     safely(() => this.tracker.circuits.record(this.#circuit, breaker, { epoch, health }, now));
@@ -131,14 +130,9 @@ export class Call {
     if (!this.working) return;
     this.working = false;
     this.tracker.workEnded?.(this);
+    if (!this.ending || this.request.side === 'client' || this.request.wait) return;
     const now = this.tracker.now();
-    if (
-      this.ending &&
-      this.request.side !== 'client' &&
-      !this.request.wait &&
-      now - this.#endedAt > UNWIND_MS
-    )
-      this.span.followUp(outcome, now - this.startedAt);
+    if (now - this.#endedAt > UNWIND_MS) this.span.followUp(outcome, now - this.startedAt);
   }
 
   /** From outside a server nobody can tell which tools fail together, so there is one breaker for all. */

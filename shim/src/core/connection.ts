@@ -26,9 +26,12 @@ export interface CallerLink {
   clientInfo(): unknown;
 }
 
+export const HEADERS_READ = ['traceparent', 'tracestate', 'mcp-protocol-version'];
+
 /** The HTTP request that brought a message. */
 export interface HttpRequest {
-  header: (name: string) => string | undefined;
+  /** An object with at least `HEADERS_READ`. */
+  headers: unknown;
   /** Aborts once no reply can reach the caller. */
   closed?: AbortSignal;
 }
@@ -87,11 +90,11 @@ export class Connection<Server extends MonitoredServer, Link extends CallerLink 
     this.#tokens.noteTaskEnd(message);
     const call = message.method === undefined ? safely(() => this.settle(message)) : undefined;
     if (!call) return this.link.send(message, options);
-    const { progress } = call;
-    // A reply keeps its distance from progress, unless the shim only observes and sent none of it.
-    if (!progress.sentByShim && !(progress.sentAny && isGuarded(this.server.options)))
+    // A reply waits for a gap after progress, unless the shim only observes and sent none of that itself.
+    const { sentBy } = call.progress;
+    if (!sentBy || (sentBy === 'handler' && !isGuarded(this.server.options)))
       return this.#writeReply(call, message, options);
-    const sent = progress.drain().then(() => this.#writeReply(call, message, options));
+    const sent = call.progress.drain().then(() => this.#writeReply(call, message, options));
     this.#delayedReplies.add(sent);
     return sent.finally(() => this.#delayedReplies.delete(sent));
   }
@@ -150,9 +153,9 @@ export class Connection<Server extends MonitoredServer, Link extends CallerLink 
       client: clientOf(client ?? link.clientInfo()),
       serverVersion: server.info().version,
       protocolVersion:
-        modernVersionOf(message) ?? this.#protocolVersion ?? http?.header('mcp-protocol-version'),
+        modernVersionOf(message) ?? this.#protocolVersion ?? textField(http?.headers, 'mcp-protocol-version'),
       transport: link.transport,
-      parent: parentOfIncoming(params, http?.header),
+      parent: parentOfIncoming(params, http?.headers),
     };
   }
 

@@ -37,14 +37,8 @@ export function askIsFailure(
   durationMs: number,
 ): boolean | undefined {
   try {
-    const answer: unknown = isFailure?.({
-      tool,
-      outcome,
-      durationMs,
-      error,
-      result,
-      status: upstream?.status,
-    });
+    const status = upstream?.status;
+    const answer: unknown = isFailure?.({ tool, outcome, durationMs, error, result, status });
     return typeof answer === 'boolean' ? answer : undefined;
   } catch {
     warnOnce('isFailure', 'breaker.isFailure threw, so the default rule decides');

@@ -53,7 +53,7 @@ export interface InstrumentOptions extends ToolOptions {
   token?: string;
   /** The dashboard, if `endpoint` is a collector. Auto limits ask it for advice. */
   adviceEndpoint?: string;
-  /** How often they ask. Default 60,000. */
+  /** How often auto limits ask for advice. Default 60,000. */
   adviceIntervalMs?: number;
   /** Settings by tool name, which override the server's. */
   tools?: Record<string, ToolOptions>;

@@ -78,13 +78,9 @@ export class ProgressChannel {
     clearInterval(this.#keepAlive);
   }
 
-  get sentByShim(): boolean {
-    return this.#sending !== undefined;
-  }
-
-  /** Whether any progress has gone to the caller, from the shim or from the SDK. */
-  get sentAny(): boolean {
-    return this.#lastOnWire !== undefined;
+  /** Who has notified the caller so far. The handler does that through the SDK. */
+  get sentBy(): 'shim' | 'handler' | undefined {
+    return this.#sending ? 'shim' : this.#lastOnWire === undefined ? undefined : 'handler';
   }
 
   /** Closes the channel, and resolves once a reply can safely follow. */

@@ -1,7 +1,7 @@
 /** How the shim's spans find their parents. None of them is ever the active span, which is the application's. */
 import {
-  type Context,
   context,
+  type Context,
   createContextKey,
   defaultTextMapGetter,
   defaultTextMapSetter,
@@ -17,38 +17,29 @@ import { followLink, LINK_KEY, linkValue } from '../../../protocol/trace-link.js
 import type { CallSpan } from './call-span.js';
 import type { Message } from './messages.js';
 
-type Read = (name: string) => string | undefined;
-
 const propagator = new W3CTraceContextPropagator();
 const ENCLOSING_CALL = createContextKey('tailwatch-mcp enclosing call');
 
 const asParent = (span: SpanContext | undefined): Context =>
   span ? trace.setSpanContext(ROOT_CONTEXT, span) : ROOT_CONTEXT;
 
-const inMeta =
-  (params: unknown): Read =>
-  (name) =>
-    textField(params, '_meta', name);
-
-function extract(read: Read): SpanContext | undefined {
-  const traceparent = read('traceparent');
+/** Reads the `traceparent` and `tracestate` members of any value. */
+function extract(holder: unknown): SpanContext | undefined {
+  const traceparent = textField(holder, 'traceparent');
   if (!traceparent) return undefined;
-  const carrier = { traceparent, tracestate: read('tracestate') };
+  const carrier = { traceparent, tracestate: textField(holder, 'tracestate') };
   return trace.getSpanContext(propagator.extract(ROOT_CONTEXT, carrier, defaultTextMapGetter));
 }
 
 /** The span that a request names, or the guard's or proxy's span if its `tracestate` links to one. */
-function remoteParent(read: Read): SpanContext | undefined {
-  const named = extract(read);
+function remoteParent(holder: unknown): SpanContext | undefined {
+  const named = extract(holder);
   if (!named?.traceState?.get(LINK_KEY)) return named;
   const { traceId, parentId } = followLink(named.traceState.serialize(), named.traceId, named.spanId);
   return { ...named, traceId, spanId: parentId };
 }
 
-function enclosingCall(): SpanContext | undefined {
-  const call = context.active().getValue(ENCLOSING_CALL);
-  return extract((name) => textField(call, name));
-}
+const enclosingCall = (): SpanContext | undefined => extract(context.active().getValue(ENCLOSING_CALL));
 
 export function applicationSpan(): SpanContext | undefined {
   const active = trace.getSpanContext(context.active());
@@ -60,24 +51,23 @@ export function withinCall<T>(call: { readonly traceparent?: string }, work: () 
   return context.with(context.active().setValue(ENCLOSING_CALL, call), work);
 }
 
-export const parentOfJob = (record: { traceparent?: string }): Context =>
-  asParent(extract((name) => textField(record, name)));
+export const parentOfJob = (record: object): Context => asParent(extract(record));
 
 /** The caller's trace: from the request's `_meta`, else from this process, else from the HTTP headers. */
-export const parentOfIncoming = (params: unknown, header?: Read): Context =>
+export const parentOfIncoming = (params: unknown, headers: unknown): Context =>
   asParent(
-    remoteParent(inMeta(params)) ?? enclosingCall() ?? applicationSpan() ?? (header && remoteParent(header)),
+    remoteParent(field(params, '_meta')) ?? enclosingCall() ?? applicationSpan() ?? remoteParent(headers),
   );
 
 export const parentOfOutgoing = (params: unknown): Context =>
-  asParent(enclosingCall() ?? remoteParent(inMeta(params)) ?? applicationSpan());
+  asParent(enclosingCall() ?? remoteParent(field(params, '_meta')) ?? applicationSpan());
 
 /**
  * The `_meta` entries that lead a server's span to `span`, which is a client guard's or a proxy's. The server's own
  * tracer needs a parent that the caller's application exports, so `span` takes the `traceparent` only if there is none.
  */
 export function linkingMeta(params: unknown, span: CallSpan): Record<string, string> {
-  const named = extract(inMeta(params));
+  const named = extract(field(params, '_meta'));
   const application = named ?? applicationSpan();
   span.adopt(application);
   if (!application) return { traceparent: span.traceparent, [META.addedTrace]: span.traceparent };

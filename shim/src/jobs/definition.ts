@@ -48,7 +48,7 @@ export interface JobSettings {
   name: string;
   /** Default `start_<name>`. */
   startTool?: string;
-  /** What the job does. How to follow it is added. */
+  /** What the job does. The shim adds how to follow it. */
   description: string;
   /** The deadline, from when the job is accepted. Default 600,000. */
   timeoutMs?: number | AutoMs;

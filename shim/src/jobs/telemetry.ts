@@ -57,7 +57,6 @@ export class JobTelemetry {
       .end();
   }
 
-  /** Puts a job in the heartbeats, until the returned function is called. */
   list(describe: () => Attributes): () => void {
     return this.monitor()?.listJob(describe) ?? (() => {});
   }

@@ -1,16 +1,9 @@
 // No timer here keeps the process alive, since the next process finds its jobs in the store.
 
 /** Resolves to `undefined` if the work takes longer. */
-export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  let timer: NodeJS.Timeout | undefined;
-  const passed = new Promise<undefined>(
-    (resolve) => (timer = setTimeout(() => resolve(undefined), ms).unref()),
-  );
-  try {
-    return await Promise.race([work, passed]);
-  } finally {
-    clearTimeout(timer);
-  }
+export function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  const timer = new Sleeper();
+  return Promise.race([work, timer.sleep(ms).then(() => undefined)]).finally(() => timer.wake());
 }
 
 /** Like `within`, but it throws, and tells the work to stop. */

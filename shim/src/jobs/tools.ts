@@ -14,7 +14,7 @@ import { ClientDeadlines } from './client-deadlines.js';
 import type { Job, JobSettings } from './definition.js';
 import { parseHandle } from './handle.js';
 import type { JobRecord } from './record.js';
-import { jobReply, type JobReply, refusedStart, unknownJob, withUpstream } from './replies.js';
+import { type JobReply, jobReply, refusedStart, unknownJob, withUpstream } from './replies.js';
 import type { JobRepository } from './repository.js';
 import { type JobScheduler, schedulerFor } from './scheduler.js';
 import { KEY } from './schemas.js';

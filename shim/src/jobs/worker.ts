@@ -160,7 +160,7 @@ export class Worker implements JobOwner {
     while (!this.released.aborted) {
       const left = deadlineOf(this.#record) - this.now();
       const every = this.#record.startedAt === undefined ? RENEW_MS : SYNC_MS;
-      // The first round is short, since the job has seldom left the queue yet.
+      // The first pause is short, since a new job is usually about to leave the queue.
       const isYoung = this.now() - this.#record.createdAt < SYNC_MS;
       await sleep(Math.min(isYoung ? SYNC_MS : every, left > 0 ? left : SYNC_MS), this.released);
       if (this.released.aborted) return;

@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { type Span, trace } from '@opentelemetry/api';
 import { ATTR, ROLE } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
-import type { TransportKind } from '../core/request.js';
+import type { PeerInfo, TransportKind } from '../core/request.js';
 import { version } from '../process-wide.js';
 import { safely, warnOnce } from '../warn.js';
 import type { Protocol, RequestHandler, ToolRegistry, Transport } from './shapes.js';
@@ -56,8 +56,7 @@ export function partsOf(
   return { protocol: protocol as Protocol, tools };
 }
 
-export const serverInfoOf = (protocol: object): { name?: string; version?: string } =>
-  field(protocol, '_serverInfo') ?? {};
+export const serverInfoOf = (protocol: object): PeerInfo => field(protocol, '_serverInfo') ?? {};
 
 /** Hooks the SDK's look-up of a handler, and not the entry, so as to cover handlers that are set later. */
 export function interceptHandler(

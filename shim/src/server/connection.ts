@@ -1,8 +1,8 @@
 import { trace } from '@opentelemetry/api';
 import { TOOL_CALL } from '../../../protocol/conventions.js';
-import { field, textField } from '../../../protocol/fields.js';
+import { field } from '../../../protocol/fields.js';
 import type { Call } from '../core/call.js';
-import { Connection, type HttpRequest } from '../core/connection.js';
+import { Connection, HEADERS_READ, type HttpRequest } from '../core/connection.js';
 import type { Message } from '../core/messages.js';
 import type { MonitoredServer } from '../core/server.js';
 import { applicationSpan, withinCall, withoutLinkingMeta } from '../core/trace-context.js';
@@ -22,11 +22,11 @@ export type InstrumentedServer = MonitoredServer & { protocol: Protocol; tools: 
 /** Reads what a transport says about a message: `request` in SDK 2.x, and `requestInfo` in 1.x. */
 function httpRequestOf(extra: unknown, resumable: boolean): HttpRequest {
   const request = field(extra, 'request') as Partial<Request> | undefined;
-  return {
-    header: (name) => request?.headers?.get(name) ?? textField(extra, 'requestInfo', 'headers', name),
-    // On a 2.x session the SDK ignores a closed socket, but without resumption no reply can follow one.
-    closed: resumable ? undefined : request?.signal,
-  };
+  const headers = request?.headers
+    ? Object.fromEntries(HEADERS_READ.map((name) => [name, request.headers?.get(name)]))
+    : field(extra, 'requestInfo', 'headers');
+  // On a 2.x session the SDK ignores a closed socket, but without resumption no reply can follow one.
+  return { headers, closed: resumable ? undefined : request?.signal };
 }
 
 /** The server's adapter. It hooks an SDK's transport in place, since the SDKs check the classes of transports. */
