@@ -4,7 +4,7 @@ import type { ToolAdvice } from '../lib/advice/advise-server';
 import { gainInWords, hasUnusableWait, headlineOf } from '../lib/advice/words';
 import { formatCount, formatDuration, plural } from '../lib/model/format';
 import { parseJson, textField } from '../protocol/fields';
-import { ask, findDashboard } from './dashboard';
+import { findDashboard, request } from './dashboard';
 
 const text = { type: 'string' } as const;
 const flag = { type: 'boolean' } as const;
@@ -51,7 +51,7 @@ export async function printAdvice(args: string[], env: Record<string, string | u
   });
   const dashboard = findDashboard(values.url, env);
   const query = new URLSearchParams({ server: values.server ?? '', environment: values.environment ?? '' });
-  const response = await ask(dashboard, `/api/v1/advice?${query.toString()}`);
+  const response = await request(dashboard, `/api/v1/advice?${query.toString()}`);
   const body = parseJson(await response.text()) as Partial<FleetAdvice> | undefined;
   if (!Array.isArray(body?.advice))
     throw new Error(

@@ -1,8 +1,8 @@
 import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
 import { giveUpOnOld } from '../lib/alerts/deliver/outbox';
-import { send } from '../lib/alerts/deliver/send';
 import { EVALUATE_EVERY_MS } from '../lib/alerts/detect/evidence';
 import type { Evaluator } from '../lib/alerts/evaluate';
+import { send } from '../lib/alerts/message/send';
 import type { Runtime } from '../lib/api/runtime';
 import { HOUR, MINUTE, SECOND } from '../lib/model/time';
 import { repeat } from './background';

@@ -45,9 +45,9 @@ export async function runExport(
 ): Promise<void> {
   if (!file && process.stdout.isTTY) throw new Error('export needs a file, or a pipe');
   const target: Target = file ? await openTarget(file, cleanups) : { output: process.stdout };
-  const database = await openDatabase(storage, { asItIs: true });
+  const database = await openDatabase(storage, { skipMigrations: true });
   cleanups.push(() => database.close());
-  const rows = await exportBackup(database.patientDb, target.output, Date.now());
+  const rows = await exportBackup(database.slowDb, target.output, Date.now());
   await target.finish?.();
   console.error('Exported %s from %s', plural(rows, 'row'), database.description);
 }
@@ -61,7 +61,7 @@ export async function runImport(
   const input = file ? (await open(file)).createReadStream() : process.stdin;
   const database = await openDatabase(storage);
   cleanups.push(() => database.close());
-  const rows = await importBackup(database.patientDb, input);
+  const rows = await importBackup(database.slowDb, input);
   await database.maintain();
   console.error('Imported %s into %s', plural(rows, 'row'), database.description);
 }

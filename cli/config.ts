@@ -51,7 +51,7 @@ export type Command =
 
 type Env = Record<string, string | undefined>;
 
-const SHORTEST_PASSWORD = 8;
+const MIN_PASSWORD_LENGTH = 8;
 
 function defaultDataDirectory(): string {
   return envPaths('tailwatch', { suffix: '' }).data;
@@ -74,8 +74,8 @@ function signInOf(host: string, env: Env): Address['signIn'] {
     throw new Error(
       `${publicUrl ? 'TAILWATCH_PUBLIC_URL' : `--host ${host}`} turns sign-in on, and there is no default password: set TAILWATCH_ADMIN_PASSWORD`,
     );
-  if (password.length < SHORTEST_PASSWORD)
-    throw new Error(`TAILWATCH_ADMIN_PASSWORD must have at least ${SHORTEST_PASSWORD} characters`);
+  if (password.length < MIN_PASSWORD_LENGTH)
+    throw new Error(`TAILWATCH_ADMIN_PASSWORD must have at least ${MIN_PASSWORD_LENGTH} characters`);
   return { password, publicUrl };
 }
 

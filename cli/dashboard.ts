@@ -18,7 +18,7 @@ export function findDashboard(given: string | undefined, env: Record<string, str
   };
 }
 
-export function ask(dashboard: Dashboard, path: string, init?: RequestInit): Promise<Response> {
+export function request(dashboard: Dashboard, path: string, init?: RequestInit): Promise<Response> {
   const url = new URL(`..${path}`, dashboard.url);
   const options = { headers: dashboard.headers, signal: AbortSignal.timeout(TIMEOUT_MS), ...init };
   return fetch(url, options).catch((cause: unknown) => {

@@ -7,10 +7,10 @@ import { Ingest } from '../lib/ingest/queue';
 import { SilenceWatch } from '../lib/ingest/silence';
 import { HOUR, MINUTE, SECOND } from '../lib/model/time';
 import { Sessions } from '../lib/store/access/sessions';
-import { TokenBook } from '../lib/store/access/token-book';
+import { TokenCache } from '../lib/store/access/token-cache';
 import type { Db } from '../lib/store/db/database';
 import { applyRetention, dropOldTicks } from '../lib/store/db/retention';
-import { forgetOldInstances } from '../lib/store/live/instances';
+import { forgetOldInstances } from '../lib/store/servers/instances';
 import { cleanOldTexts } from '../lib/store/upgrades/clean-texts';
 import { recordIncidents } from '../lib/views/incident/describe-incident';
 import { startAlerting } from './alerting';
@@ -29,7 +29,7 @@ export type Cleanups = (() => unknown)[];
 const CLEANING_WAIT_MS = 5 * SECOND;
 const EVERY_ADDRESS = /\/\/(0\.0\.0\.0|\[::\]):/;
 
-async function tidy(db: Db, now: () => number): Promise<void> {
+async function runRetention(db: Db, now: () => number): Promise<void> {
   // First, since it needs the calls that are about to expire.
   while (await recordIncidents(db, now()));
   await applyRetention(db, now());
@@ -50,15 +50,15 @@ export async function serve(
   const database = await openDatabase(storage);
   cleanups.push(() => database.close());
 
-  const { db, patientDb, ping, description } = database;
+  const { db, slowDb, ping, description } = database;
   const { signIn } = address;
   const now = Date.now;
   const report = createReporter(log, now);
   const ingest = new Ingest(database, now, report);
   const silence = new SilenceWatch(db, ingest);
-  const tokens = new TokenBook(db);
+  const tokens = new TokenCache(db);
   // A backup under way can keep old partitions from being dropped, which is no reason not to start.
-  await tidy(patientDb, now).catch(report);
+  await runRetention(slowDb, now).catch(report);
   const stopping = new AbortController();
   const cleaning = cleanOldTexts(db, stopping.signal).catch(report);
   cleanups.push(() => (stopping.abort(), cleaning));
@@ -68,7 +68,7 @@ export async function serve(
   const evaluator = new Evaluator(db, alerting);
   const runtime = {
     db,
-    patientDb,
+    slowDb,
     ping,
     storage: description,
     ingest,
@@ -89,9 +89,9 @@ export async function serve(
   const loops = [
     repeat(SECOND, () => silence.check(now()), report),
     repeat(MINUTE, () => dropOldTicks(db, now()).then(() => database.maintain()), report),
-    repeat(MINUTE, () => recordIncidents(patientDb, now()), report),
-    repeat(HOUR, () => tidy(patientDb, now), report),
-    ...(guard ? [repeat(SECOND, () => tokens.refresh().then(() => tokens.noteUse(now())), report)] : []),
+    repeat(MINUTE, () => recordIncidents(slowDb, now()), report),
+    repeat(HOUR, () => runRetention(slowDb, now), report),
+    ...(guard ? [repeat(SECOND, () => tokens.refresh().then(() => tokens.saveLastUse(now())), report)] : []),
   ];
   cleanups.push(
     () => ingest.drain(),

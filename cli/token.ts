@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import { parseJson, textField } from '../protocol/fields';
-import { ask, findDashboard } from './dashboard';
+import { findDashboard, request } from './dashboard';
 
 const text = { type: 'string' } as const;
 const REFUSALS: Record<number, string> = {
@@ -15,7 +15,7 @@ export async function printToken(args: string[], env: Record<string, string | un
   let { headers } = dashboard;
   if (password) {
     const body = new URLSearchParams({ password });
-    const signedIn = await ask(dashboard, '/sign-in', {
+    const signedIn = await request(dashboard, '/sign-in', {
       method: 'POST',
       headers: {},
       body,
@@ -26,13 +26,13 @@ export async function printToken(args: string[], env: Record<string, string | un
     const cookies = signedIn.headers.getSetCookie().map((cookie) => cookie.split(';')[0]);
     headers = { 'content-type': 'application/json', cookie: cookies.join('; ') };
   }
-  const response = await ask(dashboard, '/api/v1/tokens', {
+  const response = await request(dashboard, '/api/v1/tokens', {
     method: 'POST',
     headers,
     body: JSON.stringify(wanted),
   });
   if (password)
-    await ask(dashboard, '/sign-out', {
+    await request(dashboard, '/sign-out', {
       method: 'POST',
       headers: { cookie: headers.cookie! },
       redirect: 'manual',

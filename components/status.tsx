@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Severity } from '@/lib/alerts/severity';
+import type { Severity } from '@/lib/alerts/detect/severity';
 import type { ToolCircuits } from '@/lib/store/live/circuits';
 import type { StatusKind } from '@/lib/views/fleet/status';
 

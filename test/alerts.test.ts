@@ -2,10 +2,10 @@
 import { describe, expect, test } from 'vitest';
 import { Evaluator } from '../lib/alerts/evaluate';
 import { saveRule } from '../lib/alerts/settings/stored';
-import { acknowledge, resolveByHand } from '../lib/alerts/store-alerts';
+import { acknowledge, resolveByHand } from '../lib/alerts/state/store-alerts';
 import { group, heartbeat, id, job, many } from './support/spans';
 import { ENGINES, useStore } from './support/store';
-import { calls, failing, healthy, outage, noticeTypes, watch } from './support/watch';
+import { calls, failing, healthy, noticeTypes, outage, watch } from './support/watch';
 
 // Hours of timelines, so on the faster engine alone. The other tests of alerts run the same queries on both.
 describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {

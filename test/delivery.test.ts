@@ -4,7 +4,7 @@ import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
 import { listDeliveries } from '../lib/alerts/deliver/outbox';
 import { tryChannel } from '../lib/alerts/deliver/try-channel';
 import { removeChannel, saveChannel } from '../lib/alerts/settings/stored';
-import { acknowledge, resolveByHand } from '../lib/alerts/store-alerts';
+import { acknowledge, resolveByHand } from '../lib/alerts/state/store-alerts';
 import { cleanUp, later } from '../shim/test/support/harness';
 import { SECRET, startListener } from './support/listener';
 import { group } from './support/spans';

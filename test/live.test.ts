@@ -1,8 +1,8 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { SilenceWatch } from '../lib/ingest/silence';
 import { DAY, iso, MINUTE } from '../lib/model/time';
-import { forgetOldInstances } from '../lib/store/live/instances';
 import { listRunning } from '../lib/store/live/running';
+import { forgetOldInstances } from '../lib/store/servers/instances';
 import { attributes, heartbeat, id, many, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 

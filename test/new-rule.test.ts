@@ -1,9 +1,9 @@
 import { sql } from 'drizzle-orm';
 import { describe, expect, test } from 'vitest';
 import { successes, sum } from '../lib/alerts/detect/evidence';
+import { tunable } from '../lib/alerts/detect/tuning';
 import { Evaluator } from '../lib/alerts/evaluate';
 import { RULES } from '../lib/alerts/rules';
-import { tunable } from '../lib/alerts/settings/tuning';
 import { group } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 import { calls, watch } from './support/watch';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { listJobs } from '../lib/store/jobs/list-jobs';
-import { merge, removeAlias, restore, retire } from '../lib/store/servers/curate';
+import { merge, removeAlias, restore, retire } from '../lib/store/servers/retire-and-merge';
 import { describeStatus } from '../lib/views/status/describe-status';
 import { heartbeat, id, job, many, request, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';

@@ -112,7 +112,7 @@ describe.each(ENGINES)('arguments and secrets that 0.1.0 stored, on %s', (engine
 
   test('are cleaned when their backup is imported', async () => {
     const file = path.join(stateDir(), 'backup.gz');
-    const old = await (await prepare(engine, dump)).open({ asItIs: true });
+    const old = await (await prepare(engine, dump)).open({ skipMigrations: true });
     await exportBackup(old.db, createWriteStream(file), Date.now()).finally(old.close);
     const fresh = await (await prepare(engine)).open();
     await importBackup(fresh.db, createReadStream(file));

@@ -1,6 +1,6 @@
 /** A tool whose limit is set anew each round, from calls that the last limit cut off. */
 import { advise } from '../../lib/advice/advise';
-import { chooseWindow } from '../../lib/advice/window';
+import { chooseSamples } from '../../lib/advice/choose-samples';
 import { add, binOf } from '../../lib/model/histogram';
 import { emptyTally } from '../../lib/model/tally';
 import { DAY } from '../../lib/model/time';
@@ -31,13 +31,13 @@ export function truthOf(shape, random, draws = 1_000_000) {
 
 /** `days`: how many rounds, of a day each, it may look back on. */
 const tailwatch = (days) => () => {
-  const slices = [];
+  const periods = [];
   return (durations, limitMs) => {
     const calm = emptyTally();
     for (const ms of durations)
       add(ms > limitMs ? calm.timedOut : calm.finished, binOf(Math.min(ms, limitMs)), 1);
-    slices.unshift({ from: slices.length * DAY, calm, incident: emptyTally() });
-    return advise(chooseWindow(slices.slice(0, days), slices.length * DAY).tally, { limitMs }).timeoutMs;
+    periods.unshift({ from: periods.length * DAY, calm, incident: emptyTally() });
+    return advise(chooseSamples(periods.slice(0, days), periods.length * DAY).tally, { limitMs }).timeoutMs;
   };
 };
 const ofAllSpans = (durations, limitMs) => Math.min(limitMs, nearestRank(durations, 99));

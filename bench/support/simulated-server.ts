@@ -7,16 +7,16 @@ import {
   NO_BASELINE,
   outside,
 } from '../../lib/alerts/detect/baseline';
-import { checksFor } from '../../lib/alerts/detect/checks';
 import {
   EVALUATE_EVERY_MS,
   FRESH_MS,
   isOpen,
-  LEAST_WINDOW_CALLS,
-  LONGEST_WINDOW_MS,
+  MAX_WINDOW_MS,
+  MIN_WINDOW_CALLS,
 } from '../../lib/alerts/detect/evidence';
-import { judge, spanOf } from '../../lib/alerts/detect/judge';
 import { RULES } from '../../lib/alerts/rules';
+import { checksFor } from '../../lib/alerts/state/checks';
+import { judge, spanOf } from '../../lib/alerts/state/judge';
 import { add, binOf, merge } from '../../lib/model/histogram';
 import { DAY, floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/model/time';
 
@@ -93,10 +93,10 @@ class SimulatedScope {
       this.slices.splice(this.slices.indexOf(old[0]), old.length, minute);
     }
     // The last few calls before the half hour stay in view, as the tail does in the dashboard.
-    const firstOld = this.slices.findIndex((slice) => slice.to <= now - LONGEST_WINDOW_MS);
+    const firstOld = this.slices.findIndex((slice) => slice.to <= now - MAX_WINDOW_MS);
     let calls = 0;
     const cut = this.slices.findIndex(
-      (slice, at) => firstOld >= 0 && at >= firstOld && (calls += slice.calls) > LEAST_WINDOW_CALLS,
+      (slice, at) => firstOld >= 0 && at >= firstOld && (calls += slice.calls) > MIN_WINDOW_CALLS,
     );
     if (cut >= 0) this.past.push(...this.slices.splice(cut).toReversed());
   }
@@ -200,7 +200,7 @@ export class SimulatedServer {
 
   #judge() {
     const { now } = this;
-    const recent = this.#incidents.filter(({ to }) => to > now - LONGEST_WINDOW_MS);
+    const recent = this.#incidents.filter(({ to }) => to > now - MAX_WINDOW_MS);
     const scopes =
       recent.length === 0
         ? this.#scopes

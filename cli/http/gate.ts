@@ -4,7 +4,7 @@ import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http
 import type { Runtime } from '../../lib/api/runtime';
 import { type Access, ACCESS_HEADER, permits } from '../../lib/model/scopes';
 import type { Sessions } from '../../lib/store/access/sessions';
-import type { TokenBook } from '../../lib/store/access/token-book';
+import type { TokenCache } from '../../lib/store/access/token-cache';
 import { unlessStalled } from '../../lib/store/db/health';
 import { asRequestError } from '../../lib/store/db/outage';
 import { isLoopbackHostHeader } from './loopback';
@@ -24,7 +24,7 @@ export type Dispatch = (
 /** What checks credentials. There is none where sign-in is off. */
 export interface Guard {
   sessions: Sessions;
-  tokens: TokenBook;
+  tokens: TokenCache;
   publicUrl: string | undefined;
 }
 

@@ -5,8 +5,8 @@ import { readLimited, uploadOf } from '../../lib/ingest/upload';
 import { RequestError } from '../../lib/model/errors';
 import { formatAge } from '../../lib/model/format';
 import { SECOND } from '../../lib/model/time';
-import { Guesses } from '../../lib/store/access/guesses';
 import { SESSION_MS, type Sessions } from '../../lib/store/access/sessions';
+import { SignInThrottle } from '../../lib/store/access/sign-in-throttle';
 import { sendPage, signInPage } from './plain-pages';
 import { redirect } from './reply';
 
@@ -27,7 +27,7 @@ function localPath(next: string | null): string {
 }
 
 export class SignIn {
-  readonly #guesses = new Guesses();
+  readonly #throttle = new SignInThrottle();
 
   constructor(
     private readonly sessions: Sessions,
@@ -47,13 +47,13 @@ export class SignIn {
     if (request.method !== 'POST') return show(200);
 
     const address = proxyAddress(request, (from, hop) => hop === 0 && isProxy(from, hop));
-    const seconds = Math.ceil(this.#guesses.waitMs(address, this.now()) / SECOND);
+    const seconds = Math.ceil(this.#throttle.waitMs(address, this.now()) / SECOND);
     if (seconds > 0)
       return show(429, `Too many wrong passwords. Try again in ${formatAge(seconds * SECOND)}.`, {
         'retry-after': String(seconds),
       });
     if (!this.sessions.isPassword(form.get('password') ?? '')) {
-      this.#guesses.noteWrong(address, this.now());
+      this.#throttle.recordFailure(address, this.now());
       return show(401, 'That is not the password.');
     }
     this.#setCookie(request, response, await this.sessions.begin(this.now()), SESSION_MS);

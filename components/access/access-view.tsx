@@ -1,7 +1,7 @@
 'use client';
 
 import { type ReactNode, useState } from 'react';
-import type { Scope } from '@/lib/model/scopes';
+import type { TokenScope } from '@/lib/model/scopes';
 import type { TokenView } from '@/lib/store/access/tokens';
 import { Moment } from '../clock';
 import { Choice, Field, FormDialog, request } from '../form';
@@ -13,7 +13,7 @@ import { useAccess } from './context';
 
 const API = '/api/v1/tokens';
 
-const SCOPES: Record<Scope, string> = {
+const SCOPES: Record<TokenScope, string> = {
   ingest: 'Ingest: send spans, and fetch advice',
   read: 'Read: the API, Prometheus and MCP',
   admin: 'Admin: everything',

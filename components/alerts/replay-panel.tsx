@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import type { Replay } from '@/lib/alerts/replay';
-import { matchesServer } from '@/lib/alerts/server-pattern';
+import { matchesServer } from '@/lib/alerts/state/server-pattern';
 import { formatAge, plural } from '@/lib/model/format';
 import type { ServerName } from '@/lib/model/names';
 import { Moment } from '../clock';

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from 'react';
-import { formatAmount, type FormField } from '@/lib/alerts/form-field';
+import { formatAmount, type FormField } from '@/lib/alerts/detect/form-field';
 import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
 import type { ServerName } from '@/lib/model/names';
 import { Choice, Field, FormDialog, request } from '../form';

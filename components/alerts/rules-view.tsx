@@ -1,7 +1,7 @@
 'use client';
 
 import { type ReactNode, useState } from 'react';
-import { formatAmount } from '@/lib/alerts/form-field';
+import { formatAmount } from '@/lib/alerts/detect/form-field';
 import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
 import type { ServerName } from '@/lib/model/names';
 import { Action, request } from '../form';

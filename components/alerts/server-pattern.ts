@@ -1,4 +1,4 @@
-import type { ServerPattern } from '@/lib/alerts/server-pattern';
+import type { ServerPattern } from '@/lib/alerts/state/server-pattern';
 
 export const PATTERN_HINT = '* stands for anything';
 

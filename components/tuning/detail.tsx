@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import type { FleetAdvice } from '@/lib/advice/advise-fleet';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
-import type { Pattern } from '@/lib/advice/findings';
+import type { Pattern } from '@/lib/advice/remarks';
 import { snippetOf } from '@/lib/advice/snippet';
 import { basisOf, headlineOf } from '@/lib/advice/words';
 import { formatDuration, plural } from '@/lib/model/format';

@@ -4,7 +4,7 @@ import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { FleetAdvice } from '@/lib/advice/advise-fleet';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
-import type { Remark } from '@/lib/advice/findings';
+import type { Remark } from '@/lib/advice/remarks';
 import { gainInWords, hasUnusableWait } from '@/lib/advice/words';
 import { formatCount, plural } from '@/lib/model/format';
 import { Duration } from '../figures';

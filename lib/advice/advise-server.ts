@@ -22,13 +22,13 @@ import { series } from '../store/db/schema';
 import { callers } from '../store/db/tuning-schema';
 import type { ServerRow } from '../store/servers/find-server';
 import { type Advice, adviceSchema, advise } from './advise';
-import { adviseWaiting, unlessKnownToShim, waitAdviceSchema } from './advise-waiting';
-import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './findings';
+import { adviseWaiting, waitAdviceSchema, withoutShimHandledDeadline } from './advise-waiting';
+import { chooseSamples } from './choose-samples';
 import { gainOf, gainSchema } from './gain';
 import { observationsOf, quantileOf } from './observations';
 import { readHistory } from './read-history';
+import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './remarks';
 import { DIRECTIONS } from './shift';
-import { chooseWindow } from './window';
 
 type SeriesRow = typeof series.$inferSelect;
 
@@ -104,7 +104,7 @@ export async function adviseServer(
   const aboutJob = ({ holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
     const wait = all.find(({ kind, name }) => kind === 'tool' && name === waitTool);
     const own = (wait && callersOf.get(wait.id)) ?? [];
-    const binding = holdMs === null ? own : own.map(unlessKnownToShim);
+    const binding = holdMs === null ? own : own.map(withoutShimHandledDeadline);
     const left = callerRows
       .flatMap(({ seriesId, departures }) => (seriesId === wait?.id ? departures : []))
       .filter(([at]) => at > now - DAY).length;
@@ -128,7 +128,7 @@ export async function adviseServer(
   return advised.map((row): ToolAdvice => {
     const { name, limitMs, budgetMs, auto } = row;
     const kind = row.kind === 'job' ? 'job' : 'tool';
-    const { tally, from, shift, incident } = chooseWindow(history.slices.get(row.id) ?? [], now);
+    const { tally, from, shift, incident } = chooseSamples(history.periods.get(row.id) ?? [], now);
     const advice = advise(tally, { limitMs, budgetMs, noun: kind === 'job' ? kind : 'call' });
     return {
       kind,

@@ -12,8 +12,8 @@ import { roundDown, roundUp } from './round';
 /** What most clients wait. */
 export const ASSUMED_DEADLINE_MS = DEFAULT_HOLD_MS / SAFE_SHARE;
 // A job's end is noticed half an interval late on average, so this adds 2.5% to a usual job.
-const POLLS_A_JOB = 20;
-const POLL_MS = { least: SECOND, most: 30 * SECOND };
+const POLLS_PER_JOB = 20;
+const POLL_MS = { min: SECOND, max: 30 * SECOND };
 
 export const waitAdviceSchema = object({
   holdMs: maybeNumber.describe('The longest that one wait for a job should hold.'),
@@ -30,14 +30,14 @@ export function safeDeadlineOf({ deadlineMs, configuredMs, observedMs }: Caller)
 }
 
 /** The shim itself shortens the waits of a host that it knows by name, so everyone else's need not be. */
-export function unlessKnownToShim(caller: Caller): Caller {
+export function withoutShimHandledDeadline(caller: Caller): Caller {
   const { configuredMs, observedMs, defaultMs } = caller;
   return (configuredMs ?? observedMs) === null && (defaultMs ?? Infinity) < ASSUMED_DEADLINE_MS
     ? { ...caller, deadlineMs: null }
     : caller;
 }
 
-export const leastPatient = (callers: readonly Caller[]): Caller | undefined =>
+export const shortestDeadlineCaller = (callers: readonly Caller[]): Caller | undefined =>
   callers.toSorted(
     (a, b) =>
       safeDeadlineOf(a) - safeDeadlineOf(b) || Number(a.deadlineMs === null) - Number(b.deadlineMs === null),
@@ -54,10 +54,10 @@ export function adviseWaiting(durations: Durations, callers: readonly Caller[]):
   const p50 = quantileOf(jobs, 0.5);
   if (p50 === null || size(jobs) < MIN_SAMPLES)
     return { holdMs: null, pollIntervalMs: null, expectedWaits: null, expectedPolls: null, waitReason: null };
-  const caller = leastPatient(callers);
+  const caller = shortestDeadlineCaller(callers);
   const deadlineMs = caller ? safeDeadlineOf(caller) : ASSUMED_DEADLINE_MS;
   const holdMs = Math.max(1, roundDown(SAFE_SHARE * deadlineMs));
-  const pollIntervalMs = Math.max(POLL_MS.least, Math.min(holdMs, POLL_MS.most, roundUp(p50 / POLLS_A_JOB)));
+  const pollIntervalMs = Math.max(POLL_MS.min, Math.min(holdMs, POLL_MS.max, roundUp(p50 / POLLS_PER_JOB)));
   const [expectedWaits, expectedPolls] = [meanRounds(jobs, holdMs), meanRounds(jobs, pollIntervalMs)];
   const who =
     caller?.deadlineMs === deadlineMs ? `${caller.client ?? 'its caller'} waits` : 'most clients wait';

@@ -8,7 +8,7 @@ import { countPast, countWhere, isAtLimit, longestCutoff, observedLimit } from '
 import {
   type Durations,
   ENOUGH_SAMPLES,
-  heldAtRisk,
+  extendCensored,
   type Observations,
   observationsOf,
   quantileOf,
@@ -171,7 +171,7 @@ export function advise(durations: Durations, declared: Declared): Advice {
   const limitMs = declared.limitMs ?? observedLimit(durations.finished, durations.timedOut);
   const limitSource = limitMs === null ? null : declared.limitMs === null ? 'observed' : 'declared';
   const observations = observationsOf(durations);
-  const steps = kaplanMeier(observations.finished, heldAtRisk(observations, limitMs));
+  const steps = kaplanMeier(observations.finished, extendCensored(observations, limitMs));
   const horizon = horizonOf(durations, observations, limitMs);
   const known = (ms: number | null): number | null => (ms !== null && ms <= horizon ? ms : null);
   const p99Ms = samples < MIN_SAMPLES ? null : known(quantileOfSteps(steps, 0.99));

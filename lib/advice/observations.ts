@@ -43,7 +43,7 @@ export function observationsOf({ finished, timedOut, cutOff, ranOn, ranOnFrom }:
  * The calls that the limit stopped for good may be the longest of all. Kaplan–Meier would take them to be like
  * those that ran on, so they stay at risk until the last of those has finished.
  */
-export function heldAtRisk({ censored, late }: Observations, limitMs: number | null): Histogram {
+export function extendCensored({ censored, late }: Observations, limitMs: number | null): Histogram {
   if (limitMs === null || late.longestMs <= limitMs) return censored;
   const held: Histogram = new Map();
   for (const [bin, count] of censored)

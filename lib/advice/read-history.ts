@@ -6,21 +6,21 @@ import { emptyTally, HISTOGRAMS } from '../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';
-import { readRuns, type Run } from '../store/deploys/runs';
+import { readRuns, type VersionRun } from '../store/deploys/runs';
 import { finestWidth, widen } from '../store/rollups/grains';
 import { readTallies } from '../store/rollups/read';
+import { LASTING_MS, type HistoryPeriod, USUAL_MS } from './choose-samples';
 import { ENOUGH_SAMPLES, samplesIn } from './observations';
-import { LASTING_MS, type Slice, USUAL_MS } from './window';
 
-const MOST_MS = 90 * DAY;
-const MOST_DEPLOYS = 4;
+const MAX_HISTORY_MS = 90 * DAY;
+const MAX_DEPLOYS = 4;
 const ROLLED_OUT_MS = 2 * MINUTE;
 
-type Cut = Pick<Slice, 'from' | 'version'>;
+type PeriodStart = Pick<HistoryPeriod, 'from' | 'version'>;
 
 export interface History {
   /** By series id, newest first. */
-  slices: Map<number, Slice[]>;
+  periods: Map<number, HistoryPeriod[]>;
   /** An incident is under way, and has not lasted long enough to be the new normal. */
   inIncident: boolean;
 }
@@ -39,7 +39,10 @@ async function readIncidents(
     })
     .from(alerts)
     .where(
-      and(eq(alerts.serverId, serverId), or(isNull(alerts.resolvedAt), gt(alerts.resolvedAt, now - MOST_MS))),
+      and(
+        eq(alerts.serverId, serverId),
+        or(isNull(alerts.resolvedAt), gt(alerts.resolvedAt, now - MAX_HISTORY_MS)),
+      ),
     );
   const incidents = rows.filter(
     ({ since, resolvedAt, findings }) =>
@@ -55,10 +58,10 @@ async function readIncidents(
 }
 
 /** Where each recent deploy was complete, or else began. The hour before it is what its calls are compared with. */
-function deployCuts(runs: readonly Run[], now: number): Cut[] {
+function deployStarts(runs: readonly VersionRun[], now: number): PeriodStart[] {
   const edge = (at: number): number => ceilTo(at, finestWidth(at, now));
   const newest = Math.max(...runs.map(({ to }) => to));
-  return runs.slice(-MOST_DEPLOYS - 1).flatMap((run, at, recent) => {
+  return runs.slice(-MAX_DEPLOYS - 1).flatMap((run, at, recent) => {
     const before = recent[at - 1];
     if (!before) return [];
     const wasReplaced = before.to > run.from && before.to < run.to - ROLLED_OUT_MS;
@@ -91,30 +94,38 @@ export async function readHistory(
   now: number,
 ): Promise<History> {
   const incidents = await readIncidents(db, serverId, now);
-  const deploys = deployCuts(await readRuns(db, serverId), now);
-  const slices = new Map(seriesIds.map((id): [number, Slice[]] => [id, []]));
+  const deploys = deployStarts(await readRuns(db, serverId), now);
+  const periods = new Map(seriesIds.map((id): [number, HistoryPeriod[]] => [id, []]));
 
   const extend = async (ids: number[], times: number[], until: number): Promise<void> => {
     const own = deploys.filter(({ from }) => from >= times.at(-1)! && from < until);
-    const all: Cut[] = [
+    const all: PeriodStart[] = [
       ...times.map((from) => ({ from })),
       ...own.toSorted((a, b) => Number(!!a.version) - Number(!!b.version)),
     ];
-    const cuts = [...new Map(all.map((cut) => [cut.from, cut])).values()].toSorted((a, b) => b.from - a.from);
-    const periods = cuts.flatMap(({ from }, at) =>
-      partsOf({ from, to: cuts[at - 1]?.from ?? until }, incidents.ranges).map((range) => ({
+    const starts = [...new Map(all.map((start) => [start.from, start])).values()].toSorted(
+      (a, b) => b.from - a.from,
+    );
+    const ranges = starts.flatMap(({ from }, at) =>
+      partsOf({ from, to: starts[at - 1]?.from ?? until }, incidents.ranges).map((range) => ({
         ...range,
         at: 2 * at + Number(range.isIncident),
       })),
     );
-    const rows = await readTallies(db, { serverIds: [serverId], seriesIds: ids, periods }, HISTOGRAMS);
+    const rows = await readTallies(
+      db,
+      { serverIds: [serverId], seriesIds: ids, periods: ranges },
+      HISTOGRAMS,
+    );
     const tallies = new Map(rows.map(({ seriesId, at, tally }) => [`${seriesId} ${at}`, tally]));
     const none = emptyTally();
     for (const id of ids) {
-      const tallyIn = (period: number): Slice['calm'] => tallies.get(`${id} ${period}`) ?? none;
-      slices
+      const tallyIn = (period: number): HistoryPeriod['calm'] => tallies.get(`${id} ${period}`) ?? none;
+      periods
         .get(id)
-        ?.push(...cuts.map((cut, at) => ({ ...cut, calm: tallyIn(2 * at), incident: tallyIn(2 * at + 1) })));
+        ?.push(
+          ...starts.map((start, at) => ({ ...start, calm: tallyIn(2 * at), incident: tallyIn(2 * at + 1) })),
+        );
     }
   };
 
@@ -127,9 +138,9 @@ export async function readHistory(
   );
   const scarce = seriesIds.filter(
     (id) =>
-      (slices.get(id) ?? []).reduce((samples, { calm }) => samples + samplesIn(calm), 0) < ENOUGH_SAMPLES,
+      (periods.get(id) ?? []).reduce((samples, { calm }) => samples + samplesIn(calm), 0) < ENOUGH_SAMPLES,
   );
-  const days = Array.from({ length: (MOST_MS - USUAL_MS) / DAY }, (_, at) => weekAgo - (at + 1) * DAY);
+  const days = Array.from({ length: (MAX_HISTORY_MS - USUAL_MS) / DAY }, (_, at) => weekAgo - (at + 1) * DAY);
   await extend(scarce, days, weekAgo);
-  return { slices, inIncident: incidents.isOn };
+  return { periods, inIncident: incidents.isOn };
 }

@@ -4,7 +4,7 @@ import { type Durations, samplesIn } from './observations';
 import { kaplanMeier, type SurvivalStep } from './survival';
 
 const TAILS = [0.5, 0.1, 0.01];
-const MATERIAL = 1.2;
+const MIN_RATIO = 1.2;
 const SURE_Z = 4;
 
 interface Curve {
@@ -24,10 +24,10 @@ function curveOf(durations: Durations): Curve {
 }
 
 /** At some percentile of `fast`, surely more of `slow` take 20% longer still. */
-function lags(slow: Curve, fast: Curve, leastMs = 0): boolean {
+function isSurelySlower(slow: Curve, fast: Curve, minMs = 0): boolean {
   return TAILS.some((tail) => {
     const mark = fast.steps.find(({ survival }) => survival <= tail);
-    const edgeMs = mark ? Math.max(mark.ms * MATERIAL, mark.ms + leastMs) : Infinity;
+    const edgeMs = mark ? Math.max(mark.ms * MIN_RATIO, mark.ms + minMs) : Infinity;
     if (!mark || edgeMs > slow.longestMs) return false;
     const there = slow.steps.findLast(({ ms }) => ms <= edgeMs);
     const [share, size] = [there?.survival ?? 1, there?.effectiveSize ?? slow.samples];
@@ -37,8 +37,8 @@ function lags(slow: Curve, fast: Curve, leastMs = 0): boolean {
   });
 }
 
-export const isSlower = (one: Durations, other: Durations, leastMs: number): boolean =>
-  lags(curveOf(one), curveOf(other), leastMs);
+export const isSlower = (one: Durations, other: Durations, minMs: number): boolean =>
+  isSurelySlower(curveOf(one), curveOf(other), minMs);
 
 export const DIRECTIONS = ['slower', 'faster'] as const;
 export type Direction = (typeof DIRECTIONS)[number];
@@ -46,5 +46,5 @@ export type Direction = (typeof DIRECTIONS)[number];
 /** Faster anywhere counts as faster, which takes longer to be believed. */
 export function shiftOf(newer: Durations, older: Durations): Direction | undefined {
   const [now, before] = [curveOf(newer), curveOf(older)];
-  return lags(before, now) ? 'faster' : lags(now, before) ? 'slower' : undefined;
+  return isSurelySlower(before, now) ? 'faster' : isSurelySlower(now, before) ? 'slower' : undefined;
 }

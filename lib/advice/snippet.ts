@@ -2,17 +2,17 @@ import { SECOND } from '../model/time';
 import type { ToolAdvice } from './advise-server';
 import { roundUp } from './round';
 
-const ROOM = 4;
+const AUTO_RANGE_FACTOR = 4;
 
 const literal = (ms: number): string => String(Math.round(ms)).replace(/\B(?=(\d{3})+$)/g, '_');
 // Written plainly, `__proto__` would set the prototype.
 const key = (name: string): string =>
   name === '__proto__' ? "['__proto__']" : /^[a-z_$][\w$]*$/i.test(name) ? name : JSON.stringify(name);
 
-function setting(ms: number, auto: boolean, mostMs: number): string {
+function setting(ms: number, auto: boolean, maxMs: number): string {
   if (!auto) return literal(ms);
-  const min = Math.min(ms, Math.max(SECOND, roundUp(ms / ROOM)));
-  const max = Math.max(ms, Math.min(mostMs, roundUp(ms * ROOM)));
+  const min = Math.min(ms, Math.max(SECOND, roundUp(ms / AUTO_RANGE_FACTOR)));
+  const max = Math.max(ms, Math.min(maxMs, roundUp(ms * AUTO_RANGE_FACTOR)));
   return `{ auto: true, initial: ${literal(ms)}, min: ${literal(min)}, max: ${literal(max)} }`;
 }
 

@@ -16,10 +16,11 @@ export function kaplanMeier(finished: Histogram, censored: Histogram): SurvivalS
   const steps: SurvivalStep[] = [];
   let atRisk = size(finished) + size(censored);
   let survival = 1;
-  const cuts = binsOf(censored);
-  let cut = 0;
+  const censoredBins = binsOf(censored);
+  let next = 0;
   for (const bin of binsOf(finished)) {
-    for (; cut < cuts.length && cuts[cut]! < bin; cut++) atRisk -= censored.get(cuts[cut]!)!;
+    for (; next < censoredBins.length && censoredBins[next]! < bin; next++)
+      atRisk -= censored.get(censoredBins[next]!)!;
     const events = finished.get(bin)!;
     if (events > 0) {
       const effectiveSize = Math.round(atRisk / survival);

@@ -1,7 +1,7 @@
 import { HOUR, MINUTE, type Range } from '../model/time';
 import type { Db } from '../store/db/database';
 import { BASELINE_MS, baselineOf, NO_BASELINE, outside, usualRate } from './detect/baseline';
-import { type Baseline, LEAST_WINDOW_CALLS, type Slice } from './detect/evidence';
+import { type Baseline, MIN_WINDOW_CALLS, type Slice } from './detect/evidence';
 import type { Rule } from './detect/rule';
 import { readMinutes, seriesKey, windowStart } from './read-slices';
 import { timeoutSpike } from './rules/timeout-spike';
@@ -9,7 +9,7 @@ import { timeoutSpike } from './rules/timeout-spike';
 // A baseline that rests on few calls changes fast, so it is learned again sooner.
 const RELEARN = { smallBelowCalls: 1_000, smallMs: MINUTE, largeMs: 10 * MINUTE };
 // Learning a baseline reads a day of rollups. When a whole fleet fails, most scopes are first judged without one.
-const MOST_READS_PER_ROUND = 20;
+const MAX_READS_PER_ROUND = 20;
 
 interface Learned {
   baseline: Baseline;
@@ -28,7 +28,7 @@ export class BaselineCache {
   ) {}
 
   newRound(now: number): void {
-    this.#readsLeft = MOST_READS_PER_ROUND;
+    this.#readsLeft = MAX_READS_PER_ROUND;
     for (const [key, { until }] of this.#known) if (until < now - HOUR) this.#known.delete(key);
   }
 
@@ -41,7 +41,7 @@ export class BaselineCache {
     const to = windowStart(now);
     const past = await readMinutes(this.db, serverId, seriesId, { from: to - BASELINE_MS, to });
     let calls = 0;
-    const tail = past.filter((slice) => (calls += slice.calls) <= LEAST_WINDOW_CALLS);
+    const tail = past.filter((slice) => (calls += slice.calls) <= MIN_WINDOW_CALLS);
     const baseline = baselineOf(past.slice(tail.length), incidents, this.rules);
     const learnedFrom = usualRate({ baseline }, timeoutSpike.name).of;
     const until = now + (learnedFrom < RELEARN.smallBelowCalls ? RELEARN.smallMs : RELEARN.largeMs);

@@ -7,7 +7,7 @@ import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { jobs } from '../store/db/job-schema';
 import { instances, spans, spanTraits } from '../store/db/schema';
-import { isTended } from '../store/jobs/store-jobs';
+import { isActiveJob } from '../store/jobs/store-jobs';
 
 const TOGETHER_MS = SECOND;
 // From the signal to the exit, an orchestrator allows 30 s by default.
@@ -120,7 +120,7 @@ export async function readInterruptions(
         isAmong(jobs.serverId, serverIds),
         or(
           and(eq(jobs.outcome, 'lost'), gte(jobs.endedAt, from)),
-          and(sql`${jobs.outcome} is null and not ${isTended}`, gte(jobs.lostAt, from)),
+          and(sql`${jobs.outcome} is null and not ${isActiveJob}`, gte(jobs.lostAt, from)),
         ),
       ),
     )

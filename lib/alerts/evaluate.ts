@@ -4,16 +4,16 @@ import { MINUTE } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';
 import { lock } from '../store/db/locks';
-import { advance, groupFor, findingsOfNewIncident, type ServerAlert } from './alert';
 import { enqueue, readPendingKeys } from './deliver/outbox';
 import { planNotices } from './deliver/plan';
-import { judge } from './detect/judge';
 import type { Rule } from './detect/rule';
 import { Gatherer, type ServerEvidence } from './gather';
 import { RULES } from './rules';
 import type { AlertSetup } from './settings/setup';
 import { readChannels, readRuleSettings } from './settings/stored';
-import { readAlerts, readSilences, writeAlerts } from './store-alerts';
+import { advance, findingsOfNewIncident, groupFor, type ServerAlert } from './state/alert';
+import { judge } from './state/judge';
+import { readAlerts, readSilences, writeAlerts } from './state/store-alerts';
 
 function advanceAll(
   gathered: readonly ServerEvidence[],

@@ -11,15 +11,15 @@ import { tickRollups } from '../store/db/schema';
 import { readLiveStates } from '../store/live/live-state';
 import { isFiring } from '../store/servers/end-alerts';
 import { readUnretired, type ServerRow } from '../store/servers/find-server';
-import type { Alert } from './alert';
 import { BaselineCache } from './baseline-cache';
 import { BASELINE_MS, BRIEF_INCIDENTS_KEPT_MS, isBrief, NO_BASELINE, outside } from './detect/baseline';
-import { checksFor, type RuleSetting } from './detect/checks';
 import { type Evidence, FRESH_MS, isOpen, type Scope, successes, sum } from './detect/evidence';
 import type { Check, Rule } from './detect/rule';
 import { readMinutes, readSeries, seriesKey, WHOLE_SERVER_SCOPE, windowStart } from './read-slices';
 import { RecentSlices } from './recent-slices';
-import { readAlerts } from './store-alerts';
+import type { Alert } from './state/alert';
+import { checksFor, type RuleSetting } from './state/checks';
+import { readAlerts } from './state/store-alerts';
 
 const FULL_ROUND_EVERY_MS = 10 * SECOND;
 // Between full rounds, only ticks as new as this select a server.
@@ -36,7 +36,7 @@ export interface ServerEvidence {
 type PastAlert = Range & Pick<Alert, 'rule' | 'byHand'> & { resolvedAt: number };
 
 /** The series with a fresh tick that meets one of the conditions, and the time of each one's last such tick. */
-async function readTroubles(
+async function readSuspectSeries(
   db: Db,
   conditions: readonly SQL[],
   now: number,
@@ -90,7 +90,7 @@ export class Gatherer {
 
     const all = await readUnretired(db);
     const conditions = rules.flatMap(({ looksAt }) => ('ticks' in looksAt ? looksAt.ticks : []));
-    const troubles = groupBy(await readTroubles(db, conditions, now), (trouble) => trouble.serverId);
+    const troubles = groupBy(await readSuspectSeries(db, conditions, now), (trouble) => trouble.serverId);
     const liveOf = await readLiveStates(db, all, now);
     const firing = new Map((await readAlerts(db, isFiring)).map(({ alert }) => [alert.serverId, alert]));
     const active = all.flatMap((server) => {

@@ -8,14 +8,14 @@ import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { isFiring } from '../store/servers/end-alerts';
 import { chooseServers } from '../store/servers/find-server';
-import { type ServerAlert, type Silence, silencedUntil } from './alert';
 import { routes } from './deliver/route';
-import { alertFactsSchema, factsOf, findingFacts } from './facts';
+import { SEVERITIES } from './detect/severity';
 import type { Channel } from './settings/channel';
 import type { AlertSetup } from './settings/setup';
 import { readChannels } from './settings/stored';
-import { SEVERITIES } from './severity';
-import { readAlerts, readSilences } from './store-alerts';
+import { type ServerAlert, type Silence, silencedUntil } from './state/alert';
+import { alertFactsSchema, factsOf, findingFacts } from './state/facts';
+import { readAlerts, readSilences } from './state/store-alerts';
 
 const DEFAULT_LIMIT = 200;
 

@@ -8,29 +8,29 @@ import type { Db } from '../store/db/database';
 import { series } from '../store/db/schema';
 import { type Grain, MINUTES } from '../store/rollups/grains';
 import { eachOf, readRollups, type RollupQuery } from '../store/rollups/read';
-import { LONGEST_WINDOW_MS, type Slice, sliceOf } from './detect/evidence';
-import { type Interruption, discountsOf, readInterruptions } from './discounts';
+import { MAX_WINDOW_MS, type Slice, sliceOf } from './detect/evidence';
+import { discountsOf, type Interruption, readInterruptions } from './discounts';
 
 /** By `seriesKey`, newest first. */
 export type Slices = Map<string, readonly Slice[]>;
 
 export const seriesKey = (serverId: number, seriesId: number): string => `${serverId} ${seriesId}`;
 
-export const windowStart = (now: number): number => floorTo(now - LONGEST_WINDOW_MS, MINUTE);
+export const windowStart = (now: number): number => floorTo(now - MAX_WINDOW_MS, MINUTE);
 
-export type Series = Pick<typeof series.$inferSelect, 'id' | 'serverId' | 'name' | 'wait'> & {
+export type WatchedSeries = Pick<typeof series.$inferSelect, 'id' | 'serverId' | 'name' | 'wait'> & {
   kind: 'tool' | 'job';
 };
 
 export const WHOLE_SERVER_SCOPE = { id: ALL_TOOLS, kind: 'server', name: null, wait: false } as const;
 
 /** The servers' tools and kinds of job. */
-export async function readSeries(db: Db, serverIds: readonly number[]): Promise<Series[]> {
+export async function readSeries(db: Db, serverIds: readonly number[]): Promise<WatchedSeries[]> {
   const where = and(isAmong(series.serverId, serverIds), ne(series.kind, 'method'));
-  return (await db.select().from(series).where(where)) as Series[];
+  return (await db.select().from(series).where(where)) as WatchedSeries[];
 }
 
-const FIGURES = { sums: eachOf(OUTCOMES), histograms: ['finished', 'timedOut'] } as const;
+const COLUMNS = { sums: eachOf(OUTCOMES), histograms: ['finished', 'timedOut'] } as const;
 
 /** A slice for each rollup of a grain, or for each step. */
 export async function readSlices(
@@ -39,7 +39,7 @@ export async function readSlices(
 ): Promise<Slices> {
   const width = 'grain' in query ? query.grain.width : query.step;
   return new Map(
-    (await readRollups(db, query, FIGURES)).map(({ serverId, seriesId, rollups }) => [
+    (await readRollups(db, query, COLUMNS)).map(({ serverId, seriesId, rollups }) => [
       seriesKey(serverId, seriesId),
       rollups.toSorted((a, b) => b.at - a.at).map((rollup) => sliceOf(rollup.at, width, rollup)),
     ]),

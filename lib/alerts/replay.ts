@@ -7,16 +7,14 @@ import type { Db } from '../store/db/database';
 import { KEEP } from '../store/db/retention';
 import type { ServerRow } from '../store/servers/find-server';
 import { BASELINE_MS, baselineOf, isBrief, NO_BASELINE, outside } from './detect/baseline';
-import { checksFor, type RuleSetting } from './detect/checks';
 import {
   type Evidence,
   type Finding,
   isOpen,
-  LONGEST_WINDOW_MS,
+  MAX_WINDOW_MS,
   type Scope,
   type Slice,
 } from './detect/evidence';
-import { headlineOf, judge, spanOf } from './detect/judge';
 import type { Check } from './detect/rule';
 import {
   discounted,
@@ -27,6 +25,8 @@ import {
   WHOLE_SERVER_SCOPE,
 } from './read-slices';
 import { ruleNamed, RULES } from './rules';
+import { checksFor, type RuleSetting } from './state/checks';
+import { headlineOf, judge, spanOf } from './state/judge';
 
 const WEEK_MS = 7 * DAY;
 
@@ -91,7 +91,7 @@ function scopesAt(
   const scopes = histories.map((history): Scope => {
     const { all, kind, name, wait } = history;
     while ((all[history.next]?.to ?? Infinity) <= now) history.next++;
-    const from = Math.min(now - LONGEST_WINDOW_MS, open?.from ?? now);
+    const from = Math.min(now - MAX_WINDOW_MS, open?.from ?? now);
     const recent = all
       .slice(Math.max(0, history.next - 120), history.next)
       .filter((slice) => slice.to > from);
@@ -103,7 +103,7 @@ function scopesAt(
   return histories.map((history, at) => {
     if (now - (history.learned?.at ?? -Infinity) >= HOUR) {
       const past = history.all.filter(
-        ({ from, to }) => to <= now - LONGEST_WINDOW_MS && from >= now - BASELINE_MS,
+        ({ from, to }) => to <= now - MAX_WINDOW_MS && from >= now - BASELINE_MS,
       );
       history.learned = {
         at: now,

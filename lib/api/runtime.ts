@@ -3,7 +3,7 @@ import type { Ingest } from '../ingest/queue';
 import type { Database } from '../store/db/database';
 
 /** What the command sets up once for all pages and routes. */
-export interface Runtime extends Pick<Database, 'db' | 'patientDb' | 'ping'> {
+export interface Runtime extends Pick<Database, 'db' | 'slowDb' | 'ping'> {
   /** Where the data lives, in words. */
   storage: string;
   ingest: Ingest;

@@ -6,18 +6,18 @@ import type { Db } from '../store/db/database';
 import { lock } from '../store/db/locks';
 import { aliases, catalogChanges, series, servers } from '../store/db/schema';
 import { isRetired } from '../store/servers/find-server';
-import type { Signal, Subject } from './signal';
+import type { IngestItem, Subject } from './item';
 
 type Named = Pick<Subject, 'kind' | 'name'>;
 type SeriesName = Named & { serverId: number };
 /** `room`: how many names of its kind the server may already have for this one to be added. */
-type Wanted = SeriesName & { room: number };
+type WantedSeries = SeriesName & { maxNames: number };
 
 const serverKey = ({ environment, name }: ServerName): string => `${environment}\n${name}`;
 const KINDS = { tool: 0, method: 1, job: 2 };
 const groupKey = (serverId: number, kind: Subject['kind']): number => 3 * serverId + KINDS[kind];
 
-function roomFor({ subject, span }: Extract<Signal, { type: 'request' }>): number {
+function maxNamesFor({ subject, span }: Extract<IngestItem, { type: 'request' }>): number {
   if (span.outcome === 'caller_error' && !subject.registered) return 0;
   if (subject.kind === 'method') return LIMITS.methodsPerServer;
   return span.outcome === 'error' && !subject.registered ? LIMITS.toolsNamedByErrors : LIMITS.toolsPerServer;
@@ -35,7 +35,7 @@ export class Catalog {
   #changes = 0;
 
   /** Call it under a server's lock, which a change of aliases cannot share. */
-  async insistCurrent(tx: Db): Promise<void> {
+  async assertCurrent(tx: Db): Promise<void> {
     const changes = await tx.$count(catalogChanges);
     if (changes === this.#changes) return;
     this.#changes = changes;
@@ -55,28 +55,28 @@ export class Catalog {
   }
 
   /** Registers the names that are new, as far as the limits allow. */
-  async admit(db: Db, signals: readonly Signal[]): Promise<void> {
-    const origins = signals.flatMap((signal) =>
-      'origin' in signal && !this.serverId(signal.origin) ? signal.origin : [],
+  async register(db: Db, items: readonly IngestItem[]): Promise<void> {
+    const origins = items.flatMap((item) =>
+      'origin' in item && !this.serverId(item.origin) ? item.origin : [],
     );
-    if (origins.length > 0) await this.#admitServers(db, origins);
+    if (origins.length > 0) await this.#registerServers(db, origins);
 
-    const unnamed: Wanted[] = [];
-    const want = (serverId: number, { kind, name }: Named, room: number): void => {
+    const unnamed: WantedSeries[] = [];
+    const want = (serverId: number, { kind, name }: Named, maxNames: number): void => {
       if (!this.#series.get(groupKey(serverId, kind))?.has(name))
-        unnamed.push({ serverId, kind, name, room });
+        unnamed.push({ serverId, kind, name, maxNames });
     };
-    for (const signal of signals) {
-      const serverId = 'origin' in signal && this.serverId(signal.origin);
+    for (const item of items) {
+      const serverId = 'origin' in item && this.serverId(item.origin);
       if (!serverId) continue;
-      if (signal.type === 'request') want(serverId, signal.subject, roomFor(signal));
-      if ('job' in signal && signal.job)
-        want(serverId, { kind: 'job', name: signal.job.name }, LIMITS.jobKindsPerServer);
+      if (item.type === 'request') want(serverId, item.subject, maxNamesFor(item));
+      if ('job' in item && item.job)
+        want(serverId, { kind: 'job', name: item.job.name }, LIMITS.jobKindsPerServer);
     }
-    if (unnamed.length > 0) await this.#admitSeries(db, unnamed);
+    if (unnamed.length > 0) await this.#registerSeries(db, unnamed);
   }
 
-  async #admitServers(db: Db, wanted: ServerName[]): Promise<void> {
+  async #registerServers(db: Db, wanted: ServerName[]): Promise<void> {
     const columns = { id: servers.id, environment: servers.environment, name: servers.name };
     const rows = await db.transaction(async (tx) => {
       await lock(tx, 'catalog');
@@ -101,7 +101,7 @@ export class Catalog {
       );
   }
 
-  async #admitSeries(db: Db, wanted: Wanted[]): Promise<void> {
+  async #registerSeries(db: Db, wanted: WantedSeries[]): Promise<void> {
     const serverIds = [...new Set(wanted.map(({ serverId }) => serverId))];
     const read = (tx: Db): Promise<(SeriesName & { id: number })[]> =>
       tx
@@ -128,7 +128,7 @@ export class Catalog {
   }
 }
 
-function namesToAdd(known: SeriesName[], wanted: Wanted[]): SeriesName[] {
+function namesToAdd(known: SeriesName[], wanted: WantedSeries[]): SeriesName[] {
   const groups = new Map<number, Set<string>>();
   const namesOf = (serverId: number, kind: Subject['kind']): Set<string> => {
     const key = groupKey(serverId, kind);
@@ -138,9 +138,9 @@ function namesToAdd(known: SeriesName[], wanted: Wanted[]): SeriesName[] {
 
   const added: SeriesName[] = [];
   // The best-founded names choose first.
-  for (const { serverId, kind, name: own, room } of wanted.toSorted((a, b) => b.room - a.room)) {
+  for (const { serverId, kind, name: own, maxNames } of wanted.toSorted((a, b) => b.maxNames - a.maxNames)) {
     const names = namesOf(serverId, kind);
-    const name = names.has(own) || names.size - Number(names.has(OTHER)) < room ? own : OTHER;
+    const name = names.has(own) || names.size - Number(names.has(OTHER)) < maxNames ? own : OTHER;
     if (!names.has(name)) added.push({ serverId, kind, name });
     names.add(name);
   }

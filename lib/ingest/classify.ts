@@ -1,7 +1,7 @@
-import { ATTR, CALLER_ERROR_CODES, OUTCOMES, type Outcome } from '../../protocol/conventions';
+import { ATTR, CALLER_ERROR_CODES, type Outcome, OUTCOMES } from '../../protocol/conventions';
 import { scrub } from '../../protocol/scrub';
 import { foreignError } from '../model/foreign-error';
-import type { Fault, Reading } from './dialects';
+import type { DialectMatch, Fault } from './dialects';
 import { type OtlpSpan, STATUS_ERROR } from './otlp/span';
 import { oneOf, text } from './values';
 
@@ -21,7 +21,7 @@ const TIMEOUT_TYPE = /(?:^|\.)Timeout(?:Exception|Error)$/;
 // These languages cancel in the same way for a deadline as for a user.
 const CANCEL_TYPE = /(?:^|\.)(?:OperationCanceledException|TaskCanceledException|CancelledError)$/;
 
-function faultOf({ attributes, events, statusMessage }: OtlpSpan, { dialect }: Reading): Fault {
+function faultOf({ attributes, events, statusMessage }: OtlpSpan, { dialect }: DialectMatch): Fault {
   const type = text(attributes, ATTR.errorType).trim();
   const exception = events.find((event) => event.name === 'exception')?.attributes;
   if (exception) {
@@ -34,7 +34,7 @@ function faultOf({ attributes, events, statusMessage }: OtlpSpan, { dialect }: R
 
 function outcomeOf(
   span: OtlpSpan,
-  { side, dialect }: Reading,
+  { side, dialect }: DialectMatch,
   fault: Fault,
 ): [Outcome, unexplained?: boolean] {
   const isClient = side === 'client';
@@ -60,11 +60,11 @@ function outcomeOf(
 }
 
 /** How a request ended, as far as this one span can tell. Names of spans play no part. */
-export function classify(span: OtlpSpan, reading: Reading): Classification {
-  const fault = faultOf(span, reading);
-  const [outcome, unexplained = false] = outcomeOf(span, reading, fault);
+export function classify(span: OtlpSpan, match: DialectMatch): Classification {
+  const fault = faultOf(span, match);
+  const [outcome, unexplained = false] = outcomeOf(span, match, fault);
   if (outcome === 'ok') return { outcome, unexplained, error: null };
-  const error = reading.dialect.hidesArguments
+  const error = match.dialect.hidesArguments
     ? scrub(fault.message)
     : foreignError(fault.thrown, fault.message);
   return { outcome, unexplained, error: error || null };

@@ -3,10 +3,10 @@ import { type SQL, sql } from 'drizzle-orm';
 import { unnest } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { series, servers, type SpanRow } from '../store/db/schema';
-import type { JobSighting } from '../store/jobs/fold';
-import type { Origin, Subject } from './signal';
+import type { JobUpdate } from '../store/jobs/fold';
+import type { Origin, Subject } from './item';
 
-type Sighting = {
+type ServerUpdate = {
   id: number;
   version: string | null;
   at: number;
@@ -14,11 +14,11 @@ type Sighting = {
   reports: boolean;
 };
 
-export async function noteServers(
+export async function updateServers(
   tx: Db,
   origins: readonly [serverId: number, origin: Origin, reports: boolean][],
 ): Promise<void> {
-  const newest = new Map<number, Sighting>();
+  const newest = new Map<number, ServerUpdate>();
   for (const [id, { at, version, synthetic }, reports] of origins) {
     const seen = newest.get(id) ?? { id, version, at, syntheticUntil: null, reports: false };
     seen.reports ||= reports;
@@ -41,13 +41,13 @@ export async function noteServers(
       last_seen_at = greatest(last_seen_at, seen.at),
       synthetic_until = greatest(synthetic_until, seen.until),
       reports = servers.reports or seen.reports
-    from ${unnest<Sighting>(columns, [...newest.values()])} as seen(id, version, at, until, reports)
+    from ${unnest<ServerUpdate>(columns, [...newest.values()])} as seen(id, version, at, until, reports)
     where servers.id = seen.id`);
 }
 
 export type Declaration = [call: SpanRow, declared: NonNullable<Subject['declared']>];
 
-export async function noteLimits(tx: Db, declarations: readonly Declaration[]): Promise<void> {
+export async function updateLimits(tx: Db, declarations: readonly Declaration[]): Promise<void> {
   const newest = new Map<number | null, Declaration>();
   for (const one of declarations) {
     const [{ seriesId, endedAt }] = one;
@@ -77,13 +77,13 @@ export async function noteLimits(tx: Db, declarations: readonly Declaration[]): 
     where series.id = declared.id and (declared_at is null or declared_at <= declared.at)`);
 }
 
-export async function noteJobSettings(tx: Db, sightings: readonly JobSighting[]): Promise<void> {
-  type Settings = Pick<JobSighting, 'seriesId' | 'limitMs' | 'holdMs' | 'pollIntervalMs' | 'auto'> & {
+export async function updateJobSettings(tx: Db, updates: readonly JobUpdate[]): Promise<void> {
+  type Settings = Pick<JobUpdate, 'seriesId' | 'limitMs' | 'holdMs' | 'pollIntervalMs' | 'auto'> & {
     at: number;
     waitTool: string | null;
   };
   const newest = new Map<number, Settings>();
-  for (const { seriesId, limitMs, holdMs, pollIntervalMs, auto, line } of sightings.toSorted(
+  for (const { seriesId, limitMs, holdMs, pollIntervalMs, auto, line } of updates.toSorted(
     (a, b) => a.line.at - b.line.at,
   )) {
     const waitTool = line.event === 'wait' ? line.tool : (newest.get(seriesId)?.waitTool ?? null);

@@ -127,7 +127,7 @@ export const DIALECTS: readonly Dialect[] = [
   { name: 'OpenTelemetry conventions', fits: has(ATTR.method) },
 ];
 
-export interface Reading {
+export interface DialectMatch {
   dialect: Dialect;
   method: string;
   tool: string;
@@ -135,7 +135,7 @@ export interface Reading {
   side: 'server' | 'client' | undefined;
 }
 
-export function readDialect(span: OtlpSpan): Reading | undefined {
+export function readDialect(span: OtlpSpan): DialectMatch | undefined {
   const dialect = DIALECTS.find(({ fits }) => fits(span));
   const method = (dialect?.method ?? attribute(ATTR.method))(span);
   if (!dialect || !method) return undefined;

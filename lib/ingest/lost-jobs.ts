@@ -3,13 +3,13 @@ import { iso, MINUTE } from '../model/time';
 import type { Db } from '../store/db/database';
 import { type JobRow, jobs } from '../store/db/job-schema';
 import { instances, series, servers } from '../store/db/schema';
-import { isTended } from '../store/jobs/store-jobs';
-import type { Signal } from './signal';
+import { isActiveJob } from '../store/jobs/store-jobs';
+import type { IngestItem } from './item';
 
 // Time for the span of a job's end to arrive, even from a shim that is backing off.
 const OVERDUE_MS = MINUTE;
 
-function loss(job: JobRow, name: string, at: number): Extract<Signal, { type: 'job' }>['job'] {
+function loss(job: JobRow, name: string, at: number): Extract<IngestItem, { type: 'job' }>['job'] {
   const nothing = { traceId: null, state: null, tool: null, client: null, callOutcome: null, callMs: null };
   const { id: jobId, instance } = job;
   return {
@@ -43,7 +43,7 @@ function loss(job: JobRow, name: string, at: number): Extract<Signal, { type: 'j
 }
 
 /** Jobs whose process has stopped or gone silent, and those long past their deadline with no word of an end. */
-export async function findLostJobs(db: Db, listeningSince: number, now: number): Promise<Signal[]> {
+export async function findLostJobs(db: Db, listeningSince: number, now: number): Promise<IngestItem[]> {
   // A function at rest may yet wake and go on.
   const ownerGone = sql`${instances.phase} in ('silent', 'stopped', 'crashed') and not ${instances.ephemeral}`;
   const deadline = sql`${jobs.createdAt} + ${jobs.limitMs} * interval '1 millisecond'`;
@@ -54,7 +54,7 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
     .innerJoin(series, eq(series.id, jobs.seriesId))
     .innerJoin(servers, eq(servers.id, jobs.serverId))
     .leftJoin(instances, and(eq(instances.serverId, jobs.serverId), eq(instances.instance, jobs.instance)))
-    .where(and(isNull(jobs.outcome), isTended, not(jobs.declared), sql`((${ownerGone}) or (${overdue}))`))
+    .where(and(isNull(jobs.outcome), isActiveJob, not(jobs.declared), sql`((${ownerGone}) or (${overdue}))`))
     .limit(5_000);
   return rows.map(({ job, name, server, heardAt }) => {
     // It ends when it was last known to be running.

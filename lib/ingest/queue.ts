@@ -8,15 +8,15 @@ import { unlessStalled } from '../store/db/health';
 import { isOutage } from '../store/db/outage';
 import { addPartitions } from '../store/db/retention';
 import { Catalog } from './catalog';
-import type { Batch } from './signal';
-import { SourceBook } from './sources';
+import type { Batch } from './item';
+import { SourceCounter } from './sources';
 import { storeBatches } from './store';
 
 const SPANS_PER_TRANSACTION = 4_000;
 // Exporters give up after 10 s, and would then send it again.
-const LONGEST_WAIT_MS = 7 * SECOND;
+const MAX_WAIT_MS = 7 * SECOND;
 // With no sender left to prove otherwise, a load balancer must get to try again.
-const TROUBLE_MS = 10 * SECOND;
+const FAILURE_SHOWN_MS = 10 * SECOND;
 
 export type Receipt =
   | { state: 'committed'; rejections: string[] }
@@ -36,11 +36,11 @@ interface Waiting {
   settle: (receipt: Receipt) => void;
 }
 
-const sizeOf = (batch: Batch): number => Math.max(1, batch.signals.length + batch.rejections.length);
+const sizeOf = (batch: Batch): number => Math.max(1, batch.items.length + batch.rejections.length);
 
 /** Group commit: requests that arrive during one transaction share the next. */
 export class Ingest {
-  readonly #books = { catalog: new Catalog(), sources: new SourceBook() };
+  readonly #caches = { catalog: new Catalog(), sources: new SourceCounter() };
   /** The longest wait in each of the last seconds. */
   readonly #waits = new Map<number, number>();
   readonly #waiting: Waiting[] = [];
@@ -83,12 +83,12 @@ export class Ingest {
   }
 
   get isBehind(): boolean {
-    return (this.#waiting[0]?.since ?? Infinity) < this.now() - LONGEST_WAIT_MS / 2;
+    return (this.#waiting[0]?.since ?? Infinity) < this.now() - MAX_WAIT_MS / 2;
   }
 
   /** Why spans are not being stored. */
-  get trouble(): string | undefined {
-    return this.#failure && this.#failure.at > this.now() - TROUBLE_MS
+  get failureReason(): string | undefined {
+    return this.#failure && this.#failure.at > this.now() - FAILURE_SHOWN_MS
       ? rootCause(this.#failure.error)
       : undefined;
   }
@@ -114,7 +114,7 @@ export class Ingest {
       const group = this.#waiting.splice(0, taken + 1 || Infinity);
       if (group.length === 0) break;
       await this.#commit(group);
-      this.#noteWait(group[0]!.since);
+      this.#recordWait(group[0]!.since);
       this.#queuedSpans -= spans;
     }
     clearInterval(sweep);
@@ -129,14 +129,14 @@ export class Ingest {
   #dropFirst(count: number): void {
     const dropped = this.#waiting.splice(0, count);
     for (const { batch } of dropped) this.#queuedSpans -= sizeOf(batch);
-    this.#refuse(dropped, this.trouble ? 'failed' : 'overloaded');
+    this.#refuse(dropped, this.failureReason ? 'failed' : 'overloaded');
   }
 
   #dropLate(): void {
-    this.#dropFirst(this.#waiting.findLastIndex(({ since }) => since < this.now() - LONGEST_WAIT_MS) + 1);
+    this.#dropFirst(this.#waiting.findLastIndex(({ since }) => since < this.now() - MAX_WAIT_MS) + 1);
   }
 
-  #noteWait(since: number): void {
+  #recordWait(since: number): void {
     const now = this.now();
     const second = floorTo(now, SECOND);
     this.#waits.set(second, Math.max(now - since, this.#waits.get(second) ?? 0));
@@ -149,7 +149,7 @@ export class Ingest {
     // Housekeeping stays a day ahead, but a machine can sleep for longer.
     if (this.#partitionedHour !== floorTo(now, HOUR)) await addPartitions(ingestDb, now, now + HOUR);
     this.#partitionedHour = floorTo(now, HOUR);
-    return storeBatches(ingestDb, this.#books, batches, now);
+    return storeBatches(ingestDb, this.#caches, batches, now);
   }
 
   async #commit(group: Waiting[]): Promise<void> {

@@ -1,11 +1,11 @@
 import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../protocol/conventions';
 import { hexId } from '../model/ids';
 import type { ReportedCall, ReportedCircuit } from '../store/db/schema';
+import type { Heartbeat, Origin } from './item';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import { readListedJob, readProgress } from './read-job';
 import { Rejection } from './rejections';
-import type { Heartbeat, Origin } from './signal';
-import { clientName, count, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
+import { clientName, count, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
 
 export function instanceOf(span: OtlpSpan): string {
   const instance = label(span.resource, ATTR.instance);
@@ -19,7 +19,7 @@ export function readCircuit(attributes: Attributes): ReportedCircuit | undefined
   return {
     tool: nameOrOther(attributes, ATTR.tool),
     state,
-    cause: prose(attributes, ATTR.circuitCause),
+    cause: scrubbedText(attributes, ATTR.circuitCause),
     probeInMs: milliseconds(attributes, ATTR.probeInMs),
   };
 }

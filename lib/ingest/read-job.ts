@@ -5,7 +5,7 @@ import { KEEP } from '../store/db/retention';
 import type { ReportedJob, SpanRow } from '../store/db/schema';
 import type { JobReport } from '../store/jobs/fold';
 import type { Attributes, OtlpSpan } from './otlp/span';
-import { finite, label, milliseconds, nameOrOther, oneOf, prose, text } from './values';
+import { finite, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
 
 const EVENTS = [...JOB_ACTIONS, ...JOB_STEPS];
 
@@ -16,7 +16,7 @@ export function readProgress(attributes: Attributes): Omit<ReportedJob, 'id' | '
   return {
     progress: finite(attributes, ATTR.progress),
     total: finite(attributes, ATTR.progressTotal),
-    message: prose(attributes, ATTR.progressMessage),
+    message: scrubbedText(attributes, ATTR.progressMessage),
     progressAgeMs: milliseconds(attributes, ATTR.progressAgeMs),
   };
 }
@@ -65,7 +65,7 @@ export function readJob(
     durationMs,
     outcome: oneOf(attributes, ATTR.jobOutcome, OUTCOMES) ?? null,
     endUnseen: attributes.get(ATTR.jobEndUnseen) === true,
-    error: prose(attributes, ATTR.jobError),
+    error: scrubbedText(attributes, ATTR.jobError),
     progressAgeMs,
     longestGapMs: ms(ATTR.longestGapMs),
     limitMs: ms(ATTR.jobLimitMs) || null,

@@ -6,9 +6,9 @@ import { LIMITS } from '../model/limits';
 import { cleanEnvironment, cleanName } from '../model/names';
 import { DAY, HOUR } from '../model/time';
 import { KEEP } from '../store/db/retention';
+import type { Origin } from './item';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import { Rejection } from './rejections';
-import type { Origin } from './signal';
 import type { Timing } from './span-row';
 import { label, text } from './values';
 

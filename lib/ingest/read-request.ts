@@ -3,13 +3,13 @@ import { errorTypeOf } from '../model/foreign-error';
 import { cleanName, OTHER, unnamedServer } from '../model/names';
 import type { SpanDetails, SpanRow } from '../store/db/schema';
 import { classify } from './classify';
-import type { Reading } from './dialects';
+import type { DialectMatch } from './dialects';
+import type { IngestItem, Subject } from './item';
 import type { OtlpSpan } from './otlp/span';
 import { readJob, readProgress } from './read-job';
 import { originOf, timingOf } from './read-origin';
-import type { Signal, Subject } from './signal';
 import { newSpanRow, type Timing } from './span-row';
-import { clientName, count, label, milliseconds, prose, text, withoutNulls } from './values';
+import { clientName, count, label, milliseconds, scrubbedText, text, withoutNulls } from './values';
 
 const TRANSPORTS = new Map([
   ['pipe', 'stdio'],
@@ -17,23 +17,22 @@ const TRANSPORTS = new Map([
   ['quic', 'http'],
 ]);
 
-function subjectOf(span: OtlpSpan, reading: Reading): Subject {
+function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
   const { attributes } = span;
-  const method = cleanName(reading.method) || OTHER;
-  const registered = reading.dialect.registered?.(span) ?? attributes.get(ATTR.registered) === true;
+  const method = cleanName(match.method) || OTHER;
+  const registered = match.dialect.registered?.(span) ?? attributes.get(ATTR.registered) === true;
   if (attributes.get(ATTR.role) === ROLE.inputRequired)
     return { kind: 'method', name: `${method} (input required)`, registered };
   if (method !== TOOL_CALL) return { kind: 'method', name: method === '_OTHER' ? OTHER : method, registered };
   // A caller's deadline is its own, and not the tool's.
-  const declares =
-    reading.side === 'server' && (attributes.has(ATTR.outcome) || attributes.has(ATTR.limitMs));
+  const declares = match.side === 'server' && (attributes.has(ATTR.outcome) || attributes.has(ATTR.limitMs));
   const declared = {
     budgetMs: milliseconds(attributes, ATTR.budgetMs) || null,
     auto: attributes.get(ATTR.auto) === true,
   };
   return {
     kind: 'tool',
-    name: cleanName(reading.tool) || OTHER,
+    name: cleanName(match.tool) || OTHER,
     registered,
     declared: declares ? declared : undefined,
   };
@@ -43,7 +42,7 @@ function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | nu
   if (outcome === 'ok' && !attributes.has(ATTR.progressCount)) return null;
   const { progress, total, message } = readProgress(attributes);
   return withoutNulls({
-    requestId: prose(attributes, ATTR.requestId, 100),
+    requestId: scrubbedText(attributes, ATTR.requestId, 100),
     protocolVersion: label(attributes, ATTR.protocolVersion),
     clientVersion: clientName(attributes, ATTR.clientVersion),
     errorType: errorTypeOf(text(attributes, ATTR.errorType).trim()) || null,
@@ -55,16 +54,16 @@ function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | nu
   });
 }
 
-export function rowOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanRow {
+export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): SpanRow {
   const { attributes, resource } = span;
-  const isClient = reading.side === 'client';
-  const { outcome, unexplained, error } = classify(span, reading);
+  const isClient = match.side === 'client';
+  const { outcome, unexplained, error } = classify(span, match);
   const row = newSpanRow(timing, isClient ? 'client' : 'server', outcome);
   row.unexplained = unexplained;
   row.error = error;
-  row.layer = reading.dialect.layer ?? 'plain';
-  row.blind = !isClient && reading.dialect.blind === true;
-  row.named = !isClient || reading.server !== undefined;
+  row.layer = match.dialect.layer ?? 'plain';
+  row.blind = !isClient && match.dialect.blind === true;
+  row.named = !isClient || match.server !== undefined;
   row.details = detailsOf(span, outcome);
   row.wait = attributes.get(ATTR.wait) === true;
   row.limitMs = milliseconds(attributes, ATTR.limitMs) || null;
@@ -79,18 +78,18 @@ export function rowOf(span: OtlpSpan, timing: Timing, reading: Reading): SpanRow
 }
 
 /** A string says why the span is of no use. */
-export function readRequest(span: OtlpSpan, reading: Reading, now: number): Signal | string {
-  const { method, side } = reading;
+export function readRequest(span: OtlpSpan, match: DialectMatch, now: number): IngestItem | string {
+  const { method, side } = match;
   if (method.startsWith('notifications/')) return 'it is a notification';
   if (!side) return 'its kind is neither SERVER nor CLIENT';
   if (side === 'client' && method !== TOOL_CALL && method !== CONNECT)
     return "it is a caller's span, and not of a tool call";
 
   const timing = timingOf(span, now);
-  const row = rowOf(span, timing, reading);
-  const server = row.named ? reading.server : unnamedServer(row.client);
+  const row = rowOf(span, timing, match);
+  const server = row.named ? match.server : unnamedServer(row.client);
   const origin = originOf(span, timing.endedAt, { name: server, byCaller: side === 'client' });
-  const subject = subjectOf(span, reading);
+  const subject = subjectOf(span, match);
   row.toolCall = subject.kind === 'tool';
   row.version = origin.version;
   const job = readJob(span, timing, row, subject.name);

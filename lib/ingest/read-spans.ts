@@ -1,5 +1,6 @@
 import { ATTR, FORMAT_VERSION, ROLE } from '../../protocol/conventions';
-import { DIALECTS, readDialect, type Reading } from './dialects';
+import { type DialectMatch, DIALECTS, readDialect } from './dialects';
+import type { Batch, IngestItem, Origin } from './item';
 import type { Decoded, OtlpSpan } from './otlp/span';
 import { instanceOf, readCircuit, readHeartbeat } from './read-heartbeat';
 import { readJob, readJobId } from './read-job';
@@ -7,11 +8,10 @@ import { readLimitChange } from './read-limit-change';
 import { originOf, timingOf } from './read-origin';
 import { readRequest, rowOf } from './read-request';
 import { Rejection } from './rejections';
-import type { Batch, Origin, Signal } from './signal';
 import { SourceTally } from './sources';
 import { clientName, count, text } from './values';
 
-const SHIM: Reading = {
+const SHIM: DialectMatch = {
   dialect: DIALECTS.find(({ layer }) => layer === 'shim')!,
   method: '',
   tool: '',
@@ -19,7 +19,7 @@ const SHIM: Reading = {
   side: 'server',
 };
 
-function readOwn(span: OtlpSpan, role: unknown, now: number): Signal | string {
+function readShimSpan(span: OtlpSpan, role: unknown, now: number): IngestItem | string {
   const timing = timingOf(span, now);
   const caller = clientName(span.resource, ATTR.caller);
   const origin = (): Origin =>
@@ -58,7 +58,7 @@ function readOwn(span: OtlpSpan, role: unknown, now: number): Signal | string {
   return { type: 'circuit', origin: origin(), change };
 }
 
-const OWN_ROLES: readonly unknown[] = [
+const SHIM_ROLES: readonly unknown[] = [
   ROLE.heartbeat,
   ROLE.followUp,
   ROLE.job,
@@ -67,14 +67,14 @@ const OWN_ROLES: readonly unknown[] = [
 ];
 
 /** A string says why the span is ignored. */
-function readSpan(span: OtlpSpan, reading: Reading | undefined, now: number): Signal | string {
+function readSpan(span: OtlpSpan, match: DialectMatch | undefined, now: number): IngestItem | string {
   if (count(span.resource, ATTR.format) > FORMAT_VERSION) {
     throw new Rejection('the span is in a newer format than this Tailwatch reads: upgrade Tailwatch');
   }
   const role = span.attributes.get(ATTR.role);
   if (role === ROLE.duplicate) return 'the shim reports the same request';
-  if (OWN_ROLES.includes(role)) return readOwn(span, role, now);
-  return reading ? readRequest(span, reading, now) : `it has no ${ATTR.method}`;
+  if (SHIM_ROLES.includes(role)) return readShimSpan(span, role, now);
+  return match ? readRequest(span, match, now) : `it has no ${ATTR.method}`;
 }
 
 /**
@@ -83,19 +83,18 @@ function readSpan(span: OtlpSpan, reading: Reading | undefined, now: number): Si
  */
 export function readSpans(spans: Decoded, now: number, refusal?: string): Batch {
   const sources = new SourceTally(now);
-  const batch: Batch = { signals: [], rejections: [], sources: sources.rows };
+  const batch: Batch = { items: [], rejections: [], sources: sources.rows };
   for (const span of spans) {
-    const reading = span ? readDialect(span) : undefined;
-    const source = sources.of(span, reading?.dialect.name);
+    const match = span ? readDialect(span) : undefined;
+    const source = sources.of(span, match?.dialect.name);
     try {
       if (refusal) throw new Rejection(refusal);
       if (!span) throw new Rejection('the span cannot be decoded');
-      const signal = readSpan(span, reading, now);
-      if (typeof signal === 'string')
-        Object.assign(source, { ignored: source.ignored + 1, lastIgnored: signal });
+      const item = readSpan(span, match, now);
+      if (typeof item === 'string') Object.assign(source, { ignored: source.ignored + 1, lastIgnored: item });
       else {
-        signal.source = source;
-        batch.signals.push(signal);
+        item.source = source;
+        batch.items.push(item);
       }
     } catch (error) {
       if (!(error instanceof Rejection)) throw error;

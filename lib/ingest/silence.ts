@@ -3,10 +3,10 @@ import type { ServerName } from '../model/names';
 import { iso, SECOND } from '../model/time';
 import type { Db } from '../store/db/database';
 import { type InstanceRow, instances, servers } from '../store/db/schema';
-import { PATIENCE } from '../store/live/instances';
+import { SILENCE_LIMIT } from '../store/servers/instances';
+import type { IngestItem } from './item';
 import { findLostJobs } from './lost-jobs';
 import type { Ingest } from './queue';
-import type { Signal } from './signal';
 import { newSpanRow } from './span-row';
 import { withoutNulls } from './values';
 
@@ -14,7 +14,7 @@ import { withoutNulls } from './values';
 const MAX_GAP_MS = 5 * SECOND;
 
 /** A lost call ends when it was last known to be running. */
-function lostCalls(server: ServerName, beat: InstanceRow): Signal[] {
+function lostCalls(server: ServerName, beat: InstanceRow): IngestItem[] {
   const { instance, version, transport, sentAt } = beat;
   return beat.calls
     .filter((call) => call.outcome === null)
@@ -79,17 +79,17 @@ export class SilenceWatch {
       .where(
         and(
           inArray(instances.phase, ['running', 'stopping']),
-          sql`${heardAt} + ${PATIENCE} < ${iso(now)}::timestamptz`,
+          sql`${heardAt} + ${SILENCE_LIMIT} < ${iso(now)}::timestamptz`,
         ),
       );
     this.#lastCheck = now;
 
     for (const { beat, server } of overdue) {
       // A frozen function may yet wake and finish its calls.
-      const signals = beat.ephemeral ? [] : lostCalls(server, beat);
+      const items = beat.ephemeral ? [] : lostCalls(server, beat);
       if (
-        signals.length > 0 &&
-        (await this.ingest.submit({ signals, sources: [], rejections: [] })).state !== 'committed'
+        items.length > 0 &&
+        (await this.ingest.submit({ items, sources: [], rejections: [] })).state !== 'committed'
       ) {
         return;
       }
@@ -109,7 +109,7 @@ export class SilenceWatch {
           ),
         );
     }
-    const signals = await findLostJobs(this.db, this.#listeningSince, now);
-    if (signals.length > 0) await this.ingest.submit({ signals, sources: [], rejections: [] });
+    const items = await findLostJobs(this.db, this.#listeningSince, now);
+    if (items.length > 0) await this.ingest.submit({ items, sources: [], rejections: [] });
   }
 }

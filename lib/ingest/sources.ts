@@ -4,12 +4,12 @@ import { ATTR } from '../../protocol/conventions';
 import { LIMITS } from '../model/limits';
 import { DEFAULT_ENVIRONMENT, OTHER } from '../model/names';
 import { floorTo, HOUR } from '../model/time';
-import { allOf } from '../store/db/bulk';
+import { selectRows } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { sources } from '../store/db/schema';
+import type { SourceRow } from './item';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import { environmentOf } from './read-origin';
-import type { SourceRow } from './signal';
 import { clientName } from './values';
 
 export const UNREADABLE = '(unreadable)';
@@ -56,7 +56,7 @@ export class SourceTally {
 const keyOf = ({ hour, service, environment }: SourceRow): string => `${hour}\n${service}\n${environment}`;
 
 /** Adds up senders, and folds those past the limit into one. */
-export class SourceBook {
+export class SourceCounter {
   #hour = 0;
   readonly #known = new Set<string>();
 
@@ -76,7 +76,7 @@ export class SourceBook {
     const ordered = [...sums].toSorted(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row);
     await tx
       .insert(sources)
-      .select(allOf(sources, ordered))
+      .select(selectRows(sources, ordered))
       .onConflictDoUpdate({
         target: [sources.hour, sources.service, sources.environment],
         set: {

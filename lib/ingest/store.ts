@@ -1,25 +1,25 @@
 import { sql } from 'drizzle-orm';
 import { formatCount } from '../model/format';
 import { LIMITS } from '../model/limits';
-import { markDeadlines, noteCallers } from '../store/callers/store-callers';
+import { markDeadlines, storeCallers } from '../store/callers/store-callers';
 import { storeSpans } from '../store/calls/store-spans';
 import { storeTraits } from '../store/calls/traits';
-import { addNew } from '../store/db/bulk';
-import { type Db, together } from '../store/db/database';
+import { insertMissing } from '../store/db/bulk';
+import { awaitAll, type Db } from '../store/db/database';
 import { lock } from '../store/db/locks';
 import { storageDay } from '../store/db/retention';
 import { circuitChanges, type InstanceRow, type SpanRow } from '../store/db/schema';
 import { type LimitChangeRow, limitChanges } from '../store/db/tuning-schema';
-import { noteVersions } from '../store/deploys/store-versions';
-import type { JobSighting } from '../store/jobs/fold';
+import { storeVersions } from '../store/deploys/store-versions';
+import type { JobUpdate } from '../store/jobs/fold';
 import { storeJobs } from '../store/jobs/store-jobs';
 import { countReceived, storeHeartbeats } from '../store/live/store-heartbeats';
 import { applyChanges } from '../store/rollups/apply';
 import { addToTotals } from '../store/rollups/totals';
 import { type Catalog, STALE } from './catalog';
-import { type Declaration, noteJobSettings, noteLimits, noteServers } from './declarations';
-import type { Batch, Origin, Signal } from './signal';
-import type { SourceBook } from './sources';
+import { type Declaration, updateJobSettings, updateLimits, updateServers } from './declarations';
+import type { Batch, IngestItem, Origin } from './item';
+import type { SourceCounter } from './sources';
 
 const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;
 
@@ -33,7 +33,7 @@ class Rows {
   readonly limits: LimitChangeRow[] = [];
   readonly beats: InstanceRow[] = [];
   readonly changes: (typeof circuitChanges.$inferSelect)[] = [];
-  readonly jobs: JobSighting[] = [];
+  readonly jobs: JobUpdate[] = [];
   readonly origins: [serverId: number, origin: Origin, reports: boolean][] = [];
 
   constructor(
@@ -42,29 +42,29 @@ class Rows {
   ) {}
 
   /** Returns whether there was room for the signal's server. */
-  add(signal: Signal): boolean {
-    if (signal.type === 'follow_up') {
-      this.#addSpan(signal.span, null, null);
+  add(item: IngestItem): boolean {
+    if (item.type === 'follow_up') {
+      this.#addSpan(item.span, null, null);
       return true;
     }
-    const serverId = this.catalog.serverId(signal.origin);
+    const serverId = this.catalog.serverId(item.origin);
     if (!serverId) return false;
-    this.origins.push([serverId, signal.origin, signal.type !== 'request' && !signal.origin.byCaller]);
-    if ('job' in signal && signal.job) {
-      const seriesId = this.catalog.seriesId(serverId, { kind: 'job', name: signal.job.name }) ?? 0;
-      this.jobs.push({ ...signal.job, serverId, seriesId });
+    this.origins.push([serverId, item.origin, item.type !== 'request' && !item.origin.byCaller]);
+    if ('job' in item && item.job) {
+      const seriesId = this.catalog.seriesId(serverId, { kind: 'job', name: item.job.name }) ?? 0;
+      this.jobs.push({ ...item.job, serverId, seriesId });
     }
-    if (signal.type === 'heartbeat')
+    if (item.type === 'heartbeat')
       this.beats.push({
-        ...signal.beat,
+        ...item.beat,
         serverId,
-        callsReceived: signal.beat.callsReported,
-        firstAt: signal.beat.sentAt,
+        callsReceived: item.beat.callsReported,
+        firstAt: item.beat.sentAt,
       });
-    else if (signal.type === 'circuit') this.changes.push({ ...signal.change, serverId });
-    else if (signal.type === 'limit') this.limits.push({ ...signal.change, serverId });
-    else if (signal.type === 'request') {
-      const { span, subject } = signal;
+    else if (item.type === 'circuit') this.changes.push({ ...item.change, serverId });
+    else if (item.type === 'limit') this.limits.push({ ...item.change, serverId });
+    else if (item.type === 'request') {
+      const { span, subject } = item;
       this.#addSpan(span, serverId, this.catalog.seriesId(serverId, subject) ?? null);
       if (subject.declared) this.declaring.push([span, subject.declared]);
     }
@@ -80,30 +80,30 @@ class Rows {
 }
 
 /** What one process remembers between transactions. */
-export interface Books {
+export interface IngestCaches {
   catalog: Catalog;
-  sources: SourceBook;
+  sources: SourceCounter;
 }
 
 /** Commits batches in one transaction, and returns each one's rejections. */
 export async function storeBatches(
   db: Db,
-  books: Books,
+  caches: IngestCaches,
   batches: readonly Batch[],
   now: number,
 ): Promise<string[][]> {
-  const { catalog } = books;
-  await catalog.admit(
+  const { catalog } = caches;
+  await catalog.register(
     db,
-    batches.flatMap((batch) => batch.signals),
+    batches.flatMap((batch) => batch.items),
   );
   const rows = new Rows(catalog, now);
   const sources = new Map(batches.flatMap((batch) => batch.sources.map((source) => [source, { ...source }])));
   const rejections = batches.map((batch) => [
     ...batch.rejections,
-    ...batch.signals.flatMap((signal) => {
-      const fits = rows.add(signal);
-      const source = signal.source && sources.get(signal.source);
+    ...batch.items.flatMap((item) => {
+      const fits = rows.add(item);
+      const source = item.source && sources.get(item.source);
       if (source && fits) source.accepted++;
       else if (source) Object.assign(source, { rejected: source.rejected + 1, lastRejection: FLEET_FULL });
       return fits ? [] : FLEET_FULL;
@@ -122,24 +122,24 @@ export async function storeBatches(
         rows.origins.map(([id]) => id).concat(changes.map(({ call }) => call.serverId)),
       );
       const jobChanges = await storeJobs(tx, rows.jobs, now);
-      await together(
-        catalog.insistCurrent(tx),
+      await awaitAll(
+        catalog.assertCurrent(tx),
         applyChanges(tx, changes.concat(jobChanges), now),
-        noteJobSettings(tx, rows.jobs),
-        noteServers(tx, rows.origins),
-        noteVersions(tx, rows.origins),
+        updateJobSettings(tx, rows.jobs),
+        updateServers(tx, rows.origins),
+        storeVersions(tx, rows.origins),
         addToTotals(tx, changes),
-        noteCallers(tx, changes),
-        noteLimits(tx, rows.declaring),
+        storeCallers(tx, changes),
+        updateLimits(tx, rows.declaring),
         storeHeartbeats(tx, rows.beats).then(() => countReceived(tx, fresh)),
-        addNew(tx, circuitChanges, rows.changes),
-        addNew(tx, limitChanges, rows.limits),
+        insertMissing(tx, circuitChanges, rows.changes),
+        insertMissing(tx, limitChanges, rows.limits),
         storeTraits(tx, traits),
-        books.sources.add(tx, [...sources.values()]),
+        caches.sources.add(tx, [...sources.values()]),
       );
     });
   } catch (error) {
-    if (error === STALE) return storeBatches(db, books, batches, now);
+    if (error === STALE) return storeBatches(db, caches, batches, now);
     throw error;
   }
   return rejections;

@@ -1,16 +1,14 @@
 /** Checked values from attributes, which can hold anything. */
 import { oneLine, scrub, shorten } from '../../protocol/scrub';
+import { memoize } from '../model/memoize';
 import { cleanName, OTHER } from '../model/names';
-import { remembering } from '../model/remember';
 import { KEEP } from '../store/db/retention';
 import type { Attributes } from './otlp/span';
 
 const MAX_LABEL_LENGTH = 100;
 
-const asLabel = remembering((given) =>
-  shorten(oneLine(given.slice(0, 4 * MAX_LABEL_LENGTH)), MAX_LABEL_LENGTH),
-);
-const asClientName = remembering((given) => scrub(given, MAX_LABEL_LENGTH));
+const asLabel = memoize((given) => shorten(oneLine(given.slice(0, 4 * MAX_LABEL_LENGTH)), MAX_LABEL_LENGTH));
+const asClientName = memoize((given) => scrub(given, MAX_LABEL_LENGTH));
 
 export function text(attributes: Attributes, key: string): string {
   const value = attributes.get(key) ?? '';
@@ -23,7 +21,7 @@ export function label(attributes: Attributes, key: string): string | null {
 }
 
 /** Free text, which may hold credentials. */
-export function prose(attributes: Attributes, key: string, max?: number): string | null {
+export function scrubbedText(attributes: Attributes, key: string, max?: number): string | null {
   return scrub(text(attributes, key), max) || null;
 }
 

@@ -60,11 +60,11 @@ const CAUSE_WORDS = new Set(
   ),
 );
 // Brackets in brackets are taken out a level at a time.
-const MOST_LEVELS = 10;
+const MAX_LEVELS = 10;
 
 function withoutEnclosed(text: string): string {
   let rest = text.replace(QUOTED, GAP);
-  for (let level = 0; level < MOST_LEVELS; level++) rest = rest.replace(BRACKETED, GAP);
+  for (let level = 0; level < MAX_LEVELS; level++) rest = rest.replace(BRACKETED, GAP);
   if (!UNPAIRED.test(rest)) return rest;
   // A value was cut short or has marks of its own, so there is no telling where it ends.
   return text.slice(0, text.search(UNPAIRED)) + GAP;

@@ -20,7 +20,7 @@ export const LIMITS = {
   /** Whose deadlines are learned. */
   clientsPerTool: 50,
   /** Of one server, for deploys. */
-  versionsAnHour: 20,
+  versionsPerHour: 20,
   /** Named on the status page, in each hour. */
   sources: 2_000,
   queuedSpans: 100_000,

@@ -1,13 +1,13 @@
 import { oneLine } from '../../protocol/scrub';
 import { LIMITS } from './limits';
-import { remembering } from './remember';
+import { memoize } from './memoize';
 
 export const DEFAULT_ENVIRONMENT = 'default';
 /** Where tools and methods go that callers invented, or that are past a limit. */
 export const OTHER = '(other)';
 
 /** A name as it is stored and looked up, or `undefined` if it is too long to be one. */
-export const cleanName = remembering((text): string | undefined => {
+export const cleanName = memoize((text): string | undefined => {
   if (text.length > 4 * LIMITS.nameLength) return undefined;
   const name = oneLine(text).normalize();
   if (name.length > LIMITS.nameLength) return undefined;
@@ -15,7 +15,7 @@ export const cleanName = remembering((text): string | undefined => {
   return name === '.' || name === '..' ? `(${name})` : name;
 });
 
-export const cleanEnvironment = remembering((text): string | undefined => {
+export const cleanEnvironment = memoize((text): string | undefined => {
   const name = cleanName(text.toLowerCase());
   return name === '' ? DEFAULT_ENVIRONMENT : name;
 });

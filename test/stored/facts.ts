@@ -3,7 +3,7 @@ import { listAlerts } from '../../lib/alerts/list-alerts';
 import { listSilences } from '../../lib/alerts/settings/silences';
 import { readChannels, readRuleSettings } from '../../lib/alerts/settings/stored';
 import { DAY } from '../../lib/model/time';
-import { TokenBook } from '../../lib/store/access/token-book';
+import { TokenCache } from '../../lib/store/access/token-cache';
 import { listJobs } from '../../lib/store/jobs/list-jobs';
 import { chooseServers } from '../../lib/store/servers/find-server';
 import { listCalls } from '../../lib/views/calls/list-calls';
@@ -41,6 +41,6 @@ export async function readFacts(db, now, token) {
     channels: await readChannels(db, NO_FILE),
     rules: await readRuleSettings(db, NO_FILE),
     silences: await listSilences(db, now),
-    scope: await new TokenBook(db).scopeOf(token, now),
+    scope: await new TokenCache(db).scopeOf(token, now),
   };
 }

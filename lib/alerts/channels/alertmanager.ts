@@ -1,8 +1,8 @@
 /** Alerts for Alertmanager's API v2. */
 import { iso, MINUTE } from '../../model/time';
-import { urlSetting } from '../deliver/address';
-import { BAD_MESSAGE_STATUSES, type ChannelType } from '../deliver/channel-type';
-import { circumstancesOf } from '../deliver/notice';
+import { urlSetting } from '../message/address';
+import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
+import { circumstancesOf } from '../message/notice';
 
 const REFRESH_MS = MINUTE;
 // As with Prometheus, an alert outlives three refreshes that go missing.

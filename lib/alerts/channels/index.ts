@@ -1,4 +1,4 @@
-import type { ChannelType } from '../deliver/channel-type';
+import type { ChannelType } from '../message/channel-type';
 import { alertmanager } from './alertmanager';
 import { pagerduty } from './pagerduty';
 import { slack } from './slack';

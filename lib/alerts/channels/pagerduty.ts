@@ -2,12 +2,12 @@
 import { shorten } from '../../../protocol/scrub';
 import { text } from '../../model/input';
 import { MINUTE } from '../../model/time';
-import { urlSetting } from '../deliver/address';
-import { BAD_MESSAGE_STATUSES, type ChannelType } from '../deliver/channel-type';
-import { summaryOf, titleOf, worstOf } from '../deliver/notice';
+import { urlSetting } from '../message/address';
+import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
+import { summaryOf, titleOf, worstOf } from '../message/notice';
 
 const DEFAULT_URL = 'https://events.pagerduty.com/v2/enqueue';
-const MOST = { summary: 1_024, alerts: 50 };
+const MAX = { summary: 1_024, alerts: 50 };
 
 export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
   name: 'pagerduty',
@@ -36,14 +36,14 @@ export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
     if (notice.type === 'alert.resolved')
       return { url, body: JSON.stringify({ ...event, event_action: 'resolve' }) };
     const payload = {
-      summary: shorten(`${titleOf({ ...notice, repeat: false })}. ${summaryOf(notice)}`, MOST.summary),
+      summary: shorten(`${titleOf({ ...notice, repeat: false })}. ${summaryOf(notice)}`, MAX.summary),
       source: worst.server,
       severity: worst.severity,
       timestamp: worst.since,
       component: worst.tool ?? undefined,
       group: worst.environment,
       class: worst.rule,
-      custom_details: notice.alerts.length > 1 ? { alerts: notice.alerts.slice(0, MOST.alerts) } : worst,
+      custom_details: notice.alerts.length > 1 ? { alerts: notice.alerts.slice(0, MAX.alerts) } : worst,
     };
     const links = [{ href: notice.url, text: 'Open in Tailwatch' }];
     return {

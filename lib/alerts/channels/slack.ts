@@ -1,11 +1,11 @@
 /** A Block Kit message to an incoming webhook. */
 import { shorten } from '../../../protocol/scrub';
 import { SECOND } from '../../model/time';
-import { urlSetting } from '../deliver/address';
-import { BAD_MESSAGE_STATUSES, type ChannelType } from '../deliver/channel-type';
-import { circumstancesOf, summaryOf, titleOf, worstOf } from '../deliver/notice';
+import { urlSetting } from '../message/address';
+import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
+import { circumstancesOf, summaryOf, titleOf, worstOf } from '../message/notice';
 
-const MOST = { header: 150, section: 3_000, alerts: 15 };
+const MAX = { header: 150, section: 3_000, alerts: 15 };
 
 /** The text is shortened before it is escaped, so that no entity is split, and again until the result fits. */
 function slackText(text: string, longest: number): string {
@@ -33,15 +33,15 @@ export const slack: ChannelType<{ url: string }> = {
       text: slackText(text, longest),
       emoji: false,
     });
-    const section = (text: string): object => ({ type: 'section', text: plain(text, MOST.section) });
+    const section = (text: string): object => ({ type: 'section', text: plain(text, MAX.section) });
     const lines =
       alerts.length > 1
-        ? alerts.slice(0, MOST.alerts).map(({ server, summary }) => `${server}: ${summary}`)
+        ? alerts.slice(0, MAX.alerts).map(({ server, summary }) => `${server}: ${summary}`)
         : [];
     const blocks = [
-      { type: 'header', text: plain(titleOf(notice), MOST.header) },
+      { type: 'header', text: plain(titleOf(notice), MAX.header) },
       ...[summaryOf(notice), ...lines].map(section),
-      { type: 'context', elements: [plain(circumstancesOf(worstOf(notice)), MOST.section)] },
+      { type: 'context', elements: [plain(circumstancesOf(worstOf(notice)), MAX.section)] },
       {
         type: 'section',
         text: {
@@ -54,7 +54,7 @@ export const slack: ChannelType<{ url: string }> = {
     return {
       url,
       body: JSON.stringify({
-        text: slackText(`${titleOf(notice)}. ${summaryOf(notice)}`, MOST.section),
+        text: slackText(`${titleOf(notice)}. ${summaryOf(notice)}`, MAX.section),
         mrkdwn: false,
         blocks,
       }),

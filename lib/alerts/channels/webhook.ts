@@ -1,9 +1,9 @@
 /** A JSON request in the form of Standard Webhooks. */
 import { Webhook } from 'standardwebhooks';
 import { z } from 'zod';
-import { urlSetting } from '../deliver/address';
-import type { ChannelType } from '../deliver/channel-type';
-import { summaryOf, worstOf } from '../deliver/notice';
+import { urlSetting } from '../message/address';
+import type { ChannelType } from '../message/channel-type';
+import { summaryOf, worstOf } from '../message/notice';
 
 // Receivers' libraries decode the secret, so any other text would give a signature that nothing verifies.
 const base64Secret = z

@@ -1,12 +1,12 @@
 import { SECOND } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { typeOf } from '../channels';
+import { send, SEND_TIMEOUT_MS } from '../message/send';
 import { type Channel, settingsOf } from '../settings/channel';
 import type { AlertConfig } from '../settings/setup';
 import { readChannels } from '../settings/stored';
-import { claim, type Delivery, removeDelivery, readDueChannels, recordAttempt } from './outbox';
+import { claim, type Delivery, readDueChannels, recordAttempt, removeDelivery } from './outbox';
 import { type AttemptReport, reportOn } from './retry';
-import { send, SEND_TIMEOUT_MS } from './send';
 
 export const LEASE_MS = SEND_TIMEOUT_MS + 5 * SECOND;
 

@@ -5,9 +5,9 @@ import { each, maybeText, maybeTime, number, object, text, time } from '../../mo
 import { iso } from '../../model/time';
 import { deliveries } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
-import { type Notice, titleOf } from './notice';
+import { type Notice, titleOf } from '../message/notice';
 import type { ChannelNotice } from './plan';
-import { GIVE_UP_MS, type AttemptReport } from './retry';
+import { type AttemptReport, GIVE_UP_MS } from './retry';
 
 const ROWS_PER_STATEMENT = 500;
 
@@ -113,13 +113,6 @@ export async function recordAttempt(
 
 export async function removeDelivery(db: Db, { sequence }: Delivery): Promise<void> {
   await db.delete(deliveries).where(eq(deliveries.sequence, sequence));
-}
-
-export async function dropPending(db: Db, channelId: string): Promise<void> {
-  await db
-    .update(deliveries)
-    .set({ state: 'failed', result: 'the channel was removed' })
-    .where(and(isPending, eq(deliveries.channelId, channelId)));
 }
 
 /** Fails the messages that no process is trying, because their channel has left the configuration. */

@@ -1,11 +1,11 @@
 /** Which notices each channel is due, as a pure function of the alerts and of what it was last sent. */
 import { groupBy } from '../../model/group-by';
 import { ceilTo, floorTo, HOUR, iso, MINUTE } from '../../model/time';
-import { type Alert, type ServerAlert, type Silence, silencedUntil } from '../alert';
 import { typeOf } from '../channels';
-import { factsOf } from '../facts';
+import type { Notice } from '../message/notice';
 import type { Channel } from '../settings/channel';
-import type { Notice } from './notice';
+import { type Alert, type ServerAlert, type Silence, silencedUntil } from '../state/alert';
+import { factsOf } from '../state/facts';
 import { routes } from './route';
 
 const GROUP_UPDATE_MS = MINUTE;

@@ -1,10 +1,10 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../../model/time';
-import type { ChannelType } from './channel-type';
-import type { Answer } from './send';
+import type { ChannelType } from '../message/channel-type';
+import type { SendResult } from '../message/send';
 
 export const GIVE_UP_MS = DAY;
-const LONGEST_BACKOFF_MS = MINUTE;
-const LONGEST_RETRY_AFTER_MS = HOUR;
+const MAX_BACKOFF_MS = MINUTE;
+const MAX_RETRY_AFTER_MS = HOUR;
 
 /** How one attempt to deliver a message went, and how long to wait before the next. */
 export interface AttemptReport {
@@ -19,7 +19,7 @@ function retryAfterMs(header: string | undefined, now: number): number {
   const ms = /^\s*\d+(\.\d+)?\s*$/.test(header ?? '')
     ? Number(header) * SECOND
     : Date.parse(header ?? '') - now;
-  return Math.min(LONGEST_RETRY_AFTER_MS, Math.max(0, ms || 0));
+  return Math.min(MAX_RETRY_AFTER_MS, Math.max(0, ms || 0));
 }
 
 /**
@@ -27,7 +27,7 @@ function retryAfterMs(header: string | undefined, now: number): number {
  * lost. The channel's type names the exceptions.
  */
 export function reportOn(
-  answer: Answer,
+  answer: SendResult,
   type: ChannelType,
   attempt: { number: number; ageMs: number; jitter: number },
   now: number,
@@ -40,8 +40,7 @@ export function reportOn(
   if (status >= 200 && status < 300) return { state: 'delivered', result, waitMs: 0, asked: false };
   const hopeless = type.givesUpOn.includes(status);
   const askedMs = 'status' in answer ? retryAfterMs(answer.retryAfter, now) : 0;
-  const backoffMs =
-    Math.min(LONGEST_BACKOFF_MS, SECOND * 2 ** (attempt.number - 1)) * (1 + attempt.jitter / 4);
+  const backoffMs = Math.min(MAX_BACKOFF_MS, SECOND * 2 ** (attempt.number - 1)) * (1 + attempt.jitter / 4);
   return {
     state: hopeless || attempt.ageMs >= GIVE_UP_MS ? 'failed' : 'pending',
     result,

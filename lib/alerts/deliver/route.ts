@@ -1,6 +1,6 @@
 import { matches } from '../../model/pattern';
-import type { ServerAlert } from '../alert';
 import type { Channel } from '../settings/channel';
+import type { ServerAlert } from '../state/alert';
 
 const NON_PRODUCTION_WORDS = new Set(
   'dev devel develop development stage staging stg test tests testing qa uat ci local localhost preview preprod sandbox nonprod'.split(

@@ -5,12 +5,12 @@ import { flag, object, text } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { typeOf } from '../channels';
-import type { AlertFacts } from '../facts';
+import type { Notice } from '../message/notice';
 import { timeoutSpike } from '../rules/timeout-spike';
 import type { AlertSetup } from '../settings/setup';
 import { readChannels } from '../settings/stored';
+import type { AlertFacts } from '../state/facts';
 import { attempt, LEASE_MS } from './dispatcher';
-import type { Notice } from './notice';
 import { enqueue, recordAttempt } from './outbox';
 
 function testNotice(baseUrl: string, now: number): Notice {

@@ -7,7 +7,7 @@ export const BRIEF_INCIDENTS_KEPT_MS = 30 * DAY;
 // An incident this short was one burst. It stays in the dispersion, which should know how large bursts get.
 const BRIEF_MS = 2 * MINUTE;
 const ONE_OFF_SLICES = 3;
-const RUN = { leastCount: 2, leastShare: 0.05 };
+const RUN = { minCount: 2, minShare: 0.05 };
 
 export const NO_RATE: UsualRate = { count: 0, of: 0, dispersion: 1 };
 export const NO_BASELINE: Baseline = {};
@@ -48,8 +48,8 @@ function dispersionOf(all: readonly Slice[], countIn: Count, ofIn: Count): numbe
 
 /** Leaves out incidents that set off no alert, as when they were back-filled: runs of slices far above the whole. */
 function withoutRuns(slices: readonly Slice[], count: Count, of: Count): Slice[] {
-  const line = Math.max(RUN.leastShare, (2 * sum(slices, count)) / sum(slices, of));
-  const high = slices.map((slice) => count(slice) >= Math.max(RUN.leastCount, line * of(slice)));
+  const line = Math.max(RUN.minShare, (2 * sum(slices, count)) / sum(slices, of));
+  const high = slices.map((slice) => count(slice) >= Math.max(RUN.minCount, line * of(slice)));
   const isMiddle = (at: number): boolean | undefined => high[at - 1] && high[at] && high[at + 1];
   // A run's edges are part of the incident too.
   return slices.filter(

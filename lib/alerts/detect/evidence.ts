@@ -2,14 +2,14 @@
 import type { Bins } from '../../model/histogram';
 import { callsIn, type OutcomeCounts, timeoutsIn } from '../../model/stats';
 import { MINUTE } from '../../model/time';
-import type { LiveState as FullLiveState } from '../../store/live/live-state';
-import type { Severity } from '../severity';
+import type { LiveState } from '../../store/live/live-state';
+import type { Severity } from './severity';
 
 export const EVALUATE_EVERY_MS = 2_500;
 /** How far back a spike can begin. What is older belongs to the baseline. */
-export const LONGEST_WINDOW_MS = 30 * MINUTE;
+export const MAX_WINDOW_MS = 30 * MINUTE;
 /** On a quiet tool a window reaches back further, up to a day, until it holds this many calls. */
-export const LEAST_WINDOW_CALLS = 20;
+export const MIN_WINDOW_CALLS = 20;
 /** A spike needs a bad call as new as this, so that old spans page no one. */
 export const FRESH_MS = 2 * MINUTE;
 
@@ -88,7 +88,7 @@ export interface Scope {
   baseline: Baseline;
 }
 
-export type LiveState = Omit<FullLiveState, 'instances' | 'instanceCircuits'>;
+export type LiveEvidence = Omit<LiveState, 'instances' | 'instanceCircuits'>;
 
 export interface Evidence {
   /** The whole server comes first. A tool or kind of job is here only if some rule looks at it. */
@@ -98,7 +98,7 @@ export interface Evidence {
   /** For each brief incident of the last month, the rule that opened it. */
   briefIncidents: readonly string[];
   /** Absent in the simulation, and in the replay of a rule that does not rebuild it. */
-  live?: LiveState;
+  live?: LiveEvidence;
 }
 
 /** One evaluation of one server. */

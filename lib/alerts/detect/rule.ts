@@ -3,11 +3,11 @@ import type { SQL } from 'drizzle-orm';
 import type { z } from 'zod';
 import type { Db } from '../../store/db/database';
 import type { ServerRow } from '../../store/servers/find-server';
-import type { FormField } from '../form-field';
-import type { Severity } from '../severity';
 import type { Past } from './baseline';
 import type { Reading } from './condition';
-import type { Finding, LiveState, Round, Scope, UsualRate } from './evidence';
+import type { Finding, LiveEvidence, Round, Scope, UsualRate } from './evidence';
+import type { FormField } from './form-field';
+import type { Severity } from './severity';
 
 export interface CommonSettings {
   enabled: boolean;
@@ -40,11 +40,11 @@ type Selection<Settings> =
   | {
       /** Select on `isFullRound` alone to be judged every ten seconds, whatever happens. */
       server(
-        state: { server: ServerRow; live: LiveState; isFullRound: boolean; now: number },
+        state: { server: ServerRow; live: LiveEvidence; isFullRound: boolean; now: number },
         settings: Settings,
       ): boolean;
       /** The tools and kinds of job whose own calls the rule needs. The whole server's are always read. */
-      series(series: Pick<Scope, 'kind' | 'name'>, live: LiveState, settings: Settings): boolean;
+      series(series: Pick<Scope, 'kind' | 'name'>, live: LiveEvidence, settings: Settings): boolean;
     };
 
 /** `unanswered` is every bad outcome but an error. A `slow` call took longer than a finding's `slowMs`. */
@@ -69,7 +69,7 @@ interface Definition<Settings> {
     series(series: Pick<Scope, 'kind' | 'name'>, settings: Settings): boolean;
     needsBaseline?(scope: Scope, settings: Settings, now: number): boolean;
     /** Rebuilds past live state, which must then be asked for in order of time. */
-    readLive?(db: Db, server: ServerRow, from: number): Promise<(now: number) => LiveState>;
+    readLive?(db: Db, server: ServerRow, from: number): Promise<(now: number) => LiveEvidence>;
   };
   /** The calls that the page of the rule's incident counts as bad. */
   symptom: {

@@ -1,22 +1,22 @@
 /** The statistics of a spike: is some recent stretch of calls too bad to be chance, and is it over? */
 import { MINUTE, SECOND } from '../../model/time';
-import type { Tuning } from '../settings/tuning';
 import {
   type Count,
   FRESH_MS,
-  LEAST_WINDOW_CALLS,
-  LONGEST_WINDOW_MS,
+  MAX_WINDOW_MS,
+  MIN_WINDOW_CALLS,
   type Round,
   type Slice,
   type UsualRate,
 } from './evidence';
+import type { Tuning } from './tuning';
 
 const BURST_MS = 20 * SECOND;
 const SUSTAINED_MS = 2 * MINUTE;
 // At this surprise, the incident's rate would give so few bad calls about once in ten thousand times.
 const RECOVERY_SURPRISE = 9.2;
 const MIN_QUIET_CALLS = 3;
-export const LEAST_USUAL_RATE = 0.005;
+export const MIN_USUAL_RATE = 0.005;
 
 /** What a rule counts, and what it takes for usual. */
 export interface Measure {
@@ -53,7 +53,7 @@ function upperBound(count: number, of: number, z: number): number {
 export const expectAnyRate: Measure['expect'] = (count, of) => {
   const usual = of > 0 ? count / of : 1;
   return {
-    rate: Math.max(LEAST_USUAL_RATE, upperBound(count, of, 3)),
+    rate: Math.max(MIN_USUAL_RATE, upperBound(count, of, 3)),
     line: Math.min(Math.max(2 * usual, usual + 0.05), (1 + usual) / 2),
   };
 };
@@ -64,9 +64,9 @@ export function neededSurprise(round: Round): number {
   const { evidence, now } = round;
   const slices = evidence.scopes[0]?.slices ?? [];
   let calls = 0;
-  for (const slice of slices) if (slice.to > now - LONGEST_WINDOW_MS) calls += slice.calls;
+  for (const slice of slices) if (slice.to > now - MAX_WINDOW_MS) calls += slice.calls;
   const perMinute =
-    calls / Math.max(LONGEST_WINDOW_MS / MINUTE, ((slices[0]?.to ?? 0) - (slices[0]?.from ?? 0)) / MINUTE);
+    calls / Math.max(MAX_WINDOW_MS / MINUTE, ((slices[0]?.to ?? 0) - (slices[0]?.from ?? 0)) / MINUTE);
   // The constants were set by simulation. The bar falls slowly for a quiet server, since its counts are so small.
   const busyness = Math.log(perMinute / 60);
   round.surpriseNeeded = Math.max(12.5, 14.6 + (busyness > 0 ? busyness : -(busyness ** 2) / 8));
@@ -112,7 +112,7 @@ export function findSpike(
   let of = 0;
   for (let at = 0; at < slices.length; at++) {
     const slice = slices[at]!;
-    const isPast = slice.to <= now - LONGEST_WINDOW_MS && of >= LEAST_WINDOW_CALLS;
+    const isPast = slice.to <= now - MAX_WINDOW_MS && of >= MIN_WINDOW_CALLS;
     if (isPast || slice.from < notBefore || (count === 0 && slice.to <= now - FRESH_MS)) break;
     const own = measure.count(slice);
     count += own;
@@ -164,7 +164,7 @@ export function recoveredSince(
     isFirst = false;
     const isSure =
       count < ((spike.line + usual) / 2) * of && surprise(count, of, incidentRate) >= RECOVERY_SURPRISE;
-    const isQuiet = count === 0 && of >= MIN_QUIET_CALLS && now - slice.from >= LONGEST_WINDOW_MS;
+    const isQuiet = count === 0 && of >= MIN_QUIET_CALLS && now - slice.from >= MAX_WINDOW_MS;
     if (isSure || isQuiet) return slice.from;
   }
   return undefined;

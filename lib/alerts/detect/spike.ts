@@ -2,14 +2,13 @@
 import type { SQL } from 'drizzle-orm';
 import { formatAge, formatCount, formatRate, plural } from '../../model/format';
 import { SECOND } from '../../model/time';
-import type { Tuning } from '../settings/tuning';
 import { usualRate } from './baseline';
 import {
   type Count,
   type Finding,
   FRESH_MS,
   isOpen,
-  LEAST_WINDOW_CALLS,
+  MIN_WINDOW_CALLS,
   type Round,
   type Scope,
   type Slice,
@@ -24,6 +23,7 @@ import {
   recoveredSince,
   type Spike,
 } from './scan';
+import type { Tuning } from './tuning';
 
 // The timeout test of the whole server spends most of the false pages that are allowed, so a tool's test is stricter.
 const EXTRA_SURPRISE_OF_TOOL = 2;
@@ -81,7 +81,7 @@ function isSuspect(spike: SpikeDefinition, scope: Scope, tuning: Tuning, now: nu
 }
 
 const isQuietAndTroubled = ({ count }: SpikeDefinition, { slices }: Scope, now: number): boolean =>
-  sum(slices, (slice) => slice.calls) < LEAST_WINDOW_CALLS &&
+  sum(slices, (slice) => slice.calls) < MIN_WINDOW_CALLS &&
   slices.some((slice) => slice.to > now - FRESH_MS && count(slice) > 0);
 
 /** A quiet server's bursts are too small to measure in a baseline, but they show as brief incidents. */

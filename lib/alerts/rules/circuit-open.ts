@@ -7,9 +7,9 @@ import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing } from '../../store/live/circuits';
 import type { ServerRow } from '../../store/servers/find-server';
 import { healthyIfAnswering } from '../detect/condition';
-import type { LiveState } from '../detect/evidence';
+import type { LiveEvidence } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
-import { tunable, type Tuning } from '../settings/tuning';
+import { tunable, type Tuning } from '../detect/tuning';
 
 // A circuit that has not changed for this long, not even to probe, belongs to a process that has gone.
 const ABANDONED_MS = 10 * MINUTE;
@@ -18,7 +18,7 @@ async function readPastCircuits(
   db: Db,
   server: ServerRow,
   from: number,
-): Promise<(now: number) => LiveState> {
+): Promise<(now: number) => LiveEvidence> {
   const changes = await db
     .select()
     .from(circuitChanges)

@@ -12,7 +12,7 @@ import {
 import type { Rule } from '../detect/rule';
 import { expectAnyRate, type Measure } from '../detect/scan';
 import { detectSpikes } from '../detect/spike';
-import { tunable, type Tuning } from '../settings/tuning';
+import { tunable, type Tuning } from '../detect/tuning';
 
 const NAME = 'error_spike';
 const CHRONIC = { rate: 0.02, unknownBelowCalls: 30 };

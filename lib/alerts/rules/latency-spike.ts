@@ -8,12 +8,12 @@ import { type Count, type Scope, successes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { expectAnyRate } from '../detect/scan';
 import { detectSpikes } from '../detect/spike';
-import { tunable, type Tuning } from '../settings/tuning';
+import { tunable, type Tuning } from '../detect/tuning';
 
 const NAME = 'latency_spike';
-const LEAST_SAMPLES = 30;
+const MIN_SAMPLES = 30;
 // No call is slow in less than this.
-const LEAST_SLOW_MS = SECOND;
+const MIN_SLOW_MS = SECOND;
 
 function slowerThan(ms: number): Count {
   const edge = binOf(ms);
@@ -29,15 +29,15 @@ function slowerThan(ms: number): Count {
 
 /** The duration above which a call is slow, if there are enough calls to tell. */
 function slowMsOf(finished: Histogram): number | undefined {
-  if (size(finished) < LEAST_SAMPLES) return undefined;
+  if (size(finished) < MIN_SAMPLES) return undefined;
   const p90 = percentiles({ finished, timedOut: new Map() }, 90)[0].ms ?? 0;
-  return Math.max(3 * p90, p90 + LEAST_SLOW_MS);
+  return Math.max(3 * p90, p90 + MIN_SLOW_MS);
 }
 
 /** A tool that is too young for a baseline is compared with its first calls. */
 function slowMsOfFirstCalls({ slices }: Scope): number | undefined {
   const first: Histogram = new Map();
-  for (const slice of slices.toReversed()) if (size(merge(first, slice.finished)) >= LEAST_SAMPLES) break;
+  for (const slice of slices.toReversed()) if (size(merge(first, slice.finished)) >= MIN_SAMPLES) break;
   return slowMsOf(first);
 }
 
@@ -45,8 +45,8 @@ export const latencySpike: Rule<Tuning> = {
   ...detectSpikes({
     name: NAME,
     // This holds whenever one success in twenty, or more, took a second.
-    ticks: sql`latency_sum_ms >= ${LEAST_SLOW_MS}::float8 * greatest(1, ok / 20.0)`,
-    count: slowerThan(LEAST_SLOW_MS),
+    ticks: sql`latency_sum_ms >= ${MIN_SLOW_MS}::float8 * greatest(1, ok / 20.0)`,
+    count: slowerThan(MIN_SLOW_MS),
     of: successes,
     extraSurprise: 4,
     // A server's latency moves with the mix of its tools, and a tool that waits for a job is slow on purpose.

@@ -1,7 +1,7 @@
 import { formatAge } from '../../model/format';
 import { healthyIfAnswering } from '../detect/condition';
 import type { Rule } from '../detect/rule';
-import { tunable, type Tuning } from '../settings/tuning';
+import { tunable, type Tuning } from '../detect/tuning';
 
 export const serverSilent: Rule<Tuning> = {
   name: 'server_silent',

@@ -3,7 +3,7 @@ import { groupBy } from '../../model/group-by';
 import type { JobView } from '../../store/jobs/view';
 import { healthyIfAnswering } from '../detect/condition';
 import type { Rule } from '../detect/rule';
-import { tunable, type Tuning } from '../settings/tuning';
+import { tunable, type Tuning } from '../detect/tuning';
 
 const isStalled = (job: JobView): boolean => job.marks.includes('stalled');
 

@@ -1,16 +1,20 @@
 import { formatAge, formatDuration, plural } from '../../model/format';
 import { healthyIfAnswering, type Reading } from '../detect/condition';
-import { type LiveState, type Round, successes } from '../detect/evidence';
+import { type LiveEvidence, type Round, successes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { neededSurprise, surprise } from '../detect/scan';
 import { sumSince } from '../detect/spike';
-import { tunable, type Tuning } from '../settings/tuning';
+import { tunable, type Tuning } from '../detect/tuning';
 import { timeoutMeasure } from './timeout-spike';
 
-const hasStuck = (live: LiveState | undefined): boolean => !!live?.running.some((call) => call.stuck);
+const hasStuck = (live: LiveEvidence | undefined): boolean => !!live?.running.some((call) => call.stuck);
 
 /** A busy server always has a few calls that hang, so stuck calls are tested as if they had timed out. */
-function findStuck(round: Round, { running }: LiveState, { minCount, minRate }: Tuning): Reading | undefined {
+function findStuck(
+  round: Round,
+  { running }: LiveEvidence,
+  { minCount, minRate }: Tuning,
+): Reading | undefined {
   const stuck = running.filter((call) => call.stuck).toSorted((a, b) => a.elapsedMs - b.elapsedMs);
   if (stuck.length < minCount) return undefined;
   const needed = neededSurprise(round);

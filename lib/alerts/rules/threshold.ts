@@ -7,8 +7,8 @@ import { MINUTE } from '../../model/time';
 import type { Reading } from '../detect/condition';
 import { allCalls, FRESH_MS, type Round, type Scope, sum } from '../detect/evidence';
 import type { CommonSettings, Rule, RuleSettings } from '../detect/rule';
-import { AMOUNT_ERRORS, count, parseAmount, SEVERITY_OPTIONS } from '../settings/tuning';
-import { SEVERITIES } from '../severity';
+import { SEVERITIES } from '../detect/severity';
+import { AMOUNT_ERRORS, count, parseAmount, SEVERITY_OPTIONS } from '../detect/tuning';
 
 const METRIC_LABELS = {
   timeout_rate: 'Timeout rate',

@@ -2,21 +2,21 @@ import { sql } from 'drizzle-orm';
 import { usualRate } from '../detect/baseline';
 import { allCalls, type Count, type Scope, successes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
-import { LEAST_USUAL_RATE, type Measure, type Spike } from '../detect/scan';
+import { type Measure, MIN_USUAL_RATE, type Spike } from '../detect/scan';
 import { detectSpikes, sumSince } from '../detect/spike';
-import { tunable, type Tuning } from '../settings/tuning';
+import { tunable, type Tuning } from '../detect/tuning';
 
 const NAME = 'timeout_spike';
 // A chronic 20% must never become normal, so twice this rate is always a spike.
-const MOST_USUAL_RATE = 0.05;
+const MAX_USUAL_RATE = 0.05;
 // A server with no past is taken to be healthy, as if it had had this many calls.
 const PRIOR_CALLS = 200;
 
 const bad: Count = (slice) => slice.bad;
 
 const expect: Measure['expect'] = (count, of) => {
-  const estimate = (count + Math.sqrt(count) + LEAST_USUAL_RATE * PRIOR_CALLS) / (of + PRIOR_CALLS);
-  const rate = Math.min(MOST_USUAL_RATE, Math.max(LEAST_USUAL_RATE, estimate));
+  const estimate = (count + Math.sqrt(count) + MIN_USUAL_RATE * PRIOR_CALLS) / (of + PRIOR_CALLS);
+  const rate = Math.min(MAX_USUAL_RATE, Math.max(MIN_USUAL_RATE, estimate));
   return { rate, line: 2 * rate };
 };
 

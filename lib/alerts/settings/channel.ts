@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { choice, field, InputError, list, number, parse, text } from '../../model/input';
 import { each, flag, named, object } from '../../model/shapes';
 import { CHANNEL_TYPES, typeOf } from '../channels';
-import type { ChannelField, ChannelType } from '../deliver/channel-type';
-import { SEVERITIES } from '../severity';
+import { SEVERITIES } from '../detect/severity';
+import type { ChannelField, ChannelType } from '../message/channel-type';
 
 const TYPE_NAMES = CHANNEL_TYPES.map(({ name }) => name);
 

@@ -3,7 +3,7 @@ import { isNode, LineCounter, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 import { field, InputError, parse } from '../../model/input';
 import { CHANNEL_TYPES } from '../channels';
-import { address } from '../deliver/address';
+import { address } from '../message/address';
 import { type Channel, parseChannel } from './channel';
 import { parseRule } from './rule';
 import type { AlertConfig } from './setup';

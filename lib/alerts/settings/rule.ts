@@ -3,11 +3,11 @@ import { field as fieldOf } from '../../../protocol/fields';
 import { groupBy } from '../../model/group-by';
 import { choice, field, parse, pattern } from '../../model/input';
 import { flag, named, object, text, where } from '../../model/shapes';
-import type { RuleSetting } from '../detect/checks';
 import type { CommonSettings, Rule, RuleSettings } from '../detect/rule';
-import { ruleNameSchema } from '../facts';
+import { SEVERITIES } from '../detect/severity';
 import { RANKED_RULES, RULE_NAMES, ruleNamed } from '../rules';
-import { SEVERITIES } from '../severity';
+import type { RuleSetting } from '../state/checks';
+import { ruleNameSchema } from '../state/facts';
 import { sourceSchema } from './channel';
 
 // The type leaves these keys out, since only a setting's own rule reads them.

@@ -1,4 +1,4 @@
-import type { RuleSetting } from '../detect/checks';
+import type { RuleSetting } from '../state/checks';
 import type { Channel } from './channel';
 
 /** What a configuration file and the environment say about alerts. */

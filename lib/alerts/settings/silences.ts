@@ -6,11 +6,11 @@ import { each, maybeText, named, object, time, where } from '../../model/shapes'
 import { DAY, iso, MINUTE } from '../../model/time';
 import { silences } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
-import type { Silence } from '../alert';
 import { RULE_NAMES } from '../rules';
-import { readSilences } from '../store-alerts';
+import type { Silence } from '../state/alert';
+import { readSilences } from '../state/store-alerts';
 
-const LONGEST_MS = 30 * DAY;
+const MAX_MS = 30 * DAY;
 
 export const silenceSchema = named(
   'Silence',
@@ -34,7 +34,7 @@ export const newSilenceSchema = z.strictObject({
       z
         .number()
         .min(1)
-        .max(LONGEST_MS / MINUTE),
+        .max(MAX_MS / MINUTE),
     ),
   ),
 });

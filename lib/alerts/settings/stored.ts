@@ -1,17 +1,16 @@
 /** Rules and channels: those of the configuration first, then those that were set in the browser. */
-import { eq } from 'drizzle-orm';
+import { and, eq } from 'drizzle-orm';
 import { RequestError } from '../../model/errors';
 import { formatCount } from '../../model/format';
 import { idOf, newId } from '../../model/ids';
-import { channels, ruleSettings, type SettingsTable } from '../../store/db/alert-schema';
+import { channels, deliveries, ruleSettings, type SettingsTable } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
-import { dropPending } from '../deliver/outbox';
-import type { RuleSetting } from '../detect/checks';
+import type { RuleSetting } from '../state/checks';
 import { type Channel, type ChannelSetting, type ChannelView, parseChannel, viewOfChannel } from './channel';
 import { parseRule, type RuleView } from './rule';
 import type { AlertConfig } from './setup';
 
-const MOST_STORED = 1_000;
+const MAX_STORED = 1_000;
 
 async function readAll<Value>(
   db: Db,
@@ -45,8 +44,8 @@ async function save(
   value: object,
   now: number,
 ): Promise<string> {
-  if (id === undefined && (await db.$count(table)) >= MOST_STORED)
-    throw new RequestError(409, `there may be at most ${formatCount(MOST_STORED)} ${what}s`);
+  if (id === undefined && (await db.$count(table)) >= MAX_STORED)
+    throw new RequestError(409, `there may be at most ${formatCount(MAX_STORED)} ${what}s`);
   const [row] =
     id === undefined
       ? await db.insert(table).values({ id: newId(), createdAt: now, value }).returning({ id: table.id })
@@ -93,6 +92,9 @@ export async function removeChannel(db: Db, given: string): Promise<void> {
   const id = storedId(given, 'channel');
   await db.transaction(async (tx) => {
     await tx.delete(channels).where(eq(channels.id, id));
-    await dropPending(tx, id);
+    await tx
+      .update(deliveries)
+      .set({ state: 'failed', result: 'the channel was removed' })
+      .where(and(eq(deliveries.state, 'pending'), eq(deliveries.channelId, id)));
   });
 }

@@ -1,6 +1,6 @@
 import { RequestError } from '../../model/errors';
 import { object, text } from '../../model/shapes';
-import { insistWritable } from '../../store/db/health';
+import { assertWritable } from '../../store/db/health';
 import { attempt } from '../attempt';
 import type { Operation } from '../operation';
 import { sendJson } from '../route';
@@ -16,9 +16,9 @@ export const health: Operation = {
   answer: object({ status: text }),
   async serve({ response, access }) {
     const result = await attempt(new URLSearchParams(), async ({ db }) => {
-      await insistWritable(db);
-      const { trouble } = runtime().ingest;
-      if (trouble) throw new RequestError(503, `spans cannot be stored: ${trouble}`);
+      await assertWritable(db);
+      const { failureReason } = runtime().ingest;
+      if (failureReason) throw new RequestError(503, `spans cannot be stored: ${failureReason}`);
     });
     if ('data' in result) return sendJson(response, 200, { status: 'ok' });
     // The cause can name hosts, so only those who may read get it.

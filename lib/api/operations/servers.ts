@@ -1,5 +1,5 @@
-import { merge, mergeSchema, removeAlias, restore, retire } from '../../store/servers/curate';
 import { findServer } from '../../store/servers/find-server';
+import { merge, mergeSchema, removeAlias, restore, retire } from '../../store/servers/retire-and-merge';
 import { compareVersions, comparisonSchema } from '../../views/deploys/compare';
 import { chartServer, chartsSchema } from '../../views/server/chart-server';
 import { describeServer, serverDetailSchema } from '../../views/server/describe-server';
@@ -62,7 +62,7 @@ export const SERVER_OPERATIONS = [
     query: ['environment'],
     body: mergeSchema,
     handle: async ({ db, params, query, body, now }) =>
-      merge(runtime().patientDb, await findServer(db, params.name, query.environment), body, now),
+      merge(runtime().slowDb, await findServer(db, params.name, query.environment), body, now),
   }),
   operation({
     id: 'retireServer',

@@ -44,24 +44,24 @@ function read<Target>(reader: Reader, fields: Fields<Target>, target: Target, en
 }
 
 // No text is read this far, and a payload is better never made into a string.
-const MOST_TEXT_BYTES = 4_096;
-const MOST_WORD_BYTES = 100;
-const seen = Array<string>(4_096).fill('');
+const MAX_TEXT_BYTES = 4_096;
+const MAX_WORD_BYTES = 100;
+const interned = Array<string>(4_096).fill('');
 
 /** Keys, and most values, are the same few words in every span. Comparing is faster than making each anew. */
-function word(reader: Reader): string {
+function internedText(reader: Reader): string {
   const end = endOf(reader);
   const { buf, pos } = reader;
   reader.pos = end;
-  if (end - pos >= MOST_WORD_BYTES)
-    return (buf as Buffer).toString('utf8', pos, Math.min(end, pos + MOST_TEXT_BYTES));
+  if (end - pos >= MAX_WORD_BYTES)
+    return (buf as Buffer).toString('utf8', pos, Math.min(end, pos + MAX_TEXT_BYTES));
   let hash = 0;
   for (let at = pos; at < end; at++) hash = (hash * 31 + buf[at]!) & 4_095;
-  const known = seen[hash]!;
+  const known = interned[hash]!;
   let same = 0;
   while (same < known.length && buf[pos + same]! < 0x80 && known.charCodeAt(same) === buf[pos + same]) same++;
   if (same === known.length && same === end - pos) return known;
-  return (seen[hash] = (buf as Buffer).toString('utf8', pos, end));
+  return (interned[hash] = (buf as Buffer).toString('utf8', pos, end));
 }
 
 function hex(reader: Reader): string {
@@ -78,13 +78,13 @@ interface Pair {
   value?: string | number | boolean;
 }
 const ANY_VALUE: Fields<Pair> = {
-  [tag(1, 'bytes')]: (reader, pair) => (pair.value = word(reader)),
+  [tag(1, 'bytes')]: (reader, pair) => (pair.value = internedText(reader)),
   [tag(2, 'varint')]: (reader, pair) => (pair.value = reader.bool()),
   [tag(3, 'varint')]: (reader, pair) => (pair.value = protobuf.util.LongBits.from(reader.int64()).toNumber()),
   [tag(4, 'fixed64')]: (reader, pair) => (pair.value = reader.double()),
 };
 const KEY_VALUE: Fields<Pair> = {
-  [tag(1, 'bytes')]: (reader, pair) => (pair.key = word(reader)),
+  [tag(1, 'bytes')]: (reader, pair) => (pair.key = internedText(reader)),
   [tag(2, 'bytes')]: (reader, pair) => read(reader, ANY_VALUE, pair),
 };
 
@@ -103,19 +103,19 @@ function attribute(reader: Reader, target: { attributes: Attributes }): void {
 }
 
 const EVENT: Fields<OtlpSpan['events'][number]> = {
-  [tag(2, 'bytes')]: (reader, event) => (event.name = word(reader)),
+  [tag(2, 'bytes')]: (reader, event) => (event.name = internedText(reader)),
   [tag(3, 'bytes')]: attribute,
 };
 const STATUS: Fields<OtlpSpan> = {
-  [tag(2, 'bytes')]: (reader, span) => (span.statusMessage = word(reader)),
+  [tag(2, 'bytes')]: (reader, span) => (span.statusMessage = internedText(reader)),
   [tag(3, 'varint')]: (reader, span) => (span.statusCode = reader.int32()),
 };
 const SPAN: Fields<OtlpSpan> = {
   [tag(1, 'bytes')]: (reader, span) => (span.traceId = hex(reader)),
   [tag(2, 'bytes')]: (reader, span) => (span.spanId = hex(reader)),
-  [tag(3, 'bytes')]: (reader, span) => (span.traceState = word(reader)),
+  [tag(3, 'bytes')]: (reader, span) => (span.traceState = internedText(reader)),
   [tag(4, 'bytes')]: (reader, span) => (span.parentId = hex(reader)),
-  [tag(5, 'bytes')]: (reader, span) => (span.name = word(reader)),
+  [tag(5, 'bytes')]: (reader, span) => (span.name = internedText(reader)),
   [tag(6, 'varint')]: (reader, span) => (span.kind = reader.int32()),
   [tag(7, 'fixed64')]: (reader, span) => (span.startNanos = fixed64(reader)),
   [tag(8, 'fixed64')]: (reader, span) => (span.endNanos = fixed64(reader)),

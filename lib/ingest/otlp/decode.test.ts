@@ -103,12 +103,12 @@ test.each(ENCODINGS)(
           return;
         }
         decodable++;
-        const { signals, rejections, sources } = readSpans(decoded, NOW);
+        const { items, rejections, sources } = readSpans(decoded, NOW);
         expect(
-          signals.length + rejections.length + sources.reduce((sum, { ignored }) => sum + ignored, 0),
+          items.length + rejections.length + sources.reduce((sum, { ignored }) => sum + ignored, 0),
         ).toBe(decoded.length);
         // Postgres refuses a NUL or half a surrogate pair, and with it the whole batch.
-        JSON.stringify([signals, sources], (_key, value) => {
+        JSON.stringify([items, sources], (_key, value) => {
           if (typeof value === 'string') expect(value.isWellFormed() && !value.includes('\0')).toBe(true);
           if (typeof value === 'number') expect(Number.isFinite(value)).toBe(true);
           return value;

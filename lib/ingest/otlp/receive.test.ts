@@ -107,7 +107,7 @@ test.each([
 });
 
 test('a full queue sheds load with a 429', async () => {
-  void stalled.submit({ signals: [], sources: [], rejections: Array.from({ length: LIMITS.queuedSpans }) });
+  void stalled.submit({ items: [], sources: [], rejections: Array.from({ length: LIMITS.queuedSpans }) });
   const response = await post(JSON.stringify(request([span({ end: Date.now() })])));
   expect([response.status, response.headers.get('retry-after')]).toEqual([429, '1']);
 });

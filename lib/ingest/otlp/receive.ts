@@ -3,18 +3,18 @@ import { scrub } from '../../../protocol/scrub';
 import { RequestError, rootCause } from '../../model/errors';
 import { DEFAULT_ENVIRONMENT } from '../../model/names';
 import { asRequestError } from '../../store/db/outage';
+import type { Batch } from '../item';
 import type { Ingest } from '../queue';
 import { readSpans } from '../read-spans';
 import { summarise } from '../rejections';
-import type { Batch } from '../signal';
 import { emptySource, UNREADABLE } from '../sources';
 import type { Upload } from '../upload';
 import { CONTENT_TYPES, type Encoding, encodingOf, failure, type Reply, success } from './answers';
 import { decodeJson } from './decode-json';
 import { decodeProtobuf } from './decode-protobuf';
+import { waitForDecodeSlot } from './decode-slot';
 import { readBody } from './read-body';
 import type { Decoded } from './span';
-import { nextTurn } from './turns';
 
 const OTHER_SIGNAL = /\/v1(?:development)?\/(metrics|logs|profiles)$/i;
 
@@ -32,7 +32,7 @@ function decode(body: Uint8Array, encoding: Encoding): Decoded {
 function unreadable(error: RequestError, now: number): Batch {
   const lastRejection = error.status === 400 ? error.message.split(':')[0]! : error.message;
   return {
-    signals: [],
+    items: [],
     rejections: [],
     sources: [{ ...emptySource(UNREADABLE, DEFAULT_ENVIRONMENT, now), rejected: 1, lastRejection }],
   };
@@ -59,7 +59,7 @@ async function readBatch(
 ): Promise<{ batch: Batch; since: number } | undefined> {
   const body = await readBody(upload, hold);
   const since = now();
-  if (body.length > LARGE_BYTES) await nextTurn();
+  if (body.length > LARGE_BYTES) await waitForDecodeSlot();
   const spans = decode(body, encoding);
   return spans.length > 0 ? { batch: readSpans(spans, now(), misdirected?.message), since } : undefined;
 }

@@ -3,13 +3,13 @@ import { binomialCdf } from '../../model/binomial';
 import { SECOND } from '../../model/time';
 import type { Departure } from '../db/tuning-schema';
 
-const LEAST_DEADLINE_MS = 500;
+const MIN_DEADLINE_MS = 500;
 const NEEDED = { said: 3, unsaid: 5 };
 /** A cluster is held against the departures within this factor of it. */
 const NEIGHBOURHOOD = 1.5;
 const DENSER_BY = 3;
-const MOST_CHANCE = 1e-6;
-const MOST_DEADLINES = 5;
+const MAX_CHANCE = 1e-6;
+const MAX_DEADLINES = 5;
 
 export interface Deadline {
   ms: number;
@@ -34,14 +34,14 @@ function occasionsIn(departures: readonly Departure[]): number {
 
 function isTimer(cluster: readonly Departure[], ms: number, all: readonly Departure[]): boolean {
   if (cluster.filter(([, , said]) => said).length >= NEEDED.said) return true;
-  if (ms < LEAST_DEADLINE_MS) return false;
+  if (ms < MIN_DEADLINE_MS) return false;
   const [from, to] = [ms / NEIGHBOURHOOD, ms * NEIGHBOURHOOD];
   const around = all.filter(([, other]) => other >= from && other <= to && !isAtDeadline(other, ms));
   const occasions = occasionsIn(cluster);
   const [near, share] = [occasions + around.length, (2 * toleranceAt(ms)) / (to - from)];
   return (
     occasions >= Math.max(NEEDED.unsaid, DENSER_BY * share * near) &&
-    1 - binomialCdf(occasions - 1, near, share) < MOST_CHANCE
+    1 - binomialCdf(occasions - 1, near, share) < MAX_CHANCE
   );
 }
 
@@ -67,7 +67,7 @@ function densest(sorted: readonly Departure[]): Departure[] {
 export function deadlinesIn(departures: readonly Departure[]): Deadline[] {
   const deadlines: Deadline[] = [];
   let rest = departures.toSorted((a, b) => a[1] - b[1]);
-  for (let turn = 0; turn < MOST_DEADLINES && rest.length >= NEEDED.said; turn++) {
+  for (let turn = 0; turn < MAX_DEADLINES && rest.length >= NEEDED.said; turn++) {
     const cluster = densest(rest);
     const [, median] = cluster[cluster.length >> 1]!;
     if (isTimer(cluster, median, departures)) {

@@ -50,7 +50,7 @@ export function describeCallers(rows: readonly CallerRow[], now: number): Map<nu
       ([client, own]) => [client, deadlinesIn(own.flatMap((row) => row.departures))],
     ),
   );
-  const patience = ({ deadlineMs }: Caller): number => deadlineMs ?? Number.MAX_VALUE;
+  const deadlineOf = ({ deadlineMs }: Caller): number => deadlineMs ?? Number.MAX_VALUE;
   const recent = rows.filter(({ lastAt }) => lastAt >= now - RECENT_MS);
   return new Map(
     Array.from(
@@ -59,7 +59,7 @@ export function describeCallers(rows: readonly CallerRow[], now: number): Map<nu
         seriesId,
         own
           .map((row) => describe(row, deadlines.get(row.client) ?? [], now))
-          .toSorted((a, b) => patience(a) - patience(b)),
+          .toSorted((a, b) => deadlineOf(a) - deadlineOf(b)),
       ],
     ),
   );

@@ -1,8 +1,8 @@
 import { and, sql } from 'drizzle-orm';
 import { groupBy } from '../../model/group-by';
 import { LIMITS } from '../../model/limits';
-import type { Change } from '../calls/store-spans';
-import { allOf, isAmong, unnest } from '../db/bulk';
+import type { CallChange } from '../calls/store-spans';
+import { isAmong, selectRows, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import type { SpanRow } from '../db/schema';
 import { type CallerRow, callers, type Departure } from '../db/tuning-schema';
@@ -38,7 +38,7 @@ export async function markDeadlines(tx: Db, rows: readonly SpanRow[]): Promise<v
   }
 }
 
-function sightingsIn(changes: readonly Change[]): CallerRow[] {
+function callersIn(changes: readonly CallChange[]): CallerRow[] {
   const bySeries = new Map<number, Map<string, CallerRow>>();
   for (const { call, sign } of changes) {
     const { serverId, seriesId, endedAt, durationMs, caller } = call;
@@ -64,7 +64,7 @@ function sightingsIn(changes: readonly Change[]): CallerRow[] {
   return [...bySeries.values()].flatMap((rows) => [...rows.values()]);
 }
 
-async function noteDepartures(tx: Db, changes: readonly Change[]): Promise<void> {
+async function storeDepartures(tx: Db, changes: readonly CallChange[]): Promise<void> {
   const left = changes.filter(({ call }) => call.caller?.left);
   if (left.length === 0) return;
   const stored = await readDeparted(
@@ -94,12 +94,12 @@ async function noteDepartures(tx: Db, changes: readonly Change[]): Promise<void>
 }
 
 /** The caller must hold the servers' locks. */
-export async function noteCallers(tx: Db, changes: readonly Change[]): Promise<void> {
-  const seen = sightingsIn(changes);
+export async function storeCallers(tx: Db, changes: readonly CallChange[]): Promise<void> {
+  const seen = callersIn(changes);
   if (seen.length > 0) {
     const isLongest = sql`excluded.longest_ms > callers.longest_ms or excluded.longest_at > callers.longest_at + interval '7 days'`;
     await tx.execute(sql`
-      insert into ${callers} select * from (${allOf(callers, seen)}) as seen(server_id, series_id, client)
+      insert into ${callers} select * from (${selectRows(callers, seen)}) as seen(server_id, series_id, client)
       where (select count(*) from ${callers} other
         where (other.server_id, other.series_id) = (seen.server_id, seen.series_id) and other.client <> seen.client) < ${LIMITS.clientsPerTool}::int
         or exists (select from ${callers} own where (own.server_id, own.series_id, own.client) = (seen.server_id, seen.series_id, seen.client))
@@ -110,5 +110,5 @@ export async function noteCallers(tx: Db, changes: readonly Change[]): Promise<v
         longest_ms = case when ${isLongest} then excluded.longest_ms else callers.longest_ms end,
         longest_at = case when ${isLongest} then excluded.longest_at else callers.longest_at end`);
   }
-  await noteDepartures(tx, changes);
+  await storeDepartures(tx, changes);
 }

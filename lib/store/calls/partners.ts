@@ -9,7 +9,7 @@ import { canContinue, keyOf } from './resolve';
 import { readTraits } from './traits';
 
 // With more rows than this to a trace, following ids is the cheaper way.
-const SKIMMED_A_ROW = 2;
+const MAX_SCANNED_PER_ROW = 2;
 
 type Link = { traceId: string; id: string };
 
@@ -24,7 +24,7 @@ export async function inKnownTraces(db: Db, rows: readonly StoredSpan[]): Promis
   const traces = `{${rows.map(({ traceId }) => traceId).join()}}`;
   // Subqueries, so that the planner does not read each id, nor each partition sort them again.
   const sorted = sql`array(select unnest((select ${traces}::text)::uuid[]) order by 1)`;
-  const limit = SKIMMED_A_ROW * rows.length;
+  const limit = MAX_SCANNED_PER_ROW * rows.length;
   const found = await db
     .select({ traceId: spans.traceId })
     .from(spans)

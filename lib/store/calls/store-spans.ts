@@ -9,7 +9,7 @@ import { keyOf, resolveAlone, resolveCalls, type ResolvedCall } from './resolve'
 import { linkTraits, type TraitsRow } from './traits';
 
 /** A call to add to the rollups, or to take back out. */
-export interface Change {
+export interface CallChange {
   call: Call;
   sign: 1 | -1;
 }
@@ -17,7 +17,7 @@ export interface Change {
 const textOf = (call: Call): string => JSON.stringify({ ...call, row: undefined });
 
 /** New minus old. */
-export function difference(was: Call | undefined, is: Call | undefined): Change[] {
+export function changesBetween(was: Call | undefined, is: Call | undefined): CallChange[] {
   if (was && is && textOf(was) === textOf(is)) return [];
   return [
     ...(was ? [{ call: was, sign: -1 as const }] : []),
@@ -29,7 +29,7 @@ export function difference(was: Call | undefined, is: Call | undefined): Change[
 export async function storeSpans(
   tx: Db,
   rows: readonly SpanRow[],
-): Promise<{ fresh: SpanRow[]; changes: Change[]; traits: TraitsRow[] }> {
+): Promise<{ fresh: SpanRow[]; changes: CallChange[]; traits: TraitsRow[] }> {
   if (rows.length === 0) return { fresh: [], changes: [], traits: [] };
   await lock(
     tx,
@@ -48,7 +48,7 @@ export async function storeSpans(
       return !after.has(keyOf(row)) && after.set(keyOf(row), row);
     return alone.push(resolveAlone(row));
   });
-  const changes = alone.map((call): Change => ({ call, sign: 1 }));
+  const changes = alone.map((call): CallChange => ({ call, sign: 1 }));
   if (fresh.length === 0) return { fresh, changes, traits: [] };
 
   const old = resolveCalls(before);
@@ -59,6 +59,6 @@ export async function storeSpans(
   await copyInto(tx, spans, fresh);
   await updateMarks(tx, remarked);
   for (const key of new Set([...old.keys(), ...current.keys()]))
-    changes.push(...difference(old.get(key), current.get(key)));
+    changes.push(...changesBetween(old.get(key), current.get(key)));
   return { fresh, changes, traits };
 }

@@ -1,11 +1,11 @@
-import { and, eq, type SQL, sql } from 'drizzle-orm';
+import { and, eq, sql, type SQL } from 'drizzle-orm';
 import type { Outcome } from '../../../protocol/conventions';
 import { addCall, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import type { Db } from '../db/database';
 import { CALL_MS, spans } from '../db/schema';
 
 // Steps of 0.1%, so that a group's mean stands for each of its calls.
-const STEPS_AN_E = 1_000;
+const LOG_STEPS = 1_000;
 
 /** What rollups hold, for any choice of one server's raw calls. By series id, with `ALL_TOOLS` for the whole. */
 export async function tallyCalls(db: Db, serverId: number, where: SQL): Promise<Map<number, Tally>> {
@@ -20,7 +20,7 @@ export async function tallyCalls(db: Db, serverId: number, where: SQL): Promise<
     })
     .from(spans)
     .where(and(eq(spans.serverId, serverId), where))
-    .groupBy(sql`1, 2, 3, 4, round(ln(greatest(${CALL_MS}, 0.001)) * ${sql.raw(String(STEPS_AN_E))})`);
+    .groupBy(sql`1, 2, 3, 4, round(ln(greatest(${CALL_MS}, 0.001)) * ${sql.raw(String(LOG_STEPS))})`);
   const tallies = new Map([[ALL_TOOLS, emptyTally()]]);
   for (const { seriesId, count, wait, ...group } of groups) {
     const call = { ...group, inferred: false, overrunMs: 0 };

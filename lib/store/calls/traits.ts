@@ -1,7 +1,7 @@
 /** A span's version, client, transport and instance are stored once for all that have the same. */
 import { createHash } from 'node:crypto';
 import { sql } from 'drizzle-orm';
-import { addNew, unnest } from '../db/bulk';
+import { insertMissing, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
 
@@ -32,7 +32,7 @@ export function linkTraits(rows: readonly SpanRow[]): TraitsRow[] {
 
 /** In one order, so that replicas cannot deadlock. */
 export const storeTraits = (tx: Db, traits: readonly TraitsRow[]): Promise<void> =>
-  addNew(
+  insertMissing(
     tx,
     spanTraits,
     traits.toSorted((a, b) => (a.id < b.id ? -1 : 1)),

@@ -1,11 +1,11 @@
 import { pgTable, text } from 'drizzle-orm/pg-core';
-import type { Scope } from '../../model/scopes';
+import type { TokenScope } from '../../model/scopes';
 import { hex128, instant } from './columns';
 
 export const tokens = pgTable('tokens', {
   id: hex128('id').primaryKey(),
   name: text('name').notNull(),
-  scope: text('scope').$type<Scope>().notNull(),
+  scope: text('scope').$type<TokenScope>().notNull(),
   /** SHA-256 is enough for 256 random bits. */
   hash: text('hash').notNull().unique(),
   createdAt: instant('created_at').notNull(),

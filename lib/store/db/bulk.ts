@@ -38,17 +38,17 @@ export function unnest<Row>(columns: { [Key in keyof Row]?: PgColumn }, rows: re
 }
 
 /** Whole rows, for `insert(table).select(…)`. */
-export function allOf<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): SQL {
+export function selectRows<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): SQL {
   return sql`select * from ${unnest<Record<string, unknown>>(getTableColumns(table), rows)} as given`;
 }
 
 /** Inserts the rows whose keys are not there yet. */
-export async function addNew<Table extends PgTable>(
+export async function insertMissing<Table extends PgTable>(
   tx: Db,
   table: Table,
   rows: readonly Table['$inferSelect'][],
 ): Promise<void> {
-  if (rows.length > 0) await tx.insert(table).select(allOf(table, rows)).onConflictDoNothing();
+  if (rows.length > 0) await tx.insert(table).select(selectRows(table, rows)).onConflictDoNothing();
 }
 
 /** The `set` of an upsert that replaces the whole row. */

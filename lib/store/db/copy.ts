@@ -5,7 +5,7 @@ import type { PgTable } from 'drizzle-orm/pg-core';
 import type { Sql } from 'postgres';
 import { DAY } from '../../model/time';
 import type { Db } from './database';
-import type { Query } from './embedded/connection';
+import type { RunQuery } from './embedded/connection';
 
 const HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const EPOCH_MS = Date.UTC(2000, 0, 1);
@@ -34,7 +34,7 @@ const WRITERS: Record<string, Write> = {
 };
 
 // Far more than a span's row can hold, since each of its texts is cut short.
-const MOST_ROW_BYTES = 16_384;
+const MAX_ROW_BYTES = 16_384;
 
 function encode<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): Buffer {
   const columns = Object.entries(getTableColumns(table)).map(([key, column]) => ({
@@ -45,10 +45,10 @@ function encode<Table extends PgTable>(table: Table, rows: readonly Table['$infe
     from: 0,
     to: 0,
   }));
-  let bytes = Buffer.allocUnsafe(rows.length * 320 + MOST_ROW_BYTES);
+  let bytes = Buffer.allocUnsafe(rows.length * 320 + MAX_ROW_BYTES);
   let at = HEADER.copy(bytes);
   for (const row of rows as Record<string, unknown>[]) {
-    if (bytes.length - at < MOST_ROW_BYTES) bytes = Buffer.concat([bytes], 2 * bytes.length);
+    if (bytes.length - at < MAX_ROW_BYTES) bytes = Buffer.concat([bytes], 2 * bytes.length);
     at = bytes.writeInt16BE(columns.length, at);
     for (const column of columns) {
       const value = row[column.key];
@@ -74,7 +74,7 @@ export async function copyInto<Table extends PgTable>(
     `copy "${getTableName(table)}" (${names.join(', ')}) from ${source} (format binary)`;
   const bytes = encode(table, rows);
   // Drizzle has no COPY, so this goes to the driver that holds the transaction.
-  const { client } = tx._.session as unknown as { client: Sql | { query: Query } };
+  const { client } = tx._.session as unknown as { client: Sql | { query: RunQuery } };
   if ('query' in client) await client.query(from("'/dev/blob'"), [], { bytes });
   else await finished((await client.unsafe(from('stdin')).writable()).end(bytes));
 }

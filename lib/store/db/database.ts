@@ -9,7 +9,7 @@ export interface Database {
   /** Neither pages nor ingest can starve the other. */
   ingestDb: Db;
   /** For work that may take minutes. */
-  patientDb: Db;
+  slowDb: Db;
   /** Where the data lives, without credentials. */
   description: string;
   /** Fails if the database has stopped answering, however busy its other connections are. */
@@ -26,7 +26,7 @@ export async function rowsOf<Row>(db: Db, statement: SQL): Promise<Row[]> {
 }
 
 /** Lets a transaction's statements go without waiting for each other. None is left to run after its rollback. */
-export async function together(...steps: Promise<unknown>[]): Promise<void> {
+export async function awaitAll(...steps: Promise<unknown>[]): Promise<void> {
   try {
     await Promise.all(steps);
   } finally {

@@ -17,7 +17,7 @@ export function unlessStalled<Result>(work: Promise<Result>, ping: Database['pin
   });
 }
 
-export async function insistWritable(db: Db): Promise<void> {
+export async function assertWritable(db: Db): Promise<void> {
   const [row] = await db
     .select({ readOnly: sql<string>`setting` })
     .from(sql`current_setting('transaction_read_only') as setting`);

@@ -13,7 +13,7 @@ const PING_S = 2;
 type Settings = Options<Record<string, never>>;
 
 /** The limit on idling frees the locks of a process that froze, or whose machine is gone. */
-const PROMPT: Settings = {
+const SHORT_TIMEOUTS: Settings = {
   query_timeout: 20,
   cancel_timeout: 2,
   connection: { lock_timeout: 5_000, idle_in_transaction_session_timeout: 15_000 },
@@ -37,15 +37,15 @@ const pool = (url: string, { connection, ...settings }: Settings): Sql =>
   });
 
 /** The driver asks about an unprepared statement before it runs it, and sends nothing else meanwhile. Drizzle prepares none. */
-function preparing<Client extends Sql | TransactionSql>(client: Client): Client {
+function withPreparedStatements<Client extends Sql | TransactionSql>(client: Client): Client {
   const { unsafe, begin } = { ...client } as { unsafe: Sql['unsafe']; begin: Sql['begin'] };
   return Object.assign(client, {
     unsafe: (text: string, values?: never[]) => unsafe(text, values, { prepare: true }),
-    begin: (work: (tx: TransactionSql) => unknown) => begin((tx) => work(preparing(tx))),
+    begin: (work: (tx: TransactionSql) => unknown) => begin((tx) => work(withPreparedStatements(tx))),
   });
 }
 
-async function prepare(url: string, asItIs: boolean): Promise<void> {
+async function prepare(url: string, skipMigrations: boolean): Promise<void> {
   // One connection, so that it holds the lock from the first statement to the last.
   const client = pool(url, { max: 1 });
   try {
@@ -56,8 +56,8 @@ async function prepare(url: string, asItIs: boolean): Promise<void> {
     await client`select pg_advisory_lock(${LOCK.migrations}::int, 0)`;
     const db = drizzle(client);
     const version = await storedVersion(db);
-    if (asItIs && version === 0) throw new Error('it holds no data of Tailwatch');
-    if (asItIs) return;
+    if (skipMigrations && version === 0) throw new Error('it holds no data of Tailwatch');
+    if (skipMigrations) return;
     await migrate(db, MIGRATIONS);
     await distribute(db);
   } finally {
@@ -65,21 +65,21 @@ async function prepare(url: string, asItIs: boolean): Promise<void> {
   }
 }
 
-export async function openServer(url: string, { asItIs = false } = {}): Promise<Database> {
+export async function openServer(url: string, { skipMigrations = false } = {}): Promise<Database> {
   const { host, pathname } = new URL(url);
   const description = `Postgres at ${host}${pathname}`;
-  await prepare(url, asItIs).catch((cause: unknown) => {
+  await prepare(url, skipMigrations).catch((cause: unknown) => {
     throw new Error(`cannot use ${description}`, { cause });
   });
   const pools = {
-    general: pool(url, { ...PROMPT, max: 10 }),
+    general: pool(url, { ...SHORT_TIMEOUTS, max: 10 }),
     // A plan that was kept would outlive the empty table that it was made for.
     ingest: pool(url, {
-      ...PROMPT,
+      ...SHORT_TIMEOUTS,
       max: 1,
-      connection: { ...PROMPT.connection, plan_cache_mode: 'force_custom_plan' },
+      connection: { ...SHORT_TIMEOUTS.connection, plan_cache_mode: 'force_custom_plan' },
     }),
-    patient: pool(url, { max: 1, idle_timeout: 10 }),
+    slow: pool(url, { max: 1, idle_timeout: 10 }),
     ping: pool(url, { max: 1, query_timeout: PING_S, cancel_timeout: 0.1, connect_timeout: PING_S }),
   };
   let pinging: Promise<void> | undefined;
@@ -90,8 +90,8 @@ export async function openServer(url: string, { asItIs = false } = {}): Promise<
   };
   return {
     db: drizzle(pools.general),
-    ingestDb: drizzle(preparing(pools.ingest)),
-    patientDb: drizzle(pools.patient),
+    ingestDb: drizzle(withPreparedStatements(pools.ingest)),
+    slowDb: drizzle(pools.slow),
     description,
     ping: () => (pinging ??= ping().finally(() => (pinging = undefined))),
     maintain: () => Promise.resolve(),

@@ -2,8 +2,8 @@ import { expect, test } from 'vitest';
 import { MINUTE } from '../../model/time';
 import { deploysIn, runsOf } from './runs';
 
-const hoursOf = (sightings) =>
-  sightings.split(', ').map((one) => {
+const hoursOf = (updates) =>
+  updates.split(', ').map((one) => {
     const [version, first, last] = one.split(/[ -]/);
     return { version, firstAt: first * MINUTE, lastAt: last * MINUTE };
   });
@@ -18,8 +18,8 @@ test.each([
     'a 0-1, b 60-61, a 120-121, b 180-181, a 240-241, b 300-301',
     'a 0-1, b 60-301, a 120-241',
   ],
-])('%s', (_, sightings, expected) => {
-  const runs = runsOf(hoursOf(sightings).toReversed());
+])('%s', (_, updates, expected) => {
+  const runs = runsOf(hoursOf(updates).toReversed());
   expect(runs.map(({ version, from, to }) => `${version} ${from / MINUTE}-${to / MINUTE}`).join(', ')).toBe(
     expected,
   );
@@ -34,8 +34,8 @@ test.each([
   ],
   ['a canary that has just been quiet is not', 'a 0-59, b 20-55', 'a>b 20'],
   ['nor is an old straggler', 'a 0-59, b 20-25, c 25-59', 'a>b 20, b>c 25'],
-])('%s', (_, sightings, expected) => {
-  const deploys = deploysIn(runsOf(hoursOf(sightings)), { from: 0, to: Infinity });
+])('%s', (_, updates, expected) => {
+  const deploys = deploysIn(runsOf(hoursOf(updates)), { from: 0, to: Infinity });
   expect(
     deploys
       .map(({ at, version, replaces }) => `${replaces}>${version} ${Date.parse(at) / MINUTE}`)

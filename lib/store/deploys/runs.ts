@@ -9,16 +9,16 @@ import { type VersionHour, versionHours } from '../db/tuning-schema';
 const ABSENCE_MS = 10 * MINUTE;
 
 /** A stretch in which one version ran. During a rolling deploy two overlap. */
-export interface Run {
+export interface VersionRun {
   version: string;
   from: number;
   to: number;
 }
 
 /** Oldest first. Each but the first begins with a deploy. */
-export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[]): Run[] {
-  const runs: Run[] = [];
-  const newest = new Map<string, Run>();
+export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[]): VersionRun[] {
+  const runs: VersionRun[] = [];
+  const newest = new Map<string, VersionRun>();
   for (const { version, firstAt, lastAt } of hours.toSorted((a, b) => a.firstAt - b.firstAt)) {
     const run = newest.get(version);
     const other = runs.at(-1);
@@ -34,7 +34,7 @@ export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[])
   return runs;
 }
 
-export async function readRuns(db: Db, serverId: number): Promise<Run[]> {
+export async function readRuns(db: Db, serverId: number): Promise<VersionRun[]> {
   return runsOf(await db.select().from(versionHours).where(eq(versionHours.serverId, serverId)));
 }
 
@@ -45,7 +45,7 @@ export const deploySchema = named(
 export type Deploy = z.infer<typeof deploySchema>;
 
 /** Oldest first. */
-export function deploysIn(runs: readonly Run[], range: Range): Deploy[] {
+export function deploysIn(runs: readonly VersionRun[], range: Range): Deploy[] {
   const starts = runs.flatMap((run, at) => {
     const [before, next] = [runs[at - 1], runs[at + 1]];
     // After a quick rollback, the older version's run shows no gap: it outlasts the newer one's.
@@ -60,6 +60,6 @@ export function deploysIn(runs: readonly Run[], range: Range): Deploy[] {
   });
 }
 
-export const versionsOf = (runs: readonly Run[]): string[] => [
+export const versionsOf = (runs: readonly VersionRun[]): string[] => [
   ...new Set(runs.map(({ version }) => version).toReversed()),
 ];

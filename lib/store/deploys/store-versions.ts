@@ -1,12 +1,12 @@
 import { sql } from 'drizzle-orm';
 import { LIMITS } from '../../model/limits';
 import { floorTo, HOUR } from '../../model/time';
-import { allOf } from '../db/bulk';
+import { selectRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type VersionHour, versionHours } from '../db/tuning-schema';
 
 /** The caller must hold the servers' locks. */
-export async function noteVersions(
+export async function storeVersions(
   tx: Db,
   origins: readonly (readonly [
     serverId: number,
@@ -23,14 +23,14 @@ export async function noteVersions(
     const seen = versions.get(version) ?? { serverId, hour, version, firstAt: at, lastAt: at };
     seen.firstAt = Math.min(seen.firstAt, at);
     seen.lastAt = Math.max(seen.lastAt, at);
-    if (versions.size < LIMITS.versionsAnHour) hours.set(key, versions.set(version, seen));
+    if (versions.size < LIMITS.versionsPerHour) hours.set(key, versions.set(version, seen));
   }
   const rows = [...hours.values()].flatMap((versions) => [...versions.values()]);
   if (rows.length === 0) return;
   await tx.execute(sql`
-    insert into ${versionHours} select * from (${allOf(versionHours, rows)}) as seen(server_id, hour, version)
+    insert into ${versionHours} select * from (${selectRows(versionHours, rows)}) as seen(server_id, hour, version)
     where (select count(*) from ${versionHours} other
-      where (other.server_id, other.hour) = (seen.server_id, seen.hour) and other.version <> seen.version) < ${LIMITS.versionsAnHour}::int
+      where (other.server_id, other.hour) = (seen.server_id, seen.hour) and other.version <> seen.version) < ${LIMITS.versionsPerHour}::int
     on conflict (server_id, hour, version) do update set
       first_at = least(version_hours.first_at, excluded.first_at), last_at = greatest(version_hours.last_at, excluded.last_at)`);
 }

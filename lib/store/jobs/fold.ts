@@ -4,7 +4,7 @@ import type { Call } from '../../model/call';
 import { MINUTE, SECOND } from '../../model/time';
 import type { JobEventRow, JobRow } from '../db/job-schema';
 
-export type JobSighting = JobReport & { serverId: number; seriesId: number };
+export type JobUpdate = JobReport & { serverId: number; seriesId: number };
 
 const OWNERS_EVENTS: readonly string[] = ['queued', 'resumed', 'started', 'progress'];
 // A wait that held this long saw the end as it came. A shorter one may only have slept before its first look.
@@ -14,12 +14,12 @@ const MAX_UNWATCHED_MS = MINUTE;
 const MIN_OVERRUN_MS = SECOND;
 
 type Maybe = number | null;
-const least = (a: Maybe, b: Maybe): Maybe => (a === null || b === null ? (a ?? b) : Math.min(a, b));
-const most = (a: Maybe, b: Maybe): Maybe => (a === null || b === null ? (a ?? b) : Math.max(a, b));
+const minOf = (a: Maybe, b: Maybe): Maybe => (a === null || b === null ? (a ?? b) : Math.min(a, b));
+const maxOf = (a: Maybe, b: Maybe): Maybe => (a === null || b === null ? (a ?? b) : Math.max(a, b));
 
 /** The job as one span alone tells it. */
-function rowOf(sighting: JobSighting, storedAt: number): JobRow {
-  const { serverId, seriesId, line, declared, ageMs, durationMs, outcome, progressAgeMs } = sighting;
+function rowOf(update: JobUpdate, storedAt: number): JobRow {
+  const { serverId, seriesId, line, declared, ageMs, durationMs, outcome, progressAgeMs } = update;
   const { at, event, state, callOutcome, callMs } = line;
   const when = (holds: boolean): Maybe => (holds ? at : null);
   const createdAt = Math.round(at - (ageMs ?? callMs ?? 0));
@@ -36,16 +36,16 @@ function rowOf(sighting: JobSighting, storedAt: number): JobRow {
     createdAt,
     startSeen: ageMs !== null || event === 'start',
     client: event === 'start' ? line.client : null,
-    limitMs: sighting.limitMs,
-    queuedMs: sighting.queuedMs,
+    limitMs: update.limitMs,
+    queuedMs: update.queuedMs,
     cancelRequestedAt: when(
       event === 'cancel_requested' || (event === 'cancel' && (!outcome || outcome === 'cancelled')),
     ),
     endedAt: outcome && (durationMs === null ? at : Math.min(at, Math.round(createdAt + durationMs))),
     outcome,
-    error: sighting.error,
+    error: update.error,
     durationMs: outcome && durationMs,
-    endUnseen: sighting.endUnseen,
+    endUnseen: update.endUnseen,
     stoppedAt: when(event === 'stopped' && outcome !== null),
     polls: Number(isPoll),
     polledAt: when(isPoll || event === 'start'),
@@ -58,7 +58,7 @@ function rowOf(sighting: JobSighting, storedAt: number): JobRow {
     total: line.total,
     message: line.message,
     progressAt: line.progress === null ? null : Math.round(at - (progressAgeMs ?? 0)),
-    longestGapMs: sighting.longestGapMs,
+    longestGapMs: update.longestGapMs,
     storedAt,
   };
 }
@@ -76,8 +76,8 @@ function pick(
   return first < second === (key === 'endedAt') ? a : b;
 }
 
-export function fold(job: JobRow | undefined, sighting: JobSighting, now: number): JobRow {
-  const next = rowOf(sighting, now);
+export function fold(job: JobRow | undefined, update: JobUpdate, now: number): JobRow {
+  const next = rowOf(update, now);
   if (!job) return next;
   const { endedAt, outcome, durationMs } = pick(job, next, 'endedAt', (row) => row.outcome);
   const { instance, ownedAt } = pick(job, next, 'ownedAt', (row) => row.instance);
@@ -92,27 +92,27 @@ export function fold(job: JobRow | undefined, sighting: JobSighting, now: number
     createdAt: Math.min(job.createdAt, next.createdAt),
     startSeen: job.startSeen || next.startSeen,
     client: [job.client, next.client].filter((name) => name !== null).toSorted()[0] ?? null,
-    limitMs: most(job.limitMs, next.limitMs),
-    queuedMs: most(job.queuedMs, next.queuedMs),
-    cancelRequestedAt: least(job.cancelRequestedAt, next.cancelRequestedAt),
+    limitMs: maxOf(job.limitMs, next.limitMs),
+    queuedMs: maxOf(job.queuedMs, next.queuedMs),
+    cancelRequestedAt: minOf(job.cancelRequestedAt, next.cancelRequestedAt),
     endedAt,
     outcome,
     durationMs,
     error: job.error ?? next.error,
     endUnseen: job.endUnseen || next.endUnseen,
-    stoppedAt: most(job.stoppedAt, next.stoppedAt),
+    stoppedAt: maxOf(job.stoppedAt, next.stoppedAt),
     polls: job.polls + next.polls,
-    polledAt: most(job.polledAt, next.polledAt),
-    pendingAt: most(job.pendingAt, next.pendingAt),
-    fetchedAt: least(job.fetchedAt, next.fetchedAt),
+    polledAt: maxOf(job.polledAt, next.polledAt),
+    pendingAt: maxOf(job.pendingAt, next.pendingAt),
+    fetchedAt: minOf(job.fetchedAt, next.fetchedAt),
     instance,
     ownedAt,
-    lostAt: most(job.lostAt, next.lostAt),
+    lostAt: maxOf(job.lostAt, next.lostAt),
     progress,
     total,
     message,
     progressAt,
-    longestGapMs: most(job.longestGapMs, next.longestGapMs),
+    longestGapMs: maxOf(job.longestGapMs, next.longestGapMs),
   };
 }
 

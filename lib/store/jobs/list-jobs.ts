@@ -7,16 +7,16 @@ import { isAmong, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
 import type { InstanceRow } from '../db/schema';
-import { readInstances } from '../live/instances';
 import { widen } from '../rollups/grains';
 import type { ServerRow } from '../servers/find-server';
+import { readInstances } from '../servers/instances';
 import { viewsOf } from './read-views';
-import { isTended } from './store-jobs';
+import { isActiveJob } from './store-jobs';
 import { isUnderWay } from './under-way';
 import { JOB_MARKS, jobSchema, type JobView, UNPOLLED_MS } from './view';
 
 const DEFAULT_LIMIT = 500;
-const MOST_OPEN = 5_000;
+const MAX_OPEN = 5_000;
 
 export const jobListSchema = named(
   'Jobs',
@@ -45,12 +45,12 @@ function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<J
           servers.map(({ id }) => id),
         ),
         isNull(jobs.outcome),
-        isTended,
+        isActiveJob,
         isWatched,
       ),
     )
     .orderBy(jobs.createdAt)
-    .limit(MOST_OPEN);
+    .limit(MAX_OPEN);
 }
 
 /** Oldest first. */
@@ -95,7 +95,7 @@ export async function listJobs(
 
   const found = await Promise.all([
     openRows(db, servers, now),
-    newest(sql`(${jobs.serverId}, ${jobs.id}) in ${workingKeys}`, sql`not ${isTended}`),
+    newest(sql`(${jobs.serverId}, ${jobs.id}) in ${workingKeys}`, sql`not ${isActiveJob}`),
     newest(isNull(jobs.outcome), lastHeardInRange, lt(jobs.createdAt, range.to)),
     // Asked for apart, so that a busy server's successes cannot crowd them out.
     newest(endedInRange, or(eq(jobs.outcome, 'lost'), and(eq(jobs.outcome, 'ok'), isNull(jobs.fetchedAt)))),

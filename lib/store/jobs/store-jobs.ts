@@ -1,19 +1,19 @@
 import { type SQL, sql } from 'drizzle-orm';
-import { type Change, difference } from '../calls/store-spans';
-import { allOf, replaceAll, unnest } from '../db/bulk';
+import { type CallChange, changesBetween } from '../calls/store-spans';
+import { replaceAll, selectRows, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { jobEvents, type JobRow, jobs } from '../db/job-schema';
-import { countedAs, fold, type JobSighting } from './fold';
+import { countedAs, fold, type JobUpdate } from './fold';
 
 const keyOf = (serverId: number, id: string): string => `${serverId} ${id}`;
 
 /** Stores the spans that are new, and returns what they change. The caller must hold the servers' locks. */
-export async function storeJobs(tx: Db, sightings: readonly JobSighting[], now: number): Promise<Change[]> {
-  if (sightings.length === 0) return [];
-  const lines = sightings.map(({ serverId, line }) => ({ serverId, ...line }));
+export async function storeJobs(tx: Db, updates: readonly JobUpdate[], now: number): Promise<CallChange[]> {
+  if (updates.length === 0) return [];
+  const lines = updates.map(({ serverId, line }) => ({ serverId, ...line }));
   const inserted = await tx
     .insert(jobEvents)
-    .select(allOf(jobEvents, lines))
+    .select(selectRows(jobEvents, lines))
     .onConflictDoNothing()
     .returning({ serverId: jobEvents.serverId, id: jobEvents.jobId, spanId: jobEvents.spanId });
   if (inserted.length === 0) return [];
@@ -26,20 +26,20 @@ export async function storeJobs(tx: Db, sightings: readonly JobSighting[], now: 
   const before = new Map(stored.map((job) => [keyOf(job.serverId, job.id), job]));
   const fresh = new Set(inserted.map(({ serverId, id, spanId }) => keyOf(serverId, id) + spanId));
   const after = new Map<string, JobRow>();
-  for (const sighting of sightings) {
-    const key = keyOf(sighting.serverId, sighting.line.jobId);
-    if (fresh.delete(key + sighting.line.spanId))
-      after.set(key, fold(after.get(key) ?? before.get(key), sighting, now));
+  for (const update of updates) {
+    const key = keyOf(update.serverId, update.line.jobId);
+    if (fresh.delete(key + update.line.spanId))
+      after.set(key, fold(after.get(key) ?? before.get(key), update, now));
   }
   await tx
     .insert(jobs)
-    .select(allOf(jobs, [...after.values()]))
+    .select(selectRows(jobs, [...after.values()]))
     .onConflictDoUpdate({ target: [jobs.serverId, jobs.id], set: replaceAll(jobs) });
   return [...after].flatMap(([key, job]) => {
     const was = before.get(key);
-    return difference(was && countedAs(was), countedAs(job));
+    return changesBetween(was && countedAs(was), countedAs(job));
   });
 }
 
 /** Unfinished, and not known to be lost. */
-export const isTended: SQL = sql`(${jobs.outcome} is null and (${jobs.lostAt} is null or ${jobs.lostAt} < ${jobs.ownedAt}))`;
+export const isActiveJob: SQL = sql`(${jobs.outcome} is null and (${jobs.lostAt} is null or ${jobs.lostAt} < ${jobs.ownedAt}))`;

@@ -22,7 +22,7 @@ import { type Usual, usualSchema } from '../rollups/usual';
 import { isLost, isTimed } from './fold';
 
 const STALLED_MS = MINUTE;
-const LEAST_OVERDUE_MS = 10 * SECOND;
+const MIN_OVERDUE_MS = 10 * SECOND;
 const MIN_P99_SAMPLES = 10;
 const UNFETCHED_MS = MINUTE;
 export const UNPOLLED_MS = 5 * MINUTE;
@@ -57,7 +57,7 @@ export const jobSchema = object({
 export type JobView = z.infer<typeof jobSchema>;
 
 /** What else is known beside the job's own row. */
-export interface Surroundings {
+export interface JobContext {
   server: string;
   environment: string;
   name: string;
@@ -83,11 +83,11 @@ function whyStalled(view: JobView, gapMs: number | undefined): string | undefine
     return `no progress for ${formatAge(quietMs)}`;
   }
   if (!usual || usual.samples < MIN_P99_SAMPLES || ageMs === null) return undefined;
-  if (ageMs <= Math.max(LEAST_OVERDUE_MS, 2 * usual.p99Ms)) return undefined;
+  if (ageMs <= Math.max(MIN_OVERDUE_MS, 2 * usual.p99Ms)) return undefined;
   return `${formatAge(ageMs)} old, and p99 is ${formatDuration(usual.p99Ms)}`;
 }
 
-function whyRunsOn(job: JobRow, { listed }: Surroundings, lost: boolean, now: number): string | undefined {
+function whyRunsOn(job: JobRow, { listed }: JobContext, lost: boolean, now: number): string | undefined {
   const cutAt = job.cancelRequestedAt ?? (job.outcome === 'timeout' ? job.endedAt : null);
   if (cutAt === null || job.stoppedAt !== null) return undefined;
   const seenRunningAt = job.outcome ? listed?.arrivedAt : job.declared ? job.pendingAt : !lost && now;
@@ -103,8 +103,8 @@ function whyAbandoned(job: JobRow, now: number): string | undefined {
   return isWaiting && now - (job.endedAt ?? now) > UNFETCHED_MS ? 'nobody fetched the result' : undefined;
 }
 
-export function viewOf(job: JobRow, around: Surroundings, now: number): JobView {
-  const { listed } = around;
+export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
+  const { listed } = context;
   // A heartbeat that still lists it outranks a silence that has passed.
   const lost = isLost(job) && !listed;
   const endedAt = lost ? job.lostAt : job.endedAt;
@@ -120,16 +120,16 @@ export function viewOf(job: JobRow, around: Surroundings, now: number): JobView 
 
   const view: JobView = {
     id: job.id,
-    server: around.server,
-    environment: around.environment,
-    name: around.name,
+    server: context.server,
+    environment: context.environment,
+    name: context.name,
     state: stateOf(job, lost),
     outcome: job.outcome,
     error: job.error,
     marks: [],
     note: null,
     declared: job.declared,
-    synthetic: job.instance === null && (job.endedAt ?? Infinity) <= (around.syntheticUntil ?? 0),
+    synthetic: job.instance === null && (job.endedAt ?? Infinity) <= (context.syntheticUntil ?? 0),
     createdAt: iso(job.createdAt),
     endedAt: job.endedAt === null ? null : iso(job.endedAt),
     ageMs,
@@ -142,13 +142,13 @@ export function viewOf(job: JobRow, around: Surroundings, now: number): JobView 
     quietMs: isRunning ? Math.round(progressAt === null ? runningMs : Math.max(0, now - progressAt)) : null,
     polls: job.polls,
     fetchedAt: job.fetchedAt === null ? null : iso(job.fetchedAt),
-    usual: around.usual ?? null,
+    usual: context.usual ?? null,
     client: job.client,
     instance: job.instance,
   };
 
   const abandoned = whyAbandoned(job, now);
-  const gapMs = around.usualGapMs ?? (progress === null ? undefined : ((fresh ?? job).longestGapMs ?? 0));
+  const gapMs = context.usualGapMs ?? (progress === null ? undefined : ((fresh ?? job).longestGapMs ?? 0));
   const canStall = view.state === 'pending' && !abandoned && (job.declared || isRunning);
   // Of a declared job, nothing is known after the last reply.
   const known =
@@ -160,7 +160,7 @@ export function viewOf(job: JobRow, around: Surroundings, now: number): JobView 
       : job.outcome === 'lost'
         ? 'its process ended under it'
         : undefined,
-    runs_on: whyRunsOn(job, around, lost, now),
+    runs_on: whyRunsOn(job, context, lost, now),
     abandoned,
   };
   const marks = JOB_MARKS.filter((mark) => notes[mark]);

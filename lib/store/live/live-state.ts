@@ -4,8 +4,8 @@ import type { InstanceRow } from '../db/schema';
 import { readOpenJobs } from '../jobs/list-jobs';
 import type { JobView } from '../jobs/view';
 import type { ServerRow } from '../servers/find-server';
+import { readInstances, readSilentServers } from '../servers/instances';
 import { type Circuit, circuitsByTool, circuitsOf, type ToolCircuits } from './circuits';
-import { readInstances, readSilentServers } from './instances';
 import { type RunningCall, runningOn } from './running';
 
 /** How a server stands now, by its heartbeats and its open jobs. */

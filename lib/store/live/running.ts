@@ -19,9 +19,9 @@ import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
 import { readUsual, type Usual, usualSchema } from '../rollups/usual';
 import type { ServerRow } from '../servers/find-server';
-import { readInstances } from './instances';
+import { readInstances } from '../servers/instances';
 
-const LEAST_STUCK_MS = 10 * SECOND;
+const MIN_STUCK_MS = 10 * SECOND;
 const STUCK_WITHOUT_HISTORY_MS = MINUTE;
 
 const runningCallSchema = named(
@@ -46,8 +46,8 @@ export type Running = z.infer<typeof runningSchema>;
 
 /** The p99 of a few successes is rough, so a young tool gets a minute at least. */
 export function isStuck(quietMs: number, usual: Usual | null): boolean {
-  const leastMs = usual && usual.samples >= MIN_SAMPLES ? LEAST_STUCK_MS : STUCK_WITHOUT_HISTORY_MS;
-  return quietMs > Math.max(leastMs, 3 * (usual?.p99Ms ?? 0));
+  const minMs = usual && usual.samples >= MIN_SAMPLES ? MIN_STUCK_MS : STUCK_WITHOUT_HISTORY_MS;
+  return quietMs > Math.max(minMs, 3 * (usual?.p99Ms ?? 0));
 }
 
 const toolKey = (serverId: number, tool: string): string => `${serverId} ${tool}`;
@@ -86,7 +86,7 @@ export async function runningOn(
       return { ...call, serverId, instance, age, seenQuietMs };
     });
   });
-  const compared = reported.filter((call) => compare === 'all' || call.seenQuietMs > LEAST_STUCK_MS);
+  const compared = reported.filter((call) => compare === 'all' || call.seenQuietMs > MIN_STUCK_MS);
   const usualOf = await usualOfTools(db, compared, now);
 
   const all = reported

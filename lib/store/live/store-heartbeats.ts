@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { groupBy } from '../../model/group-by';
-import { allOf, replaceAll, unnest } from '../db/bulk';
+import { replaceAll, selectRows, unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type InstanceRow, instances, type SpanRow } from '../db/schema';
 
@@ -11,7 +11,7 @@ export async function storeHeartbeats(tx: Db, beats: readonly InstanceRow[]): Pr
   const newest = new Map(inOrder.map((beat) => [`${beat.serverId} ${beat.instance}`, beat]));
   await tx
     .insert(instances)
-    .select(allOf(instances, [...newest.values()]))
+    .select(selectRows(instances, [...newest.values()]))
     .onConflictDoUpdate({
       target: [instances.serverId, instances.instance],
       set: { ...replaceAll(instances), callsReceived: undefined, firstAt: undefined },

@@ -1,4 +1,4 @@
-import { eq, getTableName, type SQL, sql } from 'drizzle-orm';
+import { eq, getTableName, sql, type SQL } from 'drizzle-orm';
 import { compact, encode } from '../../model/histogram';
 import {
   addCall,
@@ -10,14 +10,14 @@ import {
   type Tally,
 } from '../../model/tally';
 import { floorTo, iso } from '../../model/time';
-import type { Change } from '../calls/store-spans';
+import type { CallChange } from '../calls/store-spans';
 import { unnest } from '../db/bulk';
-import { type Db, rowsOf, together } from '../db/database';
+import { awaitAll, type Db, rowsOf } from '../db/database';
 import { columnOf, type Grain, GRAINS, TICKS } from './grains';
 import { packed, unpack } from './packing';
 
 const ALL_GRAINS = [TICKS, ...GRAINS];
-const MOST_SLACK = 1_024;
+const MAX_SLACK = 1_024;
 const KEY = ['serverId', 'seriesId', 'bucket'] as const;
 const NOTHING = new Uint8Array();
 
@@ -38,7 +38,7 @@ const tableOf = (keys: readonly ((typeof KEY)[number] | keyof Tally)[], rows: Ro
   unnest<Row>(Object.fromEntries(keys.map((key) => [key, TICKS.table[key]])), rows);
 
 /** At the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
-function deltasOf(changes: readonly Change[], now: number): Row[] {
+function deltasOf(changes: readonly CallChange[], now: number): Row[] {
   const cells = new Map<number, Map<number, Cell & { tally: Tally }>>();
   const tallyOf = (serverId: number, seriesId: number, bucket: number): Tally => {
     // A series has one server.
@@ -80,7 +80,7 @@ const addTo = (grain: Grain, source: SQL): SQL => sql`
       ${each([...SUM_NAMES, 'slack'], (name) => `${name} = old.${name} + excluded.${name}`)},
       ${each(HISTOGRAM_NAMES, (name) => `${name} = old.${name} || excluded.${name}`)}`)}`;
 
-const RETURN_GROWN = sql.raw(`returning case when slack > ${MOST_SLACK}
+const RETURN_GROWN = sql.raw(`returning case when slack > ${MAX_SLACK}
   then ${packed(['server_id', 'series_id', "date_part('epoch', bucket) * 1000"], HISTOGRAM_NAMES)} end as rollup`);
 const SELECT_GROWN = sql.raw(
   ALL_GRAINS.map(
@@ -102,7 +102,7 @@ async function compactRollups(tx: Db, { table }: Grain, hex: string): Promise<vo
 }
 
 /** Histograms are appended to without being read, and compacted only once they have grown. The caller must hold the servers' locks. */
-export async function applyChanges(tx: Db, changes: readonly Change[], now: number): Promise<void> {
+export async function applyChanges(tx: Db, changes: readonly CallChange[], now: number): Promise<void> {
   const deltas = deltasOf(changes, now);
   if (deltas.length === 0) return;
   const upserts = ALL_GRAINS.map((grain, at) => {
@@ -114,7 +114,7 @@ export async function applyChanges(tx: Db, changes: readonly Change[], now: numb
     sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${tableOf([...KEY, ...SUMS, ...HISTOGRAMS], deltas)},
       ${sql.join(upserts, sql`, `)} ${SELECT_GROWN}`,
   );
-  await together(
+  await awaitAll(
     ...grown.flatMap(({ grain, hex }) => (hex ? compactRollups(tx, ALL_GRAINS[grain]!, hex) : [])),
   );
 }

@@ -25,7 +25,7 @@ export type RollupQuery = {
   );
 
 /** The figures to read. Each sum adds up the columns that it lists. */
-export interface Figures<Sum extends string, Bins extends HistogramName> {
+export interface RollupColumns<Sum extends string, Bins extends HistogramName> {
   sums: Record<Sum, readonly SumName[]>;
   histograms: readonly Bins[];
 }
@@ -34,7 +34,7 @@ export interface Figures<Sum extends string, Bins extends HistogramName> {
 export type Rollup<Sum extends string, Bins extends string> = Record<Sum | 'at', number> &
   Record<Bins, Encoded>;
 
-export interface Series<Item> {
+export interface SeriesRollups<Item> {
   serverId: number;
   seriesId: number;
   rollups: Item[];
@@ -80,8 +80,8 @@ function selectsOf(query: RollupQuery): SQL[] {
 export async function readRollups<Sum extends string, Bins extends HistogramName>(
   db: Db,
   query: RollupQuery,
-  { sums, histograms }: Figures<Sum, Bins>,
-): Promise<Series<Rollup<Sum, Bins>>[]> {
+  { sums, histograms }: RollupColumns<Sum, Bins>,
+): Promise<SeriesRollups<Rollup<Sum, Bins>>[]> {
   const selects = selectsOf(query);
   if (selects.length === 0 || query.serverIds.length === 0 || query.seriesIds?.length === 0) return [];
   const addsUp = !('grain' in query);

@@ -4,8 +4,8 @@
  */
 import { sql } from 'drizzle-orm';
 import { ALL_TOOLS, isLatency } from '../../model/tally';
-import type { Change } from '../calls/store-spans';
-import { allOf } from '../db/bulk';
+import type { CallChange } from '../calls/store-spans';
+import { selectRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { totals } from '../db/schema';
 
@@ -15,7 +15,7 @@ export const bucketKey = (seconds: number): string => `to ${seconds}`;
 const BUCKET_KEYS = BUCKETS_S.map(bucketKey);
 
 /** The caller must hold the servers' locks. */
-export async function addToTotals(tx: Db, changes: readonly Change[]): Promise<void> {
+export async function addToTotals(tx: Db, changes: readonly CallChange[]): Promise<void> {
   const sums = new Map<number, Map<string, typeof totals.$inferSelect>>();
   const add = (serverId: number, seriesId: number, key: string, amount: number): void => {
     // A series has one server.
@@ -38,7 +38,7 @@ export async function addToTotals(tx: Db, changes: readonly Change[]): Promise<v
   if (rows.length === 0) return;
   await tx
     .insert(totals)
-    .select(allOf(totals, rows))
+    .select(selectRows(totals, rows))
     .onConflictDoUpdate({
       target: [totals.serverId, totals.seriesId, totals.key],
       set: {

@@ -11,7 +11,7 @@ export type ServerRow = typeof servers.$inferSelect;
 export const isRetired: SQL = sql`coalesce(${servers.retiredAt} >= coalesce(${servers.lastSeenAt}, '-infinity'), false)`;
 
 /** A caller's or a proxy's span counts under the name that it gives until the server's own arrives, which can leave that name empty. */
-async function readReal(db: Db, where: SQL | undefined): Promise<ServerRow[]> {
+async function readServersWithData(db: Db, where: SQL | undefined): Promise<ServerRow[]> {
   const rows = await db
     .select({
       server: servers,
@@ -39,7 +39,7 @@ export const readUnretired = (db: Db): Promise<ServerRow[]> =>
   db.select().from(servers).where(not(isRetired));
 
 export function readServers(db: Db, environment?: string): Promise<ServerRow[]> {
-  return readReal(
+  return readServersWithData(
     db,
     and(not(isRetired), environment === undefined ? undefined : eq(servers.environment, environment)),
   );
@@ -76,7 +76,7 @@ export async function chooseServers(
 /** Letter case matters only between servers that differ in nothing else. */
 export async function findServer(db: Db, given: string, environment: string | undefined): Promise<ServerRow> {
   const name = cleanName(given) ?? '';
-  const similar = await readReal(db, sql`lower(${servers.name}) = lower(${name}::text)`);
+  const similar = await readServersWithData(db, sql`lower(${servers.name}) = lower(${name}::text)`);
   const here = similar.filter((server) => environment === undefined || server.environment === environment);
   const exact = here.filter((server) => server.name === name);
   const matches = exact.length > 0 ? exact : here;

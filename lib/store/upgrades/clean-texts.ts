@@ -10,8 +10,8 @@ import { jobEvents, jobs } from '../db/job-schema';
 import { pendingUpgrades, spans, type StoredSpan } from '../db/schema';
 
 // Each statement is short, so that ingest and alerts go on beside it.
-const SPANS_A_STEP = 10_000;
-const TEXTS_A_STEP = 5_000;
+const SPANS_PER_STEP = 10_000;
+const TEXTS_PER_STEP = 5_000;
 const PENDING = eq(pendingUpgrades.name, 'clean_texts');
 /** An incident's examples outlive their spans, and only the form of its instance's id shows the shim's. */
 const SHIM_INSTANCE = /-\d+-[\da-f]{6}$/;
@@ -42,7 +42,7 @@ async function cleanSpans(db: Db, signal?: AbortSignal): Promise<void> {
       .from(spans)
       .where(gt(traceId, after))
       .orderBy(traceId)
-      .offset(SPANS_A_STEP)
+      .offset(SPANS_PER_STEP)
       .limit(1);
     const step = and(gt(traceId, after), last && lte(traceId, last.traceId));
     const rows = await db
@@ -70,7 +70,7 @@ async function scrubColumn(db: Db, column: PgColumn): Promise<void> {
   while (changed.length > 0)
     await db.execute(sql`
       update ${column.table} set ${sql.identifier(column.name)} = given.clean
-      from ${unnest({ text: column, clean: column }, changed.splice(0, TEXTS_A_STEP))} as given(text, clean) where ${column} = given.text`);
+      from ${unnest({ text: column, clean: column }, changed.splice(0, TEXTS_PER_STEP))} as given(text, clean) where ${column} = given.text`);
 }
 
 async function cleanIncidents(db: Db): Promise<void> {

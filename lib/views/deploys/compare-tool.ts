@@ -1,8 +1,8 @@
 /** Whether one tool does worse on a new version. */
 import { z } from 'zod';
 import { isSlower } from '../../advice/shift';
-import { contrast, type Share } from '../../model/contrast';
 import { formatRate } from '../../model/format';
+import { gStatistic, type Share } from '../../model/g-statistic';
 import { object, text } from '../../model/shapes';
 import { attemptsIn, badIn, callsIn, MIN_SAMPLES } from '../../model/stats';
 import type { Tally } from '../../model/tally';
@@ -35,7 +35,7 @@ const TOO_FEW: ToolResult = {
 const rateOf = ({ bad, calls }: Share): number => bad / calls;
 
 const isHigher = (one: Share, other: Share): boolean =>
-  contrast(one, other) > MIN_CONTRAST &&
+  gStatistic(one, other) > MIN_CONTRAST &&
   rateOf(one) >= Math.max(MIN_DIFFERENCE.ratio * rateOf(other), rateOf(other) + MIN_DIFFERENCE.share);
 
 /** `timed` is false for a tool that waits for a job, since its duration says nothing of the version. */

@@ -10,14 +10,14 @@ import { callsWhere, traitsWhere } from '../../store/calls/filter';
 import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
 import { series, spanTraits } from '../../store/db/schema';
-import { readRuns, type Run, versionsOf } from '../../store/deploys/runs';
+import { readRuns, type VersionRun, versionsOf } from '../../store/deploys/runs';
 import type { ServerRow } from '../../store/servers/find-server';
 import {
-  compareTool,
-  toolResultSchema,
   compareNewTool,
+  compareTool,
   COMPARISON_RESULTS,
   type ComparisonResult,
+  toolResultSchema,
 } from './compare-tool';
 
 const SIDE_BY_SIDE_MS = 2 * MINUTE;
@@ -50,7 +50,7 @@ export const comparisonSchema = named(
 );
 export type Comparison = z.infer<typeof comparisonSchema>;
 
-function findRun(runs: readonly Run[], parameter: 'base' | 'candidate', given: string): Run {
+function findRun(runs: readonly VersionRun[], parameter: 'base' | 'candidate', given: string): VersionRun {
   const run =
     runs.findLast(({ version }) => version === given) ??
     runs.findLast(({ version }) => version.toLowerCase() === given.toLowerCase());
@@ -62,12 +62,12 @@ function findRun(runs: readonly Run[], parameter: 'base' | 'candidate', given: s
 }
 
 function chooseRuns(
-  runs: readonly Run[],
+  runs: readonly VersionRun[],
   asked: { base?: string; candidate?: string },
-): [base: Run, candidate: Run] {
+): [base: VersionRun, candidate: VersionRun] {
   const candidate = asked.candidate === undefined ? runs.at(-1) : findRun(runs, 'candidate', asked.candidate);
   const earlier = runs.filter(({ from }) => from <= (candidate?.from ?? 0));
-  const isOther = ({ version }: Run): boolean => version !== candidate?.version;
+  const isOther = ({ version }: VersionRun): boolean => version !== candidate?.version;
   const base =
     asked.base === undefined
       ? (earlier.findLast(isOther) ?? runs.find(isOther))
@@ -79,7 +79,7 @@ function chooseRuns(
   return [earlier.findLast(({ version }) => version === base.version) ?? base, candidate];
 }
 
-const lastDayOf = ({ from, to }: Run): Range => ({ from: Math.max(from, to - DAY), to: to + 1 });
+const lastDayOf = ({ from, to }: VersionRun): Range => ({ from: Math.max(from, to - DAY), to: to + 1 });
 
 const totalOf = (tallies: Map<number, Tally>): Tally =>
   [...tallies.values()].reduce((sum, tally) => addTally(sum, tally), emptyTally());
@@ -98,7 +98,7 @@ export async function compareVersions(
     .from(series)
     .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool')))
     .orderBy(series.name);
-  const tallyOf = (run: Run, range: Range): Promise<Map<number, Tally>> =>
+  const tallyOf = (run: VersionRun, range: Range): Promise<Map<number, Tally>> =>
     tallyCalls(
       db,
       server.id,
@@ -124,7 +124,7 @@ export async function compareVersions(
     return [{ name, ...result, base: figuresOf(before), candidate: figuresOf(after) }];
   });
   const has = (result: ComparisonResult): boolean => compared.some((tool) => tool.verdict === result);
-  const describeVersion = ({ version }: Run, { from, to }: Range): ComparedVersion => ({
+  const describeVersion = ({ version }: VersionRun, { from, to }: Range): ComparedVersion => ({
     version,
     from: iso(from),
     to: iso(to),

@@ -1,10 +1,10 @@
 import { and, eq, gte, lt, or } from 'drizzle-orm';
 import { z } from 'zod';
 import { CONNECT } from '../../../protocol/conventions';
-import { headlineOf } from '../../alerts/detect/judge';
+import { SEVERITIES } from '../../alerts/detect/severity';
 import { RULE_NAMES } from '../../alerts/rules';
-import { SEVERITIES } from '../../alerts/severity';
-import { readAlerts } from '../../alerts/store-alerts';
+import { headlineOf } from '../../alerts/state/judge';
+import { readAlerts } from '../../alerts/state/store-alerts';
 import { formatAge } from '../../model/format';
 import { groupBy } from '../../model/group-by';
 import { each, maybeText, maybeTime, number, object, text } from '../../model/shapes';
@@ -21,7 +21,7 @@ import { finestWidth, widen } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
 import { isFiring } from '../../store/servers/end-alerts';
 import type { ServerRow } from '../../store/servers/find-server';
-import { type StatusInputs, statusOf, statusSchema, type RecentCalls } from './status';
+import { type RecentCalls, type StatusInputs, statusOf, statusSchema } from './status';
 
 const RECENT_MS = 5 * MINUTE;
 // The usual figures end this long before the range does, so that an incident's start does not count as usual.

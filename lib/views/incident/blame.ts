@@ -1,6 +1,6 @@
 /** Which tool, version, client, transport or instance holds most of the bad calls. */
 import { z } from 'zod';
-import { contrast, type Share } from '../../model/contrast';
+import { gStatistic, type Share } from '../../model/g-statistic';
 import { each, maybeText, named, number, object, text } from '../../model/shapes';
 import { TRAITS } from '../../store/calls/filter';
 
@@ -49,7 +49,7 @@ export function suspectsIn(parts: Record<Dimension, readonly Part[]>, all: Share
     if (!worst || worst.value === null) return [];
     const { value, bad, calls } = worst;
     const rest = { bad: all.bad - bad, calls: all.calls - calls };
-    const strength = contrast(worst, rest);
+    const strength = gStatistic(worst, rest);
     // The bar rises with the number of values, since among many one looks bad by chance.
     if (
       strength < MIN_CONTRAST + 2 * Math.log(parts[dimension].length) ||

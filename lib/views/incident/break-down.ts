@@ -3,7 +3,7 @@ import { and, eq, gt, inArray, not, or, type SQL, sql } from 'drizzle-orm';
 import type { z } from 'zod';
 import type { Finding } from '../../alerts/detect/evidence';
 import { badCallsOf } from '../../alerts/symptom';
-import type { Share } from '../../model/contrast';
+import type { Share } from '../../model/g-statistic';
 import { maybeNumber, object, outcome } from '../../model/shapes';
 import { BAD_OUTCOMES } from '../../model/stats';
 import type { Db } from '../../store/db/database';

@@ -1,9 +1,9 @@
 import { and, eq, isNull, lt, or } from 'drizzle-orm';
 import type { z } from 'zod';
-import type { Alert } from '../../alerts/alert';
 import { alertSchema, describeAlert } from '../../alerts/list-alerts';
 import type { AlertSetup } from '../../alerts/settings/setup';
-import { findAlert } from '../../alerts/store-alerts';
+import type { Alert } from '../../alerts/state/alert';
+import { findAlert } from '../../alerts/state/store-alerts';
 import { flag, named, text, time } from '../../model/shapes';
 import { DAY, HOUR, iso } from '../../model/time';
 import { alerts, incidentRecords } from '../../store/db/alert-schema';
@@ -11,7 +11,7 @@ import type { Db } from '../../store/db/database';
 import { KEEP } from '../../store/db/retention';
 import { servers } from '../../store/db/schema';
 import type { ServerRow } from '../../store/servers/find-server';
-import { investigate, investigationSchema, MARGIN_MS, incidentRange } from './investigate';
+import { incidentRange, investigate, investigationSchema, MARGIN_MS } from './investigate';
 import { markdownOf } from './markdown';
 import { readTimeline, timelineEventSchema } from './timeline';
 

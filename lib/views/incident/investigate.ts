@@ -1,11 +1,11 @@
 /** What the raw calls say of the time that one alert covers. */
 import { and } from 'drizzle-orm';
 import type { z } from 'zod';
-import type { Alert } from '../../alerts/alert';
+import type { Alert } from '../../alerts/state/alert';
 import { badCallsOf } from '../../alerts/symptom';
-import type { Share } from '../../model/contrast';
 import { type Figures, figuresOf, figuresSchema } from '../../model/figures';
 import { plural } from '../../model/format';
+import type { Share } from '../../model/g-statistic';
 import { each, named, number, object, text, time } from '../../model/shapes';
 import { timeoutsIn } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
@@ -14,9 +14,9 @@ import { callsWhere } from '../../store/calls/filter';
 import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
 import { deploySchema, deploysIn, readRuns } from '../../store/deploys/runs';
-import { readInstances } from '../../store/live/instances';
 import { runningOn } from '../../store/live/running';
 import type { ServerRow } from '../../store/servers/find-server';
+import { readInstances } from '../../store/servers/instances';
 import { callSummarySchema, newestCalls, summarise } from '../calls/list-calls';
 import { chartServer, chartsSchema } from '../server/chart-server';
 import { type Dimension, DIMENSIONS, partSchema, type Suspect, suspectSchema, suspectsIn } from './blame';

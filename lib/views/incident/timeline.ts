@@ -1,10 +1,10 @@
 import { and, eq, gte, isNull, lt, or } from 'drizzle-orm';
 import { z } from 'zod';
 import { describeChange } from '../../advice/words';
-import type { Alert } from '../../alerts/alert';
 import { RULE_LABELS } from '../../alerts/rules';
-import { matchesServer } from '../../alerts/server-pattern';
-import { readAlerts, readSilences } from '../../alerts/store-alerts';
+import type { Alert } from '../../alerts/state/alert';
+import { matchesServer } from '../../alerts/state/server-pattern';
+import { readAlerts, readSilences } from '../../alerts/state/store-alerts';
 import { groupBy } from '../../model/group-by';
 import { object, text, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';

@@ -19,8 +19,8 @@ import type { Db } from '../../store/db/database';
 import { jobEvents, jobs } from '../../store/db/job-schema';
 import { viewsOf } from '../../store/jobs/read-views';
 import { jobSchema } from '../../store/jobs/view';
-import { readInstances } from '../../store/live/instances';
 import type { ServerRow } from '../../store/servers/find-server';
+import { readInstances } from '../../store/servers/instances';
 
 const MOST_LINES = 200;
 const POLLS = ['get', 'wait'] as const;

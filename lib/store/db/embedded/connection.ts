@@ -1,25 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Thread } from './thread';
-import type { Options } from './worker';
+import type { QueryOptions } from './worker';
 
 const RESTART_AFTER_MS = 1_000;
 // Longer than a page takes to ask its next question.
-const LULL_MS = 3;
-const MOST_GIVEN_MS = 250;
+const IDLE_MS = 3;
+const MAX_YIELD_MS = 250;
 
-export type Query = (text: string, params: unknown[], options?: Options) => Promise<unknown>;
+export type RunQuery = (text: string, params: unknown[], options?: QueryOptions) => Promise<unknown>;
 
 const queryOn =
-  (thread: Thread): Query =>
+  (thread: Thread): RunQuery =>
   (text, params, { rowMode, bytes } = {}) =>
-    thread.ask({ text, params, rowMode, bytes });
+    thread.send({ text, params, rowMode, bytes });
 
 /** The one connection, in the shape that Drizzle expects of PGlite. It starts Postgres again after a crash. */
 export class Connection {
   #thread: Thread | undefined;
   #failedAt = -Infinity;
-  #line: Promise<unknown> = Promise.resolve();
-  #inLine = 0;
+  #queue: Promise<unknown> = Promise.resolve();
+  #queued = 0;
   #queriedAt = -Infinity;
   #lastTransactionMs = 0;
 
@@ -29,11 +29,11 @@ export class Connection {
     private readonly checkRoom: () => void,
   ) {}
 
-  readonly query: Query = (...args) =>
-    this.#inTurn((thread) => queryOn(thread)(...args).finally(() => (this.#queriedAt = performance.now())));
+  readonly query: RunQuery = (...args) =>
+    this.#enqueue((thread) => queryOn(thread)(...args).finally(() => (this.#queriedAt = performance.now())));
 
-  transaction<Result>(work: (client: { query: Query }) => Promise<Result>): Promise<Result> {
-    return this.#inTurn(async (thread) => {
+  transaction<Result>(work: (client: { query: RunQuery }) => Promise<Result>): Promise<Result> {
+    return this.#enqueue(async (thread) => {
       const query = queryOn(thread);
       const began = performance.now();
       await query('begin', []);
@@ -51,26 +51,26 @@ export class Connection {
   }
 
   /** Lets queries go first for as long as the last transaction took. Otherwise each step of a page would wait for a whole one. */
-  async giveWay(): Promise<void> {
-    const until = performance.now() + Math.min(this.#lastTransactionMs, MOST_GIVEN_MS);
-    while (performance.now() < until && (this.#inLine > 0 || performance.now() < this.#queriedAt + LULL_MS))
+  async yieldToQueries(): Promise<void> {
+    const until = performance.now() + Math.min(this.#lastTransactionMs, MAX_YIELD_MS);
+    while (performance.now() < until && (this.#queued > 0 || performance.now() < this.#queriedAt + IDLE_MS))
       await sleep(1);
   }
 
   async close(): Promise<void> {
-    await this.#line;
+    await this.#queue;
     await this.#thread?.close();
     this.#failedAt = Infinity;
   }
 
-  #inTurn<Result>(work: (thread: Thread) => Promise<Result>): Promise<Result> {
-    this.#inLine++;
-    const turn = this.#line.then(() => this.#living()).then(work);
-    this.#line = turn.catch(() => {}).then(() => this.#inLine--);
+  #enqueue<Result>(work: (thread: Thread) => Promise<Result>): Promise<Result> {
+    this.#queued++;
+    const turn = this.#queue.then(() => this.#runningThread()).then(work);
+    this.#queue = turn.catch(() => {}).then(() => this.#queued--);
     return turn;
   }
 
-  async #living(): Promise<Thread> {
+  async #runningThread(): Promise<Thread> {
     if (this.#thread && !this.#thread.failure) return this.#thread;
     this.checkRoom();
     if (performance.now() < this.#failedAt + RESTART_AFTER_MS) throw this.#thread!.failure;

@@ -30,10 +30,13 @@ async function maintain(db: Db): Promise<void> {
   await db.execute(sql`checkpoint`);
 }
 
-export async function openEmbedded(dataDirectory: string, { asItIs = false } = {}): Promise<Database> {
+export async function openEmbedded(
+  dataDirectory: string,
+  { skipMigrations = false } = {},
+): Promise<Database> {
   const root = path.resolve(dataDirectory);
   const directory = path.join(root, 'postgres');
-  if (asItIs && !fs.existsSync(directory)) throw new Error(`there is no database in ${root}`);
+  if (skipMigrations && !fs.existsSync(directory)) throw new Error(`there is no database in ${root}`);
   fs.mkdirSync(root, { recursive: true, mode: 0o700 });
   const unlock = lockDirectory(root);
   const connection = new Connection(directory, () => checkRoom(root, FREE_MIB.toStart));
@@ -42,14 +45,14 @@ export async function openEmbedded(dataDirectory: string, { asItIs = false } = {
     query: connection.query,
     async transaction(work) {
       checkRoom(root, FREE_MIB.toIngest);
-      await connection.giveWay();
+      await connection.yieldToQueries();
       return connection.transaction(work);
     },
   };
   const db = drizzle({ client: connection as unknown as PGlite });
   try {
     await storedVersion(db);
-    if (!asItIs) await migrate(db, MIGRATIONS);
+    if (!skipMigrations) await migrate(db, MIGRATIONS);
   } catch (error) {
     await close();
     throw error;
@@ -57,7 +60,7 @@ export async function openEmbedded(dataDirectory: string, { asItIs = false } = {
   return {
     db,
     ingestDb: drizzle({ client: forIngest as unknown as PGlite }),
-    patientDb: db,
+    slowDb: db,
     description: `embedded Postgres in ${root}`,
     ping: () => Promise.resolve(),
     maintain: () => maintain(db),

@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { packagePath } from '../../../model/paths';
 import { OUTAGE, outage } from '../outage';
-import type { Answer, Question } from './worker';
+import type { WorkerRequest, WorkerResponse } from './worker';
 
 /** One life of the embedded Postgres. On a thread, a slow query holds up no request, and a crash ends nothing else. */
 export class Thread {
@@ -9,14 +9,14 @@ export class Thread {
   readonly ready: Promise<unknown>;
   /** Why it has ended. */
   failure: Error | undefined;
-  readonly #asked: ((answer: Answer) => void)[] = [];
+  readonly #pending: ((response: WorkerResponse) => void)[] = [];
 
   constructor(directory: string) {
     // Its output is not ours to print: an export goes to stdout.
     const options = { workerData: directory, execArgv: [], stdout: true, stderr: true };
     const worker = new Worker(packagePath('dist/cli/embedded.js'), options);
     for (const stream of [worker.stdout, worker.stderr]) stream.resume();
-    worker.on('message', (answer: Answer) => this.#asked.shift()?.(answer));
+    worker.on('message', (response: WorkerResponse) => this.#pending.shift()?.(response));
     worker.on('error', (error: Partial<Error>) => {
       this.failure = outage(
         `the embedded Postgres cannot start: ${error.message ?? 'its files cannot be used'}`,
@@ -24,31 +24,31 @@ export class Thread {
     });
     worker.on('exit', () => {
       this.failure ??= outage('the embedded Postgres stopped');
-      for (const settle of this.#asked.splice(0)) settle({ error: this.failure.message, code: OUTAGE });
+      for (const settle of this.#pending.splice(0)) settle({ error: this.failure.message, code: OUTAGE });
     });
     this.#worker = worker;
     this.ready = this.#next();
   }
 
   /** Answers come in the order of the questions. */
-  ask(question: Question): Promise<{ rows: unknown[] }> {
+  send(request: WorkerRequest): Promise<{ rows: unknown[] }> {
     if (this.failure) return Promise.reject(this.failure);
     // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a thread has no origin
-    this.#worker.postMessage(question);
+    this.#worker.postMessage(request);
     return this.#next();
   }
 
   async close(): Promise<void> {
-    await this.ask('close').catch(() => {});
+    await this.send('close').catch(() => {});
     await this.#worker.terminate();
   }
 
   #next(): Promise<{ rows: unknown[] }> {
     return new Promise((resolve, reject) => {
-      this.#asked.push((answer) =>
-        'error' in answer
-          ? reject(Object.assign(new Error(answer.error), { code: answer.code }))
-          : resolve(answer),
+      this.#pending.push((response) =>
+        'error' in response
+          ? reject(Object.assign(new Error(response.error), { code: response.code }))
+          : resolve(response),
       );
     });
   }

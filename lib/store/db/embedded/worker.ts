@@ -3,13 +3,13 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { types } from '@electric-sql/pglite';
 import { openCluster } from './cluster';
 
-export interface Options {
+export interface QueryOptions {
   rowMode?: 'array' | 'object';
   /** What a COPY reads. */
   bytes?: Uint8Array;
 }
-export type Question = (Options & { text: string; params: unknown[] }) | 'close';
-export type Answer = { rows: unknown[] } | { error: string; code: string | undefined };
+export type WorkerRequest = (QueryOptions & { text: string; params: unknown[] }) | 'close';
+export type WorkerResponse = { rows: unknown[] } | { error: string; code: string | undefined };
 
 // The status with which Postgres leaves its loop after an ordinary error.
 const RECOVERABLE = 100;
@@ -33,18 +33,18 @@ Object.assign(postgres, {
 // Drizzle reads times itself.
 const parsers = { [types.TIMESTAMPTZ]: String, [types.TIMESTAMP]: String, [types.INTERVAL]: String };
 
-async function answer(question: Question): Promise<Answer> {
-  if (question === 'close') return client.close().then(() => ({ rows: [] }));
-  const { text, params, rowMode, bytes } = question;
+async function response(request: WorkerRequest): Promise<WorkerResponse> {
+  if (request === 'close') return client.close().then(() => ({ rows: [] }));
+  const { text, params, rowMode, bytes } = request;
   const blob = bytes && new Blob([bytes as Uint8Array<ArrayBuffer>]);
   return { rows: (await client.query(text, params, { rowMode, parsers, blob })).rows };
 }
 
 const port = parentPort!;
-let line = Promise.resolve();
-port.on('message', (question: Question) => {
-  line = line
-    .then(() => answer(question))
+let queue = Promise.resolve();
+port.on('message', (request: WorkerRequest) => {
+  queue = queue
+    .then(() => response(request))
     .then(
       (rows) => port.postMessage(rows),
       (error: Error & { code?: string }) => port.postMessage({ error: error.message, code: error.code }),

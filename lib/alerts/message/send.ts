@@ -12,7 +12,7 @@ export interface Outgoing {
   body?: string;
 }
 
-export type Answer = { status: number; retryAfter?: string } | { failure: string };
+export type SendResult = { status: number; retryAfter?: string } | { failure: string };
 
 const FAILURES: Record<string, string> = {
   [REFUSED]: 'its address is link-local, which is refused',
@@ -22,10 +22,10 @@ const FAILURES: Record<string, string> = {
 };
 
 /** Only an error's code is used, since its message names the host, which may be a secret. */
-const failure = (code = 'the request failed'): Answer => ({ failure: FAILURES[code] ?? code });
+const failure = (code = 'the request failed'): SendResult => ({ failure: FAILURES[code] ?? code });
 
 /** Makes one request. It follows no redirect, and reads nothing of the answer but its head. */
-export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): Promise<Answer> {
+export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): Promise<SendResult> {
   const target = new URL(url);
   if (isRefusedHost(target.hostname)) return Promise.resolve(failure(REFUSED));
   return new Promise((resolve) => {

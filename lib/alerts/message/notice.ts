@@ -1,9 +1,9 @@
 /** A notice is what a channel is to be sent. It is stored as JSON, and worded when it is delivered. */
 import { formatAge, formatCount, plural } from '../../model/format';
-import type { AlertFacts } from '../facts';
 import { ruleNamed } from '../rules';
+import type { AlertFacts } from '../state/facts';
 
-const MOST_NAMED = 10;
+const MAX_NAMED = 10;
 
 export interface Notice {
   type: 'alert.firing' | 'alert.resolved' | 'alert.test';
@@ -36,9 +36,9 @@ export function titleOf({ type, alerts, repeat }: Notice): string {
 
 export function summaryOf({ alerts }: Notice): string {
   if (alerts.length === 1) return alerts[0]!.summary;
-  const more = alerts.length > MOST_NAMED ? ` and ${formatCount(alerts.length - MOST_NAMED)} more` : '';
+  const more = alerts.length > MAX_NAMED ? ` and ${formatCount(alerts.length - MAX_NAMED)} more` : '';
   return `${plural(alerts.length, 'server')} began to fail together: ${alerts
-    .slice(0, MOST_NAMED)
+    .slice(0, MAX_NAMED)
     .map(({ server }) => server)
     .join(', ')}${more}`;
 }

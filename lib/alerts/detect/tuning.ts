@@ -1,9 +1,9 @@
 /** The settings that most rules take, and the parts from which a rule builds others. */
 import { z } from 'zod';
 import { choice, field, flag, number } from '../../model/input';
-import type { CommonSettings, RuleSettings } from '../detect/rule';
-import { formatAmount } from '../form-field';
-import { SEVERITIES } from '../severity';
+import { formatAmount } from './form-field';
+import type { CommonSettings, RuleSettings } from './rule';
+import { SEVERITIES } from './severity';
 
 export const SEVERITY_OPTIONS = { critical: 'Critical', warning: 'Warning' };
 export const AMOUNT_ERRORS = {

@@ -11,12 +11,12 @@ import {
   text,
   time,
   where,
-} from '../model/shapes';
-import { iso } from '../model/time';
+} from '../../model/shapes';
+import { iso } from '../../model/time';
+import { SEVERITIES } from '../detect/severity';
+import { RULE_NAMES } from '../rules';
 import type { ServerAlert } from './alert';
-import { headlineOf } from './detect/judge';
-import { RULE_NAMES } from './rules';
-import { SEVERITIES } from './severity';
+import { headlineOf } from './judge';
 
 export const ruleNameSchema = named('RuleName', z.enum(RULE_NAMES));
 

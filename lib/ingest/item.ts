@@ -26,7 +26,9 @@ export interface Subject {
 export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstAt'>;
 
 /** What one span means to Tailwatch. A row gets its day, its ids and its marks when it is stored. */
-export type Signal = { /** Absent from a loss, which is Tailwatch's own finding. */ source?: SourceRow } & (
+export type IngestItem = {
+  /** Absent from a loss, which is Tailwatch's own finding. */ source?: SourceRow;
+} & (
   | { type: 'request'; origin: Origin; subject: Subject; span: SpanRow; job?: JobReport }
   | { type: 'job'; origin: Origin; job: JobReport }
   /** It counts only through the request that it is about. */
@@ -37,7 +39,7 @@ export type Signal = { /** Absent from a loss, which is Tailwatch's own finding.
 );
 
 export interface Batch {
-  signals: Signal[];
+  items: IngestItem[];
   sources: SourceRow[];
   /** One reason for each span that was refused. */
   rejections: string[];

@@ -2,14 +2,14 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 
 // A process that is never idle must still take large bodies.
-const MOST_PAUSES = 5;
+const MAX_PAUSES = 5;
 // Past this there is a backlog, which pauses would lengthen.
-const PATIENCE_MS = 1_000;
+const MAX_WAIT_MS = 1_000;
 
-let turns = Promise.resolve();
+let queue = Promise.resolve();
 
-async function lull(until: number): Promise<void> {
-  for (let pauses = 0; pauses < MOST_PAUSES && performance.now() < until; pauses++) {
+async function waitUntilIdle(until: number): Promise<void> {
+  for (let pauses = 0; pauses < MAX_PAUSES && performance.now() < until; pauses++) {
     const before = performance.eventLoopUtilization();
     await sleep(1);
     const { active, idle } = performance.eventLoopUtilization(before);
@@ -18,7 +18,7 @@ async function lull(until: number): Promise<void> {
 }
 
 /** Large bodies are decoded one at a time, in lulls, so that they fill the database's long statements and delay neither its short ones nor pages. */
-export function nextTurn(): Promise<void> {
-  const until = performance.now() + PATIENCE_MS;
-  return (turns = turns.then(() => setImmediate()).then(() => lull(until)));
+export function waitForDecodeSlot(): Promise<void> {
+  const until = performance.now() + MAX_WAIT_MS;
+  return (queue = queue.then(() => setImmediate()).then(() => waitUntilIdle(until)));
 }

@@ -1,7 +1,7 @@
 import type { ServerName } from '../../model/names';
+import type { Check, CommonSettings, Rule } from '../detect/rule';
 import { RULES } from '../rules';
-import { matchesServer, type ServerPattern } from '../server-pattern';
-import type { Check, CommonSettings, Rule } from './rule';
+import { matchesServer, type ServerPattern } from './server-pattern';
 
 /** One entry under `rules` in the configuration, or one made in the browser. Its rule gives it further keys. */
 export interface RuleSetting extends ServerPattern, Partial<CommonSettings> {

@@ -8,7 +8,7 @@ import type { Tally } from '../model/tally';
 import { SECOND } from '../model/time';
 import type { Caller } from '../store/callers/describe-callers';
 import type { Advice } from './advise';
-import { leastPatient, ASSUMED_DEADLINE_MS } from './advise-waiting';
+import { ASSUMED_DEADLINE_MS, shortestDeadlineCaller } from './advise-waiting';
 import { countWhere } from './limits';
 import { quantileOf } from './observations';
 
@@ -16,7 +16,7 @@ const PLAIN_MS = SECOND;
 // A tool that is only just past a plain call is not worth a flag.
 const NOTICED_MS = 2 * SECOND;
 const PROGRESS_MS = 30 * SECOND;
-const LEAST_CALLS = 3;
+const MIN_CALLS = 3;
 const NAMED_CALLERS = 3;
 
 export const patternSchema = z.enum(['call', 'progress', 'job']);
@@ -46,7 +46,7 @@ export function patternOf(advice: Advice, tally: Tally): Pattern | null {
 }
 
 function runsOn({ overruns, overrunMs }: Tally, noun: string): Remark[] {
-  if (overruns < LEAST_CALLS) return [];
+  if (overruns < MIN_CALLS) return [];
   const message = `${plural(overruns, noun)} worked on after a cancel or timeout, for ${formatDuration(overrunMs)} in all. Pass the signal on to the I/O.`;
   return [{ code: 'runs_on', message }];
 }
@@ -88,10 +88,10 @@ export function remarksOnJob(
   callers: readonly Caller[],
   wait: { holdMs: number | null; left: number },
 ): Remark[] {
-  const caller = leastPatient(callers);
+  const caller = shortestDeadlineCaller(callers);
   const deadlineMs = caller?.deadlineMs ?? ASSUMED_DEADLINE_MS;
   const outlasting = countWhere(tally.finished, (ms) => ms > deadlineMs);
-  const isTooLong = wait.holdMs === null ? wait.left >= LEAST_CALLS : wait.holdMs >= deadlineMs;
+  const isTooLong = wait.holdMs === null ? wait.left >= MIN_CALLS : wait.holdMs >= deadlineMs;
   if (!isTooLong || outlasting === 0 || size(tally.finished) < MIN_SAMPLES) return runsOn(tally, 'job');
   const who = caller?.deadlineMs ? `${nameOf(caller)} gives` : 'most clients give';
   const message =

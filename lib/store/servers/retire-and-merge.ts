@@ -37,7 +37,7 @@ export async function restore(db: Db, server: ServerRow): Promise<void> {
 }
 
 /** Makes every process forget the ids that it has remembered. */
-const noteCatalogChange = (tx: Db, now: number): Promise<unknown> =>
+const recordCatalogChange = (tx: Db, now: number): Promise<unknown> =>
   tx.insert(catalogChanges).values({ at: now });
 
 async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
@@ -127,7 +127,7 @@ export async function merge(
       })
       .where(eq(servers.id, to));
     await tx.insert(aliases).values({ name: gone.name, environment: gone.environment, serverId: to });
-    await noteCatalogChange(tx, now);
+    await recordCatalogChange(tx, now);
   });
 }
 
@@ -137,6 +137,6 @@ export function removeAlias(db: Db, id: string, now: number): Promise<void> {
   return db.transaction(async (tx) => {
     await lockAll(tx, 'catalog', 'trace', 'server');
     await tx.delete(aliases).where(eq(aliases.id, Number(id)));
-    await noteCatalogChange(tx, now);
+    await recordCatalogChange(tx, now);
   });
 }

@@ -1,12 +1,12 @@
 import { inArray } from 'drizzle-orm';
-import type { Scope } from '../../model/scopes';
+import type { TokenScope } from '../../model/scopes';
 import { MINUTE } from '../../model/time';
 import { tokens } from '../db/access-schema';
 import type { Db } from '../db/database';
 import { hashOf } from './tokens';
 
 /** The tokens as one process knows them, so that a request costs no query. */
-export class TokenBook {
+export class TokenCache {
   #known = new Map<string, typeof tokens.$inferSelect>();
   readonly #used = new Set<string>();
   #reading: Promise<unknown> = Promise.resolve();
@@ -15,7 +15,7 @@ export class TokenBook {
   constructor(private readonly db: Db) {}
 
   /** Throws if a token is unknown and the database is away, since it may be a new one. */
-  async scopeOf(token: string, now: number): Promise<Scope | undefined> {
+  async scopeOf(token: string, now: number): Promise<TokenScope | undefined> {
     if (!/^tw_[\da-f]{64}$/.test(token)) return undefined;
     const hash = hashOf(token);
     if (!this.#known.has(hash)) await this.refresh();
@@ -34,7 +34,7 @@ export class TokenBook {
     }));
   }
 
-  async noteUse(now: number): Promise<void> {
+  async saveLastUse(now: number): Promise<void> {
     const ids = [...this.#used];
     this.#used.clear();
     if (ids.length > 0) await this.db.update(tokens).set({ usedAt: now }).where(inArray(tokens.id, ids));

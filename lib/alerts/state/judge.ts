@@ -1,8 +1,8 @@
+import { followReading } from '../detect/condition';
+import { type Evidence, type Finding, isOpen, type Round } from '../detect/evidence';
+import type { Check } from '../detect/rule';
+import { SEVERITIES } from '../detect/severity';
 import { RULE_NAMES } from '../rules';
-import { SEVERITIES } from '../severity';
-import { followReading } from './condition';
-import { type Evidence, type Finding, isOpen, type Round } from './evidence';
-import type { Check } from './rule';
 
 const isBehind = ({ rule, settings }: Check, finding: Finding): boolean =>
   settings.enabled && rule.name === finding.rule && (rule.keyOf?.(settings) ?? finding.key) === finding.key;

@@ -1,5 +1,5 @@
-import type { ServerName } from '../model/names';
-import { matches } from '../model/pattern';
+import type { ServerName } from '../../model/names';
+import { matches } from '../../model/pattern';
 
 /** The servers that a setting or a silence applies to. In both patterns, `*` stands for anything. */
 export interface ServerPattern {

@@ -20,7 +20,7 @@ export async function readInstances(
     .where(and(isAmong(instances.serverId, serverIds), sql`${instances.phase} not in ('stopped', 'crashed')`))
     .orderBy(instances.instance);
   return rows.filter(
-    (row) => row.phase !== 'silent' || now < row.arrivedAt + patienceFor(row.intervalMs) + DEAD_SHOWN_MS,
+    (row) => row.phase !== 'silent' || now < row.arrivedAt + silenceLimitMs(row.intervalMs) + DEAD_SHOWN_MS,
   );
 }
 
@@ -63,9 +63,9 @@ const MISSED_BEATS = 3;
 const GRACE_MS = 10 * SECOND;
 
 /** How long an instance may go without a heartbeat. */
-const patienceFor = (intervalMs: number): number => MISSED_BEATS * intervalMs + GRACE_MS;
+const silenceLimitMs = (intervalMs: number): number => MISSED_BEATS * intervalMs + GRACE_MS;
 
-export const PATIENCE: SQL = sql`(${sql.raw(`${MISSED_BEATS} * interval_ms + ${GRACE_MS}`)}) * interval '1 millisecond'`;
+export const SILENCE_LIMIT: SQL = sql`(${sql.raw(`${MISSED_BEATS} * interval_ms + ${GRACE_MS}`)}) * interval '1 millisecond'`;
 
 /** Keeps each server's last instance, which tells whether it stopped or went silent. */
 export async function forgetOldInstances(db: Db, now: number): Promise<void> {

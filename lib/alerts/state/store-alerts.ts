@@ -1,12 +1,12 @@
 import { desc, eq, gt, type SQL } from 'drizzle-orm';
-import { RequestError } from '../model/errors';
-import { idOf } from '../model/ids';
-import { alerts, silences } from '../store/db/alert-schema';
-import { allOf, replaceAll } from '../store/db/bulk';
-import type { Db } from '../store/db/database';
-import { lock } from '../store/db/locks';
-import { servers } from '../store/db/schema';
-import { endAlertsOf } from '../store/servers/end-alerts';
+import { RequestError } from '../../model/errors';
+import { idOf } from '../../model/ids';
+import { alerts, silences } from '../../store/db/alert-schema';
+import { replaceAll, selectRows } from '../../store/db/bulk';
+import type { Db } from '../../store/db/database';
+import { lock } from '../../store/db/locks';
+import { servers } from '../../store/db/schema';
+import { endAlertsOf } from '../../store/servers/end-alerts';
 import type { Alert, ServerAlert, Silence } from './alert';
 
 /** The newest alerts come first. */
@@ -26,7 +26,7 @@ export async function writeAlerts(tx: Db, changed: readonly Alert[]): Promise<vo
   if (changed.length === 0) return;
   await tx
     .insert(alerts)
-    .select(allOf(alerts, changed))
+    .select(selectRows(alerts, changed))
     .onConflictDoUpdate({ target: alerts.id, set: replaceAll(alerts) });
 }
 

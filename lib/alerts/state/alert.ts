@@ -1,12 +1,12 @@
 /** An alert's life, as pure steps. */
-import { newId } from '../model/ids';
-import { MINUTE } from '../model/time';
-import type { alerts, silences } from '../store/db/alert-schema';
-import type { ServerRow } from '../store/servers/find-server';
-import { type Finding, isOpen } from './detect/evidence';
-import { headlineOf, spanOf } from './detect/judge';
+import { newId } from '../../model/ids';
+import { MINUTE } from '../../model/time';
+import type { alerts, silences } from '../../store/db/alert-schema';
+import type { ServerRow } from '../../store/servers/find-server';
+import { type Finding, isOpen } from '../detect/evidence';
+import type { Severity } from '../detect/severity';
+import { headlineOf, spanOf } from './judge';
 import { matchesServer } from './server-pattern';
-import type { Severity } from './severity';
 
 const SAME_INCIDENT_MS = 30 * MINUTE;
 // This many servers that fail together are sent as a group, which later ones may join for a while.

@@ -11,8 +11,8 @@ export const USUAL_MS = 7 * DAY;
 export const LASTING_MS: Record<Direction, number> = { slower: 6 * HOUR, faster: 3 * DAY };
 const CHRONIC_SHARE = 0.05;
 
-/** The calls from `from` until the next newer slice. */
-export interface Slice {
+/** The calls from `from` until the next newer period. */
+export interface HistoryPeriod {
   from: number;
   /** It begins with a deploy of this version. */
   version?: string;
@@ -26,7 +26,7 @@ export interface Shift {
   version: string | undefined;
 }
 
-export interface Window {
+export interface Samples {
   tally: Tally;
   from: number;
   /** Set if older calls were dropped for being different. */
@@ -39,36 +39,36 @@ const sum = (tallies: readonly Tally[]): Tally =>
   tallies.length === 1 ? tallies[0]! : tallies.reduce(addTally, emptyTally());
 
 /** How many of the tallies it takes to reach a number of samples. All, if they do not. */
-function reach(tallies: readonly Tally[], samples: number): number {
+function talliesNeededFor(tallies: readonly Tally[], samples: number): number {
   let left = samples;
   return tallies.findIndex((tally) => (left -= samplesIn(tally)) <= 0) + 1 || tallies.length;
 }
 
 /** A limit that has always been too short keeps an alert firing, and leaving that out would leave nothing to learn from. */
-function isChronic(slices: readonly Slice[]): boolean {
+function isChronic(periods: readonly HistoryPeriod[]): boolean {
   const rate = (tally: Tally): number => size(tally.timedOut) / samplesIn(tally);
-  const incident = sum(slices.map((slice) => slice.incident));
+  const incident = sum(periods.map((period) => period.incident));
   if (samplesIn(incident) === 0) return false;
-  const calm = sum(slices.map((slice) => slice.calm));
+  const calm = sum(periods.map((period) => period.calm));
   return samplesIn(calm) < MIN_SAMPLES || rate(calm) >= Math.max(CHRONIC_SHARE, rate(incident) / 2);
 }
 
 function shiftAfter(
   newer: readonly Tally[],
   older: readonly Tally[],
-  slice: Slice,
+  period: HistoryPeriod,
   now: number,
 ): Shift | undefined {
-  const { from: at, version } = slice;
+  const { from: at, version } = period;
   const isDeploy = version !== undefined;
   if (!isDeploy && now - at < LASTING_MS.slower) return undefined;
   // Unless a deploy explains it, the first calls since must differ, and the last too.
-  const split = reach(newer, MIN_SAMPLES);
+  const split = talliesNeededFor(newer, MIN_SAMPLES);
   const rest = newer.slice(split).toReversed();
-  const parts = (isDeploy ? [newer] : [newer.slice(0, split), rest.slice(0, reach(rest, MIN_SAMPLES))]).map(
-    sum,
-  );
-  const before = sum(older.slice(0, reach(older, ENOUGH_SAMPLES)));
+  const parts = (
+    isDeploy ? [newer] : [newer.slice(0, split), rest.slice(0, talliesNeededFor(rest, MIN_SAMPLES))]
+  ).map(sum);
+  const before = sum(older.slice(0, talliesNeededFor(older, ENOUGH_SAMPLES)));
   if ([...parts, before].some((tally) => samplesIn(tally) < MIN_SAMPLES)) return undefined;
   const direction = shiftOf(parts[0]!, before);
   if (!direction || (!isDeploy && now - at < LASTING_MS[direction])) return undefined;
@@ -77,21 +77,21 @@ function shiftAfter(
     : undefined;
 }
 
-/** `slices`: newest first, and at least one. */
-export function chooseWindow(slices: readonly Slice[], now: number): Window {
-  const included = isChronic(slices);
-  const tallies = slices.map(({ calm, incident }) => (included ? sum([calm, incident]) : calm));
-  const window: Window = { tally: emptyTally(), from: now, incident: { calls: 0, included } };
-  for (const [at, slice] of slices.entries()) {
-    const isWidening = window.from <= now - USUAL_MS;
-    if (isWidening && samplesIn(window.tally) >= ENOUGH_SAMPLES) break;
+/** `periods`: newest first, and at least one. */
+export function chooseSamples(periods: readonly HistoryPeriod[], now: number): Samples {
+  const included = isChronic(periods);
+  const tallies = periods.map(({ calm, incident }) => (included ? sum([calm, incident]) : calm));
+  const chosen: Samples = { tally: emptyTally(), from: now, incident: { calls: 0, included } };
+  for (const [at, period] of periods.entries()) {
+    const isWidening = chosen.from <= now - USUAL_MS;
+    if (isWidening && samplesIn(chosen.tally) >= ENOUGH_SAMPLES) break;
     const isEmpty = samplesIn(tallies[at]!) === 0;
-    if (!isWidening || !isEmpty) window.from = slice.from;
-    addTally(window.tally, tallies[at]!);
-    window.incident.calls += samplesIn(slice.incident);
-    if (isEmpty && slice.version === undefined && isWidening) continue;
-    window.shift = shiftAfter(tallies.slice(0, at + 1), tallies.slice(at + 1), slice, now);
-    if (window.shift) return { ...window, from: slice.from };
+    if (!isWidening || !isEmpty) chosen.from = period.from;
+    addTally(chosen.tally, tallies[at]!);
+    chosen.incident.calls += samplesIn(period.incident);
+    if (isEmpty && period.version === undefined && isWidening) continue;
+    chosen.shift = shiftAfter(tallies.slice(0, at + 1), tallies.slice(at + 1), period, now);
+    if (chosen.shift) return { ...chosen, from: period.from };
   }
-  return window;
+  return chosen;
 }

@@ -1,14 +1,14 @@
-const MOST_ENTRIES = 5_000;
-const LONGEST_KEY = 200;
+const MAX_ENTRIES = 5_000;
+const MAX_KEY = 200;
 
 /** For work on short texts that most spans repeat, such as names. */
-export function remembering<Result>(work: (text: string) => Result): (text: string) => Result {
+export function memoize<Result>(work: (text: string) => Result): (text: string) => Result {
   const known = new Map<string, Result>();
   return (text) => {
-    if (text.length > LONGEST_KEY) return work(text);
+    if (text.length > MAX_KEY) return work(text);
     let result = known.get(text);
     if (result === undefined) {
-      if (known.size >= MOST_ENTRIES) known.clear();
+      if (known.size >= MAX_ENTRIES) known.clear();
       known.set(text, (result = work(text)));
     }
     return result;

@@ -1,6 +1,6 @@
 /** What a channel type must say about itself. Each file in ../channels exports one `ChannelType`. */
 import type { z } from 'zod';
-import type { FormField } from '../form-field';
+import type { FormField } from '../detect/form-field';
 import type { Notice } from './notice';
 import type { Outgoing } from './send';
 
