@@ -14,14 +14,14 @@ interface Target {
   finish?: () => Promise<void>;
 }
 
-/** Where a chain of links ends, even if nothing is there yet. */
+/** Follows a chain of symbolic links to its end, even if no file is there yet. */
 const follow = (file: string): Promise<string> =>
   readlink(file).then(
     (to) => follow(path.isAbsolute(to) ? to : `${path.dirname(file)}/${to}`),
     () => file,
   );
 
-/** A file is written aside, so that a failure costs no older backup. It holds the channels' secrets. */
+/** Writes to a draft and then renames it, so that a failure spares an older backup. Only the owner may read it, since it holds secrets. */
 async function openTarget(file: string, cleanups: Cleanups): Promise<Target> {
   try {
     const found = await stat(file).catch((error: NodeJS.ErrnoException) => {

@@ -1,4 +1,4 @@
-/** The running dashboard's log, on stderr. What a command answers is no part of it. */
+/** The running dashboard logs to stderr. A command's own output does not go through the log. */
 import pino, { type Logger } from 'pino';
 import pretty from 'pino-pretty';
 import { framesOf, rootCause } from '../lib/model/errors';
@@ -8,7 +8,7 @@ import { scrub } from '../protocol/scrub';
 
 const LEVELS = ['error', 'warn', 'info'];
 
-/** Readable on a terminal, and a line of JSON for each entry anywhere else. */
+/** The log is readable text on a terminal, and JSON lines anywhere else. */
 export function createLog(
   env: Record<string, string | undefined>,
   output: NodeJS.WritableStream & { isTTY?: boolean },

@@ -41,7 +41,7 @@ async function run(): Promise<void> {
     );
   }
 
-  // The listeners stay: under npm, one Ctrl-C arrives twice.
+  // The listeners are never removed, since under npm one Ctrl-C arrives twice.
   const stopped = new Promise((resolve) => {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
   });
@@ -65,5 +65,5 @@ setTimeout(() => {
   process.exit();
 }, EXIT_WITHIN_MS);
 for (const cleanup of cleanups.toReversed()) await Promise.resolve().then(cleanup).catch(explain);
-// A pipe takes its output later, which exiting at once would cut short.
+// Writes to a pipe are asynchronous, so exiting at once could cut the output short.
 process.stdout.write('', () => process.exit());

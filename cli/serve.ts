@@ -30,7 +30,7 @@ const CLEANING_WAIT_MS = 5 * SECOND;
 const EVERY_ADDRESS = /\/\/(0\.0\.0\.0|\[::\]):/;
 
 async function runRetention(db: Db, now: () => number): Promise<void> {
-  // First, since it needs the calls that are about to expire.
+  // Incidents are recorded first, since they need the calls that are about to expire.
   while (await recordIncidents(db, now()));
   await applyRetention(db, now());
   await forgetOldInstances(db, now());

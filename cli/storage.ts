@@ -1,7 +1,7 @@
 import type { Database } from '../lib/store/db/database';
 import type { Storage } from './config';
 
-/** `skipMigrations`: it is neither created nor migrated. */
+/** With `skipMigrations`, the database must exist already and is left unchanged. */
 export async function openDatabase(
   storage: Storage,
   options?: { skipMigrations: boolean },

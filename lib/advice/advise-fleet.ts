@@ -15,7 +15,7 @@ const urgency = (advice: ToolAdvice): number => Number(advice.cutsGoodCalls || h
 const isChange = ({ verdict }: ToolAdvice): number =>
   Number(!['keep', 'provisional', 'insufficient_data'].includes(verdict));
 
-/** A good call that is cut off costs more than any wait. */
+/** Cut-off calls rank first, since losing a good call costs more than any wait. */
 const byGain = (a: ToolAdvice, b: ToolAdvice): number =>
   urgency(b) - urgency(a) ||
   b.cutCalls - a.cutCalls ||
@@ -25,7 +25,7 @@ const byGain = (a: ToolAdvice, b: ToolAdvice): number =>
   soonerBy(b) * b.samples - soonerBy(a) * a.samples ||
   b.samples - a.samples;
 
-/** The most to gain first. */
+/** Returns advice for the fleet, with the most to gain first. */
 export async function adviseFleet(
   db: Db,
   query: Partial<Record<'server' | 'environment' | 'tool' | 'job', string>>,
@@ -37,7 +37,7 @@ export async function adviseFleet(
   const advice: ToolAdvice[] = [];
   for (const server of await chooseServers(db, query)) {
     advice.push(...(await adviseServer(db, server, now, only)));
-    // The embedded database never yields, and spans must not wait for the whole fleet.
+    // The embedded database never yields, and ingest must not wait for the whole fleet's advice.
     await new Promise((resolve) => setImmediate(resolve));
   }
   if (only && advice.length === 0)

@@ -75,7 +75,7 @@ function distributionOf(tally: Tally): Distribution {
   return { finished: entries(finished), censored: entries(censored) };
 }
 
-/** Advice for each tool and kind of job, or for one. A wait tool has none: its duration is chosen, not suffered. */
+/** Advises on each tool and kind of job, or on one. A wait tool gets no advice, since it is slow on purpose. */
 export async function adviseServer(
   db: Db,
   server: ServerRow,

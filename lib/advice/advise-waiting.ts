@@ -9,7 +9,7 @@ import type { Caller } from '../store/callers/describe-callers';
 import { type Durations, quantileOf } from './observations';
 import { roundDown, roundUp } from './round';
 
-/** What most clients wait. */
+/** Most clients give up on a call after this long. */
 export const ASSUMED_DEADLINE_MS = DEFAULT_HOLD_MS / SAFE_SHARE;
 // A job's end is noticed half an interval late on average, so this adds 2.5% to a usual job.
 const POLLS_PER_JOB = 20;
@@ -23,13 +23,13 @@ export const waitAdviceSchema = object({
 });
 export type WaitAdvice = z.infer<typeof waitAdviceSchema>;
 
-/** A hold is lengthened past the usual only for a deadline that was measured or declared, never for a name. */
+/** A deadline above the usual one is trusted only if it was measured or declared, not guessed from the client's name. */
 export function safeDeadlineOf({ deadlineMs, configuredMs, observedMs }: Caller): number {
   const isMeasured = configuredMs !== null || observedMs !== null;
   return Math.min(deadlineMs ?? Infinity, isMeasured ? Infinity : ASSUMED_DEADLINE_MS);
 }
 
-/** The shim itself shortens the waits of a host that it knows by name, so everyone else's need not be. */
+/** The shim itself shortens waits for hosts that it knows by name, so their deadlines need not limit everyone's hold. */
 export function withoutShimHandledDeadline(caller: Caller): Caller {
   const { configuredMs, observedMs, defaultMs } = caller;
   return (configuredMs ?? observedMs) === null && (defaultMs ?? Infinity) < ASSUMED_DEADLINE_MS
@@ -48,7 +48,7 @@ function meanRounds(jobs: Histogram, everyMs: number): number {
   return Math.round((10 * total) / size(jobs)) / 10;
 }
 
-/** From the jobs' own durations, and the deadlines of those who wait for them. */
+/** Advises a hold and a poll interval from the jobs' durations and their callers' deadlines. */
 export function adviseWaiting(durations: Durations, callers: readonly Caller[]): WaitAdvice {
   const jobs = merge(new Map(durations.finished), durations.timedOut);
   const p50 = quantileOf(jobs, 0.5);

@@ -76,13 +76,13 @@ function provisional(
   };
 }
 
-/** A longer limit would not save them: many calls reach a long limit, and hardly any finish near it. */
+/** Whether calls hang: many reach a long limit and hardly any finish near it, so a longer limit would not save them. */
 export function looksHung(durations: Durations, limitMs: number | null): boolean {
-  // A limit that was tried before still tells, when a restart or a person has lowered it since.
+  // A longer limit from the past still counts, even if a restart or a person has lowered it since.
   const triedMs = Math.max(limitMs ?? 0, longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs) ?? 0);
   const timeouts = countWhere(durations.timedOut, (ms) => ms > triedMs || isAtLimit(ms, triedMs));
   const lateFinishes = countWhere(observationsOf(durations).finished, (ms) => ms > triedMs / 2);
-  // Of all timeouts, since most samples can be from under an earlier limit.
+  // The rate counts all timeouts, since most samples can be from under an earlier limit.
   const rate = size(durations.timedOut) / samplesIn(durations);
   return triedMs >= 30 * SECOND && rate > 0.01 && timeouts > 0 && lateFinishes <= timeouts / 10;
 }
@@ -107,7 +107,7 @@ function hangs(durations: Durations, limitMs: number | null): Recommendation | u
   };
 }
 
-/** How far durations can be trusted. One success that slips past a limit would take all the weight of the calls cut off there. */
+/** The longest duration that estimates may reach. Otherwise one success past a limit would take the weight of all calls cut off there. */
 function horizonOf(durations: Durations, { finished, late }: Observations, limitMs: number | null): number {
   const triedMs = Math.max(limitMs ?? Infinity, longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs) ?? 0);
   const isOutlived = countPast(finished, triedMs) >= MIN_CUT_OFF;
@@ -116,7 +116,7 @@ function horizonOf(durations: Durations, { finished, late }: Observations, limit
 
 function pastLimit(durations: Durations, limitMs: number | null, budgetMs: number): Recommendation {
   const cutoff = longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs);
-  // Doubling is a guess, which proves no budget too small until the budget has been tried.
+  // Doubling is only a guess, so it is capped at the budget until the budget itself has been tried.
   const neededMs =
     cutoff === null ? undefined : Math.min(2 * cutoff, cutoff < budgetMs ? budgetMs : Infinity);
   const unknown = 'Over 1% of calls are cut off, so p99 is unknown';

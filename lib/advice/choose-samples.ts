@@ -1,4 +1,4 @@
-/** Which of a tool's past calls speak for its future. */
+/** Chooses which of a tool's past calls the advice is based on. */
 import { size } from '../model/histogram';
 import { MIN_SAMPLES } from '../model/stats';
 import { addTally, emptyTally, type Tally } from '../model/tally';
@@ -7,14 +7,14 @@ import { ENOUGH_SAMPLES, samplesIn } from './observations';
 import { type Direction, shiftOf } from './shift';
 
 export const USUAL_MS = 7 * DAY;
-/** Nights and weekends are often faster, and a limit lowered on their account would cut the next morning's calls. */
+/** How long a shift must last. Nights and weekends are often faster, and a limit lowered for them would cut the morning's calls. */
 export const LASTING_MS: Record<Direction, number> = { slower: 6 * HOUR, faster: 3 * DAY };
 const CHRONIC_SHARE = 0.05;
 
 /** The calls from `from` until the next newer period. */
 export interface HistoryPeriod {
   from: number;
-  /** It begins with a deploy of this version. */
+  /** Set if the period begins with a deploy of this version. */
   version?: string;
   calm: Tally;
   incident: Tally;
@@ -38,13 +38,12 @@ export interface Samples {
 const sum = (tallies: readonly Tally[]): Tally =>
   tallies.length === 1 ? tallies[0]! : tallies.reduce(addTally, emptyTally());
 
-/** How many of the tallies it takes to reach a number of samples. All, if they do not. */
 function talliesNeededFor(tallies: readonly Tally[], samples: number): number {
   let left = samples;
   return tallies.findIndex((tally) => (left -= samplesIn(tally)) <= 0) + 1 || tallies.length;
 }
 
-/** A limit that has always been too short keeps an alert firing, and leaving that out would leave nothing to learn from. */
+/** Whether timeouts are high outside incidents too. Leaving out an alert that always fires would leave nothing to learn from. */
 function isChronic(periods: readonly HistoryPeriod[]): boolean {
   const rate = (tally: Tally): number => size(tally.timedOut) / samplesIn(tally);
   const incident = sum(periods.map((period) => period.incident));
@@ -62,7 +61,7 @@ function shiftAfter(
   const { from: at, version } = period;
   const isDeploy = version !== undefined;
   if (!isDeploy && now - at < LASTING_MS.slower) return undefined;
-  // Unless a deploy explains it, the first calls since must differ, and the last too.
+  // Unless a deploy explains the shift, both its first calls and its latest must differ from the older ones.
   const split = talliesNeededFor(newer, MIN_SAMPLES);
   const rest = newer.slice(split).toReversed();
   const parts = (
@@ -77,7 +76,7 @@ function shiftAfter(
     : undefined;
 }
 
-/** `periods`: newest first, and at least one. */
+/** `periods` must be newest first, and not empty. */
 export function chooseSamples(periods: readonly HistoryPeriod[], now: number): Samples {
   const included = isChronic(periods);
   const tallies = periods.map(({ calm, incident }) => (included ? sum([calm, incident]) : calm));

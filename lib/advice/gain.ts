@@ -1,4 +1,4 @@
-/** What following the advice would have been worth, over its own samples. */
+/** Estimates what following the advice would have saved on the calls that it is based on. */
 import type { z } from 'zod';
 import { entries } from '../model/histogram';
 import { flag, number, object } from '../model/shapes';

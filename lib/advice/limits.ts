@@ -33,7 +33,7 @@ export function longestCutoff(
   return null;
 }
 
-/** A limit that no shim declared, seen in where timeouts fall. One that successes outlive is only some callers'. */
+/** Infers an undeclared limit from where timeouts fall. A limit that successes outlast is only some callers', and is ignored. */
 export function observedLimit(finished: Histogram, timedOut: Histogram): number | null {
   const limit = longestCutoff(timedOut, 3, null);
   if (limit === null) return null;

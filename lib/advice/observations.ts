@@ -1,9 +1,9 @@
-/** From how calls ended to what is known of how long they need. */
+/** Turns how calls ended into what is known of how long they need. */
 import { add, binOf, binsAt, type Histogram, merge, size, valueOf } from '../model/histogram';
 import type { Tally } from '../model/tally';
 import { isAtLimit } from './limits';
 
-/** The fewest whose longest exceeds p99 with 95% confidence. */
+/** With this many samples, the longest exceeds p99 with 95% confidence. */
 export const ENOUGH_SAMPLES = 299;
 // A handler that tidies up and returns when it is cut off has not finished its work.
 const UNWINDING = { share: 0.05, ms: 200 };
@@ -14,7 +14,7 @@ export type Durations = Pick<Tally, 'finished' | 'timedOut' | 'cutOff'> &
 export const samplesIn = ({ finished, timedOut, cutOff }: Durations): number =>
   size(finished) + size(timedOut) + size(cutOff);
 
-/** Nearest rank. */
+/** Uses the nearest-rank method. */
 export function quantileOf(histogram: Histogram, share: number): number | null {
   const [bin] = binsAt([Math.ceil(share * size(histogram) - 1e-9)], histogram);
   return bin === undefined ? null : valueOf(bin);

@@ -1,4 +1,4 @@
-/** Reads a server's past in slices, cut at deploys, with its incidents set apart. */
+/** Reads a server's past in periods that are split at deploys, with incidents kept apart. */
 import { and, eq, gt, isNull, or } from 'drizzle-orm';
 import type { Finding } from '../alerts/detect/evidence';
 import { ruleNamed } from '../alerts/rules';
@@ -57,7 +57,7 @@ async function readIncidents(
   };
 }
 
-/** Where each recent deploy was complete, or else began. The hour before it is what its calls are compared with. */
+/** A period starts where each recent deploy was complete, or else began. Another holds the hour before, for comparison. */
 function deployStarts(runs: readonly VersionRun[], now: number): PeriodStart[] {
   const edge = (at: number): number => ceilTo(at, finestWidth(at, now));
   const newest = Math.max(...runs.map(({ to }) => to));
@@ -75,7 +75,7 @@ function deployStarts(runs: readonly VersionRun[], now: number): PeriodStart[] {
   });
 }
 
-/** The parts of a range that lie outside the incidents, and inside them. */
+/** Splits a range into the parts inside and outside incidents. */
 function partsOf(range: Range, incidents: readonly Range[]): (Range & { isIncident: boolean })[] {
   const inside = incidents
     .flatMap(({ from, to }) => [from, to])

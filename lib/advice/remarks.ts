@@ -1,4 +1,4 @@
-/** What no timeout can fix. */
+/** Remarks name the problems that no timeout can fix. */
 import { z } from 'zod';
 import { formatCount, formatDuration, formatRate, plural } from '../model/format';
 import { size } from '../model/histogram';
@@ -13,7 +13,7 @@ import { countWhere } from './limits';
 import { quantileOf } from './observations';
 
 const PLAIN_MS = SECOND;
-// A tool that is only just past a plain call is not worth a flag.
+// A tool that takes only just over `PLAIN_MS` is not worth a remark.
 const NOTICED_MS = 2 * SECOND;
 const PROGRESS_MS = 30 * SECOND;
 const MIN_CALLS = 3;
@@ -51,7 +51,7 @@ function runsOn({ overruns, overrunMs }: Tally, noun: string): Remark[] {
   return [{ code: 'runs_on', message }];
 }
 
-/** `seesProgress`: a shim reports the tool, so progress that it sent would be known. */
+/** `seesProgress` says that a shim reports the tool, so any progress that it sent would be known. */
 export function remarksOnTool(
   advice: Advice,
   tally: Tally,
@@ -82,7 +82,7 @@ export function remarksOnTool(
   return [...remarks, ...runsOn(tally, 'call')];
 }
 
-/** `holdMs`: `null` for a hand-written wait, which is judged by whether callers leave it. */
+/** `holdMs` is null for a hand-written wait tool, which is judged by how many callers left it. */
 export function remarksOnJob(
   tally: Tally,
   callers: readonly Caller[],

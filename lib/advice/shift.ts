@@ -1,4 +1,4 @@
-/** Whether two sets of calls are of different distributions, by enough to matter. */
+/** Tests whether two sets of calls differ in duration by enough to matter. */
 import { entries, merge } from '../model/histogram';
 import { type Durations, samplesIn } from './observations';
 import { kaplanMeier, type SurvivalStep } from './survival';
@@ -23,7 +23,7 @@ function curveOf(durations: Durations): Curve {
   };
 }
 
-/** At some percentile of `fast`, surely more of `slow` take 20% longer still. */
+/** Whether, at some percentile of `fast`, significantly more calls of `slow` take 20% longer still. */
 function isSurelySlower(slow: Curve, fast: Curve, minMs = 0): boolean {
   return TAILS.some((tail) => {
     const mark = fast.steps.find(({ survival }) => survival <= tail);
@@ -43,7 +43,7 @@ export const isSlower = (one: Durations, other: Durations, minMs: number): boole
 export const DIRECTIONS = ['slower', 'faster'] as const;
 export type Direction = (typeof DIRECTIONS)[number];
 
-/** Faster anywhere counts as faster, which takes longer to be believed. */
+/** A shift that is faster at any percentile counts as faster, the direction that must last longer to be believed. */
 export function shiftOf(newer: Durations, older: Durations): Direction | undefined {
   const [now, before] = [curveOf(newer), curveOf(older)];
   return isSurelySlower(before, now) ? 'faster' : isSurelySlower(now, before) ? 'slower' : undefined;

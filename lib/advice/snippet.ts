@@ -16,7 +16,7 @@ function setting(ms: number, auto: boolean, maxMs: number): string {
   return `{ auto: true, initial: ${literal(ms)}, min: ${literal(min)}, max: ${literal(max)} }`;
 }
 
-/** The code that puts the advice in force, as it is now or by following it. */
+/** Writes the code that applies the advice, as fixed values or with `auto`. */
 export function snippetOf(advice: ToolAdvice, auto: boolean): string | undefined {
   const { kind, name, timeoutMs, holdMs, pollIntervalMs, budgetMs } = advice;
   if (timeoutMs === null) return undefined;

@@ -33,7 +33,7 @@ export function kaplanMeier(finished: Histogram, censored: Histogram): SurvivalS
 }
 
 const TAIL = 0.01;
-// The running product is a hair off where exactly that share remains.
+// The tolerance covers floating-point error where exactly that share remains.
 const isPast = (step: SurvivalStep, tail: number): boolean => step.survival <= tail + 1e-12;
 
 export function quantileOfSteps(steps: readonly SurvivalStep[], share: number): number | null {

@@ -6,7 +6,7 @@ export interface WhatIf {
   cut: number;
   /** Calls that were cut off sooner, and so may or may not have made it. */
   unknown: number;
-  /** The limit in force stopped calls short of it, so `cut` is no answer. */
+  /** The limit in force stopped calls before the tried one, so `cut` would be misleading. */
   isPastLimit: boolean;
   of: number;
 }

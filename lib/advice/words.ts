@@ -1,4 +1,4 @@
-/** Advice in words, for the pages and the command alike. */
+/** Puts advice into words, for both the pages and the command. */
 import type { TunedSetting } from '../../protocol/conventions';
 import { formatCount, formatDuration, plural } from '../model/format';
 import { DAY, HOUR } from '../model/time';
@@ -42,7 +42,7 @@ export function gainInWords(advice: ToolAdvice): string {
     .join('; ');
 }
 
-/** Which samples it rests on, and which were left out. */
+/** Says which samples the advice is based on, and which were left out. */
 export function basisOf(advice: ToolAdvice, now: string): string {
   const { samples, lateSamples, shift, incident, frozen, auto } = advice;
   const noun = nounOf(advice);

@@ -10,7 +10,7 @@ import type { IngestItem, Subject } from './item';
 
 type Named = Pick<Subject, 'kind' | 'name'>;
 type SeriesName = Named & { serverId: number };
-/** `room`: how many names of its kind the server may already have for this one to be added. */
+/** The name is added only while its server has fewer than `maxNames` of its kind. */
 type WantedSeries = SeriesName & { maxNames: number };
 
 const serverKey = ({ environment, name }: ServerName): string => `${environment}\n${name}`;
@@ -23,10 +23,10 @@ function maxNamesFor({ subject, span }: Extract<IngestItem, { type: 'request' }>
   return span.outcome === 'error' && !subject.registered ? LIMITS.toolsNamedByErrors : LIMITS.toolsPerServer;
 }
 
-/** Thrown to undo a transaction that used ids which no longer hold. */
+/** Thrown to roll back a transaction that used outdated ids. */
 export const STALE = new Error('the catalog has changed');
 
-/** Ids for the names of servers and their tools. Each process remembers them until an alias changes. */
+/** Maps the names of servers and their tools to ids. Each process caches them until an alias changes. */
 export class Catalog {
   /** By environment, and then by name. */
   readonly #servers = new Map<string, Map<string, number>>();
@@ -34,7 +34,7 @@ export class Catalog {
 
   #changes = 0;
 
-  /** Call it under a server's lock, which a change of aliases cannot share. */
+  /** Throws `STALE` if aliases have changed. Call it under a server's lock, which keeps them from changing meanwhile. */
   async assertCurrent(tx: Db): Promise<void> {
     const changes = await tx.$count(catalogChanges);
     if (changes === this.#changes) return;
@@ -44,7 +44,7 @@ export class Catalog {
     throw STALE;
   }
 
-  /** `undefined` once the fleet is at its limit. */
+  /** Returns `undefined` for a server that the fleet had no room for. */
   serverId(server: ServerName): number | undefined {
     return this.#servers.get(server.environment)?.get(server.name);
   }
@@ -137,7 +137,7 @@ function namesToAdd(known: SeriesName[], wanted: WantedSeries[]): SeriesName[] {
   for (const { serverId, kind, name } of known) namesOf(serverId, kind).add(name);
 
   const added: SeriesName[] = [];
-  // The best-founded names choose first.
+  // The names that are most likely to be real get the free places first.
   for (const { serverId, kind, name: own, maxNames } of wanted.toSorted((a, b) => b.maxNames - a.maxNames)) {
     const names = namesOf(serverId, kind);
     const name = names.has(own) || names.size - Number(names.has(OTHER)) < maxNames ? own : OTHER;

@@ -9,16 +9,16 @@ export interface Classification {
   outcome: Outcome;
   /** The caller left and gave no reason. */
   unexplained: boolean;
-  /** Exception text, never a result. */
+  /** The text of an exception. It is never a tool's result. */
   error: string | null;
 }
 
-// How the SDKs word their own deadline, which is narrower than an upstream's "timed out" inside a server's error.
+// Matches how the SDKs word their own deadline, but not an upstream's "timed out" inside a server's error.
 const OWN_TIMEOUT =
   /^(?:[\w.]+: )?(?:MCP error -32001: )*(?:[\w.]+: )?(?:Request (?:'[^']*' )?timed out|Timed out while waiting for response|Maximum total timeout|The operation was aborted due to timeout)/i;
 const OWN_ABORT = /^(?:[\w.]+: )?(?:MCP error -32001: |AbortError)/;
 const TIMEOUT_TYPE = /(?:^|\.)Timeout(?:Exception|Error)$/;
-// These languages cancel in the same way for a deadline as for a user.
+// C# and Python raise these for both a deadline and a user's cancel.
 const CANCEL_TYPE = /(?:^|\.)(?:OperationCanceledException|TaskCanceledException|CancelledError)$/;
 
 function faultOf({ attributes, events, statusMessage }: OtlpSpan, { dialect }: DialectMatch): Fault {
@@ -59,7 +59,7 @@ function outcomeOf(
   return ['error'];
 }
 
-/** How a request ended, as far as this one span can tell. Names of spans play no part. */
+/** Decides how a request ended, as far as this one span can tell. The span's name plays no part. */
 export function classify(span: OtlpSpan, match: DialectMatch): Classification {
   const fault = faultOf(span, match);
   const [outcome, unexplained = false] = outcomeOf(span, match, fault);

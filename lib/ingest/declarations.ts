@@ -1,4 +1,4 @@
-/** What spans say about their server and tool, as opposed to one call. The newest span's word stands. */
+/** Stores what spans say about their server and tool, as opposed to one call. The newest span wins. */
 import { type SQL, sql } from 'drizzle-orm';
 import { unnest } from '../store/db/bulk';
 import type { Db } from '../store/db/database';

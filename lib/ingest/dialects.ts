@@ -1,4 +1,4 @@
-/** How each producer describes an MCP request. To read another, add a row. The first that fits a span reads it. */
+/** Lists how each producer describes an MCP request. To support another, add a row. The first row that fits is used. */
 import { ATTR, TOOL_CALL } from '../../protocol/conventions';
 import type { SpanRow } from '../store/db/schema';
 import { KIND, type OtlpSpan } from './otlp/span';
@@ -18,20 +18,20 @@ export interface Fault {
 export interface Dialect {
   name: string;
   fits: (span: OtlpSpan) => boolean;
-  /** Each has the conventions' attribute, or the span's kind, as its default. */
+  /** `method` and `tool` default to the conventions' attributes, and `side` to the span's kind. */
   method?: Read;
   tool?: Read;
   side?: 'server';
-  /** The server's name. Without one, a server's span is of its `service.name`, and a caller's names none. */
+  /** Reads the server's name. Without it, a server's span uses its `service.name`, and a caller's names no server. */
   server?: Read;
   layer?: SpanRow['layer'];
-  /** Its server spans show neither the server's own timeouts nor its callers'. */
+  /** The producer's server spans show neither the server's own timeouts nor its callers'. */
   blind?: boolean;
-  /** Its status message can be the text of the tool's result. */
+  /** The producer's status message can be the text of the tool's result. */
   statusIsResult?: boolean;
-  /** It has taken the call's arguments out of its error text. */
+  /** The producer has already taken the call's arguments out of its error text. */
   hidesArguments?: boolean;
-  /** Whether an exception is its way to refuse bad arguments or an unknown tool. */
+  /** Whether an exception is how the producer refuses bad arguments or an unknown tool. */
   blamesCaller?: (fault: Fault) => boolean;
   /** Whether the span shows that its tool exists. */
   registered?: (span: OtlpSpan) => boolean;
@@ -74,7 +74,7 @@ export const DIALECTS: readonly Dialect[] = [
     server: attribute('fastmcp.server.name'),
     layer: 'inner',
     blind: true,
-    // A model that fails within the handler is named for its class, and is the server's fault.
+    // Pydantic names a model that fails inside the handler by its class, and that is the server's fault.
     blamesCaller: ({ thrown, message }) =>
       (thrown.endsWith('ValidationError') && /^\d+ validation errors? for call\[/.test(message)) ||
       (thrown.endsWith('NotFoundError') && message.startsWith('Unknown tool: ')),
@@ -83,7 +83,7 @@ export const DIALECTS: readonly Dialect[] = [
   },
   {
     name: 'Traceloop',
-    // Its spans of other frameworks' tools are INTERNAL.
+    // Traceloop's spans of other frameworks' tools are INTERNAL, and are left out.
     fits: ({ attributes, kind }) =>
       attributes.get('traceloop.span.kind') === 'tool' && (kind === KIND.client || kind === KIND.server),
     method: () => TOOL_CALL,
@@ -123,7 +123,7 @@ export const DIALECTS: readonly Dialect[] = [
     fits: (span) => span.kind === KIND.client && span.name.startsWith(PYTHON_SEND) && has(ATTR.method)(span),
     tool: (span) => attribute(ATTR.tool)(span) ?? span.name.slice(PYTHON_SEND.length),
   },
-  // The TypeScript, Python and C# SDKs.
+  // The TypeScript, Python and C# SDKs follow the conventions.
   { name: 'OpenTelemetry conventions', fits: has(ATTR.method) },
 ];
 

@@ -9,7 +9,7 @@ export type SourceRow = typeof sources.$inferSelect;
 export interface Origin extends ServerName {
   version: string | null;
   synthetic: boolean;
-  /** It is a caller that speaks of the server. */
+  /** The span comes from a caller of the server, not from the server itself. */
   byCaller: boolean;
   at: number;
 }
@@ -17,7 +17,7 @@ export interface Origin extends ServerName {
 export interface Subject {
   kind: 'tool' | 'method' | 'job';
   name: string;
-  /** The server vouches that the tool exists. */
+  /** The server confirms that the tool exists. */
   registered: boolean;
   /** Set if the span states the limit in force, or that there is none. */
   declared?: { budgetMs: number | null; auto: boolean };
@@ -25,13 +25,13 @@ export interface Subject {
 
 export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstAt'>;
 
-/** What one span means to Tailwatch. A row gets its day, its ids and its marks when it is stored. */
+/** What Tailwatch takes from one span. A span row gets its day, ids and marks when it is stored. */
 export type IngestItem = {
-  /** Absent from a loss, which is Tailwatch's own finding. */ source?: SourceRow;
+  /** A lost call or job has no sender, since Tailwatch finds it itself. */ source?: SourceRow;
 } & (
   | { type: 'request'; origin: Origin; subject: Subject; span: SpanRow; job?: JobReport }
   | { type: 'job'; origin: Origin; job: JobReport }
-  /** It counts only through the request that it is about. */
+  /** A follow-up counts only through the request that it is about. */
   | { type: 'follow_up'; span: SpanRow }
   | { type: 'heartbeat'; origin: Origin; beat: Heartbeat }
   | { type: 'circuit'; origin: Origin; change: Omit<typeof circuitChanges.$inferSelect, 'serverId'> }

@@ -6,7 +6,7 @@ import { instances, series, servers } from '../store/db/schema';
 import { isActiveJob } from '../store/jobs/store-jobs';
 import type { IngestItem } from './item';
 
-// Time for the span of a job's end to arrive, even from a shim that is backing off.
+// This leaves time for the span of a job's end to arrive, even from a shim that is backing off.
 const OVERDUE_MS = MINUTE;
 
 function loss(job: JobRow, name: string, at: number): Extract<IngestItem, { type: 'job' }>['job'] {
@@ -42,9 +42,9 @@ function loss(job: JobRow, name: string, at: number): Extract<IngestItem, { type
   };
 }
 
-/** Jobs whose process has stopped or gone silent, and those long past their deadline with no word of an end. */
+/** Finds jobs whose process has stopped or gone silent, and those long past their deadline with no reported end. */
 export async function findLostJobs(db: Db, listeningSince: number, now: number): Promise<IngestItem[]> {
-  // A function at rest may yet wake and go on.
+  // A serverless function may be only frozen, and go on with the job when it wakes.
   const ownerGone = sql`${instances.phase} in ('silent', 'stopped', 'crashed') and not ${instances.ephemeral}`;
   const deadline = sql`${jobs.createdAt} + ${jobs.limitMs} * interval '1 millisecond'`;
   const overdue = sql`greatest(${deadline}, ${jobs.storedAt}, ${iso(listeningSince === -Infinity ? 0 : listeningSince)}::timestamptz) < ${iso(now - OVERDUE_MS)}::timestamptz and ${jobs.limitMs} is not null`;
@@ -57,7 +57,7 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
     .where(and(isNull(jobs.outcome), isActiveJob, not(jobs.declared), sql`((${ownerGone}) or (${overdue}))`))
     .limit(5_000);
   return rows.map(({ job, name, server, heardAt }) => {
-    // It ends when it was last known to be running.
+    // A lost job ends when it was last known to be running.
     const at = Math.max(
       job.ownedAt ?? job.createdAt,
       Math.min(heardAt ?? 0, Math.round(job.createdAt + (job.limitMs ?? Infinity))),

@@ -13,9 +13,9 @@ import { SourceCounter } from './sources';
 import { storeBatches } from './store';
 
 const SPANS_PER_TRANSACTION = 4_000;
-// Exporters give up after 10 s, and would then send it again.
+// Exporters give up after 10 s and then resend, so a batch must be answered before that.
 const MAX_WAIT_MS = 7 * SECOND;
-// With no sender left to prove otherwise, a load balancer must get to try again.
+// A failure is forgotten after this long, or a load balancer would never send the spans that prove a recovery.
 const FAILURE_SHOWN_MS = 10 * SECOND;
 
 export type Receipt =
@@ -38,10 +38,10 @@ interface Waiting {
 
 const sizeOf = (batch: Batch): number => Math.max(1, batch.items.length + batch.rejections.length);
 
-/** Group commit: requests that arrive during one transaction share the next. */
+/** Queues batches for a group commit: requests that arrive during one transaction share the next. */
 export class Ingest {
   readonly #caches = { catalog: new Catalog(), sources: new SourceCounter() };
-  /** The longest wait in each of the last seconds. */
+  /** The longest wait in each second of the last minute. */
   readonly #waits = new Map<number, number>();
   readonly #waiting: Waiting[] = [];
   #queuedSpans = 0;
@@ -49,7 +49,7 @@ export class Ingest {
   #partitionedHour?: number;
   #working?: Promise<void>;
   #failure?: { at: number; error: unknown };
-  /** When a request was last turned away, with whatever heartbeats it held. */
+  /** When a request was last refused. It may have held heartbeats. */
   refusedAt = -Infinity;
 
   constructor(
@@ -58,7 +58,7 @@ export class Ingest {
     private readonly onError: (error: unknown) => void,
   ) {}
 
-  /** Whether there is room for more of a body. If so, it must be released. */
+  /** Reserves memory for more of a body, and returns whether there was room. The caller must `release` it. */
   hold(bytes: number): boolean {
     const fits = this.#heldBytes + bytes <= LIMITS.heldBytes && this.#queuedSpans < LIMITS.queuedSpans;
     if (fits) this.#heldBytes += bytes;
@@ -70,7 +70,7 @@ export class Ingest {
     this.#heldBytes -= bytes;
   }
 
-  /** `since`: when its request had arrived, which for a large one is before its turn to be decoded. */
+  /** `since` is when the request arrived, which for a large one can be well before it was decoded. */
   submit(batch: Batch, since = this.now()): Promise<Receipt> {
     return new Promise((settle) => {
       const waiting = { batch, since, settle };
@@ -146,7 +146,7 @@ export class Ingest {
   async #store(batches: Batch[]): Promise<string[][]> {
     const { ingestDb } = this.database;
     const now = this.now();
-    // Housekeeping stays a day ahead, but a machine can sleep for longer.
+    // Retention creates partitions a day ahead, but a machine can sleep for longer.
     if (this.#partitionedHour !== floorTo(now, HOUR)) await addPartitions(ingestDb, now, now + HOUR);
     this.#partitionedHour = floorTo(now, HOUR);
     return storeBatches(ingestDb, this.#caches, batches, now);
@@ -165,7 +165,7 @@ export class Ingest {
       this.#failure = undefined;
       group.forEach(({ settle }, at) => settle({ state: 'committed', rejections: rejections[at] ?? [] }));
     } catch (error) {
-      // A bug that one request's spans meet must not keep out those that came with it.
+      // Requests are retried one by one, so that a bug met by one does not fail the others.
       if (!isOutage(error) && group.length > 1) {
         for (const one of group) await this.#commit([one]);
         return;

@@ -1,4 +1,4 @@
-/** When a span ended, and which server it is about. */
+/** Reads when a span ended, and which server it is about. */
 import { ATTR } from '../../protocol/conventions';
 import { followLink } from '../../protocol/trace-link';
 import { hexId } from '../model/ids';
@@ -49,7 +49,7 @@ export function timingOf(span: OtlpSpan, now: number): Timing {
   };
 }
 
-/** `server`: what the span's dialect says of it. A caller's resource describes the caller. */
+/** `server` is what the span's dialect says of the server. A caller's resource describes only the caller. */
 export function originOf(
   { attributes, resource }: OtlpSpan,
   at: number,
@@ -63,7 +63,7 @@ export function originOf(
     );
   }
   return {
-    // OpenTelemetry's own name for a service that gave none.
+    // This is OpenTelemetry's own name for a service that gave none.
     name: name || 'unknown_service',
     environment,
     version:

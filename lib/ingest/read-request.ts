@@ -77,7 +77,7 @@ export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): Span
   return row;
 }
 
-/** A string says why the span is of no use. */
+/** Returns the reason as a string if the span is ignored. */
 export function readRequest(span: OtlpSpan, match: DialectMatch, now: number): IngestItem | string {
   const { method, side } = match;
   if (method.startsWith('notifications/')) return 'it is a notification';

@@ -66,7 +66,7 @@ const SHIM_ROLES: readonly unknown[] = [
   ROLE.limitChange,
 ];
 
-/** A string says why the span is ignored. */
+/** Returns the reason as a string if the span is ignored. */
 function readSpan(span: OtlpSpan, match: DialectMatch | undefined, now: number): IngestItem | string {
   if (count(span.resource, ATTR.format) > FORMAT_VERSION) {
     throw new Rejection('the span is in a newer format than this Tailwatch reads: upgrade Tailwatch');
@@ -77,10 +77,7 @@ function readSpan(span: OtlpSpan, match: DialectMatch | undefined, now: number):
   return match ? readRequest(span, match, now) : `it has no ${ATTR.method}`;
 }
 
-/**
- * Takes from spans the few attributes that Tailwatch stores. Payloads, like everything else, end here.
- * `refusal`: a reason to reject them all.
- */
+/** Keeps only the few attributes that Tailwatch stores, and so drops payloads. With `refusal`, every span is rejected. */
 export function readSpans(spans: Decoded, now: number, refusal?: string): Batch {
   const sources = new SourceTally(now);
   const batch: Batch = { items: [], rejections: [], sources: sources.rows };

@@ -1,6 +1,6 @@
 import { plural } from '../model/format';
 
-/** Thrown while reading one span. Not an Error: a request can hold thousands, and none needs a stack. */
+/** Thrown while reading one span. It is not an Error, since a request can hold thousands and none needs a stack. */
 export class Rejection {
   constructor(readonly reason: string) {}
 }

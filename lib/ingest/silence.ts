@@ -56,7 +56,7 @@ function lostCalls(server: ServerName, beat: InstanceRow): IngestItem[] {
     );
 }
 
-/** Notices instances that have stopped reporting. Time in which it could not have heard them does not count. */
+/** Notices instances that have stopped reporting. Time in which Tailwatch could not have heard them does not count. */
 export class SilenceWatch {
   #listeningSince = -Infinity;
   #lastCheck = -Infinity;
@@ -85,7 +85,7 @@ export class SilenceWatch {
     this.#lastCheck = now;
 
     for (const { beat, server } of overdue) {
-      // A frozen function may yet wake and finish its calls.
+      // A serverless function may be only frozen, and finish its calls when it wakes.
       const items = beat.ephemeral ? [] : lostCalls(server, beat);
       if (
         items.length > 0 &&

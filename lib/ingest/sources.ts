@@ -1,4 +1,4 @@
-/** What became of each sender's spans, by hour. */
+/** Counts what became of each sender's spans, by hour. */
 import { type SQL, sql } from 'drizzle-orm';
 import { ATTR } from '../../protocol/conventions';
 import { LIMITS } from '../model/limits';
@@ -28,7 +28,7 @@ export function emptySource(service: string, environment: string, now: number): 
   };
 }
 
-/** One request's senders. */
+/** Collects the senders of one request. */
 export class SourceTally {
   readonly rows: SourceRow[] = [];
   readonly #byResource = new Map<Attributes | undefined, SourceRow>();
@@ -55,7 +55,7 @@ export class SourceTally {
 
 const keyOf = ({ hour, service, environment }: SourceRow): string => `${hour}\n${service}\n${environment}`;
 
-/** Adds up senders, and folds those past the limit into one. */
+/** Stores the senders' counts. Senders past the limit are counted together as one. */
 export class SourceCounter {
   #hour = 0;
   readonly #known = new Set<string>();
@@ -72,7 +72,7 @@ export class SourceCounter {
       how(sql`sources.${sql.identifier(name)}`, sql`excluded.${sql.identifier(name)}`);
     const total = (name: string): SQL => both(name, (old, own) => sql`${old} + ${own}`);
     const newest = (name: string): SQL => both(name, (old, own) => sql`coalesce(${own}, ${old})`);
-    // In one order, so that replicas cannot deadlock.
+    // Rows are written in a fixed order, so that replicas cannot deadlock.
     const ordered = [...sums].toSorted(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row);
     await tx
       .insert(sources)

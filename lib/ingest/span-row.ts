@@ -2,10 +2,7 @@ import type { SpanRow } from '../store/db/schema';
 
 export type Timing = Pick<SpanRow, 'traceId' | 'spanId' | 'parentId' | 'endedAt' | 'durationMs'>;
 
-/**
- * A row for the caller to fill in. It is one literal with every key, since a copy by spreading is ten times as slow
- * to make, and slower to read ever after.
- */
+/** Makes a row to fill in. It is one literal, since a spread copy is ten times as slow to make, and slower to read. */
 export function newSpanRow(timing: Timing, role: SpanRow['role'], outcome: SpanRow['outcome']): SpanRow {
   return {
     traceId: timing.traceId,

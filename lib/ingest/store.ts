@@ -23,7 +23,7 @@ import type { SourceCounter } from './sources';
 
 const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;
 
-// Every statement here looks rows up by key. A day's partition starts empty, so its statistics would have it scanned instead.
+// Forces index lookups. A day's partition starts empty, so its statistics would make the planner scan it.
 const BY_INDEX = sql`select set_config(name, 'off', true)
   from unnest(array['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin']) as name`;
 
@@ -41,7 +41,7 @@ class Rows {
     private readonly now: number,
   ) {}
 
-  /** Returns whether there was room for the signal's server. */
+  /** Returns whether there was room for the item's server. */
   add(item: IngestItem): boolean {
     if (item.type === 'follow_up') {
       this.#addSpan(item.span, null, null);
@@ -79,7 +79,6 @@ class Rows {
   }
 }
 
-/** What one process remembers between transactions. */
 export interface IngestCaches {
   catalog: Catalog;
   sources: SourceCounter;
@@ -115,7 +114,7 @@ export async function storeBatches(
       await tx.execute(BY_INDEX);
       await markDeadlines(tx, rows.spans);
       const { fresh, changes, traits } = await storeSpans(tx, rows.spans);
-      // Everything below belongs to a server.
+      // Every row that is written below belongs to a server, and needs its lock.
       await lock(
         tx,
         'server',

@@ -2,9 +2,9 @@ import type { IncomingMessage } from 'node:http';
 
 export interface Upload {
   header(name: string): string | undefined;
-  /** Leaving it early must leave the connection open for the answer. */
+  /** Stopping the iteration early must leave the connection open for the response. */
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
-  /** Whether its sender has left before the end. */
+  /** Whether the sender disconnected before the end. */
   isBroken(): boolean;
 }
 

@@ -1,4 +1,4 @@
-/** Checked values from attributes, which can hold anything. */
+/** Reads checked values from attributes, which can hold anything. */
 import { oneLine, scrub, shorten } from '../../protocol/scrub';
 import { memoize } from '../model/memoize';
 import { cleanName, OTHER } from '../model/names';
@@ -15,12 +15,12 @@ export function text(attributes: Attributes, key: string): string {
   return typeof value === 'string' ? value : String(value);
 }
 
-/** An identifier, such as a version or an instance. */
+/** Reads an identifier, such as a version or an instance. */
 export function label(attributes: Attributes, key: string): string | null {
   return asLabel(text(attributes, key)) || null;
 }
 
-/** Free text, which may hold credentials. */
+/** Reads free text, and removes any credentials from it. */
 export function scrubbedText(attributes: Attributes, key: string, max?: number): string | null {
   return scrub(text(attributes, key), max) || null;
 }

@@ -2,7 +2,7 @@ import type { Bar } from './figures';
 import { entries } from './histogram';
 import type { Tally } from './tally';
 
-// Near-equal steps on a log axis, with round edges.
+// These round edges are about equally spaced on a log axis.
 const BAR_EDGES = [1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8];
 
 function edge(index: number): number {
@@ -16,7 +16,7 @@ function barIndex(ms: number): number {
   return index;
 }
 
-/** With an empty bar at each end. */
+/** Groups durations into a chart's bars, with an empty bar at each end. */
 export function barsOf({ finished, timedOut }: Pick<Tally, 'finished' | 'timedOut'>): Bar[] {
   const samples = [
     ...entries(finished).map(([ms, count]) => ({ index: barIndex(ms), count, key: 'ok' as const })),

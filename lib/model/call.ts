@@ -6,20 +6,20 @@ export interface Call {
   seriesId: number;
   toolCall: boolean;
   wait: boolean;
-  /** It counts, but its duration is not known. */
+  /** The call is counted, but its duration is not known. */
   untimed?: boolean;
   /** None of its spans could have shown a timeout. */
   blind?: boolean;
   outcome: Outcome;
-  /** A `client_timeout` that was read from the moment at which the caller left. */
+  /** The outcome is a `client_timeout` that was inferred from when the caller left. */
   inferred: boolean;
   endedAt: number;
   durationMs: number;
   /** How long the handler worked on after the call was cut off. */
   overrunMs: number;
-  /** When a handler that worked on had its result. */
+  /** How long the call took in all, if its handler finished after it was cut off. */
   finishedMs?: number;
   firstProgressMs?: number;
-  /** Who made a tool call, the deadline that it declared, and whether it left in a way that a deadline could explain. */
+  /** Who made a tool call, and its declared deadline. `left` is whether it said that it timed out, or only may have. */
   caller?: { client: string; limitMs: number | null; left: 'said' | 'unsaid' | undefined };
 }

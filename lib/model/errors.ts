@@ -9,7 +9,7 @@ export class RequestError extends Error {
   }
 }
 
-/** Drizzle's own error quotes the whole query and every value in it. */
+/** Unwraps an error's causes, since Drizzle's own error quotes the whole query and every value in it. */
 export function innermost(error: unknown): unknown {
   if (error instanceof AggregateError) return innermost(error.errors[0]);
   return error instanceof Error && error.cause ? innermost(error.cause) : error;

@@ -59,21 +59,21 @@ const CAUSE_WORDS = new Set(
     /\s+/,
   ),
 );
-// Brackets in brackets are taken out a level at a time.
+// Nested brackets are taken out one level at a time.
 const MAX_LEVELS = 10;
 
 function withoutEnclosed(text: string): string {
   let rest = text.replace(QUOTED, GAP);
   for (let level = 0; level < MAX_LEVELS; level++) rest = rest.replace(BRACKETED, GAP);
   if (!UNPAIRED.test(rest)) return rest;
-  // A value was cut short or has marks of its own, so there is no telling where it ends.
+  // A value was cut short or has quotes of its own, so there is no telling where it ends.
   return text.slice(0, text.search(UNPAIRED)) + GAP;
 }
 
 function plainWords(clause: string): string {
   const text = clause.replace(ASSIGNMENT, GAP).replace(GROUPED_NUMBER, GAP).replace(LIST, GAP);
   return text.replace(TOKEN, (_, token: string, marks: string, at: number) => {
-    // Anywhere else, or before another capital, a capital begins a name.
+    // A capital begins a name, unless it opens a sentence and the next word has none.
     const opensSentence =
       CAPITALISED.test(token) &&
       (at === 0 || /[.!?] $/.test(text.slice(at - 2, at))) &&
@@ -119,7 +119,7 @@ function plainText(message: string): string {
 
 function withType(type: string, message: string): string {
   const text = [type, plainText(message)].filter(Boolean).join(': ');
-  // The cut falls between words, since a piece of one could pass for another.
+  // The text is shortened between words, since a piece of one could pass for another.
   return scrub(
     text.length > MAX_TEXT_LENGTH ? text.slice(0, text.lastIndexOf(' ', MAX_TEXT_LENGTH - 2)) : text,
   );
@@ -130,7 +130,7 @@ export function wordingOf(message: string): string {
   return withType(type, type ? message.slice(type.length + 1) : message);
 }
 
-/** A class or a code. Some producers put a message where the type belongs. */
+/** Keeps only a class or a code, since some producers put a message where the type belongs. */
 export const errorTypeOf = (type: string): string => (/^[\w.$:/-]{1,100}$/.test(type) ? scrub(type) : '');
 
 /** "ValidationError: 1 validation error for …" */

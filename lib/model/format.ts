@@ -12,7 +12,7 @@ export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : noun.endsWith('s') ? 'es' : 's'}`;
 }
 
-/** A measured duration, to three digits. Seconds reach to ten minutes, since that is how timeouts are set. */
+/** Formats a duration to three digits. Seconds are used up to ten minutes, since that is how timeouts are set. */
 export function formatDuration(ms: number): string {
   if (threeDigits(ms) < SECOND) return `${threeDigits(ms)} ms`;
   if (ms <= 10 * MINUTE) return `${threeDigits(ms / SECOND)} s`;
@@ -26,7 +26,7 @@ export function formatAge(ms: number): string {
   return ms < 2 * DAY ? `${Math.floor(ms / HOUR)} h` : `${Math.floor(ms / DAY)} days`;
 }
 
-/** Never rounds some to none, or most to all. */
+/** Never rounds a small rate to 0%, or a high one to 100%. */
 export function formatRate(rate: number): string {
   const percent = rate * 100;
   if (percent > 0 && percent < 0.01) return '<0.01%';

@@ -13,7 +13,7 @@ const BINS_PER_DECADE = 350;
 const SMALLEST_EXPONENT = -3;
 /** The bit of an encoded bin that makes its count negative. */
 const TAKEN_OUT = 0x8000;
-// Adding up in an array is several times faster than in a map. Whoever uses it leaves it empty.
+// Scratch space, since an array adds up several times faster than a map. Each user must leave it zeroed.
 const COUNTS = new Float64Array(TAKEN_OUT);
 const POWERS = Array.from({ length: 24 }, (_, at) => 10 ** (at + SMALLEST_EXPONENT - 2));
 
@@ -51,7 +51,7 @@ export function size(histogram: Histogram): number {
   return total;
 }
 
-/** Shortest first. */
+/** Returns the bins in ascending order. */
 export function binsOf(histogram: Histogram): Uint16Array {
   const bins = new Uint16Array(histogram.size);
   let [at, isSorted] = [0, true];
@@ -69,7 +69,7 @@ export function entries(histogram: Histogram): [ms: number, count: number][] {
   return pairs;
 }
 
-/** The bins of the calls that have these ranks among all of the histograms' calls, the shortest being 1. */
+/** Finds the bins of the calls at these ranks in all the histograms together. The shortest call has rank 1. */
 export function binsAt(ranks: readonly number[], ...histograms: Histogram[]): (number | undefined)[] {
   let [first, last] = [TAKEN_OUT, -1];
   for (const histogram of histograms) {
@@ -87,7 +87,7 @@ export function binsAt(ranks: readonly number[], ...histograms: Histogram[]): (n
   return bins;
 }
 
-// A bin, and the longest varint of a count.
+// Scratch space, with room for every bin and the longest varint of its count.
 const WRITTEN = new Uint8Array(TAKEN_OUT * (2 + 8));
 
 function write(from: number, bin: number, count: number): number {
@@ -110,7 +110,7 @@ export function encode(histogram: Histogram): Uint8Array {
   return WRITTEN.slice(0, length);
 }
 
-/** Read where it lies, in a fraction of a histogram's memory. */
+/** Reads an encoded histogram in place, in a fraction of the memory of a decoded one. */
 export class Encoded implements Bins {
   constructor(
     private readonly bytes: Uint8Array,

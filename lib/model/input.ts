@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { oneLine } from '../../protocol/scrub';
 import { RequestError } from './errors';
 
-/** Where in the input, and what is wrong. Never the value, which may be a secret. */
+/** Says where the input is wrong, and how. It never quotes the value, which may be a secret. */
 export class InputError extends RequestError {
   constructor(
     readonly path: readonly PropertyKey[],

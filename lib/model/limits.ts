@@ -1,9 +1,9 @@
-/** What ingest takes. docs/api.md states the same figures. */
+/** The limits of ingest. docs/api.md states the same figures. */
 export const LIMITS = {
-  /** On the wire, and again once unzipped. */
+  /** This applies on the wire, and again once the body is unzipped. */
   bodyBytes: 64 * 1024 * 1024,
   spansPerRequest: 50_000,
-  /** Each takes many times its bytes once it is decoded, so the body's size alone bounds no memory. */
+  /** A decoded value takes many times its bytes, so the body's size alone does not bound the memory. */
   jsonValues: 6_000_000,
   protobufAttributesAndEvents: 1_500_000,
   jsonDepth: 200,
@@ -17,15 +17,15 @@ export const LIMITS = {
   toolsNamedByErrors: 250,
   methodsPerServer: 50,
   jobKindsPerServer: 100,
-  /** Whose deadlines are learned. */
+  /** Deadlines are learned for this many clients of each tool. */
   clientsPerTool: 50,
-  /** Of one server, for deploys. */
+  /** Deploys are tracked for this many versions of one server in an hour. */
   versionsPerHour: 20,
-  /** Named on the status page, in each hour. */
+  /** The status page names this many senders in each hour. */
   sources: 2_000,
   queuedSpans: 100_000,
-  /** Of the bodies that are being read, or whose spans are waiting. The largest leaves room for others. */
+  /** This bounds the bodies that are being read or waiting to be stored. The largest body leaves room for others. */
   heldBytes: 96 * 1024 * 1024,
-  /** How far the matches of a search for calls are counted. */
+  /** A search for calls stops counting its matches here. */
   callsCounted: 10_000,
 } as const;

@@ -1,7 +1,7 @@
 const MAX_ENTRIES = 5_000;
 const MAX_KEY = 200;
 
-/** For work on short texts that most spans repeat, such as names. */
+/** Caches a function of short texts that most spans repeat, such as names. */
 export function memoize<Result>(work: (text: string) => Result): (text: string) => Result {
   const known = new Map<string, Result>();
   return (text) => {

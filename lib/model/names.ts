@@ -3,7 +3,7 @@ import { LIMITS } from './limits';
 import { memoize } from './memoize';
 
 export const DEFAULT_ENVIRONMENT = 'default';
-/** Where tools and methods go that callers invented, or that are past a limit. */
+/** Tools and methods that callers invented, or that are past a limit, are counted under this name. */
 export const OTHER = '(other)';
 
 /** A name as it is stored and looked up, or `undefined` if it is too long to be one. */
@@ -22,7 +22,7 @@ export const cleanEnvironment = memoize((text): string | undefined => {
 
 const UNNAMED = 'unnamed, called by ';
 
-/** Where calls go that only their caller saw, if it did not say whom it called. */
+/** Names the server of a call that only its caller reported, without saying whom it called. */
 export const unnamedServer = (caller: string | null): string => UNNAMED + (caller ?? 'an unknown client');
 export const isUnnamed = (server: string): boolean => server.startsWith(UNNAMED);
 

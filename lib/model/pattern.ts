@@ -4,7 +4,7 @@ export function matches(pattern: string, name: string): boolean {
   const [first = '', ...parts] = pattern.toLowerCase().split('*');
   const last = parts.pop();
   if (last === undefined) return text === first;
-  // No regular expression, since one with many wildcards can take for ever.
+  // A regular expression with many wildcards could take for ever, so none is used.
   if (!text.startsWith(first)) return false;
   let at = first.length;
   for (const part of parts) {

@@ -20,7 +20,7 @@ export const each = <const Key extends string, Type extends z.ZodType>(
   ...keys: readonly Key[]
 ): Record<Key, Type> => Object.fromEntries(keys.map((key) => [key, type])) as Record<Key, Type>;
 
-/** Strict, so that a test of a real answer finds any key that the schema lacks. */
+/** Objects are strict, so that a test of a real answer finds any key that the schema lacks. */
 export const object = z.strictObject;
 export const text = z.string();
 export const maybeText = text.nullable();

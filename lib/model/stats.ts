@@ -29,7 +29,7 @@ interface Percentile {
   lowerBound: boolean;
 }
 
-/** Nearest rank. It is a lower bound if it would rise had the timeouts been left to finish. */
+/** Uses the nearest rank. A percentile is a lower bound if it would rise had the timeouts been left to finish. */
 export function percentiles<Percents extends number[]>(
   tally: Pick<Tally, 'finished' | 'timedOut'>,
   ...percents: Percents

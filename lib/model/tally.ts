@@ -7,7 +7,7 @@ export const ALL_TOOLS = 0;
 
 export const SUMS = [...OUTCOMES, 'inferred', 'blind', 'overruns', 'overrunMs', 'latencySumMs'] as const;
 export const LATENCIES = ['finished', 'timedOut', 'cutOff'] as const;
-/** Only advice reads the rest: when calls finished after they were cut off, when those were cut off, and first progress. */
+/** Only advice reads the last three: when cut-off calls finished, when they were cut off, and when progress began. */
 export const HISTOGRAMS = [...LATENCIES, 'ranOn', 'ranOnFrom', 'firstProgress'] as const;
 
 export type SumName = (typeof SUMS)[number];
@@ -26,7 +26,7 @@ const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {
   lost: 'cutOff',
 };
 
-/** Spelt out, since a literal is many times faster to make than a copy. */
+/** The keys are spelt out, since a literal is many times faster to make than a copy. */
 export function emptyTally(): Tally {
   return {
     ok: 0,
@@ -56,7 +56,7 @@ export const isLatency = (outcome: Outcome): boolean => (HISTOGRAM_OF[outcome] ?
 
 type Counted = Pick<Call, 'outcome' | 'inferred' | 'blind' | 'overrunMs' | 'durationMs'>;
 
-/** `sign`: how many such calls to add, or to take back out. */
+/** `sign` is how many such calls to add. A negative one takes them back out. */
 export function addCall(tally: Tally, call: Counted, sign: number, withLatency: boolean): void {
   tally[call.outcome] += sign;
   if (call.inferred) tally.inferred += sign;

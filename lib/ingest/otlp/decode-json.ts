@@ -11,7 +11,7 @@ const STATUS_CODES = ['UNSET', 'OK', 'ERROR'].map((code) => `STATUS_CODE_${code}
 const MISPLACED =
   /^(?!resourceSpans$|scopeSpans$)(?:[rR]esource|[sS]cope|instrumentation_?[lL]ibrary)_?(?:[sS]pans|[mM]etrics|[lL]ogs|[pP]rofiles)$|^spans$/;
 
-/** Checked before parsing, since a few megabytes of brackets would parse into gigabytes of arrays. */
+/** Runs before parsing, since a few megabytes of brackets would parse into gigabytes of arrays. */
 function checkShape(body: Uint8Array): void {
   let [depth, values] = [0, 0];
   for (let at = 0; at < body.length; at++) {
@@ -29,7 +29,7 @@ function checkShape(body: Uint8Array): void {
   if (values > LIMITS.jsonValues) throw tooMany(LIMITS.jsonValues, 'JSON values');
 }
 
-/** OTLP has a receiver ignore unknown keys, but under these lies data that a 200 would lose. */
+/** OTLP tells receivers to ignore unknown keys, but these hold data that a 200 would silently lose. */
 function refuseMisplaced(message: JsonObject): void {
   const key = Object.keys(message).find((name) => MISPLACED.test(name));
   if (key) throw new RequestError(400, `only resourceSpans and scopeSpans are read, and the body has ${key}`);

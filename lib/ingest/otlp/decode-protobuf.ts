@@ -24,7 +24,7 @@ function readUntil<Target>(reader: Reader, fields: Fields<Target>, target: Targe
   return target;
 }
 
-/** Where the bytes end whose length is next. */
+/** Reads a length prefix, and returns the position at which that field ends. */
 function endOf(reader: Reader): number {
   const end = reader.uint32() + reader.pos;
   if (end > reader.len) throw new RangeError('a field is longer than its message');
@@ -43,12 +43,12 @@ function read<Target>(reader: Reader, fields: Fields<Target>, target: Target, en
   }
 }
 
-// No text is read this far, and a payload is better never made into a string.
+// Longer text is truncated: Tailwatch reads no further, and a payload should never become a string.
 const MAX_TEXT_BYTES = 4_096;
 const MAX_WORD_BYTES = 100;
 const interned = Array<string>(4_096).fill('');
 
-/** Keys, and most values, are the same few words in every span. Comparing is faster than making each anew. */
+/** Keys and most values repeat in every span, and reusing a cached string is faster than decoding it again. */
 function internedText(reader: Reader): string {
   const end = endOf(reader);
   const { buf, pos } = reader;
@@ -88,7 +88,7 @@ const KEY_VALUE: Fields<Pair> = {
   [tag(2, 'bytes')]: (reader, pair) => read(reader, ANY_VALUE, pair),
 };
 
-/** How many attributes and events the request that is being decoded has had. */
+/** Counts the attributes and events of the request that is being decoded. */
 let items = 0;
 
 function countItem(): void {
@@ -146,7 +146,7 @@ function emptySpan(resource: Attributes): OtlpSpan {
   };
 }
 
-/** The resource may follow its spans, so they share its map. */
+/** A resource may come after its spans, so they all share one map that is filled in later. */
 interface Group {
   attributes: Attributes;
   spans: Decoded;

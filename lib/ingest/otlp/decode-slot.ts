@@ -1,9 +1,9 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 
-// A process that is never idle must still take large bodies.
+// The pauses are limited, since a process that is never idle must still take large bodies.
 const MAX_PAUSES = 5;
-// Past this there is a backlog, which pauses would lengthen.
+// A body that has waited this long is part of a backlog, which more pauses would lengthen.
 const MAX_WAIT_MS = 1_000;
 
 let queue = Promise.resolve();
@@ -17,7 +17,7 @@ async function waitUntilIdle(until: number): Promise<void> {
   }
 }
 
-/** Large bodies are decoded one at a time, in lulls, so that they fill the database's long statements and delay neither its short ones nor pages. */
+/** Large bodies are decoded one at a time while the process idles on a long statement, so they delay neither short ones nor pages. */
 export function waitForDecodeSlot(): Promise<void> {
   const until = performance.now() + MAX_WAIT_MS;
   return (queue = queue.then(() => setImmediate()).then(() => waitUntilIdle(until)));

@@ -6,7 +6,7 @@ import { readLimited, type Upload } from '../upload';
 const tooLarge = (when: string): RequestError =>
   new RequestError(413, `the body${when} is larger than the limit of ${LIMITS.bodyBytes / 1024 / 1024} MiB`);
 
-/** At once, since a thousand small bodies that unzipped side by side could fill the memory. */
+/** Unzips synchronously, since a thousand small bodies unzipping at the same time could fill the memory. */
 function unzip(body: Uint8Array): Uint8Array {
   try {
     return gunzipSync(body, { maxOutputLength: LIMITS.bodyBytes });
@@ -17,7 +17,7 @@ function unzip(body: Uint8Array): Uint8Array {
   }
 }
 
-/** The request's bytes, unzipped. `onBytes` hears of the memory that they take. */
+/** Returns the request's bytes, unzipped. `onBytes` is told how much memory they take. */
 export async function readBody(upload: Upload, onBytes: (count: number) => void): Promise<Uint8Array> {
   const coding = upload.header('content-encoding')?.trim().toLowerCase() || 'identity';
   if (coding !== 'identity' && coding !== 'gzip') {

@@ -28,7 +28,7 @@ function decode(body: Uint8Array, encoding: Encoding): Decoded {
   }
 }
 
-/** So that the status page can say why nothing of it shows. A parser's own words can quote the body. */
+/** Records an unreadable request for the status page. A parser's message is cut, since it can quote the body. */
 function unreadable(error: RequestError, now: number): Batch {
   const lastRejection = error.status === 400 ? error.message.split(':')[0]! : error.message;
   return {
@@ -49,7 +49,7 @@ export interface Receiver {
   report: (error: unknown) => void;
 }
 
-/** Apart, so that neither the body nor its spans are kept while the batch waits. */
+/** This is a function of its own, so that the body and its spans can be freed while the batch waits. */
 async function readBatch(
   upload: Upload,
   encoding: Encoding,
@@ -64,7 +64,7 @@ async function readBatch(
   return spans.length > 0 ? { batch: readSpans(spans, now(), misdirected?.message), since } : undefined;
 }
 
-/** Takes an export. 200 means committed. Spans that come to another path are refused, and counted under their senders. */
+/** Handles an export; 200 means committed. Spans sent to a wrong path are refused, and counted under their senders. */
 export async function receiveTraces(
   upload: Upload,
   path: string,

@@ -2,7 +2,7 @@ import { RequestError } from '../../model/errors';
 import { formatCount } from '../../model/format';
 import { LIMITS } from '../../model/limits';
 
-/** Only scalars: nothing that Tailwatch reads is nested, so nested values are never built. */
+/** Holds only scalars. Tailwatch reads nothing nested, so nested values are never built. */
 export type Attributes = Map<string, string | number | boolean>;
 
 export const KIND = { internal: 1, server: 2, client: 3 } as const;

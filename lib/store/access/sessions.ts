@@ -8,7 +8,7 @@ import { hashOf } from './tokens';
 
 export const SESSION_MS = 30 * DAY;
 
-/** A paste brings spaces along, and keyboards differ in how they compose accents. */
+/** The password is normalised, since pasting adds spaces and keyboards differ in how they compose accents. */
 const digestOf = (password: string): Buffer => Buffer.from(hashOf(password.trim().normalize()));
 
 /** Each request looks its session up, so one that has ended is over on every replica at once. */

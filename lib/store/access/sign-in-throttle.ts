@@ -1,10 +1,10 @@
 import { MINUTE } from '../../model/time';
 
 const WINDOW_MS = 5 * MINUTE;
-/** The second bounds a guesser with many addresses, and the first keeps one guesser from locking everyone out. */
+/** The total stops a guesser with many addresses. The lower limit keeps one address from locking everyone out. */
 const MAX = { perAddress: 5, total: 100 };
 
-/** The wrong passwords of the last five minutes. */
+/** Slows down password guessing, by counting the failures of the last five minutes. */
 export class SignInThrottle {
   #failures: { address: string; at: number }[] = [];
 

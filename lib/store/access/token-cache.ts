@@ -5,7 +5,7 @@ import { tokens } from '../db/access-schema';
 import type { Db } from '../db/database';
 import { hashOf } from './tokens';
 
-/** The tokens as one process knows them, so that a request costs no query. */
+/** Keeps the tokens in memory, so that a request costs no query. */
 export class TokenCache {
   #known = new Map<string, typeof tokens.$inferSelect>();
   readonly #used = new Set<string>();
@@ -14,7 +14,7 @@ export class TokenCache {
 
   constructor(private readonly db: Db) {}
 
-  /** Throws if a token is unknown and the database is away, since it may be a new one. */
+  /** Throws if a token is unknown and the database is down, since the token may be a new one. */
   async scopeOf(token: string, now: number): Promise<TokenScope | undefined> {
     if (!/^tw_[\da-f]{64}$/.test(token)) return undefined;
     const hash = hashOf(token);
@@ -24,7 +24,7 @@ export class TokenCache {
     return row?.scope;
   }
 
-  /** By a read that starts after this call. Any number of callers share one. */
+  /** Reloads the tokens with a read that starts after this call. Callers that wait together share one read. */
   refresh(): Promise<void> {
     return (this.#next ??= this.#reading.then(() => {
       this.#next = undefined;

@@ -33,7 +33,7 @@ const viewOf = ({ id, name, scope, createdAt, usedAt }: typeof tokens.$inferSele
 export const listTokens = async (db: Db): Promise<TokenView[]> =>
   (await db.select().from(tokens).orderBy(desc(tokens.createdAt))).map(viewOf);
 
-/** The only time that the token itself is known. */
+/** Returns the token itself only this once, since only its hash is stored. */
 export async function createToken(
   db: Db,
   input: z.output<typeof newTokenSchema>,

@@ -28,7 +28,7 @@ async function* linesOf(tx: Db, now: number, count: { rows: number }): AsyncGene
       const rows = await rowsOf<{ json: string }>(tx, sql.raw(`fetch ${CHUNK_ROWS} from backup`));
       if (rows.length === 0) break;
       count.rows += rows.length;
-      // Never parsed here, where a 64-bit id would lose digits.
+      // Rows are never parsed here, where a 64-bit id would lose digits.
       yield `{"table":"${name}","rows":[${rows.map(({ json }) => json).join(',')}]}\n`;
     }
     await tx.execute(sql`close backup`);
@@ -41,7 +41,7 @@ export async function exportBackup(db: Db, output: Writable, now: number): Promi
   const count = { rows: 0 };
   await db.transaction(
     async (tx) => {
-      // Before the snapshot, so that no partition comes or goes under it.
+      // The lock is taken before the snapshot, so that no partition is added or dropped under it.
       const tables = sql.join([...TABLES.values()], sql`, `);
       await tx.execute(sql`lock ${tables} in access share mode`);
       await pipeline(linesOf(tx, now, count), createGzip(), output);

@@ -20,7 +20,7 @@ export const header = z.object({
   partitions: z.record(z.string(), z.array(z.iso.datetime()).max(10_000)),
 });
 
-/** By name, which puts alerts before the records that refer to them. */
+/** Sorting by name puts alerts before the records that refer to them. */
 export const TABLES = new Map(
   [tokens, ...[core, alerting, jobs, tuning].flatMap((schema): unknown[] => Object.values(schema))]
     .filter((table) => is(table, PgTable))

@@ -30,7 +30,7 @@ async function makeRoom(tx: Db, first: string): Promise<z.output<typeof header>>
   if (!data) throw damaged('it has no header');
   refuseNewer('the backup', data.schema);
   await lockAll(tx, 'partitions', 'catalog', 'trace', 'server');
-  // Counts of what was turned away are nothing that anyone would miss.
+  // An otherwise empty database may have counted refused spans, which nobody will miss.
   await tx.delete(sources);
   for (const [name, table] of TABLES) {
     const [row] = await rowsOf(tx, sql`select 1 from ${table} limit 1`);
@@ -64,7 +64,7 @@ async function resumeIds(tx: Db, table: PgTable): Promise<void> {
   }
 }
 
-/** All of it or nothing, into an empty database. Returns how many rows there were. */
+/** Imports into an empty database in one transaction, and returns how many rows there were. */
 export function importBackup(db: Db, input: Readable): Promise<number> {
   return db.transaction(async (tx) => {
     let head: z.output<typeof header> | undefined;

@@ -1,11 +1,11 @@
-/** A timer gives up at the same moment every time, and a person does not. */
+/** Learns callers' deadlines from when they leave calls: a timer always gives up at the same moment, and a person does not. */
 import { binomialCdf } from '../../model/binomial';
 import { SECOND } from '../../model/time';
 import type { Departure } from '../db/tuning-schema';
 
 const MIN_DEADLINE_MS = 500;
 const NEEDED = { said: 3, unsaid: 5 };
-/** A cluster is held against the departures within this factor of it. */
+/** A cluster is compared with the departures whose waits are within this factor of its own. */
 const NEIGHBOURHOOD = 1.5;
 const DENSER_BY = 3;
 const MAX_CHANCE = 1e-6;
@@ -13,7 +13,7 @@ const MAX_DEADLINES = 5;
 
 export interface Deadline {
   ms: number;
-  /** How many calls were left there, and when the last one was. */
+  /** How many calls the caller left at this deadline, and when it last did. */
   calls: number;
   lastAt: number;
 }
@@ -23,7 +23,7 @@ const toleranceAt = (ms: number): number => Math.max(60, ms / 200);
 export const isAtDeadline = (ms: number, deadlineMs: number): boolean =>
   Math.abs(ms - deadlineMs) <= 2 * toleranceAt(deadlineMs);
 
-/** Calls that were left together were left by one hand. */
+/** Departures within a second of each other count once, since one action, such as quitting, caused them all. */
 function occasionsIn(departures: readonly Departure[]): number {
   let [last, occasions] = [-Infinity, 0];
   for (const [at] of departures.toSorted((a, b) => a[0] - b[0])) {
@@ -45,7 +45,7 @@ function isTimer(cluster: readonly Departure[], ms: number, all: readonly Depart
   );
 }
 
-/** The roundest value that the measured one can stand for: timers are set to round numbers. */
+/** Returns the roundest value that fits the measured one, since timers are set to round numbers. */
 function rounded(ms: number): number {
   const guesses = [1, 2, 3].map((digits) => Number(ms.toPrecision(digits)));
   return (

@@ -20,7 +20,7 @@ export type Caller = z.infer<typeof callerSchema>;
 
 function describe(row: CallerRow, deadlines: readonly Deadline[], now: number): Caller {
   const outlived = (ms: number): boolean => row.longestMs > ms && !isAtDeadline(row.longestMs, ms);
-  // Advice that kept under a deadline would never see it outlived, so a doubted one is soon forgotten.
+  // Advice keeps waits under a deadline, so a wrong one is never disproved again. One that was outlived is soon dropped.
   const metHere = ({ ms }: Deadline): boolean =>
     row.departures.some(
       ([at, left]) => isAtDeadline(left, ms) && !(outlived(ms) && (row.longestAt > at || at < now - HOUR)),

@@ -18,7 +18,7 @@ const readDeparted = (tx: Db, serverIds: number[]): Promise<CallerRow[]> =>
     .from(callers)
     .where(and(isAmong(callers.serverId, [...new Set(serverIds)]), sql`${callers.departures} <> '[]'`));
 
-/** Marks the rows that were left at a deadline learned so far. The mark is stored, so a call stays a function of its rows. */
+/** Marks the rows whose caller left at a learned deadline. The mark is stored, so a call depends on its rows alone. */
 export async function markDeadlines(tx: Db, rows: readonly SpanRow[]): Promise<void> {
   const left = rows.filter(
     ({ toolCall, outcome, role, unexplained }) =>

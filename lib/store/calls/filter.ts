@@ -4,7 +4,7 @@ import { cleanName } from '../../model/names';
 import { DAY, floorTo, HOUR, iso, type Range } from '../../model/time';
 import { CALL_AT, CALL_MS, series, spans, spanTraits } from '../db/schema';
 
-/** What a call can be told apart by, beside its tool. */
+/** Calls can be filtered and grouped by these, beside their tool. */
 export const TRAITS = ['version', 'client', 'transport', 'instance'] as const;
 export type Trait = (typeof TRAITS)[number];
 
@@ -22,12 +22,12 @@ export const traitsWhere = (range: Range, condition: SQL): SQL =>
 export const endedIn = ({ from, to }: Range): SQL =>
   sql`${CALL_AT} >= ${iso(from)}::timestamptz and ${CALL_AT} < ${iso(to)}::timestamptz`;
 
-/** The marked rows of the calls that ended in a range. */
+/** Selects the one marked row of each call that ended in a range. */
 export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
   const { tool, method, trace, outcome, minMs, maxMs } = filter;
   const name = method ?? tool;
   return and(
-    // As the indexes put it.
+    // These two are worded as in the partial indexes, so that Postgres uses them.
     sql`${spans.callOutcome} is not null`,
     outcome && !outcome.includes('ok') ? sql`${spans.callOutcome} <> 'ok'` : undefined,
     endedIn(range),
@@ -39,7 +39,7 @@ export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
     outcome && inArray(spans.callOutcome, [...outcome]),
     minMs === undefined ? undefined : gte(CALL_MS, minMs),
     maxMs === undefined ? undefined : lt(CALL_MS, maxMs),
-    // As in the server's latency figures.
+    // Waits for jobs are left out, as they are from the server's latency figures.
     (minMs ?? maxMs) === undefined || tool !== undefined ? undefined : not(spans.wait),
     trace === undefined ? undefined : eq(spans.traceId, trace),
     ...TRAITS.map((trait) =>

@@ -1,4 +1,4 @@
-/** One of each call's rows holds what the call came to, so that calls can be listed and counted without their partners. */
+/** One row of each call is marked with the call's result, so that calls can be listed without their other rows. */
 import { sql } from 'drizzle-orm';
 import { unnest } from '../db/bulk';
 import type { Db } from '../db/database';

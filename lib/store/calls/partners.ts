@@ -8,12 +8,12 @@ import { type SpanRow, spans, type StoredSpan } from '../db/schema';
 import { canContinue, keyOf } from './resolve';
 import { readTraits } from './traits';
 
-// With more rows than this to a trace, following ids is the cheaper way.
+// If known traces hold more stored rows than this for each new one, following ids is cheaper.
 const MAX_SCANNED_PER_ROW = 2;
 
 type Link = { traceId: string; id: string };
 
-// With an upper bound too, Postgres takes a new partition for almost empty, and compares each of its rows with each link.
+// There is no upper bound. With one, Postgres takes a new partition for almost empty, and compares every row with every link.
 function since(rows: readonly StoredSpan[]): SQL {
   const earliest = rows.reduce((start, row) => Math.min(start, row.endedAt - row.durationMs), Infinity);
   return gte(spans.day, floorTo(Math.max(0, earliest - HOUR), DAY));
@@ -22,7 +22,7 @@ function since(rows: readonly StoredSpan[]): SQL {
 /** Drops the rows whose trace is new, as most are. One sorted pass over the index costs a fraction of following each id. */
 export async function inKnownTraces(db: Db, rows: readonly StoredSpan[]): Promise<readonly StoredSpan[]> {
   const traces = `{${rows.map(({ traceId }) => traceId).join()}}`;
-  // Subqueries, so that the planner does not read each id, nor each partition sort them again.
+  // The subqueries keep the planner from reading each id, and each partition from sorting them again.
   const sorted = sql`array(select unnest((select ${traces}::text)::uuid[]) order by 1)`;
   const limit = MAX_SCANNED_PER_ROW * rows.length;
   const found = await db
@@ -47,7 +47,7 @@ function find(db: Db, column: PgColumn, recent: SQL, links: Link[]): Promise<Sto
     .where(recent);
 }
 
-/** It follows ids, since one trace can be vast. */
+/** Follows span ids rather than reading whole traces, since one trace can be vast. */
 export async function readPartners(db: Db, rows: readonly StoredSpan[]): Promise<Map<string, SpanRow>> {
   if (rows.length === 0) return new Map();
   const recent = since(rows);

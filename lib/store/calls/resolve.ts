@@ -1,15 +1,15 @@
-/** A call is a pure function of its rows. Their order plays no part. */
+/** Works out calls from their span rows. The order in which the rows arrived plays no part. */
 import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
 import type { SpanRow, StoredSpan } from '../db/schema';
 
-/** With the row that names its server. */
+/** `row` is the one that names the call's server. */
 export type ResolvedCall = Call & { row: SpanRow };
 
 export const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map(
   (seconds) => seconds * SECOND,
 );
-// Less than this is a handler unwinding, or the time that a cancel takes to travel.
+// A shorter overrun is only a handler cleaning up, or the time that a cancel takes to travel.
 const MIN_OVERRUN_MS = 50;
 
 export function isNearUsualDeadline(durationMs: number): boolean {
@@ -83,7 +83,7 @@ function resolveCall(
   const ending = chain.reduceRight((inner, outer) => (overrules(outer, inner) ? outer : inner));
   const servers = chain.filter((row) => row.role !== 'client');
   const inmost = servers.at(-1) ?? chain.findLast((row) => row.named) ?? chain[0]!;
-  // With the name that the heartbeats and circuits have, if any side sends those.
+  // The shim's or the wrapper's row is preferred, since heartbeats and circuits use its name for the server.
   const own =
     servers.findLast(({ layer, blind }) => layer === 'shim' || (layer === 'proxy' && !blind)) ?? inmost;
   const callerSaw = chain

@@ -16,7 +16,7 @@ export interface CallChange {
 
 const textOf = (call: Call): string => JSON.stringify({ ...call, row: undefined });
 
-/** New minus old. */
+/** Returns the changes that turn the old call into the new one. */
 export function changesBetween(was: Call | undefined, is: Call | undefined): CallChange[] {
   if (was && is && textOf(was) === textOf(is)) return [];
   return [
@@ -25,7 +25,7 @@ export function changesBetween(was: Call | undefined, is: Call | undefined): Cal
   ];
 }
 
-/** Stores the rows that are new, and returns what they change: the calls as they are now, minus as they were. The caller stores their `traits`. */
+/** Stores the rows that are new, and returns how they change calls. The caller must store the returned `traits`. */
 export async function storeSpans(
   tx: Db,
   rows: readonly SpanRow[],

@@ -4,10 +4,10 @@ import { addCall, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import type { Db } from '../db/database';
 import { CALL_MS, spans } from '../db/schema';
 
-// Steps of 0.1%, so that a group's mean stands for each of its calls.
+// Durations are grouped in steps of 0.1%, so that a group's mean stands for each of its calls.
 const LOG_STEPS = 1_000;
 
-/** What rollups hold, for any choice of one server's raw calls. By series id, with `ALL_TOOLS` for the whole. */
+/** Tallies any choice of one server's raw calls as rollups would, by series id. `ALL_TOOLS` holds the total. */
 export async function tallyCalls(db: Db, serverId: number, where: SQL): Promise<Map<number, Tally>> {
   const groups = await db
     .select({

@@ -1,4 +1,4 @@
-/** A span's version, client, transport and instance are stored once for all that have the same. */
+/** A span's version, client, transport and instance are stored once, and shared by all spans that have the same. */
 import { createHash } from 'node:crypto';
 import { sql } from 'drizzle-orm';
 import { insertMissing, unnest } from '../db/bulk';
@@ -14,7 +14,7 @@ const areAlike = (a: TraitsRow, b: SpanRow): boolean =>
   a.transport === b.transport &&
   a.day === b.day;
 
-/** Sets each row's `traitsId`, and returns what the ids stand for. A hash needs no question to the database. */
+/** Sets each row's `traitsId`, and returns what the ids stand for. An id is a hash, so it needs no query. */
 export function linkTraits(rows: readonly SpanRow[]): TraitsRow[] {
   const known = new Map<string, TraitsRow>();
   let traits: TraitsRow | undefined;
@@ -30,7 +30,7 @@ export function linkTraits(rows: readonly SpanRow[]): TraitsRow[] {
   return [...known.values()];
 }
 
-/** In one order, so that replicas cannot deadlock. */
+/** Rows are written in a fixed order, so that replicas cannot deadlock. */
 export const storeTraits = (tx: Db, traits: readonly TraitsRow[]): Promise<void> =>
   insertMissing(
     tx,
@@ -38,7 +38,7 @@ export const storeTraits = (tx: Db, traits: readonly TraitsRow[]): Promise<void>
     traits.toSorted((a, b) => (a.id < b.id ? -1 : 1)),
   );
 
-/** Returns what makes each of `rows` whole. It is no join, for which Citus would send the whole table to every worker. */
+/** Returns a function that adds its traits to a row. A join would make Citus send the whole table to every worker. */
 export async function readTraits(db: Db, rows: readonly StoredSpan[]): Promise<(row: StoredSpan) => SpanRow> {
   const ids = Array.from(new Set(rows.map(({ traitsId }) => traitsId)), (id) => ({ id }));
   const found =
@@ -50,7 +50,7 @@ export async function readTraits(db: Db, rows: readonly StoredSpan[]): Promise<(
           .where(sql`${spanTraits.id} in ${unnest<{ id: string }>({ id: spanTraits.id }, ids)}`);
   const byId = new Map(found.map((traits) => [traits.id, traits]));
   return (row) => {
-    // They can expire between the two reads.
+    // Traits can expire between the two reads.
     const { version = null, client = null, transport = null, instance = null } = byId.get(row.traitsId) ?? {};
     return Object.assign(row, { version, client, transport, instance });
   };

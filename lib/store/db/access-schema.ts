@@ -14,7 +14,7 @@ export const tokens = pgTable('tokens', {
 
 /** People who are signed in. They are in no backup. */
 export const sessions = pgTable('sessions', {
-  /** Of the cookie and the password together, so that a new password ends every session. */
+  /** A hash of the cookie and the password together, so that a new password ends every session. */
   hash: text('hash').primaryKey(),
   expiresAt: instant('expires_at').notNull(),
 });

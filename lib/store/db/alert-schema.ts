@@ -25,7 +25,7 @@ export const alerts = pgTable(
     resolvedAt: instant('resolved_at'),
     byHand: boolean('by_hand').notNull(),
     notified: jsonb('told').notNull(),
-    /** It is resolved, and everyone who was told of it has that news in the outbox. */
+    /** The alert is resolved, and that news is in the outbox for every channel that was told of it. */
     settled: boolean('settled').notNull(),
   },
   (table) => [
@@ -39,7 +39,7 @@ export const alerts = pgTable(
   ],
 );
 
-/** What an incident's page shows, kept from when its window closed, since the calls behind it expire. */
+/** A copy of what an incident's page shows, since the calls behind it expire. */
 export const incidentRecords = pgTable('incident_records', {
   alertId: hex128('alert_id')
     .primaryKey()
@@ -74,7 +74,7 @@ export const deliveries = pgTable(
   'deliveries',
   {
     sequence: bigint('sequence', { mode: 'number' }).primaryKey().generatedAlwaysAsIdentity(),
-    /** The same in every attempt. */
+    /** The id stays the same in every attempt. */
     id: hex128('id').notNull(),
     channelId: text('channel_id').notNull(),
     channelName: text('channel_name').notNull(),
@@ -86,7 +86,7 @@ export const deliveries = pgTable(
     attempts: integer('attempts').notNull(),
     nextAt: instant('next_at').notNull(),
     triedAt: instant('tried_at'),
-    /** A status or an error code. Never the receiver's words, which can quote a secret. */
+    /** A status or an error code. It is never the receiver's text, which can quote a secret. */
     result: text('result'),
   },
   (table) => [

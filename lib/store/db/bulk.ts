@@ -13,7 +13,7 @@ function element(value: unknown): string {
 
 function arrayOf<Row>(rows: readonly Row[], key: keyof Row, column: PgColumn): string {
   const elements = Array<string>(rows.length);
-  // Neighbours mostly share their values.
+  // Neighbouring rows mostly share their values, so the last text is reused.
   let last: unknown = null;
   let text = 'NULL';
   for (let at = 0; at < rows.length; at++) {
@@ -27,7 +27,7 @@ function arrayOf<Row>(rows: readonly Row[], key: keyof Row, column: PgColumn): s
 
 /** Rows as a table expression with one parameter a column, however many rows there are. */
 export function unnest<Row>(columns: { [Key in keyof Row]?: PgColumn }, rows: readonly Row[]): SQL {
-  // One flat list, since Drizzle is slow over nested ones.
+  // The chunks form one flat list, since Drizzle is slow over nested ones.
   const chunks = (Object.entries(columns) as [keyof Row, PgColumn][]).flatMap(([key, column], at) => [
     new StringChunk(at === 0 ? 'unnest(' : ', unnest('),
     new Param(arrayOf(rows, key, column)),

@@ -2,7 +2,7 @@ import { getTableName, sql } from 'drizzle-orm';
 import { type Db, rowsOf } from './database';
 import { dayRollups, hourRollups, minuteRollups, spans, tickRollups } from './schema';
 
-/** A call's rows share a trace, and a query's rollups a server. The other tables are small, and stay on the coordinator. */
+/** Tables are sharded by these: a call's rows share a trace, and a query's rollups a server. Small tables stay on the coordinator. */
 const KEYS = [
   spans.traceId,
   ...[tickRollups, minuteRollups, hourRollups, dayRollups].map((table) => table.serverId),

@@ -1,4 +1,4 @@
-/** COPY in Postgres's binary format, which spares both sides the printing and parsing of times, ids and numbers. */
+/** Runs COPY in Postgres's binary format, which spares both sides the printing and parsing of values. */
 import { finished } from 'node:stream/promises';
 import { getTableColumns, getTableName } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
@@ -10,13 +10,13 @@ import type { RunQuery } from './embedded/connection';
 const HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const EPOCH_MS = Date.UTC(2000, 0, 1);
 
-/** Each returns how many bytes it wrote. */
+/** Writes a value, and returns how many bytes that took. */
 type Write = (to: Buffer, at: number, value: never) => number;
 
 const hex: Write = (to, at, digits: string) => to.write(digits, at, 'hex');
 const text: Write = (to, at, value: string) => to.write(value, at);
 
-/** By type, as lib/store/db/columns.ts has the values. Any other is text or an enum. */
+/** The writers take values as ./columns.ts types them. Any other column is text or an enum. */
 const WRITERS: Record<string, Write> = {
   uuid: hex,
   bigint: hex,
@@ -33,14 +33,14 @@ const WRITERS: Record<string, Write> = {
   },
 };
 
-// Far more than a span's row can hold, since each of its texts is cut short.
+// A span's row is always far smaller than this, since each of its texts is shortened.
 const MAX_ROW_BYTES = 16_384;
 
 function encode<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): Buffer {
   const columns = Object.entries(getTableColumns(table)).map(([key, column]) => ({
     key,
     write: WRITERS[column.getSQLType()] ?? text,
-    // Neighbours mostly share their values, whose bytes are then copied.
+    // Neighbouring rows mostly share their values, so the last bytes are copied.
     last: undefined as unknown,
     from: 0,
     to: 0,

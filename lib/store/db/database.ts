@@ -6,15 +6,15 @@ export type Db = PgDatabase<PgQueryResultHKT>;
 
 export interface Database {
   db: Db;
-  /** Neither pages nor ingest can starve the other. */
+  /** Ingest has its own connection, so that it and the pages cannot starve each other. */
   ingestDb: Db;
-  /** For work that may take minutes. */
+  /** This connection has no time limit, for work that may take minutes. */
   slowDb: Db;
   /** Where the data lives, without credentials. */
   description: string;
   /** Fails if the database has stopped answering, however busy its other connections are. */
   ping: () => Promise<void>;
-  /** Housekeeping that a Postgres server does for itself. */
+  /** Does the housekeeping that a Postgres server does for itself. */
   maintain(): Promise<void>;
   close: () => Promise<void>;
 }
@@ -25,7 +25,7 @@ export async function rowsOf<Row>(db: Db, statement: SQL): Promise<Row[]> {
   return Array.isArray(result) ? result : result.rows;
 }
 
-/** Lets a transaction's statements go without waiting for each other. None is left to run after its rollback. */
+/** Like `Promise.all`, but waits for every statement even if one fails, so that none runs after the rollback. */
 export async function awaitAll(...steps: Promise<unknown>[]): Promise<void> {
   try {
     await Promise.all(steps);

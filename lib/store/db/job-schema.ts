@@ -38,7 +38,7 @@ export const jobs = pgTable(
     id: hex128('id').notNull(),
     seriesId: integer('series_id').notNull(),
     declared: boolean('declared').notNull(),
-    /** Without `startSeen`, only when the job was first heard of. */
+    /** Without `startSeen`, this is only when the job was first heard of. */
     createdAt: instant('created_at').notNull(),
     startSeen: boolean('start_seen').notNull(),
     client: text('client'),
@@ -49,7 +49,7 @@ export const jobs = pgTable(
     endedAt: instant('ended_at'),
     outcome: outcome('outcome'),
     error: text('error'),
-    /** As the shim measured it. A declared job has none. */
+    /** The duration as the shim measured it. A declared job has none. */
     durationMs: doublePrecision('duration_ms'),
     endUnseen: boolean('end_unseen').notNull(),
     /** When its work returned, which can be after its end. */
@@ -61,7 +61,7 @@ export const jobs = pgTable(
     pendingAt: instant('pending_at'),
     fetchedAt: instant('fetched_at'),
 
-    /** The process that last spoke as its owner, and when. */
+    /** The process that last reported running the job, and when. */
     instance: text('instance'),
     ownedAt: instant('owned_at'),
     lostAt: instant('lost_at'),

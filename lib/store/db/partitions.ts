@@ -29,7 +29,7 @@ async function alter(db: Db, layout: Layout, statementsFor: (existing: number[])
   if (statementsFor(await readPartitions(db, layout)).length === 0) return;
   await db.transaction(async (tx) => {
     await lock(tx, 'partitions');
-    // While this waits for a long reader, such as a backup, everything else waits for it. It is tried again later.
+    // While this waits for a long reader, such as a backup, all else waits for it. So it gives up, and is retried later.
     await tx.execute(sql`set local lock_timeout = '1s'`);
     for (const statement of statementsFor(await readPartitions(tx, layout))) await tx.execute(statement);
   });

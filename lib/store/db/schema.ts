@@ -33,9 +33,9 @@ export const servers = pgTable(
     name: text('name').notNull(),
     version: text('version'),
     lastSeenAt: instant('last_seen_at'),
-    /** It has sent heartbeats or jobs of its own, so it is listed even with no calls. */
+    /** The server has sent heartbeats or jobs of its own, so it is listed even with no calls. */
     reports: boolean('reports').notNull().default(false),
-    /** It is retired until it is seen after this. */
+    /** The server counts as retired until it is seen after this. */
     retiredAt: instant('retired_at'),
     /** The end of any made-up history. */
     syntheticUntil: instant('synthetic_until'),
@@ -58,7 +58,7 @@ export const aliases = pgTable(
 /** Changes to stored data that are too long for a migration, and are still to be made. They are in no backup. */
 export const pendingUpgrades = pgTable('pending_upgrades', { name: text('name').primaryKey() });
 
-/** One row for each time that a name came to mean another id. */
+/** Each change of what a name means adds a row, which tells processes to drop their cached ids. */
 export const catalogChanges = pgTable('catalog_changes', { at: instant('at').notNull() });
 
 /** A tool, another method or a kind of job of one server: anything that has figures of its own. */
@@ -69,7 +69,7 @@ export const series = pgTable(
     serverId: integer('server_id').notNull(),
     kind: seriesKind('kind').notNull(),
     name: text('name').notNull(),
-    /** These are as the newest call, which ended at `declaredAt`, declared them. */
+    /** These settings come from the newest call, which ended at `declaredAt`. */
     wait: boolean('wait').notNull().default(false),
     limitMs: doublePrecision('limit_ms'),
     budgetMs: doublePrecision('budget_ms'),
@@ -107,7 +107,7 @@ export const spans = pgTable(
     endedAt: instant('ended_at').notNull(),
     durationMs: doublePrecision('duration_ms').notNull(),
     traitsId: spanId('traits_id').notNull(),
-    /** On one row of each call, what all of its rows come to. The first two are null where the row's own are the same. */
+    /** One row of each call holds the call's result. The first two are null where they equal the row's own values. */
     callAt: instant('call_at'),
     callMs: doublePrecision('call_ms'),
     callOutcome: outcome('call_outcome'),
@@ -120,17 +120,17 @@ export const spans = pgTable(
     role: spanRole('role').notNull(),
     outcome: outcome('outcome').notNull(),
     layer: spanLayer('layer').notNull(),
-    /** Its producer cannot see timeouts. */
+    /** The span's producer cannot see timeouts. */
     blind: boolean('blind').notNull(),
     /** False on a caller's span that names no server. */
     named: boolean('named').notNull(),
     toolCall: boolean('tool_call').notNull(),
     wait: boolean('wait').notNull(),
     unexplained: boolean('unexplained').notNull(),
-    /** Its caller left at a deadline that had been learned when it arrived. */
+    /** The caller left at a deadline that had been learned by the time the span arrived. */
     atDeadline: boolean('at_deadline').notNull(),
     error: text('error'),
-    /** Only where a call failed or sent progress, since it would double the size of the rest. */
+    /** Details are kept only for a call that failed or sent progress, since they would double the size of other rows. */
     details: jsonb('details').$type<SpanDetails>(),
   },
   (table) => [
@@ -152,7 +152,7 @@ export const spans = pgTable(
 export const CALL_AT = sql`coalesce(${spans.callAt}, ${spans.endedAt})`;
 export const CALL_MS = sql`coalesce(${spans.callMs}, ${spans.durationMs})`;
 
-/** Texts that would be a third of a span's row, and that a process repeats all day. They expire with that day's spans. */
+/** Holds texts that repeat all day, and would be a third of a span's row. They expire with that day's spans. */
 export const spanTraits = pgTable(
   'span_traits',
   {
@@ -192,7 +192,7 @@ function rollupTable<Name extends string>(name: Name) {
       inferred: integer('inferred').notNull(),
       blind: integer('blind').notNull(),
       overruns: integer('overruns').notNull(),
-      /** How many bytes have been joined on to its histograms since they were last added up. */
+      /** How many bytes have been appended to the histograms since they were last compacted. */
       slack: integer('slack').notNull().default(0),
       finished: bytes('finished').notNull(),
       timedOut: bytes('timed_out').notNull(),
@@ -204,7 +204,7 @@ function rollupTable<Name extends string>(name: Name) {
     (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.bucket] })],
   );
 }
-/** Five seconds wide and kept for minutes, so it has no partitions. */
+/** Ticks are five seconds wide and kept only for minutes, so they have no partitions. */
 export const tickRollups = rollupTable<string>('tick_rollups');
 export const minuteRollups = rollupTable<string>('minute_rollups');
 export const hourRollups = rollupTable<string>('hour_rollups');
@@ -273,7 +273,7 @@ export const instances = pgTable(
     transport: text('transport'),
     ephemeral: boolean('ephemeral').notNull(),
     callsReported: bigint('calls_reported', { mode: 'number' }).notNull(),
-    /** Those that it had reported at its first heartbeat, at `firstAt`, and those that have arrived since. */
+    /** The calls that it had reported by its first heartbeat, at `firstAt`, plus those that have arrived since. */
     callsReceived: bigint('calls_received', { mode: 'number' }).notNull(),
     firstAt: instant('first_at').notNull(),
     spansDropped: bigint('spans_dropped', { mode: 'number' }).notNull(),

@@ -23,9 +23,9 @@ const pool = (url: string, { connection, ...settings }: Settings): Sql =>
   postgres(url, {
     onnotice: (): void => {},
     connect_timeout: 5,
-    // The driver's own would grow to 20 s, and recovery would wait that long.
+    // The driver's default backoff grows to 20 s, and recovery would wait that long.
     backoff: 0.25,
-    // Compiling takes longer than any of these queries.
+    // JIT is off, since compiling takes longer than any of these queries.
     connection: {
       application_name: 'tailwatch',
       TimeZone: 'UTC',
@@ -36,7 +36,7 @@ const pool = (url: string, { connection, ...settings }: Settings): Sql =>
     ...settings,
   });
 
-/** The driver asks about an unprepared statement before it runs it, and sends nothing else meanwhile. Drizzle prepares none. */
+/** Drizzle prepares no statement. The driver would then spend a round trip describing each, and send nothing meanwhile. */
 function withPreparedStatements<Client extends Sql | TransactionSql>(client: Client): Client {
   const { unsafe, begin } = { ...client } as { unsafe: Sql['unsafe']; begin: Sql['begin'] };
   return Object.assign(client, {
@@ -46,7 +46,7 @@ function withPreparedStatements<Client extends Sql | TransactionSql>(client: Cli
 }
 
 async function prepare(url: string, skipMigrations: boolean): Promise<void> {
-  // One connection, so that it holds the lock from the first statement to the last.
+  // There is one connection, so that it holds the lock from the first statement to the last.
   const client = pool(url, { max: 1 });
   try {
     const [row] = await client<
@@ -73,7 +73,7 @@ export async function openServer(url: string, { skipMigrations = false } = {}): 
   });
   const pools = {
     general: pool(url, { ...SHORT_TIMEOUTS, max: 10 }),
-    // A plan that was kept would outlive the empty table that it was made for.
+    // A cached plan would outlive the empty table that it was made for.
     ingest: pool(url, {
       ...SHORT_TIMEOUTS,
       max: 1,

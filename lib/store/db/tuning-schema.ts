@@ -16,10 +16,10 @@ export const callers = pgTable(
     lastAt: instant('last_at').notNull(),
     /** The deadline that the caller's own span last declared. */
     configuredMs: doublePrecision('configured_ms'),
-    /** Its longest recent wait for a result. */
+    /** The caller's longest recent wait for a result. */
     longestMs: doublePrecision('longest_ms').notNull(),
     longestAt: instant('longest_at').notNull(),
-    /** The newest few. */
+    /** Only the newest departures are kept. */
     departures: jsonb('departures').$type<Departure[]>().notNull(),
   },
   (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.client] })],
@@ -40,7 +40,7 @@ export const versionHours = pgTable(
 );
 export type VersionHour = typeof versionHours.$inferSelect;
 
-/** Each time that a process took up advice. */
+/** A row records that a process applied advice. */
 export const limitChanges = pgTable(
   'limit_changes',
   {

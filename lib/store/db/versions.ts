@@ -3,7 +3,7 @@ import { readMigrationFiles } from 'drizzle-orm/migrator';
 import { packagePath } from '../../model/paths';
 import { type Db, rowsOf } from './database';
 
-/** Not Drizzle's own table, which another program in the same database would share. */
+/** Drizzle's default table is avoided, since another program in the same database would share it. */
 export const MIGRATIONS = {
   migrationsFolder: packagePath('drizzle'),
   migrationsTable: 'tailwatch_migrations',
@@ -19,7 +19,7 @@ export function refuseNewer(what: string, version: number): void {
   );
 }
 
-/** 0 for a database that Tailwatch has never used. A newer one is refused. */
+/** Returns 0 for a database that Tailwatch has never used, and refuses one from a newer Tailwatch. */
 export async function storedVersion(db: Db): Promise<number> {
   const table = `drizzle.${MIGRATIONS.migrationsTable}`;
   const [exists] = await rowsOf(db, sql`select 1 where to_regclass(${table}::text) is not null`);

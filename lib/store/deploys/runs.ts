@@ -5,7 +5,7 @@ import { iso, MINUTE, type Range } from '../../model/time';
 import type { Db } from '../db/database';
 import { type VersionHour, versionHours } from '../db/tuning-schema';
 
-// A version that returns after this long, with a newer one begun meanwhile or just before, was rolled back to.
+// A version that returns after this long counts as a rollback, if a newer one began meanwhile or just before.
 const ABSENCE_MS = 10 * MINUTE;
 
 /** A stretch in which one version ran. During a rolling deploy two overlap. */
@@ -15,7 +15,7 @@ export interface VersionRun {
   to: number;
 }
 
-/** Oldest first. Each but the first begins with a deploy. */
+/** Returns the runs, oldest first. Each but the first begins with a deploy. */
 export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[]): VersionRun[] {
   const runs: VersionRun[] = [];
   const newest = new Map<string, VersionRun>();
@@ -44,7 +44,7 @@ export const deploySchema = named(
 );
 export type Deploy = z.infer<typeof deploySchema>;
 
-/** Oldest first. */
+/** Returns the deploys in the range, oldest first. */
 export function deploysIn(runs: readonly VersionRun[], range: Range): Deploy[] {
   const starts = runs.flatMap((run, at) => {
     const [before, next] = [runs[at - 1], runs[at + 1]];

@@ -17,7 +17,7 @@ type Maybe = number | null;
 const minOf = (a: Maybe, b: Maybe): Maybe => (a === null || b === null ? (a ?? b) : Math.min(a, b));
 const maxOf = (a: Maybe, b: Maybe): Maybe => (a === null || b === null ? (a ?? b) : Math.max(a, b));
 
-/** The job as one span alone tells it. */
+/** Builds the job's row from one span alone. */
 function rowOf(update: JobUpdate, storedAt: number): JobRow {
   const { serverId, seriesId, line, declared, ageMs, durationMs, outcome, progressAgeMs } = update;
   const { at, event, state, callOutcome, callMs } = line;
@@ -63,7 +63,7 @@ function rowOf(update: JobUpdate, storedAt: number): JobRow {
   };
 }
 
-/** The row whose time is the later, or the earlier; one without a time loses. Ties go by `text`. */
+/** Picks the row with the later time, or the earlier for `endedAt`. A row without one loses, and `text` breaks ties. */
 function pick(
   a: JobRow,
   b: JobRow,
@@ -116,7 +116,7 @@ export function fold(job: JobRow | undefined, update: JobUpdate, now: number): J
   };
 }
 
-/** Its process is gone, and none has taken it over. */
+/** Whether the job's process is gone, and no other has taken it over. */
 export const isLost = ({ outcome, lostAt, ownedAt }: JobRow): boolean =>
   outcome === null && lostAt !== null && lostAt >= (ownedAt ?? 0);
 

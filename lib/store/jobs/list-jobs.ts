@@ -32,7 +32,7 @@ export const jobListSchema = named(
 );
 export type JobList = z.infer<typeof jobListSchema>;
 
-/** Running or queued, as far as is known: a declared job counts only while someone asks about it. */
+/** Reads the jobs that are running or queued. A declared job counts only while someone polls it. */
 function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<JobRow[]> {
   const isWatched = or(not(jobs.declared), gte(jobs.polledAt, now - UNPOLLED_MS));
   return db
@@ -53,7 +53,7 @@ function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<J
     .limit(MAX_OPEN);
 }
 
-/** Oldest first. */
+/** Returns the open jobs, oldest first. */
 export async function readOpenJobs(
   db: Db,
   servers: readonly ServerRow[],
@@ -97,7 +97,7 @@ export async function listJobs(
     openRows(db, servers, now),
     newest(sql`(${jobs.serverId}, ${jobs.id}) in ${workingKeys}`, sql`not ${isActiveJob}`),
     newest(isNull(jobs.outcome), lastHeardInRange, lt(jobs.createdAt, range.to)),
-    // Asked for apart, so that a busy server's successes cannot crowd them out.
+    // Lost and unfetched jobs have their own query, so that a busy server's successes cannot crowd them out.
     newest(endedInRange, or(eq(jobs.outcome, 'lost'), and(eq(jobs.outcome, 'ok'), isNull(jobs.fetchedAt)))),
     newest(endedInRange),
   ]);

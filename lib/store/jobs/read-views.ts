@@ -8,7 +8,7 @@ import { type JobView, viewOf } from './view';
 
 const RECENT_JOBS = 50;
 
-/** Joins jobs with their kinds' habits and with what the heartbeats say. */
+/** Adds to each job what is usual for its kind, and what the heartbeats say of it. */
 export async function viewsOf(
   db: Db,
   rows: readonly JobRow[],

@@ -41,5 +41,5 @@ export async function storeJobs(tx: Db, updates: readonly JobUpdate[], now: numb
   });
 }
 
-/** Unfinished, and not known to be lost. */
+/** Selects jobs that are unfinished, and not known to be lost. */
 export const isActiveJob: SQL = sql`(${jobs.outcome} is null and (${jobs.lostAt} is null or ${jobs.lostAt} < ${jobs.ownedAt}))`;

@@ -28,7 +28,7 @@ const UNFETCHED_MS = MINUTE;
 export const UNPOLLED_MS = 5 * MINUTE;
 const STOPPING_MS = 5 * SECOND;
 
-/** Worst first. */
+/** The worst mark comes first. */
 export const JOB_MARKS = ['stalled', 'lost', 'runs_on', 'abandoned'] as const;
 export type JobMark = (typeof JOB_MARKS)[number];
 
@@ -56,7 +56,7 @@ export const jobSchema = object({
 });
 export type JobView = z.infer<typeof jobSchema>;
 
-/** What else is known beside the job's own row. */
+/** What is known of a job beside its own row. */
 export interface JobContext {
   server: string;
   environment: string;
@@ -105,7 +105,7 @@ function whyAbandoned(job: JobRow, now: number): string | undefined {
 
 export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
   const { listed } = context;
-  // A heartbeat that still lists it outranks a silence that has passed.
+  // A job that a heartbeat lists again is not lost, even if its instance was silent for a while.
   const lost = isLost(job) && !listed;
   const endedAt = lost ? job.lostAt : job.endedAt;
   const fullAgeMs = job.durationMs ?? Math.max(0, (endedAt ?? now) - job.createdAt);

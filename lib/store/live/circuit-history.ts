@@ -17,7 +17,7 @@ export const circuitChangeSchema = named(
 );
 export type CircuitChange = z.infer<typeof circuitChangeSchema>;
 
-/** Newest first. */
+/** Returns the newest changes first. */
 export async function readCircuitHistory(db: Db, serverId: number, range: Range): Promise<CircuitChange[]> {
   const { at: changedAt } = circuitChanges;
   const rows = await db

@@ -51,7 +51,7 @@ export function circuitsOf(instances: readonly InstanceRow[], environment: strin
   );
 }
 
-/** Worst first. An instance that has not yet been asked for a tool has its circuit closed. */
+/** Sums up each tool's circuits, worst first. An instance that has had no call to a tool counts as closed. */
 export function circuitsByTool(circuits: readonly Circuit[], all: readonly InstanceRow[]): ToolCircuits[] {
   const tools = Array.from(
     groupBy(circuits, (circuit) => `${circuit.caller}\n${circuit.tool}`),

@@ -18,7 +18,7 @@ export interface LiveState {
   liveInstances: number;
   /** Some instance's heartbeat is on time. One that has just died still counts as live for a while. */
   reporting: boolean;
-  /** The last word of a long-lived server that vanished. */
+  /** When a long-lived server that vanished last reported. */
   silentSince: number | null;
 }
 

@@ -68,7 +68,7 @@ async function usualOfTools(
   return new Map(tools.map((tool) => [toolKey(tool.serverId, tool.name), usual.get(tool.id)]));
 }
 
-/** What the instances' heartbeats list, aged to `now`, longest first. */
+/** Lists the calls in the instances' heartbeats, aged to `now`, longest first. */
 export async function runningOn(
   db: Db,
   servers: readonly ServerRow[],

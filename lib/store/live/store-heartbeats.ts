@@ -19,7 +19,7 @@ export async function storeHeartbeats(tx: Db, beats: readonly InstanceRow[]): Pr
     });
 }
 
-/** An instance's own count of its calls, against this one, reveals a collector that samples. */
+/** Counts each instance's calls as they arrive. A gap to its own count reveals a collector that samples. */
 export async function countReceived(tx: Db, fresh: readonly SpanRow[]): Promise<void> {
   const own = fresh.filter(
     ({ role, layer, toolCall }) => role === 'server' && toolCall && (layer === 'shim' || layer === 'proxy'),

@@ -37,7 +37,7 @@ const keptFrom = ({ keep, width }: Grain, now: number): number => floorTo(now - 
 const tableOf = (keys: readonly ((typeof KEY)[number] | keyof Tally)[], rows: Row[]): SQL =>
   unnest<Row>(Object.fromEntries(keys.map((key) => [key, TICKS.table[key]])), rows);
 
-/** At the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
+/** Sums up the changes at the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
 function deltasOf(changes: readonly CallChange[], now: number): Row[] {
   const cells = new Map<number, Map<number, Cell & { tally: Tally }>>();
   const tallyOf = (serverId: number, seriesId: number, bucket: number): Tally => {

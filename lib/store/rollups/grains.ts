@@ -12,12 +12,12 @@ export interface Grain {
 export const MINUTES: Grain = { width: MINUTE, keep: KEEP.minutes, table: minuteRollups };
 const DAYS: Grain = { width: DAY, keep: KEEP.days, table: dayRollups };
 
-/** What alerts read of the last minutes. No range is ever made of these. */
+/** Only alerts read ticks. `cover` never uses them. */
 export const TICKS: Grain = { width: TICK_MS, keep: KEEP.ticks, table: tickRollups };
 
 export const columnOf = (key: keyof Tally): string => minuteRollups[key].name;
 
-/** Finest first. */
+/** The finest grain comes first. */
 export const GRAINS: readonly Grain[] = [
   MINUTES,
   { width: HOUR, keep: KEEP.hours, table: hourRollups },

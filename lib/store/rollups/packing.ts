@@ -1,4 +1,4 @@
-/** How rollups come from the database: many packed into one field, since a field costs more to decode than all of its figures. */
+/** Rollups leave the database packed many to a field, since a field costs more to decode than all of its figures. */
 import { Encoded } from '../../model/histogram';
 
 const NUMBER_BYTES = 8;
@@ -12,7 +12,7 @@ export const packed = (numbers: readonly string[], histograms: readonly string[]
     ...histograms.map((histogram) => `(int4send(length(${histogram})) || ${histogram})`),
   ].join(' || ');
 
-/** Reads packed rollups that were joined end to end, and sent in hex. Histograms stay where they lie. */
+/** Reads packed rollups that were joined end to end and sent in hex. Histograms are not copied. */
 export function unpack<Figure extends string, Bins extends string>(
   hex: string,
   numbers: readonly Figure[],

@@ -1,4 +1,4 @@
-/** The one reader of rollups. */
+/** Every read of rollups' figures goes through this file. */
 import { and, gte, lt, type SQL, sql } from 'drizzle-orm';
 import { groupBy } from '../../model/group-by';
 import { decode, type Encoded } from '../../model/histogram';
@@ -76,7 +76,7 @@ function selectsOf(query: RollupQuery): SQL[] {
   );
 }
 
-/** One statement, so that all of its figures agree. A series or a step that has no rollup is left out. */
+/** Reads in one statement, so that all figures agree. A series or a step that has no rollup is left out. */
 export async function readRollups<Sum extends string, Bins extends HistogramName>(
   db: Db,
   query: RollupQuery,
@@ -113,7 +113,7 @@ export interface TallyRow {
 
 const ALL_SUMS = eachOf(SUMS);
 
-/** Whole tallies, with these of their histograms. */
+/** Reads whole tallies, in which only the named histograms are filled. */
 export async function readTallies(
   db: Db,
   query: RollupQuery,

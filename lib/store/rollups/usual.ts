@@ -12,7 +12,7 @@ export const usualSchema = named(
 );
 export type Usual = z.infer<typeof usualSchema>;
 
-/** By series id. A series with no success has no entry. */
+/** Returns what is usual for each series, by its id. A series with no success has no entry. */
 export async function readUsual(
   db: Db,
   of: readonly { id: number; serverId: number }[],

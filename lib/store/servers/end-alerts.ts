@@ -13,7 +13,7 @@ export async function endAlertsOf(tx: Db, serverId: number, now: number): Promis
     .update(alerts)
     .set({ endedAt: now, resolvedAt: now, byHand: true })
     .where(and(eq(alerts.serverId, serverId), isFiring));
-  // Their silence has been explained, and must not fire again.
+  // The operator has dealt with these instances' silence, so it must not fire again.
   await tx
     .update(instances)
     .set({ phase: 'stopped' })

@@ -10,7 +10,7 @@ export type ServerRow = typeof servers.$inferSelect;
 
 export const isRetired: SQL = sql`coalesce(${servers.retiredAt} >= coalesce(${servers.lastSeenAt}, '-infinity'), false)`;
 
-/** A caller's or a proxy's span counts under the name that it gives until the server's own arrives, which can leave that name empty. */
+/** Leaves out servers with no data. Those arise when a call moves from the name that a caller or proxy gave to the server's own. */
 async function readServersWithData(db: Db, where: SQL | undefined): Promise<ServerRow[]> {
   const rows = await db
     .select({
@@ -63,7 +63,7 @@ async function findAlias(
   return found?.server;
 }
 
-/** The one that `server` names, or else all. */
+/** Returns the server that the query names, or else all. */
 export async function chooseServers(
   db: Db,
   query: { server?: string; environment?: string },

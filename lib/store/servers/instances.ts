@@ -8,7 +8,7 @@ import { type InstanceRow, instances } from '../db/schema';
 const RESTART_MS = MINUTE / 2;
 const DEAD_SHOWN_MS = 5 * MINUTE;
 
-/** Live instances, and those that went silent in the last five minutes. */
+/** Reads the live instances, and those that went silent in the last five minutes. */
 export async function readInstances(
   db: Db,
   serverIds: readonly number[],

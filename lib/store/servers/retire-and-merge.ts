@@ -23,7 +23,7 @@ import { moveRollups } from '../rollups/apply';
 import { endAlertsOf } from './end-alerts';
 import { findServer, type ServerRow } from './find-server';
 
-/** It leaves the fleet's pages and alerts until it reports again. Its history stays. */
+/** A retired server leaves the fleet's pages and alerts until it reports again. Its history stays. */
 export function retire(db: Db, server: ServerRow, now: number): Promise<void> {
   return db.transaction(async (tx) => {
     await lock(tx, 'server', [server.id]);
@@ -131,7 +131,7 @@ export async function merge(
   });
 }
 
-/** From now on the name is a server of its own again. What was merged stays merged. */
+/** Makes the name a server of its own again. What was merged stays merged. */
 export function removeAlias(db: Db, id: string, now: number): Promise<void> {
   if (!/^\d{1,9}$/.test(id)) throw new RequestError(404, 'there is no alias with this id');
   return db.transaction(async (tx) => {

@@ -18,7 +18,7 @@ export const limitChangeSchema = object({
 });
 export type LimitChange = z.infer<typeof limitChangeSchema>;
 
-/** Newest first. */
+/** Returns the newest changes first. */
 export async function readLimitChanges(
   db: Db,
   serverId: number,

@@ -13,7 +13,7 @@ import { pendingUpgrades, spans, type StoredSpan } from '../db/schema';
 const SPANS_PER_STEP = 10_000;
 const TEXTS_PER_STEP = 5_000;
 const PENDING = eq(pendingUpgrades.name, 'clean_texts');
-/** An incident's examples outlive their spans, and only the form of its instance's id shows the shim's. */
+/** An incident's examples outlive their spans, so only the form of an instance's id shows that a shim sent one. */
 const SHIM_INSTANCE = /-\d+-[\da-f]{6}$/;
 
 const cleanError = (error: string | null, byShim: boolean): string | null =>
@@ -92,12 +92,12 @@ async function cleanIncidents(db: Db): Promise<void> {
   }
 }
 
-/** It can be cut short and begun again, since it goes through every row. */
+/** The cleaning can be stopped and begun again, since it goes through every row. */
 export async function cleanStoredTexts(db: Db, signal?: AbortSignal): Promise<void> {
   await cleanSpans(db, signal);
   for (const column of [jobs.error, jobs.message, jobEvents.message])
     if (!signal?.aborted) await scrubColumn(db, column);
-  // Last, since an incident that is recorded meanwhile may copy a span that was not yet clean.
+  // Incidents come last, since one that is recorded meanwhile may copy a span that was not yet clean.
   if (!signal?.aborted) await cleanIncidents(db);
 }
 

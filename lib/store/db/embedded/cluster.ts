@@ -31,7 +31,7 @@ function enableFsync(client: PGlite, directory: string): void {
   };
 }
 
-/** Built aside and renamed, so that a first start that is cut short leaves no half of a database. */
+/** The database is built under another name and renamed, so that an interrupted first start leaves nothing half made. */
 async function createCluster(directory: string): Promise<void> {
   const draft = `${directory}.new`;
   fs.rmSync(draft, { recursive: true, force: true });

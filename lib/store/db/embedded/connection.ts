@@ -3,7 +3,7 @@ import { Thread } from './thread';
 import type { QueryOptions } from './worker';
 
 const RESTART_AFTER_MS = 1_000;
-// Longer than a page takes to ask its next question.
+// A page sends its next query within this time.
 const IDLE_MS = 3;
 const MAX_YIELD_MS = 250;
 
@@ -25,7 +25,7 @@ export class Connection {
 
   constructor(
     private readonly directory: string,
-    /** Throws if starting would be hopeless. */
+    /** Throws if the disk is too full for Postgres to start. */
     private readonly checkRoom: () => void,
   ) {}
 
@@ -50,7 +50,7 @@ export class Connection {
     });
   }
 
-  /** Lets queries go first for as long as the last transaction took. Otherwise each step of a page would wait for a whole one. */
+  /** Lets queries go first for as long as the last transaction took. Otherwise each query of a page would wait for a whole one. */
   async yieldToQueries(): Promise<void> {
     const until = performance.now() + Math.min(this.#lastTransactionMs, MAX_YIELD_MS);
     while (performance.now() < until && (this.#queued > 0 || performance.now() < this.#queriedAt + IDLE_MS))

@@ -1,6 +1,6 @@
 import { closeSync, openSync } from 'node:fs';
 import path from 'node:path';
-// Pinned in package.json: 1.6 crashes Node 20 as it loads.
+// package.json pins fs-native-extensions, since 1.6 crashes Node 20 as it loads.
 import { tryLock } from 'fs-native-extensions';
 
 /** Takes the operating system's lock, which a crash releases. Returns a function that gives it back. */

@@ -18,7 +18,7 @@ function checkRoom(directory: string, mib: number): void {
   if (bavail * bsize < mib * 2 ** 20) throw outage(`the disk is full: it has under ${mib} MiB free`);
 }
 
-/** It has no autovacuum and no checkpointer. */
+/** PGlite has no autovacuum and no checkpointer, so this does their work. */
 async function maintain(db: Db): Promise<void> {
   await db.execute(sql`select pg_stat_force_next_flush()`);
   const worn = await rowsOf<{ name: string }>(

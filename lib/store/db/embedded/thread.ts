@@ -3,16 +3,16 @@ import { packagePath } from '../../../model/paths';
 import { OUTAGE, outage } from '../outage';
 import type { WorkerRequest, WorkerResponse } from './worker';
 
-/** One life of the embedded Postgres. On a thread, a slow query holds up no request, and a crash ends nothing else. */
+/** Runs the embedded Postgres on a thread, where a slow query holds up no request and a crash ends nothing else. */
 export class Thread {
   readonly #worker: Worker;
   readonly ready: Promise<unknown>;
-  /** Why it has ended. */
+  /** Why the thread has ended. */
   failure: Error | undefined;
   readonly #pending: ((response: WorkerResponse) => void)[] = [];
 
   constructor(directory: string) {
-    // Its output is not ours to print: an export goes to stdout.
+    // The worker's output is discarded, since an export goes to stdout.
     const options = { workerData: directory, execArgv: [], stdout: true, stderr: true };
     const worker = new Worker(packagePath('dist/cli/embedded.js'), options);
     for (const stream of [worker.stdout, worker.stderr]) stream.resume();
@@ -30,7 +30,7 @@ export class Thread {
     this.ready = this.#next();
   }
 
-  /** Answers come in the order of the questions. */
+  /** Responses come in the order of the requests. */
   send(request: WorkerRequest): Promise<{ rows: unknown[] }> {
     if (this.failure) return Promise.reject(this.failure);
     // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a thread has no origin

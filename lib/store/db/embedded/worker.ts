@@ -1,4 +1,4 @@
-/** The thread that runs PGlite. It answers one question at a time. */
+/** The thread that runs PGlite. It answers one request at a time. */
 import { parentPort, workerData } from 'node:worker_threads';
 import { types } from '@electric-sql/pglite';
 import { openCluster } from './cluster';
