@@ -70,9 +70,10 @@ export class CallSpan {
 
   /** The span starts when it is first needed, so that `adopt` can still give it a parent. */
   get #span(): Span {
+    if (this.#started) return this.#started;
     const { side, method } = this.call.request;
     const options = { kind: side === 'client' ? SpanKind.CLIENT : SpanKind.SERVER, startTime: this.#start };
-    return (this.#started ??= this.source.tracer.startSpan(method, options, this.#parent));
+    return (this.#started = this.source.tracer.startSpan(method, options, this.#parent));
   }
 
   /** Joins a trace that the application began after the request did, unless the request has one. */

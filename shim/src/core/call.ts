@@ -36,6 +36,7 @@ export class Call {
   /** Set once the caller has its answer or has gone. */
   ending?: CallEnding;
   deadline?: Deadline;
+  hasRun = false;
   /** Whether the work that `run` began is still going on, which it can be after the ending. */
   working = false;
   #endedAt = 0;
@@ -60,6 +61,7 @@ export class Call {
     onWorkEnd?: () => void,
   ): Promise<unknown> {
     const { side, tool = '' } = this.request;
+    this.hasRun = true;
     const refusal = safely(() => this.admit());
     if (refusal) {
       this.settle({ outcome: 'rejected' });

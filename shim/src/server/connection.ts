@@ -35,7 +35,6 @@ export class SdkConnection extends Connection<InstrumentedServer> {
   /** How often the SDK has looked up its `tools/call` handler, which it should do as it receives each call. */
   handlerLookUps = 0;
   readonly #notLookedUp = new WeakSet<Call>();
-  readonly #claimed = new WeakSet<Call>();
 
   constructor(server: InstrumentedServer, transport: Transport) {
     const clientInfo = (): unknown => server.protocol.getClientVersion?.();
@@ -74,11 +73,8 @@ export class SdkConnection extends Connection<InstrumentedServer> {
     context: HandlerContext,
     handler: (context: HandlerContext) => unknown,
   ): Promise<unknown> | undefined {
-    const call = this.open
-      .get(id)
-      ?.find((open) => open.request.method === TOOL_CALL && !this.#claimed.has(open));
+    const call = this.open.get(id)?.find((open) => open.request.method === TOOL_CALL && !open.hasRun);
     if (!call) return undefined;
-    this.#claimed.add(call);
     const { tools, monitor } = this.server;
     safely(() => {
       call.span.adopt(applicationSpan());
@@ -104,7 +100,7 @@ export class SdkConnection extends Connection<InstrumentedServer> {
 
   /** If a call has a result or is past its deadline, and never reached `handle`, the SDK has bypassed the shim. */
   #checkBypass(call: Call): void {
-    if (!this.#notLookedUp.has(call) || this.#claimed.has(call)) return;
+    if (!this.#notLookedUp.has(call) || call.hasRun) return;
     warnOfSdkChange('_requestHandlers');
     // The span must not declare a deadline that was not enforced.
     call.policy.timeoutMs = undefined;

@@ -5,15 +5,16 @@ import { handlerKeyOf } from '../sdk/internals.js';
 import { type HandlerContext, signalOf, withSignal } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
 
-/** The SDKs copy a handler's context on its way in, but the signal stays the same object. */
-const callsBySignal = processWide('calls', () => new WeakMap<AbortSignal, Call>());
+// The SDKs copy a handler's context on its way in, but not its signal, so the signal carries the call.
+// A WeakMap would keep every call in memory until the next full garbage collection.
+const CALL = processWide('call key', () => Symbol('tailwatch-mcp call'));
 const watchers = processWide('watchers', () => new WeakSet<object>());
 
-export const callOf = (context: HandlerContext): Call | undefined => callsBySignal.get(signalOf(context));
+export const callOf = (context: HandlerContext): Call | undefined => Reflect.get(signalOf(context), CALL);
 
 /** The context to run a call's handler with, from which `callOf` finds the call. */
 export function contextFor(call: Call, context: HandlerContext, signal: AbortSignal): HandlerContext {
-  callsBySignal.set(signal, call);
+  Reflect.set(signal, CALL, call);
   return signal === signalOf(context) ? context : withSignal(context, signal);
 }
 
