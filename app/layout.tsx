@@ -3,9 +3,8 @@ import './globals.css';
 import type { Metadata } from 'next';
 import { headers } from 'next/headers';
 import type { ReactNode } from 'react';
-import { AccessProvider } from '@/components/access/context';
 import { FiringProvider } from '@/components/alerts/firing';
-import { RuleLabelsProvider } from '@/components/alerts/rule-labels';
+import { LayoutProvider } from '@/components/layout-context';
 import { listAlerts } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
 import { attempt } from '@/lib/api/attempt';
@@ -21,11 +20,9 @@ export default async function RootLayout({ children }: { children: ReactNode }):
   return (
     <html lang="en">
       <body>
-        <AccessProvider access={(await headers()).get(ACCESS_HEADER) as Access}>
-          <FiringProvider initial={'data' in firing ? firing.data : undefined}>
-            <RuleLabelsProvider labels={RULE_LABELS}>{children}</RuleLabelsProvider>
-          </FiringProvider>
-        </AccessProvider>
+        <LayoutProvider ruleLabels={RULE_LABELS} access={(await headers()).get(ACCESS_HEADER) as Access}>
+          <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+        </LayoutProvider>
       </body>
     </html>
   );

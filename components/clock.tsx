@@ -1,11 +1,11 @@
 import { type ReactNode, useSyncExternalStore } from 'react';
 
-const never = (): (() => void) => () => {};
+const neverChanges = (): (() => void) => () => {};
 
-/** False while rendering on the server, which knows neither the reader's time zone nor the page's address. */
+/** This is false on the server, which knows neither the reader's time zone nor the page's address. */
 export function useInBrowser(): boolean {
   return useSyncExternalStore(
-    never,
+    neverChanges,
     () => true,
     () => false,
   );
@@ -19,16 +19,27 @@ export function formatClock(time: number, seconds = false): string {
   return new Date(time).toLocaleTimeString('en-GB', { timeStyle: seconds ? 'medium' : 'short' });
 }
 
-/** In the reader's time zone, with the date unless it is today's. */
-export function formatMoment(time: number, seconds = false): string {
+/** Formats a time in the reader's time zone, with the date unless it is today. */
+export function formatTimestamp(time: number, seconds = false): string {
   const isToday = new Date(time).toDateString() === new Date().toDateString();
   return `${isToday ? '' : `${formatDay(time)} `}${formatClock(time, seconds)}`;
 }
 
-export function Moment({ at, seconds }: { at: string; seconds?: boolean }): ReactNode {
+type Props = { at: string; seconds?: boolean; className?: string };
+
+export function Timestamp({ at, seconds, className = '' }: Props): ReactNode {
   return (
-    <time dateTime={at} title={at} className="whitespace-nowrap tabular-nums">
-      {useInBrowser() ? formatMoment(Date.parse(at), seconds) : '…'}
+    <time dateTime={at} title={at} className={`whitespace-nowrap tabular-nums ${className}`}>
+      {useInBrowser() ? formatTimestamp(Date.parse(at), seconds) : '…'}
     </time>
   );
 }
+
+/** Adds a clause such as " · last used 14:05" to a line, if there is a time to show. */
+export const TimeNote = ({ label, at }: { label: string; at: string | null }): ReactNode =>
+  at && (
+    <>
+      {` · ${label} `}
+      <Timestamp at={at} />
+    </>
+  );

@@ -1,13 +1,12 @@
-import Link from 'next/link';
-import type { ReactNode } from 'react';
+import type { ComponentProps, ReactNode } from 'react';
 import type { Figures } from '@/lib/model/figures';
 import { formatCount, formatDuration, formatRate } from '@/lib/model/format';
 import { attemptsIn, share } from '@/lib/model/stats';
-import { callsHref, type Params } from './links';
+import { CallsLink, type Params } from './links';
 
-export function NoData(): ReactNode {
+export function NoData({ title = 'No data' }: { title?: string }): ReactNode {
   return (
-    <span className="text-soft" title="No data">
+    <span className="text-soft" title={title}>
       –
     </span>
   );
@@ -22,14 +21,8 @@ export function Duration({ ms, atLeast }: { ms: number | null; atLeast?: boolean
 function Rate({ count, of }: { count: number; of: number }): ReactNode {
   const rate = share(count, of);
   if (rate === null) return <NoData />;
-  const tone =
-    rate >= 0.05
-      ? 'font-semibold text-bad'
-      : rate >= 0.01
-        ? 'font-medium text-warn'
-        : count === 0
-          ? 'text-soft'
-          : '';
+  const calmTone = count === 0 ? 'text-soft' : '';
+  const tone = rate >= 0.05 ? 'font-semibold text-bad' : rate >= 0.01 ? 'font-medium text-warn' : calmTone;
   return (
     <>
       <span className={tone}>{formatRate(rate)}</span>{' '}
@@ -40,7 +33,7 @@ function Rate({ count, of }: { count: number; of: number }): ReactNode {
   );
 }
 
-function Unseen(): ReactNode {
+function TimeoutsNotVisible(): ReactNode {
   return (
     <span
       className="text-sm font-normal text-soft"
@@ -51,17 +44,30 @@ function Unseen(): ReactNode {
   );
 }
 
+type StatProps = ComponentProps<'div'> & { label: string; note?: ReactNode };
+
+/** Shows one large figure inside a `dl`. */
+export function Stat({ label, note, children, ...div }: StatProps): ReactNode {
+  return (
+    <div {...div}>
+      <dt className="text-xs whitespace-normal text-soft">{label}</dt>
+      <dd className="font-medium tabular-nums sm:text-xl">{children}</dd>
+      {note && <dd className="text-xs wrap-anywhere text-soft">{note}</dd>}
+    </div>
+  );
+}
+
 export interface Figure {
   label: string;
   hint: string;
   value: (figures: Figures) => number | null;
   show: (figures: Figures) => ReactNode;
-  /** Picks the calls behind it. */
+  /** Gives the filter that lists the calls behind the figure. */
   filter: (figures: Figures) => Params;
 }
 
-/** The outcomes that latency figures cover. */
-export const TIMED = 'ok,timeouts';
+/** Latency figures cover only calls with these outcomes. */
+export const TIMED_OUTCOMES = 'ok,timeouts';
 
 function percentile(key: 'p50' | 'p95' | 'p99'): Figure {
   return {
@@ -69,15 +75,15 @@ function percentile(key: 'p50' | 'p95' | 'p99'): Figure {
     hint: `${key.slice(1)}% of successes and timeouts took this long or less`,
     value: (figures) => figures[`${key}Ms`],
     show: (figures) => <Duration ms={figures[`${key}Ms`]} atLeast={figures.lowerBound[key]} />,
-    // A percentile is right to 1%, and the call that sets it must be in the list.
+    // Percentiles are accurate to 1%, so start 1% lower to include the call that set this one.
     filter: (figures) => ({
-      outcome: TIMED,
+      outcome: TIMED_OUTCOMES,
       minMs: String(Math.floor((figures[`${key}Ms`] ?? 0) * 99) / 100),
     }),
   };
 }
 
-/** The figures of a server, a tool or a method, said the same way wherever they stand. */
+/** Servers, tools and methods share these figures, so that each reads the same everywhere. */
 export const FIGURES = {
   calls: {
     label: 'Calls',
@@ -92,7 +98,7 @@ export const FIGURES = {
     value: ({ timeoutRate }) => timeoutRate,
     show: ({ timeouts, timeoutRate, blindCalls, outcomes }) =>
       timeoutRate === null && blindCalls > 0 ? (
-        <Unseen />
+        <TimeoutsNotVisible />
       ) : (
         <Rate count={timeouts} of={attemptsIn(outcomes)} />
       ),
@@ -110,56 +116,45 @@ export const FIGURES = {
     hint: 'The mean duration of successes and timeouts',
     value: ({ meanMs }) => meanMs,
     show: ({ meanMs, timeouts }) => <Duration ms={meanMs} atLeast={timeouts > 0} />,
-    filter: () => ({ outcome: TIMED }),
+    filter: () => ({ outcome: TIMED_OUTCOMES }),
   },
   p50: percentile('p50'),
   p95: percentile('p95'),
   p99: percentile('p99'),
 } satisfies Record<string, Figure>;
 
-export type FigureKey = keyof typeof FIGURES;
+type FigureKey = keyof typeof FIGURES;
 export const FIGURE_KEYS = Object.keys(FIGURES) as FigureKey[];
 
-export function FigureHeaders({ counted }: { counted?: string }): ReactNode {
-  return FIGURE_KEYS.map((key) => (
-    <th key={key} scope="col" title={FIGURES[key].hint}>
-      {(key === 'calls' && counted) || FIGURES[key].label}
-    </th>
-  ));
-}
+export const FIGURE_COLUMNS = Object.values(FIGURES).map(({ label, hint }) => ({ label, title: hint }));
 
-interface Linked {
+interface FigureProps {
   figures: Figures;
-  /** The filter that picks the calls that the figures count. Jobs have none. */
+  /** This filter selects the calls that the figures count. Jobs have none, so theirs are not links. */
   scope?: Params;
-  /** The row as a whole is a link, which the keyboard and a finger get in place of this one. */
+  /** The whole row is a link, so the keyboard and touch screens skip this one. */
   inLink?: boolean;
 }
 
-/** A figure that leads to the calls behind it, if there are any. */
-export function FigureLink({ name, figures, scope, inLink }: Linked & { name: FigureKey }): ReactNode {
+/** Shows a figure as a link to the calls behind it, if there are any. */
+export function FigureLink({ name, figures, scope, inLink }: FigureProps & { name: FigureKey }): ReactNode {
   const figure: Figure = FIGURES[name];
   if (!scope || !figure.value(figures)) return figure.show(figures);
   return (
-    <Link
-      href={callsHref({ ...scope, ...figure.filter(figures) })}
-      prefetch={false}
+    <CallsLink
+      filter={{ ...scope, ...figure.filter(figures) }}
       tabIndex={inLink ? -1 : undefined}
-      className="block underline-offset-2 hover:underline lg:relative"
+      className="figure-link block"
     >
       {figure.show(figures)}
-    </Link>
+    </CallsLink>
   );
 }
 
-/** `narrow`: the figures that a phone has room for. */
-export function FigureCells({ narrow, ...linked }: Linked & { narrow: readonly FigureKey[] }): ReactNode {
+/** A phone shows only the figures that `narrow` names. */
+export function FigureCells({ narrow, ...linked }: FigureProps & { narrow: FigureKey[] }): ReactNode {
   return FIGURE_KEYS.map((key) => (
-    <td
-      key={key}
-      data-label={FIGURES[key].label}
-      className={narrow.includes(key) ? undefined : 'max-lg:hidden'}
-    >
+    <td key={key} data-label={FIGURES[key].label} className={narrow.includes(key) ? '' : 'max-lg:hidden'}>
       <FigureLink name={key} {...linked} />
     </td>
   ));

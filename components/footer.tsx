@@ -1,13 +1,13 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
-import { useAccess } from './access/context';
+import { useAccess } from './layout-context';
+import { Link } from './links';
 
 const ITEM = 'py-2 underline-offset-2 hover:underline';
 
 export function Footer(): ReactNode {
   return (
     <footer className="mx-auto flex max-w-360 gap-5 px-3 pb-3 text-xs text-soft sm:px-6">
-      <Link href="/access" prefetch={false} className={ITEM}>
+      <Link href="/access" className={ITEM}>
         Tokens
       </Link>
       {/* oxlint-disable-next-line nextjs/no-html-link-for-pages -- it is no page */}

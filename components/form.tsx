@@ -1,58 +1,33 @@
-import { type InputHTMLAttributes, type ReactNode, useEffect, useId, useRef, useState } from 'react';
-import { mutate } from 'swr';
+import { type ComponentProps, type ReactNode, useId, useState } from 'react';
+import { Button, type ButtonProps, Select, type SelectProps } from './controls';
 
-/** Sends a change, and brings every feed up to date. It throws the API's own words. */
-export async function request<Answer>(method: string, url: string, body?: object): Promise<Answer> {
-  const init = { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
-  const response = await fetch(url, init).catch(() => {
-    throw new Error('Tailwatch does not answer');
-  });
-  const answer = (await response.json().catch(() => ({}))) as { error?: string };
-  if (!response.ok) throw new Error(answer.error ?? `Tailwatch answered HTTP ${response.status}`);
-  await mutate(() => true);
-  return answer as Answer;
-}
+export type Action = () => Promise<unknown>;
 
-/** Runs one piece of work at a time, and keeps what went wrong. */
-export function useWork(): { run: (work: () => Promise<unknown>) => void; busy: boolean; fault: ReactNode } {
+/** Runs one action at a time, and gives an error message to render if it fails. */
+export function useAction(): { run: (action: Action) => void; busy: boolean; error: ReactNode } {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
-  const run = (work: () => Promise<unknown>): void => {
+  const run = (action: Action): void => {
     if (state.busy) return;
     setState({ busy: true });
-    work().then(
+    action().then(
       () => setState({ busy: false }),
-      (error: Error) => setState({ busy: false, error: error.message }),
+      ({ message }: Error) => setState({ busy: false, error: message }),
     );
   };
-  const fault = state.error && (
+  const error = state.error && (
     <p role="alert" className="w-full text-bad wrap-anywhere">
       Not done: {state.error}.
     </p>
   );
-  return { run, busy: state.busy, fault };
+  return { run, busy: state.busy, error };
 }
 
-export function Action({
-  work,
-  primary,
-  children,
-}: {
-  work: () => Promise<unknown>;
-  primary?: boolean;
-  children: ReactNode;
-}): ReactNode {
-  const { run, busy, fault } = useWork();
+export function ActionButton({ action, ...button }: ButtonProps & { action: Action }): ReactNode {
+  const { run, busy, error } = useAction();
   return (
     <>
-      <button
-        type="button"
-        aria-busy={busy}
-        onClick={() => run(work)}
-        className={primary ? 'button primary' : 'button'}
-      >
-        {children}
-      </button>
-      {fault}
+      <Button aria-busy={busy} onClick={() => run(action)} {...button} />
+      {error}
     </>
   );
 }
@@ -60,130 +35,31 @@ export function Action({
 export const valuesOf = (form: HTMLFormElement): Record<string, string> =>
   Object.fromEntries(new FormData(form)) as Record<string, string>;
 
-interface DialogProps {
-  title: string;
-  submit: string;
-  onSubmit: (values: Record<string, string>) => Promise<unknown>;
-  onClose: () => void;
-  children: ReactNode;
-}
+// A phone zooms in on a focused control whose text is under 16 px.
+const CONTROL = 'w-full placeholder:text-soft max-sm:text-base';
 
-/** A modal form, which closes once its work is done. */
-export function FormDialog({ title, submit, onSubmit, onClose, children }: DialogProps): ReactNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const { run, busy, fault } = useWork();
-  useEffect(() => dialog.current?.showModal(), []);
-  return (
-    <dialog
-      ref={dialog}
-      aria-label={title}
-      onClose={onClose}
-      className="panel m-auto w-lg max-w-[calc(100vw-1rem)] text-left text-ink backdrop:bg-black/50"
-    >
-      <form
-        className="grid grid-cols-2 gap-3 p-4 whitespace-normal sm:p-5"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const values = valuesOf(event.currentTarget);
-          run(() => onSubmit(values).then(() => dialog.current?.close()));
-        }}
-      >
-        <h2 className="col-span-full text-base font-semibold wrap-anywhere">{title}</h2>
-        {children}
-        <div className="col-span-full mt-1 flex flex-wrap justify-end gap-2">
-          {fault}
-          <button type="button" onClick={() => dialog.current?.close()} className="button">
-            Cancel
-          </button>
-          <button type="submit" aria-busy={busy} className="button primary">
-            {submit}
-          </button>
-        </div>
-      </form>
-    </dialog>
-  );
-}
+/** These attributes keep the browser from correcting names and ids. */
+export const VERBATIM_INPUT = { autoComplete: 'off', autoCapitalize: 'none', spellCheck: false };
 
-interface Labelled {
-  label: string;
-  hint?: ReactNode;
-  /** Takes half a row. */
-  half?: boolean;
-}
+type FieldProps = (ComponentProps<'input'> | SelectProps) & { label: string; hint?: string; half?: boolean };
 
-function Frame({
-  label,
-  hint,
-  half,
-  control,
-}: Labelled & { control: (ids: { id: string; 'aria-describedby': string }) => ReactNode }): ReactNode {
+/** Renders a labelled text box, or a select if it has `options`. With `half` it takes half a row. */
+export function Field({ label, hint, half, ...control }: FieldProps): ReactNode {
   const id = useId();
+  const ids = { id, 'aria-describedby': `${id}-hint` };
   return (
     <div className={`flex min-w-0 flex-col gap-1 ${half ? '' : 'col-span-full'}`}>
       <label htmlFor={id} className="text-xs font-medium">
         {label}
       </label>
-      {control({ id, 'aria-describedby': `${id}-hint` })}
+      {'options' in control ? (
+        <Select {...ids} {...control} className={CONTROL} />
+      ) : (
+        <input {...VERBATIM_INPUT} {...ids} {...control} className={`control ${CONTROL}`} />
+      )}
       <div id={`${id}-hint`} className="text-xs text-soft empty:hidden">
         {hint}
       </div>
     </div>
-  );
-}
-
-// Under 16 px, a phone zooms in on focus.
-const CONTROL = 'control w-full placeholder:text-soft max-sm:text-base';
-
-export function Field({
-  label,
-  hint,
-  half,
-  ...input
-}: Labelled & InputHTMLAttributes<HTMLInputElement>): ReactNode {
-  return (
-    <Frame
-      {...{ label, hint, half }}
-      control={(ids) => (
-        <input
-          autoComplete="off"
-          autoCapitalize="none"
-          spellCheck={false}
-          {...ids}
-          {...input}
-          className={CONTROL}
-        />
-      )}
-    />
-  );
-}
-
-interface ChoiceProps extends Labelled {
-  name?: string;
-  /** Labels by value. */
-  options: Iterable<readonly [string, string]>;
-  initial?: string;
-  onChange?: (value: string) => void;
-}
-
-export function Choice({ name, options, initial, onChange, ...frame }: ChoiceProps): ReactNode {
-  return (
-    <Frame
-      {...frame}
-      control={(ids) => (
-        <select
-          {...ids}
-          name={name}
-          defaultValue={initial}
-          onChange={({ target }) => onChange?.(target.value)}
-          className={CONTROL}
-        >
-          {Array.from(options, ([value, label]) => (
-            <option key={value} value={value}>
-              {label}
-            </option>
-          ))}
-        </select>
-      )}
-    />
   );
 }

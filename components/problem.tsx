@@ -1,10 +1,9 @@
 'use client';
 
-import Link from 'next/link';
 import { usePathname, useRouter, useSearchParams } from 'next/navigation';
 import { type ReactNode, useEffect } from 'react';
 import type { Failure } from '@/lib/api/attempt';
-import { toQuery } from './links';
+import { Link, toQuery } from './links';
 import { Shell } from './shell';
 
 export function Problem({ title, children }: { title: string; children?: ReactNode }): ReactNode {
@@ -13,7 +12,7 @@ export function Problem({ title, children }: { title: string; children?: ReactNo
       <section className="panel mx-auto mt-8 flex w-full max-w-xl flex-col gap-3 p-6 wrap-anywhere">
         <h1 className="text-lg font-semibold">{title}</h1>
         {children}
-        <Link href="/" prefetch={false} className="link self-start">
+        <Link href="/" className="link self-start">
           Go to the fleet
         </Link>
       </section>
@@ -27,7 +26,7 @@ const TITLES: Record<number, string> = {
   500: 'This page could not be shown',
 };
 
-/** A page whose query failed. Unless the address is at fault, it keeps trying. */
+/** Stands in for a page whose query failed. Unless the address is at fault, it keeps trying. */
 export function FailurePage({ status, failure }: { status: number; failure: Failure }): ReactNode {
   const router = useRouter();
   const path = usePathname();
@@ -50,7 +49,6 @@ export function FailurePage({ status, failure }: { status: number; failure: Fail
             <li key={environment}>
               <Link
                 href={path + toQuery({ ...Object.fromEntries(params), environment })}
-                prefetch={false}
                 className="control flex items-center"
               >
                 {environment}

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { formatCount } from '@/lib/model/format';
 
-export interface Progressing {
+export interface Progress {
   progress: number | null;
   total: number | null;
   message: string | null;
@@ -9,13 +9,10 @@ export interface Progressing {
 
 const TONES = { moving: 'text-link', stuck: 'text-timeout', still: 'text-soft' } as const;
 
-/** Without a total it is striped, since nobody knows how much is left. */
-export function ProgressBar({
-  name,
-  progress,
-  total,
-  tone,
-}: Progressing & { name: string; tone: keyof typeof TONES }): ReactNode {
+type Props = Progress & { name: string; tone: keyof typeof TONES };
+
+/** Without a total the bar is striped, since nobody knows how much is left. */
+export function ProgressBar({ name, progress, total, tone }: Props): ReactNode {
   const done =
     progress !== null && total !== null && total > 0 ? Math.min(1, Math.max(0, progress / total)) : undefined;
   const color = TONES[tone === 'moving' && progress === null ? 'still' : tone];
@@ -41,14 +38,11 @@ export function ProgressBar({
   );
 }
 
-/** "4/10 · page 4 of 10" */
-export function describeProgress({ progress, total, message }: Progressing): string {
+/** Returns text such as "4/10 · page 4 of 10". */
+export function describeProgress({ progress, total, message }: Progress): string {
   if (progress === null) return message ?? 'No progress reported';
-  const count =
-    total === null
-      ? progress !== 0 || !message
-        ? formatCount(progress)
-        : ''
-      : `${formatCount(progress)}/${formatCount(total)}`;
+  // A bare 0 adds nothing to a message.
+  const alone = progress === 0 && message ? '' : formatCount(progress);
+  const count = total === null ? alone : `${formatCount(progress)}/${formatCount(total)}`;
   return [count, message].filter(Boolean).join(' · ');
 }

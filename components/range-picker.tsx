@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Frame } from '@/lib/model/frame';
-import { Moment } from './clock';
+import { Timestamp } from './clock';
+import { Button } from './controls';
 import { useUrl } from './use-url';
 
 const RANGES = ['15m', '1h', '6h', '24h', '7d', '30d'];
@@ -14,14 +15,10 @@ export function RangePicker({ frame }: { frame: Frame }): ReactNode {
   return (
     <div className="flex flex-wrap items-center gap-2 max-sm:w-full">
       {!RANGES.includes(chosen ?? '') && (
-        <button
-          type="button"
-          onClick={() => choose()}
-          title="Back to the last hour"
-          className="control border-link"
-        >
-          <Moment at={frame.from} /> – <Moment at={frame.to} /> <span className="pl-1 text-soft">✕</span>
-        </button>
+        <Button onClick={() => choose()} title="Back to the last hour" className="control border-link">
+          <Timestamp at={frame.from} /> – <Timestamp at={frame.to} />{' '}
+          <span className="pl-1 text-soft">✕</span>
+        </Button>
       )}
       <fieldset aria-label="Time range" className="control flex p-0.5 max-sm:w-full">
         {RANGES.map((range) => (

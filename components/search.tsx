@@ -1,8 +1,10 @@
 import { useRouter } from 'next/navigation';
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from 'react';
 import type { Match } from '@/lib/views/fleet/search';
+import { SLOW_POLL_MS, useLive } from './api';
+import { Button } from './controls';
+import { VERBATIM_INPUT } from './form';
 import { callsHref, serverHref, toolHref, toQuery } from './links';
-import { SLOW_POLL_MS, useLive } from './use-live';
 
 interface Option {
   href: string;
@@ -22,30 +24,30 @@ function optionOf(match: Match): Option {
 
 const STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
 
-function Palette({ onClose }: { onClose: () => void }): ReactNode {
+function SearchDialog({ onClose }: { onClose: () => void }): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const router = useRouter();
   const id = useId();
   const [text, setText] = useState('');
   const [at, setAt] = useState(0);
-  // Enter can come before the answer to what was typed.
+  // The user can press Enter before the results arrive, so the choice waits for them.
   const [isChosen, setChosen] = useState(false);
   const q = text.trim();
   const found = useLive<{ matches?: Match[] }>(`/api/v1/search${toQuery({ q })}`, {}, SLOW_POLL_MS);
   const options = /^[\da-f]{32}$/i.test(q)
     ? [{ href: callsHref({ trace: q }), name: q, where: 'the calls of this trace' }]
     : found.data.matches?.map(optionOf);
-  const going = isChosen && !found.loading ? options?.[at]?.href : undefined;
+  const destination = isChosen && !found.loading ? options?.[at]?.href : undefined;
 
   useEffect(() => dialog.current?.showModal(), []);
   useEffect(() => {
     document.getElementById(id + at)?.scrollIntoView({ block: 'nearest' });
   }, [id, at]);
   useEffect(() => {
-    if (!going) return;
-    router.push(going);
+    if (!destination) return;
+    router.push(destination);
     dialog.current?.close();
-  }, [going, router]);
+  }, [destination, router]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const step = STEPS[event.key];
@@ -71,9 +73,7 @@ function Palette({ onClose }: { onClose: () => void }): ReactNode {
         aria-controls={id}
         aria-activedescendant={options?.[at] && id + at}
         placeholder="A server, a tool, a job or a trace id"
-        autoComplete="off"
-        autoCapitalize="none"
-        spellCheck={false}
+        {...VERBATIM_INPUT}
         maxLength={200}
         value={text}
         onChange={({ target }) => {
@@ -111,8 +111,8 @@ export function Search(): ReactNode {
   const [isOpen, setOpen] = useState(false);
   useEffect(() => {
     const listener = (event: globalThis.KeyboardEvent): void => {
-      const isBusy = (event.target as Element).closest('input, textarea, select, dialog');
-      if (event.ctrlKey || event.metaKey ? event.key !== 'k' : event.key !== '/' || isBusy) return;
+      const isTyping = (event.target as Element).closest('input, textarea, select, dialog');
+      if (event.ctrlKey || event.metaKey ? event.key !== 'k' : event.key !== '/' || isTyping) return;
       event.preventDefault();
       setOpen(true);
     };
@@ -121,8 +121,7 @@ export function Search(): ReactNode {
   }, []);
   return (
     <>
-      <button
-        type="button"
+      <Button
         aria-keyshortcuts="/ Control+K Meta+K"
         onClick={() => setOpen(true)}
         className="flex h-7 items-center gap-4 rounded-md border border-line px-2 text-xs text-soft hover:text-ink"
@@ -131,8 +130,8 @@ export function Search(): ReactNode {
         <kbd aria-hidden className="font-sans max-lg:hidden">
           /
         </kbd>
-      </button>
-      {isOpen && <Palette onClose={() => setOpen(false)} />}
+      </Button>
+      {isOpen && <SearchDialog onClose={() => setOpen(false)} />}
     </>
   );
 }

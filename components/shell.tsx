@@ -1,34 +1,33 @@
-import Link from 'next/link';
 import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/model/format';
 import { FiringBanner } from './alerts/firing';
+import { type Freshness, useLive } from './api';
 import { formatClock, useInBrowser } from './clock';
 import { Footer } from './footer';
+import { Link } from './links';
 import { Search } from './search';
-import { type Freshness, useLive } from './use-live';
 import { RANGE_PARAMS, useUrl } from './use-url';
 
-const staleAfter = (everyMs: number): number => 5_000 + 1.5 * everyMs;
-
-function useAge(since: number): number {
-  const [now, setNow] = useState(since);
+/** Says how old a page's figures are, and whether they should have been updated by now. */
+function useAge({ updatedAt, failure, everyMs }: Freshness): { age: number; stale: boolean } {
+  const [now, setNow] = useState(updatedAt);
   useEffect(() => {
-    // A hidden tab does not poll, and that is no fault.
+    // A hidden tab does not poll, so its figures must not count as stale.
     const timer = setInterval(() => !document.hidden && setNow(Date.now()), 1_000);
     return () => clearInterval(timer);
   }, []);
-  return now - since;
+  return { age: now - updatedAt, stale: !!failure || now - updatedAt > 5_000 + 1.5 * everyMs };
 }
 
-function Updated({ updatedAt, failure, everyMs }: Freshness): ReactNode {
+function Updated(freshness: Freshness): ReactNode {
   const inBrowser = useInBrowser();
-  const stale = useAge(updatedAt) > staleAfter(everyMs) || failure;
+  const { stale } = useAge(freshness);
   return (
     <p
       className={`flex shrink-0 items-center gap-1.5 text-xs tabular-nums ${stale ? 'text-bad' : 'text-soft'}`}
     >
       <span aria-hidden className={`size-1.5 rounded-full ${stale ? 'bg-bad' : 'bg-good'}`} />
-      {stale ? 'Last updated' : 'Updated'} {inBrowser && formatClock(updatedAt, true)}
+      {stale ? 'Last updated' : 'Updated'} {inBrowser && formatClock(freshness.updatedAt, true)}
     </p>
   );
 }
@@ -46,14 +45,14 @@ function Alarm({ children }: { children: ReactNode }): ReactNode {
   );
 }
 
-function NotLive({ updatedAt, failure, everyMs }: Freshness): ReactNode {
-  const age = useAge(updatedAt);
-  // On a full disk every page still answers, with figures that only look current.
+function NotLive(freshness: Freshness): ReactNode {
+  const { age, stale } = useAge(freshness);
+  // On a full disk pages still load but nothing new is stored, so health is checked separately.
   const health = useLive('/api/health', {}, HEALTH_POLL_MS);
-  if (failure || age > staleAfter(everyMs))
+  if (stale)
     return (
       <Alarm>
-        <strong>Not live: {failure ?? 'Tailwatch is slow to answer'}.</strong> These figures are{' '}
+        <strong>Not live: {freshness.failure ?? 'Tailwatch is slow to answer'}.</strong> These figures are{' '}
         <span aria-live="off">{formatAge(age)}</span> old. Retrying.
       </Alarm>
     );
@@ -86,7 +85,6 @@ function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
         <Link
           key={key}
           href={path + range}
-          prefetch={false}
           aria-current={key === section ? 'page' : undefined}
           className="flex h-full items-center border-y-2 border-transparent px-1.5 text-soft hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2"
         >
@@ -98,12 +96,12 @@ function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
 }
 
 interface Props {
-  /** Each feed that the page shows. The page is as fresh as the stalest. */
+  /** These are the polled answers that the page shows. The page is only as fresh as the stalest. */
   feeds?: readonly Freshness[];
   section?: keyof typeof SECTIONS;
-  /** Off where the page itself lists the firing alerts. */
+  /** Turn the banner off on a page that lists the firing alerts itself. */
   banner?: boolean;
-  /** The alert that the page is about, and which the banner need not repeat. */
+  /** The banner leaves out the alert with this id, since the page is about it. */
   except?: string;
   children: ReactNode;
 }
@@ -119,11 +117,7 @@ export function Shell({ feeds, section, banner = true, except, children }: Props
       {freshness && <NotLive {...freshness} />}
       <header className="border-b border-line bg-panel">
         <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-2 px-3 lg:gap-x-6 sm:px-6">
-          <Link
-            href="/"
-            prefetch={false}
-            className="flex shrink-0 items-center gap-2 font-semibold max-md:pt-2"
-          >
+          <Link href="/" className="flex shrink-0 items-center gap-2 font-semibold max-md:pt-2">
             <span aria-hidden className="size-6 bg-[url(/icon.svg)] bg-contain" />
             Tailwatch
           </Link>

@@ -1,12 +1,13 @@
 import { useSearchParams } from 'next/navigation';
+import { useState } from 'react';
 import type { Frame } from '@/lib/model/frame';
-import { type Params, toQuery } from './links';
+import { type Params, serverApi, type ServerRef, toQuery } from './links';
 
 export const RANGE_PARAMS = ['range', 'from', 'to'] as const;
 
-export interface UrlState {
+interface UrlState {
   get: (name: string) => string | undefined;
-  /** A query string of the named parameters, as they stand, and some more. */
+  /** Builds a query string from the current values of the named parameters, plus `more`. */
   query: (names: readonly string[], more?: Params) => string;
   set: (changes: Params, history?: 'push' | 'replace') => void;
 }
@@ -25,8 +26,25 @@ export function useUrl(): UrlState {
   return { get, query, set };
 }
 
-/** The range of an answer, for a link. One that moves with the clock keeps moving. */
+/** Gives the time range to carry in a link. A relative range such as "1h" stays relative. */
 export function useRange({ from, to }: Frame): Params {
   const { get } = useUrl();
   return (get('from') ?? get('to')) ? { from, to } : { range: get('range') };
+}
+
+/** Keeps a filter box's text in the URL, and in state too: the URL lags, which would move the caret. */
+export function useFilterText(): [string, (text: string) => void] {
+  const [text, setText] = useState(useUrl().get('q') ?? '');
+  const change = (q: string): void => {
+    setText(q);
+    set({ q }, 'replace');
+  };
+  return [text, change];
+}
+
+/** Builds a server's API addresses for the time range in the page's URL. */
+export function useServerApi(of: ServerRef): (path: string, more?: Params) => string {
+  const { get } = useUrl();
+  return (path, more) =>
+    serverApi(of, path, { range: get('range'), from: get('from'), to: get('to'), ...more });
 }

@@ -3,13 +3,14 @@
 import { type ReactNode, useState } from 'react';
 import type { TokenScope } from '@/lib/model/scopes';
 import type { TokenView } from '@/lib/store/access/tokens';
-import { Moment } from '../clock';
-import { Choice, Field, FormDialog, request } from '../form';
-import { Nothing, Section } from '../section';
+import { request, SLOW_POLL_MS, useLive } from '../api';
+import { TimeNote, Timestamp } from '../clock';
+import { ConfirmButton, DialogButton, FormDialog } from '../dialog';
+import { Field } from '../form';
+import { useAccess } from '../layout-context';
+import { Panel, Section } from '../section';
 import { Shell } from '../shell';
 import { Snippet } from '../snippet';
-import { SLOW_POLL_MS, useLive } from '../use-live';
-import { useAccess } from './context';
 
 const API = '/api/v1/tokens';
 
@@ -20,51 +21,40 @@ const SCOPES: Record<TokenScope, string> = {
 };
 
 function Row({ id, name, scope, createdAt, usedAt }: TokenView): ReactNode {
-  const [isAsking, setAsking] = useState(false);
   return (
-    <li className="flex items-center gap-3 border-t border-line px-3 py-2.5 first:border-t-0">
+    <li className="flex items-center gap-3 list-row">
       <div className="min-w-0 flex-1 wrap-anywhere">
         <span className="font-semibold">{name}</span> <span className="tag">{scope}</span>
         <p className="text-xs text-soft">
-          Made <Moment at={createdAt} /> ·{' '}
-          {usedAt ? (
-            <>
-              last used <Moment at={usedAt} />
-            </>
-          ) : (
-            'never used'
-          )}
+          Made <Timestamp at={createdAt} />
+          {usedAt ? <TimeNote label="last used" at={usedAt} /> : ' · never used'}
         </p>
       </div>
-      <button type="button" onClick={() => setAsking(true)} className="button">
-        Revoke…
-      </button>
-      {isAsking && (
-        <FormDialog
-          title={`Revoke ${name}?`}
-          submit="Revoke"
-          onClose={() => setAsking(false)}
-          onSubmit={() => request('DELETE', `${API}/${id}`)}
-        >
-          <p className="col-span-full">Whatever uses it is refused from then on, and its spans are lost.</p>
-        </FormDialog>
-      )}
+      <ConfirmButton verb="Revoke" subject={name} action={() => request('DELETE', `${API}/${id}`)}>
+        Whatever uses it is refused from then on, and its spans are lost.
+      </ConfirmButton>
     </li>
   );
 }
 
 export function AccessView({ initial }: { initial: TokenView[] }): ReactNode {
   const live = useLive(API, { tokens: initial }, SLOW_POLL_MS);
-  const [isAdding, setAdding] = useState(false);
   const [made, setMade] = useState<TokenView & { token: string }>();
   const { tokens } = live.data;
   return (
     <Shell feeds={[live]}>
       <div className="flex items-center justify-between gap-2">
         <h1 className="text-lg font-semibold">Tokens</h1>
-        <button type="button" onClick={() => setAdding(true)} className="button primary">
-          Make a token…
-        </button>
+        <DialogButton label="Make a token…" className="button primary">
+          <FormDialog
+            title="Make a token"
+            submit="Make"
+            onSubmit={async (values) => setMade(await request('POST', API, values))}
+          >
+            <Field label="Name" name="name" required hint="What will use it." />
+            <Field label="Scope" name="scope" options={Object.entries(SCOPES)} />
+          </FormDialog>
+        </DialogButton>
       </div>
       {useAccess() === 'open' && (
         <p className="text-soft">
@@ -82,27 +72,19 @@ export function AccessView({ initial }: { initial: TokenView[] }): ReactNode {
           </div>
         </Section>
       )}
-      <section aria-label="Tokens" className="panel flex flex-col">
-        {tokens.length === 0 && (
-          <Nothing>There is no token. Make one for each service, so that each can be revoked alone.</Nothing>
-        )}
+      <Panel
+        aria-label="Tokens"
+        empty={
+          tokens.length === 0 &&
+          'There is no token. Make one for each service, so that each can be revoked alone.'
+        }
+      >
         <ul>
           {tokens.map((token) => (
             <Row key={token.id} {...token} />
           ))}
         </ul>
-      </section>
-      {isAdding && (
-        <FormDialog
-          title="Make a token"
-          submit="Make"
-          onClose={() => setAdding(false)}
-          onSubmit={async (values) => setMade(await request('POST', API, values))}
-        >
-          <Field label="Name" name="name" required hint="What will use it." />
-          <Choice label="Scope" name="scope" options={Object.entries(SCOPES)} />
-        </FormDialog>
-      )}
+      </Panel>
     </Shell>
   );
 }

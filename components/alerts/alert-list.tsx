@@ -1,20 +1,19 @@
-import Link from 'next/link';
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { formatAge } from '@/lib/model/format';
-import { Moment } from '../clock';
-import { Action, FormDialog, request } from '../form';
-import { Badge } from '../status';
-import { useStillOrder } from '../use-still-order';
-import { useRuleLabels } from './rule-labels';
+import { request } from '../api';
+import { Badge } from '../badges';
+import { TimeNote, Timestamp } from '../clock';
+import { ConfirmButton, DialogButton } from '../dialog';
+import { ActionButton } from '../form';
+import { useRuleLabels } from '../layout-context';
+import { Link } from '../links';
+import { useStableOrder } from '../use-stable-order';
 import { SilenceDialog } from './silence-dialog';
 
 export function AlertBadge({ state, severity }: AlertView): ReactNode {
-  return (
-    <Badge tone={state === 'resolved' ? 'quiet' : severity === 'critical' ? 'bad' : 'warn'}>
-      {state === 'resolved' ? 'Resolved' : severity === 'critical' ? 'Critical' : 'Warning'}
-    </Badge>
-  );
+  if (state === 'resolved') return <Badge tone="quiet">Resolved</Badge>;
+  return severity === 'critical' ? <Badge tone="bad">Critical</Badge> : <Badge tone="warn">Warning</Badge>;
 }
 
 export function AlertDetails({ alert, now }: { alert: AlertView; now: string }): ReactNode {
@@ -22,26 +21,11 @@ export function AlertDetails({ alert, now }: { alert: AlertView; now: string }):
   const length = formatAge(Date.parse(endedAt ?? now) - Date.parse(since));
   return (
     <p className="text-xs text-soft">
-      Since <Moment at={since} seconds />, for {length}
+      Since <Timestamp at={since} seconds />, for {length}
       {version && ` · version ${version}`}
-      {resolvedAt && (
-        <>
-          {' '}
-          · resolved {alert.resolvedByHand && 'by hand '}at <Moment at={resolvedAt} />
-        </>
-      )}
-      {acknowledgedAt && (
-        <>
-          {' '}
-          · acknowledged at <Moment at={acknowledgedAt} />
-        </>
-      )}
-      {silencedUntil && (
-        <>
-          {' '}
-          · silenced until <Moment at={silencedUntil} />
-        </>
-      )}
+      <TimeNote label={alert.resolvedByHand ? 'resolved by hand at' : 'resolved at'} at={resolvedAt} />
+      <TimeNote label="acknowledged at" at={acknowledgedAt} />
+      <TimeNote label="silenced until" at={silencedUntil} />
       {alert.groupId && ' · one of several that failed together'}
       {!resolvedAt &&
         !silencedUntil &&
@@ -60,7 +44,7 @@ function AllFindings({ findings, summary }: AlertView): ReactNode {
         {findings.map((finding, at) => (
           <li key={at}>
             <span className="text-soft">
-              <Moment at={finding.firedAt} seconds /> {ruleLabels[finding.rule]}
+              <Timestamp at={finding.firedAt} seconds /> {ruleLabels[finding.rule]}
               {finding.clearedAt && ', cleared'} ·
             </span>{' '}
             {finding.summary}
@@ -71,67 +55,45 @@ function AllFindings({ findings, summary }: AlertView): ReactNode {
   );
 }
 
-export function Actions({ alert }: { alert: AlertView }): ReactNode {
-  const [open, setOpen] = useState<'silence' | 'resolve'>();
-  const close = (): void => setOpen(undefined);
+export function AlertActions({ alert }: { alert: AlertView }): ReactNode {
   const post = (what: string): Promise<unknown> => request('POST', `/api/v1/alerts/${alert.id}/${what}`);
   return (
     <div className="flex flex-wrap gap-2 max-sm:w-full max-sm:[&>button]:flex-1">
       {!alert.acknowledgedAt && (
-        <Action primary work={() => post('acknowledge')}>
+        <ActionButton className="button primary" action={() => post('acknowledge')}>
           Acknowledge
-        </Action>
+        </ActionButton>
       )}
-      <button type="button" onClick={() => setOpen('silence')} className="button">
-        Silence…
-      </button>
-      <button type="button" onClick={() => setOpen('resolve')} className="button">
-        Resolve…
-      </button>
-      {open === 'silence' && (
-        <SilenceDialog server={alert.server} environment={alert.environment} onClose={close} />
-      )}
-      {open === 'resolve' && (
-        <FormDialog
-          title={`Resolve the alert on ${alert.server} by hand?`}
-          submit="Resolve"
-          onClose={close}
-          onSubmit={() => post('resolve')}
-        >
-          <p className="col-span-full">
-            An alert resolves by itself once calls have been healthy for a while. Do it by hand for a server
-            that is gone for good, or whose new level is normal. If the trouble goes on, it fires again.
-          </p>
-        </FormDialog>
-      )}
+      <DialogButton label="Silence…">
+        <SilenceDialog server={alert.server} environment={alert.environment} />
+      </DialogButton>
+      <ConfirmButton
+        verb="Resolve"
+        subject={`the alert on ${alert.server} by hand`}
+        action={() => post('resolve')}
+      >
+        An alert resolves by itself once calls have been healthy for a while. Do it by hand for a server that
+        is gone for good, or whose new level is normal. If the trouble goes on, it fires again.
+      </ConfirmButton>
     </div>
   );
 }
 
-export function Alerts({
-  alerts,
-  now,
-  withServer,
-}: {
-  alerts: AlertView[];
-  now: string;
-  withServer: boolean;
-}): ReactNode {
+type ListProps = { alerts: AlertView[]; now: string; withServer: boolean };
+
+export function AlertRows({ alerts, now, withServer }: ListProps): ReactNode {
   const ruleLabels = useRuleLabels();
-  const [rows, holdStill] = useStillOrder(alerts, (alert) => alert.id);
+  const [rows, holdOrder] = useStableOrder(alerts, (alert) => alert.id);
   return (
-    <ul {...holdStill}>
+    <ul {...holdOrder}>
       {rows.map((alert) => {
         const { id, state, server, environment, rules, summary } = alert;
         return (
-          <li
-            key={id}
-            className="flex flex-wrap items-start gap-x-4 gap-y-2 border-t border-line px-3 py-2.5 first:border-t-0"
-          >
+          <li key={id} className="flex flex-wrap items-start gap-x-4 gap-y-2 list-row">
             <div className="flex min-w-0 flex-1 basis-80 flex-col gap-0.5 wrap-anywhere">
               <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
                 <AlertBadge {...alert} />
-                <Link href={`/alerts/${id}`} prefetch={false} className="name">
+                <Link href={`/alerts/${id}`} className="name">
                   {withServer && `${server}: `}
                   {rules.map((rule) => ruleLabels[rule]).join(', ')}
                 </Link>
@@ -141,7 +103,7 @@ export function Alerts({
               <AlertDetails alert={alert} now={now} />
               <AllFindings {...alert} />
             </div>
-            {state === 'firing' && <Actions alert={alert} />}
+            {state === 'firing' && <AlertActions alert={alert} />}
           </li>
         );
       })}

@@ -1,59 +1,55 @@
 'use client';
 
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { AlertList } from '@/lib/alerts/list-alerts';
 import type { SilenceView } from '@/lib/alerts/settings/silences';
 import { plural } from '@/lib/model/format';
-import { Moment } from '../clock';
-import { Action, request } from '../form';
+import { request, useLive } from '../api';
+import { Timestamp } from '../clock';
+import { DialogButton } from '../dialog';
+import { ActionButton } from '../form';
+import { useRuleLabels } from '../layout-context';
 import { RangePicker } from '../range-picker';
-import { Nothing, Section } from '../section';
-import { useLive } from '../use-live';
+import { Panel, Section } from '../section';
 import { RANGE_PARAMS, useUrl } from '../use-url';
-import { Alerts } from './alert-list';
-import { AlertsFrame } from './frame';
-import { useRuleLabels } from './rule-labels';
+import { AlertRows } from './alert-list';
+import { AlertsLayout } from './alerts-layout';
 import { describeServers } from './server-pattern';
 import { SilenceDialog } from './silence-dialog';
 
 function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
   const ruleLabels = useRuleLabels();
-  const [adding, setAdding] = useState(false);
   const add = (
-    <button type="button" onClick={() => setAdding(true)} className="link">
-      Add a silence
-    </button>
+    <DialogButton label="Add a silence" className="link">
+      <SilenceDialog />
+    </DialogButton>
   );
   return (
     <Section title="Silences" aside={add}>
       {silences.length === 0 && <p className="px-3 pt-1 pb-3 text-soft">Nothing is silenced.</p>}
       <ul>
         {silences.map((silence) => (
-          <li
-            key={silence.id}
-            className="flex flex-wrap items-center gap-x-4 gap-y-2 border-t border-line px-3 py-2 first:border-t-0"
-          >
+          <li key={silence.id} className="flex flex-wrap items-center gap-x-4 gap-y-2 list-row py-2">
             <div className="min-w-0 flex-1 wrap-anywhere">
               <span className="font-medium">{silence.rule ? ruleLabels[silence.rule] : 'Every rule'}</span> on{' '}
               {describeServers(silence)}
               <p className="text-xs text-soft">
-                Until <Moment at={silence.expiresAt} /> · {silence.reason}
+                Until <Timestamp at={silence.expiresAt} /> · {silence.reason}
               </p>
             </div>
-            <Action work={() => request('DELETE', `/api/v1/silences/${silence.id}`)}>End now</Action>
+            <ActionButton action={() => request('DELETE', `/api/v1/silences/${silence.id}`)}>
+              End now
+            </ActionButton>
           </li>
         ))}
       </ul>
-      {adding && <SilenceDialog onClose={() => setAdding(false)} />}
     </Section>
   );
 }
 
-export function AlertsView({
-  initial,
-}: {
-  initial: { list: AlertList; silences: SilenceView[] };
-}): ReactNode {
+type Props = { initial: { list: AlertList; silences: SilenceView[] } };
+
+export function AlertsView({ initial }: Props): ReactNode {
   const url = useUrl();
   const feeds = {
     list: useLive(`/api/v1/alerts${url.query([...RANGE_PARAMS, 'server', 'environment'])}`, initial.list),
@@ -63,32 +59,27 @@ export function AlertsView({
   const firing = list.alerts.filter((alert) => alert.state === 'firing');
   const resolved = list.alerts.filter((alert) => alert.state === 'resolved');
   return (
-    <AlertsFrame
+    <AlertsLayout
       tab="Alerts"
       heading={firing.length > 0 ? `${plural(firing.length, 'alert')} firing` : 'No alert is firing'}
       feeds={Object.values(feeds)}
     >
-      <section aria-label="Firing" className="panel flex flex-col">
-        {firing.length > 0 ? (
-          <Alerts alerts={firing} now={list.now} withServer />
-        ) : (
-          <Nothing>
-            Every server is watched for spikes, open circuits, stuck work and silence. There is no rule to
-            write.
-          </Nothing>
-        )}
-      </section>
+      <Panel
+        aria-label="Firing"
+        empty={
+          firing.length === 0 &&
+          'Every server is watched for spikes, open circuits, stuck work and silence. There is no rule to write.'
+        }
+      >
+        <AlertRows alerts={firing} now={list.now} withServer />
+      </Panel>
       <Silences silences={feeds.silences.data.silences} />
       <div className="mt-2 -mb-1 flex justify-end">
         <RangePicker frame={list} />
       </div>
-      <Section title="Resolved">
-        {resolved.length > 0 ? (
-          <Alerts alerts={resolved} now={list.now} withServer />
-        ) : (
-          <Nothing>No alert was resolved in this range.</Nothing>
-        )}
+      <Section title="Resolved" empty={resolved.length === 0 && 'No alert was resolved in this range.'}>
+        <AlertRows alerts={resolved} now={list.now} withServer />
       </Section>
-    </AlertsFrame>
+    </AlertsLayout>
   );
 }

@@ -1,6 +1,8 @@
 import { type ReactNode, useState } from 'react';
 import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
-import { Choice, Field, FormDialog, request } from '../form';
+import { saveTo } from '../api';
+import { FormDialog } from '../dialog';
+import { Field } from '../form';
 
 const SEVERITY_OPTIONS = [
   ['', 'Both'],
@@ -8,36 +10,27 @@ const SEVERITY_OPTIONS = [
   ['warning', 'Warning only'],
 ] as const;
 
-// The browser makes a signing key, since no secret ever comes back from the API.
+// The browser makes the signing key for the user to copy, since the API never returns a secret.
 const randomKey = (): string => btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(24))));
 
-interface Props {
-  forms: ChannelForm[];
-  old?: ChannelView;
-  onClose: () => void;
-}
-
-export function ChannelDialog({ forms, old, onClose }: Props): ReactNode {
+export function ChannelDialog({ forms, old }: { forms: ChannelForm[]; old?: ChannelView }): ReactNode {
   const [type, setType] = useState(old?.type ?? forms[0]!.name);
   const [newKey] = useState(old ? undefined : randomKey);
   const { fields, repeats } = forms.find(({ name }) => name === type)!;
   const kept = old?.type === type ? 'Unchanged' : undefined;
-  const save = (values: object): Promise<unknown> =>
-    old ? request('PUT', `/api/v1/channels/${old.id}`, values) : request('POST', '/api/v1/channels', values);
+  const save = (values: object): Promise<unknown> => saveTo('/api/v1/channels', old?.id, values);
+  const listField = (label: string, name: 'environments' | 'servers', hint: string): ReactNode => (
+    <Field half label={label} name={name} defaultValue={old?.[name].join(', ')} hint={hint} />
+  );
   return (
-    <FormDialog
-      title={old ? `Edit ${old.name}` : 'Add a channel'}
-      submit="Save"
-      onSubmit={save}
-      onClose={onClose}
-    >
+    <FormDialog title={old ? `Edit ${old.name}` : 'Add a channel'} submit="Save" onSubmit={save}>
       <Field half label="Name" name="name" required defaultValue={old?.name} />
-      <Choice
+      <Field
         half
         label="Kind"
         name="type"
         options={forms.map(({ name, label }) => [name, label] as const)}
-        initial={type}
+        defaultValue={type}
         onChange={setType}
       />
       {fields.map(({ name, label, hint, inputMode, required, signingKeyPrefix }) => (
@@ -49,26 +42,14 @@ export function ChannelDialog({ forms, old, onClose }: Props): ReactNode {
           defaultValue={signingKeyPrefix !== undefined && newKey ? signingKeyPrefix + newKey : undefined}
         />
       ))}
+      {listField('Environments', 'environments', 'Empty: all but development, staging, test and the like')}
+      {listField('Servers', 'servers', 'Such as billing, crm-*. Empty: all')}
       <Field
-        half
-        label="Environments"
-        name="environments"
-        defaultValue={old?.environments.join(', ')}
-        hint="Empty: all but development, staging, test and the like"
-      />
-      <Field
-        half
-        label="Servers"
-        name="servers"
-        defaultValue={old?.servers.join(', ')}
-        hint="Such as billing, crm-*. Empty: all"
-      />
-      <Choice
         half
         label="Severities"
         name="severities"
         options={SEVERITY_OPTIONS}
-        initial={old?.severities.length === 1 ? old.severities[0] : ''}
+        defaultValue={old?.severities.length === 1 ? old.severities[0] : ''}
       />
       {repeats && (
         <Field

@@ -1,26 +1,21 @@
 'use client';
 
-import Link from 'next/link';
 import { createContext, type ReactNode, use } from 'react';
 import type { AlertList, AlertView } from '@/lib/alerts/list-alerts';
 import { plural } from '@/lib/model/format';
-import { useLive } from '../use-live';
+import { useLive } from '../api';
+import { Link } from '../links';
 
 const POLL_MS = 1_500;
 const NONE: AlertList = { alerts: [], channels: 1, from: '', to: '', now: '' };
 
 const Firing = createContext(NONE);
 
-/** The alerts that are firing anywhere, for every page. */
 const useFiring = (): AlertList => use(Firing);
 
-export function FiringProvider({
-  initial = NONE,
-  children,
-}: {
-  initial?: AlertList;
-  children: ReactNode;
-}): ReactNode {
+type ProviderProps = { initial?: AlertList; children: ReactNode };
+
+export function FiringProvider({ initial = NONE, children }: ProviderProps): ReactNode {
   return <Firing value={useLive('/api/v1/alerts?state=firing', initial, POLL_MS).data}>{children}</Firing>;
 }
 
@@ -32,8 +27,8 @@ export function FiringBanner({ except }: { except?: string }): ReactNode {
   const alerts = useFiring().alerts.filter(({ id }) => id !== except);
   const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];
   if (!first) return null;
-  const isLoud = !isHandled(first);
-  const tone = !isLoud
+  const isUnhandled = !isHandled(first);
+  const tone = !isUnhandled
     ? 'bg-hover text-soft'
     : first.severity === 'critical'
       ? 'bg-bad-wash text-bad'
@@ -41,14 +36,10 @@ export function FiringBanner({ except }: { except?: string }): ReactNode {
   return (
     <aside aria-label="Firing alerts" className={`border-b border-line ${tone}`}>
       <div className="mx-auto flex h-9 max-w-360 items-center gap-3 px-3 sm:px-6">
-        <Link
-          href="/alerts"
-          prefetch={false}
-          className="shrink-0 py-2 font-semibold underline underline-offset-2"
-        >
-          {plural(alerts.length, except ? 'other alert' : 'alert')} firing{!isLoud && ', all seen'}
+        <Link href="/alerts" className="shrink-0 py-2 font-semibold underline underline-offset-2">
+          {plural(alerts.length, except ? 'other alert' : 'alert')} firing{!isUnhandled && ', all seen'}
         </Link>
-        <Link href={`/alerts/${first.id}`} prefetch={false} className="truncate py-2 hover:underline">
+        <Link href={`/alerts/${first.id}`} className="truncate py-2 hover:underline">
           <span className="font-medium">{first.server}</span> · {first.summary}
         </Link>
       </div>
@@ -61,7 +52,7 @@ export function NoChannelWarning(): ReactNode {
   return (
     <p className="rounded-lg border border-line bg-warn-wash px-3 py-2 text-warn">
       <strong className="font-semibold">No channel is set, so alerts page no one.</strong>{' '}
-      <Link href="/alerts/channels" prefetch={false} className="underline underline-offset-2">
+      <Link href="/alerts/channels" className="underline underline-offset-2">
         Add a channel
       </Link>
     </p>

@@ -3,8 +3,10 @@ import type { Replay } from '@/lib/alerts/replay';
 import { matchesServer } from '@/lib/alerts/state/server-pattern';
 import { formatAge, plural } from '@/lib/model/format';
 import type { ServerName } from '@/lib/model/names';
-import { Moment } from '../clock';
-import { Choice, request, useWork, valuesOf } from '../form';
+import { request } from '../api';
+import { Timestamp } from '../clock';
+import { Button } from '../controls';
+import { Field, useAction, valuesOf } from '../form';
 
 function ReplayResult({ replay, server }: { replay: Replay; server: string }): ReactNode {
   const { alerts, replayable } = replay;
@@ -33,7 +35,7 @@ function ReplayResult({ replay, server }: { replay: Replay; server: string }): R
         {alerts.toReversed().map(({ firedAt, resolvedAt, summary }) => (
           <li key={firedAt} className="py-0.5 wrap-anywhere">
             <span className="text-soft">
-              <Moment at={firedAt} />,{' '}
+              <Timestamp at={firedAt} />,{' '}
               {resolvedAt ? `for ${formatAge(Date.parse(resolvedAt) - Date.parse(firedAt))}` : 'still firing'}{' '}
               ·
             </span>{' '}
@@ -46,7 +48,7 @@ function ReplayResult({ replay, server }: { replay: Replay; server: string }): R
         {replay.byMinuteFrom > replay.from && (
           <>
             {' '}
-            since <Moment at={replay.byMinuteFrom} />, and by the hour before that
+            since <Timestamp at={replay.byMinuteFrom} />, and by the hour before that
           </>
         )}
         . A spike that is much shorter than a step can hide.
@@ -55,17 +57,13 @@ function ReplayResult({ replay, server }: { replay: Replay; server: string }): R
   );
 }
 
+type Props = { servers: readonly ServerName[]; replaces?: string };
+
 /** Tries the rule in the surrounding form on one server's last week. */
-export function ReplayPanel({
-  servers,
-  replaces = '',
-}: {
-  servers: readonly ServerName[];
-  replaces?: string;
-}): ReactNode {
+export function ReplayPanel({ servers, replaces = '' }: Props): ReactNode {
   const [chosen, setChosen] = useState('');
   const [done, setDone] = useState<{ replay: Replay; server: string }>();
-  const { run, busy, fault } = useWork();
+  const { run, busy, error } = useAction();
   const replayFor = async (draft: Record<string, string>): Promise<void> => {
     setDone(undefined);
     const pattern = { server: draft.server?.trim() || '*', environment: draft.environment?.trim() || '*' };
@@ -83,22 +81,20 @@ export function ReplayPanel({
   return (
     <div className="col-span-full flex flex-col gap-2 rounded-md border border-line bg-page p-3">
       <div className="grid grid-cols-[1fr_auto] items-end gap-2">
-        <Choice
+        <Field
           half
           label="Try it on"
           options={[['', 'The first server that fits'], ...options]}
           onChange={setChosen}
         />
-        <button
-          type="button"
+        <Button
           aria-busy={busy}
           onClick={({ currentTarget: { form } }) => run(() => replayFor(valuesOf(form!)))}
-          className="button"
         >
           Replay last week
-        </button>
+        </Button>
       </div>
-      {fault}
+      {error}
       <output className="flex flex-col gap-2 empty:hidden">{done && <ReplayResult {...done} />}</output>
     </div>
   );

@@ -2,21 +2,23 @@ import { type ReactNode, useState } from 'react';
 import { formatAmount, type FormField } from '@/lib/alerts/detect/form-field';
 import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
 import type { ServerName } from '@/lib/model/names';
-import { Choice, Field, FormDialog, request } from '../form';
+import { saveTo } from '../api';
+import { FormDialog } from '../dialog';
+import { Field } from '../form';
 import { ReplayPanel } from './replay-panel';
 import { PATTERN_HINT } from './server-pattern';
 
 type Values = Partial<Record<string, string | number | boolean>>;
 
-/** The field as it stands while the form has these values. */
-const fieldGiven = (field: FormField, values: Values): FormField => ({
+/** Returns the field as it stands for these values, since its unit or hint can depend on another field. */
+const resolveField = (field: FormField, values: Values): FormField => ({
   ...field,
   ...field.varies?.cases[String(values[field.varies.with])],
 });
 
-/** A setting's value for one field, as it would be typed. */
+/** Formats the value of one field as a user would type it. */
 export function textOf(field: FormField, values: Values): string | undefined {
-  const [value, { unit }] = [values[field.name], fieldGiven(field, values)];
+  const [value, { unit }] = [values[field.name], resolveField(field, values)];
   return unit && typeof value === 'number' ? formatAmount(value, unit) : value?.toString();
 }
 
@@ -26,23 +28,13 @@ function RuleFields({ fields, old }: { fields: FormField[]; old: Values }): Reac
     ...old,
   }));
   return fields.map((field) => {
-    const { name, label, hint, options, hidden, required, inputMode, placeholder } = fieldGiven(
-      field,
-      chosen,
-    );
-    const [shared, initial] = [{ name, label, hint, half: true }, textOf(field, old)];
+    const { name, label, hint, options, hidden, ...input } = resolveField(field, chosen);
+    const { required, inputMode, placeholder } = input;
+    const shared = { name, label, hint, half: true, defaultValue: textOf(field, old) };
     if (hidden) return null;
-    return options ? (
-      <Choice
-        key={name}
-        {...shared}
-        options={Object.entries(options)}
-        initial={initial}
-        onChange={(value) => setChosen({ ...chosen, [name]: value })}
-      />
-    ) : (
-      <Field key={name} {...shared} {...{ required, inputMode, placeholder }} defaultValue={initial} />
-    );
+    if (!options) return <Field key={name} {...shared} {...{ required, inputMode, placeholder }} />;
+    const choose = (value: string): void => setChosen({ ...chosen, [name]: value });
+    return <Field key={name} {...shared} options={Object.entries(options)} onChange={choose} />;
   });
 }
 
@@ -50,18 +42,15 @@ interface Props {
   form: RuleForm;
   old?: RuleView;
   servers: readonly ServerName[];
-  onClose: () => void;
 }
 
-export function RuleDialog({ form, old, servers, onClose }: Props): ReactNode {
-  const save = (values: object): Promise<unknown> =>
-    old ? request('PUT', `/api/v1/rules/${old.id}`, values) : request('POST', '/api/v1/rules', values);
+export function RuleDialog({ form, old, servers }: Props): ReactNode {
+  const save = (values: object): Promise<unknown> => saveTo('/api/v1/rules', old?.id, values);
   return (
     <FormDialog
       title={form.defaults ? `Tune: ${form.label.toLowerCase()}` : form.label}
       submit="Save"
       onSubmit={save}
-      onClose={onClose}
     >
       <input type="hidden" name="rule" value={form.name} />
       <Field

@@ -1,16 +1,17 @@
 'use client';
 
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import { formatAmount } from '@/lib/alerts/detect/form-field';
 import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
 import type { ServerName } from '@/lib/model/names';
-import { Action, request } from '../form';
-import { useLive } from '../use-live';
-import { AlertsFrame } from './frame';
+import { request, useLive } from '../api';
+import { DialogButton } from '../dialog';
+import { ActionButton } from '../form';
+import { AlertsLayout } from './alerts-layout';
 import { RuleDialog, textOf } from './rule-dialog';
 import { describeServers } from './server-pattern';
 
-/** "off, at least 10" for a setting that tunes a rule, and "p95 above 2 s …, critical" for one that adds it. */
+/** Returns "off, at least 10" for a tuned rule, say, or "p95 above 2 s …, critical" for an added one. */
 function describe({ defaults, fields, phrases }: RuleForm, setting: RuleView): string {
   const { enabled, severity } = setting;
   const own = Object.entries(phrases).flatMap(([name, phrase]) => {
@@ -31,7 +32,11 @@ interface Props {
 
 export function RulesView({ forms, initial }: Props): ReactNode {
   const live = useLive('/api/v1/rules', { rules: initial.rules }, 2_000);
-  const [editing, setEditing] = useState<{ form: RuleForm; old?: RuleView }>();
+  const editButton = (label: string, form: RuleForm, old?: RuleView): ReactNode => (
+    <DialogButton label={label}>
+      <RuleDialog form={form} old={old} servers={initial.servers} />
+    </DialogButton>
+  );
 
   const settingRow = (form: RuleForm, setting: RuleView): ReactNode => (
     <li key={setting.id} className="flex flex-wrap items-center gap-2 rounded-md bg-page px-3 py-1.5">
@@ -40,10 +45,8 @@ export function RulesView({ forms, initial }: Props): ReactNode {
       </span>
       {setting.source === 'browser' ? (
         <>
-          <button type="button" onClick={() => setEditing({ form, old: setting })} className="button">
-            Edit
-          </button>
-          <Action work={() => request('DELETE', `/api/v1/rules/${setting.id}`)}>Remove</Action>
+          {editButton('Edit', form, setting)}
+          <ActionButton action={() => request('DELETE', `/api/v1/rules/${setting.id}`)}>Remove</ActionButton>
         </>
       ) : (
         <span className="tag">from the file</span>
@@ -52,16 +55,12 @@ export function RulesView({ forms, initial }: Props): ReactNode {
   );
 
   return (
-    <AlertsFrame tab="Rules" heading="Rules" feeds={[live]}>
+    <AlertsLayout tab="Rules" heading="Rules" feeds={[live]}>
       <div className="panel">
         {forms.map((form) => {
           const { name, label, description, defaults: usual } = form;
           return (
-            <section
-              key={name}
-              aria-label={label}
-              className="flex flex-col gap-2 border-t border-line px-3 py-2.5 first:border-t-0"
-            >
+            <section key={name} aria-label={label} className="flex flex-col gap-2 list-row">
               <div className="flex items-start gap-4">
                 <div className="min-w-0 flex-1">
                   <h2 className="inline font-semibold">{label}</h2>{' '}
@@ -74,9 +73,7 @@ export function RulesView({ forms, initial }: Props): ReactNode {
                   )}
                   <p className="text-soft">{description}</p>
                 </div>
-                <button type="button" onClick={() => setEditing({ form })} className="button">
-                  {usual ? 'Tune…' : 'Add…'}
-                </button>
+                {editButton(usual ? 'Tune…' : 'Add…', form)}
               </div>
               <ul className="flex flex-col gap-1 empty:hidden">
                 {live.data.rules
@@ -90,7 +87,6 @@ export function RulesView({ forms, initial }: Props): ReactNode {
       <p className="text-xs text-soft">
         Where several settings fit a server, the one with the more exact pattern wins.
       </p>
-      {editing && <RuleDialog {...editing} servers={initial.servers} onClose={() => setEditing(undefined)} />}
-    </AlertsFrame>
+    </AlertsLayout>
   );
 }

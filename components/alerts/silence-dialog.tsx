@@ -1,6 +1,9 @@
 import type { ReactNode } from 'react';
-import { Choice, Field, FormDialog, request } from '../form';
-import { useRuleLabels } from './rule-labels';
+import type { ServerPattern } from '@/lib/alerts/state/server-pattern';
+import { request } from '../api';
+import { FormDialog } from '../dialog';
+import { Field } from '../form';
+import { useRuleLabels } from '../layout-context';
 import { PATTERN_HINT } from './server-pattern';
 
 const LENGTHS = [
@@ -11,26 +14,17 @@ const LENGTHS = [
   ['10080', '7 days'],
 ] as const;
 
-export function SilenceDialog({
-  server,
-  environment,
-  onClose,
-}: {
-  server?: string;
-  environment?: string;
-  onClose: () => void;
-}): ReactNode {
+export function SilenceDialog({ server, environment }: Partial<ServerPattern>): ReactNode {
   const ruleLabels = useRuleLabels();
   return (
     <FormDialog
       title="Silence alerts"
       submit="Silence"
-      onClose={onClose}
       onSubmit={(values) => request('POST', '/api/v1/silences', values)}
     >
       <Field label="Reason" name="reason" required hint="Silenced alerts still show here, but page no one." />
-      <Choice half label="For" name="minutes" options={LENGTHS} initial="120" />
-      <Choice half label="Rule" name="rule" options={[['', 'Every rule'], ...Object.entries(ruleLabels)]} />
+      <Field half label="For" name="minutes" options={LENGTHS} defaultValue="120" />
+      <Field half label="Rule" name="rule" options={[['', 'Every rule'], ...Object.entries(ruleLabels)]} />
       <Field half label="Server" name="server" required defaultValue={server} hint={PATTERN_HINT} />
       <Field half label="Environment" name="environment" defaultValue={environment} placeholder="*" />
     </FormDialog>

@@ -1,20 +1,19 @@
 'use client';
 
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { formatDuration, plural } from '@/lib/model/format';
 import { iso, MINUTE } from '@/lib/model/time';
 import type { CallDetail, Side } from '@/lib/views/calls/describe-call';
 import { costInWords, startOf } from '@/lib/views/calls/trace-words';
 import type { Outcome } from '@/protocol/conventions';
-import { Moment } from '../clock';
-import { callsHref, serverHref, toolHref } from '../links';
+import { SLOW_POLL_MS, useLive } from '../api';
+import { Timestamp } from '../clock';
+import { callsHref, CallsLink, Link, ServerLink, toolHref } from '../links';
+import { OutcomeMark } from '../outcomes';
 import { describeProgress } from '../progress';
 import { Section } from '../section';
 import { Shell } from '../shell';
-import { SLOW_POLL_MS, useLive } from '../use-live';
-import { OutcomeMark } from './outcome-mark';
-import { type Stretch, Waterfall } from './waterfall';
+import { Waterfall, type WaterfallRow } from './waterfall';
 
 const AROUND_MS = 15 * MINUTE;
 
@@ -37,7 +36,7 @@ const SIDES: Record<Side['side'], string> = {
   handler: 'Handler, which worked on',
 };
 
-function stretchOf({ side, outcome, startedAt, durationMs, limitMs, instance }: Side): Stretch {
+function waterfallRowOf({ side, outcome, startedAt, durationMs, limitMs, instance }: Side): WaterfallRow {
   const note = [limitMs !== null && `limit ${formatDuration(limitMs)}`, instance].filter(Boolean).join(' · ');
   return { name: SIDES[side], note, outcome, start: Date.parse(startedAt), durationMs };
 }
@@ -52,23 +51,22 @@ function progressOf({ details, firstProgressMs }: CallDetail): string | undefine
   return parts.filter(Boolean).join(', ') || undefined;
 }
 
+function timingNote(sides: readonly Side[]): string {
+  if (!sides.some(({ side }) => side === 'caller')) return 'The caller sent no span';
+  return sides.length > 1 ? 'Each side by its own clock' : 'Only the caller reported it';
+}
+
 function Attributes({ call, around }: { call: CallDetail; around: { from: string; to: string } }): ReactNode {
   const { server, environment, details } = call;
-  const alike = (key: 'version' | 'client' | 'transport' | 'instance'): ReactNode =>
+  const similarCallsLink = (key: 'version' | 'client' | 'transport' | 'instance'): ReactNode =>
     call[key] && (
-      <Link
-        href={callsHref({ server, environment, ...around, [key]: call[key] })}
-        prefetch={false}
-        className="link"
-      >
-        {call[key]}
-      </Link>
+      <CallsLink filter={{ server, environment, ...around, [key]: call[key] }}>{call[key]}</CallsLink>
     );
   const facts = {
-    Version: alike('version'),
-    Instance: alike('instance'),
-    Transport: alike('transport'),
-    Client: alike('client'),
+    Version: similarCallsLink('version'),
+    Instance: similarCallsLink('instance'),
+    Transport: similarCallsLink('transport'),
+    Client: similarCallsLink('client'),
     'Client version': details.clientVersion,
     Progress: progressOf(call) ?? 'None reported',
     'Error type': details.errorType,
@@ -95,31 +93,24 @@ function Attributes({ call, around }: { call: CallDetail; around: { from: string
 }
 
 export function CallView({ initial }: { initial: CallDetail }): ReactNode {
-  // The other side's span, or the rest of the plan, may still be on its way.
+  // The page polls, since the other side's span or the rest of the trace may still arrive.
   const live = useLive(`/api/v1/calls/${initial.id}`, initial, SLOW_POLL_MS);
   const call = live.data;
   const { tool, server, environment, outcome, endedAt, error, sides, trace, traceUrl } = call;
   const at = Date.parse(endedAt);
   const around = { from: iso(at - AROUND_MS), to: iso(at + AROUND_MS) };
+  const toolLink = call.toolCall
+    ? toolHref(call, around)
+    : callsHref({ server, environment, method: tool, ...around });
   return (
     <Shell feeds={[live]} section="calls">
       <div className="flex flex-wrap items-start justify-between gap-3">
         <div className="min-w-0 flex-1 basis-80 wrap-anywhere">
           <div className="flex flex-wrap items-center gap-x-3 gap-y-1">
             <h1 className="text-xl">
-              <Link href={serverHref(call, around)} prefetch={false} className="name">
-                {server}
-              </Link>
+              <ServerLink of={call} range={around} />
               {' · '}
-              <Link
-                href={
-                  call.toolCall
-                    ? toolHref(call, around)
-                    : callsHref({ server, environment, method: tool, ...around })
-                }
-                prefetch={false}
-                className="name"
-              >
+              <Link href={toolLink} className="name">
                 {tool}
               </Link>
             </h1>
@@ -127,7 +118,7 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
             <span className="tag truncate">{environment}</span>
           </div>
           <p className="mt-1">
-            {ENDINGS[outcome]} after {formatDuration(call.durationMs)}, at <Moment at={endedAt} seconds />.
+            {ENDINGS[outcome]} after {formatDuration(call.durationMs)}, at <Timestamp at={endedAt} seconds />.
             {call.inferred && ' That is inferred from the moment at which the caller left.'}
           </p>
         </div>
@@ -143,23 +134,14 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
         </Section>
       )}
       <Attributes call={call} around={around} />
-      <Section
-        title="Timing"
-        aside={
-          sides.some(({ side }) => side === 'caller')
-            ? sides.length > 1
-              ? 'Each side by its own clock'
-              : 'Only the caller reported it'
-            : 'The caller sent no span'
-        }
-      >
-        <Waterfall stretches={sides.map(stretchOf)} />
+      <Section title="Timing" aside={timingNote(sides)}>
+        <Waterfall rows={sides.map(waterfallRowOf)} />
       </Section>
       {trace.length > 1 && (
         <Section title="The trace’s calls">
           <p className="px-3 pb-2 wrap-anywhere">{costInWords(trace)}</p>
           <Waterfall
-            stretches={trace.map((one) => ({
+            rows={trace.map((one) => ({
               name: `${one.server} · ${one.tool}`,
               href: one.id === call.id ? undefined : `/calls/${one.id}`,
               isCurrent: one.id === call.id,

@@ -1,42 +1,46 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { formatDuration } from '@/lib/model/format';
 import type { CallSummary } from '@/lib/views/calls/list-calls';
-import { Moment } from '../clock';
+import { Timestamp } from '../clock';
+import { Button } from '../controls';
 import { NoData } from '../figures';
-import { OutcomeMark } from './outcome-mark';
+import { Link } from '../links';
+import { OutcomeMark } from '../outcomes';
+import { type Column, Table } from '../table';
 
-const TRAITS = { version: 'Version', client: 'Client', instance: 'Instance' } as const;
+const FILTER_COLUMNS = { version: 'Version', client: 'Client', instance: 'Instance' } as const;
+
+const leftAligned = (label: string): Column => ({ label, className: 'text-left' });
+const COLUMNS = [
+  leftAligned('Ended'),
+  leftAligned('Outcome'),
+  'Duration',
+  { label: 'Call', className: 'pl-6 text-left' },
+  ...Object.values(FILTER_COLUMNS).map(leftAligned),
+];
 
 interface Props {
-  calls: readonly CallSummary[];
   withServer?: boolean;
-  /** They have no pages any more. */
+  /** The calls are past retention, so they have no pages to link to. */
   expired?: boolean;
-  /** Makes each version, client and instance a way to narrow the list. */
+  /** With this, a click on a version, client or instance narrows the list. */
   onFilter?: (filter: Record<string, string>) => void;
 }
 
-function Row({
-  call,
-  withServer,
-  expired,
-  onFilter,
-}: Omit<Props, 'calls'> & { call: CallSummary }): ReactNode {
-  const trait = (key: keyof typeof TRAITS): ReactNode => {
+function Row({ call, withServer, expired, onFilter }: Props & { call: CallSummary }): ReactNode {
+  const filterCell = (key: keyof typeof FILTER_COLUMNS): ReactNode => {
     const value = call[key];
     if (value === null) return <NoData />;
     if (!onFilter) return value;
     return (
-      <button
-        type="button"
+      <Button
         tabIndex={-1}
         title={`Show only this ${key}`}
         onClick={() => onFilter({ [key]: value })}
-        className="max-w-full truncate align-top underline-offset-2 hover:underline lg:relative"
+        className="max-w-full truncate align-top figure-link"
       >
         {value}
-      </button>
+      </Button>
     );
   };
   const name = (
@@ -47,8 +51,8 @@ function Row({
   );
   return (
     <tr className={expired ? 'relative' : 'relative hover:bg-hover'}>
-      <td className="w-px text-left text-soft max-lg:absolute max-lg:top-2.5 max-lg:right-3 max-lg:w-auto">
-        <Moment at={call.endedAt} seconds />
+      <td className="w-px text-left text-soft corner max-lg:w-auto">
+        <Timestamp at={call.endedAt} seconds />
       </td>
       <td className="text-left max-lg:col-span-2">
         <OutcomeMark outcome={call.outcome} />
@@ -58,45 +62,30 @@ function Row({
         {expired ? (
           name
         ) : (
-          <Link href={`/calls/${call.id}`} prefetch={false} className="after:absolute after:inset-0">
+          <Link href={`/calls/${call.id}`} className="after:absolute after:inset-0">
             {name}
           </Link>
         )}
         {call.error && <p className="line-clamp-2 text-xs text-soft lg:line-clamp-1">{call.error}</p>}
       </th>
-      {(Object.keys(TRAITS) as (keyof typeof TRAITS)[]).map((key) => (
+      {(Object.keys(FILTER_COLUMNS) as (keyof typeof FILTER_COLUMNS)[]).map((key) => (
         <td
           key={key}
           className={`max-w-44 truncate text-left ${key === 'version' ? 'max-lg:text-right' : 'max-lg:hidden'}`}
         >
-          {trait(key)}
+          {filterCell(key)}
         </td>
       ))}
     </tr>
   );
 }
 
-export function CallsTable({ calls, ...rest }: Props): ReactNode {
+export function CallsTable({ calls, ...rest }: Props & { calls: readonly CallSummary[] }): ReactNode {
   return (
-    <table className="figures" aria-label="Calls">
-      <thead>
-        <tr>
-          {['Ended', 'Outcome', 'Duration', 'Call', ...Object.values(TRAITS)].map((label) => (
-            <th
-              key={label}
-              scope="col"
-              className={label === 'Duration' ? undefined : label === 'Call' ? 'pl-6 text-left' : 'text-left'}
-            >
-              {label}
-            </th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {calls.map((call) => (
-          <Row key={call.id} call={call} {...rest} />
-        ))}
-      </tbody>
-    </table>
+    <Table aria-label="Calls" columns={COLUMNS}>
+      {calls.map((call) => (
+        <Row key={call.id} call={call} {...rest} />
+      ))}
+    </Table>
   );
 }

@@ -4,12 +4,13 @@ import { type ReactNode, useState } from 'react';
 import { plural } from '@/lib/model/format';
 import { LIMITS } from '@/lib/model/limits';
 import type { CallList } from '@/lib/views/calls/list-calls';
-import { Moment } from '../clock';
+import { useLive } from '../api';
+import { Timestamp } from '../clock';
+import { Button } from '../controls';
 import type { Params } from '../links';
 import { RangePicker } from '../range-picker';
-import { Nothing } from '../section';
+import { EmptyState } from '../section';
 import { Shell } from '../shell';
-import { useLive } from '../use-live';
 import { RANGE_PARAMS, useUrl } from '../use-url';
 import { CallsTable } from './calls-table';
 import { FILTER_PARAMS, Filters } from './filters';
@@ -20,7 +21,7 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
   const url = useUrl();
   const query = url.query([...RANGE_PARAMS, ...FILTER_PARAMS, 'cursor']);
   const live = useLive(`/api/v1/calls${query}`, initial, POLL_MS);
-  // New calls would push the rows along under the pointer, and "Older" would skip what they pushed off.
+  // The list freezes while in use: new calls would move the rows, and "Older" would skip some.
   const [held, setHeld] = useState<{ query: string; list: CallList }>();
   const { calls, next } = held?.query === query ? held.list : live.data;
   const hold = (): void =>
@@ -32,6 +33,9 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
     url.set({ cursor });
     scrollTo(0, 0);
   };
+
+  const noMatch = calls.length === 0 && 'No call matches. Remove a filter, or try a longer range.';
+  const empty = live.refused ? `Change the filter: ${live.failure}.` : noMatch;
 
   return (
     <Shell feeds={live.refused ? undefined : [live]} section="calls">
@@ -50,26 +54,17 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
         onPointerLeave={release}
         onFocus={hold}
         onBlur={release}
-        className="panel flex flex-col overflow-clip transition-opacity aria-busy:opacity-50"
+        className="panel flex flex-col overflow-clip dim-while-busy"
       >
-        {live.refused ? (
-          <Nothing>Change the filter: {live.failure}.</Nothing>
-        ) : calls.length === 0 ? (
-          <Nothing>No call matches. Remove a filter, or try a longer range.</Nothing>
-        ) : (
-          <CallsTable calls={calls} withServer={!url.get('server')} onFilter={filter} />
-        )}
+        {empty && <EmptyState>{empty}</EmptyState>}
+        {!empty && <CallsTable calls={calls} withServer={!url.get('server')} onFilter={filter} />}
         {!live.refused && (next ?? url.get('cursor')) && (
           <nav aria-label="Pages" className="flex gap-2 border-t border-line p-2">
-            {url.get('cursor') && (
-              <button type="button" onClick={() => turnTo()} className="button">
-                Newest
-              </button>
-            )}
+            {url.get('cursor') && <Button onClick={() => turnTo()}>Newest</Button>}
             {next && (
-              <button type="button" onClick={() => turnTo(next)} className="button ml-auto">
+              <Button onClick={() => turnTo(next)} className="button ml-auto">
                 Older
-              </button>
+              </Button>
             )}
           </nav>
         )}
@@ -77,7 +72,7 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
       {from < keptFrom && (
         <p className="text-xs text-soft">
           Single calls are kept for a shorter time than the figures: those from before{' '}
-          <Moment at={keptFrom} /> may be gone.
+          <Timestamp at={keptFrom} /> may be gone.
         </p>
       )}
     </Shell>

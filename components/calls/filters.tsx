@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { formatDuration } from '@/lib/model/format';
-import { TIMED } from '../figures';
+import { Select } from '../controls';
+import { TIMED_OUTCOMES } from '../figures';
 import type { Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
 import { useUrl } from '../use-url';
@@ -25,7 +26,7 @@ const OUTCOMES: Record<string, string> = {
   '': 'Every outcome',
   bad: 'Bad calls',
   timeouts: 'All timeouts',
-  [TIMED]: 'OK and timeouts',
+  [TIMED_OUTCOMES]: 'OK and timeouts',
   ...Object.fromEntries(Object.entries(OUTCOME_STYLES).map(([key, { label }]) => [key, label])),
 };
 
@@ -36,22 +37,18 @@ export function Filters({ onChange }: { onChange: (filter: Params) => void }): R
   const [key, setKey] = useState('server');
   const [text, setText] = useState('');
   const outcome = url.get('outcome') ?? '';
+  // A link may hold a combination of outcomes that the list lacks. It then comes first.
+  const custom = [outcome, outcome.replaceAll(',', ', ').replaceAll('_', ' ')] as const;
+  const outcomes = [...(Object.hasOwn(OUTCOMES, outcome) ? [] : [custom]), ...Object.entries(OUTCOMES)];
   return (
     <div className="flex flex-wrap items-center gap-2">
-      <select
+      <Select
         aria-label="Outcome"
         value={outcome}
-        onChange={({ target }) => onChange({ outcome: target.value })}
-        className="control max-w-48"
-      >
-        {Object.entries({ [outcome]: outcome.replaceAll(',', ', ').replaceAll('_', ' '), ...OUTCOMES })
-          .toSorted(([a], [b]) => Object.keys(OUTCOMES).indexOf(a) - Object.keys(OUTCOMES).indexOf(b))
-          .map(([value, label]) => (
-            <option key={value} value={value}>
-              {label}
-            </option>
-          ))}
-      </select>
+        options={outcomes}
+        onChange={(value) => onChange({ outcome: value })}
+        className="max-w-48"
+      />
       {Object.entries(LABELS).map(([name, label]) => {
         const value = url.get(name);
         return (
@@ -80,18 +77,7 @@ export function Filters({ onChange }: { onChange: (filter: Params) => void }): R
           setText('');
         }}
       >
-        <select
-          aria-label="Filter by"
-          value={key}
-          onChange={({ target }) => setKey(target.value)}
-          className="control"
-        >
-          {Object.entries(LABELS).map(([name, label]) => (
-            <option key={name} value={name}>
-              {label}
-            </option>
-          ))}
-        </select>
+        <Select aria-label="Filter by" value={key} options={Object.entries(LABELS)} onChange={setKey} />
         <input
           aria-label="Value"
           required

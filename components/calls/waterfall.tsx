@@ -1,11 +1,10 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { formatDuration } from '@/lib/model/format';
 import type { Outcome } from '@/protocol/conventions';
-import { OUTCOME_STYLES } from '../outcomes';
-import { OutcomeMark } from './outcome-mark';
+import { Link } from '../links';
+import { OUTCOME_STYLES, OutcomeMark } from '../outcomes';
 
-export interface Stretch {
+export interface WaterfallRow {
   name: string;
   note?: string;
   href?: string;
@@ -15,14 +14,13 @@ export interface Stretch {
   durationMs: number;
 }
 
-/** Stretches of time on one axis. */
-export function Waterfall({ stretches }: { stretches: readonly Stretch[] }): ReactNode {
-  const first = Math.min(...stretches.map(({ start }) => start));
-  const whole = Math.max(...stretches.map(({ start, durationMs }) => start + durationMs - first)) || 1;
+export function Waterfall({ rows }: { rows: readonly WaterfallRow[] }): ReactNode {
+  const first = Math.min(...rows.map(({ start }) => start));
+  const whole = Math.max(...rows.map(({ start, durationMs }) => start + durationMs - first)) || 1;
   const percent = (ms: number): string => `${(100 * ms) / whole}%`;
   return (
     <ol>
-      {stretches.map(({ name, note, href, isCurrent, outcome, start, durationMs }, at) => (
+      {rows.map(({ name, note, href, isCurrent, outcome, start, durationMs }, at) => (
         <li
           key={at}
           aria-current={isCurrent || undefined}
@@ -30,7 +28,7 @@ export function Waterfall({ stretches }: { stretches: readonly Stretch[] }): Rea
         >
           <div className="wrap-anywhere">
             {href ? (
-              <Link href={href} prefetch={false} className="after:absolute after:inset-0">
+              <Link href={href} className="after:absolute after:inset-0">
                 {name}
               </Link>
             ) : (

@@ -4,18 +4,30 @@ import { Bar, BarChart, CartesianGrid, ReferenceLine, Tooltip, XAxis, YAxis } fr
 import type { Bar as Bin, Figures } from '@/lib/model/figures';
 import { formatCount, formatDuration } from '@/lib/model/format';
 import { groupBy } from '@/lib/model/group-by';
-import { TIMED } from '../figures';
+import { TIMED_OUTCOMES } from '../figures';
 import { callsHref, type Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
-import { Nothing, Section } from '../section';
-import { AXIS, COUNT_AXIS, type Entry, FRAME, GRID, indexOf, isMouse, Legend, Tip, TOOLTIP } from './parts';
+import { Section } from '../section';
+import {
+  AXIS,
+  CHART_PROPS,
+  COUNT_AXIS,
+  describeBin,
+  GRID,
+  indexOf,
+  isMouse,
+  STACKED_BAR,
+  TOOLTIP,
+  topLabel,
+} from './chart-props';
+import { Legend, type LegendEntry, TooltipBox } from './legend';
 
 const SERIES = [
   { key: 'timedOut', label: 'Timed out', color: OUTCOME_STYLES.timeout.color },
   { key: 'ok', ...OUTCOME_STYLES.ok },
 ] as const;
 
-const entriesFor = (bin?: Bin): Entry[] =>
+const entriesFor = (bin?: Bin): LegendEntry[] =>
   SERIES.toReversed().map(({ key, label, color }) => ({
     label,
     color,
@@ -23,8 +35,8 @@ const entriesFor = (bin?: Bin): Entry[] =>
     filter: { outcome: key === 'ok' ? key : 'timeouts' },
   }));
 
-// The tail is what matters here, and it is a few calls beside thousands.
-const leastHeight =
+// A bar is at least 2 px high, since the tail that matters is a few calls beside thousands.
+const minBarHeight =
   (bins: readonly Bin[], key: 'ok' | 'timedOut') =>
   (_: unknown, at: number): number =>
     bins[at]?.[key] ? 2 : 0;
@@ -38,79 +50,54 @@ interface Props {
 export function HistogramChart({ bins, figures, scope }: Props): ReactNode {
   const router = useRouter();
   const open = (bin: Bin | undefined): void => {
-    if (bin && scope && isMouse())
-      router.push(
-        callsHref({ ...scope, outcome: TIMED, minMs: String(bin.fromMs), maxMs: String(bin.toMs) }),
-      );
+    if (!bin || !scope || !isMouse()) return;
+    const durations = { minMs: String(bin.fromMs), maxMs: String(bin.toMs) };
+    router.push(callsHref({ ...scope, outcome: TIMED_OUTCOMES, ...durations }));
   };
-  const binAt = (ms: number | null | undefined): number | undefined =>
-    bins.find((bin) => typeof ms === 'number' && ms >= bin.fromMs && ms < bin.toMs)?.fromMs;
-  const marks = groupBy(['p50', 'p99'] as const, (key) => binAt(figures?.[`${key}Ms`]));
+  const marks = groupBy(['p50', 'p99'] as const, (key) => {
+    const ms = figures?.[`${key}Ms`];
+    return bins.find((bin) => typeof ms === 'number' && ms >= bin.fromMs && ms < bin.toMs)?.fromMs;
+  });
+  marks.delete(undefined);
+  const describePercentile = (key: 'p50' | 'p99'): string =>
+    `${key} ${figures?.lowerBound[key] ? '≥ ' : ''}${formatDuration(figures?.[`${key}Ms`] ?? 0)}`;
   const ticks = bins
     .map((bin) => bin.fromMs)
     .filter((ms) => bins.length < 12 || /^[125]e/.test(ms.toExponential()));
   const tip = (bin: Bin | undefined): ReactNode =>
-    bin && (
-      <Tip
-        title={`${formatDuration(bin.fromMs)} to under ${formatDuration(bin.toMs)}`}
-        entries={entriesFor(bin)}
-      />
-    );
+    bin && <TooltipBox title={describeBin(bin)} entries={entriesFor(bin)} />;
 
   return (
     <Section
       title="Latency histogram"
       aside={bins.length > 0 && <Legend entries={entriesFor()} scope={scope} />}
+      empty={bins.length === 0 && 'No call succeeded or timed out in this range.'}
     >
-      {bins.length === 0 ? (
-        <Nothing>No call succeeded or timed out in this range.</Nothing>
-      ) : (
-        <BarChart
-          {...FRAME}
-          aria-label="Calls by duration"
-          data={bins}
-          barCategoryGap="8%"
-          onClick={(state) => open(bins[indexOf(state)])}
-        >
-          <CartesianGrid {...GRID} />
-          <XAxis {...AXIS} dataKey="fromMs" ticks={ticks} minTickGap={12} tickFormatter={formatDuration} />
-          <YAxis {...COUNT_AXIS} />
-          {SERIES.map(({ key, color }) => (
-            <Bar
-              key={key}
-              dataKey={key}
-              stackId="calls"
-              fill={color}
-              minPointSize={leastHeight(bins, key)}
-              isAnimationActive={false}
-            />
-          ))}
-          {Array.from(marks, ([x, keys]) => {
-            const label = {
-              value: keys
-                .map(
-                  (key) =>
-                    `${key} ${figures?.lowerBound[key] ? '≥ ' : ''}${formatDuration(figures?.[`${key}Ms`] ?? 0)}`,
-                )
-                .join(', '),
-              position: 'top',
-              fontSize: 10,
-              fill: 'var(--color-soft)',
-              offset: 4,
-            } as const;
-            return (
-              x !== undefined && (
-                <ReferenceLine key={x} x={x} stroke="var(--color-soft)" strokeDasharray="2 3" label={label} />
-              )
-            );
-          })}
-          <Tooltip
-            {...TOOLTIP}
-            cursor={{ fill: 'var(--color-hover)' }}
-            content={({ active, label }) => active && tip(bins.find((bin) => bin.fromMs === label))}
-          />
-        </BarChart>
-      )}
+      <BarChart
+        {...CHART_PROPS}
+        aria-label="Calls by duration"
+        data={bins}
+        barCategoryGap="8%"
+        onClick={(state) => open(bins[indexOf(state)])}
+      >
+        <CartesianGrid {...GRID} />
+        <XAxis {...AXIS} dataKey="fromMs" ticks={ticks} minTickGap={12} tickFormatter={formatDuration} />
+        <YAxis {...COUNT_AXIS} />
+        {SERIES.map(({ key, color }) => (
+          <Bar key={key} dataKey={key} {...STACKED_BAR} fill={color} minPointSize={minBarHeight(bins, key)} />
+        ))}
+        {Array.from(marks, ([x, keys]) => {
+          const label = topLabel(keys.map(describePercentile).join(', '), 'var(--color-soft)');
+          return (
+            <ReferenceLine key={x} x={x} stroke="var(--color-soft)" strokeDasharray="2 3" label={label} />
+          );
+        })}
+        <Tooltip
+          {...TOOLTIP}
+          cursor={{ fill: 'var(--color-hover)' }}
+          content={({ active, label }) => active && tip(bins.find((bin) => bin.fromMs === label))}
+        />
+      </BarChart>
     </Section>
   );
 }

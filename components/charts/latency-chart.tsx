@@ -3,22 +3,20 @@ import { type DotItemDotProps, Line, YAxis } from 'recharts';
 import { formatDuration } from '@/lib/model/format';
 import type { Point } from '@/lib/views/server/chart-server';
 import { FIGURES } from '../figures';
-import { Nothing, Section } from '../section';
-import { type Entry, Legend, Y_AXIS } from './parts';
-import { TimeChart, type Timeline } from './time-chart';
+import { Section } from '../section';
+import { logTicks, Y_AXIS } from './chart-props';
+import { Legend, type LegendEntry } from './legend';
+import { TimeChart, type TimeChartData } from './time-chart';
 
 const PERCENTILES = ['p50', 'p95', 'p99'] as const;
 type Percentile = (typeof PERCENTILES)[number];
 const colorOf = (key: Percentile): string => `var(--color-${key})`;
 
-/** Round values on a log axis that hold all of `values`. */
-function logTicks(values: readonly number[]): number[] {
+/** Picks round ticks for a log axis that spans all of `values`. */
+function ticksAround(values: readonly number[]): number[] {
   const least = Math.min(...values);
   const most = Math.max(...values);
-  const multiples = most / least < 12 ? [1, 2, 5] : most / least < 400 ? [1, 3] : [1];
-  const ladder = Array.from({ length: 16 }, (_, at) =>
-    multiples.map((multiple) => Number(`${multiple}e${at - 4}`)),
-  ).flat();
+  const ladder = logTicks(most / least < 12 ? [1, 2, 5] : most / least < 400 ? [1, 3] : [1]);
   return ladder.slice(
     ladder.findLastIndex((tick) => tick < least),
     ladder.findIndex((tick) => tick >= most) + 1,
@@ -26,7 +24,7 @@ function logTicks(values: readonly number[]): number[] {
 }
 
 /** A triangle marks a lower bound. A point between two gaps needs a dot, since it has no line. */
-function mark(points: readonly Point[], key: Percentile, { cx, cy, index }: DotItemDotProps): ReactNode {
+function renderDot(points: readonly Point[], key: Percentile, { cx, cy, index }: DotItemDotProps): ReactNode {
   const has = (at: number): boolean => typeof points[at]?.[`${key}Ms`] === 'number';
   if (!has(index) || cx === undefined || cy === undefined) return null;
   if (points[index]?.lowerBound[key])
@@ -34,17 +32,17 @@ function mark(points: readonly Point[], key: Percentile, { cx, cy, index }: DotI
   return has(index - 1) || has(index + 1) ? null : <circle cx={cx} cy={cy} r={2.5} fill={colorOf(key)} />;
 }
 
-const entriesFor = (point?: Point): Entry[] =>
+const entriesFor = (point?: Point): LegendEntry[] =>
   PERCENTILES.toReversed().map((key) => ({
     label: key,
     color: colorOf(key),
     value: point && FIGURES[key].show(point),
   }));
 
-export function LatencyChart(timeline: Timeline): ReactNode {
-  const { points } = timeline.charts;
+export function LatencyChart(chartData: TimeChartData): ReactNode {
+  const { points } = chartData.charts;
   const values = points.flatMap((point) => [point.p50Ms ?? [], point.p99Ms ?? []].flat());
-  const ticks = logTicks(values);
+  const ticks = ticksAround(values);
   const legend = (
     <div className="flex flex-wrap gap-x-3">
       <Legend entries={entriesFor()} />
@@ -56,31 +54,31 @@ export function LatencyChart(timeline: Timeline): ReactNode {
     </div>
   );
   return (
-    <Section title="Latency" aside={values.length > 0 && legend}>
-      {values.length === 0 ? (
-        <Nothing>No call succeeded or timed out in this range.</Nothing>
-      ) : (
-        <TimeChart {...timeline} title="Latency percentiles over time" entriesFor={entriesFor}>
-          <YAxis
-            {...Y_AXIS}
-            scale="log"
-            domain={[ticks[0]!, ticks.at(-1)!]}
-            ticks={ticks}
-            tickFormatter={formatDuration}
+    <Section
+      title="Latency"
+      aside={values.length > 0 && legend}
+      empty={values.length === 0 && 'No call succeeded or timed out in this range.'}
+    >
+      <TimeChart {...chartData} title="Latency percentiles over time" entriesFor={entriesFor}>
+        <YAxis
+          {...Y_AXIS}
+          scale="log"
+          domain={[ticks[0]!, ticks.at(-1)!]}
+          ticks={ticks}
+          tickFormatter={formatDuration}
+        />
+        {PERCENTILES.map((key) => (
+          <Line
+            key={key}
+            dataKey={`${key}Ms`}
+            stroke={colorOf(key)}
+            strokeWidth={1.5}
+            dot={(dot: DotItemDotProps) => renderDot(points, key, dot)}
+            activeDot={{ r: 3, strokeWidth: 0 }}
+            isAnimationActive={false}
           />
-          {PERCENTILES.map((key) => (
-            <Line
-              key={key}
-              dataKey={`${key}Ms`}
-              stroke={colorOf(key)}
-              strokeWidth={1.5}
-              dot={(dot: DotItemDotProps) => mark(points, key, dot)}
-              activeDot={{ r: 3, strokeWidth: 0 }}
-              isAnimationActive={false}
-            />
-          ))}
-        </TimeChart>
-      )}
+        ))}
+      </TimeChart>
     </Section>
   );
 }

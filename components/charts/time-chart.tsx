@@ -7,12 +7,13 @@ import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitTitle } from '@/lib/store/live/circuit-words';
 import type { Charts, Point } from '@/lib/views/server/chart-server';
-import { useRuleLabels } from '../alerts/rule-labels';
-import { formatClock, formatDay, formatMoment } from '../clock';
-import { AXIS, type Entry, FRAME, GRID, Tip, TOOLTIP } from './parts';
-import { useZoom, type Zoomable } from './use-zoom';
+import { formatClock, formatDay, formatTimestamp } from '../clock';
+import { useRuleLabels } from '../layout-context';
+import { AXIS, CHART_PROPS, GRID, TOOLTIP, topLabel } from './chart-props';
+import { type LegendEntry, TooltipBox } from './legend';
+import { useZoom, type ZoomProps } from './use-zoom';
 
-export interface Timeline extends Zoomable {
+export interface TimeChartData extends ZoomProps {
   circuitChanges: readonly CircuitChange[];
   alerts: readonly AlertView[];
   syntheticUntil: string | null;
@@ -20,7 +21,7 @@ export interface Timeline extends Zoomable {
 
 const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
 
-/** Round times on the reader's clock, where the steps allow it. */
+/** Puts ticks at round times on the reader's clock, where the steps allow it. */
 function ticksFor({ points, stepMs }: Charts): string[] {
   const least = (points.length * stepMs) / 7;
   const every = TICK_MINUTES.map((minutes) => minutes * MINUTE).find(
@@ -37,33 +38,28 @@ function formatTick(at: string, stepMs: number): string {
   return startsDay ? formatDay(time) : formatClock(time);
 }
 
-interface Props extends Timeline {
+const eventLine = (at: string, color: string, label: ReturnType<typeof topLabel>): ReactNode => (
+  <ReferenceLine key={at} x={at} stroke={color} strokeOpacity={0.6} strokeDasharray="2 3" label={label} />
+);
+
+interface Props extends TimeChartData {
   title: string;
-  entriesFor: (point: Point) => Entry[];
+  entriesFor: (point: Point) => LegendEntry[];
   children: ReactNode;
 }
 
-/** What the time charts share: the axis, the crosshair, the marks and zooming by dragging. */
-export function TimeChart({
-  charts,
-  circuitChanges,
-  alerts,
-  syntheticUntil,
-  scope,
-  zoomHref,
-  title,
-  entriesFor,
-  children,
-}: Props): ReactNode {
+/** Draws what the time charts share: the axis, the crosshair, the event marks and the zoom. */
+export function TimeChart({ title, entriesFor, children, ...chartData }: Props): ReactNode {
+  const { charts, circuitChanges, alerts, syntheticUntil } = chartData;
   const { points, stepMs } = charts;
   const ruleLabels = useRuleLabels();
-  const { selection, handlers } = useZoom({ charts, scope, zoomHref });
+  const { selection, handlers } = useZoom(chartData);
   const stepOf = (at: string): string => iso(floorTo(Date.parse(at), stepMs));
-  const marks = groupBy(
+  const circuitMarks = groupBy(
     circuitChanges.filter((change) => change.state !== 'half_open'),
     (change) => stepOf(change.at),
   );
-  const tunings = groupBy(charts.limitChanges, (change) => stepOf(change.at));
+  const limitChanges = groupBy(charts.limitChanges, (change) => stepOf(change.at));
   const deploys = groupBy(charts.deploys, (deploy) => stepOf(deploy.at));
   const incidents = alerts.flatMap((alert) => {
     const steps = points
@@ -77,22 +73,22 @@ export function TimeChart({
     if (!point) return null;
     const start = Date.parse(point.at);
     const end = start + stepMs;
-    const changes = (marks.get(point.at) ?? []).map(
+    const changes = (circuitMarks.get(point.at) ?? []).map(
       (change) => `${circuitTitle(change)} ${change.state === 'open' ? 'opened' : 'closed'}`,
     );
     const alerting = incidents.flatMap(({ alert, first, last }) =>
       point.at >= first && point.at <= last ? `Alert: ${ruleLabels[alert.rule]?.toLowerCase()}` : [],
     );
     return (
-      <Tip
-        title={`${formatMoment(start)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end) : formatMoment(end)}`}
+      <TooltipBox
+        title={`${formatTimestamp(start)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end) : formatTimestamp(end)}`}
         entries={point.calls > 0 ? entriesFor(point) : []}
         notes={[
           ...(point.calls > 0 ? [] : ['No calls']),
           ...new Set([
             ...(deploys.get(point.at) ?? []).map(({ version }) => `Deploy of ${version}`),
             ...alerting,
-            ...(tunings.get(point.at) ?? []).map(describeChange),
+            ...(limitChanges.get(point.at) ?? []).map(describeChange),
             ...changes,
           ]),
         ].slice(0, 5)}
@@ -102,7 +98,7 @@ export function TimeChart({
 
   return (
     <ComposedChart
-      {...FRAME}
+      {...CHART_PROPS}
       {...handlers}
       aria-label={title}
       data={points}
@@ -123,48 +119,25 @@ export function TimeChart({
           x2={lastSynthetic.at}
           fill="var(--color-soft)"
           fillOpacity={0.07}
-          label={{ value: 'synthetic', position: 'top', fontSize: 10, fill: 'var(--color-soft)', offset: 4 }}
+          label={topLabel('synthetic', 'var(--color-soft)')}
         />
       )}
       {incidents.map(({ alert, first, last }) => {
         const color = alert.severity === 'critical' ? 'var(--color-bad)' : 'var(--color-warn)';
-        const label = { value: 'alert', position: 'top', fontSize: 10, fill: color, offset: 4 } as const;
+        const label = topLabel('alert', color);
         return (
           <ReferenceArea key={alert.id} x1={first} x2={last} fill={color} fillOpacity={0.14} label={label} />
         );
       })}
       {children}
-      {Array.from(marks, ([at, changes]) => {
+      {Array.from(circuitMarks, ([at, changes]) => {
         const opened = changes.some((change) => change.state === 'open');
         const color = opened ? 'var(--color-rejected)' : 'var(--color-good)';
-        const label = {
-          value: opened ? '◆' : '◇',
-          position: 'top',
-          fontSize: 10,
-          fill: color,
-          offset: 2,
-        } as const;
-        return (
-          <ReferenceLine
-            key={at}
-            x={at}
-            stroke={color}
-            strokeOpacity={0.6}
-            strokeDasharray="2 3"
-            label={label}
-          />
-        );
+        return eventLine(at, color, topLabel(opened ? '◆' : '◇', color, 2));
       })}
-      {Array.from(tunings.keys(), (at) => (
-        <ReferenceLine
-          key={at}
-          x={at}
-          stroke="var(--color-link)"
-          strokeOpacity={0.6}
-          strokeDasharray="2 3"
-          label={{ value: '↕', position: 'top', fontSize: 11, fill: 'var(--color-link)', offset: 2 }}
-        />
-      ))}
+      {Array.from(limitChanges.keys(), (at) =>
+        eventLine(at, 'var(--color-link)', topLabel('↕', 'var(--color-link)', 2, 11)),
+      )}
       {Array.from(deploys, ([at, all]) => (
         <ReferenceLine
           key={at}

@@ -5,26 +5,25 @@ import { iso } from '@/lib/model/time';
 import type { Charts } from '@/lib/views/server/chart-server';
 import { callsHref, type Params } from '../links';
 import { useUrl } from '../use-url';
-import { indexOf, isMouse } from './parts';
+import { indexOf, isMouse } from './chart-props';
 
-export interface Zoomable {
+export interface ZoomProps {
   charts: Charts;
-  /** The filter that picks the charted calls. Jobs have none. */
+  /** This filter selects the charted calls. A chart of jobs has none. */
   scope: Params | undefined;
-  /** Where a zoom leads, on a page whose own range is fixed. */
+  /** On a page whose own range is fixed, a zoom goes to this address. */
   zoomHref?: (range: Params) => string;
 }
 
+type Ends = [string, string];
+
 /** A drag narrows the range, and a click opens the calls of one step. */
-export function useZoom({ charts, scope, zoomHref }: Zoomable): {
-  selection?: [string, string];
-  handlers: object;
-} {
+export function useZoom({ charts, scope, zoomHref }: ZoomProps): { selection?: Ends; handlers: object } {
   const url = useUrl();
   const router = useRouter();
-  const [drag, setDrag] = useState<[string, string]>();
+  const [drag, setDrag] = useState<Ends>();
   const timeAt = (state: MouseHandlerDataParam): string | undefined => charts.points[indexOf(state)]?.at;
-  const ends = drag?.toSorted() as [string, string] | undefined;
+  const ends = drag?.toSorted() as Ends | undefined;
   const selection = ends?.[0] === ends?.[1] ? undefined : ends;
   const handlers = {
     onMouseDown: (state: MouseHandlerDataParam, { button }: MouseEvent): void => {

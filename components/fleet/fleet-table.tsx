@@ -1,13 +1,16 @@
-import Link from 'next/link';
 import { memo, type ReactNode } from 'react';
 import { formatDuration, plural } from '@/lib/model/format';
 import type { FleetServer } from '@/lib/views/fleet/list-servers';
-import { type Figure, FigureCells, FIGURES, TIMED } from '../figures';
-import { callsHref, type Params, serverHref } from '../links';
-import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../status';
-import { useStillOrder } from '../use-still-order';
+import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../badges';
+import { Button } from '../controls';
+import { type Figure, FigureCells, FIGURES, NoData, TIMED_OUTCOMES } from '../figures';
+import { CallsLink, type Params, ServerLink } from '../links';
+import { type HeaderCell, Table, textColumn } from '../table';
+import { useStableOrder } from '../use-stable-order';
 import { useUrl } from '../use-url';
 import { Sparkline } from './sparkline';
+
+const STICKY_HEAD = { className: 'sticky top-0 z-10 bg-panel' };
 
 const keyOf = ({ environment, name }: FleetServer): string => `${environment}\n${name}`;
 
@@ -24,43 +27,31 @@ export const RANKINGS: Record<string, Ranking> = {
 
 function CircuitSummary({ toolCircuits }: FleetServer): ReactNode {
   const state = toolCircuits[0]?.state;
-  if (!state)
-    return (
-      <span className="text-soft" title="No breaker reports">
-        –
-      </span>
-    );
+  if (!state) return <NoData title="No breaker reports" />;
   const count = toolCircuits.filter((tool) => tool.state === state).length;
   return <span className={CIRCUIT_TEXT[state]}>{`${count} ${state.replace('_', '-')}`}</span>;
 }
 
-function Row({
-  server,
-  range,
-  byWaiting,
-  showEnvironment,
-}: {
-  server: FleetServer;
+interface TableProps {
   range: Params;
-  byWaiting: boolean;
   showEnvironment: boolean;
-}): ReactNode {
+}
+
+type RowProps = TableProps & { server: FleetServer; byWaiting: boolean };
+
+function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode {
   const { name, environment, status, runningCalls, openJobs, alert, waitingLostMs } = server;
   const scope = { server: name, environment, ...range };
+  const outcome = `${TIMED_OUTCOMES},cancelled,disconnected,lost`;
+  const slowCalls = { ...scope, outcome, minMs: FIGURES.p95.filter(server).minMs };
   return (
     <tr className="relative hover:bg-hover">
-      <td className="w-px text-left max-lg:absolute max-lg:top-2.5 max-lg:right-3 max-lg:w-auto lg:min-w-32">
+      <td className="w-px text-left corner max-lg:w-auto lg:min-w-32">
         <StatusBadge kind={status.kind} />
       </td>
       <th scope="row" className="words lg:w-full">
         <div className="flex flex-wrap items-baseline gap-x-2 max-lg:pr-28">
-          <Link
-            href={serverHref(scope, range)}
-            prefetch={false}
-            className="font-semibold after:absolute after:inset-0"
-          >
-            {name}
-          </Link>
+          <ServerLink of={scope} range={range} className="font-semibold after:absolute after:inset-0" />
           {alert && status.kind !== 'alerting' && <AlertMark {...alert} />}
           {showEnvironment && <span className="tag">{environment}</span>}
           {runningCalls > 0 && <span className="text-xs text-soft">{runningCalls} running</span>}
@@ -81,18 +72,9 @@ function Row({
       />
       <td data-label="Waiting lost" className={byWaiting ? undefined : 'max-lg:hidden'}>
         {waitingLostMs > 0 ? (
-          <Link
-            href={callsHref({
-              ...scope,
-              outcome: `${TIMED},cancelled,disconnected,lost`,
-              minMs: FIGURES.p95.filter(server).minMs,
-            })}
-            prefetch={false}
-            tabIndex={-1}
-            className="underline-offset-2 hover:underline lg:relative"
-          >
+          <CallsLink filter={slowCalls} tabIndex={-1} className="figure-link">
             {formatDuration(waitingLostMs)}
-          </Link>
+          </CallsLink>
         ) : (
           <span className="text-soft">none</span>
         )}
@@ -107,69 +89,50 @@ function Row({
   );
 }
 
-// Each answer is new objects, and drawing hundreds of unchanged rows again would hold up the rest.
-const StillRow = memo(Row, (before, after) => JSON.stringify(before) === JSON.stringify(after));
+// Each poll makes new objects, so compare by value: redrawing hundreds of unchanged rows is slow.
+const MemoizedRow = memo(Row, (before, after) => JSON.stringify(before) === JSON.stringify(after));
 
-export function FleetTable({
-  servers,
-  range,
-  showEnvironment,
-}: {
-  servers: FleetServer[];
-  range: Params;
-  showEnvironment: boolean;
-}): ReactNode {
+export function FleetTable({ servers, ...shared }: TableProps & { servers: FleetServer[] }): ReactNode {
   const url = useUrl();
   const sort = Object.keys(RANKINGS).find((key) => key === url.get('sort'));
   const value = (server: FleetServer): number => (sort ? (RANKINGS[sort]!.value(server) ?? -1) : 0);
-  const [rows, holdStill] = useStillOrder(
+  const [rows, holdOrder] = useStableOrder(
     servers.toSorted((a, b) => value(b) - value(a)),
     keyOf,
   );
-  const sorter = (key: typeof sort, label: string, hint: string): ReactNode => (
-    <button
-      type="button"
-      title={hint}
-      onClick={() => url.set({ sort: key })}
-      className={key === sort ? 'text-ink' : 'hover:text-ink'}
-    >
-      {label}
-      {key === sort && <span aria-hidden> ↓</span>}
-    </button>
-  );
+  const sortable = (key: typeof sort, label: string, hint: string): HeaderCell => ({
+    'aria-sort': key === sort ? 'descending' : undefined,
+    label: (
+      <Button
+        title={hint}
+        onClick={() => url.set({ sort: key })}
+        className={key === sort ? 'text-ink' : 'hover:text-ink'}
+      >
+        {label}
+        {key === sort && <span aria-hidden> ↓</span>}
+      </Button>
+    ),
+  });
+  const columns = [
+    { ...sortable(undefined, 'Status', 'Worst first'), className: 'words' },
+    textColumn('Server'),
+    ...Object.entries(RANKINGS).map(([key, { label, hint }]) => sortable(key, label, hint)),
+    'Circuits',
+    {
+      label: (
+        <>
+          Calls <span className="text-bad">and bad calls</span>
+        </>
+      ),
+      className: 'lg:max-xl:hidden',
+    },
+  ];
 
   return (
-    <table className="figures" aria-label="Servers">
-      <thead className="sticky top-0 z-10 bg-panel">
-        <tr>
-          <th scope="col" className="words" aria-sort={sort ? undefined : 'descending'}>
-            {sorter(undefined, 'Status', 'Worst first')}
-          </th>
-          <th scope="col" className="words">
-            Server
-          </th>
-          {Object.entries(RANKINGS).map(([key, { label, hint }]) => (
-            <th key={key} scope="col" aria-sort={key === sort ? 'descending' : undefined}>
-              {sorter(key, label, hint)}
-            </th>
-          ))}
-          <th scope="col">Circuits</th>
-          <th scope="col" className="lg:max-xl:hidden">
-            Calls <span className="text-bad">and bad calls</span>
-          </th>
-        </tr>
-      </thead>
-      <tbody {...holdStill}>
-        {rows.map((server) => (
-          <StillRow
-            key={keyOf(server)}
-            server={server}
-            showEnvironment={showEnvironment}
-            range={range}
-            byWaiting={sort === 'waiting'}
-          />
-        ))}
-      </tbody>
-    </table>
+    <Table aria-label="Servers" columns={columns} head={STICKY_HEAD} body={holdOrder}>
+      {rows.map((server) => (
+        <MemoizedRow key={keyOf(server)} server={server} {...shared} byWaiting={sort === 'waiting'} />
+      ))}
+    </Table>
   );
 }

@@ -1,19 +1,26 @@
 'use client';
 
-import Link from 'next/link';
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import { formatCount, plural } from '@/lib/model/format';
 import type { Fleet, FleetServer } from '@/lib/views/fleet/list-servers';
 import { NoChannelWarning } from '../alerts/firing';
+import { useLive } from '../api';
+import { needsAttention } from '../badges';
+import { FilterBox, matchesFilter, Select } from '../controls';
+import { Link } from '../links';
 import { RangePicker } from '../range-picker';
-import { Nothing } from '../section';
+import { Panel } from '../section';
 import { Shell } from '../shell';
-import { needsAttention } from '../status';
 import { SyntheticNote } from '../synthetic-note';
-import { useLive } from '../use-live';
-import { RANGE_PARAMS, useRange, useUrl } from '../use-url';
+import { RANGE_PARAMS, useFilterText, useRange, useUrl } from '../use-url';
 import { FleetTable, RANKINGS } from './fleet-table';
 import { Welcome } from './welcome';
+
+/** A phone has no table head to sort by, so it gets these choices. */
+const PHONE_ORDERS = [
+  ['', 'Worst first'] as const,
+  ...['waiting', 'timeouts', 'p99'].map((key) => [key, RANKINGS[key]!.label] as const),
+];
 
 function headline(servers: readonly FleetServer[]): string {
   const troubled = servers.filter((server) => needsAttention(server.status.kind)).length;
@@ -29,8 +36,7 @@ function headline(servers: readonly FleetServer[]): string {
 export function FleetView({ initial }: { initial: Fleet }): ReactNode {
   const url = useUrl();
   const live = useLive(`/api/v1/servers${url.query([...RANGE_PARAMS, 'environment'])}`, initial);
-  // The URL follows a moment later, which would make the caret jump.
-  const [search, setSearch] = useState(url.get('q') ?? '');
+  const [search, setSearch] = useFilterText();
   const fleet = live.data;
   const range = useRange(fleet);
   if (fleet.environments.length === 0) {
@@ -43,70 +49,50 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
 
   const environment = url.get('environment')?.trim().toLowerCase();
   const environments = [...new Set([...fleet.environments, ...(environment ? [environment] : [])])];
-  const needle = search.trim().toLowerCase();
-  const shown = fleet.servers.filter((server) => server.name.toLowerCase().includes(needle));
+  const shown = fleet.servers.filter((server) => matchesFilter(server.name, search));
   const { rejected, lastRejection } = fleet.ingest;
 
   return (
     <Shell feeds={[live]} section="servers">
       <div className="flex flex-wrap items-center gap-2">
         <h1 className="mr-auto text-lg font-semibold max-lg:w-full">{headline(fleet.servers)}</h1>
-        <input
-          type="search"
-          aria-label="Filter servers"
-          placeholder="Filter servers"
+        <FilterBox
+          label="Filter servers"
           value={search}
-          onChange={({ target }) => {
-            setSearch(target.value);
-            url.set({ q: target.value }, 'replace');
-          }}
-          className="control w-44 placeholder:text-soft max-lg:min-w-0 max-lg:flex-1 max-sm:text-base"
+          onChange={setSearch}
+          className="max-lg:min-w-0 max-lg:flex-1"
         />
-        <select
+        <Select
           aria-label="Order"
           value={url.get('sort') ?? ''}
-          onChange={({ target }) => url.set({ sort: target.value })}
-          className="control lg:hidden"
-        >
-          <option value="">Worst first</option>
-          {(['waiting', 'timeouts', 'p99'] as const).map((key) => (
-            <option key={key} value={key}>
-              {RANKINGS[key]!.label}
-            </option>
-          ))}
-        </select>
+          options={PHONE_ORDERS}
+          onChange={(sort) => url.set({ sort })}
+          className="lg:hidden"
+        />
         {environments.length > 1 && (
-          <select
+          <Select
             aria-label="Environment"
             value={environment ?? ''}
-            onChange={({ target }) => url.set({ environment: target.value })}
-            className="control max-w-44"
-          >
-            <option value="">All environments</option>
-            {environments.map((name) => (
-              <option key={name}>{name}</option>
-            ))}
-          </select>
+            options={[['', 'All environments'], ...environments.map((name) => [name, name] as const)]}
+            onChange={(name) => url.set({ environment: name })}
+            className="max-w-44"
+          />
         )}
         <RangePicker frame={fleet} />
       </div>
-      <div aria-busy={live.loading} className="panel overflow-clip transition-opacity aria-busy:opacity-50">
-        {shown.length > 0 ? (
-          <FleetTable
-            servers={shown}
-            range={range}
-            showEnvironment={environments.length > 1 && !environment}
-          />
-        ) : (
-          <Nothing>No server matches. Clear the filter, or choose another environment.</Nothing>
-        )}
-      </div>
+      <Panel
+        aria-busy={live.loading}
+        className="overflow-clip dim-while-busy"
+        empty={shown.length === 0 && 'No server matches. Clear the filter, or choose another environment.'}
+      >
+        <FleetTable servers={shown} range={range} showEnvironment={environments.length > 1 && !environment} />
+      </Panel>
       <NoChannelWarning />
       <SyntheticNote until={fleet.servers.map((server) => server.syntheticUntil)} from={fleet.from} />
       {rejected > 0 && (
         <p className="text-xs text-warn">
           {plural(rejected, 'span')} rejected in the last day, most recently because {lastRejection}.{' '}
-          <Link href="/status" prefetch={false} className="underline underline-offset-2">
+          <Link href="/status" className="underline underline-offset-2">
             See whose
           </Link>
         </p>

@@ -5,7 +5,7 @@ import type { FleetServer } from '@/lib/views/fleet/list-servers';
 const HEIGHT = 28;
 const PITCH = 4;
 
-/** Plain SVG: two hundred charts from a library would make the page crawl. */
+/** This is plain SVG, since two hundred charts from a library would make the page crawl. */
 export function Sparkline({ calls, bad }: FleetServer['sparkline']): ReactNode {
   const most = Math.max(1, ...calls);
   // One bad call among thousands still shows, as a sliver.

@@ -1,15 +1,15 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { plural } from '@/lib/model/format';
 import type { IngestCounts } from '@/lib/views/status/describe-status';
-import { useAccess } from '../access/context';
 import { useInBrowser } from '../clock';
+import { useAccess } from '../layout-context';
+import { Link } from '../links';
 import { Snippet } from '../snippet';
 
 const TARBALL = '/downloads/tailwatch-mcp.tgz';
 const DEFAULT_ORIGINS = ['http://127.0.0.1:4318', 'http://localhost:4318'];
 
-function Arrivals({ ignored, accepted, rejected, lastRejection }: IngestCounts): ReactNode {
+function IngestProgress({ ignored, accepted, rejected, lastRejection }: IngestCounts): ReactNode {
   if (rejected > 0)
     return `${plural(rejected, 'span')} had to be rejected, most recently because ${lastRejection}.`;
   if (ignored + accepted === 0) return 'Waiting for the first span. This page changes as soon as it arrives.';
@@ -30,10 +30,10 @@ export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
       <ol className="flex list-inside list-decimal flex-col gap-5 marker:text-soft">
         {needsToken && (
           <li>
-            <Link href="/access" prefetch={false} className="link">
+            <Link href="/access" className="link">
               Make an ingest token
             </Link>
-            , and set it as <code className="text-[13px]">TAILWATCH_TOKEN</code> for the server.
+            , and set it as <code>TAILWATCH_TOKEN</code> for the server.
           </li>
         )}
         <li>
@@ -51,13 +51,12 @@ export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
       </ol>
       <output className="flex items-baseline gap-2 rounded-md bg-hover p-3 wrap-anywhere">
         <span aria-hidden className="size-2 shrink-0 rounded-full bg-link motion-safe:animate-pulse" />
-        <Arrivals {...ingest} />
+        <IngestProgress {...ingest} />
       </output>
       <p className="wrap-anywhere text-soft">
-        For a stdio server in any language, put <code className="text-[13px]">tailwatch-mcp wrap --</code>{' '}
-        before its command. Already emitting OpenTelemetry’s MCP spans? Export them over OTLP/HTTP to{' '}
-        <code className="text-[13px]">{origin}/v1/traces</code>. To look around first, run{' '}
-        <code className="text-[13px]">npm run demo -- --port 4319</code>.
+        For a stdio server in any language, put <code>tailwatch-mcp wrap --</code> before its command. Already
+        emitting OpenTelemetry’s MCP spans? Export them over OTLP/HTTP to <code>{origin}/v1/traces</code>. To
+        look around first, run <code>npm run demo -- --port 4319</code>.
       </p>
     </section>
   );

@@ -1,9 +1,8 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { formatCount, formatRate } from '@/lib/model/format';
 import type { Dimension, Part } from '@/lib/views/incident/blame';
 import type { Incident } from '@/lib/views/incident/describe-incident';
-import { callsHref, type Params } from '../links';
+import { CallsLink, type Params } from '../links';
 import { Section } from '../section';
 
 const LABELS: Record<Dimension, string> = {
@@ -16,7 +15,7 @@ const LABELS: Record<Dimension, string> = {
 
 interface Props {
   incident: Incident;
-  /** Picks the bad calls, while they are kept. */
+  /** This filter selects the incident's bad calls. It is undefined once they have expired. */
   scope: Params | undefined;
 }
 
@@ -40,9 +39,7 @@ export function Breakdown({ incident, scope }: Props): ReactNode {
           {value === null ? (
             <span className="text-soft">not reported</span>
           ) : scope && bad > 0 ? (
-            <Link href={callsHref({ ...scope, [dimension]: value })} prefetch={false} className="link">
-              {value}
-            </Link>
+            <CallsLink filter={{ ...scope, [dimension]: value }}>{value}</CallsLink>
           ) : (
             value
           )}{' '}

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { TimelineEvent } from '@/lib/views/incident/timeline';
-import { Moment } from '../clock';
+import { Timestamp } from '../clock';
 import { Section } from '../section';
 
 const KINDS: Record<TimelineEvent['kind'], string> = {
@@ -17,9 +17,7 @@ export function Events({ events }: { events: readonly TimelineEvent[] }): ReactN
       <ol className="grid grid-cols-[auto_auto_1fr] items-baseline gap-x-3 gap-y-1.5 px-3 pt-1 pb-3">
         {events.map(({ at, kind, text }, index) => (
           <li key={index} className="col-span-full grid grid-cols-subgrid items-baseline">
-            <span className="text-right text-xs text-soft">
-              <Moment at={at} seconds />
-            </span>
+            <Timestamp at={at} seconds className="text-right text-xs text-soft" />
             <span className={`text-xs capitalize ${KINDS[kind]}`}>{kind}</span>
             <span className="wrap-anywhere">{text}</span>
           </li>

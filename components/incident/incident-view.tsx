@@ -1,44 +1,44 @@
 'use client';
 
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { deployInWords } from '@/lib/views/incident/deploy-words';
 import type { Incident } from '@/lib/views/incident/describe-incident';
-import { Actions, AlertBadge, AlertDetails } from '../alerts/alert-list';
-import { useRuleLabels } from '../alerts/rule-labels';
+import { AlertActions, AlertBadge, AlertDetails } from '../alerts/alert-list';
+import { SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
-import { TIMED } from '../figures';
-import { callsHref, compareHref, type Params, serverHref } from '../links';
+import { TIMED_OUTCOMES } from '../figures';
+import { useRuleLabels } from '../layout-context';
+import { CallsLink, compareHref, Link, type Params, serverHref } from '../links';
 import { Section } from '../section';
 import { Shell } from '../shell';
 import { CopyButton } from '../snippet';
-import { SLOW_POLL_MS, useLive } from '../use-live';
 import { Breakdown } from './breakdown';
 import { Events } from './events';
 import { Periods } from './periods';
 
-/** The explorer cannot ask for "failed or slow", so it gets the greater part. */
+/** The Calls page cannot filter by "failed or slow", so this picks whichever covers more calls. */
 function badFilter({ symptom, during, bad }: Incident): Params {
   const outcomes = symptom.outcomes.filter((outcome) => during.outcomes[outcome] > 0);
   const failed = outcomes.reduce((sum, outcome) => sum + during.outcomes[outcome], 0);
   return symptom.slowMs !== null && failed < bad / 2
-    ? { outcome: TIMED, minMs: String(symptom.slowMs) }
+    ? { outcome: TIMED_OUTCOMES, minMs: String(symptom.slowMs) }
     : { outcome: outcomes.join() || 'bad' };
 }
 
 function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undefined }): ReactNode {
-  const { alert, verdict, suspects, deploy, during, noun, examples, markdown } = incident;
+  const { alert, suspects, deploy, during, noun, examples, markdown } = incident;
   const [suspect, ...others] = suspects;
+  const suspectFilter = suspect && { [suspect.dimension]: suspect.value };
   const candidate = suspect?.dimension === 'version' ? suspect.value : deploy?.version;
-  // Not one that holds the very same calls, as a version's only instance does.
+  // Skip a suspect that covers the same calls as the first, as a version's only instance does.
   const other = others.find(({ calls }) => calls !== suspect?.calls);
   const more = [deployInWords(incident), other && `Also, ${other.sentence}`].filter(Boolean);
   return (
     <section aria-label="Cause" className="panel flex flex-col gap-3 p-3 wrap-anywhere sm:p-4">
       <div>
-        <p className="text-lg leading-snug font-semibold">{verdict}.</p>
+        <p className="text-lg leading-snug font-semibold">{incident.verdict}.</p>
         {more.length > 0 && <p className="mt-1">{more.join('. ')}.</p>}
         {!bad && (
           <p className="mt-1 text-soft">
@@ -48,27 +48,22 @@ function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undef
       </div>
       <div className="flex flex-wrap gap-2 max-sm:*:grow">
         {bad && examples.length > 0 && (
-          <Link
-            href={callsHref({ ...bad, ...(suspect && { [suspect.dimension]: suspect.value }) })}
-            prefetch={false}
-            className="button"
-          >
+          <CallsLink filter={{ ...bad, ...suspectFilter }} className="button">
             See these {noun}
-          </Link>
+          </CallsLink>
         )}
         {bad && candidate && (
-          <Link href={compareHref(alert, { candidate })} prefetch={false} className="button">
+          <Link href={compareHref(alert, { candidate })} className="button">
             Compare versions
           </Link>
         )}
         <Link
           href={serverHref(alert, alert.endedAt ? { from: during.from, to: during.to } : {})}
-          prefetch={false}
           className="button"
         >
           Open the server
         </Link>
-        <CopyButton text={() => markdown} label="Copy as Markdown" className="button" />
+        <CopyButton text={markdown}>Copy as Markdown</CopyButton>
       </div>
     </section>
   );
@@ -82,7 +77,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
   const { server, environment } = alert;
   const scope = callsKept ? { server, environment } : undefined;
   const bad = scope && { ...scope, from: during.from, to: during.to, ...badFilter(incident) };
-  const timeline = {
+  const chartData = {
     charts,
     alerts: [alert],
     circuitChanges: [],
@@ -104,7 +99,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
           <p>{alert.summary}</p>
           <AlertDetails alert={alert} now={now} />
         </div>
-        {alert.state === 'firing' && <Actions alert={alert} />}
+        {alert.state === 'firing' && <AlertActions alert={alert} />}
       </section>
       <Conclusion incident={incident} bad={bad} />
       <Periods periods={{ During: during, Before: before }} scope={scope} />
@@ -118,8 +113,8 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
         </Section>
       )}
       <div className="grid gap-4 lg:grid-cols-2">
-        <OutcomesChart {...timeline} />
-        <LatencyChart {...timeline} />
+        <OutcomesChart {...chartData} />
+        <LatencyChart {...chartData} />
       </div>
     </Shell>
   );

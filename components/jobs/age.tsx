@@ -1,24 +1,23 @@
 import type { ReactNode } from 'react';
 import { formatAge, formatDuration, plural } from '@/lib/model/format';
+import type { JobView } from '@/lib/store/jobs/view';
 import type { Usual } from '@/lib/store/rollups/usual';
 import { NoData } from '../figures';
 
-/** Whole seconds while it counts up, and three digits once it stands still. */
-export function Elapsed({ ms, final }: { ms: number | null; final?: boolean }): ReactNode {
+interface Props {
+  ms: number | null;
+  /** The work has ended, so the figure no longer counts up. */
+  final?: boolean;
+}
+
+/** Shows whole seconds while the time counts up, and three digits once it is final. */
+export function Elapsed({ ms, final }: Props): ReactNode {
   if (ms === null) return <NoData />;
   return final || ms >= 120_000 ? formatDuration(ms) : formatAge(ms);
 }
 
-/** How old some work is, on a track that marks how long its kind usually takes. */
-export function Age({
-  ms,
-  usual,
-  final,
-}: {
-  ms: number | null;
-  usual: Usual | null;
-  final?: boolean;
-}): ReactNode {
+/** Shows the age of a job or a call, on a track that marks the usual p50 and p99. */
+export function Age({ ms, usual, final }: Props & { usual: Usual | null }): ReactNode {
   const isLate = ms !== null && usual !== null && ms > usual.p99Ms * 1.01;
   const at = (value: number): string => `${(100 * value) / Math.max(ms ?? 0, 1.25 * (usual?.p99Ms ?? 1))}%`;
   return (
@@ -46,4 +45,8 @@ export function Age({
       </span>
     </div>
   );
+}
+
+export function LastProgress({ progress, quietMs }: Pick<JobView, 'progress' | 'quietMs'>): ReactNode {
+  return progress === null || quietMs === null ? <NoData /> : `${formatAge(quietMs)} ago`;
 }

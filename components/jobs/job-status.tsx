@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { JobMark, JobView } from '@/lib/store/jobs/view';
+import { Badge, type Tone } from '../badges';
 import { describeProgress, ProgressBar } from '../progress';
-import { Badge, type Tone } from '../status';
 
 const MARKS: Record<JobMark, [string, Tone]> = {
   stalled: ['Stalled', 'bad'],
@@ -12,6 +12,8 @@ const MARKS: Record<JobMark, [string, Tone]> = {
 
 const isQueued = ({ state, declared, runningMs }: JobView): boolean =>
   state === 'pending' && !declared && runningMs === null;
+
+export const hasEnded = ({ outcome, state }: JobView): boolean => outcome !== null || state === 'lost';
 
 function labelOf(job: JobView): [string, Tone] {
   if (job.marks[0]) return MARKS[job.marks[0]];
@@ -25,8 +27,7 @@ export function JobBadge({ job }: { job: JobView }): ReactNode {
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-/** What is wrong with a job, as a sentence. */
-export function troubleOf({ note, error }: JobView): string | null {
+export function describeTrouble({ note, error }: JobView): string | null {
   const text = note ?? error;
   return text && text[0]!.toUpperCase() + text.slice(1);
 }

@@ -6,15 +6,19 @@ import type { JobList } from '@/lib/store/jobs/list-jobs';
 import { isUnderWay } from '@/lib/store/jobs/under-way';
 import type { JobView } from '@/lib/store/jobs/view';
 import type { Running, RunningCall } from '@/lib/store/live/running';
+import { PROGRESS_POLL_MS, useLive } from '../api';
+import { Button, ShowMore } from '../controls';
 import { RangePicker } from '../range-picker';
-import { Nothing, Section } from '../section';
+import { EmptyState, Section } from '../section';
 import { Shell } from '../shell';
-import { PROGRESS_POLL_MS, useLive } from '../use-live';
 import { RANGE_PARAMS, useUrl } from '../use-url';
-import { CallsTable, JobsTable } from './work-table';
+import { JobsTable, RunningCallsTable } from './work-table';
 
-const MOST_CALLS = 100;
-const MOST_JOBS = 1_000;
+const MAX_CALLS = 100;
+const MAX_JOBS = 1_000;
+
+const HOW_TO_START =
+  ' Jobs come from the shim’s registerJob, or from its jobs option for tools written by hand.';
 
 interface Props {
   initial: { list: JobList; running: Running };
@@ -35,12 +39,12 @@ export function JobsView({ initial }: Props): ReactNode {
   const list = feeds.list.data;
   const open = list.jobs.filter(isUnderWay);
   const over = list.jobs.filter((job) => !isUnderWay(job));
-  // A wait stands for its job, which is listed already.
+  // Calls of wait tools are left out, since their jobs are listed already.
   const all = [...feeds.running.data.calls.filter((call) => !call.wait), ...feeds.running.data.overruns];
-  const calls = all.toSorted((a, b) => Number(b.stuck) - Number(a.stuck)).slice(0, MOST_CALLS);
+  const calls = all.toSorted((a, b) => Number(b.stuck) - Number(a.stuck)).slice(0, MAX_CALLS);
 
   const isMixed = new Set([...list.jobs, ...calls].map((work) => work.environment)).size > 1;
-  const place = ({ server, environment }: JobView | RunningCall): string =>
+  const serverLabel = ({ server, environment }: JobView | RunningCall): string =>
     isMixed ? `${server} (${environment})` : server;
   const troubled =
     open.filter((job) => job.marks.length > 0).length + all.filter((call) => call.stuck).length;
@@ -56,33 +60,28 @@ export function JobsView({ initial }: Props): ReactNode {
           {troubled > 0 && <span className="text-bad">, {formatCount(troubled)} in trouble</span>}
         </h1>
         {filter && (
-          <button
-            type="button"
+          <Button
             title="Show the whole fleet"
             onClick={() => url.set({ server: undefined, environment: undefined })}
             className="control max-w-full truncate border-link"
           >
             {filter} <span className="pl-1 text-soft">✕</span>
-          </button>
+          </Button>
         )}
       </div>
-      <Section title="Jobs under way" aside={shown(open.length, list.open)}>
-        {open.length > 0 ? (
-          <JobsTable jobs={open} over={false} place={place} />
-        ) : (
-          <Nothing>
-            No job is under way.
-            {over.length === 0 &&
-              ' Jobs come from the shim’s registerJob, or from its jobs option for tools written by hand.'}
-          </Nothing>
-        )}
+      <Section
+        title="Jobs under way"
+        aside={shown(open.length, list.open)}
+        empty={open.length === 0 && `No job is under way.${over.length === 0 ? HOW_TO_START : ''}`}
+      >
+        <JobsTable jobs={open} over={false} serverLabel={serverLabel} />
       </Section>
-      <Section title="Calls over 1 s" aside={shown(calls.length, all.length)}>
-        {calls.length > 0 ? (
-          <CallsTable calls={calls} place={place} />
-        ) : (
-          <Nothing>No call has been running for over 1 s.</Nothing>
-        )}
+      <Section
+        title="Calls over 1 s"
+        aside={shown(calls.length, all.length)}
+        empty={calls.length === 0 && 'No call has been running for over 1 s.'}
+      >
+        <RunningCallsTable calls={calls} serverLabel={serverLabel} />
       </Section>
       <div className="mt-2 -mb-1 flex justify-end">
         <RangePicker frame={list} />
@@ -91,19 +90,12 @@ export function JobsView({ initial }: Props): ReactNode {
         title="Jobs that are over"
         aside={over.length > 1 && 'Lost and abandoned first, then the newest'}
       >
-        {over.length > 0 ? (
-          <JobsTable jobs={over} over place={place} />
-        ) : (
-          <Nothing>No job ended in this range.</Nothing>
-        )}
-        {list.more && limit < MOST_JOBS && (
-          <button
-            type="button"
-            onClick={() => url.set({ limit: String(Math.min(MOST_JOBS, limit * 4)) }, 'replace')}
-            className="border-t border-line p-2 text-link"
-          >
+        {over.length === 0 && <EmptyState>No job ended in this range.</EmptyState>}
+        {over.length > 0 && <JobsTable jobs={over} over serverLabel={serverLabel} />}
+        {list.more && limit < MAX_JOBS && (
+          <ShowMore onClick={() => url.set({ limit: String(Math.min(MAX_JOBS, limit * 4)) }, 'replace')}>
             Show more jobs
-          </button>
+          </ShowMore>
         )}
       </Section>
     </Shell>

@@ -1,10 +1,11 @@
 import type { ReactNode } from 'react';
 import { formatDuration } from '@/lib/model/format';
 import type { JobDetail, JobLine } from '@/lib/views/jobs/describe-job';
-import { Moment } from '../clock';
+import { Timestamp } from '../clock';
 import { OUTCOME_STYLES } from '../outcomes';
 import { describeProgress } from '../progress';
 import { Section } from '../section';
+import { hasEnded } from './job-status';
 
 const ENDINGS: Record<string, string> = {
   ok: 'Ready',
@@ -14,14 +15,14 @@ const ENDINGS: Record<string, string> = {
   lost: 'Failed: its process ended under it',
 };
 
-const wasLeft = ({ callOutcome }: JobLine): boolean =>
+const wasCutOff = ({ callOutcome }: JobLine): boolean =>
   callOutcome !== null && callOutcome !== 'ok' && callOutcome !== 'error';
 
 function describe(line: JobLine, job: JobDetail): { text: string; tone?: string } {
   const { event, tool, instance, state, callOutcome } = line;
   if (tool && callOutcome) {
-    const answer = wasLeft(line) ? OUTCOME_STYLES[callOutcome].label.toLowerCase() : (state ?? 'no state');
-    return { text: `${tool} → ${answer}`, tone: wasLeft(line) ? 'text-warn' : undefined };
+    const answer = wasCutOff(line) ? OUTCOME_STYLES[callOutcome].label.toLowerCase() : (state ?? 'no state');
+    return { text: `${tool} → ${answer}`, tone: wasCutOff(line) ? 'text-warn' : undefined };
   }
   if (event === 'progress') return { text: describeProgress(line), tone: 'text-soft' };
   if (event === 'lost') return { text: 'Lost: last heard of here', tone: 'font-medium text-bad' };
@@ -40,14 +41,13 @@ function describe(line: JobLine, job: JobDetail): { text: string; tone?: string 
   return { text: texts[event] ?? event, tone: 'font-medium' };
 }
 
-export function Timeline({ job }: { job: JobDetail }): ReactNode {
+export function JobTimeline({ job }: { job: JobDetail }): ReactNode {
   const start = Date.parse(job.createdAt);
-  // Work stops with its job, unless it runs on.
-  const isNews = ({ event, at }: JobLine): boolean =>
+  // Work normally stops when its job ends, so that event is shown only if it came later.
+  const isWorthShowing = ({ event, at }: JobLine): boolean =>
     event !== 'stopped' || Date.parse(at) - Date.parse(job.endedAt ?? job.createdAt) > 1_000;
-  const lines = job.timeline.filter(isNews);
-  const isOver = job.outcome !== null || job.state === 'lost';
-  const length = Math.max(1, Date.parse((isOver && lines.at(-1)?.at) || job.now) - start);
+  const lines = job.timeline.filter(isWorthShowing);
+  const length = Math.max(1, Date.parse((hasEnded(job) && lines.at(-1)?.at) || job.now) - start);
   const share = (ms: number): string => `${Math.min(100, Math.max(0, (100 * ms) / length))}%`;
   const shownPolls = lines.filter(({ event }) => event === 'get' || event === 'wait').length;
 
@@ -66,9 +66,7 @@ export function Timeline({ job }: { job: JobDetail }): ReactNode {
               key={line.spanId}
               className="grid grid-cols-[4.5rem_1fr] items-baseline gap-x-3 px-3 py-1 hover:bg-hover lg:grid-cols-[5rem_5rem_1fr_40%]"
             >
-              <span className="text-xs text-soft max-lg:hidden">
-                <Moment at={line.at} seconds />
-              </span>
+              <Timestamp at={line.at} seconds className="text-xs text-soft max-lg:hidden" />
               <span className="text-right text-xs whitespace-nowrap text-soft tabular-nums">
                 +{formatDuration(offset)}
               </span>
@@ -87,7 +85,7 @@ export function Timeline({ job }: { job: JobDetail }): ReactNode {
                 className="relative mr-1.5 h-2 self-center border-l border-line max-lg:hidden"
               >
                 <span
-                  className={`absolute inset-y-0 min-w-1.5 rounded-sm ${wasLeft(line) ? 'bg-error' : line.tool ? 'bg-link' : `bg-current ${tone}`}`}
+                  className={`absolute inset-y-0 min-w-1.5 rounded-sm ${wasCutOff(line) ? 'bg-error' : line.tool ? 'bg-link' : `bg-current ${tone}`}`}
                   style={{ left: share(offset - callMs), width: share(callMs) }}
                 />
               </span>

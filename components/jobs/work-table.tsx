@@ -1,21 +1,19 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { formatAge, formatCount } from '@/lib/model/format';
 import type { JobView } from '@/lib/store/jobs/view';
 import type { RunningCall } from '@/lib/store/live/running';
-import { Moment } from '../clock';
-import { NoData } from '../figures';
-import { jobHref, serverHref } from '../links';
+import { Badge } from '../badges';
+import { Timestamp } from '../clock';
+import { jobHref, Link, serverHref } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
 import { describeProgress, ProgressBar } from '../progress';
-import { Badge } from '../status';
-import { useStillOrder } from '../use-still-order';
-import { Age, Elapsed } from './age';
-import { JobBadge, JobProgress, troubleOf } from './job-status';
+import { type Column, Table, textColumn } from '../table';
+import { useStableOrder } from '../use-stable-order';
+import { Age, Elapsed, LastProgress } from './age';
+import { describeTrouble, JobBadge, JobProgress } from './job-status';
 
 const keyOf = ({ environment, server, id }: JobView | RunningCall): string =>
   `${environment}\n${server}\n${id}`;
-const ago = (ms: number | null): ReactNode => (ms === null ? <NoData /> : `${formatAge(ms)} ago`);
 
 interface RowProps {
   badge: ReactNode;
@@ -32,10 +30,10 @@ interface RowProps {
 function Row({ badge, name, href, where, trouble, detail, progress, age, children }: RowProps): ReactNode {
   return (
     <tr className="relative hover:bg-hover">
-      <td className="text-left max-lg:absolute max-lg:top-2.5 max-lg:right-3">{badge}</td>
+      <td className="text-left corner">{badge}</td>
       <th scope="row" className="words">
         <div className="max-lg:pr-24">
-          <Link href={href} prefetch={false} className="font-semibold after:absolute after:inset-0">
+          <Link href={href} className="font-semibold after:absolute after:inset-0">
             {name}
           </Link>{' '}
           <span className="text-soft">on {where}</span>
@@ -51,57 +49,29 @@ function Row({ badge, name, href, where, trouble, detail, progress, age, childre
   );
 }
 
-function Table({ label, columns, body }: { label: string; columns: string[]; body: ReactNode }): ReactNode {
-  const [what, age, ...figures] = columns;
-  return (
-    <table className="figures lg:table-fixed" aria-label={label}>
-      <thead>
-        <tr>
-          <th scope="col" className="words w-28">
-            Status
-          </th>
-          <th scope="col" className="words">
-            {what}
-          </th>
-          <th scope="col" className="words w-1/5">
-            Progress
-          </th>
-          <th scope="col" className="w-50">
-            {age}
-          </th>
-          {figures.map((figure) => (
-            <th key={figure} scope="col" className={figures.length > 2 ? 'w-24' : 'w-48'}>
-              {figure}
-            </th>
-          ))}
-        </tr>
-      </thead>
-      {body}
-    </table>
-  );
-}
+const columnsOf = (what: string, age: string, figures: string[]): Column[] => [
+  textColumn('Status', 'w-28'),
+  textColumn(what),
+  textColumn('Progress', 'w-1/5'),
+  { label: age, className: 'w-50' },
+  ...figures.map((label) => ({ label, className: figures.length > 2 ? 'w-24' : 'w-48' })),
+];
 
-type Place = (work: JobView | RunningCall) => string;
+type ServerLabel = (work: JobView | RunningCall) => string;
+type JobsProps = { jobs: JobView[]; over: boolean; serverLabel: ServerLabel };
+type CallsProps = { calls: RunningCall[]; serverLabel: ServerLabel };
 
-export function JobsTable({
-  jobs,
-  over,
-  place,
-}: {
-  jobs: JobView[];
-  over: boolean;
-  place: Place;
-}): ReactNode {
-  const [rows, holdStill] = useStillOrder(jobs, keyOf);
-  const third = over ? 'Ended' : 'Last progress';
+export function JobsTable({ jobs, over, serverLabel }: JobsProps): ReactNode {
+  const [rows, holdOrder] = useStableOrder(jobs, keyOf);
+  const timeLabel = over ? 'Ended' : 'Last progress';
   const row = (job: JobView): ReactNode => (
     <Row
       key={keyOf(job)}
       badge={<JobBadge job={job} />}
       name={job.name}
       href={jobHref(job)}
-      where={place(job)}
-      trouble={troubleOf(job)}
+      where={serverLabel(job)}
+      trouble={describeTrouble(job)}
       detail={[job.id.slice(0, 8), job.synthetic ? 'synthetic' : job.client].filter(Boolean).join(' · ')}
       progress={<JobProgress job={job} />}
       age={<Age ms={job.ageMs} usual={job.usual} final={over} />}
@@ -112,27 +82,22 @@ export function JobsTable({
       <td data-label="Running">
         <Elapsed ms={job.runningMs} final={over} />
       </td>
-      <td data-label={third}>
-        {job.endedAt && over ? (
-          <Moment at={job.endedAt} seconds />
-        ) : (
-          ago(job.progress === null ? null : job.quietMs)
-        )}
+      <td data-label={timeLabel}>
+        {job.endedAt && over ? <Timestamp at={job.endedAt} seconds /> : <LastProgress {...job} />}
       </td>
       <td data-label="Polls">{formatCount(job.polls)}</td>
     </Row>
   );
+  const columns = columnsOf('Job', over ? 'Duration' : 'Age', ['Queued', 'Running', timeLabel, 'Polls']);
   return (
-    <Table
-      label="Jobs"
-      columns={['Job', over ? 'Duration' : 'Age', 'Queued', 'Running', third, 'Polls']}
-      body={<tbody {...holdStill}>{rows.map(row)}</tbody>}
-    />
+    <Table aria-label="Jobs" className="lg:table-fixed" columns={columns} body={holdOrder}>
+      {rows.map(row)}
+    </Table>
   );
 }
 
-export function CallsTable({ calls, place }: { calls: RunningCall[]; place: Place }): ReactNode {
-  const [rows, holdStill] = useStillOrder(calls, keyOf);
+export function RunningCallsTable({ calls, serverLabel }: CallsProps): ReactNode {
+  const [rows, holdOrder] = useStableOrder(calls, keyOf);
   const row = (call: RunningCall): ReactNode => {
     const { stuck, cutOff, tool, quietMs } = call;
     const ranOn = cutOff && `Nobody waits for this work: ${OUTCOME_STYLES[cutOff].label.toLowerCase()}`;
@@ -146,7 +111,7 @@ export function CallsTable({ calls, place }: { calls: RunningCall[]; place: Plac
         }
         name={tool}
         href={serverHref(call)}
-        where={place(call)}
+        where={serverLabel(call)}
         trouble={stuck ? `No progress for ${formatAge(quietMs)}` : ranOn}
         detail={call.client}
         progress={
@@ -158,7 +123,7 @@ export function CallsTable({ calls, place }: { calls: RunningCall[]; place: Plac
         age={<Age ms={call.elapsedMs} usual={call.usual} />}
       >
         <td data-label="Last progress" className="max-lg:col-span-2">
-          {ago(call.progress === null ? null : quietMs)}
+          <LastProgress {...call} />
         </td>
         <td data-label="Limit">
           <Elapsed ms={call.limitMs} final />
@@ -166,11 +131,10 @@ export function CallsTable({ calls, place }: { calls: RunningCall[]; place: Plac
       </Row>
     );
   };
+  const columns = columnsOf('Tool', 'Age', ['Last progress', 'Limit']);
   return (
-    <Table
-      label="Calls"
-      columns={['Tool', 'Age', 'Last progress', 'Limit']}
-      body={<tbody {...holdStill}>{rows.map(row)}</tbody>}
-    />
+    <Table aria-label="Calls" className="lg:table-fixed" columns={columns} body={holdOrder}>
+      {rows.map(row)}
+    </Table>
   );
 }

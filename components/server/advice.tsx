@@ -1,9 +1,10 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import type { Verdict } from '@/lib/advice/advise';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import { headlineOf } from '@/lib/advice/words';
-import { tuningHref } from '../links';
+import type { ServerDetail } from '@/lib/views/server/describe-server';
+import { NoData } from '../figures';
+import { Link, tuningHref } from '../links';
 
 const STYLES: Record<Verdict, string> = {
   insufficient_data: 'text-soft',
@@ -20,12 +21,17 @@ export function Headline({ advice }: { advice: ToolAdvice }): ReactNode {
   return <span className={STYLES[advice.verdict]}>{headlineOf(advice)}</span>;
 }
 
-export function Advice({ advice }: { advice: ToolAdvice }): ReactNode {
+export interface AdviceTableProps {
+  detail: ServerDetail;
+  advice: readonly ToolAdvice[];
+}
+
+export function Advice({ advice }: { advice: ToolAdvice | undefined }): ReactNode {
+  if (!advice) return <NoData />;
   return (
     <>
       <Link
         href={tuningHref(advice)}
-        prefetch={false}
         className="underline decoration-line underline-offset-4 hover:decoration-current"
       >
         <Headline advice={advice} />

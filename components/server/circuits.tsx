@@ -4,9 +4,9 @@ import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitName, describeCircuits } from '@/lib/store/live/circuit-words';
 import type { ToolCircuits } from '@/lib/store/live/circuits';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
-import { Moment } from '../clock';
-import { Nothing, Section } from '../section';
-import { CIRCUIT_TEXT } from '../status';
+import { CIRCUIT_TEXT } from '../badges';
+import { Timestamp } from '../clock';
+import { Section } from '../section';
 
 const VERBS: Record<CircuitChange['state'], string> = {
   open: 'opened',
@@ -23,16 +23,21 @@ function nextStep({ state, nextProbeAt }: ToolCircuits, now: string): string {
     : 'The next call is a probe.';
 }
 
-export function Circuits({
-  detail,
-}: {
-  detail: Pick<ServerDetail, 'toolCircuits' | 'circuitHistory' | 'now'>;
-}): ReactNode {
-  const { toolCircuits, circuitHistory, now } = detail;
+type Props = Pick<ServerDetail, 'toolCircuits' | 'circuitHistory' | 'now'>;
+
+export function Circuits({ toolCircuits, circuitHistory, now }: Props): ReactNode {
   const troubled = toolCircuits.filter((circuits) => circuits.state !== 'closed');
   const closed = toolCircuits.length - troubled.length;
+  const emptyText =
+    closed > 0
+      ? 'No circuit changed in this range.'
+      : 'No breaker reports. The shim’s breaker option makes a failing tool fail fast.';
   return (
-    <Section title="Circuits" aside={closed > 0 && `${closed} closed`}>
+    <Section
+      title="Circuits"
+      aside={closed > 0 && `${closed} closed`}
+      empty={troubled.length + circuitHistory.length === 0 && emptyText}
+    >
       {troubled.map((circuits) => (
         <div key={circuitName(circuits)} className="px-3 py-1.5 wrap-anywhere">
           <span className="font-medium">{circuitName(circuits)}</span>{' '}
@@ -43,13 +48,6 @@ export function Circuits({
           </p>
         </div>
       ))}
-      {troubled.length + circuitHistory.length === 0 && (
-        <Nothing>
-          {closed > 0
-            ? 'No circuit changed in this range.'
-            : 'No breaker reports. The shim’s breaker option makes a failing tool fail fast.'}
-        </Nothing>
-      )}
       {circuitHistory.length > 0 && (
         <ol
           aria-label="Circuit history"
@@ -57,9 +55,7 @@ export function Circuits({
         >
           {circuitHistory.map(({ at, instance, caller, tool, state, cause }) => (
             <li key={[at, instance, tool, state].join()} className="flex gap-3 py-1">
-              <span className="text-soft">
-                <Moment at={at} seconds />
-              </span>
+              <Timestamp at={at} seconds className="text-soft" />
               <span className="wrap-anywhere">
                 {circuitName({ caller, tool })}{' '}
                 <span className={state === 'open' ? CIRCUIT_TEXT.open : undefined}>{VERBS[state]}</span>

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import { formatAge, plural } from '@/lib/model/format';
 import type { Instance, ServerDetail } from '@/lib/views/server/describe-server';
-import { Nothing, Section } from '../section';
-import { Badge, StatusBadge } from '../status';
+import { Badge, StatusBadge } from '../badges';
+import { Section } from '../section';
 
 function Row({ instance, now }: { instance: Instance; now: string }): ReactNode {
   const { phase, version, transport, ephemeral, spansDropped, callsReported, lastHeartbeatAt } = instance;
@@ -13,7 +13,7 @@ function Row({ instance, now }: { instance: Instance; now: string }): ReactNode 
     plural(callsReported, 'call'),
   ];
   return (
-    <li className="border-t border-line px-3 py-2 first:border-t-0">
+    <li className="list-row py-2">
       <div className="flex flex-wrap items-center gap-x-2">
         <span className="wrap-anywhere">{instance.instance}</span>
         {phase === 'silent' && <StatusBadge kind="silent" />}
@@ -28,24 +28,21 @@ function Row({ instance, now }: { instance: Instance; now: string }): ReactNode 
   );
 }
 
-export function Instances({
-  detail: { instances, liveInstances, now },
-}: {
-  detail: ServerDetail;
-}): ReactNode {
+const NO_INSTANCE =
+  'No instance is sending heartbeats. Either none is running, or these spans do not come from the shim.';
+
+export function Instances({ instances, liveInstances, now }: ServerDetail): ReactNode {
   return (
-    <Section title="Instances" aside={instances.length > 0 && `${liveInstances} up`}>
-      {instances.length === 0 ? (
-        <Nothing>
-          No instance is sending heartbeats. Either none is running, or these spans do not come from the shim.
-        </Nothing>
-      ) : (
-        <ul className="max-h-64 overflow-y-auto">
-          {instances.map((instance) => (
-            <Row key={instance.instance} instance={instance} now={now} />
-          ))}
-        </ul>
-      )}
+    <Section
+      title="Instances"
+      aside={instances.length > 0 && `${liveInstances} up`}
+      empty={instances.length === 0 && NO_INSTANCE}
+    >
+      <ul className="max-h-64 overflow-y-auto">
+        {instances.map((instance) => (
+          <Row key={instance.instance} instance={instance} now={now} />
+        ))}
+      </ul>
     </Section>
   );
 }

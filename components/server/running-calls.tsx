@@ -1,19 +1,19 @@
 import type { ReactNode } from 'react';
 import { formatAge, formatDuration, plural } from '@/lib/model/format';
 import type { Running, RunningCall } from '@/lib/store/live/running';
+import { Badge, StatusBadge } from '../badges';
 import { OUTCOME_STYLES } from '../outcomes';
 import { describeProgress, ProgressBar } from '../progress';
-import { Nothing, Section } from '../section';
-import { Badge, StatusBadge } from '../status';
+import { Section } from '../section';
 
-const MOST_ROWS = 100;
+const MAX_ROWS = 100;
 const QUIET_MS = 5_000;
 
 function Row({ call }: { call: RunningCall }): ReactNode {
   const { tool, elapsedMs, limitMs, stuck, cutOff, client, instance } = call;
   const since = call.progress !== null && call.quietMs > QUIET_MS ? ` · ${formatAge(call.quietMs)} ago` : '';
   return (
-    <li className="border-t border-line px-3 py-2 first:border-t-0">
+    <li className="list-row py-2">
       <div className="flex items-center gap-2">
         <span className="truncate font-medium">{tool}</span>
         {stuck && <StatusBadge kind="stuck" />}
@@ -36,24 +36,25 @@ function Row({ call }: { call: RunningCall }): ReactNode {
   );
 }
 
-export function RunningCalls({ running, reports }: { running: Running; reports: boolean }): ReactNode {
+type Props = { running: Pick<Running, 'calls' | 'overruns'>; reports: boolean };
+
+export function RunningCalls({ running, reports }: Props): ReactNode {
   const all = [...running.calls, ...running.overruns];
-  const more = all.length > MOST_ROWS ? `; the longest ${MOST_ROWS} are shown` : '';
+  const more = all.length > MAX_ROWS ? `; the longest ${MAX_ROWS} are shown` : '';
+  const emptyText = reports
+    ? 'No call has been running for over 1 s.'
+    : 'No instance is reporting. Running calls come from the shim’s heartbeats.';
   return (
-    <Section title="Running now" aside={all.length > 0 && `${plural(all.length, 'call')} over 1 s${more}`}>
-      {all.length === 0 ? (
-        <Nothing>
-          {reports
-            ? 'No call has been running for over 1 s.'
-            : 'No instance is reporting. Running calls come from the shim’s heartbeats.'}
-        </Nothing>
-      ) : (
-        <ul className="max-h-80 overflow-y-auto lg:max-h-52">
-          {all.slice(0, MOST_ROWS).map((call) => (
-            <Row key={call.id} call={call} />
-          ))}
-        </ul>
-      )}
+    <Section
+      title="Running now"
+      aside={all.length > 0 && `${plural(all.length, 'call')} over 1 s${more}`}
+      empty={all.length === 0 && emptyText}
+    >
+      <ul className="max-h-80 overflow-y-auto lg:max-h-52">
+        {all.slice(0, MAX_ROWS).map((call) => (
+          <Row key={call.id} call={call} />
+        ))}
+      </ul>
     </Section>
   );
 }

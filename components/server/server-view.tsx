@@ -1,27 +1,27 @@
 'use client';
 
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { AlertList } from '@/lib/alerts/list-alerts';
 import type { Running } from '@/lib/store/live/running';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
-import { Alerts } from '../alerts/alert-list';
+import { AlertRows } from '../alerts/alert-list';
+import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../api';
+import { needsAttention, StatusBadge } from '../badges';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
-import { compareHref } from '../links';
+import { Button } from '../controls';
+import { compareHref, Link, serverApi, toQuery } from '../links';
 import { RangePicker } from '../range-picker';
 import { Shell } from '../shell';
-import { needsAttention, StatusBadge } from '../status';
 import { SyntheticNote } from '../synthetic-note';
-import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../use-live';
-import { RANGE_PARAMS, useRange, useUrl } from '../use-url';
+import { RANGE_PARAMS, useRange, useServerApi, useUrl } from '../use-url';
 import { Circuits } from './circuits';
-import { Curation } from './curation';
 import { Instances } from './instances';
 import { JobKinds } from './job-kinds';
+import { ManageServer } from './manage-server';
 import { MethodsTable } from './methods-table';
 import { RunningCalls } from './running-calls';
 import { Summary } from './summary';
@@ -40,30 +40,20 @@ interface Props {
 export function ServerView({ initial }: Props): ReactNode {
   const url = useUrl();
   const { name, environment } = initial.detail;
-  const api = `/api/v1/servers/${encodeURIComponent(name)}`;
-  const feeds = {
-    detail: useLive(api + url.query(RANGE_PARAMS, { environment }), initial.detail),
-    charts: useLive(`${api}/charts${url.query([...RANGE_PARAMS, 'job'], { environment })}`, initial.charts),
-    alerts: useLive(
-      `/api/v1/alerts${url.query(RANGE_PARAMS, { server: name, environment })}`,
-      initial.alerts,
-    ),
-    running: useLive(
-      `/api/v1/running${url.query([], { server: name, environment })}`,
-      initial.running,
-      PROGRESS_POLL_MS,
-    ),
-  };
-  const { advice } = useLive(
-    `${api}/advice${url.query([], { environment })}`,
-    { advice: initial.advice },
-    SLOW_POLL_MS,
-  ).data;
-  const detail = feeds.detail.data;
+  const of = { server: name, environment };
+  const api = useServerApi(of);
   const job = url.get('job');
-  const scope = { server: name, environment, ...useRange(detail) };
+  const feeds = {
+    detail: useLive(api(''), initial.detail),
+    charts: useLive(api('/charts', { job }), initial.charts),
+    alerts: useLive(`/api/v1/alerts${url.query(RANGE_PARAMS, of)}`, initial.alerts),
+    running: useLive(`/api/v1/running${toQuery(of)}`, initial.running, PROGRESS_POLL_MS),
+  };
+  const { advice } = useLive(serverApi(of, '/advice'), { advice: initial.advice }, SLOW_POLL_MS).data;
+  const detail = feeds.detail.data;
+  const scope = { ...of, ...useRange(detail) };
   const { alerts, now } = feeds.alerts.data;
-  const timeline = {
+  const chartData = {
     alerts,
     charts: feeds.charts.data,
     circuitChanges: job ? [] : detail.circuitHistory,
@@ -82,7 +72,7 @@ export function ServerView({ initial }: Props): ReactNode {
             {detail.retired && <span className="tag">retired</span>}
             {detail.version && <span className="tag truncate">version {detail.version}</span>}
             {detail.versions.length > 1 && (
-              <Link href={compareHref(scope)} prefetch={false} className="link py-1 text-xs">
+              <Link href={compareHref(scope)} className="link py-1 text-xs">
                 Compare versions
               </Link>
             )}
@@ -95,13 +85,10 @@ export function ServerView({ initial }: Props): ReactNode {
       </div>
       {alerts.length > 0 && (
         <section aria-label="Alerts" className="panel max-h-96 overflow-y-auto">
-          <Alerts alerts={alerts} now={now} withServer={false} />
+          <AlertRows alerts={alerts} now={now} withServer={false} />
         </section>
       )}
-      <div
-        aria-busy={feeds.detail.loading}
-        className="flex flex-col gap-4 transition-opacity aria-busy:opacity-50"
-      >
+      <div aria-busy={feeds.detail.loading} className="flex flex-col gap-4 dim-while-busy">
         <Summary detail={detail} scope={scope} />
         <JobKinds detail={detail} advice={advice} />
         <ToolsTable detail={detail} advice={advice} />
@@ -109,28 +96,25 @@ export function ServerView({ initial }: Props): ReactNode {
       {job && (
         <p className="-mb-2 wrap-anywhere">
           The charts show only the job <strong className="font-semibold">{job}</strong>.{' '}
-          <button type="button" onClick={() => url.set({ job: undefined })} className="link">
+          <Button onClick={() => url.set({ job: undefined })} className="link">
             Show the tools
-          </button>
+          </Button>
         </p>
       )}
-      <div
-        aria-busy={feeds.charts.loading}
-        className="grid gap-4 transition-opacity aria-busy:opacity-50 lg:grid-cols-2"
-      >
-        <OutcomesChart {...timeline} />
-        <LatencyChart {...timeline} />
+      <div aria-busy={feeds.charts.loading} className="grid gap-4 dim-while-busy lg:grid-cols-2">
+        <OutcomesChart {...chartData} />
+        <LatencyChart {...chartData} />
         <HistogramChart
           bins={feeds.charts.data.histogram}
           figures={job ? detail.jobs.find((own) => own.name === job) : detail}
-          scope={timeline.scope}
+          scope={chartData.scope}
         />
         <RunningCalls running={feeds.running.data} reports={detail.liveInstances > 0} />
-        <Circuits detail={detail} />
-        <Instances detail={detail} />
+        <Circuits {...detail} />
+        <Instances {...detail} />
       </div>
       <MethodsTable methods={detail.methods} scope={scope} />
-      <Curation detail={detail} />
+      <ManageServer {...detail} />
       <SyntheticNote until={[detail.syntheticUntil]} from={detail.from} />
     </Shell>
   );

@@ -3,12 +3,12 @@ import type { Figures } from '@/lib/model/figures';
 import { formatDuration, plural } from '@/lib/model/format';
 import { isUnnamed } from '@/lib/model/names';
 import type { Instance } from '@/lib/views/server/describe-server';
-import { FIGURE_KEYS, FigureLink, FIGURES } from '../figures';
+import { FIGURE_KEYS, FigureLink, FIGURES, Stat } from '../figures';
 import type { Params } from '../links';
 
 type Detail = Figures & { instances?: readonly Instance[] };
 
-/** What a reader should know before trusting or acting on the figures. */
+/** Lists what a reader should know before trusting or acting on the figures. */
 function notesOn({ inferredTimeouts, blindCalls, overruns, instances = [] }: Detail, server = ''): string[] {
   const dropped = instances.reduce((sum, instance) => sum + instance.spansDropped, 0);
   const missing = instances.reduce((sum, instance) => sum + instance.missingCalls, 0);
@@ -33,16 +33,14 @@ export function Summary({ detail, scope }: { detail: Detail; scope: Params }): R
     <section aria-label="Summary" className="panel">
       <dl className="grid grid-cols-12 gap-x-2 gap-y-3 p-3 md:grid-cols-7">
         {FIGURE_KEYS.map((key, at) => (
-          <div
+          <Stat
             key={key}
+            label={FIGURES[key].label}
             title={FIGURES[key].hint}
-            className={at < 3 ? 'max-md:col-span-4' : 'max-md:col-span-3'}
+            className={`whitespace-nowrap ${at < 3 ? 'max-md:col-span-4' : 'max-md:col-span-3'}`}
           >
-            <dt className="text-xs text-soft">{FIGURES[key].label}</dt>
-            <dd className="font-medium whitespace-nowrap tabular-nums sm:text-xl">
-              <FigureLink name={key} figures={detail} scope={scope} />
-            </dd>
-          </div>
+            <FigureLink name={key} figures={detail} scope={scope} />
+          </Stat>
         ))}
       </dl>
       {notes.length > 0 && (

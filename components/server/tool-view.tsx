@@ -1,6 +1,5 @@
 'use client';
 
-import Link from 'next/link';
 import type { ReactNode } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { AlertList } from '@/lib/alerts/list-alerts';
@@ -9,18 +8,18 @@ import type { Running } from '@/lib/store/live/running';
 import type { CallList } from '@/lib/views/calls/list-calls';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ToolDetail } from '@/lib/views/server/describe-tool';
+import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
-import { callsHref, serverHref } from '../links';
+import { CallsLink, ServerLink, toQuery } from '../links';
 import { RangePicker } from '../range-picker';
 import { Section } from '../section';
 import { Shell } from '../shell';
 import { SyntheticNote } from '../synthetic-note';
 import { AdviceDetail } from '../tuning/detail';
-import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../use-live';
-import { RANGE_PARAMS, useRange, useUrl } from '../use-url';
+import { RANGE_PARAMS, useRange, useServerApi, useUrl } from '../use-url';
 import { Circuits } from './circuits';
 import { RunningCalls } from './running-calls';
 import { Summary } from './summary';
@@ -39,34 +38,22 @@ interface Props {
 export function ToolView({ initial }: Props): ReactNode {
   const url = useUrl();
   const { name: tool, server, environment } = initial.detail;
-  const api = `/api/v1/servers/${encodeURIComponent(server)}`;
   const of = { server, environment };
+  const api = useServerApi(of);
   const feeds = {
-    detail: useLive(
-      `${api}/tools/${encodeURIComponent(tool)}${url.query(RANGE_PARAMS, { environment })}`,
-      initial.detail,
-    ),
-    charts: useLive(`${api}/charts${url.query(RANGE_PARAMS, { environment, tool })}`, initial.charts),
-    running: useLive(`/api/v1/running${url.query([], of)}`, initial.running, PROGRESS_POLL_MS),
+    detail: useLive(api(`/tools/${encodeURIComponent(tool)}`), initial.detail),
+    charts: useLive(api('/charts', { tool }), initial.charts),
+    running: useLive(`/api/v1/running${toQuery(of)}`, initial.running, PROGRESS_POLL_MS),
   };
-  const { alerts } = useLive(
-    `/api/v1/alerts${url.query(RANGE_PARAMS, of)}`,
-    initial.alerts,
-    SLOW_POLL_MS,
-  ).data;
+  const alertsUrl = `/api/v1/alerts${url.query(RANGE_PARAMS, of)}`;
+  const { alerts } = useLive(alertsUrl, initial.alerts, SLOW_POLL_MS).data;
   const badQuery = url.query(RANGE_PARAMS, { ...of, tool, outcome: 'bad', limit: '5' });
   const bad = useLive(`/api/v1/calls${badQuery}`, initial.bad, SLOW_POLL_MS).data.calls;
   const detail = feeds.detail.data;
   const range = useRange(detail);
   const scope = { ...of, tool, ...range };
-  const { syntheticUntil } = detail;
-  const timeline = {
-    alerts,
-    scope,
-    syntheticUntil,
-    charts: feeds.charts.data,
-    circuitChanges: detail.circuitHistory,
-  };
+  const { syntheticUntil, circuitHistory: circuitChanges } = detail;
+  const chartData = { alerts, scope, syntheticUntil, circuitChanges, charts: feeds.charts.data };
   const running = feeds.running.data;
   const isOwn = (call: { tool: string }): boolean => call.tool === tool;
 
@@ -75,10 +62,7 @@ export function ToolView({ initial }: Props): ReactNode {
       <div className="flex flex-wrap items-start justify-between gap-3">
         <div className="flex min-w-0 flex-1 basis-80 flex-wrap items-center gap-x-2 gap-y-1">
           <h1 className="text-xl font-semibold wrap-anywhere">
-            <Link href={serverHref(of, range)} prefetch={false} className="name">
-              {server}
-            </Link>{' '}
-            · {tool}
+            <ServerLink of={of} range={range} /> · {tool}
           </h1>
           <span className="tag truncate">{environment}</span>
           {detail.wait && <span className="tag">wait tool</span>}
@@ -86,24 +70,17 @@ export function ToolView({ initial }: Props): ReactNode {
         </div>
         <RangePicker frame={detail} />
       </div>
-      <div
-        aria-busy={feeds.detail.loading}
-        className="grid gap-4 transition-opacity aria-busy:opacity-50 lg:grid-cols-2"
-      >
+      <div aria-busy={feeds.detail.loading} className="grid gap-4 dim-while-busy lg:grid-cols-2">
         <div className="col-span-full min-w-0">
           <Summary detail={detail} scope={scope} />
         </div>
-        <OutcomesChart {...timeline} />
-        <LatencyChart {...timeline} />
+        <OutcomesChart {...chartData} />
+        <LatencyChart {...chartData} />
       </div>
       {bad.length > 0 && (
         <Section
           title="Latest bad calls"
-          aside={
-            <Link href={callsHref({ ...scope, outcome: 'bad' })} prefetch={false} className="link">
-              See all
-            </Link>
-          }
+          aside={<CallsLink filter={{ ...scope, outcome: 'bad' }}>See all</CallsLink>}
         >
           <CallsTable calls={bad} />
         </Section>
@@ -111,14 +88,10 @@ export function ToolView({ initial }: Props): ReactNode {
       <div className="grid gap-4 lg:grid-cols-3">
         <HistogramChart bins={feeds.charts.data.histogram} figures={detail} scope={scope} />
         <RunningCalls
-          running={{
-            ...running,
-            calls: running.calls.filter(isOwn),
-            overruns: running.overruns.filter(isOwn),
-          }}
+          running={{ calls: running.calls.filter(isOwn), overruns: running.overruns.filter(isOwn) }}
           reports={detail.liveInstances > 0}
         />
-        <Circuits detail={detail} />
+        <Circuits {...detail} />
       </div>
       {initial.advice && (
         <Section title="Timeout advice">

@@ -1,16 +1,17 @@
-import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import { formatDuration, plural } from '@/lib/model/format';
 import { describeCircuits } from '@/lib/store/live/circuit-words';
-import type { ServerDetail, ToolStats } from '@/lib/views/server/describe-server';
-import { FigureCells, FigureHeaders, NoData } from '../figures';
-import { toolHref } from '../links';
-import { Nothing, Section } from '../section';
-import { CIRCUIT_TEXT } from '../status';
-import { useStillOrder } from '../use-still-order';
+import type { ToolStats } from '@/lib/views/server/describe-server';
+import { CIRCUIT_TEXT } from '../badges';
+import { ShowMore } from '../controls';
+import { FIGURE_COLUMNS, FigureCells } from '../figures';
+import { Link, toolHref } from '../links';
+import { Section } from '../section';
+import { Table, textColumn } from '../table';
+import { useStableOrder } from '../use-stable-order';
 import { useRange } from '../use-url';
-import { Advice } from './advice';
+import { Advice, type AdviceTableProps } from './advice';
 
 const FIRST_ROWS = 15;
 
@@ -30,27 +31,28 @@ function Limit({ tool, advice }: { tool: ToolStats; advice: ToolAdvice | undefin
   );
 }
 
-export function ToolsTable({
-  detail,
-  advice,
-}: {
-  detail: ServerDetail;
-  advice: readonly ToolAdvice[];
-}): ReactNode {
+const COLUMNS = [
+  textColumn('Tool'),
+  ...FIGURE_COLUMNS,
+  { label: 'Limit', title: 'The deadline in force' },
+  textColumn('Timeout advice', 'lg:pl-6'),
+];
+
+export function ToolsTable({ detail, advice }: AdviceTableProps): ReactNode {
   const range = useRange(detail);
   const [showAll, setShowAll] = useState(false);
-  const [tools, holdStill] = useStillOrder(detail.tools, (tool) => tool.name);
+  const [tools, holdOrder] = useStableOrder(detail.tools, (tool) => tool.name);
   const adviceFor = new Map(advice.filter((item) => item.kind === 'tool').map((item) => [item.name, item]));
   const circuitsFor = new Map(detail.toolCircuits.map((circuits) => [circuits.tool, circuits]));
 
   const row = (tool: ToolStats): ReactNode => {
-    const own = adviceFor.get(tool.name);
+    const itsAdvice = adviceFor.get(tool.name);
     const circuits = circuitsFor.get(tool.name);
     const of = { server: detail.name, environment: detail.environment, tool: tool.name };
     return (
       <tr key={tool.name}>
         <th scope="row" className="words lg:min-w-44">
-          <Link href={toolHref(of, range)} prefetch={false} className="name">
+          <Link href={toolHref(of, range)} className="name">
             {tool.name}
           </Link>{' '}
           {tool.wait && <span className="tag">wait tool</span>}
@@ -62,44 +64,27 @@ export function ToolsTable({
         </th>
         <FigureCells figures={tool} scope={{ ...of, ...range }} narrow={['timeouts', 'errors', 'p99']} />
         <td data-label="Limit">
-          <Limit tool={tool} advice={own} />
+          <Limit tool={tool} advice={itsAdvice} />
         </td>
-        <td className="words lg:w-1/3 lg:pl-6">{own ? <Advice advice={own} /> : <NoData />}</td>
+        <td className="words lg:w-1/3 lg:pl-6">
+          <Advice advice={itsAdvice} />
+        </td>
       </tr>
     );
   };
 
   return (
-    <Section title="Tools">
-      {tools.length === 0 ? (
-        <Nothing>The server is connected, and no tool has been called yet.</Nothing>
-      ) : (
-        <table className="figures">
-          <thead>
-            <tr>
-              <th scope="col" className="words">
-                Tool
-              </th>
-              <FigureHeaders />
-              <th scope="col" title="The deadline in force">
-                Limit
-              </th>
-              <th scope="col" className="words lg:pl-6">
-                Timeout advice
-              </th>
-            </tr>
-          </thead>
-          <tbody {...holdStill}>{tools.slice(0, showAll ? undefined : FIRST_ROWS).map(row)}</tbody>
-        </table>
-      )}
+    <Section
+      title="Tools"
+      empty={tools.length === 0 && 'The server is connected, and no tool has been called yet.'}
+    >
+      <Table columns={COLUMNS} body={holdOrder}>
+        {tools.slice(0, showAll ? undefined : FIRST_ROWS).map(row)}
+      </Table>
       {tools.length > FIRST_ROWS && (
-        <button
-          type="button"
-          onClick={() => setShowAll(!showAll)}
-          className="border-t border-line p-2 text-link"
-        >
+        <ShowMore onClick={() => setShowAll(!showAll)}>
           {showAll ? `Show the worst ${FIRST_ROWS}` : `Show all ${plural(tools.length, 'tool')}`}
-        </button>
+        </ShowMore>
       )}
     </Section>
   );

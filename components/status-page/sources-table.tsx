@@ -1,21 +1,20 @@
 import { type ReactNode, useState } from 'react';
 import { formatCount, formatDuration } from '@/lib/model/format';
 import type { Source } from '@/lib/views/status/describe-status';
-import { Moment } from '../clock';
+import { Timestamp } from '../clock';
+import { FilterBox, matchesFilter } from '../controls';
 import { Duration } from '../figures';
-import { Nothing, Section } from '../section';
+import { Section } from '../section';
+import { Table, textColumn } from '../table';
 
 const AHEAD_MS = 2_000;
-// Past the alerts' patience for old spans, with room for an exporter's batching.
+// Spans this late are too old for the alerts. The figure leaves room for an exporter's batching.
 const LATE_MS = 60_000;
 
-function troublesOf({
-  accepted,
-  ignored,
-  lastIgnored,
-  lastRejection,
-  leastDelayMs: delay,
-}: Source): string[] {
+const COLUMNS = [textColumn('Service'), 'Accepted', 'Ignored', 'Rejected', 'Least delay', 'Last seen'];
+
+function describeTroubles(source: Source): string[] {
+  const { accepted, ignored, lastIgnored, lastRejection, leastDelayMs: delay } = source;
   return [
     lastRejection && `Rejected, most recently because ${lastRejection}.`,
     accepted === 0 && ignored > 0 && `All ignored, most recently because ${lastIgnored}.`,
@@ -28,7 +27,7 @@ function troublesOf({
 
 function Row({ source }: { source: Source }): ReactNode {
   const { service, environment, dialect, ignored, lastIgnored, leastDelayMs } = source;
-  const troubles = troublesOf(source);
+  const troubles = describeTroubles(source);
   return (
     <tr>
       <th scope="row" className="words lg:w-1/2">
@@ -42,16 +41,14 @@ function Row({ source }: { source: Source }): ReactNode {
           )
         )}
       </th>
-      {(['Accepted', 'Ignored', 'Rejected'] as const).map((label) => (
-        <td key={label} data-label={label}>
-          {formatCount(source[label.toLowerCase() as Lowercase<typeof label>])}
-        </td>
-      ))}
+      <td data-label="Accepted">{formatCount(source.accepted)}</td>
+      <td data-label="Ignored">{formatCount(ignored)}</td>
+      <td data-label="Rejected">{formatCount(source.rejected)}</td>
       <td className="max-lg:hidden">
         <Duration ms={leastDelayMs === null ? null : Math.max(0, leastDelayMs)} />
       </td>
       <td data-label="Last seen">
-        <Moment at={source.lastAt} seconds />
+        <Timestamp at={source.lastAt} seconds />
       </td>
     </tr>
   );
@@ -59,39 +56,21 @@ function Row({ source }: { source: Source }): ReactNode {
 
 export function SourcesTable({ sources }: { sources: Source[] }): ReactNode {
   const [search, setSearch] = useState('');
-  const shown = sources.filter(({ service }) => service.toLowerCase().includes(search.trim().toLowerCase()));
+  const shown = sources.filter(({ service }) => matchesFilter(service, search));
   const filter = sources.length > 10 && (
-    <input
-      type="search"
-      aria-label="Filter sources"
-      placeholder="Filter sources"
-      value={search}
-      onChange={({ target }) => setSearch(target.value)}
-      className="control w-44 text-sm text-ink placeholder:text-soft max-sm:text-base"
-    />
+    <FilterBox label="Filter sources" value={search} onChange={setSearch} className="text-sm text-ink" />
   );
   return (
-    <Section title="Spans of the last day, by service" aside={filter}>
-      {shown.length === 0 ? (
-        <Nothing>Nothing has arrived{search && ' from a service of that name'}.</Nothing>
-      ) : (
-        <table className="figures">
-          <thead>
-            <tr>
-              {['Service', 'Accepted', 'Ignored', 'Rejected', 'Least delay', 'Last seen'].map((label, at) => (
-                <th key={label} scope="col" className={at === 0 ? 'words' : undefined}>
-                  {label}
-                </th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {shown.map((source) => (
-              <Row key={`${source.environment}\n${source.service}`} source={source} />
-            ))}
-          </tbody>
-        </table>
-      )}
+    <Section
+      title="Spans of the last day, by service"
+      aside={filter}
+      empty={shown.length === 0 && `Nothing has arrived${search && ' from a service of that name'}.`}
+    >
+      <Table columns={COLUMNS}>
+        {shown.map((source) => (
+          <Row key={`${source.environment}\n${source.service}`} source={source} />
+        ))}
+      </Table>
     </Section>
   );
 }

@@ -6,9 +6,9 @@ import { snippetOf } from '@/lib/advice/snippet';
 import { basisOf, headlineOf } from '@/lib/advice/words';
 import { formatDuration, plural } from '@/lib/model/format';
 import type { Caller } from '@/lib/store/callers/describe-callers';
+import { SLOW_POLL_MS, useLive } from '../api';
 import { Duration, NoData } from '../figures';
 import { Snippet } from '../snippet';
-import { SLOW_POLL_MS, useLive } from '../use-live';
 import { DistributionChart } from './distribution';
 
 const PATTERNS: Record<Pattern, string> = {
@@ -17,15 +17,9 @@ const PATTERNS: Record<Pattern, string> = {
   job: 'A job suits it, as it can take over 30 s.',
 };
 
-function Grid({
-  label,
-  head,
-  rows,
-}: {
-  label: string;
-  head: string[];
-  rows: [string, ...ReactNode[]][];
-}): ReactNode {
+type Row = [name: string, ...cells: ReactNode[]];
+
+function CompactTable({ label, head, rows }: { label: string; head: string[]; rows: Row[] }): ReactNode {
   return (
     <table aria-label={label} className="w-full">
       <thead>
@@ -55,22 +49,11 @@ function Grid({
   );
 }
 
-function callerRow({
-  client,
-  configuredMs,
-  defaultMs,
-  observedMs,
-  observedCalls,
-}: Caller): [string, ...ReactNode[]] {
+function callerRow({ client, configuredMs, defaultMs, observedMs, observedCalls }: Caller): Row {
+  const byDefault = defaultMs ? `${formatDuration(defaultMs)} by default` : <NoData />;
   return [
     client ?? 'Unnamed callers',
-    configuredMs ? (
-      formatDuration(configuredMs)
-    ) : defaultMs ? (
-      `${formatDuration(defaultMs)} by default`
-    ) : (
-      <NoData />
-    ),
+    configuredMs ? formatDuration(configuredMs) : byDefault,
     observedMs ? `${formatDuration(observedMs)} in ${plural(observedCalls, 'call')}` : <NoData />,
   ];
 }
@@ -82,12 +65,12 @@ function JobNumbers({ advice }: { advice: ToolAdvice }): ReactNode {
     'Hold of one wait': [inForce?.holdMs, advice.holdMs],
     'Poll interval': [inForce?.pollIntervalMs, advice.pollIntervalMs],
   };
-  const rows = Object.entries(numbers).map(([name, both]): [string, ...ReactNode[]] => [
+  const rows = Object.entries(numbers).map(([name, both]): Row => [
     name,
     ...both.map((ms, at) => <Duration key={at} ms={ms ?? null} />),
   ]);
   return (
-    <Grid
+    <CompactTable
       label="The job's numbers"
       head={[inForce?.waitTool ?? 'Setting', 'In force', 'Advice']}
       rows={rows}
@@ -95,7 +78,7 @@ function JobNumbers({ advice }: { advice: ToolAdvice }): ReactNode {
   );
 }
 
-function Apply({ advice }: { advice: ToolAdvice }): ReactNode {
+function ApplyAdvice({ advice }: { advice: ToolAdvice }): ReactNode {
   const [auto, setAuto] = useState(advice.auto);
   const snippet = snippetOf(advice, auto);
   return (
@@ -138,7 +121,7 @@ export function AdviceDetail({ initial, now: then }: { initial: ToolAdvice; now:
           <div aria-busy className="h-72 rounded-md bg-hover" />
         )}
         {callers.length > 0 && (
-          <Grid
+          <CompactTable
             label="Callers' deadlines"
             head={['Caller', 'Configured', 'Seen to leave at']}
             rows={callers.map(callerRow)}
@@ -160,7 +143,7 @@ export function AdviceDetail({ initial, now: then }: { initial: ToolAdvice; now:
           {firstProgress &&
             `First progress comes after ${formatDuration(firstProgress.p50Ms)} (p99 ${formatDuration(firstProgress.p99Ms)}), in ${plural(firstProgress.calls, 'call')}.`}
         </p>
-        <Apply advice={advice} />
+        <ApplyAdvice advice={advice} />
       </div>
     </div>
   );

@@ -6,11 +6,17 @@ import { nounOf } from '@/lib/advice/words';
 import { barsOf } from '@/lib/model/bars';
 import { formatCount, formatDuration, formatRate, plural } from '@/lib/model/format';
 import { binOf, type Histogram } from '@/lib/model/histogram';
-import { Legend } from '../charts/parts';
+import { describeBin, logTicks } from '../charts/chart-props';
+import { Legend } from '../charts/legend';
 
 const STEPS = 200;
 const SHOWN_CALLERS = 3;
 const COLORS = { ok: 'var(--color-ok)', timedOut: 'var(--color-timeout)' };
+
+const LEGEND = [
+  { label: 'Finished', color: COLORS.ok },
+  { label: 'Cut off', color: COLORS.timedOut },
+];
 
 interface Mark {
   label: string;
@@ -38,11 +44,10 @@ function marksOf({ p50Ms, p99Ms, limitMs, timeoutMs, budgetMs, callers, kind }: 
 
 function ticksBetween(from: number, to: number): number[] {
   const multiples = to / from < 20 ? [1, 2, 5] : to / from < 500 ? [1, 3] : [1];
-  const ladder = Array.from({ length: 13 }, (_, at) => multiples.map((one) => Number(`${one}e${at - 3}`)));
-  return ladder.flat().filter((ms) => ms > from * 1.15 && ms < to / 1.15);
+  return logTicks(multiples).filter((ms) => ms > from * 1.15 && ms < to / 1.15);
 }
 
-function Answer({ advice, distribution, triedMs }: Props & { triedMs: number }): ReactNode {
+function WhatIf({ advice, distribution, triedMs }: Props & { triedMs: number }): ReactNode {
   const { cut, unknown, isPastLimit, of } = whatIf(distribution, advice.limitMs, triedMs);
   const noun = nounOf(advice);
   const sooner = `${plural(unknown, noun)} ${unknown === 1 ? 'was' : 'were'} cut off sooner, and may have needed longer.`;
@@ -83,19 +88,14 @@ export function DistributionChart({ advice, distribution }: Props): ReactNode {
   return (
     <figure className="flex min-w-0 flex-col gap-1">
       <figcaption className="text-xs text-soft">
-        <Legend
-          entries={[
-            { label: 'Finished', color: COLORS.ok },
-            { label: 'Cut off', color: COLORS.timedOut },
-          ]}
-        />
+        <Legend entries={LEGEND} />
       </figcaption>
       <div className="relative mx-2 border-b border-line text-xs" style={{ height: 112 + 16 * marks.length }}>
         <div style={left(triedMs)} className="absolute inset-y-0 right-0 bg-hover" />
         {bars.map((bar) => (
           <div
             key={bar.fromMs}
-            title={`${formatDuration(bar.fromMs)} to under ${formatDuration(bar.toMs)}: ${formatCount(bar.ok)} finished, ${formatCount(bar.timedOut)} cut off`}
+            title={`${describeBin(bar)}: ${formatCount(bar.ok)} finished, ${formatCount(bar.timedOut)} cut off`}
             style={{ ...left(bar.fromMs), width: `${100 * (placeOf(bar.toMs) - placeOf(bar.fromMs))}%` }}
             className="absolute bottom-0 flex h-26 flex-col justify-end pr-px"
           >
@@ -143,7 +143,7 @@ export function DistributionChart({ advice, distribution }: Props): ReactNode {
         }
         className="m-0 h-7 w-full accent-link"
       />
-      <Answer advice={advice} distribution={distribution} triedMs={triedMs} />
+      <WhatIf advice={advice} distribution={distribution} triedMs={triedMs} />
     </figure>
   );
 }

@@ -1,20 +1,20 @@
 'use client';
 
-import Link from 'next/link';
 import { type ReactNode, useState } from 'react';
 import type { FleetAdvice } from '@/lib/advice/advise-fleet';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { Remark } from '@/lib/advice/remarks';
 import { gainInWords, hasUnusableWait } from '@/lib/advice/words';
 import { formatCount, plural } from '@/lib/model/format';
+import { SLOW_POLL_MS, useLive } from '../api';
+import { Button, FilterBox, matchesFilter, ShowMore } from '../controls';
 import { Duration } from '../figures';
-import { serverHref } from '../links';
-import { Nothing } from '../section';
+import { adviceKey, Link, ServerLink } from '../links';
+import { EmptyState, Panel } from '../section';
 import { Headline } from '../server/advice';
 import { Shell } from '../shell';
-import { SLOW_POLL_MS, useLive } from '../use-live';
-import { useStillOrder } from '../use-still-order';
-import { useUrl } from '../use-url';
+import { useStableOrder } from '../use-stable-order';
+import { useFilterText, useUrl } from '../use-url';
 import { AdviceDetail } from './detail';
 
 const PAGE_ROWS = 50;
@@ -27,8 +27,6 @@ const FLAGS: Record<Remark['code'], string> = {
   runs_on: 'works on after cancel',
 };
 
-const keyOf = ({ environment, server, kind, name }: ToolAdvice): string =>
-  [environment, server, kind, name].join('/');
 const isUrgent = (advice: ToolAdvice): boolean => advice.cutsGoodCalls || hasUnusableWait(advice);
 
 function headline(all: readonly ToolAdvice[]): string {
@@ -62,8 +60,7 @@ function Row({ advice, now, isOpen, showEnvironment, toggle }: RowProps): ReactN
     <li aria-label={`${server} ${name}`} className="border-t border-line max-lg:first:border-t-0">
       <div className={`${COLUMNS} relative py-2 wrap-anywhere hover:bg-hover`}>
         <div className="max-lg:col-span-full">
-          <button
-            type="button"
+          <Button
             aria-expanded={isOpen}
             onClick={toggle}
             className="text-left font-semibold after:absolute after:inset-0"
@@ -72,12 +69,10 @@ function Row({ advice, now, isOpen, showEnvironment, toggle }: RowProps): ReactN
               {isOpen ? '▾' : '▸'}
             </span>
             {name}
-          </button>{' '}
+          </Button>{' '}
           {kind === 'job' && <span className="tag">job</span>} {auto && <span className="tag">auto</span>}
           <div className="pl-4 text-xs text-soft">
-            <Link href={serverHref(advice)} prefetch={false} className="relative hover:underline">
-              {server}
-            </Link>
+            <ServerLink of={advice} className="relative hover:underline" />
             {showEnvironment && ` · ${environment}`}
           </div>
         </div>
@@ -116,17 +111,21 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
   // A large fleet's advice takes seconds to work out, and changes slowly.
   const everyMs = SLOW_POLL_MS * Math.ceil((initial.advice.length + 1) / 100);
   const live = useLive(`/api/v1/advice${url.query(['server', 'environment'])}`, initial, everyMs);
-  const [search, setSearch] = useState(url.get('q') ?? '');
+  const [search, setSearch] = useFilterText();
   const [count, setCount] = useState(PAGE_ROWS);
-  const [first] = useState(initial.advice[0] && keyOf(initial.advice[0]));
+  const [first] = useState(initial.advice[0] && adviceKey(initial.advice[0]));
   const { advice: all, now } = live.data;
-  const needle = search.trim().toLowerCase();
-  const [rows, holdStill] = useStillOrder(
-    all.filter(({ server, name }) => `${server} ${name}`.toLowerCase().includes(needle)),
-    keyOf,
+  const [rows, holdOrder] = useStableOrder(
+    all.filter(({ server, name }) => matchesFilter(`${server} ${name}`, search)),
+    adviceKey,
   );
   const open = url.get('open') ?? first;
   const showEnvironment = new Set(all.map(({ environment }) => environment)).size > 1;
+
+  const emptyText =
+    all.length > 0
+      ? 'No tool matches. Clear the filter.'
+      : 'No tool has been called yet. Advice begins at 30 calls.';
 
   return (
     <Shell feeds={[live]} section="tuning">
@@ -138,32 +137,18 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
             {url.get('server') && (
               <>
                 Only {url.get('server')}.{' '}
-                <Link href="/tuning" prefetch={false} className="link">
+                <Link href="/tuning" className="link">
                   Show the fleet
                 </Link>
               </>
             )}
           </p>
         </div>
-        <input
-          type="search"
-          aria-label="Filter tools"
-          placeholder="Filter tools"
-          value={search}
-          onChange={({ target }) => {
-            setSearch(target.value);
-            url.set({ q: target.value }, 'replace');
-          }}
-          className="control w-44 placeholder:text-soft max-sm:w-full max-sm:text-base"
-        />
+        <FilterBox label="Filter tools" value={search} onChange={setSearch} className="max-sm:w-full" />
       </div>
-      <div className="panel overflow-clip">
+      <Panel className="overflow-clip">
         {rows.length === 0 ? (
-          <Nothing>
-            {all.length > 0
-              ? 'No tool matches. Clear the filter.'
-              : 'No tool has been called yet. Advice begins at 30 calls.'}
-          </Nothing>
+          <EmptyState>{emptyText}</EmptyState>
         ) : (
           <div aria-hidden className={`${COLUMNS} py-2 text-xs font-medium text-soft max-lg:hidden`}>
             <span className="pl-4">Tool or job</span>
@@ -174,31 +159,29 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
             <span className="pl-4">Advice</span>
           </div>
         )}
-        <ol {...holdStill}>
+        <ol {...holdOrder}>
           {rows.map(
             (advice, at) =>
-              (at < count || keyOf(advice) === open) && (
+              (at < count || adviceKey(advice) === open) && (
                 <Row
-                  key={keyOf(advice)}
+                  key={adviceKey(advice)}
                   advice={advice}
                   now={now}
                   showEnvironment={showEnvironment}
-                  isOpen={keyOf(advice) === open}
-                  toggle={() => url.set({ open: keyOf(advice) === open ? 'none' : keyOf(advice) }, 'replace')}
+                  isOpen={adviceKey(advice) === open}
+                  toggle={() =>
+                    url.set({ open: adviceKey(advice) === open ? 'none' : adviceKey(advice) }, 'replace')
+                  }
                 />
               ),
           )}
         </ol>
         {rows.length > count && (
-          <button
-            type="button"
-            onClick={() => setCount(count + PAGE_ROWS)}
-            className="w-full border-t border-line p-2 text-link"
-          >
+          <ShowMore onClick={() => setCount(count + PAGE_ROWS)}>
             Show more of {formatCount(rows.length)}
-          </button>
+          </ShowMore>
         )}
-      </div>
+      </Panel>
     </Shell>
   );
 }

@@ -1,6 +1,7 @@
+import type { ReactNode } from 'react';
 import type { Outcome } from '@/protocol/conventions';
 
-/** In stacking order: what hurts sits on the axis, where it is easiest to compare. */
+/** Charts stack outcomes in this order, so that bad ones sit on the axis and are easy to compare. */
 export const OUTCOME_STYLES: Record<Outcome, { label: string; color: string }> = {
   timeout: { label: 'Timeout', color: 'var(--color-timeout)' },
   client_timeout: { label: 'Client timeout', color: 'var(--color-client-timeout)' },
@@ -14,3 +15,21 @@ export const OUTCOME_STYLES: Record<Outcome, { label: string; color: string }> =
 };
 
 export const STACKED_OUTCOMES = Object.keys(OUTCOME_STYLES) as Outcome[];
+
+export function Swatch({ color }: { color: string | undefined }): ReactNode {
+  return (
+    color && (
+      <span aria-hidden className="mr-1.5 inline-block size-2 rounded-xs" style={{ background: color }} />
+    )
+  );
+}
+
+export function OutcomeMark({ outcome }: { outcome: Outcome }): ReactNode {
+  const { label, color } = OUTCOME_STYLES[outcome];
+  return (
+    <span className={`whitespace-nowrap ${outcome === 'ok' ? 'text-soft' : 'font-medium'}`}>
+      <Swatch color={color} />
+      {label}
+    </span>
+  );
+}

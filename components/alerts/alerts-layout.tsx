@@ -1,7 +1,7 @@
-import Link from 'next/link';
 import type { ReactNode } from 'react';
+import type { Freshness } from '../api';
+import { Link } from '../links';
 import { Shell } from '../shell';
-import type { Freshness } from '../use-live';
 import { NoChannelWarning } from './firing';
 
 const TABS = { Alerts: '/alerts', Rules: '/alerts/rules', Channels: '/alerts/channels' };
@@ -13,7 +13,7 @@ interface Props {
   children: ReactNode;
 }
 
-export function AlertsFrame({ tab, heading, feeds, children }: Props): ReactNode {
+export function AlertsLayout({ tab, heading, feeds, children }: Props): ReactNode {
   return (
     <Shell feeds={feeds} section="alerts" banner={tab !== 'Alerts'}>
       <div className="flex flex-wrap items-center gap-2">
@@ -23,7 +23,6 @@ export function AlertsFrame({ tab, heading, feeds, children }: Props): ReactNode
             <Link
               key={href}
               href={href}
-              prefetch={false}
               aria-current={label === tab ? 'page' : undefined}
               className="flex flex-1 items-center justify-center rounded px-3 text-soft hover:text-ink aria-[current]:bg-line aria-[current]:font-medium aria-[current]:text-ink"
             >

@@ -1,7 +1,7 @@
 import { type HTMLAttributes, useState } from 'react';
 
 /** Holds rows in place while the pointer or the keyboard's focus is on them. Their figures still change. */
-export function useStillOrder<Row>(
+export function useStableOrder<Row>(
   rows: readonly Row[],
   keyOf: (row: Row) => string,
 ): [readonly Row[], HTMLAttributes<HTMLElement>] {

@@ -1,0 +1,83 @@
+import { useState } from 'react';
+import useSWR, { mutate } from 'swr';
+
+const TIMEOUT_MS = 10_000;
+
+/** This leaves time to export, answer and render, so that a call shows within 2 s of its end. */
+const POLL_MS = 750;
+/** Heartbeats come once a second, and progress should show within two. */
+export const PROGRESS_POLL_MS = 500;
+
+/** This suits answers that are costly to work out and that change slowly. */
+export const SLOW_POLL_MS = 5_000;
+
+export interface Freshness {
+  /** The time of the last update is taken from the browser's clock. */
+  updatedAt: number;
+  /** If the last update failed, this says why. */
+  failure: string | undefined;
+  everyMs: number;
+}
+
+interface Live<Data> extends Freshness {
+  data: Data;
+  /** The API refused the request as invalid, or found nothing under that name. */
+  refused: boolean;
+  /** The URL has changed, and `data` is still the answer to the previous one. */
+  loading: boolean;
+}
+
+/** Calls the API. A failure is thrown with the API's own message, and with the HTTP status as its cause. */
+async function fetchJson<Data>(url: string, init: RequestInit): Promise<Data> {
+  const response = await fetch(url, init).catch(() => {
+    throw new Error('Tailwatch does not answer');
+  });
+  // Loading the page again leads to sign-in, and back. A form is left alone, so that its input is not lost.
+  if (response.status === 401 && !init.method) location.reload();
+  const body = (await response.json().catch(() => undefined)) as (Data & { error?: string }) | undefined;
+  if (response.ok && (body || init.method)) return body as Data;
+  throw new Error(body?.error ?? `Tailwatch answered HTTP ${response.status}`, { cause: response.status });
+}
+
+/** Sends a change to the API, then brings every feed on the page up to date. */
+export async function request<Answer>(method: string, url: string, body?: object): Promise<Answer> {
+  const headers = { 'content-type': 'application/json' };
+  const answer = await fetchJson<Answer>(url, { method, headers, body: JSON.stringify(body) });
+  await mutate(() => true);
+  return answer;
+}
+
+/** Replaces the item with this id, or adds an item when there is no id. */
+export const saveTo = (collection: string, id: string | undefined, values: object): Promise<unknown> =>
+  id ? request('PUT', `${collection}/${id}`, values) : request('POST', collection, values);
+
+/** Keeps an API answer current, starting from the one that the page was rendered with. */
+export function useLive<Data>(url: string, initial: Data, everyMs = POLL_MS): Live<Data> {
+  const [first] = useState(() => ({ data: initial, updatedAt: Date.now(), url }));
+  const { data, error, isLoading } = useSWR<{ data: Data; updatedAt: number }, Error>(
+    url,
+    async (key: string) => {
+      const signal = AbortSignal.timeout(TIMEOUT_MS + everyMs);
+      return { data: await fetchJson<Data>(key, { signal }), updatedAt: Date.now() };
+    },
+    {
+      refreshInterval: everyMs,
+      dedupingInterval: 0,
+      focusThrottleInterval: 0,
+      keepPreviousData: true,
+      // A dashboard on loopback is reachable even when the browser thinks that it is offline.
+      isOnline: () => true,
+      onErrorRetry: (_error, _key, _config, revalidate) => void setTimeout(() => void revalidate(), 1_000),
+    },
+  );
+  // SWR may hold an answer from an earlier visit, older than the page itself.
+  const newest = data && (url !== first.url || data.updatedAt >= first.updatedAt) ? data : first;
+  return {
+    data: newest.data,
+    updatedAt: newest.updatedAt,
+    failure: error?.message,
+    refused: error?.cause === 400 || error?.cause === 404,
+    everyMs,
+    loading: isLoading && url !== first.url,
+  };
+}

@@ -1,0 +1,64 @@
+import NextLink from 'next/link';
+import type { ComponentProps, ReactNode } from 'react';
+
+export type Params = Record<string, string | undefined>;
+
+/** Empty values are left out of the query. */
+export function toQuery(values: Params): string {
+  const query = new URLSearchParams(
+    Object.entries(values).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
+  return query.size > 0 ? `?${query.toString()}` : '';
+}
+
+export interface ServerRef {
+  server: string;
+  environment: string;
+}
+
+const serverPath = ({ server, environment }: ServerRef, path: string, more?: Params): string =>
+  `/servers/${encodeURIComponent(server)}${path}${toQuery({ ...more, environment })}`;
+
+export const serverHref = (of: ServerRef, range?: Params): string => serverPath(of, '', range);
+
+export const toolHref = (of: ServerRef & { tool: string }, range?: Params): string =>
+  serverPath(of, `/tools/${encodeURIComponent(of.tool)}`, range);
+
+export const jobHref = (of: ServerRef & { id: string }): string => serverPath(of, `/jobs/${of.id}`);
+
+export const compareHref = (of: ServerRef, versions?: { base?: string; candidate?: string }): string =>
+  serverPath(of, '/compare', versions);
+
+/** This is the address of a server in the API, or of `path` under it. */
+export const serverApi = (of: ServerRef, path: string, more?: Params): string =>
+  `/api/v1${serverPath(of, path, more)}`;
+
+export const callsHref = (filter: Params): string => `/calls${toQuery(filter)}`;
+
+export const adviceKey = (of: ServerRef & { kind: string; name: string }): string =>
+  [of.environment, of.server, of.kind, of.name].join('/');
+
+export const tuningHref = (of: Parameters<typeof adviceKey>[0]): string =>
+  `/tuning${toQuery({ server: of.server, environment: of.environment, open: adviceKey(of) })}`;
+
+type LinkProps = ComponentProps<typeof NextLink>;
+
+/** This link never prefetches, since every page runs its queries to render. */
+export function Link(props: LinkProps): ReactNode {
+  return <NextLink prefetch={false} {...props} />;
+}
+
+type ServerLinkProps = { of: ServerRef; range?: Params; className?: string };
+
+export function ServerLink({ of, range, className = 'name' }: ServerLinkProps): ReactNode {
+  return (
+    <Link href={serverHref(of, range)} className={className}>
+      {of.server}
+    </Link>
+  );
+}
+
+/** Links to the calls that `filter` selects. */
+export function CallsLink({ filter, ...link }: Omit<LinkProps, 'href'> & { filter: Params }): ReactNode {
+  return <Link href={callsHref(filter)} className="link" {...link} />;
+}
