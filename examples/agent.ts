@@ -46,7 +46,7 @@ async function runPlan(label: string, prepare: (client: Client) => Client, step:
   await Promise.all(Array.from(clients.values(), (client) => client.close()));
 }
 
-/** The usual way: one generous timeout, and two retries with backoff. */
+/** This is the usual way: one generous timeout, and two retries with backoff. */
 const withRetries: Step = async (_server, client) => {
   for (const pauseMs of [0, 1_000, 2_000]) {
     await sleep(scaled(pauseMs));
@@ -56,7 +56,7 @@ const withRetries: Step = async (_server, client) => {
   return 'failed';
 };
 
-/** A planner that asks first, and so leaves an unavailable server out. */
+/** This planner asks the guard first, and so leaves an unavailable server out. */
 const withGuard: Step = async (server, client) => {
   if (availability().some((one) => one.server === server && !one.available)) return 'skipped';
   return (await client.callTool({ name: 'work' })).isError ? 'failed' : 'done';

@@ -15,7 +15,7 @@ export interface Song {
 interface Order {
   startedAt: number;
   lengthMs: number;
-  /** A drone never gets past this. */
+  /** Progress stops here, which is how a song in the style "drone" stalls. */
   mostPercent: number;
 }
 
@@ -27,7 +27,7 @@ function songOf(id: string, { startedAt, lengthMs, mostPercent }: Order): Song {
   return { id, percent, stage: STAGES[Math.floor((percent / 100) * STAGES.length)]! };
 }
 
-/** An opera costs more than the account has, and a drone stalls. */
+/** To show failures, the style "opera" is refused for lack of credits, and "drone" stalls. */
 export async function startProvider(
   lengthMs: () => number,
 ): Promise<{ url: string; orders: Map<string, Order>; server: Server }> {

@@ -29,7 +29,7 @@ registerJob(server, {
   startTool: 'generate_music',
   description: 'Compose a song.',
   inputSchema: { style: z.string().describe('Such as "slow blues".') },
-  // These three follow the measured jobs, and the deadlines of those who wait for them.
+  // These three settings adapt to measured job lengths, and to the deadlines of the callers that wait.
   timeoutMs: { auto: true, initial: 600_000, min: 120_000, max: 1_800_000 },
   holdMs: Number(process.env.HOLD_MS) || { auto: true, initial: 45_000, min: 1_000, max: 240_000 },
   pollIntervalMs: { auto: true, initial: 2_000, min: 1_000, max: 15_000 },

@@ -1,36 +1,35 @@
-/** The demo's servers without jobs. The live tools and the synthetic history both play these parts. */
+/** These are the demo's servers without jobs. Both the live calls and the synthetic history follow them. */
 import type { InstrumentOptions } from 'tailwatch-mcp';
 
-/** What one call is going to do. */
-export interface Plan {
-  /** `Infinity` for a call that hangs. */
+/** A plan says how long one call will take, and whether it will fail. */
+export interface CallPlan {
+  /** This is `Infinity` for a call that hangs. */
   ms: number;
-  /** The HTTP status that its upstream answers with, or a plain "no result". */
+  /** The call fails with this HTTP status from its upstream, or with a plain "no result". */
   fails?: number | 'not_found';
 }
 
-export interface Scene {
-  /** Since the server started. Negative in the synthetic history. */
+export interface CallContext {
+  /** The seconds count from the server's first call, and are negative in the synthetic history. */
   seconds: number;
-  /** Which of the server's instances takes the call. */
+  /** This is the index of the instance that takes the call. */
   instance: number;
   version: string;
 }
 
 export interface Tool {
   perSecond: number;
-  plan: (scene: Scene) => Plan;
+  plan: (callContext: CallContext) => CallPlan;
 }
 
-export interface Member {
+export interface DemoServer {
   name: string;
   version: string;
   sdk: 1 | 2;
   transport: 'stdio' | 'stateful' | 'stateless';
   instances?: number;
-  /** Replaces its first instance, this many seconds in. The rollout then halts. */
+  /** This version replaces the first instance after so many seconds. The rollout then halts. */
   deploy?: { version: string; seconds: number };
-  /** How long its callers wait. */
   clientTimeoutMs?: number;
   options?: InstrumentOptions;
   tools: Record<string, Tool>;
@@ -51,26 +50,29 @@ function steady(perSecond: number, medianMs: number, spread = 0.4, notFound = 0)
 }
 
 /** Rises from 0 to 1 and falls back, over the four given moments. */
-function swell(at: number, [start, full, easing, end]: [number, number, number, number]): number {
+function ramp(at: number, [start, full, easing, end]: [number, number, number, number]): number {
   return Math.max(0, Math.min(1, (at - start) / (full - start), (end - at) / (end - easing)));
 }
 
-/** From 300 ms to 8 s with one call in five hanging, and back: once in the history, then every ten minutes. */
-function drifting({ seconds }: Scene): Plan {
+/**
+ * Latency climbs from 300 ms to 8 s and one call in five hangs, then both recover.
+ * That happens once in the history, and then every ten minutes.
+ */
+function slowingDown({ seconds }: CallContext): CallPlan {
   const trouble =
-    seconds < 0 ? swell(seconds / 60, [-36, -34, -31, -29.5]) : swell(seconds % 600, [2, 12, 36, 44]);
+    seconds < 0 ? ramp(seconds / 60, [-36, -34, -31, -29.5]) : ramp(seconds % 600, [2, 12, 36, 44]);
   if (chance(trouble * 0.2)) return { ms: Infinity };
   return { ms: logNormal(300 * (8_000 / 300) ** trouble, 0.3 - 0.22 * trouble) };
 }
 
-export const FLEET: readonly Member[] = [
+export const FLEET: readonly DemoServer[] = [
   {
     name: 'billing',
     version: '3.2.0',
     sdk: 2,
     transport: 'stateless',
     options: { timeoutMs: 10_000, breaker: { cooldownMs: 15_000 } },
-    tools: { create_invoice: { perSecond: 1.5, plan: drifting }, get_balance: steady(0.3, 90) },
+    tools: { create_invoice: { perSecond: 1.5, plan: slowingDown }, get_balance: steady(0.3, 90) },
   },
   {
     name: 'crm',

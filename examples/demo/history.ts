@@ -1,11 +1,11 @@
-/** Made-up history, so that charts and advice have something to show. It goes through ingest, marked synthetic. */
+/** Makes up history, so that charts and advice have something to show. It is ingested, marked as synthetic. */
 import { randomBytes } from 'node:crypto';
 import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
-import { CLIENT_NAME, ENVIRONMENT, type Member, type Plan } from './fleet';
+import { CLIENT_NAME, ENVIRONMENT, type DemoServer, type CallPlan } from './fleet';
 import type { JobServer } from './job-servers';
 
 const HISTORY_SECONDS = 3 * 3_600;
-// Small, so that the live calls get in between.
+// Batches are small, so that live calls are ingested between them.
 const BATCH = 500;
 
 type Values = Record<string, string | number | boolean | undefined>;
@@ -20,10 +20,13 @@ function attributes(values: Values): object[] {
   );
 }
 
-const limitOf = ({ timeoutMs }: Member['options'] = {}): number | undefined =>
+const limitOf = ({ timeoutMs }: DemoServer['options'] = {}): number | undefined =>
   typeof timeoutMs === 'object' ? timeoutMs.initial : timeoutMs || undefined;
 
-function ending({ options, clientTimeoutMs = 60_000 }: Member, { ms, fails }: Plan): [Outcome, number] {
+function outcomeOf(
+  { options, clientTimeoutMs = 60_000 }: DemoServer,
+  { ms, fails }: CallPlan,
+): [Outcome, number] {
   const limitMs = limitOf(options);
   if (limitMs && ms > limitMs) return ['timeout', limitMs];
   return ms > clientTimeoutMs ? ['client_timeout', clientTimeoutMs] : [fails ? 'error' : 'ok', ms];
@@ -39,31 +42,31 @@ function span(name: string, kind: number, end: number, ms: number, values: Value
   return { traceId: hex(16), spanId: hex(8), name, kind, ...times, attributes: attributes(values) };
 }
 
-/** Seconds before the present, at random. */
+/** Yields the random times of past calls, as negative seconds from now. */
 function* arrivals(perSecond: number): Generator<number> {
   for (let seconds = -HISTORY_SECONDS; seconds < 0; seconds += secondsToNextCall(perSecond)) yield seconds;
 }
 
-export function pastCalls(member: Member, until: number): object[] {
-  return Object.entries(member.tools).flatMap(([tool, { perSecond, plan }]) =>
+export function pastCalls(demo: DemoServer, until: number): object[] {
+  return Object.entries(demo.tools).flatMap(([tool, { perSecond, plan }]) =>
     Array.from(arrivals(perSecond), (seconds) => {
-      const [outcome, ms] = ending(member, plan({ seconds, instance: 0, version: member.version }));
+      const [outcome, ms] = outcomeOf(demo, plan({ seconds, instance: 0, version: demo.version }));
       return span(`${TOOL_CALL} ${tool}`, 2, until + seconds * 1_000, ms, {
         [ATTR.method]: TOOL_CALL,
         [ATTR.tool]: tool,
         [ATTR.outcome]: outcome,
-        [ATTR.limitMs]: limitOf(member.options),
-        [ATTR.budgetMs]: member.options?.tools?.[tool]?.budgetMs,
+        [ATTR.limitMs]: limitOf(demo.options),
+        [ATTR.budgetMs]: demo.options?.tools?.[tool]?.budgetMs,
         [ATTR.clientName]: CLIENT_NAME,
       });
     }),
   );
 }
 
-/** One span a job is enough: the one with which its result was read. */
-export function pastJobs({ job, perSecond, habits }: JobServer, until: number): object[] {
+/** Each past job needs only one span: the one sent when its result was read. */
+export function pastJobs({ job, perSecond, typical }: JobServer, until: number): object[] {
   return Array.from(arrivals(perSecond), (seconds) => {
-    const ms = habits.lengthMs();
+    const ms = typical.lengthMs();
     return span('tailwatch.job', 1, until + seconds * 1_000, 0, {
       [ATTR.role]: ROLE.job,
       [ATTR.jobId]: hex(16),
@@ -74,8 +77,8 @@ export function pastJobs({ job, perSecond, habits }: JobServer, until: number): 
       [ATTR.jobAgeMs]: ms,
       [ATTR.jobQueuedMs]: 0,
       [ATTR.jobDurationMs]: ms,
-      [ATTR.jobLimitMs]: habits.limitMs,
-      [ATTR.longestGapMs]: habits.longestGapMs,
+      [ATTR.jobLimitMs]: typical.limitMs,
+      [ATTR.longestGapMs]: typical.longestGapMs,
     });
   });
 }

@@ -1,18 +1,18 @@
-/** The demo's servers with jobs. They are the examples themselves, driven as an agent would. */
+/** The demo's servers with jobs are the examples themselves, called as an agent would call them. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@modelcontextprotocol/client';
 import { logNormal } from './fleet';
 
 export interface JobServer {
-  /** Also the example's file. */
+  /** This is also the name of the example's file. */
   name: string;
   version: string;
   job: string;
   perSecond: number;
-  /** For the synthetic history, which should look like the live jobs. */
-  habits: { lengthMs: () => number; limitMs?: number; longestGapMs?: number };
-  /** Follows the nth job. */
-  drive: (client: Client, nth: number) => Promise<unknown>;
+  /** The synthetic history uses these figures, so that it looks like the live jobs. */
+  typical: { lengthMs: () => number; limitMs?: number; longestGapMs?: number };
+  /** Starts the nth job and follows it. */
+  runJob: (client: Client, nth: number) => Promise<unknown>;
 }
 
 type Reply = { id: string; state: string };
@@ -22,7 +22,7 @@ async function call(client: Client, name: string, args: Record<string, unknown>)
     .structuredContent as Reply;
 }
 
-async function waitOut(client: Client, job: string, first: Reply): Promise<void> {
+async function waitUntilDone(client: Client, job: string, first: Reply): Promise<void> {
   for (let reply = first; reply.state === 'pending';)
     reply = await call(client, `wait_for_${job}`, { id: first.id, timeout_seconds: 15 });
 }
@@ -35,8 +35,8 @@ export const JOB_SERVERS: readonly JobServer[] = [
     version: '1.0.0',
     job: 'generation',
     perSecond: 0.08,
-    habits: { lengthMs: songLengthMs, limitMs: 600_000, longestGapMs: 4_000 },
-    async drive(client, nth) {
+    typical: { lengthMs: songLengthMs, limitMs: 600_000, longestGapMs: 4_000 },
+    async runJob(client, nth) {
       const style = nth % 60 === 0 ? 'drone' : nth % 60 === 5 ? 'opera' : 'slow blues';
       const song = await call(client, 'generate_music', { style });
       if (nth % 20 === 1) return;
@@ -44,7 +44,7 @@ export const JOB_SERVERS: readonly JobServer[] = [
         void sleep(100_000)
           .then(() => call(client, 'cancel_generation', { id: song.id }))
           .catch(() => {});
-      await waitOut(client, 'generation', song);
+      await waitUntilDone(client, 'generation', song);
     },
   },
   {
@@ -52,10 +52,10 @@ export const JOB_SERVERS: readonly JobServer[] = [
     version: '2.0.3',
     job: 'report',
     perSecond: 0.1,
-    habits: { lengthMs: () => logNormal(21_000, 0.2), limitMs: 600_000, longestGapMs: 2_900 },
-    async drive(client) {
+    typical: { lengthMs: () => logNormal(21_000, 0.2), limitMs: 600_000, longestGapMs: 2_900 },
+    async runJob(client) {
       const report = await call(client, 'render_report', { pages: 10 });
-      await Promise.all([call(client, 'preview_report', {}), waitOut(client, 'report', report)]);
+      await Promise.all([call(client, 'preview_report', {}), waitUntilDone(client, 'report', report)]);
     },
   },
   {
@@ -63,8 +63,8 @@ export const JOB_SERVERS: readonly JobServer[] = [
     version: '1.0.7',
     job: 'export',
     perSecond: 0.08,
-    habits: { lengthMs: () => 15_000 * (0.5 + Math.random()) },
-    async drive(client) {
+    typical: { lengthMs: () => 15_000 * (0.5 + Math.random()) },
+    async runJob(client) {
       const ask = async (name: string, args = {}): Promise<{ id: string; status: string }> => {
         const [item] = (await client.callTool({ name, arguments: args })).content;
         return (

@@ -9,7 +9,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { instrumentClient } from 'tailwatch-mcp';
 import { startProvider } from '../music-provider';
-import { CLIENT_NAME, ENVIRONMENT, FLEET, type Member } from './fleet';
+import { CLIENT_NAME, ENVIRONMENT, FLEET, type DemoServer } from './fleet';
 import { pastCalls, pastJobs, secondsToNextCall, sendHistory } from './history';
 import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
 
@@ -20,7 +20,7 @@ const SERVER = fileURLToPath(new URL('server.js', import.meta.url));
 const DRAIN_MS = 3_000;
 
 const jobClients: Client[] = [];
-// The other servers follow, since their standard input ends. These must be gone before their files are deleted.
+// Job servers must exit before their files are deleted. The others end with their standard input.
 process.on(
   'disconnect',
   () => void Promise.allSettled(jobClients.map((client) => client.close())).then(() => process.exit()),
@@ -31,14 +31,14 @@ interface Instance {
   stop?: () => void;
 }
 
-async function connect(member: Member, instance: number, version = member.version): Promise<Instance> {
-  const args = [SERVER, member.name, String(instance), version, endpoint];
-  const modern = member.sdk === 2 && member.transport === 'stateless';
+async function connect(demo: DemoServer, instance: number, version = demo.version): Promise<Instance> {
+  const args = [SERVER, demo.name, String(instance), version, endpoint];
+  const modern = demo.sdk === 2 && demo.transport === 'stateless';
   const client = new Client(
     { name: CLIENT_NAME, version: '1.0.0' },
     modern ? { versionNegotiation: { mode: 'auto' } } : {},
   );
-  if (member.transport === 'stdio') {
+  if (demo.transport === 'stdio') {
     await client.connect(
       new StdioClientTransport({ command: process.execPath, args, env: access, stderr: 'ignore' }),
     );
@@ -50,47 +50,47 @@ async function connect(member: Member, instance: number, version = member.versio
   return { client, stop: () => void child.kill() };
 }
 
-async function keepCalling(member: Member, to: Instance, tool: string, perSecond: number): Promise<never> {
+async function keepCalling(demo: DemoServer, to: Instance, tool: string, perSecond: number): Promise<never> {
   for (;;) {
     // Timeouts and refusals are the point of the demo, and the dashboard is where they show.
     to.client
-      .callTool({ name: tool }, { timeout: member.clientTimeoutMs, onprogress: () => {} })
+      .callTool({ name: tool }, { timeout: demo.clientTimeoutMs, onprogress: () => {} })
       .catch(() => {});
     await sleep(secondsToNextCall(perSecond) * 1_000);
   }
 }
 
-async function keepStartingJobs({ drive, perSecond }: JobServer, client: Client): Promise<never> {
+async function keepStartingJobs({ runJob, perSecond }: JobServer, client: Client): Promise<never> {
   for (let nth = 0; ; nth++) {
-    drive(client, nth).catch(() => {});
+    runJob(client, nth).catch(() => {});
     // The first few come at once, so that there is something to watch.
     await sleep(nth < 3 ? 700 : secondsToNextCall(perSecond) * 1_000);
   }
 }
 
-/** As a rolling deploy does it: the new process takes the calls, and the old one finishes its own. */
+/** As in a rolling deploy, the new process takes the calls while the old one finishes its own. */
 async function replace(
   first: Instance,
-  member: Member,
-  deploy: NonNullable<Member['deploy']>,
+  demo: DemoServer,
+  deploy: NonNullable<DemoServer['deploy']>,
 ): Promise<void> {
   await sleep(deploy.seconds * 1_000);
   const { stop } = first;
-  Object.assign(first, await connect(member, 0, deploy.version));
+  Object.assign(first, await connect(demo, 0, deploy.version));
   await sleep(DRAIN_MS);
   stop?.();
 }
 
-async function startMember(member: Member): Promise<void> {
-  const { instances = 1 } = member;
+async function startServer(demo: DemoServer): Promise<void> {
+  const { instances = 1 } = demo;
   const running = await Promise.all(
-    Array.from({ length: instances }, (_, instance) => connect(member, instance)),
+    Array.from({ length: instances }, (_, instance) => connect(demo, instance)),
   );
-  void sendHistory(member, pastCalls(member, Date.now()), endpoint);
-  for (const [tool, { perSecond }] of Object.entries(member.tools)) {
-    for (const to of running) void keepCalling(member, to, tool, perSecond / instances);
+  void sendHistory(demo, pastCalls(demo, Date.now()), endpoint);
+  for (const [tool, { perSecond }] of Object.entries(demo.tools)) {
+    for (const to of running) void keepCalling(demo, to, tool, perSecond / instances);
   }
-  if (member.deploy) void replace(running[0]!, member, member.deploy);
+  if (demo.deploy) void replace(running[0]!, demo, demo.deploy);
 }
 
 const provider = await startProvider(songLengthMs);
@@ -111,7 +111,7 @@ async function startJobServer(server: JobServer): Promise<void> {
   void keepStartingJobs(server, client);
 }
 
-/** A third party's server behind the wrapper, called by a client with a deadline and a breaker of its own. */
+/** Wraps a third party's server, and calls it from a client with a deadline and a breaker of its own. */
 async function startWrapped(): Promise<void> {
   const wrapper = fileURLToPath(new URL('../wrapper.js', import.meta.url));
   const everything = createRequire(import.meta.url).resolve(
@@ -137,16 +137,16 @@ async function startWrapped(): Promise<void> {
   );
   for (const began = Date.now(); ; await sleep(secondsToNextCall(0.5) * 1_000)) {
     // For half a minute in every five, it asks for more than its own deadline allows.
-    const overreaches = Math.floor((Date.now() - began) / 30_000) % 10 === 5;
-    const request = overreaches
+    const asksTooMuch = Math.floor((Date.now() - began) / 30_000) % 10 === 5;
+    const request = asksTooMuch
       ? { name: 'trigger-long-running-operation', arguments: { duration: 5, steps: 5 } }
       : { name: 'get-sum', arguments: { a: 1, b: 2 } };
     await client.callTool(request).catch(() => {});
   }
 }
 
-// One at a time, so that the first servers' story is under way while the rest start.
-for (const member of FLEET.slice(0, 4)) await startMember(member);
+// Servers start one at a time, so that the first ones already show trouble while the rest start.
+for (const demo of FLEET.slice(0, 4)) await startServer(demo);
 for (const server of JOB_SERVERS) await startJobServer(server);
-for (const member of FLEET.slice(4)) await startMember(member);
+for (const demo of FLEET.slice(4)) await startServer(demo);
 await startWrapped();

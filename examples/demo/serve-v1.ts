@@ -4,24 +4,24 @@ import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { instrument, type InstrumentOptions } from 'tailwatch-mcp';
-import { act } from './act';
-import type { Member, Scene } from './fleet';
+import type { DemoServer, CallContext } from './fleet';
+import { performCall } from './perform-call';
 
-/** Serves a member on SDK 1.x. Over HTTP it returns the listener. */
+/** Serves a demo server on SDK 1.x. Over HTTP it returns the listener. */
 export async function serve(
-  member: Member,
+  demo: DemoServer,
   options: InstrumentOptions,
-  scene: () => Scene,
+  callContext: () => CallContext,
 ): Promise<RequestListener | void> {
   const build = (): McpServer => {
-    const server = instrument(new McpServer({ name: member.name, version: member.version }), options);
-    for (const [name, tool] of Object.entries(member.tools)) {
-      server.registerTool(name, {}, (extra) => act(tool.plan(scene()), extra.signal));
+    const server = instrument(new McpServer({ name: demo.name, version: demo.version }), options);
+    for (const [name, tool] of Object.entries(demo.tools)) {
+      server.registerTool(name, {}, (extra) => performCall(tool.plan(callContext()), extra.signal));
     }
     return server;
   };
-  if (member.transport === 'stdio') return build().connect(new StdioServerTransport());
-  if (member.transport === 'stateful') {
+  if (demo.transport === 'stdio') return build().connect(new StdioServerTransport());
+  if (demo.transport === 'stateful') {
     const session = new StreamableHTTPServerTransport({ sessionIdGenerator: randomUUID });
     await build().connect(session);
     return (request, response) => void session.handleRequest(request, response);

@@ -4,24 +4,24 @@ import { NodeStreamableHTTPServerTransport, toNodeHandler } from '@modelcontextp
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { instrument, type InstrumentOptions } from 'tailwatch-mcp';
-import { act } from './act';
-import type { Member, Scene } from './fleet';
+import type { DemoServer, CallContext } from './fleet';
+import { performCall } from './perform-call';
 
-/** Serves a member on SDK 2.x. Over HTTP it returns the listener. */
+/** Serves a demo server on SDK 2.x. Over HTTP it returns the listener. */
 export async function serve(
-  member: Member,
+  demo: DemoServer,
   options: InstrumentOptions,
-  scene: () => Scene,
+  callContext: () => CallContext,
 ): Promise<RequestListener | void> {
   const build = (): McpServer => {
-    const server = instrument(new McpServer({ name: member.name, version: member.version }), options);
-    for (const [name, tool] of Object.entries(member.tools)) {
-      server.registerTool(name, {}, (ctx) => act(tool.plan(scene()), ctx.mcpReq.signal));
+    const server = instrument(new McpServer({ name: demo.name, version: demo.version }), options);
+    for (const [name, tool] of Object.entries(demo.tools)) {
+      server.registerTool(name, {}, (ctx) => performCall(tool.plan(callContext()), ctx.mcpReq.signal));
     }
     return server;
   };
-  if (member.transport === 'stdio') return void serveStdio(build);
-  if (member.transport === 'stateful') {
+  if (demo.transport === 'stdio') return void serveStdio(build);
+  if (demo.transport === 'stateful') {
     const session = new NodeStreamableHTTPServerTransport({ sessionIdGenerator: randomUUID });
     await build().connect(session);
     return (request, response) => void session.handleRequest(request, response);

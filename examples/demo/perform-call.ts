@@ -3,17 +3,17 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { toToolError } from 'tailwatch-mcp';
-import type { Plan } from './fleet';
+import type { CallPlan } from './fleet';
 
 type Result = { content: { type: 'text'; text: string }[]; isError?: boolean };
 
 const HANG_MS = 3_600_000;
 
-/** A stand-in for the service behind a tool. It answers with the status in its path. */
+/** This stands in for the service behind a tool. It answers with the status in its path. */
 const upstream = createServer((request, response) => response.writeHead(Number(request.url?.slice(1))).end());
 await once(upstream.listen(0, '127.0.0.1').unref(), 'listening');
 
-export async function act({ ms, fails }: Plan, signal: AbortSignal): Promise<Result> {
+export async function performCall({ ms, fails }: CallPlan, signal: AbortSignal): Promise<Result> {
   await sleep(Math.min(ms, HANG_MS), undefined, { signal });
   if (fails === 'not_found') return { content: [{ type: 'text', text: 'Nothing matches.' }], isError: true };
   if (fails)
