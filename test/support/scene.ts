@@ -7,7 +7,9 @@ export async function setScene(dashboard, now = Date.now()) {
   const [name, tool, version] = ['server', 'tool', 'v2'].map((word) => `${word} ${AWKWARD}`);
   const of = (spans, own, instance = own) =>
     group(spans, name, { 'service.version': own, 'service.instance.id': instance });
-  const call = { tool, ms: 300, with: { 'tailwatch.limit_ms': 2_000, 'tailwatch.client.name': AWKWARD } };
+  // The server's name marks these spans as the shim's, whose error text is kept whole.
+  const shim = { 'tailwatch.server.name': name, 'tailwatch.limit_ms': 2_000 };
+  const call = { tool, ms: 300, with: { ...shim, 'tailwatch.client.name': AWKWARD } };
   const song = job(now - 60_000);
   const traceId = id(16);
   const resourceSpans = [
