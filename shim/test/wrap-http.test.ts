@@ -96,6 +96,35 @@ describe('timers', () => {
     expect([await Promise.all([call('a'), call('b')]), sessions]).toEqual([['doné', 'doné'], 2]);
   });
 
+  test('a session outlives a refusal that only mentions sessions, and a renewal that fails is tried again', async () => {
+    let [opened, live] = [0, undefined];
+    const url = await serve((response, message, { headers }) => {
+      const refuse = (status, code, text) =>
+        response
+          .writeHead(status, JSON_TYPE)
+          .end(JSON.stringify({ jsonrpc: '2.0', id: message.id, error: { code, message: text } }));
+      if (message.id === undefined) return response.writeHead(202).end();
+      if (message.method === 'initialize')
+        return ++opened === 2
+          ? refuse(200, -32603, 'starting')
+          : answer(response.setHeader('mcp-session-id', (live = `${opened}`)), message);
+      if (headers['mcp-session-id'] !== live) return refuse(400, -32000, 'No valid session ID');
+      return message.params.name === 'bad'
+        ? refuse(400, -32602, 'session_name is required')
+        : answer(response, message);
+    });
+    const { initialize, call } = await wrapUrl(url);
+    await initialize();
+    await call('bad');
+    expect(opened).toBe(1);
+    live = 'forgotten';
+    expect([await call('t'), await call('t'), opened]).toEqual([
+      expect.stringContaining('starting'),
+      'doné',
+      3,
+    ]);
+  });
+
   test('a stream that stays open after a notification holds up no call', async () => {
     const url = await serve((response, message) =>
       message.id === undefined

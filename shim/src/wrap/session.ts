@@ -1,6 +1,6 @@
 /** The session that protocols before 2026-07-28 have: its id, its renewal, and its stream of the server's own messages. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { textField } from '../../../protocol/fields.js';
+import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { isRequest, type Message } from '../core/messages.js';
 import { type Endpoint, type HeaderValues, RedirectError } from './endpoint.js';
 import { lineOf } from './lines.js';
@@ -9,11 +9,15 @@ import { type HttpResponse, messageIn, type StreamPosition } from './response.js
 const RECONNECT_MS = { least: 100, usual: 1_000, longest: 30_000 };
 const LEAST_RENEWAL_MS = 30_000;
 const CLOSE_MS = 1_000;
+const INVALID_PARAMS = -32602;
 
 /** For an unknown session the specification says 404, and many servers say 400. */
-const hasForgotten = async (response: HttpResponse): Promise<boolean> =>
-  response.status === 404 ||
-  (response.status === 400 && !response.isStream && /session/i.test(await response.text()));
+async function hasForgotten(response: HttpResponse): Promise<boolean> {
+  if (response.status !== 400 || response.isStream) return response.status === 404;
+  const text = await response.text();
+  // A refusal of the arguments may speak of a session of the tool's own.
+  return /session/i.test(text) && field(parseJson(text), 'error', 'code') !== INVALID_PARAMS;
+}
 
 export class Session {
   #id?: string;
@@ -122,7 +126,11 @@ export class Session {
         response.discard();
         throw response.error;
       }
-      for await (const event of response.events()) if (messageIn(event)) break;
+      for await (const event of response.events()) {
+        const refusal = textField(messageIn(event), 'error', 'message');
+        if (refusal !== undefined) throw new Error(`The server refused a new session: ${refusal}`);
+        if (field(messageIn(event), 'result')) break;
+      }
       const id = response.header('mcp-session-id');
       const initialized = lineOf({ jsonrpc: '2.0', method: 'notifications/initialized' });
       const withId = { ...withoutId, 'mcp-session-id': id };
