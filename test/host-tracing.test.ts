@@ -27,6 +27,7 @@ test.each([
   { builtIn: ['servers', 'clients'], shimmed: EVERYWHERE, encoding: 'http' },
   { builtIn: ['servers', 'clients'], shimmed: ['clients'], encoding: 'http' },
   { builtIn: ['servers', 'clients'], shimmed: ['clients', 'front'], encoding: 'proto' },
+  { linked: true, builtIn: ['servers', 'clients'], shimmed: EVERYWHERE, encoding: 'http' },
   { builtIn: ['servers'], shimmed: ['clients', 'front'], encoding: 'http' },
   { builtIn: ['servers', 'clients'], shimmed: ['front', 'back'], encoding: 'http' },
 ])("each call counts once when the application's spans arrive too: %j", async ({ encoding, ...setup }) => {
@@ -40,7 +41,8 @@ test.each([
   const [{ spans, traces }] = await store.rows(
     'select count(*)::int as spans, count(distinct trace_id)::int as traces from spans where tool_call',
   );
-  expect({ spans, traces }).toEqual({ spans: 16, traces: 2 });
+  // The call with a hand-written tracestate drops an inherited link, and so leaves the linked trace.
+  expect({ spans, traces }).toEqual({ spans: 16, traces: setup.linked ? 3 : 2 });
 });
 
 test.each([

@@ -31,20 +31,24 @@ function extract(holder: unknown): SpanContext | undefined {
   return trace.getSpanContext(propagator.extract(ROOT_CONTEXT, carrier, defaultTextMapGetter));
 }
 
-/** The span that a request names, or the guard's or proxy's span if its `tracestate` links to one. */
-function remoteParent(holder: unknown): SpanContext | undefined {
-  const named = extract(holder);
-  if (!named?.traceState?.get(LINK_KEY)) return named;
-  const { traceId, parentId } = followLink(named.traceState.serialize(), named.traceId, named.spanId);
-  return { ...named, traceId, spanId: parentId };
+/** Where the dashboard puts a span: at the guard's or proxy's span, or in its trace, if its `tracestate` links to one. */
+function linked(span: SpanContext | undefined): SpanContext | undefined {
+  if (!span?.traceState?.get(LINK_KEY)) return span;
+  const { traceId, parentId } = followLink(span.traceState.serialize(), span.traceId, span.spanId);
+  return { ...span, traceId, spanId: parentId };
 }
+
+const remoteParent = (holder: unknown): SpanContext | undefined => linked(extract(holder));
 
 const enclosingCall = (): SpanContext | undefined => extract(context.active().getValue(ENCLOSING_CALL));
 
-export function applicationSpan(): SpanContext | undefined {
+function activeSpan(): SpanContext | undefined {
   const active = trace.getSpanContext(context.active());
   return active && isSpanContextValid(active) ? active : undefined;
 }
+
+/** The application's active span, as a parent for one of the shim's. */
+export const applicationSpan = (): SpanContext | undefined => linked(activeSpan());
 
 /** Runs work on behalf of a call, so that the calls which it makes join that one's trace. */
 export function withinCall<T>(call: { readonly traceparent?: string }, work: () => T): T {
@@ -68,8 +72,8 @@ export const parentOfOutgoing = (params: unknown): Context =>
  */
 export function linkingMeta(params: unknown, span: CallSpan): Record<string, string> {
   const named = extract(field(params, '_meta'));
-  const application = named ?? applicationSpan();
-  span.adopt(application);
+  const application = named ?? activeSpan();
+  span.adopt(linked(application));
   if (!application) return { traceparent: span.traceparent, [META.addedTrace]: span.traceparent };
 
   const link = linkValue(application.spanId, span.context);

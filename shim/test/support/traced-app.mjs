@@ -5,10 +5,10 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js';
-import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
 import { flush, instrument, instrumentClient, registerJob } from 'tailwatch-mcp';
 
-const { tracer, sdk, builtIn, shimmed, shimFirst, endpoint, exportTo } = JSON.parse(process.argv[2]);
+const { tracer, sdk, builtIn, shimmed, shimFirst, endpoint, exportTo, linked } = JSON.parse(process.argv[2]);
 const exported = [];
 
 const TRACERS = {
@@ -139,7 +139,13 @@ registerJob(front, {
 const call = await clientOf(front);
 
 await call('untraced');
-await host.span('plan', async () => {
+// With `linked`, it is as if the agent were itself a server that another process's guard has called.
+const upstream = linked && {
+  traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01`,
+  tracestate: `tailwatch=${'b'.repeat(16)}-${'c'.repeat(32)}-${'d'.repeat(16)}`,
+};
+const inherited = upstream ? propagation.extract(context.active(), upstream) : context.active();
+await context.with(inherited, host.span, undefined, 'plan', async () => {
   await call('throws');
   await call('relays');
   await Promise.all([call('start_task'), job]);
