@@ -29,18 +29,9 @@ function tableOf(advice: readonly ToolAdvice[]): string {
     Object.keys(COLUMNS),
     ...advice.map((item) => Object.values(COLUMNS).map((cell) => cell(item))),
   ];
-  const widths = rows.reduce(
-    (most, row) => row.map((cell, at) => Math.max(cell.length, most[at] ?? 0)),
-    [] as number[],
-  );
-  return rows
-    .map((row) =>
-      row
-        .map((cell, at) => cell.padEnd(widths[at]!))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
+  const widths = rows[0]!.map((_, at) => rows.reduce((width, row) => Math.max(width, row[at]!.length), 0));
+  const lineOf = (row: string[]): string => row.map((cell, at) => cell.padEnd(widths[at]!)).join('  ');
+  return rows.map((row) => lineOf(row).trimEnd()).join('\n');
 }
 
 /** Resolves to the exit code. */

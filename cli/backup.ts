@@ -5,9 +5,11 @@ import type { Writable } from 'node:stream';
 import { plural } from '../lib/model/format';
 import { exportBackup } from '../lib/store/backup/export';
 import { importBackup } from '../lib/store/backup/import';
-import type { Storage } from './config';
+import type { Command } from './config';
 import type { Cleanups } from './serve';
 import { openDatabase } from './storage';
+
+type BackupCommand = Extract<Command, { file: unknown }>;
 
 interface Target {
   output: Writable;
@@ -38,11 +40,7 @@ async function openTarget(file: string, cleanups: Cleanups): Promise<Target> {
   }
 }
 
-export async function runExport(
-  storage: Storage,
-  file: string | undefined,
-  cleanups: Cleanups,
-): Promise<void> {
+export async function runExport({ storage, file }: BackupCommand, cleanups: Cleanups): Promise<void> {
   if (!file && process.stdout.isTTY) throw new Error('export needs a file, or a pipe');
   const target: Target = file ? await openTarget(file, cleanups) : { output: process.stdout };
   const database = await openDatabase(storage, { skipMigrations: true });
@@ -52,11 +50,7 @@ export async function runExport(
   console.error('Exported %s from %s', plural(rows, 'row'), database.description);
 }
 
-export async function runImport(
-  storage: Storage,
-  file: string | undefined,
-  cleanups: Cleanups,
-): Promise<void> {
+export async function runImport({ storage, file }: BackupCommand, cleanups: Cleanups): Promise<void> {
   if (!file && process.stdin.isTTY) throw new Error('import needs a file, or a pipe');
   const input = file ? (await open(file)).createReadStream() : process.stdin;
   const database = await openDatabase(storage);

@@ -136,13 +136,7 @@ export function parseCommand(args: string[], env: Env): Command {
     throw new Error(`"${positionals.join(' ')}" is not a command: see tailwatch --help`);
 
   const address = addressOf(values.host.trim().toLowerCase(), values.port.trim(), env);
-  if (word === '')
-    return {
-      name: 'serve',
-      configFile,
-      address,
-      storage: storage(),
-    };
+  if (word === '') return { name: 'serve', configFile, address, storage: storage() };
   if (values.data !== undefined) throw new Error('the demo runs on throwaway data, so it takes no --data');
   return { name: 'demo', configFile, address };
 }

@@ -30,8 +30,7 @@ async function run(): Promise<void> {
     return;
   }
   if (command.name === 'token') return printToken(command.args, process.env);
-  if ('file' in command)
-    return (command.name === 'export' ? runExport : runImport)(command.storage, command.file, cleanups);
+  if ('file' in command) return (command.name === 'export' ? runExport : runImport)(command, cleanups);
   if (!('configFile' in command)) return console.log(command.name === 'help' ? USAGE : version);
   const config = loadAlertConfig(command.configFile, process.env);
   if (command.name === 'check') {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { RecentSlices } from '../lib/alerts/recent-slices';
-import { groupBy } from '../lib/model/group-by';
+import { groupBy } from '../lib/model/collections';
 import { merge } from '../lib/model/histogram';
 import { series } from '../lib/store/db/schema';
 import { group, job, seeded, span } from './support/spans';

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { Bar, BarChart, CartesianGrid, ReferenceLine, Tooltip, XAxis, YAxis } from 'recharts';
 import type { Bar as Bin, Figures } from '@/lib/model/figures';
 import { formatCount, formatDuration } from '@/lib/model/format';
-import { groupBy } from '@/lib/model/group-by';
+import { groupBy } from '@/lib/model/collections';
 import { TIMED_OUTCOMES } from '../figures';
 import { callsHref, type Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { CartesianGrid, ComposedChart, ReferenceArea, ReferenceLine, Tooltip, XAxis } from 'recharts';
 import { describeChange } from '@/lib/advice/words';
 import type { AlertView } from '@/lib/alerts/list-alerts';
-import { groupBy } from '@/lib/model/group-by';
+import { groupBy } from '@/lib/model/collections';
 import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitTitle } from '@/lib/store/live/circuit-words';

@@ -1,6 +1,7 @@
 import { eq } from 'drizzle-orm';
 import { z } from 'zod';
-import { entries, size } from '../model/histogram';
+import { idsOf } from '../model/collections';
+import { entries, quantileOf, size } from '../model/histogram';
 import { OTHER } from '../model/names';
 import {
   each,
@@ -25,7 +26,7 @@ import { type Advice, adviceSchema, advise } from './advise';
 import { adviseWaiting, waitAdviceSchema, withoutShimHandledDeadline } from './advise-waiting';
 import { chooseSamples } from './choose-samples';
 import { gainOf, gainSchema } from './gain';
-import { observationsOf, quantileOf } from './observations';
+import { observationsOf } from './observations';
 import { readHistory } from './read-history';
 import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './remarks';
 import { DIRECTIONS } from './shift';
@@ -92,12 +93,7 @@ export async function adviseServer(
       kind !== 'method' && !wait && name !== OTHER && (!only || (kind === only.kind && name === only.name)),
   );
   if (advised.length === 0) return [];
-  const history = await readHistory(
-    db,
-    server.id,
-    advised.map(({ id }) => id),
-    now,
-  );
+  const history = await readHistory(db, server.id, idsOf(advised), now);
   const callerRows = await db.select().from(callers).where(eq(callers.serverId, server.id));
   const callersOf = describeCallers(callerRows, now);
 

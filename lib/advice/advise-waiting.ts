@@ -1,12 +1,12 @@
 import type { z } from 'zod';
 import { DEFAULT_HOLD_MS, SAFE_SHARE } from '../../protocol/client-deadlines';
 import { formatCount, formatDuration } from '../model/format';
-import { entries, type Histogram, merge, size } from '../model/histogram';
+import { entries, type Histogram, merge, quantileOf, size } from '../model/histogram';
 import { each, maybeNumber, maybeText, object } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
 import { SECOND } from '../model/time';
 import type { Caller } from '../store/callers/describe-callers';
-import { type Durations, quantileOf } from './observations';
+import type { Durations } from './observations';
 import { roundDown, roundUp } from './round';
 
 /** Most clients give up on a call after this long. */
@@ -21,10 +21,10 @@ export const waitAdviceSchema = object({
   ...each(maybeNumber.describe('The mean for one job, under the advice.'), 'expectedWaits', 'expectedPolls'),
   waitReason: maybeText,
 });
-export type WaitAdvice = z.infer<typeof waitAdviceSchema>;
+type WaitAdvice = z.infer<typeof waitAdviceSchema>;
 
 /** A deadline above the usual one is trusted only if it was measured or declared, not guessed from the client's name. */
-export function safeDeadlineOf({ deadlineMs, configuredMs, observedMs }: Caller): number {
+function safeDeadlineOf({ deadlineMs, configuredMs, observedMs }: Caller): number {
   const isMeasured = configuredMs !== null || observedMs !== null;
   return Math.min(deadlineMs ?? Infinity, isMeasured ? Infinity : ASSUMED_DEADLINE_MS);
 }

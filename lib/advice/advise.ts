@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { formatCount, formatDuration, formatRate, plural } from '../model/format';
-import { entries, size } from '../model/histogram';
+import { entries, quantileOf, size } from '../model/histogram';
 import { maybeNumber, number, object, text } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
 import { SECOND } from '../model/time';
@@ -11,7 +11,6 @@ import {
   extendCensored,
   type Observations,
   observationsOf,
-  quantileOf,
   samplesIn,
 } from './observations';
 import { roundUp } from './round';
@@ -49,7 +48,7 @@ export const adviceSchema = object({
 });
 export type Advice = z.infer<typeof adviceSchema>;
 
-export interface Declared {
+interface Declared {
   limitMs: number | null;
   budgetMs?: number | null;
   noun?: 'call' | 'job';

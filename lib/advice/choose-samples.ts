@@ -20,13 +20,13 @@ export interface HistoryPeriod {
   incident: Tally;
 }
 
-export interface Shift {
+interface Shift {
   at: number;
   direction: Direction;
   version: string | undefined;
 }
 
-export interface Samples {
+interface Samples {
   tally: Tally;
   from: number;
   /** Set if older calls were dropped for being different. */

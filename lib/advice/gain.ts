@@ -1,17 +1,17 @@
 /** Estimates what following the advice would have saved on the calls that it is based on. */
 import type { z } from 'zod';
-import { entries } from '../model/histogram';
+import { entries, quantileOf } from '../model/histogram';
 import { flag, number, object } from '../model/shapes';
 import { type Advice, looksHung, MIN_CUT_OFF } from './advise';
 import { countPast, countWhere, isAtLimit } from './limits';
-import { type Durations, observationsOf, quantileOf } from './observations';
+import { type Durations, observationsOf } from './observations';
 
 export const gainSchema = object({
   cutCalls: number.describe('Calls that the limit in force cut off, and that a longer one could save.'),
   wastedMs: number.describe('Time spent on calls that never finished, past what a good call needs.'),
   cutsGoodCalls: flag.describe('Over 1% of calls need longer than the limit in force, and they do not hang.'),
 });
-export type Gain = z.infer<typeof gainSchema>;
+type Gain = z.infer<typeof gainSchema>;
 
 export function gainOf({ verdict, limitMs, timeoutMs, p99Ms, samples }: Advice, durations: Durations): Gain {
   if (timeoutMs === null) return { cutCalls: 0, wastedMs: 0, cutsGoodCalls: false };

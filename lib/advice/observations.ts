@@ -1,5 +1,5 @@
 /** Turns how calls ended into what is known of how long they need. */
-import { add, binOf, binsAt, type Histogram, merge, size, valueOf } from '../model/histogram';
+import { add, binOf, type Histogram, merge, quantileOf, size, valueOf } from '../model/histogram';
 import type { Tally } from '../model/tally';
 import { isAtLimit } from './limits';
 
@@ -13,12 +13,6 @@ export type Durations = Pick<Tally, 'finished' | 'timedOut' | 'cutOff'> &
 
 export const samplesIn = ({ finished, timedOut, cutOff }: Durations): number =>
   size(finished) + size(timedOut) + size(cutOff);
-
-/** Uses the nearest-rank method. */
-export function quantileOf(histogram: Histogram, share: number): number | null {
-  const [bin] = binsAt([Math.ceil(share * size(histogram) - 1e-9)], histogram);
-  return bin === undefined ? null : valueOf(bin);
-}
 
 export interface Observations {
   /** Successes, and the true durations of calls that finished after they were cut off. */

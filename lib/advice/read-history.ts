@@ -2,6 +2,7 @@
 import { and, eq, gt, isNull, or } from 'drizzle-orm';
 import type { Finding } from '../alerts/detect/evidence';
 import { ruleNamed } from '../alerts/rules';
+import { pick } from '../model/collections';
 import { emptyTally, HISTOGRAMS } from '../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
@@ -9,7 +10,7 @@ import type { Db } from '../store/db/database';
 import { readRuns, type VersionRun } from '../store/deploys/runs';
 import { finestWidth, widen } from '../store/rollups/grains';
 import { readTallies } from '../store/rollups/read';
-import { LASTING_MS, type HistoryPeriod, USUAL_MS } from './choose-samples';
+import { type HistoryPeriod, LASTING_MS, USUAL_MS } from './choose-samples';
 import { ENOUGH_SAMPLES, samplesIn } from './observations';
 
 const MAX_HISTORY_MS = 90 * DAY;
@@ -31,12 +32,7 @@ async function readIncidents(
   now: number,
 ): Promise<{ ranges: Range[]; isOn: boolean }> {
   const rows = await db
-    .select({
-      since: alerts.since,
-      endedAt: alerts.endedAt,
-      resolvedAt: alerts.resolvedAt,
-      findings: alerts.findings,
-    })
+    .select(pick(alerts, 'since', 'endedAt', 'resolvedAt', 'findings'))
     .from(alerts)
     .where(
       and(

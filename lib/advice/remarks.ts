@@ -1,7 +1,7 @@
 /** Remarks name the problems that no timeout can fix. */
 import { z } from 'zod';
 import { formatCount, formatDuration, formatRate, plural } from '../model/format';
-import { size } from '../model/histogram';
+import { quantileOf, size } from '../model/histogram';
 import { object, text } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
 import type { Tally } from '../model/tally';
@@ -10,7 +10,6 @@ import type { Caller } from '../store/callers/describe-callers';
 import type { Advice } from './advise';
 import { ASSUMED_DEADLINE_MS, shortestDeadlineCaller } from './advise-waiting';
 import { countWhere } from './limits';
-import { quantileOf } from './observations';
 
 const PLAIN_MS = SECOND;
 // A tool that takes only just over `PLAIN_MS` is not worth a remark.

@@ -1,7 +1,7 @@
 import type { Distribution } from './advise-server';
 import { isAtLimit } from './limits';
 
-export interface WhatIf {
+interface WhatIf {
   /** Calls that are known to have run longer. */
   cut: number;
   /** Calls that were cut off sooner, and so may or may not have made it. */

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
-import { groupBy } from '../model/group-by';
+import { groupBy } from '../model/collections';
 import { CHANNEL_TYPES } from './channels';
 import { RULES } from './rules';
 import { CHANNEL_FORMS } from './settings/channel';

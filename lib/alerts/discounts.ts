@@ -1,9 +1,10 @@
 /** Disconnects and losses that say nothing about a server's health, or that are one event seen many times. */
 import { and, eq, gte, inArray, or, sql } from 'drizzle-orm';
-import { groupBy } from '../model/group-by';
+import { groupBy } from '../model/collections';
 import { DAY, floorTo, SECOND } from '../model/time';
-import { USUAL_DEADLINES } from '../store/calls/resolve';
+import { IS_INFERRED_TIMEOUT } from '../store/calls/resolve';
 import { isAmong } from '../store/db/bulk';
+import { epochMs } from '../store/db/conditions';
 import type { Db } from '../store/db/database';
 import { jobs } from '../store/db/job-schema';
 import { instances, spans, spanTraits } from '../store/db/schema';
@@ -48,9 +49,8 @@ export function discountsOf(all: readonly Interruption[]): Interruption[] {
   });
 }
 
-const stoppedAt = sql<
-  number | null
->`min(date_part('epoch', ${instances.sentAt}) * 1000) filter (where ${instances.phase} in ('stopping', 'stopped'))`;
+const isStopping = sql`${instances.phase} in ('stopping', 'stopped')`;
+const stoppedAt = sql<number | null>`min(${epochMs(instances.sentAt)}) filter (where ${isStopping})`;
 const count = sql<number>`count(*)::int`;
 
 export async function readInterruptions(
@@ -58,9 +58,6 @@ export async function readInterruptions(
   serverIds: readonly number[],
   from: number,
 ): Promise<Interruption[]> {
-  const deadlines = sql.raw(`array[${USUAL_DEADLINES.join()}]`);
-  const isInferredTimeout = sql`(${spans.atDeadline} or ${spans.unexplained} and exists (
-    select from unnest(${deadlines}) as deadline where ${spans.durationMs} between deadline - 500 and deadline + 100))`;
   // The spans are counted before the joins, or Citus would send their tables to every worker.
   const counted = db
     .select({
@@ -81,7 +78,7 @@ export async function readInterruptions(
         gte(spans.day, floorTo(from, DAY)),
         inArray(spans.role, ['server', 'lost']),
         eq(spans.toolCall, true),
-        sql`not (${isInferredTimeout})`,
+        sql`not ${IS_INFERRED_TIMEOUT}`,
       ),
     )
     .groupBy(sql`1, 2, 3, 4, 5, 6`)

@@ -1,5 +1,5 @@
 import { eq, gt, or } from 'drizzle-orm';
-import { groupBy } from '../model/group-by';
+import { groupBy } from '../model/collections';
 import { MINUTE } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';

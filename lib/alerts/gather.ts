@@ -1,11 +1,12 @@
 /** Reads the evidence for the servers and series that some rule looks at. */
 import { and, gte, ne, or, type SQL, sql } from 'drizzle-orm';
-import { groupBy } from '../model/group-by';
+import { groupBy } from '../model/collections';
 import { isUnnamed } from '../model/names';
 import { ALL_TOOLS } from '../model/tally';
 import { floorTo, MINUTE, type Range, SECOND, TICK_MS } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import { isAmong } from '../store/db/bulk';
+import { epochMs } from '../store/db/conditions';
 import type { Db } from '../store/db/database';
 import { tickRollups } from '../store/db/schema';
 import { readLiveStates } from '../store/live/live-state';
@@ -41,22 +42,13 @@ async function readSuspectSeries(
   conditions: readonly SQL[],
   now: number,
 ): Promise<{ serverId: number; seriesId: number; at: number }[]> {
-  const ticks = tickRollups;
+  const { serverId, seriesId, bucket } = tickRollups;
+  const isFresh = gte(bucket, floorTo(now - FRESH_MS, TICK_MS));
   return db
-    .select({
-      serverId: ticks.serverId,
-      seriesId: ticks.seriesId,
-      at: sql<number>`date_part('epoch', max(bucket)) * 1000`,
-    })
-    .from(ticks)
-    .where(
-      and(
-        gte(ticks.bucket, floorTo(now - FRESH_MS, TICK_MS)),
-        ne(ticks.seriesId, ALL_TOOLS),
-        or(sql`false`, ...conditions),
-      ),
-    )
-    .groupBy(ticks.serverId, ticks.seriesId);
+    .select({ serverId, seriesId, at: epochMs(sql`max(bucket)`) })
+    .from(tickRollups)
+    .where(and(isFresh, ne(seriesId, ALL_TOOLS), or(sql`false`, ...conditions)))
+    .groupBy(serverId, seriesId);
 }
 
 async function readPastAlerts(db: Db, serverIds: number[], now: number): Promise<Map<number, PastAlert[]>> {
@@ -94,11 +86,9 @@ export class Gatherer {
     const liveOf = await readLiveStates(db, all, now);
     const firing = new Map((await readAlerts(db, isFiring)).map(({ alert }) => [alert.serverId, alert]));
     const active = all.flatMap((server) => {
-      const [checks, live, alert] = [
-        checksFor(settings, server, rules),
-        liveOf(server),
-        firing.get(server.id),
-      ];
+      const checks = checksFor(settings, server, rules);
+      const live = liveOf(server);
+      const alert = firing.get(server.id);
       const state = { server, live, isFullRound, now };
       const isSelected =
         alert ||

@@ -1,8 +1,9 @@
 import { and, gte, lt } from 'drizzle-orm';
 import type { z } from 'zod';
+import { idsOf, pick } from '../model/collections';
 import { frame, frameOf } from '../model/frame';
 import { each, flag, maybeText, maybeTime, named, number, object, text } from '../model/shapes';
-import { iso, type Range } from '../model/time';
+import { iso, isoOrNull, type Range } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
@@ -42,9 +43,6 @@ export const alertListSchema = object({
 });
 export type AlertList = z.infer<typeof alertListSchema>;
 
-const maybe = (time: number | null | undefined): string | null =>
-  typeof time === 'number' ? iso(time) : null;
-
 function viewOf(
   one: ServerAlert,
   channels: readonly Channel[],
@@ -55,27 +53,17 @@ function viewOf(
   const { alert } = one;
   return {
     ...factsOf(one, baseUrl),
-    findings: alert.findings.map(
-      ({ rule, severity, tool, summary, count, of, baseline, since, firedAt, clearedAt }) => {
-        return {
-          rule,
-          severity,
-          tool,
-          summary,
-          count,
-          of,
-          baseline,
-          since: iso(since),
-          firedAt: iso(firedAt),
-          clearedAt: maybe(clearedAt),
-        };
-      },
-    ),
+    findings: alert.findings.map((finding) => ({
+      ...pick(finding, 'rule', 'severity', 'tool', 'summary', 'count', 'of', 'baseline'),
+      since: iso(finding.since),
+      firedAt: iso(finding.firedAt),
+      clearedAt: isoOrNull(finding.clearedAt),
+    })),
     groupId: alert.groupId,
-    endedAt: maybe(alert.endedAt),
+    endedAt: isoOrNull(alert.endedAt),
     resolvedByHand: alert.byHand,
-    acknowledgedAt: maybe(alert.acknowledgedAt),
-    silencedUntil: alert.resolvedAt === null ? maybe(silencedUntil(one, silences, now)) : null,
+    acknowledgedAt: isoOrNull(alert.acknowledgedAt),
+    silencedUntil: alert.resolvedAt === null ? isoOrNull(silencedUntil(one, silences, now)) : null,
     channels: channels.filter((channel) => routes(channel, one)).map((channel) => channel.name),
   };
 }
@@ -96,12 +84,7 @@ export async function listAlerts(
 ): Promise<AlertList> {
   const { range, state, limit = DEFAULT_LIMIT } = query;
   const servers = (query.server ?? query.environment) ? await chooseServers(db, query) : undefined;
-  const mine =
-    servers &&
-    isAmong(
-      alerts.serverId,
-      servers.map(({ id }) => id),
-    );
+  const mine = servers && isAmong(alerts.serverId, idsOf(servers));
   const [firing, resolved, channels, silences] = await Promise.all([
     state === 'resolved' ? [] : readAlerts(db, and(mine, isFiring)),
     state === 'firing'

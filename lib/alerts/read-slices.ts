@@ -1,6 +1,6 @@
 import { and, ne } from 'drizzle-orm';
 import { OUTCOMES } from '../../protocol/conventions';
-import { groupBy } from '../model/group-by';
+import { groupBy, mapValues } from '../model/collections';
 import { ALL_TOOLS } from '../model/tally';
 import { floorTo, MINUTE, type Range } from '../model/time';
 import { isAmong } from '../store/db/bulk';
@@ -68,20 +68,17 @@ export async function discounted(db: Db, slices: Slices, serverIds: number[], fr
     ),
     ({ serverId, seriesId }) => seriesKey(serverId, seriesId),
   );
-  return new Map(
-    Array.from(slices, ([key, own]) => {
-      // Slices and discounts both run from the newest, so one pass pairs them.
-      const due = (discounts.get(key) ?? []).toSorted((a, b) => b.at - a.at);
-      let next = 0;
-      const lessened = own.map((slice) => {
-        const inside: Interruption[] = [];
-        for (; (due[next]?.at ?? -Infinity) >= slice.from; next++)
-          if (due[next]!.at < slice.to) inside.push(due[next]!);
-        return inside.length > 0 ? withoutCalls(slice, inside) : slice;
-      });
-      return [key, lessened];
-    }),
-  );
+  return mapValues(slices, (own, key) => {
+    // Slices and discounts both run from the newest, so one pass pairs them.
+    const due = (discounts.get(key) ?? []).toSorted((a, b) => b.at - a.at);
+    let next = 0;
+    return own.map((slice) => {
+      const inside: Interruption[] = [];
+      for (; (due[next]?.at ?? -Infinity) >= slice.from; next++)
+        if (due[next]!.at < slice.to) inside.push(due[next]!);
+      return inside.length > 0 ? withoutCalls(slice, inside) : slice;
+    });
+  });
 }
 
 export async function readMinutes(

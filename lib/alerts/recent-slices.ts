@@ -1,5 +1,5 @@
 /** The last half hour of the series in question, kept between rounds so that each reads only what has changed. */
-import { groupBy } from '../model/group-by';
+import { groupBy, mapValues } from '../model/collections';
 import { ALL_TOOLS } from '../model/tally';
 import { floorTo, MINUTE, type Range, TICK_MS } from '../model/time';
 import type { Db } from '../store/db/database';
@@ -110,12 +110,8 @@ export class RecentSlices {
     const ticksFrom = floorTo(now - FRESH_MS, MINUTE);
     const ticks = await this.#ticks.read(wanted, { from: ticksFrom, to: now + TICK_MS }, now);
     const minutes = await this.#minutes.read(wanted, { from, to: ticksFrom }, now);
-    const slices = new Map(Array.from(ticks, ([key, own]) => [key, own.concat(minutes.get(key) ?? [])]));
-    return discounted(
-      this.db,
-      slices,
-      wanted.map(({ serverId }) => serverId),
-      from,
-    );
+    const slices = mapValues(ticks, (own, key) => own.concat(minutes.get(key) ?? []));
+    const serverIds = wanted.map(({ serverId }) => serverId);
+    return discounted(this.db, slices, serverIds, from);
   }
 }

@@ -3,7 +3,7 @@ import { unescape } from 'node:querystring';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import { TrieRouter } from 'hono/router/trie-router';
-import { groupBy } from '../model/group-by';
+import { groupBy } from '../model/collections';
 import type { RouteScopes } from '../model/scopes';
 import { collectMetrics } from '../views/metrics/collect';
 import { CONTENT_TYPE, exposition } from '../views/metrics/exposition';

@@ -1,4 +1,5 @@
 import { inArray, not, sql } from 'drizzle-orm';
+import { getOrAdd, pick } from '../model/collections';
 import { LIMITS } from '../model/limits';
 import { OTHER, type ServerName } from '../model/names';
 import { unnest } from '../store/db/bulk';
@@ -77,7 +78,7 @@ export class Catalog {
   }
 
   async #registerServers(db: Db, wanted: ServerName[]): Promise<void> {
-    const columns = { id: servers.id, environment: servers.environment, name: servers.name };
+    const columns = pick(servers, 'id', 'environment', 'name');
     const rows = await db.transaction(async (tx) => {
       await lock(tx, 'catalog');
       const active = await tx.$count(servers, not(isRetired));
@@ -86,7 +87,7 @@ export class Catalog {
         .from(aliases);
       const known = [...(await tx.select(columns).from(servers)), ...renamed];
       const missing = new Map(
-        wanted.map(({ environment, name }) => [serverKey({ environment, name }), { environment, name }]),
+        wanted.map((server) => [serverKey(server), pick(server, 'environment', 'name')]),
       );
       for (const server of known) missing.delete(serverKey(server));
       const fitting = [...missing.values()].slice(0, Math.max(0, LIMITS.servers - active));
@@ -95,17 +96,14 @@ export class Catalog {
         : known;
     });
     for (const { id, environment, name } of rows)
-      this.#servers.set(
-        environment,
-        (this.#servers.get(environment) ?? new Map<string, number>()).set(name, id),
-      );
+      getOrAdd(this.#servers, environment, () => new Map()).set(name, id);
   }
 
   async #registerSeries(db: Db, wanted: WantedSeries[]): Promise<void> {
     const serverIds = [...new Set(wanted.map(({ serverId }) => serverId))];
     const read = (tx: Db): Promise<(SeriesName & { id: number })[]> =>
       tx
-        .select({ id: series.id, serverId: series.serverId, kind: series.kind, name: series.name })
+        .select(pick(series, 'id', 'serverId', 'kind', 'name'))
         .from(series)
         .where(inArray(series.serverId, serverIds));
 
@@ -114,26 +112,19 @@ export class Catalog {
       const known = await read(tx);
       const added = namesToAdd(known, wanted);
       if (added.length === 0) return known;
-      const values = unnest<SeriesName>(
-        { serverId: series.serverId, kind: series.kind, name: series.name },
-        added,
-      );
+      const values = unnest(pick(series, 'serverId', 'kind', 'name'), added);
       await tx.execute(sql`insert into ${series} (server_id, kind, name) ${values}`);
       return read(tx);
     });
-    for (const { id, serverId, kind, name } of rows) {
-      const key = groupKey(serverId, kind);
-      this.#series.set(key, (this.#series.get(key) ?? new Map<string, number>()).set(name, id));
-    }
+    for (const { id, serverId, kind, name } of rows)
+      getOrAdd(this.#series, groupKey(serverId, kind), () => new Map()).set(name, id);
   }
 }
 
 function namesToAdd(known: SeriesName[], wanted: WantedSeries[]): SeriesName[] {
   const groups = new Map<number, Set<string>>();
-  const namesOf = (serverId: number, kind: Subject['kind']): Set<string> => {
-    const key = groupKey(serverId, kind);
-    return groups.get(key) ?? groups.set(key, new Set()).get(key)!;
-  };
+  const namesOf = (serverId: number, kind: Subject['kind']): Set<string> =>
+    getOrAdd(groups, groupKey(serverId, kind), () => new Set());
   for (const { serverId, kind, name } of known) namesOf(serverId, kind).add(name);
 
   const added: SeriesName[] = [];

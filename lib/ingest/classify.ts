@@ -5,7 +5,7 @@ import type { DialectMatch, Fault } from './dialects';
 import { type OtlpSpan, STATUS_ERROR } from './otlp/span';
 import { oneOf, text } from './values';
 
-export interface Classification {
+interface Classification {
   outcome: Outcome;
   /** The caller left and gave no reason. */
   unexplained: boolean;

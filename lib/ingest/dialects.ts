@@ -15,7 +15,7 @@ export interface Fault {
   message: string;
 }
 
-export interface Dialect {
+interface Dialect {
   name: string;
   fits: (span: OtlpSpan) => boolean;
   /** `method` and `tool` default to the conventions' attributes, and `side` to the span's kind. */

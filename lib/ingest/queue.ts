@@ -18,7 +18,7 @@ const MAX_WAIT_MS = 7 * SECOND;
 // A failure is forgotten after this long, or a load balancer would never send the spans that prove a recovery.
 const FAILURE_SHOWN_MS = 10 * SECOND;
 
-export type Receipt =
+type Receipt =
   | { state: 'committed'; rejections: string[] }
   | { state: 'overloaded' | 'failed'; error: unknown };
 
@@ -28,7 +28,7 @@ export const ingestLagSchema = object({
     "The longest time from a request's arrival to its commit, in the last minute.",
   ),
 });
-export type IngestLag = z.infer<typeof ingestLagSchema>;
+type IngestLag = z.infer<typeof ingestLagSchema>;
 
 interface Waiting {
   batch: Batch;

@@ -5,6 +5,7 @@ import { KEEP } from '../store/db/retention';
 import type { ReportedJob, SpanRow } from '../store/db/schema';
 import type { JobReport } from '../store/jobs/fold';
 import type { Attributes, OtlpSpan } from './otlp/span';
+import type { Timing } from './span-row';
 import { finite, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
 
 const EVENTS = [...JOB_ACTIONS, ...JOB_STEPS];
@@ -29,19 +30,31 @@ export function readListedJob(attributes: Attributes): ReportedJob | undefined {
 }
 
 export function readJob(
-  { attributes, resource }: OtlpSpan,
-  { traceId, spanId, endedAt: at }: Pick<SpanRow, 'traceId' | 'spanId' | 'endedAt'>,
+  span: OtlpSpan,
+  timing: Timing,
   call?: SpanRow,
   tool?: string,
 ): JobReport | undefined {
+  const { attributes } = span;
   const jobId = attributes.has(ATTR.jobId) ? readJobId(attributes) : null;
   const event = jobId && oneOf(attributes, ATTR.jobEvent, EVENTS);
   if (!jobId || !event) return undefined;
-  const ms = (key: string): number | null => milliseconds(attributes, key);
-  const [ageMs, durationMs] = [ms(ATTR.jobAgeMs), ms(ATTR.jobDurationMs)];
+  const report = reportOf(span, timing, jobId, event, call, tool);
+  const { ageMs, durationMs } = report;
   // The job's row may be gone by now, and a late poll must not count it again.
-  if (ageMs !== null && durationMs !== null && ageMs - durationMs > KEEP.spans - DAY) return undefined;
+  return ageMs !== null && durationMs !== null && ageMs - durationMs > KEEP.spans - DAY ? undefined : report;
+}
 
+/** Whatever the span does not say is null or false. */
+export function reportOf(
+  { attributes, resource }: Pick<OtlpSpan, 'attributes' | 'resource'>,
+  { traceId, spanId, endedAt: at }: { traceId: string | null; spanId: string; endedAt: number },
+  jobId: string,
+  event: JobReport['line']['event'],
+  call?: SpanRow,
+  tool?: string,
+): JobReport {
+  const ms = (key: string): number | null => milliseconds(attributes, key);
   const { progressAgeMs, ...progress } = readProgress(attributes);
   return {
     name: nameOrOther(attributes, ATTR.jobName),
@@ -60,9 +73,9 @@ export function readJob(
       ...progress,
     },
     declared: attributes.get(ATTR.jobDeclared) === true,
-    ageMs,
+    ageMs: ms(ATTR.jobAgeMs),
     queuedMs: ms(ATTR.jobQueuedMs),
-    durationMs,
+    durationMs: ms(ATTR.jobDurationMs),
     outcome: oneOf(attributes, ATTR.jobOutcome, OUTCOMES) ?? null,
     endUnseen: attributes.get(ATTR.jobEndUnseen) === true,
     error: scrubbedText(attributes, ATTR.jobError),

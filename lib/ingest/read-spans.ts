@@ -1,4 +1,5 @@
 import { ATTR, FORMAT_VERSION, ROLE } from '../../protocol/conventions';
+import { pick } from '../model/collections';
 import { type DialectMatch, DIALECTS, readDialect } from './dialects';
 import type { Batch, IngestItem, Origin } from './item';
 import type { Decoded, OtlpSpan } from './otlp/span';
@@ -45,17 +46,12 @@ function readShimSpan(span: OtlpSpan, role: unknown, now: number): IngestItem | 
     return { type: 'limit', origin: origin(), change: readLimitChange(span, timing) };
   const circuit = readCircuit(span.attributes);
   if (!circuit) throw new Rejection(`a circuit change needs ${ATTR.circuitState}`);
-  const { tool, state, cause } = circuit;
-  const change = {
-    spanId: timing.spanId,
-    at: timing.endedAt,
-    instance: instanceOf(span),
-    caller,
-    tool,
-    state,
-    cause,
+  const where = { spanId: timing.spanId, at: timing.endedAt, instance: instanceOf(span), caller };
+  return {
+    type: 'circuit',
+    origin: origin(),
+    change: { ...where, ...pick(circuit, 'tool', 'state', 'cause') },
   };
-  return { type: 'circuit', origin: origin(), change };
 }
 
 const SHIM_ROLES: readonly unknown[] = [

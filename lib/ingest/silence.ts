@@ -1,6 +1,8 @@
 import { and, eq, inArray, sql } from 'drizzle-orm';
+import { pick } from '../model/collections';
 import type { ServerName } from '../model/names';
 import { iso, SECOND } from '../model/time';
+import { hasKeyIn } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { type InstanceRow, instances, servers } from '../store/db/schema';
 import { SILENCE_LIMIT } from '../store/servers/instances';
@@ -15,45 +17,23 @@ const MAX_GAP_MS = 5 * SECOND;
 
 /** A lost call ends when it was last known to be running. */
 function lostCalls(server: ServerName, beat: InstanceRow): IngestItem[] {
-  const { instance, version, transport, sentAt } = beat;
+  const { version, sentAt } = beat;
+  const origin = { ...server, version, synthetic: false, byCaller: false, at: sentAt };
   return beat.calls
     .filter((call) => call.outcome === null)
-    .map(
-      ({
-        traceId,
-        spanId,
-        parentId,
-        elapsedMs,
-        tool,
-        client,
-        limitMs,
-        wait,
-        proxy,
-        progress,
-        total,
-        message,
-      }) => ({
-        type: 'request',
-        origin: { ...server, version, synthetic: false, byCaller: false, at: sentAt },
-        subject: { kind: 'tool', name: tool, registered: false },
-        span: {
-          ...newSpanRow(
-            { traceId, spanId, parentId, endedAt: sentAt, durationMs: elapsedMs },
-            'lost',
-            'lost',
-          ),
-          wait,
-          limitMs,
-          instance,
-          version,
-          transport,
-          client,
-          layer: proxy ? 'proxy' : 'shim',
-          toolCall: true,
-          details: withoutNulls({ progress, total, message }),
-        },
-      }),
-    );
+    .map((call) => ({
+      type: 'request',
+      origin,
+      subject: { kind: 'tool', name: call.tool, registered: false },
+      span: {
+        ...newSpanRow({ ...call, endedAt: sentAt, durationMs: call.elapsedMs }, 'lost', 'lost'),
+        ...pick(call, 'wait', 'limitMs', 'client'),
+        ...pick(beat, 'instance', 'version', 'transport'),
+        layer: call.proxy ? 'proxy' : 'shim',
+        toolCall: true,
+        details: withoutNulls(pick(call, 'progress', 'total', 'message')),
+      },
+    }));
 }
 
 /** Notices instances that have stopped reporting. Time in which Tailwatch could not have heard them does not count. */
@@ -86,30 +66,19 @@ export class SilenceWatch {
 
     for (const { beat, server } of overdue) {
       // A serverless function may be only frozen, and finish its calls when it wakes.
-      const items = beat.ephemeral ? [] : lostCalls(server, beat);
-      if (
-        items.length > 0 &&
-        (await this.ingest.submit({ items, sources: [], rejections: [] })).state !== 'committed'
-      ) {
-        return;
-      }
-      const { serverId, instance, sequence } = beat;
+      if (!beat.ephemeral && !(await this.#submit(lostCalls(server, beat)))) return;
+      const phase = beat.ephemeral || beat.phase === 'stopping' ? 'stopped' : 'silent';
       await this.db
         .update(instances)
-        .set({
-          phase: beat.ephemeral || beat.phase === 'stopping' ? 'stopped' : 'silent',
-          calls: [],
-          jobs: [],
-        })
-        .where(
-          and(
-            eq(instances.serverId, serverId),
-            eq(instances.instance, instance),
-            eq(instances.sequence, sequence),
-          ),
-        );
+        .set({ phase, calls: [], jobs: [] })
+        .where(hasKeyIn(instances, ['serverId', 'instance', 'sequence'], [beat]));
     }
-    const items = await findLostJobs(this.db, this.#listeningSince, now);
-    if (items.length > 0) await this.ingest.submit({ items, sources: [], rejections: [] });
+    await this.#submit(await findLostJobs(this.db, this.#listeningSince, now));
+  }
+
+  /** Returns whether the items were stored. */
+  async #submit(items: IngestItem[]): Promise<boolean> {
+    if (items.length === 0) return true;
+    return (await this.ingest.submit({ items, sources: [], rejections: [] })).state === 'committed';
   }
 }

@@ -1,10 +1,10 @@
 /** Counts what became of each sender's spans, by hour. */
-import { type SQL, sql } from 'drizzle-orm';
 import { ATTR } from '../../protocol/conventions';
+import { keysWith } from '../model/collections';
 import { LIMITS } from '../model/limits';
 import { DEFAULT_ENVIRONMENT, OTHER } from '../model/names';
 import { floorTo, HOUR } from '../model/time';
-import { selectRows } from '../store/db/bulk';
+import { MERGE, upsertRows } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { sources } from '../store/db/schema';
 import type { SourceRow } from './item';
@@ -67,29 +67,13 @@ export class SourceCounter {
       const sum = sums.get(keyOf(row));
       sums.set(keyOf(row), sum ? merge(sum, row) : row);
     }
-    if (sums.size === 0) return;
-    const both = (name: string, how: (old: SQL, own: SQL) => SQL): SQL =>
-      how(sql`sources.${sql.identifier(name)}`, sql`excluded.${sql.identifier(name)}`);
-    const total = (name: string): SQL => both(name, (old, own) => sql`${old} + ${own}`);
-    const newest = (name: string): SQL => both(name, (old, own) => sql`coalesce(${own}, ${old})`);
     // Rows are written in a fixed order, so that replicas cannot deadlock.
     const ordered = [...sums].toSorted(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row);
-    await tx
-      .insert(sources)
-      .select(selectRows(sources, ordered))
-      .onConflictDoUpdate({
-        target: [sources.hour, sources.service, sources.environment],
-        set: {
-          accepted: total('accepted'),
-          ignored: total('ignored'),
-          rejected: total('rejected'),
-          dialect: newest('dialect'),
-          lastIgnored: newest('last_ignored'),
-          lastRejection: newest('last_rejection'),
-          lastAt: newest('last_at'),
-          leastDelayMs: both('least_delay_ms', (old, own) => sql`least(${old}, ${own})`),
-        },
-      });
+    await upsertRows(tx, sources, ordered, ['hour', 'service', 'environment'], {
+      ...keysWith(MERGE.sum, 'accepted', 'ignored', 'rejected'),
+      ...keysWith(MERGE.unlessNull, 'dialect', 'lastIgnored', 'lastRejection'),
+      leastDelayMs: MERGE.least,
+    });
   }
 
   #admit(row: SourceRow): boolean {

@@ -17,8 +17,14 @@ import { countReceived, storeHeartbeats } from '../store/live/store-heartbeats';
 import { applyChanges } from '../store/rollups/apply';
 import { addToTotals } from '../store/rollups/totals';
 import { type Catalog, STALE } from './catalog';
-import { type Declaration, updateJobSettings, updateLimits, updateServers } from './declarations';
-import type { Batch, IngestItem, Origin } from './item';
+import {
+  type Declaration,
+  type ServerOrigin,
+  updateJobSettings,
+  updateLimits,
+  updateServers,
+} from './declarations';
+import type { Batch, IngestItem } from './item';
 import type { SourceCounter } from './sources';
 
 const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;
@@ -34,7 +40,7 @@ class Rows {
   readonly beats: InstanceRow[] = [];
   readonly changes: (typeof circuitChanges.$inferSelect)[] = [];
   readonly jobs: JobUpdate[] = [];
-  readonly origins: [serverId: number, origin: Origin, reports: boolean][] = [];
+  readonly origins: ServerOrigin[] = [];
 
   constructor(
     private readonly catalog: Catalog,
@@ -79,7 +85,7 @@ class Rows {
   }
 }
 
-export interface IngestCaches {
+interface IngestCaches {
   catalog: Catalog;
   sources: SourceCounter;
 }

@@ -69,16 +69,22 @@ export function entries(histogram: Histogram): [ms: number, count: number][] {
   return pairs;
 }
 
-/** Finds the bins of the calls at these ranks in all the histograms together. The shortest call has rank 1. */
-export function binsAt(ranks: readonly number[], ...histograms: Histogram[]): (number | undefined)[] {
+/** Adds the counts to `COUNTS`, and returns the first and the last bin that were touched. */
+function addUp(all: readonly Bins[]): [first: number, last: number] {
   let [first, last] = [TAKEN_OUT, -1];
-  for (const histogram of histograms) {
-    histogram.forEach((count, bin) => {
+  for (const bins of all) {
+    bins.forEach((count, bin) => {
       COUNTS[bin]! += count;
       if (bin < first) first = bin;
       if (bin > last) last = bin;
     });
   }
+  return [first, last];
+}
+
+/** Finds the bins of the calls at these ranks in all the histograms together. The shortest call has rank 1. */
+export function binsAt(ranks: readonly number[], ...histograms: Histogram[]): (number | undefined)[] {
+  const [first, last] = addUp(histograms);
   const bins = ranks.map((rank) => {
     for (let bin = first, seen = 0; bin <= last; bin++) if ((seen += COUNTS[bin]!) >= rank) return bin;
     return undefined;
@@ -134,12 +140,7 @@ export class Encoded implements Bins {
 
 /** Visits each bin once, shortest first. */
 function read(bins: Encoded, visit: (bin: number, count: number) => unknown): void {
-  let [first, last] = [TAKEN_OUT, -1];
-  bins.forEach((count, bin) => {
-    COUNTS[bin]! += count;
-    if (bin < first) first = bin;
-    if (bin > last) last = bin;
-  });
+  const [first, last] = addUp([bins]);
   for (let bin = first; bin <= last; bin++) {
     if (COUNTS[bin] !== 0) visit(bin, COUNTS[bin]!);
     COUNTS[bin] = 0;
@@ -157,4 +158,10 @@ export function compact(bins: Encoded): Uint8Array {
   let length = 0;
   read(bins, (bin, count) => (length = write(length, bin, count)));
   return WRITTEN.slice(0, length);
+}
+
+/** Uses the nearest-rank method. */
+export function quantileOf(histogram: Histogram, share: number): number | null {
+  const [bin] = binsAt([Math.ceil(share * size(histogram) - 1e-9)], histogram);
+  return bin === undefined ? null : valueOf(bin);
 }

@@ -4,6 +4,7 @@
  */
 import { z } from 'zod';
 import { OUTCOMES } from '../../protocol/conventions';
+import { keysWith } from './collections';
 
 /** The named schemas of the OpenAPI document. */
 export const components = z.registry<{ id: string }>();
@@ -15,10 +16,7 @@ export function named<Schema extends z.ZodType>(id: string, schema: Schema): Sch
 }
 
 /** Several keys of one type, to spread into an object's schema. */
-export const each = <const Key extends string, Type extends z.ZodType>(
-  type: Type,
-  ...keys: readonly Key[]
-): Record<Key, Type> => Object.fromEntries(keys.map((key) => [key, type])) as Record<Key, Type>;
+export const each = keysWith;
 
 /** Objects are strict, so that a test of a real answer finds any key that the schema lacks. */
 export const object = z.strictObject;

@@ -14,3 +14,6 @@ export interface Range {
 export const floorTo = (time: number, step: number): number => Math.floor(time / step) * step;
 export const ceilTo = (time: number, step: number): number => Math.ceil(time / step) * step;
 export const iso = (time: number): string => new Date(time).toISOString();
+
+export const isoOrNull = (time?: number | null): string | null =>
+  typeof time === 'number' ? iso(time) : null;

@@ -1,8 +1,9 @@
 import { and, desc, eq, lt, lte, sql } from 'drizzle-orm';
 import { z } from 'zod';
+import { pick } from '../../model/collections';
 import { newId } from '../../model/ids';
 import { each, maybeText, maybeTime, number, object, text, time } from '../../model/shapes';
-import { iso } from '../../model/time';
+import { iso, isoOrNull } from '../../model/time';
 import { deliveries } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 import { type Notice, titleOf } from '../message/notice';
@@ -31,27 +32,22 @@ export async function enqueue(
   now: number,
   notBefore = now,
 ): Promise<Delivery[]> {
-  const rows = notices.map(({ channel, notice }) => {
-    return {
-      id: newId(),
-      channelId: channel.id,
-      channelName: channel.name,
-      key: notice.key,
-      notice,
-      state: 'pending' as const,
-      createdAt: now,
-      attempts: 0,
-      nextAt: notBefore,
-    };
-  });
+  const rows = notices.map(({ channel, notice }) => ({
+    id: newId(),
+    channelId: channel.id,
+    channelName: channel.name,
+    key: notice.key,
+    notice,
+    state: 'pending' as const,
+    createdAt: now,
+    attempts: 0,
+    nextAt: notBefore,
+  }));
   const stored: unknown[] = [];
-  for (let at = 0; at < rows.length; at += ROWS_PER_STATEMENT)
-    stored.push(
-      ...(await tx
-        .insert(deliveries)
-        .values(rows.slice(at, at + ROWS_PER_STATEMENT))
-        .returning()),
-    );
+  for (let at = 0; at < rows.length; at += ROWS_PER_STATEMENT) {
+    const chunk = rows.slice(at, at + ROWS_PER_STATEMENT);
+    stored.push(...(await tx.insert(deliveries).values(chunk).returning()));
+  }
   return stored as Delivery[];
 }
 
@@ -132,19 +128,13 @@ export async function listDeliveries(db: Db, limit = 100): Promise<DeliveryView[
     .from(deliveries)
     .orderBy(desc(isPending), desc(deliveries.sequence))
     .limit(limit);
-  return (rows as Delivery[]).map(
-    ({ id, channelId, channelName, notice, state, attempts, result, createdAt, triedAt, nextAt }) => ({
-      id,
-      channelId,
-      channel: channelName,
-      type: notice.type,
-      title: titleOf(notice),
-      state,
-      attempts,
-      result,
-      createdAt: iso(createdAt),
-      triedAt: triedAt === null ? null : iso(triedAt),
-      nextAt: state === 'pending' ? iso(nextAt) : null,
-    }),
-  );
+  return (rows as Delivery[]).map((row) => ({
+    ...pick(row, 'id', 'channelId', 'state', 'attempts', 'result'),
+    channel: row.channelName,
+    type: row.notice.type,
+    title: titleOf(row.notice),
+    createdAt: iso(row.createdAt),
+    triedAt: isoOrNull(row.triedAt),
+    nextAt: row.state === 'pending' ? iso(row.nextAt) : null,
+  }));
 }

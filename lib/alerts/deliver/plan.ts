@@ -1,5 +1,5 @@
 /** Which notices each channel is due, as a pure function of the alerts and of what it was last sent. */
-import { groupBy } from '../../model/group-by';
+import { groupBy } from '../../model/collections';
 import { ceilTo, floorTo, HOUR, iso, MINUTE } from '../../model/time';
 import { typeOf } from '../channels';
 import type { Notice } from '../message/notice';

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { keysWith } from '../../model/collections';
 import { RequestError } from '../../model/errors';
 import { newId } from '../../model/ids';
 import { flag, object, text } from '../../model/shapes';
@@ -25,14 +26,12 @@ function testNotice(baseUrl: string, now: number): Notice {
     severity: 'critical',
     escalated: false,
     summary: 'This is a test of the channel. Nothing is wrong.',
-    tool: null,
+    ...keysWith(null, 'tool', 'baseline', 'resolvedAt', 'version'),
     count: 0,
     of: 0,
-    baseline: null,
     since: at,
     firedAt: at,
-    resolvedAt: null,
-    version: null,
+
     url,
   };
   return { type: 'alert.test', timestamp: at, key, repeat: false, alerts: [facts], url };
@@ -56,12 +55,9 @@ export async function tryChannel(
   const delivered = report.state === 'delivered';
   await recordAttempt(db, delivery!, { ...report, state: delivered ? 'delivered' : 'failed' }, now());
   const { resolveTestAfterMs } = typeOf(channel);
-  if (delivered && resolveTestAfterMs !== undefined)
-    await enqueue(
-      db,
-      [{ channel, notice: { ...notice, type: 'alert.resolved' } }],
-      now(),
-      now() + resolveTestAfterMs,
-    );
+  if (delivered && resolveTestAfterMs !== undefined) {
+    const resolved: Notice = { ...notice, type: 'alert.resolved' };
+    await enqueue(db, [{ channel, notice: resolved }], now(), now() + resolveTestAfterMs);
+  }
   return { delivered, result: report.result };
 }

@@ -1,4 +1,5 @@
 /** The statistics of a spike: is some recent stretch of calls too bad to be chance, and is it over? */
+import { surprise } from '../../model/g-statistic';
 import { MINUTE, SECOND } from '../../model/time';
 import {
   type Count,
@@ -35,12 +36,6 @@ export interface Spike {
   of: number;
   baseline: number | null;
   line: number;
-}
-
-/** The log-likelihood ratio of `count` in `of` against a rate. Chance reaches a value s about once in e^s. */
-export function surprise(count: number, of: number, rate: number): number {
-  const term = (seen: number, expected: number): number => (seen > 0 ? seen * Math.log(seen / expected) : 0);
-  return term(count, of * rate) + term(of - count, of * (1 - rate));
 }
 
 /** The upper end of Wilson's interval. With no calls it is 1. */

@@ -4,7 +4,7 @@ import { MINUTE } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { circuitChanges } from '../../store/db/schema';
 import { circuitName, describeCircuits } from '../../store/live/circuit-words';
-import { isRefusing } from '../../store/live/circuits';
+import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { ServerRow } from '../../store/servers/find-server';
 import { healthyIfAnswering } from '../detect/condition';
 import type { LiveEvidence } from '../detect/evidence';
@@ -37,17 +37,9 @@ async function readPastCircuits(
       ...opened,
       ...[...last.values()].filter(({ state, at }) => state !== 'closed' && at > now - ABANDONED_MS),
     ];
-    const circuits = open.map(({ caller, tool, cause }) => {
+    const circuits = open.map(({ caller, tool, cause }): ToolCircuits => {
       const { size } = new Set(open.filter((other) => other.tool === tool).map((other) => other.instance));
-      return {
-        caller,
-        tool,
-        state: 'open' as const,
-        instances: size,
-        ofInstances: size,
-        cause,
-        nextProbeAt: null,
-      };
+      return { caller, tool, cause, state: 'open', instances: size, ofInstances: size, nextProbeAt: null };
     });
     return { circuits, running: [], jobs: [], liveInstances: 1, reporting: true, silentSince: null };
   };

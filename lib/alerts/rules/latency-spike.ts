@@ -1,7 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { formatDuration } from '../../model/format';
-import { binOf, type Histogram, merge, size } from '../../model/histogram';
-import { percentiles } from '../../model/stats';
+import { binOf, type Histogram, merge, quantileOf, size } from '../../model/histogram';
 import { SECOND } from '../../model/time';
 import { NO_RATE, usualRate } from '../detect/baseline';
 import { type Count, type Scope, successes } from '../detect/evidence';
@@ -30,7 +29,7 @@ function slowerThan(ms: number): Count {
 /** The duration above which a call is slow, if there are enough calls to tell. */
 function slowMsOf(finished: Histogram): number | undefined {
   if (size(finished) < MIN_SAMPLES) return undefined;
-  const p90 = percentiles({ finished, timedOut: new Map() }, 90)[0].ms ?? 0;
+  const p90 = quantileOf(finished, 0.9) ?? 0;
   return Math.max(3 * p90, p90 + MIN_SLOW_MS);
 }
 

@@ -1,5 +1,5 @@
+import { groupBy } from '../../model/collections';
 import { formatCount, plural } from '../../model/format';
-import { groupBy } from '../../model/group-by';
 import type { JobView } from '../../store/jobs/view';
 import { healthyIfAnswering } from '../detect/condition';
 import type { Rule } from '../detect/rule';

@@ -1,8 +1,9 @@
 import { formatAge, formatDuration, plural } from '../../model/format';
+import { surprise } from '../../model/g-statistic';
 import { healthyIfAnswering, type Reading } from '../detect/condition';
 import { type LiveEvidence, type Round, successes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
-import { neededSurprise, surprise } from '../detect/scan';
+import { neededSurprise } from '../detect/scan';
 import { sumSince } from '../detect/spike';
 import { tunable, type Tuning } from '../detect/tuning';
 import { timeoutMeasure } from './timeout-spike';

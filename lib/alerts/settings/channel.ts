@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { pick } from '../../model/collections';
 import { choice, field, InputError, list, number, parse, text } from '../../model/input';
 import { each, flag, named, object } from '../../model/shapes';
 import { CHANNEL_TYPES, typeOf } from '../channels';
@@ -43,11 +44,10 @@ export const CHANNEL_FORMS: ChannelForm[] = CHANNEL_TYPES.map((type) => ({
   name: type.name,
   label: type.label,
   noun: nounOf(type),
-  fields: Object.entries(type.settings).map(
-    ([name, { label, hint, required, inputMode, signingKeyPrefix }]) => {
-      return { name, label, hint, required, inputMode, signingKeyPrefix };
-    },
-  ),
+  fields: Object.entries(type.settings).map(([name, setting]) => ({
+    name,
+    ...pick(setting, 'label', 'hint', 'required', 'inputMode', 'signingKeyPrefix'),
+  })),
   repeats: type.refreshMs === undefined,
 }));
 

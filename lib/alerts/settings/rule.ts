@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { field as fieldOf } from '../../../protocol/fields';
-import { groupBy } from '../../model/group-by';
+import { groupBy, mapValues, pick } from '../../model/collections';
 import { choice, field, parse, pattern } from '../../model/input';
 import { flag, named, object, text, where } from '../../model/shapes';
 import type { CommonSettings, Rule, RuleSettings } from '../detect/rule';
@@ -37,26 +37,21 @@ export type RuleForm = Pick<Rule, 'name' | 'label' | 'description'> &
     'defaults' | 'fields' | 'phrases'
   >;
 
-export const RULE_FORMS: RuleForm[] = RANKED_RULES.map(
-  ({ name, label, description, settings: { defaults, fields, phrases } }) => {
-    return { name, label, description, defaults, fields, phrases };
-  },
-);
+export const RULE_FORMS: RuleForm[] = RANKED_RULES.map((rule) => ({
+  ...pick(rule, 'name', 'label', 'description'),
+  ...pick(rule.settings, 'defaults', 'fields', 'phrases'),
+}));
 
 // Rules that take the same settings share a schema.
-const schemas = new Map(
-  Array.from(
-    groupBy(RANKED_RULES, ({ settings }) => settings.input),
-    ([input, rules]) => [
-      input,
-      z.strictObject({
-        rule: choice(rules.map(({ name }) => name)),
-        server: pattern,
-        environment: pattern,
-        ...input,
-      }),
-    ],
-  ),
+const schemas = mapValues(
+  groupBy(RANKED_RULES, ({ settings }) => settings.input),
+  (rules, input) =>
+    z.strictObject({
+      rule: choice(rules.map(({ name }) => name)),
+      server: pattern,
+      environment: pattern,
+      ...input,
+    }),
 );
 
 export const newRuleSchema = z.union([...schemas.values()]);

@@ -10,7 +10,7 @@ import { RULE_NAMES } from '../rules';
 import type { Silence } from '../state/alert';
 import { readSilences } from '../state/store-alerts';
 
-const MAX_MS = 30 * DAY;
+const MAX_MINUTES = (30 * DAY) / MINUTE;
 
 export const silenceSchema = named(
   'Silence',
@@ -29,14 +29,7 @@ export const newSilenceSchema = z.strictObject({
   environment: pattern,
   rule: field(choice(RULE_NAMES).optional()),
   reason: field(text(300)),
-  minutes: field(
-    number(
-      z
-        .number()
-        .min(1)
-        .max(MAX_MS / MINUTE),
-    ),
-  ),
+  minutes: field(number(z.number().min(1).max(MAX_MINUTES))),
 });
 
 const viewOf = (silence: Silence): SilenceView => ({

@@ -1,4 +1,5 @@
 /** An alert's life, as pure steps. */
+import { keysWith } from '../../model/collections';
 import { newId } from '../../model/ids';
 import { MINUTE } from '../../model/time';
 import type { alerts, silences } from '../../store/db/alert-schema';
@@ -49,9 +50,8 @@ export function advance(
   const { rule, severity } = headlineOf(findings);
   const { from: since, to: endedAt } = spanOf(findings, now);
   if (!alert) {
-    const unset = { groupId: null, acknowledgedAt: null, endedAt: null, resolvedAt: null };
     return {
-      ...unset,
+      ...keysWith(null, 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
       id: newId(),
       serverId: server.id,
       rule,

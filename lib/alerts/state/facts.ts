@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { pick } from '../../model/collections';
 import {
   each,
   flag,
@@ -12,7 +13,7 @@ import {
   time,
   where,
 } from '../../model/shapes';
-import { iso } from '../../model/time';
+import { iso, isoOrNull } from '../../model/time';
 import { SEVERITIES } from '../detect/severity';
 import { RULE_NAMES } from '../rules';
 import type { ServerAlert } from './alert';
@@ -49,7 +50,7 @@ export type AlertFacts = z.infer<typeof alertFactsSchema>;
 
 export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertFacts {
   const { id, rule, severity, version, since, firedAt, resolvedAt, findings } = alert;
-  const { summary, tool, count, of, baseline } = headlineOf(findings);
+
   return {
     id,
     server: server.name,
@@ -61,14 +62,10 @@ export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertF
     escalated:
       severity === 'critical' &&
       findings.every((finding) => finding.firedAt > firedAt || finding.severity === 'warning'),
-    summary,
-    tool,
-    count,
-    of,
-    baseline,
+    ...pick(headlineOf(findings), 'summary', 'tool', 'count', 'of', 'baseline'),
     since: iso(since),
     firedAt: iso(firedAt),
-    resolvedAt: resolvedAt === null ? null : iso(resolvedAt),
+    resolvedAt: isoOrNull(resolvedAt),
     version,
     url: `${baseUrl}/alerts/${id}`,
   };

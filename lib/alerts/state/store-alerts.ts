@@ -2,7 +2,7 @@ import { desc, eq, gt, type SQL } from 'drizzle-orm';
 import { RequestError } from '../../model/errors';
 import { idOf } from '../../model/ids';
 import { alerts, silences } from '../../store/db/alert-schema';
-import { replaceAll, selectRows } from '../../store/db/bulk';
+import { upsertRows } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
 import { lock } from '../../store/db/locks';
 import { servers } from '../../store/db/schema';
@@ -22,13 +22,8 @@ export async function readAlerts(db: Db, where: SQL | undefined, limit = 10_000)
 }
 
 /** The caller must hold the lock on alerts. */
-export async function writeAlerts(tx: Db, changed: readonly Alert[]): Promise<void> {
-  if (changed.length === 0) return;
-  await tx
-    .insert(alerts)
-    .select(selectRows(alerts, changed))
-    .onConflictDoUpdate({ target: alerts.id, set: replaceAll(alerts) });
-}
+export const writeAlerts = (tx: Db, changed: readonly Alert[]): Promise<void> =>
+  upsertRows(tx, alerts, changed, ['id']);
 
 export const readSilences = (db: Db, now: number): Promise<Silence[]> =>
   db.select().from(silences).where(gt(silences.expiresAt, now)).orderBy(silences.expiresAt);

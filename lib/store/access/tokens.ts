@@ -1,12 +1,13 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { desc, eq } from 'drizzle-orm';
 import { z } from 'zod';
+import { pick } from '../../model/collections';
 import { RequestError } from '../../model/errors';
 import { idOf, newId } from '../../model/ids';
 import { choice, field, text } from '../../model/input';
 import { SCOPES } from '../../model/scopes';
 import { each, maybeTime, named, object, time } from '../../model/shapes';
-import { iso } from '../../model/time';
+import { iso, isoOrNull } from '../../model/time';
 import { tokens } from '../db/access-schema';
 import type { Db } from '../db/database';
 
@@ -22,12 +23,10 @@ export type TokenView = z.infer<typeof tokenSchema>;
 
 export const hashOf = (token: string): string => createHash('sha256').update(token).digest('hex');
 
-const viewOf = ({ id, name, scope, createdAt, usedAt }: typeof tokens.$inferSelect): TokenView => ({
-  id,
-  name,
-  scope,
-  createdAt: iso(createdAt),
-  usedAt: usedAt === null ? null : iso(usedAt),
+const viewOf = (row: typeof tokens.$inferSelect): TokenView => ({
+  ...pick(row, 'id', 'name', 'scope'),
+  createdAt: iso(row.createdAt),
+  usedAt: isoOrNull(row.usedAt),
 });
 
 export const listTokens = async (db: Db): Promise<TokenView[]> =>

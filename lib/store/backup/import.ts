@@ -54,12 +54,9 @@ async function load(tx: Db, table: PgTable, line: string): Promise<number> {
 async function resumeIds(tx: Db, table: PgTable): Promise<void> {
   for (const { name, generatedIdentity } of Object.values(getTableColumns(table))) {
     if (!generatedIdentity) continue;
-    const [row] = await rowsOf<{ last: string | null }>(
-      tx,
-      sql`select max(${sql.identifier(name)})::text as last from ${table}`,
-    );
+    const sequence = sql`pg_get_serial_sequence(${getTableName(table)}::text, ${name}::text)`;
     await tx.execute(
-      sql`select setval(pg_get_serial_sequence(${getTableName(table)}::text, ${name}::text), ${row?.last ?? '1'}::text::bigint)`,
+      sql`select setval(${sequence}, coalesce(max(${sql.identifier(name)}), 1)) from ${table}`,
     );
   }
 }

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { defaultDeadlineOf } from '../../../protocol/client-deadlines';
-import { groupBy } from '../../model/group-by';
+import { groupBy, mapValues } from '../../model/collections';
 import { maybeNumber, maybeText, number, object } from '../../model/shapes';
 import { DAY, HOUR } from '../../model/time';
 import type { CallerRow } from '../db/tuning-schema';
@@ -44,23 +44,14 @@ function describe(row: CallerRow, deadlines: readonly Deadline[], now: number): 
 
 /** The callers of one server, by series id, the least patient first. */
 export function describeCallers(rows: readonly CallerRow[], now: number): Map<number, Caller[]> {
-  const deadlines = new Map(
-    Array.from(
-      groupBy(rows, (row) => row.client),
-      ([client, own]) => [client, deadlinesIn(own.flatMap((row) => row.departures))],
-    ),
-  );
+  const byClient = groupBy(rows, (row) => row.client);
+  const deadlines = mapValues(byClient, (own) => deadlinesIn(own.flatMap((row) => row.departures)));
   const deadlineOf = ({ deadlineMs }: Caller): number => deadlineMs ?? Number.MAX_VALUE;
   const recent = rows.filter(({ lastAt }) => lastAt >= now - RECENT_MS);
-  return new Map(
-    Array.from(
-      groupBy(recent, (row) => row.seriesId),
-      ([seriesId, own]) => [
-        seriesId,
-        own
-          .map((row) => describe(row, deadlines.get(row.client) ?? [], now))
-          .toSorted((a, b) => deadlineOf(a) - deadlineOf(b)),
-      ],
-    ),
+  const bySeries = groupBy(recent, (row) => row.seriesId);
+  return mapValues(bySeries, (own) =>
+    own
+      .map((row) => describe(row, deadlines.get(row.client) ?? [], now))
+      .toSorted((a, b) => deadlineOf(a) - deadlineOf(b)),
   );
 }

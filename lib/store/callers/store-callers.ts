@@ -1,8 +1,8 @@
-import { and, sql } from 'drizzle-orm';
-import { groupBy } from '../../model/group-by';
+import { sql } from 'drizzle-orm';
+import { groupBy } from '../../model/collections';
 import { LIMITS } from '../../model/limits';
 import type { CallChange } from '../calls/store-spans';
-import { isAmong, selectRows, unnest } from '../db/bulk';
+import { isAmong, MERGE, selectRows, updateRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import type { SpanRow } from '../db/schema';
 import { type CallerRow, callers, type Departure } from '../db/tuning-schema';
@@ -12,11 +12,13 @@ const KEPT_DEPARTURES = 100;
 
 const keyOf = (id: number | null, client: string | null | undefined): string => `${id}\n${client ?? ''}`;
 
-const readDeparted = (tx: Db, serverIds: number[]): Promise<CallerRow[]> =>
-  tx
+function readDeparted(tx: Db, of: readonly { serverId: number | null }[]): Promise<CallerRow[]> {
+  const ofServers = isAmong(callers.serverId, [...new Set(of.map(({ serverId }) => serverId ?? 0))]);
+  return tx
     .select()
     .from(callers)
-    .where(and(isAmong(callers.serverId, [...new Set(serverIds)]), sql`${callers.departures} <> '[]'`));
+    .where(sql`${ofServers} and ${callers.departures} <> '[]'`);
+}
 
 /** Marks the rows whose caller left at a learned deadline. The mark is stored, so a call depends on its rows alone. */
 export async function markDeadlines(tx: Db, rows: readonly SpanRow[]): Promise<void> {
@@ -27,11 +29,7 @@ export async function markDeadlines(tx: Db, rows: readonly SpanRow[]): Promise<v
       (role === 'server' || unexplained),
   );
   if (left.length === 0) return;
-  const stored = await readDeparted(
-    tx,
-    left.map(({ serverId }) => serverId ?? 0),
-  );
-  const known = groupBy(stored, ({ serverId, client }) => keyOf(serverId, client));
+  const known = groupBy(await readDeparted(tx, left), ({ serverId, client }) => keyOf(serverId, client));
   for (const [key, own] of groupBy(left, ({ serverId, client }) => keyOf(serverId, client))) {
     const deadlines = deadlinesIn((known.get(key) ?? []).flatMap(({ departures }) => departures));
     for (const row of own) row.atDeadline = deadlines.some(({ ms }) => isAtDeadline(row.durationMs, ms));
@@ -69,12 +67,12 @@ async function storeDepartures(tx: Db, changes: readonly CallChange[]): Promise<
   if (left.length === 0) return;
   const stored = await readDeparted(
     tx,
-    left.map(({ call }) => call.serverId),
+    left.map(({ call }) => call),
   );
   const known = new Map(stored.map((row) => [keyOf(row.seriesId, row.client), row.departures]));
-  type Update = Pick<CallerRow, 'serverId' | 'seriesId' | 'client' | 'departures'>;
+
   const groups = groupBy(left, ({ call }) => keyOf(call.seriesId, call.caller?.client));
-  const updates = Array.from(groups, ([key, own]): Update => {
+  const updates = Array.from(groups, ([key, own]) => {
     const departures: Departure[] = known.get(key) ?? [];
     for (const { call, sign } of own) {
       const ms = Math.round(call.durationMs);
@@ -86,11 +84,7 @@ async function storeDepartures(tx: Db, changes: readonly CallChange[]): Promise<
     const newest = departures.toSorted((a, b) => a[0] - b[0]).slice(-KEPT_DEPARTURES);
     return { serverId, seriesId, client: caller?.client ?? '', departures: newest };
   });
-  const { serverId, seriesId, client, departures } = callers;
-  await tx.execute(sql`
-    update ${callers} set departures = seen.departures
-    from ${unnest<Update>({ serverId, seriesId, client, departures }, updates)} as seen(server_id, series_id, client, departures)
-    where (callers.server_id, callers.series_id, callers.client) = (seen.server_id, seen.series_id, seen.client)`);
+  await updateRows(tx, callers, updates, ['serverId', 'seriesId', 'client'], { departures: MERGE.replace });
 }
 
 /** The caller must hold the servers' locks. */

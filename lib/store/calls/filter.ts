@@ -6,7 +6,7 @@ import { CALL_AT, CALL_MS, series, spans, spanTraits } from '../db/schema';
 
 /** Calls can be filtered and grouped by these, beside their tool. */
 export const TRAITS = ['version', 'client', 'transport', 'instance'] as const;
-export type Trait = (typeof TRAITS)[number];
+type Trait = (typeof TRAITS)[number];
 
 export interface CallFilter extends Partial<Record<Trait | 'tool' | 'method' | 'trace', string>> {
   outcome?: readonly Outcome[];

@@ -1,8 +1,8 @@
 /** One row of each call is marked with the call's result, so that calls can be listed without their other rows. */
-import { sql } from 'drizzle-orm';
-import { unnest } from '../db/bulk';
+import { keysWith } from '../../model/collections';
+import { MERGE, updateRows } from '../db/bulk';
 import type { Db } from '../db/database';
-import { type SpanRow, spans } from '../db/schema';
+import { SPAN_KEY, type SpanRow, spans } from '../db/schema';
 import type { ResolvedCall } from './resolve';
 
 const MARKS = ['callOutcome', 'callAt', 'callMs', 'client'] as const;
@@ -22,12 +22,11 @@ export function mark(stored: readonly SpanRow[], calls: readonly ResolvedCall[])
   return stored.filter((row, at) => marksOf(row) !== before[at]);
 }
 
-export async function updateMarks(tx: Db, changed: readonly SpanRow[]): Promise<void> {
-  if (changed.length === 0) return;
-  const { traceId, spanId, role, day, callOutcome, callAt, callMs, traitsId } = spans;
-  await tx.execute(sql`
-    update ${spans} set call_outcome = mark.outcome, call_at = mark.at, call_ms = mark.ms, traits_id = mark.traits_id
-    from ${unnest<SpanRow>({ traceId, spanId, role, day, callOutcome, callAt, callMs, traitsId }, changed)}
-      as mark(trace_id, span_id, role, day, outcome, at, ms, traits_id)
-    where (spans.trace_id, spans.span_id, spans.role, spans.day) = (mark.trace_id, mark.span_id, mark.role, mark.day)`);
-}
+export const updateMarks = (tx: Db, changed: readonly SpanRow[]): Promise<void> =>
+  updateRows(
+    tx,
+    spans,
+    changed,
+    SPAN_KEY,
+    keysWith(MERGE.replace, 'callOutcome', 'callAt', 'callMs', 'traitsId'),
+  );

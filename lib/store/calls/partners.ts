@@ -1,6 +1,7 @@
 /** Finds the stored rows that share a call with others. */
 import { and, getTableColumns, gte, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
+import { mapValues } from '../../model/collections';
 import { DAY, floorTo, HOUR } from '../../model/time';
 import { unnest } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -65,6 +66,5 @@ export async function readPartners(db: Db, rows: readonly StoredSpan[]): Promise
     );
     frontier = found.filter((row) => !partners.has(keyOf(row)) && partners.set(keyOf(row), row));
   }
-  const whole = await readTraits(db, [...partners.values()]);
-  return new Map(Array.from(partners, ([key, row]) => [key, whole(row)]));
+  return mapValues(partners, await readTraits(db, [...partners.values()]));
 }

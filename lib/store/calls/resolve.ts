@@ -1,20 +1,24 @@
 /** Works out calls from their span rows. The order in which the rows arrived plays no part. */
+import { type SQL, sql } from 'drizzle-orm';
 import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
-import type { SpanRow, StoredSpan } from '../db/schema';
+import { type SpanRow, spans, type StoredSpan } from '../db/schema';
 
 /** `row` is the one that names the call's server. */
 export type ResolvedCall = Call & { row: SpanRow };
 
-export const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map(
-  (seconds) => seconds * SECOND,
-);
+const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map((s) => s * SECOND);
+const [EARLY_MS, LATE_MS] = [500, 100];
 // A shorter overrun is only a handler cleaning up, or the time that a cancel takes to travel.
 const MIN_OVERRUN_MS = 50;
 
-export function isNearUsualDeadline(durationMs: number): boolean {
-  return USUAL_DEADLINES.some((deadline) => durationMs >= deadline - 500 && durationMs <= deadline + 100);
-}
+/** Whether the caller left at a learned deadline, or without a reason at a usual one. The SQL below says the same. */
+const isInferredTimeout = ({ atDeadline, unexplained, durationMs: ms }: SpanRow): boolean =>
+  atDeadline ||
+  (unexplained && USUAL_DEADLINES.some((deadline) => ms >= deadline - EARLY_MS && ms <= deadline + LATE_MS));
+export const IS_INFERRED_TIMEOUT: SQL = sql`(${spans.atDeadline} or ${spans.unexplained} and exists (
+  select from unnest(${sql.raw(`array[${USUAL_DEADLINES.join()}]`)}) as deadline
+  where ${spans.durationMs} between ${sql.raw(`deadline - ${EARLY_MS} and deadline + ${LATE_MS}`)}))`;
 
 export const rowKey = (traceId: string, spanId: string, role: SpanRow['role']): string =>
   `${traceId}${spanId}${role}`;
@@ -89,8 +93,7 @@ function resolveCall(
   const callerSaw = chain
     .slice(0, chain.indexOf(ending))
     .some((row) => row.role === 'client' && row.outcome !== 'ok');
-  const inferred =
-    !callerSaw && (ending.atDeadline || (ending.unexplained && isNearUsualDeadline(ending.durationMs)));
+  const inferred = !callerSaw && isInferredTimeout(ending);
   const work = inmost.outcome === 'ok' ? inmost : (followUpOf(own) ?? own);
   const isCutOff = !['ok', 'error', 'caller_error', 'rejected'].includes(ending.outcome);
   const overrunMs =

@@ -1,8 +1,8 @@
 import type { Call } from '../../model/call';
-import { copyInto } from '../db/copy';
+import { copySpans } from '../db/copy';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
-import { type SpanRow, spans } from '../db/schema';
+import type { SpanRow } from '../db/schema';
 import { mark, updateMarks } from './mark-calls';
 import { inKnownTraces, readPartners } from './partners';
 import { keyOf, resolveAlone, resolveCalls, type ResolvedCall } from './resolve';
@@ -56,7 +56,7 @@ export async function storeSpans(
   for (const row of fresh) row.callOutcome = row.callAt = row.callMs = null;
   const remarked = mark(stored, alone.concat([...current.values()]));
   const traits = linkTraits(fresh.concat(remarked));
-  await copyInto(tx, spans, fresh);
+  await copySpans(tx, fresh);
   await updateMarks(tx, remarked);
   for (const key of new Set([...old.keys(), ...current.keys()]))
     changes.push(...changesBetween(old.get(key), current.get(key)));

@@ -1,5 +1,6 @@
 import { and, eq, sql, type SQL } from 'drizzle-orm';
 import type { Outcome } from '../../../protocol/conventions';
+import { getOrAdd } from '../../model/collections';
 import { addCall, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import type { Db } from '../db/database';
 import { CALL_MS, spans } from '../db/schema';
@@ -24,7 +25,7 @@ export async function tallyCalls(db: Db, serverId: number, where: SQL): Promise<
   const tallies = new Map([[ALL_TOOLS, emptyTally()]]);
   for (const { seriesId, count, wait, ...group } of groups) {
     const call = { ...group, inferred: false, overrunMs: 0 };
-    addCall(tallies.get(seriesId) ?? tallies.set(seriesId, emptyTally()).get(seriesId)!, call, count, true);
+    addCall(getOrAdd(tallies, seriesId, emptyTally), call, count, true);
     addCall(tallies.get(ALL_TOOLS)!, call, count, !wait);
   }
   return tallies;

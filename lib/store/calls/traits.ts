@@ -1,7 +1,6 @@
 /** A span's version, client, transport and instance are stored once, and shared by all spans that have the same. */
 import { createHash } from 'node:crypto';
-import { sql } from 'drizzle-orm';
-import { insertMissing, unnest } from '../db/bulk';
+import { hasKeyIn, insertMissing } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
 
@@ -47,7 +46,7 @@ export async function readTraits(db: Db, rows: readonly StoredSpan[]): Promise<(
       : await db
           .select()
           .from(spanTraits)
-          .where(sql`${spanTraits.id} in ${unnest<{ id: string }>({ id: spanTraits.id }, ids)}`);
+          .where(hasKeyIn(spanTraits, ['id'], ids));
   const byId = new Map(found.map((traits) => [traits.id, traits]));
   return (row) => {
     // Traits can expire between the two reads.

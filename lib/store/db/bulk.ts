@@ -1,5 +1,6 @@
-import { getTableColumns, Param, SQL, sql, StringChunk } from 'drizzle-orm';
+import { getTableColumns, getTableName, Param, SQL, sql, StringChunk } from 'drizzle-orm';
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
+import { pick } from '../../model/collections';
 import type { Db } from './database';
 
 const SPECIAL = /["\\]/g;
@@ -51,13 +52,80 @@ export async function insertMissing<Table extends PgTable>(
   if (rows.length > 0) await tx.insert(table).select(selectRows(table, rows)).onConflictDoNothing();
 }
 
-/** The `set` of an upsert that replaces the whole row. */
-export function replaceAll(table: PgTable): Record<string, SQL> {
-  const columns = Object.entries(getTableColumns(table));
-  return Object.fromEntries(
-    columns.map(([key, column]) => [key, sql`excluded.${sql.identifier(column.name)}`]),
+type Key<Table extends PgTable> = keyof Table['$inferSelect'] & string;
+/** Writes the SQL of a column's next value, from the SQL of its stored value and of the given one. */
+type Merge = (old: string, given: string) => string;
+
+export const MERGE = {
+  replace: (_old, given) => given,
+  keep: (old) => old,
+  unlessNull: (old, given) => `coalesce(${given}, ${old})`,
+  sum: (old, given) => `${old} + ${given}`,
+  least: (old, given) => `least(${old}, ${given})`,
+  greatest: (old, given) => `greatest(${old}, ${given})`,
+} satisfies Record<string, Merge>;
+
+const columnsOf = (table: PgTable, keys: readonly string[]): Record<string, PgColumn> =>
+  pick(getTableColumns(table), ...keys);
+const namesOf = (table: PgTable, keys: readonly string[], prefix = ''): SQL =>
+  sql.raw(
+    Object.values(columnsOf(table, keys))
+      .map(({ name }) => `${prefix}"${name}"`)
+      .join(),
   );
+
+/** Inserts the rows. Where one is stored already, `merges` gives its next values, and other columns are replaced. */
+export async function upsertRows<Table extends PgTable>(
+  tx: Db,
+  table: Table,
+  rows: readonly Table['$inferSelect'][],
+  by: readonly Key<Table>[],
+  merges: Partial<Record<Key<Table>, Merge>> = {},
+  setWhere?: SQL,
+): Promise<void> {
+  if (rows.length === 0) return;
+  const set: Record<string, SQL> = {};
+  for (const [key, { name }] of Object.entries(getTableColumns(table))) {
+    const merge = merges[key] ?? MERGE.replace;
+    if (!by.includes(key))
+      set[key] = sql.raw(merge(`${getTableName(table)}."${name}"`, `excluded."${name}"`));
+  }
+  const target = Object.values(columnsOf(table, by));
+  await tx
+    .insert<PgTable>(table)
+    .select(selectRows(table, rows))
+    .onConflictDoUpdate({ target, set, setWhere });
 }
+
+/** Updates the columns in `merges` with one statement. In its SQL, the rows are a table named `given`. */
+export async function updateRows<Table extends PgTable, By extends Key<Table>, Changed extends Key<Table>>(
+  tx: Db,
+  table: Table,
+  rows: readonly NoInfer<Record<By | Changed, unknown>>[],
+  by: readonly By[],
+  merges: Record<Changed, Merge>,
+  where: SQL = sql`true`,
+): Promise<void> {
+  if (rows.length === 0) return;
+  const [stored, keys] = [`${getTableName(table)}.`, [...by, ...Object.keys(merges)]];
+  const columns = columnsOf(table, keys);
+  const set = Object.entries<Merge>(merges).map(([key, merge]) => {
+    const name = `"${columns[key]!.name}"`;
+    return `${name} = ${merge(stored + name, `given.${name}`)}`;
+  });
+  await tx.execute(sql`
+    update ${table} set ${sql.raw(set.join())}
+    from ${unnest<Record<string, unknown>>(columns, rows)} as given(${namesOf(table, keys)})
+    where (${namesOf(table, by, stored)}) = (${namesOf(table, by, 'given.')}) and (${where})`);
+}
+
+/** Selects the stored rows that agree with one of `rows` in these keys. */
+export const hasKeyIn = <Row>(
+  table: PgTable,
+  keys: readonly (keyof Row & string)[],
+  rows: readonly Row[],
+): SQL =>
+  sql`(${namesOf(table, keys)}) in ${unnest(columnsOf(table, keys) as Record<keyof Row, PgColumn>, rows)}`;
 
 /** `inArray` with one parameter, however many ids there are. */
 export const isAmong = (column: PgColumn, ids: readonly number[]): SQL =>

@@ -1,11 +1,11 @@
 /** Runs COPY in Postgres's binary format, which spares both sides the printing and parsing of values. */
 import { finished } from 'node:stream/promises';
-import { getTableColumns, getTableName } from 'drizzle-orm';
-import type { PgTable } from 'drizzle-orm/pg-core';
+import { getTableColumns } from 'drizzle-orm';
 import type { Sql } from 'postgres';
 import { DAY } from '../../model/time';
 import type { Db } from './database';
 import type { RunQuery } from './embedded/connection';
+import { spans, type StoredSpan } from './schema';
 
 const HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const EPOCH_MS = Date.UTC(2000, 0, 1);
@@ -36,8 +36,8 @@ const WRITERS: Record<string, Write> = {
 // A span's row is always far smaller than this, since each of its texts is shortened.
 const MAX_ROW_BYTES = 16_384;
 
-function encode<Table extends PgTable>(table: Table, rows: readonly Table['$inferSelect'][]): Buffer {
-  const columns = Object.entries(getTableColumns(table)).map(([key, column]) => ({
+function encode(rows: readonly StoredSpan[]): Buffer {
+  const columns = Object.entries(getTableColumns(spans)).map(([key, column]) => ({
     key,
     write: WRITERS[column.getSQLType()] ?? text,
     // Neighbouring rows mostly share their values, so the last bytes are copied.
@@ -47,7 +47,7 @@ function encode<Table extends PgTable>(table: Table, rows: readonly Table['$infe
   }));
   let bytes = Buffer.allocUnsafe(rows.length * 320 + MAX_ROW_BYTES);
   let at = HEADER.copy(bytes);
-  for (const row of rows as Record<string, unknown>[]) {
+  for (const row of rows as readonly Record<string, unknown>[]) {
     if (bytes.length - at < MAX_ROW_BYTES) bytes = Buffer.concat([bytes], 2 * bytes.length);
     at = bytes.writeInt16BE(columns.length, at);
     for (const column of columns) {
@@ -64,15 +64,10 @@ function encode<Table extends PgTable>(table: Table, rows: readonly Table['$infe
   return bytes.subarray(0, bytes.writeInt16BE(-1, at));
 }
 
-export async function copyInto<Table extends PgTable>(
-  tx: Db,
-  table: Table,
-  rows: readonly Table['$inferSelect'][],
-): Promise<void> {
-  const names = Object.values(getTableColumns(table)).map(({ name }) => `"${name}"`);
-  const from = (source: string): string =>
-    `copy "${getTableName(table)}" (${names.join(', ')}) from ${source} (format binary)`;
-  const bytes = encode(table, rows);
+export async function copySpans(tx: Db, rows: readonly StoredSpan[]): Promise<void> {
+  const names = Object.values(getTableColumns(spans)).map(({ name }) => `"${name}"`);
+  const from = (source: string): string => `copy spans (${names.join(', ')}) from ${source} (format binary)`;
+  const bytes = encode(rows);
   // Drizzle has no COPY, so this goes to the driver that holds the transaction.
   const { client } = tx._.session as unknown as { client: Sql | { query: RunQuery } };
   if ('query' in client) await client.query(from("'/dev/blob'"), [], { bytes });

@@ -1,11 +1,13 @@
-import { getTableName, type SQL, sql } from 'drizzle-orm';
+import { getTableName, sql, type SQL } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
 import { iso } from '../../model/time';
 import { type Db, rowsOf } from './database';
 import { lock } from './locks';
 
-interface Layout {
+/** A table, how long its rows are kept, and how much time one partition holds. */
+export interface Layout {
   table: PgTable;
+  keep: number;
   width: number;
 }
 

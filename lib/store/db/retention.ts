@@ -1,11 +1,10 @@
 import { inArray, lt, sql } from 'drizzle-orm';
-import type { PgTable } from 'drizzle-orm/pg-core';
 import { DAY, floorTo, HOUR, MINUTE } from '../../model/time';
 import { sessions } from './access-schema';
 import { alerts, deliveries, silences } from './alert-schema';
 import type { Db } from './database';
 import { jobEvents, jobs } from './job-schema';
-import { createPartitions, dropPartitions } from './partitions';
+import { createPartitions, dropPartitions, type Layout } from './partitions';
 import {
   circuitChanges,
   dayRollups,
@@ -30,7 +29,7 @@ export const KEEP = {
 
 const SPANS = { table: spans, keep: KEEP.spans, width: DAY };
 
-export const PARTITIONED: readonly { table: PgTable; keep: number; width: number }[] = [
+export const PARTITIONED: readonly Layout[] = [
   SPANS,
   { table: minuteRollups, keep: KEEP.minutes, width: DAY },
   { table: hourRollups, keep: KEEP.hours, width: 7 * DAY },
@@ -45,10 +44,8 @@ export function storageDay(endedAt: number, now: number): number {
   return floorTo(endedAt < now - KEEP.spans + DAY ? now : endedAt, DAY);
 }
 
-type Partitioned = (typeof PARTITIONED)[number];
-
 // An hour's slack covers a batch in flight, and replicas whose clocks differ.
-const oldestOf = ({ keep, width }: Partitioned, now: number): number => floorTo(now - keep - HOUR, width);
+const oldestOf = ({ keep, width }: Layout, now: number): number => floorTo(now - keep - HOUR, width);
 
 /** Every partition that ingest can need from `now` until `until`. */
 export async function addPartitions(db: Db, now: number, until: number): Promise<void> {

@@ -14,7 +14,7 @@ import {
   unique,
 } from 'drizzle-orm/pg-core';
 import { z } from 'zod';
-import { type CircuitState, OUTCOMES, type Outcome, PHASES } from '../../../protocol/conventions';
+import { type CircuitState, type Outcome, OUTCOMES, PHASES } from '../../../protocol/conventions';
 import { each } from '../../model/shapes';
 import { bytes, hex128, instant, spanId, utcDay } from './columns';
 
@@ -149,6 +149,7 @@ export const spans = pgTable(
       .where(sql`outcome in ('disconnected', 'lost')`),
   ],
 );
+export const SPAN_KEY = ['traceId', 'spanId', 'role', 'day'] as const;
 export const CALL_AT = sql`coalesce(${spans.callAt}, ${spans.endedAt})`;
 export const CALL_MS = sql`coalesce(${spans.callMs}, ${spans.durationMs})`;
 

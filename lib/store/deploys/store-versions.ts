@@ -5,15 +5,10 @@ import { selectRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type VersionHour, versionHours } from '../db/tuning-schema';
 
+type VersionSeen = [serverId: number, origin: { version: string | null; at: number }, ...unknown[]];
+
 /** The caller must hold the servers' locks. */
-export async function storeVersions(
-  tx: Db,
-  origins: readonly (readonly [
-    serverId: number,
-    origin: { version: string | null; at: number },
-    ...unknown[],
-  ])[],
-): Promise<void> {
+export async function storeVersions(tx: Db, origins: readonly VersionSeen[]): Promise<void> {
   const hours = new Map<number, Map<string, VersionHour>>();
   for (const [serverId, { version, at }] of origins) {
     if (version === null) continue;

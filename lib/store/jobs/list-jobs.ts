@@ -1,9 +1,11 @@
 import { and, desc, eq, gte, isNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
 import type { z } from 'zod';
+import { idsOf } from '../../model/collections';
 import { frame, frameOf } from '../../model/frame';
 import { flag, named, number, object } from '../../model/shapes';
 import type { Range } from '../../model/time';
-import { isAmong, unnest } from '../db/bulk';
+import { hasKeyIn, isAmong } from '../db/bulk';
+import { within } from '../db/conditions';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
 import type { InstanceRow } from '../db/schema';
@@ -38,17 +40,7 @@ function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<J
   return db
     .select()
     .from(jobs)
-    .where(
-      and(
-        isAmong(
-          jobs.serverId,
-          servers.map(({ id }) => id),
-        ),
-        isNull(jobs.outcome),
-        isActiveJob,
-        isWatched,
-      ),
-    )
+    .where(and(isAmong(jobs.serverId, idsOf(servers)), isActiveJob, isWatched))
     .orderBy(jobs.createdAt)
     .limit(MAX_OPEN);
 }
@@ -73,13 +65,10 @@ export async function listJobs(
 ): Promise<JobList> {
   const { limit = DEFAULT_LIMIT } = query;
   const range = widen(query.range, now);
-  const serverIds = servers.map(({ id }) => id);
+  const serverIds = idsOf(servers);
   const instances = await readInstances(db, serverIds, now);
   const working = instances.flatMap(({ serverId, jobs: own }) => own.map(({ id }) => ({ serverId, id })));
-  const workingKeys = unnest<{ serverId: number; id: string }>(
-    { serverId: jobs.serverId, id: jobs.id },
-    working,
-  );
+
   const newest = (...conditions: (SQL | undefined)[]): Promise<JobRow[]> =>
     db
       .select()
@@ -87,7 +76,7 @@ export async function listJobs(
       .where(and(isAmong(jobs.serverId, serverIds), ...conditions))
       .orderBy(desc(jobs.endedAt), desc(jobs.createdAt))
       .limit(limit + 1);
-  const endedInRange = and(gte(jobs.endedAt, range.from), lt(jobs.endedAt, range.to));
+  const endedInRange = within(jobs.endedAt, range);
   const lastHeardInRange = or(
     gte(jobs.lostAt, range.from),
     and(eq(jobs.declared, true), gte(jobs.polledAt, range.from)),
@@ -95,7 +84,7 @@ export async function listJobs(
 
   const found = await Promise.all([
     openRows(db, servers, now),
-    newest(sql`(${jobs.serverId}, ${jobs.id}) in ${workingKeys}`, sql`not ${isActiveJob}`),
+    newest(hasKeyIn(jobs, ['serverId', 'id'], working), sql`not ${isActiveJob}`),
     newest(isNull(jobs.outcome), lastHeardInRange, lt(jobs.createdAt, range.to)),
     // Lost and unfetched jobs have their own query, so that a busy server's successes cannot crowd them out.
     newest(endedInRange, or(eq(jobs.outcome, 'lost'), and(eq(jobs.outcome, 'ok'), isNull(jobs.fetchedAt)))),

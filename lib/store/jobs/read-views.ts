@@ -35,20 +35,14 @@ export async function viewsOf(
     ),
   );
   return rows.map((row) => {
-    const { name: server, environment, syntheticUntil } = serverById.get(row.serverId)!;
     const kind = kindById.get(row.seriesId)!;
-    return viewOf(
-      row,
-      {
-        server,
-        environment,
-        syntheticUntil,
-        name: kind.name,
-        usual: usual.get(kind.id),
-        usualGapMs: kind.usualGapMs ?? undefined,
-        listed: listed.get(`${row.serverId} ${row.id}`),
-      },
-      now,
-    );
+    const context = {
+      server: serverById.get(row.serverId)!,
+      name: kind.name,
+      usual: usual.get(kind.id),
+      usualGapMs: kind.usualGapMs ?? undefined,
+      listed: listed.get(`${row.serverId} ${row.id}`),
+    };
+    return viewOf(row, context, now);
   });
 }

@@ -1,10 +1,11 @@
 import { type SQL, sql } from 'drizzle-orm';
 import { type CallChange, changesBetween } from '../calls/store-spans';
-import { replaceAll, selectRows, unnest } from '../db/bulk';
+import { hasKeyIn, selectRows, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { jobEvents, type JobRow, jobs } from '../db/job-schema';
 import { countedAs, fold, type JobUpdate } from './fold';
 
+const KEY = ['serverId', 'id'] as const;
 const keyOf = (serverId: number, id: string): string => `${serverId} ${id}`;
 
 /** Stores the spans that are new, and returns what they change. The caller must hold the servers' locks. */
@@ -18,11 +19,10 @@ export async function storeJobs(tx: Db, updates: readonly JobUpdate[], now: numb
     .returning({ serverId: jobEvents.serverId, id: jobEvents.jobId, spanId: jobEvents.spanId });
   if (inserted.length === 0) return [];
 
-  const keys = unnest<{ serverId: number; id: string }>({ serverId: jobs.serverId, id: jobs.id }, inserted);
   const stored = await tx
     .select()
     .from(jobs)
-    .where(sql`(${jobs.serverId}, ${jobs.id}) in ${keys}`);
+    .where(hasKeyIn(jobs, KEY, inserted));
   const before = new Map(stored.map((job) => [keyOf(job.serverId, job.id), job]));
   const fresh = new Set(inserted.map(({ serverId, id, spanId }) => keyOf(serverId, id) + spanId));
   const after = new Map<string, JobRow>();
@@ -31,10 +31,7 @@ export async function storeJobs(tx: Db, updates: readonly JobUpdate[], now: numb
     if (fresh.delete(key + update.line.spanId))
       after.set(key, fold(after.get(key) ?? before.get(key), update, now));
   }
-  await tx
-    .insert(jobs)
-    .select(selectRows(jobs, [...after.values()]))
-    .onConflictDoUpdate({ target: [jobs.serverId, jobs.id], set: replaceAll(jobs) });
+  await upsertRows(tx, jobs, [...after.values()], KEY);
   return [...after].flatMap(([key, job]) => {
     const was = before.get(key);
     return changesBetween(was && countedAs(was), countedAs(job));

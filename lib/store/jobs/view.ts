@@ -15,10 +15,11 @@ import {
   time,
   where,
 } from '../../model/shapes';
-import { iso, MINUTE, SECOND } from '../../model/time';
+import { iso, isoOrNull, MINUTE, SECOND } from '../../model/time';
 import type { JobRow } from '../db/job-schema';
 import type { ReportedJob } from '../db/schema';
 import { type Usual, usualSchema } from '../rollups/usual';
+import type { ServerRow } from '../servers/find-server';
 import { isLost, isTimed } from './fold';
 
 const STALLED_MS = MINUTE;
@@ -57,11 +58,9 @@ export const jobSchema = object({
 export type JobView = z.infer<typeof jobSchema>;
 
 /** What is known of a job beside its own row. */
-export interface JobContext {
-  server: string;
-  environment: string;
+interface JobContext {
+  server: ServerRow;
   name: string;
-  syntheticUntil: number | null;
   usual: Usual | undefined;
   /** The median, over the kind's recent successes, of each one's longest gap between reports. */
   usualGapMs: number | undefined;
@@ -120,8 +119,8 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
 
   const view: JobView = {
     id: job.id,
-    server: context.server,
-    environment: context.environment,
+    server: context.server.name,
+    environment: context.server.environment,
     name: context.name,
     state: stateOf(job, lost),
     outcome: job.outcome,
@@ -129,9 +128,9 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
     marks: [],
     note: null,
     declared: job.declared,
-    synthetic: job.instance === null && (job.endedAt ?? Infinity) <= (context.syntheticUntil ?? 0),
+    synthetic: job.instance === null && (job.endedAt ?? Infinity) <= (context.server.syntheticUntil ?? 0),
     createdAt: iso(job.createdAt),
-    endedAt: job.endedAt === null ? null : iso(job.endedAt),
+    endedAt: isoOrNull(job.endedAt),
     ageMs,
     queuedMs,
     runningMs,
@@ -141,7 +140,7 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
     message,
     quietMs: isRunning ? Math.round(progressAt === null ? runningMs : Math.max(0, now - progressAt)) : null,
     polls: job.polls,
-    fetchedAt: job.fetchedAt === null ? null : iso(job.fetchedAt),
+    fetchedAt: isoOrNull(job.fetchedAt),
     usual: context.usual ?? null,
     client: job.client,
     instance: job.instance,

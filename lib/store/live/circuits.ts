@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { CIRCUIT_STATES } from '../../../protocol/conventions';
-import { groupBy } from '../../model/group-by';
+import { groupBy } from '../../model/collections';
 import { each, maybeText, maybeTime, named, number, object, text } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { InstanceRow } from '../db/schema';
@@ -36,17 +36,9 @@ export const isRefusing = ({ state }: { state: Circuit['state'] }): boolean =>
 export function circuitsOf(instances: readonly InstanceRow[], environment: string): Circuit[] {
   return instances.flatMap(({ instance, caller, phase, arrivedAt, circuits }) =>
     circuits.map(({ tool, state, cause, probeInMs }): Circuit => {
-      if (phase === 'silent')
-        return { instance, caller, tool, environment, state: 'unknown', cause: null, nextProbeAt: null };
-      return {
-        instance,
-        caller,
-        tool,
-        environment,
-        state,
-        cause,
-        nextProbeAt: probeInMs === null ? null : iso(arrivedAt + probeInMs),
-      };
+      const nextProbeAt = probeInMs === null ? null : iso(arrivedAt + probeInMs);
+      const circuit = { instance, caller, tool, environment, state, cause, nextProbeAt };
+      return phase === 'silent' ? { ...circuit, state: 'unknown', cause: null, nextProbeAt: null } : circuit;
     }),
   );
 }

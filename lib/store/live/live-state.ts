@@ -1,4 +1,4 @@
-import { groupBy } from '../../model/group-by';
+import { groupBy, idsOf } from '../../model/collections';
 import type { Db } from '../db/database';
 import type { InstanceRow } from '../db/schema';
 import { readOpenJobs } from '../jobs/list-jobs';
@@ -32,11 +32,7 @@ export async function readLiveStates(
   servers: readonly ServerRow[],
   now: number,
 ): Promise<(server: ServerRow) => LiveState> {
-  const all = await readInstances(
-    db,
-    servers.map(({ id }) => id),
-    now,
-  );
+  const all = await readInstances(db, idsOf(servers), now);
   const [{ calls }, jobs, silent] = await Promise.all([
     runningOn(db, servers, all, now, 'suspects'),
     readOpenJobs(db, servers, all, now),

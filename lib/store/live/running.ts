@@ -1,5 +1,6 @@
 import { and, eq, inArray } from 'drizzle-orm';
 import type { z } from 'zod';
+import { idsOf } from '../../model/collections';
 import {
   each,
   flag,
@@ -45,7 +46,7 @@ export const runningSchema = object(each(runningCallSchema.array(), 'calls', 'ov
 export type Running = z.infer<typeof runningSchema>;
 
 /** The p99 of a few successes is rough, so a young tool gets a minute at least. */
-export function isStuck(quietMs: number, usual: Usual | null): boolean {
+function isStuck(quietMs: number, usual: Usual | null): boolean {
   const minMs = usual && usual.samples >= MIN_SAMPLES ? MIN_STUCK_MS : STUCK_WITHOUT_HISTORY_MS;
   return quietMs > Math.max(minMs, 3 * (usual?.p99Ms ?? 0));
 }
@@ -118,6 +119,5 @@ export async function runningOn(
 }
 
 export async function listRunning(db: Db, servers: readonly ServerRow[], now: number): Promise<Running> {
-  const serverIds = servers.map((server) => server.id);
-  return runningOn(db, servers, await readInstances(db, serverIds, now), now, 'all');
+  return runningOn(db, servers, await readInstances(db, idsOf(servers), now), now, 'all');
 }

@@ -1,4 +1,5 @@
-import { eq, getTableName, sql, type SQL } from 'drizzle-orm';
+import { eq, getTableName, type SQL, sql } from 'drizzle-orm';
+import { keysWith, pick } from '../../model/collections';
 import { compact, encode } from '../../model/histogram';
 import {
   addCall,
@@ -11,9 +12,9 @@ import {
 } from '../../model/tally';
 import { floorTo, iso } from '../../model/time';
 import type { CallChange } from '../calls/store-spans';
-import { unnest } from '../db/bulk';
+import { MERGE, unnest, updateRows } from '../db/bulk';
 import { awaitAll, type Db, rowsOf } from '../db/database';
-import { columnOf, type Grain, GRAINS, TICKS } from './grains';
+import { BUCKET_MS, columnOf, type Grain, GRAINS, keptFrom, TICKS } from './grains';
 import { packed, unpack } from './packing';
 
 const ALL_GRAINS = [TICKS, ...GRAINS];
@@ -32,10 +33,6 @@ const each = (
   write: (name: string, at: number) => string,
   between = ', ',
 ): string => names.map(write).join(between);
-const keptFrom = ({ keep, width }: Grain, now: number): number => floorTo(now - keep, width);
-
-const tableOf = (keys: readonly ((typeof KEY)[number] | keyof Tally)[], rows: Row[]): SQL =>
-  unnest<Row>(Object.fromEntries(keys.map((key) => [key, TICKS.table[key]])), rows);
 
 /** Sums up the changes at the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
 function deltasOf(changes: readonly CallChange[], now: number): Row[] {
@@ -81,7 +78,7 @@ const addTo = (grain: Grain, source: SQL): SQL => sql`
       ${each(HISTOGRAM_NAMES, (name) => `${name} = old.${name} || excluded.${name}`)}`)}`;
 
 const RETURN_GROWN = sql.raw(`returning case when slack > ${MAX_SLACK}
-  then ${packed(['server_id', 'series_id', "date_part('epoch', bucket) * 1000"], HISTOGRAM_NAMES)} end as rollup`);
+  then ${packed(['server_id', 'series_id', BUCKET_MS], HISTOGRAM_NAMES)} end as rollup`);
 const SELECT_GROWN = sql.raw(
   ALL_GRAINS.map(
     (_, at) => `select ${at} as grain, encode(string_agg(rollup, ''::bytea), 'hex') as hex from grain${at}`,
@@ -91,14 +88,11 @@ const SELECT_GROWN = sql.raw(
 /** Writes grown rollups again, with each bin of their histograms once. */
 async function compactRollups(tx: Db, { table }: Grain, hex: string): Promise<void> {
   const rows = unpack(hex, KEY, HISTOGRAMS).map((rollup) => {
-    const row: Row = { serverId: rollup.serverId, seriesId: rollup.seriesId, bucket: rollup.bucket };
+    const row: Record<keyof typeof rollup | 'slack', unknown> = { ...rollup, slack: 0 };
     for (const key of HISTOGRAMS) row[key] = compact(rollup[key]);
     return row;
   });
-  await tx.execute(sql`
-    update ${table} as old set slack = 0, ${sql.raw(each(HISTOGRAM_NAMES, (name) => `${name} = tidy.${name}`))}
-    from ${tableOf([...KEY, ...HISTOGRAMS], rows)} as tidy(server_id, series_id, bucket, ${sql.raw(HISTOGRAM_NAMES.join())})
-    where (old.server_id, old.series_id, old.bucket) = (tidy.server_id, tidy.series_id, tidy.bucket)`);
+  await updateRows(tx, table, rows, KEY, keysWith(MERGE.replace, 'slack', ...HISTOGRAMS));
 }
 
 /** Histograms are appended to without being read, and compacted only once they have grown. The caller must hold the servers' locks. */
@@ -111,7 +105,7 @@ export async function applyChanges(tx: Db, changes: readonly CallChange[], now: 
   });
   const grown = await rowsOf<{ grain: number; hex: string | null }>(
     tx,
-    sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${tableOf([...KEY, ...SUMS, ...HISTOGRAMS], deltas)},
+    sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${unnest<Row>(pick(TICKS.table, ...KEY, ...SUMS, ...HISTOGRAMS), deltas)},
       ${sql.join(upserts, sql`, `)} ${SELECT_GROWN}`,
   );
   await awaitAll(

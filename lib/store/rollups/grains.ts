@@ -15,6 +15,7 @@ const DAYS: Grain = { width: DAY, keep: KEEP.days, table: dayRollups };
 /** Only alerts read ticks. `cover` never uses them. */
 export const TICKS: Grain = { width: TICK_MS, keep: KEEP.ticks, table: tickRollups };
 
+export const BUCKET_MS = "date_part('epoch', bucket) * 1000";
 export const columnOf = (key: keyof Tally): string => minuteRollups[key].name;
 
 /** The finest grain comes first. */
@@ -24,13 +25,12 @@ export const GRAINS: readonly Grain[] = [
   DAYS,
 ];
 
-function isKept(grain: Grain, time: number, now: number): boolean {
-  return floorTo(time, grain.width) >= floorTo(now - grain.keep, grain.width);
-}
+/** The start of the oldest rollup that a grain still keeps. */
+export const keptFrom = ({ keep, width }: Grain, now: number): number => floorTo(now - keep, width);
 
 /** The width of the finest rollups that still cover a moment. */
 export function finestWidth(time: number, now: number): number {
-  return (GRAINS.find((grain) => isKept(grain, time, now)) ?? DAYS).width;
+  return (GRAINS.find((grain) => time >= keptFrom(grain, now)) ?? DAYS).width;
 }
 
 /** The smallest range of whole rollups that holds `range`. One that ends now holds this millisecond too. */

@@ -1,13 +1,14 @@
 /** Every read of rollups' figures goes through this file. */
-import { and, gte, lt, type SQL, sql } from 'drizzle-orm';
-import { groupBy } from '../../model/group-by';
+import { and, type SQL, sql } from 'drizzle-orm';
+import { groupBy } from '../../model/collections';
 import { decode, type Encoded } from '../../model/histogram';
 import { emptyTally, type HistogramName, LATENCIES, type SumName, SUMS, type Tally } from '../../model/tally';
 import type { Range } from '../../model/time';
 import { isAmong, unnest } from '../db/bulk';
+import { within } from '../db/conditions';
 import { type Db, rowsOf } from '../db/database';
 import type { RollupTable } from '../db/schema';
-import { columnOf, cover, type Grain } from './grains';
+import { BUCKET_MS, columnOf, cover, type Grain } from './grains';
 import { packed, unpack } from './packing';
 
 export type RollupQuery = {
@@ -31,8 +32,7 @@ export interface RollupColumns<Sum extends string, Bins extends HistogramName> {
 }
 
 /** `at` is the start of the rollup, the step or the range, or else the period's own. */
-export type Rollup<Sum extends string, Bins extends string> = Record<Sum | 'at', number> &
-  Record<Bins, Encoded>;
+type Rollup<Sum extends string, Bins extends string> = Record<Sum | 'at', number> & Record<Bins, Encoded>;
 
 export interface SeriesRollups<Item> {
   serverId: number;
@@ -43,8 +43,6 @@ export interface SeriesRollups<Item> {
 export const eachOf = <Sum extends SumName>(sums: readonly Sum[]): Record<Sum, Sum[]> =>
   Object.fromEntries(sums.map((key) => [key, [key]])) as Record<Sum, Sum[]>;
 
-const BUCKET_MS = "date_part('epoch', bucket) * 1000";
-
 /** Selects the stored rollups that a query covers, each with its `at`. */
 function selectsOf(query: RollupQuery): SQL[] {
   const ofSeries = (table: RollupTable): SQL | undefined =>
@@ -52,8 +50,8 @@ function selectsOf(query: RollupQuery): SQL[] {
       isAmong(table.serverId, query.serverIds),
       query.seriesIds && isAmong(table.seriesId, query.seriesIds),
     );
-  const select = (at: SQL, { table }: Grain, { from, to }: Range): SQL =>
-    sql`select ${at} as at, * from ${table} where ${and(ofSeries(table), gte(table.bucket, from), lt(table.bucket, to))}`;
+  const select = (at: SQL, { table }: Grain, range: Range): SQL =>
+    sql`select ${at} as at, * from ${table} where ${and(ofSeries(table), within(table.bucket, range))}`;
 
   if ('grain' in query) return [select(sql.raw(BUCKET_MS), query.grain, query.range)];
   if ('range' in query) {
@@ -104,13 +102,6 @@ export async function readRollups<Sum extends string, Bins extends HistogramName
   }));
 }
 
-export interface TallyRow {
-  serverId: number;
-  seriesId: number;
-  at: number;
-  tally: Tally;
-}
-
 const ALL_SUMS = eachOf(SUMS);
 
 /** Reads whole tallies, in which only the named histograms are filled. */
@@ -118,7 +109,7 @@ export async function readTallies(
   db: Db,
   query: RollupQuery,
   histograms: readonly HistogramName[] = LATENCIES,
-): Promise<TallyRow[]> {
+): Promise<{ serverId: number; seriesId: number; at: number; tally: Tally }[]> {
   const series = await readRollups(db, query, { sums: ALL_SUMS, histograms });
   return series.flatMap(({ serverId, seriesId, rollups }) =>
     rollups.map((rollup) => {

@@ -1,9 +1,10 @@
-import { and, eq, gte, lt, sql } from 'drizzle-orm';
+import { and, eq, sql } from 'drizzle-orm';
 import { ALL_TOOLS } from '../../model/tally';
 import { type Range, TICK_MS } from '../../model/time';
 import { isAmong } from '../db/bulk';
+import { within } from '../db/conditions';
 import type { Db } from '../db/database';
-import type { Grain } from './grains';
+import { BUCKET_MS, type Grain } from './grains';
 
 /**
  * By server and then by start, a number that changes whenever any of its tools' rollups does. It is the id of the
@@ -14,7 +15,7 @@ export async function readRevisions(
   { table }: Grain,
   { serverIds, range }: { serverIds: readonly number[]; range: Range },
 ): Promise<Map<number, Map<number, number>>> {
-  const tick = sql.raw(`(date_part('epoch', bucket) * 1000 / ${TICK_MS})::int`);
+  const tick = sql.raw(`(${BUCKET_MS} / ${TICK_MS})::int`);
   const rows = await db
     .select({
       serverId: table.serverId,
@@ -22,12 +23,7 @@ export async function readRevisions(
     })
     .from(table)
     .where(
-      and(
-        isAmong(table.serverId, serverIds),
-        eq(table.seriesId, ALL_TOOLS),
-        gte(table.bucket, range.from),
-        lt(table.bucket, range.to),
-      ),
+      and(isAmong(table.serverId, serverIds), eq(table.seriesId, ALL_TOOLS), within(table.bucket, range)),
     )
     .groupBy(table.serverId);
   return new Map(

@@ -2,10 +2,9 @@
  * Counts since the beginning, for Prometheus. A late span can move a call from one outcome to another, and a counter that
  * fell would read as a restart. So each keeps its peak, and stands still until its true count has caught up.
  */
-import { sql } from 'drizzle-orm';
 import { ALL_TOOLS, isLatency } from '../../model/tally';
 import type { CallChange } from '../calls/store-spans';
-import { selectRows } from '../db/bulk';
+import { MERGE, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { totals } from '../db/schema';
 
@@ -35,15 +34,8 @@ export async function addToTotals(tx: Db, changes: readonly CallChange[]): Promi
     add(serverId, ALL_TOOLS, SECONDS, sign * seconds);
   }
   const rows = [...sums.values()].flatMap((own) => [...own.values()]);
-  if (rows.length === 0) return;
-  await tx
-    .insert(totals)
-    .select(selectRows(totals, rows))
-    .onConflictDoUpdate({
-      target: [totals.serverId, totals.seriesId, totals.key],
-      set: {
-        value: sql`totals.value + excluded.value`,
-        peak: sql`greatest(totals.peak, totals.value + excluded.value)`,
-      },
-    });
+  await upsertRows(tx, totals, rows, ['serverId', 'seriesId', 'key'], {
+    value: MERGE.sum,
+    peak: (old) => `greatest(${old}, totals.value + excluded.value)`,
+  });
 }

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { size } from '../../model/histogram';
+import { idsOf } from '../../model/collections';
+import { quantileOf, size } from '../../model/histogram';
 import { each, named, number, object } from '../../model/shapes';
-import { percentiles } from '../../model/stats';
 import { DAY, floorTo } from '../../model/time';
 import type { Db } from '../db/database';
 import { readTallies } from './read';
@@ -20,16 +20,14 @@ export async function readUsual(
 ): Promise<Map<number, Usual>> {
   const rows = await readTallies(db, {
     serverIds: [...new Set(of.map((one) => one.serverId))],
-    seriesIds: [...new Set(of.map((one) => one.id))],
+    seriesIds: [...new Set(idsOf(of))],
     range: { from: floorTo(now - 7 * DAY, DAY), to: floorTo(now + DAY, DAY) },
   });
   const usual = new Map<number, Usual>();
-  for (const {
-    seriesId,
-    tally: { finished },
-  } of rows) {
-    const [{ ms: p50Ms }, { ms: p99Ms }] = percentiles({ finished, timedOut: new Map() }, 50, 99);
-    if (p50Ms !== null && p99Ms !== null) usual.set(seriesId, { p50Ms, p99Ms, samples: size(finished) });
+  for (const { seriesId, tally } of rows) {
+    const [p50Ms, p99Ms] = [quantileOf(tally.finished, 0.5), quantileOf(tally.finished, 0.99)];
+    if (p50Ms !== null && p99Ms !== null)
+      usual.set(seriesId, { p50Ms, p99Ms, samples: size(tally.finished) });
   }
   return usual;
 }

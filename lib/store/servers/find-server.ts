@@ -3,6 +3,7 @@ import { OUTCOMES } from '../../../protocol/conventions';
 import { RequestError } from '../../model/errors';
 import { cleanName } from '../../model/names';
 import { isAmong } from '../db/bulk';
+import { equalsIfGiven } from '../db/conditions';
 import type { Db } from '../db/database';
 import { aliases, dayRollups, servers, totals } from '../db/schema';
 
@@ -39,17 +40,10 @@ export const readUnretired = (db: Db): Promise<ServerRow[]> =>
   db.select().from(servers).where(not(isRetired));
 
 export function readServers(db: Db, environment?: string): Promise<ServerRow[]> {
-  return readServersWithData(
-    db,
-    and(not(isRetired), environment === undefined ? undefined : eq(servers.environment, environment)),
-  );
+  return readServersWithData(db, and(not(isRetired), equalsIfGiven(servers.environment, environment)));
 }
 
-async function findAlias(
-  db: Db,
-  name: string,
-  environment: string | undefined,
-): Promise<ServerRow | undefined> {
+async function findAlias(db: Db, name: string, environment?: string): Promise<ServerRow | undefined> {
   const [found] = await db
     .select({ server: servers })
     .from(aliases)
@@ -57,7 +51,7 @@ async function findAlias(
     .where(
       and(
         sql`lower(${aliases.name}) = lower(${name}::text)`,
-        environment === undefined ? undefined : eq(aliases.environment, environment),
+        equalsIfGiven(aliases.environment, environment),
       ),
     );
   return found?.server;

@@ -1,4 +1,4 @@
-import { and, eq, gt, isNull, lt, ne, notExists, or, type SQL, sql } from 'drizzle-orm';
+import { and, eq, gt, isNull, lt, ne, notExists, or, sql, type SQL } from 'drizzle-orm';
 import { alias } from 'drizzle-orm/pg-core';
 import { DAY, MINUTE, SECOND } from '../../model/time';
 import { isAmong } from '../db/bulk';
@@ -26,35 +26,18 @@ export async function readInstances(
 
 /** When each server last reported, if its last instance was long-lived and vanished or crashed. */
 export async function readSilentServers(db: Db, now: number): Promise<Map<number, number>> {
+  const { serverId, arrivedAt, phase, ephemeral, transport, caller } = instances;
   const later = alias(instances, 'later');
   const successors = db
     .select({ instance: later.instance })
     .from(later)
-    .where(
-      and(
-        eq(later.serverId, instances.serverId),
-        isNull(later.caller),
-        gt(later.arrivedAt, instances.arrivedAt),
-      ),
-    );
+    .where(and(eq(later.serverId, serverId), isNull(later.caller), gt(later.arrivedAt, arrivedAt)));
+  const hasCrashed = and(eq(phase, 'crashed'), eq(ephemeral, false), lt(arrivedAt, now - RESTART_MS));
+  const isGone = or(eq(phase, 'silent'), hasCrashed);
   const rows = await db
-    .select({ serverId: instances.serverId, arrivedAt: instances.arrivedAt })
+    .select({ serverId, arrivedAt })
     .from(instances)
-    .where(
-      and(
-        or(
-          eq(instances.phase, 'silent'),
-          and(
-            eq(instances.phase, 'crashed'),
-            eq(instances.ephemeral, false),
-            lt(instances.arrivedAt, now - RESTART_MS),
-          ),
-        ),
-        ne(instances.transport, 'stdio'),
-        isNull(instances.caller),
-        notExists(successors),
-      ),
-    );
+    .where(and(isGone, ne(transport, 'stdio'), isNull(caller), notExists(successors)));
   return new Map(rows.map((row) => [row.serverId, row.arrivedAt]));
 }
 

@@ -52,12 +52,10 @@ async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
   await tx.execute(
     sql`update ${spans} set server_id = ${to}, series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
   );
-  await tx.execute(
-    sql`update ${jobs} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
-  );
-  await tx.execute(
-    sql`update ${callers} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
-  );
+  for (const table of [jobs, callers])
+    await tx.execute(
+      sql`update ${table} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
+    );
   await tx.execute(sql`
     insert into ${totals} select ${to}::int, new_id, key, value, peak from ${totals} join ${pairs} on old_id = series_id where server_id = ${from}
     on conflict (server_id, series_id, key) do update set value = totals.value + excluded.value, peak = totals.peak + excluded.peak`);

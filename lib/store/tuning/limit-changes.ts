@@ -1,8 +1,9 @@
-import { and, desc, eq, gte, lt, sql } from 'drizzle-orm';
+import { and, desc, eq, sql } from 'drizzle-orm';
 import { z } from 'zod';
 import { TUNED_SETTINGS } from '../../../protocol/conventions';
 import { each, number, object, text, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';
+import { within } from '../db/conditions';
 import type { Db } from '../db/database';
 import { type LimitChangeRow, limitChanges } from '../db/tuning-schema';
 
@@ -26,18 +27,12 @@ export async function readLimitChanges(
   of?: Pick<LimitChangeRow, 'kind' | 'name'>,
 ): Promise<LimitChange[]> {
   const { at, kind, name, setting, fromMs, toMs } = limitChanges;
+  const ofOne = of && and(eq(kind, of.kind), eq(name, of.name));
   const first = sql`min(${at})`.mapWith(at);
   const rows = await db
     .select({ at: first, kind, name, setting, fromMs, toMs, instances: sql<number>`count(*)::int` })
     .from(limitChanges)
-    .where(
-      and(
-        eq(limitChanges.serverId, serverId),
-        gte(at, range.from),
-        lt(at, range.to),
-        of && and(eq(kind, of.kind), eq(name, of.name)),
-      ),
-    )
+    .where(and(eq(limitChanges.serverId, serverId), within(at, range), ofOne))
     .groupBy(sql`date_trunc('minute', ${at})`, kind, name, setting, fromMs, toMs)
     .orderBy(desc(first), setting)
     .limit(MAX_CHANGES);

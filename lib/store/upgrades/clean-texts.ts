@@ -4,10 +4,10 @@ import type { PgColumn } from 'drizzle-orm/pg-core';
 import { scrub } from '../../../protocol/scrub';
 import { errorTypeOf, wordingOf } from '../../model/foreign-error';
 import { incidentRecords } from '../db/alert-schema';
-import { unnest } from '../db/bulk';
+import { MERGE, unnest, updateRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { jobEvents, jobs } from '../db/job-schema';
-import { pendingUpgrades, spans, type StoredSpan } from '../db/schema';
+import { pendingUpgrades, SPAN_KEY, spans, type StoredSpan } from '../db/schema';
 
 // Each statement is short, so that ingest and alerts go on beside it.
 const SPANS_PER_STEP = 10_000;
@@ -35,7 +35,7 @@ function cleaned(row: StoredSpan): StoredSpan {
 }
 
 async function cleanSpans(db: Db, signal?: AbortSignal): Promise<void> {
-  const { traceId, spanId, role, day, error, details } = spans;
+  const { traceId, error, details } = spans;
   for (let after: string | undefined = '0'.repeat(32); after && !signal?.aborted;) {
     const [last]: { traceId: string }[] = await db
       .select({ traceId })
@@ -50,11 +50,7 @@ async function cleanSpans(db: Db, signal?: AbortSignal): Promise<void> {
       .from(spans)
       .where(and(step, or(isNotNull(error), isNotNull(details))));
     const changed = rows.map(cleaned).filter((row, at) => JSON.stringify(row) !== JSON.stringify(rows[at]));
-    if (changed.length > 0)
-      await db.execute(sql`
-        update ${spans} set error = clean.error, details = clean.details
-        from ${unnest<StoredSpan>({ traceId, spanId, role, day, error, details }, changed)} as clean(trace_id, span_id, role, day, error, details)
-        where ${step} and (spans.trace_id, spans.span_id, spans.role, spans.day) = (clean.trace_id, clean.span_id, clean.role, clean.day)`);
+    await updateRows(db, spans, changed, SPAN_KEY, { error: MERGE.replace, details: MERGE.replace }, step);
     after = last?.traceId;
   }
 }

@@ -6,7 +6,7 @@ import { RULE_NAMES } from '../../alerts/rules';
 import { headlineOf } from '../../alerts/state/judge';
 import { readAlerts } from '../../alerts/state/store-alerts';
 import { formatAge } from '../../model/format';
-import { groupBy } from '../../model/group-by';
+import { groupBy } from '../../model/collections';
 import { each, maybeText, maybeTime, number, object, text } from '../../model/shapes';
 import { badIn } from '../../model/stats';
 import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';

@@ -1,4 +1,4 @@
-import { quantileOf } from '../../advice/observations';
+import { quantileOf } from '../../model/histogram';
 import { binOf, type Histogram, size, valueOf } from '../../model/histogram';
 import { MIN_SAMPLES } from '../../model/stats';
 import type { Tally } from '../../model/tally';

@@ -5,7 +5,7 @@ import { RULE_LABELS } from '../../alerts/rules';
 import type { Alert } from '../../alerts/state/alert';
 import { matchesServer } from '../../alerts/state/server-pattern';
 import { readAlerts, readSilences } from '../../alerts/state/store-alerts';
-import { groupBy } from '../../model/group-by';
+import { groupBy } from '../../model/collections';
 import { object, text, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';
 import { alerts } from '../../store/db/alert-schema';

@@ -2,7 +2,7 @@ import { OUTCOMES } from '../../../protocol/conventions';
 import type { ToolAdvice } from '../../advice/advise-server';
 import { readPendingKeys } from '../../alerts/deliver/outbox';
 import type { Ingest } from '../../ingest/queue';
-import { groupBy } from '../../model/group-by';
+import { groupBy } from '../../model/collections';
 import { OTHER } from '../../model/names';
 import { ALL_TOOLS } from '../../model/tally';
 import { MINUTE } from '../../model/time';
