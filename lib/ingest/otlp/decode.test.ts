@@ -74,6 +74,7 @@ test.each(ENCODINGS)('any spans come out of %s as they went in', (_, serializer,
         given.map(({ startTime, endTime, status, kind, events, attributes: own, ...same }) => ({
           ...same,
           resource: scalarsOf(resource),
+          traceState: '',
           kind: kind + 1,
           startNanos: nanos(startTime),
           endNanos: nanos(endTime),

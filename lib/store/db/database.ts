@@ -1,5 +1,6 @@
 import type { SQL } from 'drizzle-orm';
 import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core';
+import { innermost } from '../../model/errors';
 
 /** A connection or a transaction, on either engine. */
 export type Db = PgDatabase<PgQueryResultHKT>;
@@ -27,9 +28,11 @@ export async function rowsOf<Row>(db: Db, statement: SQL): Promise<Row[]> {
 
 /** Like `Promise.all`, but waits for every statement even if one fails, so that none runs after the rollback. */
 export async function awaitAll(...steps: Promise<unknown>[]): Promise<void> {
-  try {
-    await Promise.all(steps);
-  } finally {
-    await Promise.allSettled(steps);
-  }
+  const results = await Promise.allSettled(steps);
+  const errors = results.flatMap((result) =>
+    result.status === 'rejected' ? [result.reason as unknown] : [],
+  );
+  // After one statement fails, the rest fail with 25P02, which must not hide the cause.
+  const isCause = (error: unknown): boolean => (innermost(error) as { code?: unknown }).code !== '25P02';
+  if (errors.length > 0) throw errors.find(isCause) ?? errors[0];
 }
