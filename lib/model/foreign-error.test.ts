@@ -27,6 +27,7 @@ test.each([
   ['Key (email)=(a@b.test) already exists.', 'Key …'],
   ['No account for Jane Doe in 4111111111111111', 'No account for … in …'],
   ["Error code: 429 - {'error': 'slow down'}", 'Error code: 429 …'],
+  ["'a quoted value'", ''],
   ['Invalid phone number 415 555 267', 'Invalid phone number …'],
   ['boom\n    at handler (/srv/a.js:1:1)', 'boom'],
 ])('%j keeps its wording', (message, wording) => expect(wordingOf(message)).toBe(wording));

@@ -118,7 +118,8 @@ function plainText(message: string): string {
 }
 
 function withType(type: string, message: string): string {
-  const text = [type, plainText(message)].filter(Boolean).join(': ');
+  // A gap with no word beside it would tell the reader nothing.
+  const text = [type, plainText(message)].filter((part) => /[\p{L}\d]/u.test(part)).join(': ');
   // The text is shortened between words, since a piece of one could pass for another.
   return scrub(
     text.length > MAX_TEXT_LENGTH ? text.slice(0, text.lastIndexOf(' ', MAX_TEXT_LENGTH - 2)) : text,

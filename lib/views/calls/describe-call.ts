@@ -29,7 +29,7 @@ import {
 import { callSummarySchema, summarise } from './list-calls';
 import { startOf } from './trace-words';
 
-const MOST_OF_TRACE = 100;
+const MAX_TRACE_CALLS = 100;
 
 const sideSchema = object({
   side: z
@@ -109,7 +109,7 @@ export async function describeCall(
     .orderBy(
       sql`${eq(spans.spanId, own.spanId)} desc, abs(date_part('epoch', ${spans.endedAt}) * 1000 - ${own.endedAt}::float8)`,
     )
-    .limit(MOST_OF_TRACE);
+    .limit(MAX_TRACE_CALLS);
   const trace = await summarise(db, nearest);
   const followUps = chain.flatMap((row) => rows.get(rowKey(row.traceId, row.spanId, 'follow_up')) ?? []);
   return {

@@ -6,8 +6,8 @@ import type { Db } from '../../store/db/database';
 import { series, servers } from '../../store/db/schema';
 import { readServers } from '../../store/servers/find-server';
 
-const MOST_MATCHES = 12;
-const MOST_WORDS = 5;
+const MAX_MATCHES = 12;
+const MAX_WORDS = 5;
 
 export const matchSchema = object({ kind: z.enum(['server', 'tool', 'job']), name: text, ...where });
 export type Match = z.infer<typeof matchSchema>;
@@ -17,7 +17,7 @@ export async function search(
   db: Db,
   { q = '', environment }: { q?: string; environment?: string },
 ): Promise<{ matches: Match[] }> {
-  const words = q.normalize().toLowerCase().split(/\s+/).filter(Boolean).slice(0, MOST_WORDS);
+  const words = q.normalize().toLowerCase().split(/\s+/).filter(Boolean).slice(0, MAX_WORDS);
   const all = await readServers(db, environment);
   const has = (text: SQL, word: string): SQL => sql`strpos(lower(${text}), lower(${word}::text))`;
   const tools =
@@ -46,7 +46,7 @@ export async function search(
             ),
           )
           .orderBy(sql`${has(sql`${series.name}`, words[0]!)} <> 1`, servers.name, series.name)
-          .limit(MOST_MATCHES);
+          .limit(MAX_MATCHES);
   const own = all
     .filter((server) =>
       words.every((word) => `${server.name} ${server.environment}`.toLowerCase().includes(word)),
@@ -59,5 +59,5 @@ export async function search(
     }))
     .toSorted((a, b) => a.name.localeCompare(b.name));
   const leads = ({ name }: Match): number => Number(name.toLowerCase().startsWith(words[0] ?? ''));
-  return { matches: [...own, ...tools].toSorted((a, b) => leads(b) - leads(a)).slice(0, MOST_MATCHES) };
+  return { matches: [...own, ...tools].toSorted((a, b) => leads(b) - leads(a)).slice(0, MAX_MATCHES) };
 }

@@ -16,7 +16,7 @@ import { circuitTitle } from '../../store/live/circuit-words';
 import type { ServerRow } from '../../store/servers/find-server';
 import { readLimitChanges } from '../../store/tuning/limit-changes';
 
-const MOST_CIRCUIT_CHANGES = 20;
+const MAX_CIRCUIT_CHANGES = 20;
 
 export const timelineEventSchema = object({
   at: time,
@@ -65,7 +65,7 @@ export async function readTimeline(db: Db, server: ServerRow, range: Range): Pro
   ]);
   const changes = circuits.filter(({ state }) => state !== 'half_open');
   // A circuit that flaps would bury the rest. Only its first and last changes are shown.
-  const shown = changes.filter((_, at) => Math.min(at, changes.length - 1 - at) < MOST_CIRCUIT_CHANGES / 2);
+  const shown = changes.filter((_, at) => Math.min(at, changes.length - 1 - at) < MAX_CIRCUIT_CHANGES / 2);
   const moments: Moment[] = [
     ...deploysIn(runs, range).map(({ at, version, replaces }): Moment => [
       Date.parse(at),

@@ -22,7 +22,7 @@ import { jobSchema } from '../../store/jobs/view';
 import type { ServerRow } from '../../store/servers/find-server';
 import { readInstances } from '../../store/servers/instances';
 
-const MOST_LINES = 200;
+const MAX_LINES = 200;
 const POLLS = ['get', 'wait'] as const;
 // Spans are timed to the millisecond, and several steps can share one.
 const ORDER: readonly string[] = [...JOB_STEPS, 'lost', ...JOB_ACTIONS];
@@ -74,7 +74,7 @@ export async function describeJob(db: Db, server: ServerRow, given: string, now:
           ),
         )
         .orderBy(desc(jobEvents.at))
-        .limit(MOST_LINES),
+        .limit(MAX_LINES),
     ),
   );
   const timeline = parts

@@ -2,7 +2,7 @@
 import { defaultDeadlineOf, SAFE_SHARE } from '../../../protocol/client-deadlines.js';
 import { limitSize } from '../collections.js';
 
-const LEAST_HOLD_MS = 200;
+const MIN_HOLD_MS = 200;
 const REMEMBERED_MS = 3_600_000;
 const MAX_CLIENTS = 1_000;
 
@@ -31,7 +31,7 @@ export class ClientDeadlines {
     const seen = this.#recent(client, now);
     const known = defaultDeadlineOf(client) ?? Infinity;
     const deadlineMs = Math.min(known, seen?.confirmed ? seen.deadlineMs : Infinity);
-    return Math.max(LEAST_HOLD_MS, SAFE_SHARE * deadlineMs);
+    return Math.max(MIN_HOLD_MS, SAFE_SHARE * deadlineMs);
   }
 
   #recent(client: string, now: number): ObservedDeadline | undefined {

@@ -6,7 +6,7 @@ import type { JobRecord } from './record.js';
 
 // The message is in every reply, and so takes up the model's context.
 const MAX_MESSAGE_LENGTH = 300;
-const LEAST_MILESTONE_GAP_MS = 2_000;
+const MIN_MILESTONE_GAP_MS = 2_000;
 
 export class ProgressLog {
   #longestGapMs?: number;
@@ -43,7 +43,7 @@ export class ProgressLog {
 
   /** Whether the latest report belongs on the job's timeline, which thins out as the job ages. */
   takeMilestone(ageMs: number, now: number): boolean {
-    if (now - this.#milestoneAt < Math.max(LEAST_MILESTONE_GAP_MS, ageMs / 10)) return false;
+    if (now - this.#milestoneAt < Math.max(MIN_MILESTONE_GAP_MS, ageMs / 10)) return false;
     this.#milestoneAt = now;
     return true;
   }

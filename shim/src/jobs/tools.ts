@@ -23,7 +23,7 @@ import { warnOfStore } from './worker.js';
 
 // Long enough for a provider to take or refuse the work, or for a cancel to take effect.
 const BRIEF_WAIT_MS = 1_000;
-const LEAST_INTERVAL_MS = 1_000;
+const MIN_INTERVAL_MS = 1_000;
 
 type Reply = JobReply | ToolErrorResult;
 type Args = Record<string, unknown>;
@@ -124,7 +124,7 @@ export class JobTools {
   }
 
   get #leastInterval(): number {
-    return Math.min(LEAST_INTERVAL_MS, this.job.pollIntervalMs);
+    return Math.min(MIN_INTERVAL_MS, this.job.pollIntervalMs);
   }
 
   #callerLeft(context: HandlerContext, afterMs: number): void {

@@ -6,7 +6,7 @@ import { sleep, within } from './timing.js';
 import type { Worker } from './worker.js';
 
 // A job can report thousands of times a second.
-const LEAST_REPORT_GAP_MS = 100;
+const MIN_REPORT_GAP_MS = 100;
 
 interface WaitOptions {
   holdMs: number;
@@ -52,15 +52,15 @@ export async function waitFor(
     const pause = Math.min(intervalMs, left());
     if (!worker) await sleep(pause, signal);
     else {
-      await sleep(Math.min(LEAST_REPORT_GAP_MS, pause), worker.released);
+      await sleep(Math.min(MIN_REPORT_GAP_MS, pause), worker.released);
       const isQuiet = worker.record.progress?.at === record.progress?.at && !worker.released.aborted;
-      if (isQuiet) await worker.changes.sleep(Math.min(pause - LEAST_REPORT_GAP_MS, left()), signal);
+      if (isQuiet) await worker.changes.sleep(Math.min(pause - MIN_REPORT_GAP_MS, left()), signal);
     }
     // If the store is slow or down, the wait goes on with the last record.
     const reading = scheduler.find(jobs, record.id, record.tenant).catch(() => undefined);
     record =
       (worker?.record.ending && worker.record) ||
-      (await within(Math.max(left(), LEAST_REPORT_GAP_MS), reading)) ||
+      (await within(Math.max(left(), MIN_REPORT_GAP_MS), reading)) ||
       record;
   }
   return record;

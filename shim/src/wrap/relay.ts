@@ -17,7 +17,7 @@ const HANDSHAKES = ['initialize', 'server/discover'];
 const SERVER_INFO = 'io.modelcontextprotocol/serverInfo';
 // The wrapper lives only as long as its host, so even with --url the dashboard must treat it as a stdio server.
 const TRANSPORT = 'stdio';
-const LEAST_HANG_MS = 1_000;
+const MIN_HANG_MS = 1_000;
 const DISCOVERY_ID = 'tailwatch-discover';
 const MAX_DISCOVERY_MS = 10_000;
 
@@ -79,7 +79,7 @@ export class Relay {
 
   /** Reports a server that hangs at its start, which would otherwise never appear on the dashboard. */
   abandonHandshake(): void {
-    if (this.#handshake && performance.now() - this.#handshake.startedAt > LEAST_HANG_MS)
+    if (this.#handshake && performance.now() - this.#handshake.startedAt > MIN_HANG_MS)
       this.serverFailed(new Error('The server had not answered when its host left'));
   }
 

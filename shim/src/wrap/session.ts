@@ -7,7 +7,7 @@ import { lineOf } from './lines.js';
 import { type HttpResponse, messageIn, type StreamPosition } from './response.js';
 
 const RECONNECT_MS = { least: 100, usual: 1_000, longest: 30_000 };
-const LEAST_RENEWAL_MS = 30_000;
+const MIN_RENEWAL_MS = 30_000;
 const CLOSE_MS = 1_000;
 const INVALID_PARAMS = -32602;
 
@@ -117,7 +117,7 @@ export class Session {
     const giveUp = (): void => renewal.abort();
     const timer = setTimeout(
       () => (needed.aborted ? giveUp() : needed.addEventListener('abort', giveUp)),
-      LEAST_RENEWAL_MS,
+      MIN_RENEWAL_MS,
     );
     try {
       const withoutId = { ...this.#headers, 'mcp-session-id': undefined };
