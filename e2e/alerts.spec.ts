@@ -68,6 +68,17 @@ test('a channel is set up, a spike pages it, and on-call acknowledges, silences 
   await expect(sectionOf(page, 'Fixed threshold')).toContainText(
     'On every server: p50 above 60 s over 5 min',
   );
+  // An edit of something else leaves a threshold off.
+  for (const change of [
+    () => dialog.getByLabel('State').selectOption('Off'),
+    () => dialog.getByLabel('Above').fill('2 min'),
+  ]) {
+    await press(sectionOf(page, 'Fixed threshold'), 'Edit');
+    await change();
+    await press(dialog, 'Save');
+    await expect(sectionOf(page, 'Fixed threshold')).toContainText(/calls, off/);
+  }
+  await expect(sectionOf(page, 'Fixed threshold')).toContainText(/above 120 s.*calls, off/);
 
   await press(sectionOf(page, 'Timeout spike'), 'Tune');
   await dialog.getByLabel('Server', { exact: true }).fill('DOCS');

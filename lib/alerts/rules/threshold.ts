@@ -69,6 +69,7 @@ const settings: RuleSettings<Threshold> = {
     { name: 'minCalls', label: 'Of at least calls', inputMode: 'numeric', placeholder: '20' },
     { name: 'tool', label: 'Tool or job', placeholder: 'The whole server' },
     { name: 'severity', label: 'Severity', options: SEVERITY_OPTIONS },
+    { name: 'enabled', label: 'State', options: { true: 'On', false: 'Off' } },
   ],
   phrases: {
     metric: '#',
