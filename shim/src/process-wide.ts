@@ -3,7 +3,7 @@ import manifest from '../package.json' with { type: 'json' };
 
 export const version: string = manifest.version;
 
-/** State that the ESM and CommonJS builds, and a bundler's copies of either, must share. */
+/** State that the ESM and CommonJS builds, and a bundler's copies of either, must share. Each version has its own, since its shape can change. */
 export const processWide = <T>(name: string, create: () => T): T =>
   ((globalThis as Record<symbol, unknown>)[Symbol.for(`tailwatch-mcp@${version}/${name}`)] ??= create()) as T;
 

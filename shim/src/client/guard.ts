@@ -136,7 +136,7 @@ export class ClientGuard {
     try {
       let sent: Promise<unknown> | undefined;
       const reply = await call.run(given?.signal, (signal) => (sent = sendAndSettle(signal)));
-      // A limit that the caller set ends in the SDK's own exception, as it does without the guard.
+      // A limit that the caller set ends in an exception with the SDK's timeout code, and not in a result.
       return await (isGuards ? reply : (sent ?? reply));
     } finally {
       outgoing.end();
