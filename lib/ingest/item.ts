@@ -23,7 +23,7 @@ export interface Subject {
   declared?: { budgetMs: number | null; auto: boolean };
 }
 
-export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstAt'>;
+export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstAt' | 'probeCalls'>;
 
 /** What Tailwatch takes from one span. A span row gets its day, ids and marks when it is stored. */
 export type IngestItem = {

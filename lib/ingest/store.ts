@@ -66,6 +66,7 @@ class Rows {
         serverId,
         callsReceived: item.beat.callsReported,
         firstAt: item.beat.sentAt,
+        probeCalls: 0,
       });
     else if (item.type === 'circuit') this.changes.push({ ...item.change, serverId });
     else if (item.type === 'limit') this.limits.push({ ...item.change, serverId });

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { tokens } from '../db/access-schema';
 import * as alerting from '../db/alert-schema';
 import * as jobs from '../db/job-schema';
+import * as probing from '../db/probe-schema';
 import * as core from '../db/schema';
 import * as tuning from '../db/tuning-schema';
 
@@ -22,9 +23,9 @@ export const header = z.object({
 
 /** Sorting by name puts alerts before the records that refer to them. */
 export const TABLES = new Map(
-  [tokens, ...[core, alerting, jobs, tuning].flatMap((schema): unknown[] => Object.values(schema))]
+  [tokens, ...[core, alerting, jobs, probing, tuning].flatMap((schema): unknown[] => Object.values(schema))]
     .filter((table) => is(table, PgTable))
-    .filter((table) => table !== core.pendingUpgrades)
+    .filter((table) => table !== core.pendingUpgrades && table !== probing.leases)
     .map((table) => [getTableName(table), table] as const)
     .toSorted(([a], [b]) => (a < b ? -1 : 1)),
 );

@@ -1,10 +1,11 @@
-import { inArray, lt, sql } from 'drizzle-orm';
+import { and, eq, inArray, lt, sql } from 'drizzle-orm';
 import { DAY, floorTo, HOUR, MINUTE } from '../../model/time';
 import { sessions } from './access-schema';
 import { alerts, deliveries, silences } from './alert-schema';
 import type { Db } from './database';
 import { jobEvents, jobs } from './job-schema';
 import { createPartitions, dropPartitions, type Layout } from './partitions';
+import { probeRollups } from './probe-schema';
 import {
   circuitChanges,
   dayRollups,
@@ -26,6 +27,12 @@ export const KEEP = {
   hours: 35 * DAY,
   days: 400 * DAY,
 } as const;
+
+const PROBE_GRAINS = [
+  [MINUTE, KEEP.minutes],
+  [HOUR, KEEP.hours],
+  [DAY, KEEP.days],
+] as const;
 
 const SPANS = { table: spans, keep: KEEP.spans, width: DAY };
 
@@ -74,6 +81,10 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
   await db.delete(limitChanges).where(lt(limitChanges.at, now - KEEP.hours));
   await db.delete(versionHours).where(lt(versionHours.hour, now - KEEP.hours));
   await db.delete(callers).where(lt(callers.lastAt, now - KEEP.hours));
+  for (const [width, keep] of PROBE_GRAINS)
+    await db
+      .delete(probeRollups)
+      .where(and(eq(probeRollups.widthMs, width), lt(probeRollups.bucket, floorTo(now - keep, width))));
   await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
   await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
   await db.delete(silences).where(lt(silences.expiresAt, now - KEEP.hours));

@@ -277,6 +277,8 @@ export const instances = pgTable(
     /** The calls that it had reported by its first heartbeat, at `firstAt`, plus those that have arrived since. */
     callsReceived: bigint('calls_received', { mode: 'number' }).notNull(),
     firstAt: instant('first_at').notNull(),
+    /** How many of its calls came from probes. The shim counts those too. */
+    probeCalls: bigint('probe_calls', { mode: 'number' }),
     spansDropped: bigint('spans_dropped', { mode: 'number' }).notNull(),
     calls: jsonb('calls').$type<ReportedCall[]>().notNull(),
     jobs: jsonb('jobs').$type<ReportedJob[]>().notNull(),

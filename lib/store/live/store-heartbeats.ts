@@ -10,7 +10,7 @@ const KEY = ['serverId', 'instance'] as const;
 export async function storeHeartbeats(tx: Db, beats: readonly InstanceRow[]): Promise<void> {
   const inOrder = beats.toSorted((a, b) => a.sequence - b.sequence);
   const newest = new Map(inOrder.map((beat) => [`${beat.serverId} ${beat.instance}`, beat]));
-  const kept = { callsReceived: MERGE.keep, firstAt: MERGE.keep };
+  const kept = { callsReceived: MERGE.keep, firstAt: MERGE.keep, probeCalls: MERGE.keep };
   await upsertRows(
     tx,
     instances,
