@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { QUICK_START } from './test/support/quick-start.ts';
 
 const inRealTime = {
   testTimeout: 60_000,
@@ -22,6 +23,7 @@ export default defineConfig({
       {
         test: {
           name: 'app',
+          execArgv: QUICK_START,
           isolate: false,
           include: ['test/*.test.ts'],
           globalSetup: 'test/support/postgres.ts',

@@ -12,7 +12,7 @@ import { many, nearestRank, request, seeded } from '../test/support/spans';
 const ROUNDS = 20;
 const random = seeded(1);
 const data = mkdtempSync(path.join(tmpdir(), 'tailwatch-bench-'));
-const dashboard = await startDashboard(['--data', data]);
+const dashboard = await startDashboard(['--data', data], { nodeFlags: [] });
 const browser = await chromium.launch({ executablePath: findChromium() });
 
 const timings = new Map();

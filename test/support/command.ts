@@ -2,12 +2,16 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import path from 'node:path';
 import { seedCluster } from './cluster';
+import { QUICK_START } from './quick-start';
 
 const BUILT = path.resolve(import.meta.dirname, '../../dist/cli/main.js');
 
 /** Runs the built command, with none of the developer's own settings. */
-export function runCommand(args, { env, program = BUILT, cwd } = {}) {
-  const child = spawn(process.execPath, [program, ...args], { env: { PATH: process.env.PATH, ...env }, cwd });
+export function runCommand(args, { env, program = BUILT, cwd, nodeFlags = QUICK_START } = {}) {
+  const child = spawn(process.execPath, [...nodeFlags, program, ...args], {
+    env: { PATH: process.env.PATH, ...env },
+    cwd,
+  });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
   const closed = once(child, 'close');

@@ -30,6 +30,7 @@ export async function makeSite(engine, { diskMb, settings = [] } = {}) {
       const where = url ? [] : ['--data', directory];
       const dashboard = await startDashboard([...where, '--port', String(port)], {
         env: { DATABASE_URL: url, NODE_OPTIONS: process.env.DASHBOARD_NODE_OPTIONS, ...env },
+        nodeFlags: [],
       });
       later(() => dashboard.stop('SIGKILL'));
       return dashboard;
