@@ -13,7 +13,7 @@ import type { Client } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
 import { endingOfThrow } from './ending.js';
 import { raiseFetchLimits } from './fetch-limits.js';
-import { justAfter, limitsOf, type RequestOptions } from './limits.js';
+import { limitsOf, type RequestOptions, sdkTimeoutOf } from './limits.js';
 import type { ClientOptions } from './options.js';
 import { ServerLookup } from './server-lookup.js';
 import { hookTransport, OutgoingCall } from './wire.js';
@@ -76,7 +76,8 @@ export class ClientGuard {
       transport: this.server.address.kind,
       parent: parentOfOutgoing(params),
     };
-    return new Call({ spans: first.monitor.spans, now: first.monitor.now, circuits }, request, policy);
+    const { spans, now, freezes } = first.monitor;
+    return new Call({ spans, now, freezes, circuits }, request, policy);
   }
 
   async #connect(transport: object, connect: () => Promise<void>, signal?: AbortSignal): Promise<void> {
@@ -108,28 +109,30 @@ export class ClientGuard {
     send: (message: Message, options?: RequestOptions) => Promise<unknown>,
   ): Promise<unknown> {
     const { transport } = this.client;
+    // A call on a client that its owner has closed fails through no fault of the server's.
+    if (this.#closedByCaller && !transport && this.client.getServerVersion()) return send(message, given);
     const tool = textField(message.params, 'name') ?? '';
     const wait = this.#waitTools.has(tool);
-    const { timeoutMs: guardMs, breaker } = policyFor(this.server.options, tool, wait);
+    const { timeoutMs: guardMs, maxCallerWaitMs, breaker } = policyFor(this.server.options, tool, wait);
     const { isGuards, ...limits } = limitsOf(guardMs, given);
     const call = safely(() =>
-      this.#begin({ method: TOOL_CALL, wait }, { ...limits, breaker }, message.params),
+      this.#begin({ method: TOOL_CALL, wait }, { ...limits, maxCallerWaitMs, breaker }, message.params),
     );
-    // A call on a client that its owner has closed fails through no fault of the server's.
-    if (!call || (this.#closedByCaller && !transport && this.client.getServerVersion()))
-      return send(message, given);
+    if (!call) return send(message, given);
 
     const outgoing = new OutgoingCall(call, this.server.breaker().monitor.queue.exports);
     const sendAndSettle = async (signal: AbortSignal | undefined): Promise<unknown> => {
       hookTransport(transport);
-      if (transport && guardMs) safely(() => raiseFetchLimits(transport, guardMs));
-      const timeout = guardMs && Math.min(given?.timeout ?? Infinity, justAfter(guardMs));
+      if (transport && guardMs)
+        safely(() => raiseFetchLimits(transport, guardMs + (maxCallerWaitMs ?? Infinity)));
+      const options =
+        guardMs || maxCallerWaitMs ? { ...given, timeout: sdkTimeoutOf(guardMs, given), signal } : given;
       try {
-        const result = await send(outgoing.tag(message), guardMs ? { ...given, timeout, signal } : given);
+        const result = await send(outgoing.tag(message), options);
         safely(() => call.settle(endingOfRelayed({ result })));
         return result;
       } catch (error) {
-        safely(() => call.settle(endingOfThrow(error, signal, this.#closedByCaller)));
+        safely(() => call.settle(outgoing.blame(endingOfThrow(error, signal, this.#closedByCaller))));
         throw error;
       }
     };
@@ -137,9 +140,9 @@ export class ClientGuard {
       let sent: Promise<unknown> | undefined;
       const reply = await call.run(given?.signal, (signal) => (sent = sendAndSettle(signal)));
       // A limit that the caller set ends in an exception with the SDK's timeout code, and not in a result.
-      return await (isGuards ? reply : (sent ?? reply));
+      return await (isGuards || call.deadline?.passed === 'maxCallerWaitMs' ? reply : (sent ?? reply));
     } finally {
-      outgoing.end();
+      safely(() => outgoing.end());
       safely(() => call.report());
     }
   }

@@ -12,8 +12,14 @@ export interface RequestOptions {
 
 const SDK_DEFAULT_MS = 60_000;
 
-/** A limit for the SDK or `fetch` that falls just after the guard's deadline. */
+/** A limit for `fetch` that falls just after the guard's deadline. */
 export const justAfter = (deadlineMs: number): number => Math.min(deadlineMs + 1_000, MAX_DELAY_MS);
+
+/** The SDK's timer cannot pause, so under the guard's deadline it keeps only a limit that the caller set. */
+export const sdkTimeoutOf = (
+  guardMs: number | undefined,
+  given: RequestOptions | undefined,
+): number | undefined => given?.timeout ?? (guardMs && MAX_DELAY_MS);
 
 /**
  * `declaredMs` is the longest that the call can run. `timeoutMs` is set if the guard must time it, and `isGuards`

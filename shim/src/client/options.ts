@@ -6,14 +6,16 @@ export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | '
   name?: string;
   /** The deadline of a tool call. A wait tool is exempt. */
   timeoutMs?: number | false;
+  /** The longest that a call may wait in all for this client's input. Default: 600,000 with a deadline, else none. */
+  maxCallerWaitMs?: number | false;
   /** One breaker for the server, shared by this process's clients of it. `true` takes the defaults. */
   breaker?: BreakerOptions | boolean;
-  /** Deadlines by tool name, which override `timeoutMs`. */
-  tools?: Record<string, { timeoutMs?: number | false }>;
+  /** Limits by tool name, which override those above. */
+  tools?: Record<string, Pick<ClientOptions, 'timeoutMs' | 'maxCallerWaitMs'>>;
 }
 
 const { name, environment, endpoint, token, breaker, tools } = SERVER_RULES;
-const TOOL_RULES = { timeoutMs: delayOrOff };
+const TOOL_RULES = { timeoutMs: delayOrOff, maxCallerWaitMs: delayOrOff };
 const RULES: Record<keyof ClientOptions, Rule> = {
   name,
   environment,

@@ -2,8 +2,12 @@
 import { trace } from '@opentelemetry/api';
 import { ATTR, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
+import { limitSize } from '../collections.js';
 import type { Call } from '../core/call.js';
-import { addMeta, type Message } from '../core/messages.js';
+import type { Wait } from '../core/call-clock.js';
+import type { CallEnding } from '../core/ending.js';
+import { addMeta, CANCEL_METHOD, isRequest, type Message } from '../core/messages.js';
+import { Questions } from '../core/questions.js';
 import { linkingMeta } from '../core/trace-context.js';
 import { warnOfSdkChange } from '../sdk/internals.js';
 import type { Transport } from '../sdk/shapes.js';
@@ -12,10 +16,14 @@ import { safely } from '../warn.js';
 /** The SDKs copy a request's parameters, with this key, into each round of the call. */
 const CALL = Symbol('tailwatch-mcp call');
 
+/** SDK 2.x throws these between rounds if the server asks wrongly, or without end. */
+const BAD_ROUNDS: unknown[] = ['INVALID_RESULT', 'INPUT_REQUIRED_ROUNDS_EXCEEDED'];
+
 /** A tool call on the wire, where it takes one request for each round if the server asks for input. */
 export class OutgoingCall {
   readonly #callersSpan = trace.getActiveSpan();
   #forgetRound?: () => void;
+  #betweenRounds?: Wait;
 
   constructor(
     readonly call: Call,
@@ -31,12 +39,24 @@ export class OutgoingCall {
   roundBegan(params: object, forgetRound: () => void): object {
     this.#forgetRound?.();
     this.#forgetRound = forgetRound;
-    this.call.deadline?.start();
+    if (this.#betweenRounds) this.call.endWait(this.#betweenRounds);
+    this.#betweenRounds = undefined;
     if (!this.isExported) return params;
     // A span that began after the caller's is the SDK's own span of this request.
     const active = trace.getActiveSpan();
     if (active !== this.#callersSpan) active?.setAttribute(ATTR.role, ROLE.duplicate);
     return addMeta(params, linkingMeta(params, this.call.span));
+  }
+
+  inputRequired(): void {
+    this.call.beginWait((this.#betweenRounds ??= { from: performance.now(), isGuess: false }));
+  }
+
+  /** Between rounds only the caller's own handlers run, so an exception then is the caller's. */
+  blame(ending: CallEnding): CallEnding {
+    const isCallers =
+      this.#betweenRounds && ending.outcome === 'error' && !BAD_ROUNDS.includes(field(ending.error, 'code'));
+    return isCallers ? { outcome: 'caller_error' } : ending;
   }
 
   end(): void {
@@ -45,31 +65,52 @@ export class OutgoingCall {
   }
 }
 
+const MAX_OPEN = 10_000;
 const hooked = new WeakSet<Transport>();
 
 /** The transport must be connected, so that the SDK has set its callbacks. */
 export function hookTransport(transport: Transport | undefined): void {
   if (!transport || hooked.has(transport)) return;
   hooked.add(transport);
-  const rounds = new Map<unknown, OutgoingCall>();
+  /** The client's requests that await a reply. Only a guarded tool call has a value. */
+  const open = new Map<unknown, OutgoingCall | undefined>();
   const send = transport.send.bind(transport);
   const { onmessage } = transport;
+  const questions = new Questions(
+    {
+      openRequests: () => Array.from(open.values(), (outgoing) => outgoing?.call),
+      toCaller: (message) => onmessage?.call(transport, message),
+      toServer: send,
+    },
+    () => performance.now(),
+  );
 
   transport.send = (message: Message, options) => {
+    if (!questions.fromCaller(message)) return Promise.resolve();
+    if (message.method === CANCEL_METHOD) open.delete(field(message.params, 'requestId'));
+    // A request that fails on its way leaves no sign here, hence the bound.
+    if (isRequest(message)) limitSize(open.set(message.id, undefined), MAX_OPEN);
     if (message.method !== TOOL_CALL) return send(message, options);
     const { [CALL]: call, ...params } = (message.params ?? {}) as { [CALL]?: OutgoingCall; task?: unknown };
     if (!call) {
       if (!params.task) warnOfSdkChange('client.request');
       return send(message, options);
     }
-    rounds.set(message.id, call);
-    const traced = safely(() => call.roundBegan(params, () => rounds.delete(message.id)));
+    open.set(message.id, call);
+    const forget = (): void => {
+      open.delete(message.id);
+      if (call.call.ending) questions.callEnded(call.call);
+    };
+    const traced = safely(() => call.roundBegan(params, forget));
     return send({ ...message, params: traced ?? params }, options);
   };
   transport.onmessage = (message, extra) => {
-    // The time that the caller takes to give input is not the server's.
-    if (field(message, 'result', 'resultType') === 'input_required')
-      rounds.get(message.id)?.call.deadline?.stop();
+    if (!questions.fromServer(message)) return;
+    if (message.method === undefined) {
+      if (field(message.result, 'resultType') === 'input_required')
+        safely(() => open.get(message.id)?.inputRequired());
+      open.delete(message.id);
+    }
     onmessage?.call(transport, message, extra);
   };
 }

@@ -34,11 +34,14 @@ export function admit(circuit: Circuit, rules: BreakerRules, now: number): Admis
   return { admitted: true, circuit: { state: 'half_open', epoch, cause: circuit.cause, probeAt } };
 }
 
-export type AdmittedCall = { epoch: number; health: Health };
+/** `waiting` means that the call has not ended, but waits for its caller. */
+export type AdmittedCall = { epoch: number; health: Health | { kind: 'waiting' } };
 
 export function record(circuit: Circuit, rules: BreakerRules, call: AdmittedCall, now: number): Circuit {
   const { health } = call;
   if (call.epoch !== circuit.epoch) return circuit;
+  // A probe that waits for a person gives way at once, or one open form would keep every other caller out.
+  if (health.kind === 'waiting') return circuit.state === 'closed' ? circuit : { ...circuit, probeAt: now };
   const epoch = circuit.epoch + 1;
   const open = (cause: string): Circuit => ({ state: 'open', epoch, cause, probeAt: now + rules.cooldownMs });
 

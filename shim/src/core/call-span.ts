@@ -12,6 +12,7 @@ import {
 import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
 import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
 import { scrub, shorten, withoutArguments } from '../../../protocol/scrub.js';
+import type { CallClock } from './call-clock.js';
 import type { CallEnding } from './ending.js';
 import type { Policy } from './policy.js';
 import type { ProgressChannel } from './progress-channel.js';
@@ -48,6 +49,7 @@ interface SpannedCall {
   policy: Policy;
   progress: ProgressChannel;
   startedAt: number;
+  clock: CallClock;
   ending?: CallEnding;
 }
 
@@ -95,7 +97,7 @@ export class CallSpan {
 
   /** What a heartbeat says of the call. Times are ages, so that they hold on a dashboard whose clock differs. */
   whileRunning(now: number): Attributes {
-    const { request, progress, startedAt, ending } = this.call;
+    const { request, progress, startedAt, clock, ending } = this.call;
     return {
       [ATTR.traceId]: this.context.traceId,
       [ATTR.spanId]: this.context.spanId,
@@ -103,13 +105,15 @@ export class CallSpan {
       ...this.#summary(),
       [ATTR.tool]: shortName(request.tool),
       [ATTR.elapsedMs]: now - startedAt,
+      ...this.#pauses(now),
+      [ATTR.waitingForCaller]: clock.isWaiting || undefined,
       [ATTR.outcome]: ending?.outcome,
-      [ATTR.progressAgeMs]: progress.latest && now - progress.latest.at,
+      [ATTR.progressAgeMs]: progress.latest && clock.ownMs(now, progress.latest.at),
     };
   }
 
   end(ending: CallEnding, durationMs: number): void {
-    const { request, policy, progress, startedAt } = this.call;
+    const { request, policy, progress, startedAt, clock } = this.call;
     const { outcome, rpcCode } = ending;
     const invented = outcome === 'caller_error' && request.registered === false;
     const tool = invented ? undefined : shortName(request.tool);
@@ -128,6 +132,7 @@ export class CallSpan {
       [ATTR.rpcCode]: rpcCode?.toString(),
       ...NETWORK[request.transport],
       ...this.#summary(),
+      ...this.#pauses(startedAt + durationMs),
       ...this.jobAttributes,
       [ATTR.role]: ending.inputRequired ? ROLE.inputRequired : undefined,
       [ATTR.outcome]: outcome,
@@ -141,14 +146,18 @@ export class CallSpan {
       [ATTR.registered]: request.registered,
       [ATTR.upstreamStatus]: ending.upstream?.status,
       [ATTR.progressCount]: progress.count || undefined,
-      [ATTR.firstProgressMs]: progress.firstAt === undefined ? undefined : progress.firstAt - startedAt,
+      [ATTR.firstProgressMs]: progress.firstAt === undefined ? undefined : clock.ownMs(progress.firstAt),
     });
     if (errorType) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: this.#describe(ending) });
     this.#span.end(this.#after(durationMs));
   }
 
   followUp(outcome: Outcome, durationMs: number): void {
-    const attributes = { [ATTR.role]: ROLE.followUp, [ATTR.outcome]: outcome };
+    const attributes = {
+      [ATTR.role]: ROLE.followUp,
+      [ATTR.outcome]: outcome,
+      ...this.#pauses(this.call.startedAt + durationMs),
+    };
     const parent = trace.setSpanContext(ROOT_CONTEXT, this.context);
     this.source.tracer
       .startSpan('tailwatch.follow_up', { startTime: this.#start, attributes }, parent)
@@ -169,6 +178,14 @@ export class CallSpan {
       // A wait passes on a job's message, which may quote arguments that this call never saw.
       [ATTR.progressMessage]: latest?.message && !request.wait ? this.#redact(latest.message) : undefined,
     };
+  }
+
+  /** The time up to a moment that was not the server's own. Most calls have none. */
+  #pauses(until: number): Attributes | undefined {
+    const { clock } = this.call;
+    const [waitedMs, frozenMs] = [clock.waitedMs(until), clock.frozenMs(until)];
+    if (!waitedMs && !frozenMs) return undefined;
+    return { [ATTR.callerWaitMs]: waitedMs || undefined, [ATTR.frozenMs]: frozenMs || undefined };
   }
 
   #redact(text: string): string {

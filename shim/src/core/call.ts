@@ -1,15 +1,18 @@
-import { WHOLE_SERVER } from '../../../protocol/conventions.js';
+import { type Outcome, WHOLE_SERVER } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { inWords } from '../duration.js';
 import { safely } from '../warn.js';
+import type { AdmittedCall } from './breaker.js';
+import { CallClock, LEFT_BY_CALLER, type Wait } from './call-clock.js';
 import { CallSpan } from './call-span.js';
 import type { Circuits, Refusal } from './circuits.js';
 import { Deadline } from './deadline.js';
 import type { CallEnding, HandlerState } from './ending.js';
+import type { FreezeWatch } from './freezes.js';
 import { askIsFailure, healthForClient, healthOf } from './health.js';
 import type { Policy } from './policy.js';
 import { ProgressChannel } from './progress-channel.js';
-import { timeoutReply, unavailableReply } from './replies.js';
+import { timeoutReply, unansweredReply, unavailableReply } from './replies.js';
 import type { RequestFacts } from './request.js';
 import type { SpanSource } from './span-source.js';
 
@@ -18,6 +21,7 @@ export interface CallTracker {
   spans: SpanSource;
   circuits: Pick<Circuits, 'admit' | 'record'>;
   now: () => number;
+  freezes: FreezeWatch;
   ended?(call: Call): void;
   workEnded?(call: Call): void;
 }
@@ -32,14 +36,17 @@ const UNWIND_MS = 50;
 export class Call {
   readonly span: CallSpan;
   readonly startedAt: number;
+  readonly clock: CallClock;
   readonly handler: HandlerState = { entered: false };
   /** Set once the caller has its answer or has gone. */
   ending?: CallEnding;
+  endedAt = 0;
+  /** The call ended before the server had answered it: a limit passed, or its caller left. */
+  isCutOff = false;
   deadline?: Deadline;
   hasRun = false;
   /** Whether the work that `run` began is still going on, which it can be after the ending. */
   working = false;
-  #endedAt = 0;
   #epoch?: number;
   #reported = false;
 
@@ -51,10 +58,12 @@ export class Call {
   ) {
     const now = tracker.now();
     this.startedAt = request.startedAt ?? now;
+    tracker.freezes.watch(now);
+    this.clock = new CallClock(this.startedAt, tracker.freezes);
     this.span = new CallSpan(tracker.spans, this, now - this.startedAt);
   }
 
-  /** Resolves to the work's result, or to the shim's own reply if the breaker refuses or the deadline passes. */
+  /** Resolves to the work's result, or to the shim's own reply if the breaker refuses or a limit passes. */
   async run<Signal extends AbortSignal | undefined>(
     callerSignal: Signal,
     work: (signal: Signal | AbortSignal) => unknown,
@@ -70,8 +79,10 @@ export class Call {
     }
 
     this.working = true;
-    const { timeoutMs } = this.policy;
-    const timedOut = timeoutMs ? this.#startDeadline(timeoutMs, callerSignal) : undefined;
+    // The work can outlast the call.
+    this.tracker.freezes.watch(this.tracker.now());
+    const { timeoutMs, maxCallerWaitMs } = this.policy;
+    const timedOut = timeoutMs || maxCallerWaitMs ? this.#startDeadline(callerSignal) : undefined;
     const worked = (async () => {
       let outcome: 'ok' | 'error' = 'error';
       try {
@@ -99,18 +110,26 @@ export class Call {
     return undefined;
   }
 
+  /** The call waits for its caller, which pauses its deadline. */
+  beginWait(wait: Wait): void {
+    if (!this.clock.hasWaited && !this.ending) this.#tellBreaker({ kind: 'waiting' }, wait.from);
+    this.clock.beginWait(wait);
+    this.deadline?.update();
+  }
+
+  /** `unanswered` is the call's outcome if it now fails for want of the answer. */
+  endWait(wait: Wait, unanswered?: Outcome): void {
+    this.clock.endWait(wait, this.tracker.now(), unanswered);
+    this.deadline?.update();
+  }
+
   /** Fixes the outcome and tells the breaker. Only the first ending counts. */
   settle(ending: CallEnding): void {
     if (this.ending) return;
-    this.ending = ending;
-    const now = (this.#endedAt = this.tracker.now());
-    this.progress.close();
-    const [breaker, epoch] = [this.policy.breaker, this.#epoch];
-    if (!breaker || epoch === undefined) return;
-    const { side, tool = '' } = this.request;
-    const override = askIsFailure(breaker.isFailure, tool, ending, now - this.startedAt);
-    const health = (side === 'client' ? healthForClient : healthOf)(ending, override);
-    safely(() => this.tracker.circuits.record(this.#circuit, breaker, { epoch, health }, now));
+    const now = this.tracker.now();
+    this.isCutOff = LEFT_BY_CALLER.has(ending.outcome);
+    const excused = this.clock.excuse(ending.outcome, now);
+    this.#fix(excused ? { outcome: excused } : ending, now);
   }
 
   /** Sends the span. `undelivered` means that the reply could not be written, so the caller never had it. */
@@ -119,7 +138,7 @@ export class Call {
     this.#reported = true;
     const isLost = undelivered && ['ok', 'error'].includes(this.ending.outcome);
     this.tracker.ended?.(this);
-    this.span.end(isLost ? { outcome: 'disconnected' } : this.ending, this.#endedAt - this.startedAt);
+    this.span.end(isLost ? { outcome: 'disconnected' } : this.ending, this.endedAt - this.startedAt);
   }
 
   end(ending: CallEnding): void {
@@ -132,9 +151,27 @@ export class Call {
     if (!this.working) return;
     this.working = false;
     this.tracker.workEnded?.(this);
+    this.tracker.freezes.unwatch();
     if (!this.ending || this.request.side === 'client' || this.request.wait) return;
     const now = this.tracker.now();
-    if (now - this.#endedAt > UNWIND_MS) this.span.followUp(outcome, now - this.startedAt);
+    if (this.clock.ownMs(now, this.endedAt) > UNWIND_MS) this.span.followUp(outcome, now - this.startedAt);
+  }
+
+  #fix(ending: CallEnding, now: number): void {
+    this.ending = ending;
+    this.endedAt = now;
+    this.tracker.freezes.unwatch();
+    this.progress.close();
+    if (this.#epoch === undefined) return;
+    const { side, tool = '' } = this.request;
+    const override = askIsFailure(this.policy.breaker?.isFailure, tool, ending, this.clock.ownMs(now));
+    this.#tellBreaker((side === 'client' ? healthForClient : healthOf)(ending, override), now);
+  }
+
+  #tellBreaker(health: AdmittedCall['health'], now: number): void {
+    const [breaker, epoch] = [this.policy.breaker, this.#epoch];
+    if (breaker && epoch !== undefined)
+      safely(() => this.tracker.circuits.record(this.#circuit, breaker, { epoch, health }, now));
   }
 
   /** From outside a server nobody can tell which tools fail together, so there is one breaker for all. */
@@ -142,17 +179,23 @@ export class Call {
     return this.request.side === 'server' ? (this.request.tool ?? '') : WHOLE_SERVER;
   }
 
-  #startDeadline(ms: number, callerSignal: AbortSignal | undefined): Promise<unknown> {
+  #startDeadline(callerSignal: AbortSignal | undefined): Promise<unknown> {
     const { side, tool = '' } = this.request;
-    const outcome = side === 'client' ? 'client_timeout' : 'timeout';
     return new Promise((resolve) => {
-      this.deadline = new Deadline(ms, this.tracker.now, callerSignal, () => {
-        safely(() => this.end({ outcome }));
-        resolve(timeoutReply(tool, ms, outcome));
-        // A client's reason goes to the server in its cancel, and a server's to the tool's handler.
-        return side === 'client' ? 'Request timed out' : `The tool's deadline of ${inWords(ms)} passed`;
+      this.deadline = new Deadline(this, this.tracker.now, callerSignal, (limit, ms) => {
+        const isUnanswered = limit === 'maxCallerWaitMs';
+        const outcome = isUnanswered ? 'cancelled' : side === 'client' ? 'client_timeout' : 'timeout';
+        if (!this.ending) {
+          this.isCutOff = true;
+          safely(() => this.#fix({ outcome }, this.tracker.now()));
+        }
+        safely(() => this.report());
+        resolve(isUnanswered ? unansweredReply(tool, ms) : timeoutReply(tool, ms, outcome));
+        // The reason goes to the tool's handler, or in a cancel to the server, which reads it as an outcome.
+        if (isUnanswered) return `The caller gave no answer within ${inWords(ms)}`;
+        return side === 'server' ? `The tool's deadline of ${inWords(ms)} passed` : 'Request timed out';
       });
-      this.deadline.start(this.startedAt);
+      this.deadline.update();
     });
   }
 }

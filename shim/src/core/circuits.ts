@@ -27,7 +27,7 @@ export class Circuits {
 
   record(tool: string, rules: BreakerRules, call: AdmittedCall, now: number): void {
     const circuit = this.#byTool.get(tool);
-    if (!circuit && (call.health.kind === 'none' || !this.#makeRoom())) return;
+    if (!circuit && (['none', 'waiting'].includes(call.health.kind) || !this.#makeRoom())) return;
     this.#set(tool, record(circuit ?? NEW_CIRCUIT, rules, call, now));
   }
 

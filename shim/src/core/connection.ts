@@ -8,6 +8,7 @@ import { CANCEL_METHOD, CLIENT_INFO, isRequest, type Message, modernVersionOf } 
 import { hasAuto, isGuarded } from './policy.js';
 import { type Notify, PROGRESS_METHOD, ProgressChannel, progressTokenOf } from './progress-channel.js';
 import { ProgressTokens } from './progress-tokens.js';
+import { Questions } from './questions.js';
 import { clientOf, type RequestFacts, type TransportKind } from './request.js';
 import { markedReply, type MonitoredServer, noteDeclaredJob, policyOf } from './server.js';
 import { parentOfIncoming } from './trace-context.js';
@@ -18,10 +19,12 @@ const CALLER_LEFT: CallEnding = { outcome: 'disconnected', unexplained: true };
 
 export type SendOptions = { relatedRequestId?: string | number };
 
-/** The way to one caller, which an adapter provides. */
+/** The way between one caller and the server, which an adapter provides. */
 export interface CallerLink {
   transport: TransportKind;
   send(message: Message, options?: SendOptions): Promise<void>;
+  /** Sends a message to the server. Another process gets `meta` added to the message's `params._meta`. */
+  toServer(message: Message, meta?: Record<string, string>): void;
   /** The `clientInfo` from the caller's handshake. */
   clientInfo(): unknown;
 }
@@ -37,17 +40,27 @@ export interface HttpRequest {
 }
 
 /** Turns one caller's messages into calls. Request ids and progress tokens mean something only within a connection. */
-export class Connection<Server extends MonitoredServer, Link extends CallerLink = CallerLink> {
+export class Connection<Server extends MonitoredServer> {
   /** The calls that await a reply, by id. Each id has a list, because a careless client can reuse one. */
   protected readonly open = new Map<unknown, Call[]>();
+  /** The adapter must drop a caller's message that `questions.fromCaller` refuses. */
+  protected readonly questions: Questions;
   readonly #tokens = new ProgressTokens();
   readonly #delayedReplies = new Set<Promise<void>>();
   #protocolVersion?: string;
 
   constructor(
     protected readonly server: Server,
-    protected readonly link: Link,
+    protected readonly link: CallerLink,
   ) {
+    this.questions = new Questions(
+      {
+        openRequests: () => [...this.open.values()].flat(),
+        toCaller: (message, relatedRequestId) => link.send(message, { relatedRequestId }),
+        toServer: (message) => link.toServer(message),
+      },
+      server.monitor.now,
+    );
     if (hasAuto(server.options)) tunerFor(server);
     server.monitor.connected(link.transport, server.options.ephemeral, server.info().version);
   }
@@ -87,6 +100,7 @@ export class Connection<Server extends MonitoredServer, Link extends CallerLink 
       if (checked.isLate && isGuarded(this.server.options)) return Promise.resolve();
       return this.link.send(checked.message, options);
     }
+    if (!this.questions.fromServer(message, options?.relatedRequestId)) return Promise.resolve();
     this.#tokens.noteTaskEnd(message);
     const call = message.method === undefined ? safely(() => this.settle(message)) : undefined;
     if (!call) return this.link.send(message, options);
@@ -106,6 +120,7 @@ export class Connection<Server extends MonitoredServer, Link extends CallerLink 
 
   /** Ends every open call as `disconnected`. */
   callerLeft(): void {
+    this.questions.callerLeft();
     for (const id of this.open.keys())
       for (let call = this.#take(id); call; call = this.#take(id))
         safely(() => this.#cutOff(call, CALLER_LEFT));
@@ -125,6 +140,7 @@ export class Connection<Server extends MonitoredServer, Link extends CallerLink 
       request.protocolVersion = this.#protocolVersion = textField(reply.result, 'protocolVersion');
     const nameless = request.method === TOOL_CALL && request.tool === undefined;
     call.settle(nameless ? { outcome: 'caller_error' } : endingOfReply(reply, call.handler));
+    this.questions.callEnded(call);
     this.#tokens.answered(call, reply.result);
     if (!call.working) this.release(call);
     if (['caller_error', 'rejected'].includes(call.ending?.outcome ?? ''))
@@ -182,6 +198,7 @@ export class Connection<Server extends MonitoredServer, Link extends CallerLink 
 
   #cutOff(call: Call, ending: CallEnding): void {
     call.end(ending);
+    this.questions.callEnded(call);
     if (!call.working) this.release(call);
     if (this.server.options.ephemeral) void this.#exportNow(call);
   }

@@ -7,6 +7,7 @@ import type { Circuit } from './breaker.js';
 import { Call, type CallTracker } from './call.js';
 import { shortName } from './call-span.js';
 import { Circuits } from './circuits.js';
+import { FreezeWatch } from './freezes.js';
 import type { Policy } from './policy.js';
 import type { ProgressChannel } from './progress-channel.js';
 import type { RequestFacts, TransportKind } from './request.js';
@@ -35,6 +36,7 @@ function circuitAttributes(tool: string, circuit: Circuit, now: number): Attribu
  */
 export class Monitor implements CallTracker {
   readonly spans: SpanSource;
+  readonly freezes: FreezeWatch;
   readonly #running = new Set<Call>();
   readonly circuits = new Circuits((tool, circuit, isNew) => {
     if (!isNew || circuit.state !== 'closed') {
@@ -61,6 +63,7 @@ export class Monitor implements CallTracker {
     readonly now: () => number = () => performance.now(),
   ) {
     this.spans = createSpanSource(server, queue);
+    this.freezes = new FreezeWatch(now);
   }
 
   connected(transport: TransportKind, ephemeral = false, version?: string): void {

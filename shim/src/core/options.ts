@@ -34,6 +34,11 @@ export interface BreakerOptions {
 export interface ToolOptions {
   /** The deadline. `false` exempts a tool from the server's. */
   timeoutMs?: number | false | AutoMs;
+  /**
+   * The longest that a call may wait in all for its caller's input, during which its deadline is paused.
+   * Default: 600,000 for a call with a deadline, else none.
+   */
+  maxCallerWaitMs?: number | false;
   /** The longest that the tool may need. Past it, the advice is to change the tool, and never a longer timeout. */
   budgetMs?: number | false;
   /** `true` takes the defaults, and `false` exempts a tool from the server's. */
@@ -78,6 +83,7 @@ const BREAKER_RULES: Record<keyof BreakerOptions, Rule> = {
 };
 const TOOL_RULES: Record<keyof ToolOptions, Rule> = {
   timeoutMs: orAuto(delayOrOff),
+  maxCallerWaitMs: delayOrOff,
   budgetMs: delayOrOff,
   breaker: ['an object, true or false', (value) => typeof value === 'boolean' || isObject(value)],
   keepAliveMs: delayOrOff,

@@ -2,6 +2,9 @@ import { type AutoMs, isAuto } from './auto-ms.js';
 import type { BreakerRules } from './breaker.js';
 import type { BreakerOptions, InstrumentOptions, ToolOptions } from './options.js';
 
+// SDK 2.x gives a person as long to answer one round.
+const DEFAULT_CALLER_WAIT_MS = 600_000;
+
 type BreakerPolicy = BreakerRules & Pick<BreakerOptions, 'isFailure'>;
 
 /** The settings that apply to one call. */
@@ -11,6 +14,7 @@ export interface Policy {
   declaredMs?: number;
   /** The deadline follows the advice. */
   auto?: boolean;
+  maxCallerWaitMs?: number;
   budgetMs?: number;
   breaker?: BreakerPolicy;
   keepAliveMs?: number;
@@ -45,6 +49,8 @@ export function policyFor(
   return {
     timeoutMs: isAuto(timeout) ? tune(timeout) : timeout || undefined,
     auto: isAuto(timeout),
+    maxCallerWaitMs:
+      (own?.maxCallerWaitMs ?? server.maxCallerWaitMs ?? (timeout && DEFAULT_CALLER_WAIT_MS)) || undefined,
     budgetMs: (own?.budgetMs ?? server.budgetMs) || undefined,
     breaker: breakerFor(server.breaker, own?.breaker),
     keepAliveMs: (own?.keepAliveMs ?? options.keepAliveMs) || undefined,
@@ -54,7 +60,8 @@ export function policyFor(
 /** Whether the options ask the shim to act on calls, and not only to observe them. */
 export const isGuarded = (options: InstrumentOptions): boolean =>
   [options, ...Object.values(options.tools ?? {})].some(
-    ({ timeoutMs, breaker, keepAliveMs }) => timeoutMs || breaker || keepAliveMs,
+    ({ timeoutMs, maxCallerWaitMs, breaker, keepAliveMs }) =>
+      timeoutMs || maxCallerWaitMs || breaker || keepAliveMs,
   );
 
 export const hasAuto = (options: InstrumentOptions): boolean =>

@@ -1,12 +1,11 @@
 import { field, textField } from '../../../protocol/fields.js';
 import { limitSize } from '../collections.js';
 import type { Call } from './call.js';
-import type { Message } from './messages.js';
+import { type Message, RELATED_TASK } from './messages.js';
 import type { Progress } from './progress-channel.js';
 
 const MAX_REMEMBERED = 1_000;
 const TASK_ENDS: unknown[] = ['completed', 'failed', 'cancelled'];
-const RELATED_TASK = 'io.modelcontextprotocol/related-task';
 
 /** Tracks one connection's progress tokens. A token is spent once its call or task is over; an unknown one is not. */
 export class ProgressTokens {

@@ -3,7 +3,7 @@ import { TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
-import { type CallerLink, Connection, type HttpRequest, type SendOptions } from './connection.js';
+import { Connection, type HttpRequest, type SendOptions } from './connection.js';
 import { endingOfRelayed } from './ending.js';
 import { CANCEL_METHOD, type Message, modernVersionOf, ownReply, PROTOCOL_VERSION } from './messages.js';
 import type { InstrumentOptions } from './options.js';
@@ -11,6 +11,7 @@ import { monitorFor } from './registry.js';
 import type { PeerInfo } from './request.js';
 import type { MonitoredServer } from './server.js';
 import { linkingMeta } from './trace-context.js';
+import { messageOf } from './upstream.js';
 import { WaitTools } from './wait-tools.js';
 
 // A server that honours a cancel never answers, so only so many calls that were cut off are remembered.
@@ -30,18 +31,14 @@ export function proxiedServer(info: PeerInfo, options: InstrumentOptions): Proxi
   };
 }
 
-interface ProxyLink extends CallerLink {
-  /** Sends a message to the server, with `meta` added to its `params._meta`. */
-  toServer(message: Message, meta?: Record<string, string>): void;
-}
-
-export class ProxyConnection extends Connection<ProxiedServer, ProxyLink> {
+export class ProxyConnection extends Connection<ProxiedServer> {
   /** The tool calls that the server is working on, by id. */
   readonly #forwarded = new Map<unknown, { call: Call; cancel: AbortController; done: () => void }>();
   /** The calls that timed out or were cancelled, and that the server may still answer. */
   readonly #cutOff = new Map<unknown, Call>();
 
   fromCaller(message: Message, http?: HttpRequest): void {
+    if (!this.questions.fromCaller(message)) return;
     const call = safely(() => this.receive(message, http));
     const { id, method, params } = message;
     if (method === CANCEL_METHOD) this.#forwarded.get(field(params, 'requestId'))?.cancel.abort();
@@ -58,7 +55,7 @@ export class ProxyConnection extends Connection<ProxiedServer, ProxyLink> {
           if (!this.#forwarded.has(id)) return;
           done();
           this.#rememberCutOff(id, call);
-          if (!cancel.signal.aborted) this.link.toServer(cancelOf(message));
+          if (!cancel.signal.aborted) this.link.toServer(cancelOf(message, messageOf(signal.reason)));
         });
         this.link.toServer(
           message,
@@ -82,8 +79,8 @@ export class ProxyConnection extends Connection<ProxiedServer, ProxyLink> {
       this.release(late);
       late.span.followUp(endingOfRelayed(message).outcome, this.server.monitor.now() - late.startedAt);
     });
-    // After a timeout the caller has had its one reply.
-    if (late?.ending?.outcome !== 'timeout') void this.send(message, options);
+    // Once a limit has passed, the caller has had its one reply.
+    if (!late?.deadline?.passed) void this.send(message, options);
     forwarded?.done();
   }
 
@@ -103,9 +100,9 @@ export class ProxyConnection extends Connection<ProxiedServer, ProxyLink> {
   }
 }
 
-function cancelOf(request: Message): Message {
+function cancelOf(request: Message, reason: string): Message {
   const version = modernVersionOf(request);
   const meta = version && { _meta: { [PROTOCOL_VERSION]: version } };
-  const params = { requestId: request.id, reason: 'Request timed out', ...meta };
+  const params = { requestId: request.id, reason, ...meta };
   return { jsonrpc: '2.0', method: CANCEL_METHOD, params };
 }

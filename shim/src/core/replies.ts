@@ -23,6 +23,14 @@ export function timeoutReply(tool: string, timeoutMs: number, outcome: Outcome):
   );
 }
 
+export function unansweredReply(tool: string, waitedMs: number): ToolErrorResult {
+  return errorResult(
+    `Tool "${tool}" asked for input, had no answer within ${inWords(waitedMs)}, and was told to stop. ` +
+      'The tool itself is working. Call it again when the user is ready to answer.',
+    { [META.outcome]: 'cancelled' },
+  );
+}
+
 /** `what` names the tool or server, as in `Tool "search"`. */
 export function unavailableReply(what: string, { retryInMs, probing }: Refusal): ToolErrorResult {
   const span = `${probing ? 'up to ' : ''}${Math.ceil(retryInMs / 1_000)} s`;

@@ -38,9 +38,15 @@ export class SdkConnection extends Connection<InstrumentedServer> {
 
   constructor(server: InstrumentedServer, transport: Transport) {
     const clientInfo = (): unknown => server.protocol.getClientVersion?.();
-    super(server, { transport: kindOf(transport), send: transport.send.bind(transport), clientInfo });
-    const resumable = isResumable(transport);
     const { onmessage, onclose } = transport;
+    const toServer = (message: Message): void => onmessage?.call(transport, message);
+    super(server, {
+      transport: kindOf(transport),
+      send: transport.send.bind(transport),
+      toServer,
+      clientInfo,
+    });
+    const resumable = isResumable(transport);
     // A 1.x stdio transport does not notice the end of its input.
     const stdin = stdinOf(transport);
     const left = (): void => this.callerLeft();
@@ -54,6 +60,7 @@ export class SdkConnection extends Connection<InstrumentedServer> {
     };
     transport.onmessage = (message, extra) => {
       this.hasReceived = true;
+      if (!this.questions.fromCaller(message)) return;
       const call = safely(() => this.receive(message, extra ? httpRequestOf(extra, resumable) : undefined));
       if (!call) return onmessage?.call(transport, message, extra);
       // If the shim exports nothing, the application's span stands for the call on the dashboard, and needs the link.

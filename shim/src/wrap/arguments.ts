@@ -14,6 +14,7 @@ Reports a stdio server, or a remote Streamable HTTP server, to Tailwatch with no
   --endpoint URL             The dashboard (default: TAILWATCH_ENDPOINT, else http://127.0.0.1:4318)
   --token T                  Default: TAILWATCH_TOKEN
   --timeout-ms MS            The deadline of a tool call
+  --max-caller-wait-ms MS    How long a call may wait for the host's input (default 600000, with a deadline)
   --breaker                  One circuit breaker for the server
   --breaker-failures N       Failures in a row that open it (default 5)
   --breaker-cooldown-ms MS   How long it stays open (default 30000)
@@ -32,6 +33,7 @@ const FLAGS = {
   endpoint: text,
   token: text,
   'timeout-ms': text,
+  'max-caller-wait-ms': text,
   breaker: { type: 'boolean' },
   'breaker-failures': text,
   'breaker-cooldown-ms': text,
@@ -89,7 +91,7 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
   if (positionals.length > 1) throw new Error("put -- before the server's command");
   if (!command === !values.url) throw new Error("give either -- and the server's command, or --url");
 
-  const whole = (flag: 'timeout-ms' | 'breaker-failures' | 'breaker-cooldown-ms'): number | undefined => {
+  const whole = (flag: Extract<keyof typeof FLAGS, `${string}-${'ms' | 'failures'}`>): number | undefined => {
     const given = values[flag]?.trim();
     if (given !== undefined && !/^[1-9]\d{0,8}$/.test(given))
       throw new Error(`--${flag} must be a whole number of 1 or more, not "${given}"`);
@@ -105,9 +107,10 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
       ? { ...(isObject(config.breaker) && config.breaker), ...tuning }
       : undefined;
   const { name, environment, endpoint, token } = values;
+  const limits = { timeoutMs: whole('timeout-ms'), maxCallerWaitMs: whole('max-caller-wait-ms') };
   const options = {
     ...config,
-    ...withoutUndefined({ name, environment, endpoint, token, breaker, timeoutMs: whole('timeout-ms') }),
+    ...withoutUndefined({ name, environment, endpoint, token, breaker, ...limits }),
   };
 
   if (command) {

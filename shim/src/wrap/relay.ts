@@ -61,13 +61,14 @@ export class Relay {
     this.connection.fromCaller(message);
   }
 
-  fromServer(line: Buffer): void {
+  /** `relatedRequestId` names the host's request on whose HTTP stream the line came. */
+  fromServer(line: Buffer, relatedRequestId?: Message['id']): void {
     const message = read(line);
     if (message?.id === DISCOVERY_ID) return this.#discovered(message.result);
     if (message && !this.connection) this.#noteHandshakeReply(message);
     if (!message || !this.connection) return toHost(line);
     this.#lines.set(message, line);
-    this.connection.fromServer(message);
+    this.connection.fromServer(message, { relatedRequestId });
   }
 
   /** The host has closed its input. Replies still pass, but their calls count as disconnected. */

@@ -38,7 +38,7 @@ export class Remote {
 
   constructor(
     private readonly endpoint: Endpoint,
-    private readonly deliver: (line: Buffer) => void,
+    private readonly deliver: (line: Buffer, relatedRequestId?: Message['id']) => void,
   ) {
     this.#session = new Session(endpoint, (text) => this.#pass(text));
   }
@@ -112,7 +112,7 @@ export class Remote {
             return { text: event.data, result: message?.result, error: message?.error };
           }
           // The body of an HTTP error is a message only if it is the answer.
-          if (message && response.ok) this.#pass(event.data);
+          if (message && response.ok) this.#pass(event.data, isRequest(message) ? request.id : undefined);
         }
       } catch (error) {
         if (response.ok && position.lastEventId === undefined) throw error;
@@ -146,8 +146,8 @@ export class Remote {
   }
 
   /** On stdio a message must be one line. Line ends in JSON are only spacing, so they can go. */
-  #pass(text: string): void {
-    this.deliver(Buffer.from(`${text.replace(/[\r\n]/g, '')}\n`));
+  #pass(text: string, relatedRequestId?: Message['id']): void {
+    this.deliver(Buffer.from(`${text.replace(/[\r\n]/g, '')}\n`), relatedRequestId);
   }
 
   #fail(request: Message, error: unknown): void {

@@ -10,7 +10,7 @@ import { Remote } from './remote.js';
 
 /** Serves a remote Streamable HTTP server on this process's stdio. */
 export async function wrapUrl(url: URL, headers: Headers, options: InstrumentOptions): Promise<ProcessExit> {
-  const remote = new Remote(new Endpoint(url, headers), (line) => relay.fromServer(line));
+  const remote = new Remote(new Endpoint(url, headers), (line, related) => relay.fromServer(line, related));
   const relay: Relay = new Relay(options, nameOfUrl(url), (line, message) => remote.send(line, message));
   const host = process.ppid;
   const served = (async (): Promise<ProcessExit> => {

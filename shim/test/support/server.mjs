@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { instrument } from 'tailwatch-mcp';
 import { z } from 'zod';
 import { registerJobs } from './jobs.mjs';
-import { TOOLS } from './tools.mjs';
+import { seen, TOOLS } from './tools.mjs';
 
 const {
   sdk,
@@ -50,6 +50,21 @@ function build() {
       context.mcpReq.requestState() ? { content: [] } : inputRequired({ requestState: 'second' }),
     );
   }
+  // It asks a person and then acts, without a look at its signal.
+  const patience = { timeout: z.number().optional() };
+  server.registerTool(
+    'confirm',
+    { inputSchema: v1 ? patience : z.object(patience) },
+    async ({ timeout }, context) => {
+      const form = { message: 'Sure?', requestedSchema: { type: 'object', properties: {} } };
+      if (v1) await server.server.elicitInput(form, { timeout, relatedRequestId: context.requestId });
+      else if (timeout) await server.server.elicitInput(form, { timeout });
+      else if (!context.mcpReq.inputResponses)
+        return inputRequired({ inputRequests: { sure: inputRequired.elicit(form) } });
+      seen.runs++;
+      return { content: [] };
+    },
+  );
   for (const name of gated)
     server.registerTool(name, {}, (context) => TOOLS.stubborn[1]({ gate: name }, context));
   if (jobs) registerJobs(server, jobs);

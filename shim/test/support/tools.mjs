@@ -67,6 +67,16 @@ export const TOOLS = {
     },
   ],
 
+  /** Blocks the event loop, with or without using the CPU, and then never ends. */
+  block: [
+    { how: z.string(), ms: z.number() },
+    ({ how, ms }) => {
+      if (how === 'sleep') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+      else for (const until = Date.now() + ms; Date.now() < until;);
+      return new Promise(() => {});
+    },
+  ],
+
   /** Reports page N, then waits at the gate `${gate}N`. */
   pages: [
     { total: z.number(), gate: z.string().optional(), viaSdk: z.boolean().optional() },
