@@ -73,11 +73,12 @@ function attributes(pairs: unknown): Attributes {
   return found;
 }
 
-function span(value: unknown, resource: Attributes): OtlpSpan {
+function span(value: unknown, resource: Attributes, scope: OtlpSpan['scope']): OtlpSpan {
   const fields = object(value, 'a span');
   const status = object(fields.status, 'status');
   return {
     resource,
+    scope,
     traceId: text(fields.traceId).toLowerCase(),
     spanId: text(fields.spanId).toLowerCase(),
     parentId: text(fields.parentSpanId).toLowerCase(),
@@ -105,10 +106,10 @@ export function decodeJson(body: Uint8Array): Decoded {
     const group = object(entry, 'an item of resourceSpans');
     refuseMisplaced(group);
     const resource = attributes(object(group.resource, 'resource').attributes);
-    for (const scope of list(group.scopeSpans, 'scopeSpans')) {
-      for (const item of list(object(scope, 'an item of scopeSpans').spans, 'spans')) {
-        collect(spans, () => span(item, resource));
-      }
+    for (const member of list(group.scopeSpans, 'scopeSpans')) {
+      const scoped = object(member, 'an item of scopeSpans');
+      const scope = { name: text(object(scoped.scope, 'scope').name) };
+      for (const item of list(scoped.spans, 'spans')) collect(spans, () => span(item, resource, scope));
     }
   }
   return spans;

@@ -128,9 +128,10 @@ const SPAN: Fields<OtlpSpan> = {
   [tag(15, 'bytes')]: (reader, span) => read(reader, STATUS, span),
 };
 
-function emptySpan(resource: Attributes): OtlpSpan {
+function emptySpan({ resource, scope }: ScopeGroup): OtlpSpan {
   return {
     resource,
+    scope,
     traceId: '',
     spanId: '',
     parentId: '',
@@ -151,16 +152,24 @@ interface Group {
   attributes: Attributes;
   spans: Decoded;
 }
+/** The same goes for a scope. */
+type ScopeGroup = Pick<OtlpSpan, 'resource' | 'scope'> & { spans: Decoded };
+
+const SCOPE: Fields<OtlpSpan['scope']> = {
+  [tag(1, 'bytes')]: (reader, scope) => (scope.name = internedText(reader)),
+};
 const RESOURCE: Fields<Group> = { [tag(1, 'bytes')]: attribute };
-const SCOPE_SPANS: Fields<Group> = {
+const SCOPE_SPANS: Fields<ScopeGroup> = {
+  [tag(1, 'bytes')]: (reader, { scope }) => read(reader, SCOPE, scope),
   [tag(2, 'bytes')]: (reader, group) => {
     const end = endOf(reader);
-    collect(group.spans, () => read(reader, SPAN, emptySpan(group.attributes), end));
+    collect(group.spans, () => read(reader, SPAN, emptySpan(group), end));
   },
 };
 const RESOURCE_SPANS: Fields<Group> = {
   [tag(1, 'bytes')]: (reader, group) => read(reader, RESOURCE, group),
-  [tag(2, 'bytes')]: (reader, group) => read(reader, SCOPE_SPANS, group),
+  [tag(2, 'bytes')]: (reader, { attributes, spans }) =>
+    read(reader, SCOPE_SPANS, { resource: attributes, scope: { name: '' }, spans }),
 };
 const REQUEST: Fields<Decoded> = {
   [tag(1, 'bytes')]: (reader, spans) => read(reader, RESOURCE_SPANS, { attributes: new Map(), spans }),

@@ -74,6 +74,7 @@ test.each(ENCODINGS)('any spans come out of %s as they went in', (_, serializer,
         given.map(({ startTime, endTime, status, kind, events, attributes: own, ...same }) => ({
           ...same,
           resource: scalarsOf(resource),
+          scope: { name: 'test' },
           traceState: '',
           kind: kind + 1,
           startNanos: nanos(startTime),
@@ -86,6 +87,16 @@ test.each(ENCODINGS)('any spans come out of %s as they went in', (_, serializer,
       );
     }),
   );
+});
+
+test('each span gets its own scope, also one that protobuf puts after it', () => {
+  const field = (number, ...parts) => {
+    const bytes = Buffer.concat(parts.map((part) => Buffer.from(part)));
+    return Buffer.concat([Buffer.from([(number << 3) | 2, bytes.length]), bytes]);
+  };
+  const [scope, span] = [(name) => field(1, field(1, name)), field(2, field(5, 'a span'))];
+  const body = field(1, field(2, scope('a'), span), field(2, span, scope('b')), field(2, span));
+  expect(decodeProtobuf(body).map((one) => one.scope.name)).toEqual(['a', 'b', '']);
 });
 
 test.each(ENCODINGS)(

@@ -11,6 +11,8 @@ export const STATUS_ERROR = 2;
 /** A span as it was sent, whichever the encoding. Nothing in it has been checked. */
 export interface OtlpSpan {
   resource: Attributes;
+  /** The instrumentation scope, which names the library that made the span. */
+  scope: { name: string };
   traceId: string;
   spanId: string;
   parentId: string;
