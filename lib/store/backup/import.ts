@@ -44,9 +44,18 @@ async function makeRoom(tx: Db, first: string): Promise<z.output<typeof header>>
 
 async function load(tx: Db, table: PgTable, line: string): Promise<number> {
   const rows = sql`json_populate_recordset(null::${table}, ${line}::text::json -> 'rows')`;
+  const columns = Object.values(getTableColumns(table));
+  const names = columns.map(({ name }) => sql.identifier(name));
+  // An older backup lacks the columns that were added since, and they take their defaults.
+  const values = columns.map((column, at) =>
+    column.notNull && column.default !== undefined
+      ? sql`coalesce(${names[at]}, ${sql`${sql.param(column.default, column)}`.inlineParams()})`
+      : names[at]!,
+  );
   const added = await rowsOf(
     tx,
-    sql`insert into ${table} overriding system value select * from ${rows} returning 1`,
+    sql`insert into ${table} (${sql.join(names, sql`, `)}) overriding system value
+      select ${sql.join(values, sql`, `)} from ${rows} returning 1`,
   );
   return added.length;
 }
