@@ -1,6 +1,7 @@
 import { ATTR, CONNECT, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
 import { errorTypeOf } from '../model/foreign-error';
 import { cleanName, OTHER, unnamedServer } from '../model/names';
+import { setBlindSpots } from '../store/calls/blind-spots';
 import type { SpanDetails, SpanRow } from '../store/db/schema';
 import { classify } from './classify';
 import type { DialectMatch } from './dialects';
@@ -62,7 +63,7 @@ export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): Span
   row.unexplained = unexplained;
   row.error = error;
   row.layer = match.dialect.layer ?? 'plain';
-  row.blind = !isClient && match.dialect.blind === true;
+  setBlindSpots(row, !isClient && match.dialect.blind ? 1 : 0);
   row.named = !isClient || match.server !== undefined;
   row.details = detailsOf(span, outcome);
   row.wait = attributes.get(ATTR.wait) === true;

@@ -15,6 +15,7 @@ export function newSpanRow(timing: Timing, role: SpanRow['role'], outcome: SpanR
     layer: 'plain',
     named: true,
     blind: false,
+    blindErrors: null,
     toolCall: false,
     wait: false,
     unexplained: false,
@@ -34,6 +35,7 @@ export function newSpanRow(timing: Timing, role: SpanRow['role'], outcome: SpanR
     callOutcome: null,
     callAt: null,
     callMs: null,
+    callBlindSpots: null,
     atDeadline: false,
   };
 }

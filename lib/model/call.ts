@@ -1,4 +1,5 @@
 import type { Outcome } from '../../protocol/conventions';
+import type { BlindSpots } from './visibility';
 
 /** One request, however many spans describe it. */
 export interface Call {
@@ -8,8 +9,8 @@ export interface Call {
   wait: boolean;
   /** The call is counted, but its duration is not known. */
   untimed?: boolean;
-  /** None of its spans could have shown a timeout. */
-  blind?: boolean;
+  /** The kinds of failure that none of its spans could have shown. */
+  blindSpots?: BlindSpots;
   outcome: Outcome;
   /** The outcome is a `client_timeout` that was inferred from when the caller left. */
   inferred: boolean;

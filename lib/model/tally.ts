@@ -1,11 +1,21 @@
 import { OUTCOMES, type Outcome } from '../../protocol/conventions';
 import type { Call } from './call';
 import { add, binOf, type Histogram, merge } from './histogram';
+import { BLIND_TO, type NotVisible } from './visibility';
 
 /** The series that stands for all of a server's tools. */
 export const ALL_TOOLS = 0;
 
-export const SUMS = [...OUTCOMES, 'inferred', 'blind', 'overruns', 'overrunMs', 'latencySumMs'] as const;
+/** The sums that count the calls which could not have shown each kind of failure. */
+const BLIND_SUMS = ['blind', 'blindToolErrors', 'blindRpcErrors'] as const;
+export const SUMS = [
+  ...OUTCOMES,
+  'inferred',
+  ...BLIND_SUMS,
+  'overruns',
+  'overrunMs',
+  'latencySumMs',
+] as const;
 export const LATENCIES = ['finished', 'timedOut', 'cutOff'] as const;
 /** Only advice reads the last three: when cut-off calls finished, when they were cut off, and when progress began. */
 export const HISTOGRAMS = [...LATENCIES, 'ranOn', 'ranOnFrom', 'firstProgress'] as const;
@@ -40,6 +50,8 @@ export function emptyTally(): Tally {
     lost: 0,
     inferred: 0,
     blind: 0,
+    blindToolErrors: 0,
+    blindRpcErrors: 0,
     overruns: 0,
     overrunMs: 0,
     latencySumMs: 0,
@@ -52,15 +64,25 @@ export function emptyTally(): Tally {
   };
 }
 
+export const notVisibleIn = (tally: Tally): NotVisible => ({
+  timeouts: tally.blind,
+  toolErrors: tally.blindToolErrors,
+  rpcErrors: tally.blindRpcErrors,
+});
+
 export const isLatency = (outcome: Outcome): boolean => (HISTOGRAM_OF[outcome] ?? 'cutOff') !== 'cutOff';
 
-type Counted = Pick<Call, 'outcome' | 'inferred' | 'blind' | 'overrunMs' | 'durationMs'>;
+type Counted = Pick<Call, 'outcome' | 'inferred' | 'blindSpots' | 'overrunMs' | 'durationMs'>;
 
 /** `sign` is how many such calls to add. A negative one takes them back out. */
 export function addCall(tally: Tally, call: Counted, sign: number, withLatency: boolean): void {
   tally[call.outcome] += sign;
   if (call.inferred) tally.inferred += sign;
-  if (call.blind) tally.blind += sign;
+  if (call.blindSpots) {
+    if (call.blindSpots & BLIND_TO.timeouts) tally.blind += sign;
+    if (call.blindSpots & BLIND_TO.toolErrors) tally.blindToolErrors += sign;
+    if (call.blindSpots & BLIND_TO.rpcErrors) tally.blindRpcErrors += sign;
+  }
   if (call.overrunMs > 0) tally.overruns += sign;
   tally.overrunMs += sign * call.overrunMs;
 

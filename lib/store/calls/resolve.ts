@@ -2,7 +2,9 @@
 import { type SQL, sql } from 'drizzle-orm';
 import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
+import { BLIND_TO_ALL } from '../../model/visibility';
 import { type SpanRow, spans, type StoredSpan } from '../db/schema';
+import { blindSpotsOf } from './blind-spots';
 
 /** `row` is the one that names the call's server. */
 export type ResolvedCall = Call & { row: SpanRow };
@@ -104,8 +106,11 @@ function resolveCall(
     seriesId: own.seriesId ?? 0,
     toolCall: own.toolCall,
     wait: chain.some((row) => row.wait),
-    blind:
-      ending.outcome !== 'caller_error' && ending.outcome !== 'rejected' && chain.every((row) => row.blind),
+    // A refused call never ran, and what one span cannot show, another may.
+    blindSpots:
+      ending.outcome === 'caller_error' || ending.outcome === 'rejected'
+        ? 0
+        : chain.reduce((spots, row) => spots & blindSpotsOf(row), BLIND_TO_ALL),
     outcome: inferred ? 'client_timeout' : ending.outcome,
     inferred,
     endedAt: ending.endedAt,

@@ -3,7 +3,7 @@ import { copySpans } from '../db/copy';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import type { SpanRow } from '../db/schema';
-import { mark, updateMarks } from './mark-calls';
+import { mark, unmark, updateMarks } from './mark-calls';
 import { inKnownTraces, readPartners } from './partners';
 import { keyOf, resolveAlone, resolveCalls, type ResolvedCall } from './resolve';
 import { linkTraits, type TraitsRow } from './traits';
@@ -53,7 +53,7 @@ export async function storeSpans(
 
   const old = resolveCalls(before);
   const current = resolveCalls(after);
-  for (const row of fresh) row.callOutcome = row.callAt = row.callMs = null;
+  fresh.forEach(unmark);
   const remarked = mark(stored, alone.concat([...current.values()]));
   const traits = linkTraits(fresh.concat(remarked));
   await copySpans(tx, fresh);

@@ -4,6 +4,7 @@ import { getOrAdd } from '../../model/collections';
 import { addCall, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import type { Db } from '../db/database';
 import { CALL_MS, spans } from '../db/schema';
+import { CALL_BLIND_SPOTS } from './blind-spots';
 
 // Durations are grouped in steps of 0.1%, so that a group's mean stands for each of its calls.
 const LOG_STEPS = 1_000;
@@ -15,7 +16,7 @@ export async function tallyCalls(db: Db, serverId: number, where: SQL): Promise<
       seriesId: sql<number>`${spans.seriesId}`,
       outcome: sql<Outcome>`${spans.callOutcome}`,
       wait: spans.wait,
-      blind: spans.blind,
+      blindSpots: CALL_BLIND_SPOTS,
       durationMs: sql<number>`avg(${CALL_MS})`,
       count: sql<number>`count(*)::int`,
     })

@@ -20,6 +20,7 @@ const text: Write = (to, at, value: string) => to.write(value, at);
 const WRITERS: Record<string, Write> = {
   uuid: hex,
   bigint: hex,
+  smallint: (to, at, value: number) => to.writeInt16BE(value, at) - at,
   integer: (to, at, value: number) => to.writeInt32BE(value, at) - at,
   date: (to, at, ms: number) => to.writeInt32BE(Math.floor((ms - EPOCH_MS) / DAY), at) - at,
   real: (to, at, value: number) => to.writeFloatBE(value, at) - at,

@@ -10,6 +10,7 @@ import {
   pgTable,
   primaryKey,
   real,
+  smallint,
   text,
   unique,
 } from 'drizzle-orm/pg-core';
@@ -137,6 +138,10 @@ export const spans = pgTable(
     error: text('error'),
     /** Details are kept only for a call that failed or sent progress, since they would double the size of other rows. */
     details: jsonb('details').$type<SpanDetails>(),
+    /** The `BlindSpots` of the span's producer, apart from timeouts. Null stands for none. */
+    blindErrors: smallint('blind_errors'),
+    /** The `BlindSpots` of the call, on the row that holds its result. It is null where they equal the row's own. */
+    callBlindSpots: smallint('call_blind_spots'),
   },
   (table) => [
     primaryKey({ columns: [table.traceId, table.spanId, table.role, table.day] }),
@@ -197,6 +202,8 @@ function rollupTable<Name extends string>(name: Name) {
       lost: integer('lost').notNull(),
       inferred: integer('inferred').notNull(),
       blind: integer('blind').notNull(),
+      blindToolErrors: integer('blind_tool_errors').notNull().default(0),
+      blindRpcErrors: integer('blind_rpc_errors').notNull().default(0),
       overruns: integer('overruns').notNull(),
       /** How many bytes have been appended to the histograms since they were last compacted. */
       slack: integer('slack').notNull().default(0),

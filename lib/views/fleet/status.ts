@@ -17,6 +17,7 @@ import type { JobView } from '../../store/jobs/view';
 import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { RunningCall } from '../../store/live/running';
+import { describeNoFailures, withNotVisible } from './no-failures';
 
 /** Worst first. */
 const STATUS_KINDS = [
@@ -81,7 +82,7 @@ function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally):
   const [main, ...others] = FAILURES.filter(([, count]) => count(recent) > 0).toSorted(
     (a, b) => b[1](recent) - a[1](recent),
   );
-  if (!main) return `${plural(callsIn(recent), 'call')} in ${length}, none failed`;
+  if (!main) return describeNoFailures(recent, length);
   const [verb, count, of] = main;
   const also = others
     .map(([otherVerb, otherCount]) => `, ${formatCount(otherCount(recent))} ${otherVerb}`)
@@ -90,7 +91,8 @@ function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally):
     of(usual) >= MIN_USUAL_CALLS
       ? `; usually ${formatRate(count(usual) / of(usual))}${also && ` ${verb}`}`
       : '';
-  return `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${length}${usually}`;
+  const seen = `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${length}`;
+  return withNotVisible(seen + usually, recent);
 }
 
 function describeSlowdown({ tally: recent, length }: RecentCalls, usual: Tally): string | undefined {
