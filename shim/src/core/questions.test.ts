@@ -37,7 +37,7 @@ function proxy(options = { timeoutMs: 100, maxCallerWaitMs: 5_000 }) {
     cancel: (from, requestId, reason) =>
       connection[from]({ method: 'notifications/cancelled', params: { requestId, reason } }),
     /** The call's outcome, its true duration, and how much of that it waited. */
-    async ended(tool) {
+    ended: async (tool) => {
       await pass(0);
       const span = last(`tools/call ${tool}`);
       const ms = span && Math.round(span.duration[0] * 1e3 + span.duration[1] / 1e6);
