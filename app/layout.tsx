@@ -14,8 +14,8 @@ export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s
 export const dynamic = 'force-dynamic';
 
 export default async function RootLayout({ children }: { children: ReactNode }): Promise<ReactNode> {
-  const firing = await attempt(new URLSearchParams({ state: 'firing' }), ({ db, alerting, query, now }) =>
-    listAlerts(db, alerting, query, now),
+  const firing = await attempt(new URLSearchParams(), ({ db, alerting, query, now }) =>
+    listAlerts(db, alerting, { range: query.range, state: 'firing' }, now),
   );
   return (
     <html lang="en">

@@ -30,25 +30,35 @@ export type JobState = (typeof JOB_STATES)[number];
 
 export const JOB_TOOLS = ['start', 'get', 'wait', 'cancel'] as const;
 export type JobTool = (typeof JOB_TOOLS)[number];
-/** What a caller does with a job: it calls one of the job's tools, or reads its resource. */
-export const JOB_ACTIONS = [...JOB_TOOLS, 'read'] as const;
-/** What happens to a job, in order. `stopped` means that its work has returned. */
+/** What a caller does with a job: it calls one of the job's tools, reads its resource, or gives a task its input. */
+export const JOB_ACTIONS = [...JOB_TOOLS, 'read', 'update'] as const;
+/** What happens to a job, in order. `checked` means that a task is still unfinished, and `stopped` that its work has returned. */
 export const JOB_STEPS = [
   'queued',
   'resumed',
   'started',
   'progress',
+  'checked',
+  'input_required',
+  'input_given',
   'cancel_requested',
   'ended',
   'stopped',
 ] as const;
 export type JobEvent = (typeof JOB_ACTIONS | typeof JOB_STEPS)[number];
 
+/** Who can see a native task, the closest first. A `wrapper` runs the server as its child, and a `proxy` does not. */
+export const TASK_OBSERVERS = ['server', 'wrapper', 'proxy', 'client'] as const;
+export type TaskObserver = (typeof TASK_OBSERVERS)[number];
+/** A task that nobody has seen for this long counts as abandoned. */
+export const TASK_UNHEARD_MS = 300_000;
+
 /** The settings that can follow the advice. A tool has only the first. */
 export const TUNED_SETTINGS = ['timeoutMs', 'holdMs', 'pollIntervalMs'] as const;
 export type TunedSetting = (typeof TUNED_SETTINGS)[number];
 
 export const TOOL_CALL = 'tools/call';
+export const isTaskMethod = (method: string | null | undefined): boolean => !!method?.startsWith('tasks/');
 /** The method of a span that stands for a failure to connect. */
 export const CONNECT = 'connect';
 /** The tool of a circuit that guards a whole server. */
@@ -138,6 +148,11 @@ export const ATTR = {
   jobOutcome: 'tailwatch.job.outcome',
   jobError: 'tailwatch.job.error',
   jobDeclared: 'tailwatch.job.declared',
+  jobObserver: 'tailwatch.job.observer',
+  jobServed: 'tailwatch.job.served',
+  jobWaiting: 'tailwatch.job.waiting',
+  jobWaitedMs: 'tailwatch.job.waited_ms',
+  jobFetched: 'tailwatch.job.fetched',
   jobAgeMs: 'tailwatch.job.age_ms',
   jobQueuedMs: 'tailwatch.job.queued_ms',
   jobDurationMs: 'tailwatch.job.duration_ms',
@@ -165,6 +180,8 @@ export const META = {
   partial: 'tailwatch/partial',
   keepAlive: 'tailwatch/keepAlive',
   wait: 'tailwatch/wait',
+  /** The dashboard's `id` and `name` of the job behind a task that `registerJob` serves. */
+  job: 'tailwatch/job',
   /** An instrumented client asks with `true`, and a server that goes by another name than its own answers with that. */
   identity: 'tailwatch/identity',
   /** Repeats a `traceparent` that a client guard or the wrapper added, so that the server's shim can remove it. */

@@ -16,15 +16,21 @@ export function Elapsed({ ms, final }: Props): ReactNode {
   return final || ms >= 120_000 ? formatDuration(ms) : formatAge(ms);
 }
 
-/** Shows the age of a job or a call, on a track that marks the usual p50 and p99. */
-export function Age({ ms, usual, final }: Props & { usual: Usual | null }): ReactNode {
+/** Shows the age of a job or a call, on a track that marks the usual p50 and p99. Waiting for the caller is not compared. */
+export function Age({
+  ms: ageMs,
+  usual,
+  final,
+  waitedMs = 0,
+}: Props & { usual: Usual | null; waitedMs?: number }): ReactNode {
+  const ms = ageMs && Math.max(0, ageMs - waitedMs);
   const isLate = ms !== null && usual !== null && ms > usual.p99Ms * 1.01;
   const at = (value: number): string => `${(100 * value) / Math.max(ms ?? 0, 1.25 * (usual?.p99Ms ?? 1))}%`;
   return (
     <div title={usual ? `From ${plural(usual.samples, 'success')} in the last week` : undefined}>
       <div className="flex items-center gap-2.5 lg:flex-row-reverse">
         <span className={`min-w-12 ${isLate ? 'font-medium text-warn' : ''}`}>
-          <Elapsed ms={ms} final={final} />
+          <Elapsed ms={ageMs} final={final} />
         </span>
         {usual && ms !== null && (
           <span aria-hidden className="relative h-1 w-24 rounded-full bg-line">

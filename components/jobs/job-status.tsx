@@ -10,14 +10,15 @@ const MARKS: Record<JobMark, [string, Tone]> = {
   abandoned: ['Abandoned', 'warn'],
 };
 
-const isQueued = ({ state, declared, runningMs }: JobView): boolean =>
-  state === 'pending' && !declared && runningMs === null;
+const isQueued = ({ state, queuedMs, runningMs }: JobView): boolean =>
+  state === 'pending' && queuedMs !== null && runningMs === null;
 
 export const hasEnded = ({ outcome, state }: JobView): boolean => outcome !== null || state === 'lost';
 
 function labelOf(job: JobView): [string, Tone] {
   if (job.marks[0]) return MARKS[job.marks[0]];
   if (job.state === 'failed') return [job.outcome === 'timeout' ? 'Timed out' : 'Failed', 'bad'];
+  if (job.state === 'pending' && job.waiting) return ['Needs input', 'quiet'];
   if (job.state === 'pending') return [isQueued(job) ? 'Queued' : 'Running', 'quiet'];
   return [job.state === 'ready' ? 'Ready' : job.state === 'cancelled' ? 'Cancelled' : 'Cancelling', 'quiet'];
 }
@@ -39,12 +40,15 @@ export function JobProgress({ job }: { job: JobView }): ReactNode {
     const fate = job.fetchedAt ? 'Result fetched' : 'Result not fetched';
     return <span className="text-xs text-soft">{state === 'ready' ? fate : 'No progress reported'}</span>;
   }
-  const moving = unfinished && state !== 'lost' && !isQueued(job) && !marks.includes('abandoned');
+  const moving =
+    unfinished && state !== 'lost' && !isQueued(job) && !job.waiting && !marks.includes('abandoned');
   const words = isQueued(job)
     ? 'Waiting for a place'
-    : declared
-      ? 'Hand-written tools: only the state is known'
-      : describeProgress(job);
+    : job.waiting
+      ? ['Waiting for its caller', job.message].filter(Boolean).join(' · ')
+      : declared
+        ? 'Hand-written tools: only the state is known'
+        : describeProgress(job);
   return (
     <>
       <ProgressBar {...job} tone={marks.includes('stalled') ? 'stuck' : moving ? 'moving' : 'still'} />

@@ -17,7 +17,9 @@ export function JobPageView({ initial }: { initial: JobDetail }): ReactNode {
   const job = live.data;
   const final = hasEnded(job);
   const figures: Record<string, ReactNode> = {
-    Queued: <Elapsed ms={job.queuedMs} final={final || job.runningMs !== null} />,
+    ...(job.task
+      ? { 'Awaiting input': <Elapsed ms={job.waitedMs || null} final={!job.waiting} /> }
+      : { Queued: <Elapsed ms={job.queuedMs} final={final || job.runningMs !== null} /> }),
     Running: <Elapsed ms={job.runningMs} final={final} />,
     Deadline: <Elapsed ms={job.limitMs} final />,
     'Last progress': <LastProgress {...job} />,
@@ -32,6 +34,7 @@ export function JobPageView({ initial }: { initial: JobDetail }): ReactNode {
           <h1 className="text-xl font-semibold wrap-anywhere">{job.name}</h1>
           <JobBadge job={job} />
           <span className="tag truncate">{job.environment}</span>
+          {job.task && <span className="tag">native task</span>}
           {job.synthetic && <span className="tag">synthetic</span>}
         </div>
         {trouble && <p className="mt-1 wrap-anywhere">{trouble}</p>}
@@ -47,7 +50,7 @@ export function JobPageView({ initial }: { initial: JobDetail }): ReactNode {
         </div>
         <dl className="grid grid-cols-3 gap-x-2 gap-y-3 tabular-nums md:grid-cols-7">
           <Stat label={final ? 'Duration' : 'Age'} className="col-span-3 *:last:w-fit md:col-span-2">
-            <Age ms={job.ageMs} usual={job.usual} final={final} />
+            <Age ms={job.ageMs} waitedMs={job.waitedMs} usual={job.usual} final={final} />
           </Stat>
           {Object.entries(figures).map(([label, value]) => (
             <Stat key={label} label={label} className="whitespace-nowrap">

@@ -7,7 +7,7 @@ import { isUnderWay } from '@/lib/store/jobs/under-way';
 import type { JobView } from '@/lib/store/jobs/view';
 import type { Running, RunningCall } from '@/lib/store/live/running';
 import { PROGRESS_POLL_MS, useLive } from '../api';
-import { Button, ShowMore } from '../controls';
+import { Button, Select, ShowMore } from '../controls';
 import { RangePicker } from '../range-picker';
 import { EmptyState, Section } from '../section';
 import { Shell } from '../shell';
@@ -18,7 +18,16 @@ const MAX_CALLS = 100;
 const MAX_JOBS = 1_000;
 
 const HOW_TO_START =
-  ' Jobs come from the shim’s registerJob, or from its jobs option for tools written by hand.';
+  ' Jobs come from native tasks, from the shim’s registerJob, or from its jobs option for tools written by hand.';
+
+const STATES: Record<JobView['state'], string> = {
+  pending: 'Pending',
+  cancel_requested: 'Cancelling',
+  ready: 'Ready',
+  failed: 'Failed',
+  cancelled: 'Cancelled',
+  lost: 'Lost',
+};
 
 interface Props {
   initial: { list: JobList; running: Running };
@@ -27,10 +36,16 @@ interface Props {
 export function JobsView({ initial }: Props): ReactNode {
   const url = useUrl();
   const filters = ['server', 'environment'];
+  const state =
+    url
+      .get('state')
+      ?.trim()
+      .toLowerCase()
+      .replace(/[\s-]+/g, '_') ?? '';
   const limit = Number(url.get('limit') ?? initial.list.limit);
   const feeds = {
     list: useLive(
-      `/api/v1/jobs${url.query([...RANGE_PARAMS, ...filters], { limit: String(limit) })}`,
+      `/api/v1/jobs${url.query([...RANGE_PARAMS, ...filters, 'state'], { limit: String(limit) })}`,
       initial.list,
       PROGRESS_POLL_MS,
     ),
@@ -40,7 +55,8 @@ export function JobsView({ initial }: Props): ReactNode {
   const open = list.jobs.filter(isUnderWay);
   const over = list.jobs.filter((job) => !isUnderWay(job));
   // Calls of wait tools are left out, since their jobs are listed already.
-  const all = [...feeds.running.data.calls.filter((call) => !call.wait), ...feeds.running.data.overruns];
+  const { calls: running, overruns } = feeds.running.data;
+  const all = state ? [] : [...running.filter((call) => !call.wait), ...overruns];
   const calls = all.toSorted((a, b) => Number(b.stuck) - Number(a.stuck)).slice(0, MAX_CALLS);
 
   const isMixed = new Set([...list.jobs, ...calls].map((work) => work.environment)).size > 1;
@@ -52,11 +68,17 @@ export function JobsView({ initial }: Props): ReactNode {
   const shown = (count: number, of: number): string =>
     count < of ? `${formatCount(count)} of ${formatCount(of)} shown` : '';
 
+  const stateLabel = Object.hasOwn(STATES, state) ? STATES[state as JobView['state']] : state;
+  const kind = state ? `${stateLabel.toLowerCase()} job` : 'job';
+  const isOpenState = state === 'pending' || state === 'cancel_requested';
+
   return (
     <Shell feeds={Object.values(feeds)} section="jobs">
       <div className="flex flex-wrap items-center gap-2">
         <h1 className="mr-auto text-lg font-semibold">
-          {plural(list.open, 'job')} and {plural(all.length, 'call')} under way
+          {state
+            ? `${list.more ? 'Over ' : ''}${plural(list.jobs.length, kind)}`
+            : `${plural(list.open, 'job')} and ${plural(all.length, 'call')} under way`}
           {troubled > 0 && <span className="text-bad">, {formatCount(troubled)} in trouble</span>}
         </h1>
         {filter && (
@@ -68,21 +90,34 @@ export function JobsView({ initial }: Props): ReactNode {
             {filter} <span className="pl-1 text-soft">✕</span>
           </Button>
         )}
+        <Select
+          aria-label="State"
+          value={state}
+          options={Object.entries({ '': 'Any state', ...STATES, ...(state && { [state]: stateLabel }) })}
+          onChange={(chosen) => url.set({ state: chosen || undefined })}
+          className={state && 'border-link'}
+        />
       </div>
-      <Section
-        title="Jobs under way"
-        aside={shown(open.length, list.open)}
-        empty={open.length === 0 && `No job is under way.${over.length === 0 ? HOW_TO_START : ''}`}
-      >
-        <JobsTable jobs={open} over={false} serverLabel={serverLabel} />
-      </Section>
-      <Section
-        title="Calls over 1 s"
-        aside={shown(calls.length, all.length)}
-        empty={calls.length === 0 && 'No call has been running for over 1 s.'}
-      >
-        <RunningCallsTable calls={calls} serverLabel={serverLabel} />
-      </Section>
+      {(!state || isOpenState || open.length > 0) && (
+        <Section
+          title="Jobs under way"
+          aside={shown(open.length, list.open)}
+          empty={
+            open.length === 0 && `No ${kind} is under way.${over.length === 0 && !state ? HOW_TO_START : ''}`
+          }
+        >
+          <JobsTable jobs={open} over={false} serverLabel={serverLabel} />
+        </Section>
+      )}
+      {!state && (
+        <Section
+          title="Calls over 1 s"
+          aside={shown(calls.length, all.length)}
+          empty={calls.length === 0 && 'No call has been running for over 1 s.'}
+        >
+          <RunningCallsTable calls={calls} serverLabel={serverLabel} />
+        </Section>
+      )}
       <div className="mt-2 -mb-1 flex justify-end">
         <RangePicker frame={list} />
       </div>
@@ -90,7 +125,7 @@ export function JobsView({ initial }: Props): ReactNode {
         title="Jobs that are over"
         aside={over.length > 1 && 'Lost and abandoned first, then the newest'}
       >
-        {over.length === 0 && <EmptyState>No job ended in this range.</EmptyState>}
+        {over.length === 0 && <EmptyState>No {kind} ended in this range.</EmptyState>}
         {over.length > 0 && <JobsTable jobs={over} over serverLabel={serverLabel} />}
         {list.more && limit < MAX_JOBS && (
           <ShowMore onClick={() => url.set({ limit: String(Math.min(MAX_JOBS, limit * 4)) }, 'replace')}>

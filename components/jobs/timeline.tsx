@@ -12,7 +12,14 @@ const ENDINGS: Record<string, string> = {
   error: 'Failed',
   timeout: 'Timed out',
   cancelled: 'Cancelled',
-  lost: 'Failed: its process ended under it',
+};
+
+const REQUESTS: Partial<Record<JobLine['event'], string>> = {
+  start: 'tools/call',
+  get: 'tasks/get',
+  wait: 'tasks/result',
+  update: 'tasks/update',
+  cancel: 'tasks/cancel',
 };
 
 const wasCutOff = ({ callOutcome }: JobLine): boolean =>
@@ -24,16 +31,21 @@ function describe(line: JobLine, job: JobDetail): { text: string; tone?: string 
     const answer = wasCutOff(line) ? OUTCOME_STYLES[callOutcome].label.toLowerCase() : (state ?? 'no state');
     return { text: `${tool} → ${answer}`, tone: wasCutOff(line) ? 'text-warn' : undefined };
   }
+  // A client guard reports a task's requests without their calls.
+  if (REQUESTS[event]) return { text: `${REQUESTS[event]} → ${state ?? 'no state'}` };
   if (event === 'progress') return { text: describeProgress(line), tone: 'text-soft' };
   if (event === 'lost') return { text: 'Lost: last heard of here', tone: 'font-medium text-bad' };
   if (event === 'ended') {
-    const text = [ENDINGS[job.outcome ?? ''], job.error].filter(Boolean).join(': ');
+    const reason = job.error ?? (job.outcome === 'lost' && 'its process ended under it');
+    const text = [ENDINGS[job.outcome ?? ''] ?? 'Failed', reason].filter(Boolean).join(': ');
     return { text, tone: job.state === 'failed' ? 'font-medium text-bad' : 'font-medium' };
   }
   const texts: Partial<Record<JobLine['event'], string>> = {
     queued: 'Accepted',
     started: `Work began on ${instance}`,
     resumed: `Taken over by ${instance}`,
+    input_required: 'Asked its caller for input',
+    input_given: 'Got its input',
     cancel_requested: 'Cancel requested',
     stopped: 'Its work stopped',
     read: 'Result read as a resource',

@@ -72,9 +72,11 @@ export function JobsTable({ jobs, over, serverLabel }: JobsProps): ReactNode {
       href={jobHref(job)}
       where={serverLabel(job)}
       trouble={describeTrouble(job)}
-      detail={[job.id.slice(0, 8), job.synthetic ? 'synthetic' : job.client].filter(Boolean).join(' · ')}
+      detail={[job.id.slice(0, 8), job.task && 'task', job.synthetic ? 'synthetic' : job.client]
+        .filter(Boolean)
+        .join(' · ')}
       progress={<JobProgress job={job} />}
-      age={<Age ms={job.ageMs} usual={job.usual} final={over} />}
+      age={<Age ms={job.ageMs} waitedMs={job.waitedMs} usual={job.usual} final={over} />}
     >
       <td data-label="Queued">
         <Elapsed ms={job.queuedMs} final={over || job.runningMs !== null} />

@@ -41,7 +41,11 @@ export function JobKinds({ detail, advice }: AdviceTableProps): ReactNode {
             {job.name}
           </Button>
           <span className="block text-xs text-soft">
-            {describeWait(job) ? `A wait holds ${describeWait(job)}` : 'Hand-written tools'}
+            {describeWait(job)
+              ? `A wait holds ${describeWait(job)}`
+              : job.task
+                ? 'Native tasks'
+                : 'Hand-written tools'}
           </span>
         </th>
         <FigureCells figures={job} narrow={['timeouts', 'errors', 'p99']} />

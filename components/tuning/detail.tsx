@@ -62,7 +62,7 @@ function JobNumbers({ advice }: { advice: ToolAdvice }): ReactNode {
   const { inForce } = advice;
   const numbers = {
     Deadline: [advice.limitMs, advice.timeoutMs],
-    'Hold of one wait': [inForce?.holdMs, advice.holdMs],
+    ...(!advice.task && { 'Hold of one wait': [inForce?.holdMs, advice.holdMs] }),
     'Poll interval': [inForce?.pollIntervalMs, advice.pollIntervalMs],
   };
   const rows = Object.entries(numbers).map(([name, both]): Row => [
@@ -86,7 +86,7 @@ function ApplyAdvice({ advice }: { advice: ToolAdvice }): ReactNode {
       <div>
         <div className="flex flex-wrap items-center justify-between gap-x-3">
           <h3 className="text-xs font-medium text-soft">Add to the options that the server has</h3>
-          <label className="flex items-center gap-1.5 py-1 text-xs">
+          <label hidden={advice.task} className="flex items-center gap-1.5 py-1 text-xs">
             <input
               type="checkbox"
               checked={auto}

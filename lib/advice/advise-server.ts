@@ -23,6 +23,7 @@ import { series } from '../store/db/schema';
 import { callers } from '../store/db/tuning-schema';
 import type { ServerRow } from '../store/servers/find-server';
 import { type Advice, adviceSchema, advise } from './advise';
+import { readTaskKinds } from '../store/jobs/task-kinds';
 import { adviseWaiting, waitAdviceSchema, withoutShimHandledDeadline } from './advise-waiting';
 import { chooseSamples } from './choose-samples';
 import { gainOf, gainSchema } from './gain';
@@ -58,6 +59,7 @@ export const toolAdviceSchema = named(
     pattern: patternSchema.nullable(),
     firstProgress: object(each(number, 'calls', 'p50Ms', 'p99Ms')).nullable(),
     remarks: remarkSchema.array(),
+    task: flag.optional().describe('The jobs are native tasks, whose deadline is `taskTimeoutMs`.'),
     // Only a job has advice on waiting, and values for it in force.
     ...waitAdviceSchema.partial().shape,
     inForce: object({ ...each(maybeNumber, 'holdMs', 'pollIntervalMs'), waitTool: maybeText }).optional(),
@@ -97,7 +99,10 @@ export async function adviseServer(
   const callerRows = await db.select().from(callers).where(eq(callers.serverId, server.id));
   const callersOf = describeCallers(callerRows, now);
 
-  const aboutJob = ({ holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
+  const taskKinds = advised.some(({ kind }) => kind === 'job') ? await readTaskKinds(db, server.id) : [];
+
+  const aboutJob = ({ id, holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
+    const task = taskKinds.includes(id);
     const wait = all.find(({ kind, name }) => kind === 'tool' && name === waitTool);
     const own = (wait && callersOf.get(wait.id)) ?? [];
     const binding = holdMs === null ? own : own.map(withoutShimHandledDeadline);
@@ -109,7 +114,8 @@ export async function adviseServer(
       pattern: 'job' as const,
       remarks: remarksOnJob(tally, binding, { holdMs, left }),
       inForce: { holdMs, pollIntervalMs, waitTool },
-      ...adviseWaiting(tally, binding),
+      ...(task && { task }),
+      ...adviseWaiting(tally, task ? undefined : binding),
     };
   };
   const aboutTool = ({ id, declaredAt }: SeriesRow, tally: Tally, advice: Advice) => {

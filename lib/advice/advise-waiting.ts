@@ -48,22 +48,24 @@ function meanRounds(jobs: Histogram, everyMs: number): number {
   return Math.round((10 * total) / size(jobs)) / 10;
 }
 
-/** Advises a hold and a poll interval from the jobs' durations and their callers' deadlines. */
-export function adviseWaiting(durations: Durations, callers: readonly Caller[]): WaitAdvice {
+/** Advises a hold and a poll interval from the jobs' durations and their callers' deadlines. Native tasks have no wait tool, and so no `callers`. */
+export function adviseWaiting(durations: Durations, callers: readonly Caller[] | undefined): WaitAdvice {
   const jobs = merge(new Map(durations.finished), durations.timedOut);
   const p50 = quantileOf(jobs, 0.5);
   if (p50 === null || size(jobs) < MIN_SAMPLES)
     return { holdMs: null, pollIntervalMs: null, expectedWaits: null, expectedPolls: null, waitReason: null };
-  const caller = shortestDeadlineCaller(callers);
+  const caller = shortestDeadlineCaller(callers ?? []);
   const deadlineMs = caller ? safeDeadlineOf(caller) : ASSUMED_DEADLINE_MS;
   const holdMs = Math.max(1, roundDown(SAFE_SHARE * deadlineMs));
   const pollIntervalMs = Math.max(POLL_MS.min, Math.min(holdMs, POLL_MS.max, roundUp(p50 / POLLS_PER_JOB)));
   const [expectedWaits, expectedPolls] = [meanRounds(jobs, holdMs), meanRounds(jobs, pollIntervalMs)];
+  const checks = `Checks come at a twentieth of the median job (${formatDuration(p50)}), kept from 1 to 30 s.`;
+  if (!callers)
+    return { holdMs: null, pollIntervalMs, expectedWaits: null, expectedPolls, waitReason: checks };
   const who =
     caller?.deadlineMs === deadlineMs ? `${caller.client ?? 'its caller'} waits` : 'most clients wait';
   const waitReason =
     `A wait holds three quarters of the ${formatDuration(deadlineMs)} that ${who}. ` +
-    `Checks come at a twentieth of the median job (${formatDuration(p50)}), kept from 1 to 30 s. ` +
-    `That makes ${formatCount(expectedWaits)} waits and ${formatCount(expectedPolls)} checks for the average job.`;
+    `${checks} That makes ${formatCount(expectedWaits)} waits and ${formatCount(expectedPolls)} checks for the average job.`;
   return { holdMs, pollIntervalMs, expectedWaits, expectedPolls, waitReason };
 }

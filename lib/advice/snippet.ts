@@ -16,10 +16,15 @@ function setting(ms: number, auto: boolean, maxMs: number): string {
   return `{ auto: true, initial: ${literal(ms)}, min: ${literal(min)}, max: ${literal(max)} }`;
 }
 
+const toolSnippet = (name: string, body: string): string =>
+  `instrument(server, {\n  tools: {\n    ${key(name)}: {\n${body}\n    },\n  },\n});`;
+
 /** Writes the code that applies the advice, as fixed values or with `auto`. */
 export function snippetOf(advice: ToolAdvice, auto: boolean): string | undefined {
   const { kind, name, timeoutMs, holdMs, pollIntervalMs, budgetMs } = advice;
   if (timeoutMs === null) return undefined;
+  // A task's deadline cannot follow the advice, and its poll interval is the server's own to set.
+  if (advice.task) return toolSnippet(name, `      taskTimeoutMs: ${literal(timeoutMs)},`);
   const lines = Object.entries({ timeoutMs, holdMs, pollIntervalMs }).flatMap(([option, ms]) =>
     ms ? `${option}: ${setting(ms, auto, budgetMs ?? (option === 'holdMs' ? ms : Infinity))},` : [],
   );
@@ -27,5 +32,5 @@ export function snippetOf(advice: ToolAdvice, auto: boolean): string | undefined
   const body = (depth: number): string => lines.map((line) => '  '.repeat(depth) + line).join('\n');
   return kind === 'job'
     ? `registerJob(server, {\n  ...definition,\n  name: ${JSON.stringify(name)},\n${body(1)}\n});`
-    : `instrument(server, {\n  tools: {\n    ${key(name)}: {\n${body(3)}\n    },\n  },\n});`;
+    : toolSnippet(name, body(3));
 }

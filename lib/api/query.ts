@@ -6,6 +6,7 @@ import { LIMITS } from '../model/limits';
 import { cleanEnvironment } from '../model/names';
 import { BAD_OUTCOMES } from '../model/stats';
 import { DAY, HOUR, MINUTE, type Range } from '../model/time';
+import { JOB_VIEW_STATES } from '../store/jobs/view';
 import type { Cursor } from '../views/calls/list-calls';
 
 const UNITS: Record<string, number> = { m: MINUTE, h: HOUR, d: DAY };
@@ -39,6 +40,21 @@ const GROUPS: Record<string, readonly Outcome[]> = {
   timeouts: ['timeout', 'client_timeout'],
 };
 const OUTCOME_WORDS = `${[...OUTCOMES, ...Object.keys(GROUPS)].join(', ')}, with commas between several`;
+
+export const ALERT_STATES = ['firing', 'resolved'] as const;
+
+const either = (words: readonly string[]): string => `${words.slice(0, -1).join(', ')} or ${words.at(-1)}`;
+
+/** Alerts and jobs each have their own values of `state`. */
+export function withStateAmong<Given extends { state?: string }, State extends string>(
+  query: Given,
+  states: readonly State[],
+): Omit<Given, 'state'> & { state?: State } {
+  const state = states.find((known) => known === query.state);
+  if (query.state !== undefined && !state)
+    throw new RequestError(400, `state must be ${either(states)}`, { parameter: 'state' });
+  return { ...query, state };
+}
 
 // Stored names have no control characters, and Postgres takes no NUL.
 const name = (meaning: string): z.ZodOptional<z.ZodType<string, string>> =>
@@ -111,10 +127,11 @@ export const PARAMETERS = z.object({
   replaces: name('The id of the rule that the draft is an edit of.'),
   state: z
     .string()
-    .toLowerCase()
-    .pipe(z.enum(['firing', 'resolved'], 'must be firing or resolved'))
+    .transform((text) => text.toLowerCase().replace(/[\s-]+/g, '_'))
     .optional()
-    .describe('firing or resolved.'),
+    .describe(
+      `Only alerts that are ${either(ALERT_STATES)}, or only jobs that are ${either(JOB_VIEW_STATES)}.`,
+    ),
   limit: z
     .string()
     .regex(/^([1-9]\d{0,2}|1000)$/, 'must be a whole number from 1 to 1000')

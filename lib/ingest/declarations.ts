@@ -1,4 +1,5 @@
 /** Stores what spans say about their server and tool, as opposed to one call. The newest span wins. */
+import { isTaskMethod } from '../../protocol/conventions';
 import { MERGE, updateRows } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { series, servers, type SpanRow } from '../store/db/schema';
@@ -60,8 +61,10 @@ export async function updateJobSettings(tx: Db, updates: readonly JobUpdate[]): 
   };
   for (const update of updates.toSorted((a, b) => a.line.at - b.line.at)) {
     const { seriesId: id, limitMs, holdMs, pollIntervalMs, auto, line } = update;
+    // A caller's deadline for a task is its own, and a job that is served as a task declares its settings itself.
+    if (line.observer === 'client' || update.served) continue;
     const last = newest.get(id);
-    const waitTool = line.event === 'wait' ? line.tool : (last?.waitTool ?? null);
+    const waitTool = line.event === 'wait' && !isTaskMethod(line.tool) ? line.tool : (last?.waitTool ?? null);
     // A later span repeats the deadline that its job began with, which may have changed since.
     const isNewJob = line.event === 'queued' || line.event === 'start';
     const declaredAt = isNewJob ? line.at : 0;

@@ -1,4 +1,5 @@
 import { and, eq, not, sql } from 'drizzle-orm';
+import { TASK_UNHEARD_MS } from '../../protocol/conventions';
 import { pick } from '../model/collections';
 import { iso, MINUTE } from '../model/time';
 import type { Db } from '../store/db/database';
@@ -17,6 +18,9 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
   const ownerGone = sql`${instances.phase} in ('silent', 'stopped', 'crashed') and not ${instances.ephemeral}`;
   const deadline = sql`${jobs.createdAt} + ${jobs.limitMs} * interval '1 millisecond'`;
   const overdue = sql`greatest(${deadline}, ${jobs.storedAt}, ${iso(listeningSince === -Infinity ? 0 : listeningSince)}::timestamptz) < ${iso(now - OVERDUE_MS)}::timestamptz and ${jobs.limitMs} is not null`;
+  // A task's deadline pauses for its caller, and one that was abandoned may have ended long before its process.
+  const wasWatched = sql`${jobs.pendingAt} > ${instances.sentAt} - ${TASK_UNHEARD_MS}::int * interval '1 millisecond'`;
+  const isLost = sql`case when ${jobs.observer} is null then (${ownerGone}) or (${overdue}) else ${ownerGone} and ${wasWatched} end`;
   const rows = await db
     .select({
       job: jobs,
@@ -28,13 +32,13 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
     .innerJoin(series, eq(series.id, jobs.seriesId))
     .innerJoin(servers, eq(servers.id, jobs.serverId))
     .leftJoin(instances, and(eq(instances.serverId, jobs.serverId), eq(instances.instance, jobs.instance)))
-    .where(and(isActiveJob, not(jobs.declared), sql`((${ownerGone}) or (${overdue}))`))
+    .where(and(isActiveJob, not(jobs.declared), isLost))
     .limit(5_000);
   return rows.map(({ job, name, server, heardAt }) => {
     // A lost job ends when it was last known to be running.
     const at = Math.max(
       job.ownedAt ?? job.createdAt,
-      Math.min(heardAt ?? 0, Math.round(job.createdAt + (job.limitMs ?? Infinity))),
+      Math.min(heardAt ?? 0, Math.round(job.createdAt + (job.limitMs ?? Infinity) + (job.waitedMs ?? 0))),
     );
 
     // The time serves as the span's id, so that replicas that find the same loss count it once.
@@ -42,7 +46,7 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
     const span = { attributes: new Map(), resource: new Map() };
     const report = reportOf(span, { traceId: null, spanId, endedAt: at }, job.id, 'lost');
     report.name = name;
-    report.line.instance = job.instance;
+    Object.assign(report.line, pick(job, 'instance', 'observer'));
     const origin = { ...server, version: null, synthetic: false, byCaller: false, at };
     return { type: 'job', origin, job: report };
   });

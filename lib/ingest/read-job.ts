@@ -1,4 +1,11 @@
-import { ATTR, JOB_ACTIONS, JOB_STATES, JOB_STEPS, OUTCOMES } from '../../protocol/conventions';
+import {
+  ATTR,
+  JOB_ACTIONS,
+  JOB_STATES,
+  JOB_STEPS,
+  OUTCOMES,
+  TASK_OBSERVERS,
+} from '../../protocol/conventions';
 import { hexId } from '../model/ids';
 import { DAY } from '../model/time';
 import { KEEP } from '../store/db/retention';
@@ -66,6 +73,7 @@ export function reportOf(
       event,
       state: oneOf(attributes, ATTR.jobState, JOB_STATES) ?? null,
       instance: label(resource, ATTR.instance),
+      observer: oneOf(attributes, ATTR.jobObserver, TASK_OBSERVERS) ?? null,
       tool: tool ?? null,
       client: call?.client ?? null,
       callOutcome: call?.outcome ?? null,
@@ -73,6 +81,11 @@ export function reportOf(
       ...progress,
     },
     declared: attributes.get(ATTR.jobDeclared) === true,
+    named: attributes.has(ATTR.jobName),
+    served: attributes.get(ATTR.jobServed) === true,
+    waiting: attributes.get(ATTR.jobWaiting) === true,
+    waitedMs: ms(ATTR.jobWaitedMs),
+    fetched: attributes.get(ATTR.jobFetched) === true,
     ageMs: ms(ATTR.jobAgeMs),
     queuedMs: ms(ATTR.jobQueuedMs),
     durationMs: ms(ATTR.jobDurationMs),

@@ -1,4 +1,4 @@
-import { ATTR, CONNECT, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
+import { ATTR, CONNECT, isTaskMethod, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
 import { errorTypeOf } from '../model/foreign-error';
 import { cleanName, OTHER, unnamedServer } from '../model/names';
 import { setBlindSpots } from '../store/calls/blind-spots';
@@ -66,6 +66,11 @@ export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): Span
   setBlindSpots(row, !isClient && match.dialect.blind ? 1 : 0);
   row.named = !isClient || match.server !== undefined;
   row.details = detailsOf(span, outcome);
+  if (isTaskMethod(match.method)) {
+    // A task's id gives access to the task. A client may put it in its request id, and an error may quote it.
+    if (row.details) row.details.requestId = undefined;
+    if (!attributes.has(ATTR.outcome)) row.error = null;
+  }
   row.wait = attributes.get(ATTR.wait) === true;
   row.limitMs = milliseconds(attributes, ATTR.limitMs) || null;
   row.firstProgressMs = milliseconds(attributes, ATTR.firstProgressMs);

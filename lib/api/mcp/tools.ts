@@ -102,7 +102,7 @@ export const TOOLS: Record<string, Tool> = {
     parameters: WHERE,
     id: 'The `alertId` from fleet_health.',
     async answer({ db, alerting, query, now }, given) {
-      const lastWeek = { ...query, range: { from: now - 7 * DAY, to: now + 1 }, limit: 1 };
+      const lastWeek = { ...query, state: undefined, range: { from: now - 7 * DAY, to: now + 1 }, limit: 1 };
       const id = given?.trim() || (await listAlerts(db, alerting, lastWeek, now)).alerts[0]?.id;
       if (!id) throw new RequestError(404, 'no alert has fired in the last week');
       const incident = await describeIncident(db, alerting, id, now);
@@ -167,7 +167,7 @@ export const TOOLS: Record<string, Tool> = {
     async answer({ db, query, now }) {
       const servers = await chooseServers(db, query);
       const [{ jobs, open }, { calls }] = await Promise.all([
-        listJobs(db, servers, { ...query, limit: query.limit ?? DEFAULT_LIMIT }, now),
+        listJobs(db, servers, { ...query, state: undefined, limit: query.limit ?? DEFAULT_LIMIT }, now),
         listRunning(db, servers, now),
       ]);
       const progress = ['progress', 'total', 'message'] as const;

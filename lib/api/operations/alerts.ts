@@ -10,7 +10,7 @@ import { acknowledge, resolveByHand } from '../../alerts/state/store-alerts';
 import { object } from '../../model/shapes';
 import { describeIncident, incidentSchema } from '../../views/incident/describe-incident';
 import { operation } from '../operation';
-import { RANGE } from '../query';
+import { ALERT_STATES, RANGE, withStateAmong } from '../query';
 
 export const ALERT_OPERATIONS = [
   operation({
@@ -21,7 +21,8 @@ export const ALERT_OPERATIONS = [
     summary: 'Firing alerts, then those resolved in the range',
     query: [...RANGE, 'server', 'state', 'limit'],
     answer: alertListSchema,
-    handle: ({ db, alerting, query, now }) => listAlerts(db, alerting, query, now),
+    handle: ({ db, alerting, query, now }) =>
+      listAlerts(db, alerting, withStateAmong(query, ALERT_STATES), now),
   }),
   operation({
     id: 'getIncident',

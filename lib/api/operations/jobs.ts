@@ -1,8 +1,9 @@
 import { jobListSchema, listJobs } from '../../store/jobs/list-jobs';
+import { JOB_VIEW_STATES } from '../../store/jobs/view';
 import { chooseServers, findServer } from '../../store/servers/find-server';
 import { describeJob, jobDetailSchema } from '../../views/jobs/describe-job';
 import { operation } from '../operation';
-import { RANGE } from '../query';
+import { RANGE, withStateAmong } from '../query';
 
 export const JOB_OPERATIONS = [
   operation({
@@ -11,9 +12,10 @@ export const JOB_OPERATIONS = [
     path: '/api/v1/jobs',
     scopes: ['read'],
     summary: 'Jobs under way, then the lost and abandoned, then the rest',
-    query: [...RANGE, 'server', 'limit'],
+    query: [...RANGE, 'server', 'state', 'limit'],
     answer: jobListSchema,
-    handle: async ({ db, query, now }) => listJobs(db, await chooseServers(db, query), query, now),
+    handle: async ({ db, query, now }) =>
+      listJobs(db, await chooseServers(db, query), withStateAmong(query, JOB_VIEW_STATES), now),
   }),
   operation({
     id: 'getJob',

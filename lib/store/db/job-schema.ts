@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { boolean, doublePrecision, index, integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
-import type { JobEvent, JobState } from '../../../protocol/conventions';
+import type { JobEvent, JobState, TaskObserver } from '../../../protocol/conventions';
 import { hex128, instant, spanId } from './columns';
 import { outcome } from './schema';
 
@@ -16,6 +16,7 @@ export const jobEvents = pgTable(
     event: text('event').$type<JobEvent | 'lost'>().notNull(),
     state: text('state').$type<JobState>(),
     instance: text('instance'),
+    observer: text('observer').$type<TaskObserver>(),
     /** These four describe the tool call, if the span is one. */
     tool: text('tool'),
     client: text('client'),
@@ -38,6 +39,8 @@ export const jobs = pgTable(
     id: hex128('id').notNull(),
     seriesId: integer('series_id').notNull(),
     declared: boolean('declared').notNull(),
+    /** The closest of those who saw it, if it is a native task that `registerJob` does not report. */
+    observer: text('observer').$type<TaskObserver>(),
     /** Without `startSeen`, this is only when the job was first heard of. */
     createdAt: instant('created_at').notNull(),
     startSeen: boolean('start_seen').notNull(),
@@ -60,6 +63,9 @@ export const jobs = pgTable(
     /** When a reply last showed it unfinished. */
     pendingAt: instant('pending_at'),
     fetchedAt: instant('fetched_at'),
+    /** When a task was last seen waiting for its caller's input, and how long it had waited in all by then. */
+    waitingAt: instant('waiting_at'),
+    waitedMs: doublePrecision('waited_ms'),
 
     /** The process that last reported running the job, and when. */
     instance: text('instance'),

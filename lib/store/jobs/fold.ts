@@ -1,6 +1,7 @@
 /** A job is the fold of its spans. Every step is a minimum, a maximum or a sum, so their order plays no part. */
-import type { Outcome } from '../../../protocol/conventions';
+import { type Outcome, TASK_OBSERVERS } from '../../../protocol/conventions';
 import type { Call } from '../../model/call';
+import { pick as pickKeys } from '../../model/collections';
 import { MINUTE, SECOND } from '../../model/time';
 import type { JobEventRow, JobRow } from '../db/job-schema';
 
@@ -12,6 +13,17 @@ const BLOCKED_MS = 10 * SECOND;
 // An end that was noticed later than this after the last look gives no usable duration.
 const MAX_UNWATCHED_MS = MINUTE;
 const MIN_OVERRUN_MS = SECOND;
+// Where a task's observers disagree, the earlier in this list knew more. One that times a task out cancels it, and
+// only the result shows that a completed task failed.
+const TASK_OUTCOMES: readonly (Outcome | null)[] = [
+  'timeout',
+  'cancelled',
+  'error',
+  'caller_error',
+  'ok',
+  'lost',
+  null,
+];
 
 type Maybe = number | null;
 const minOf = (a: Maybe, b: Maybe): Maybe => (a === null || b === null ? (a ?? b) : Math.min(a, b));
@@ -33,6 +45,7 @@ function rowOf(update: JobUpdate, storedAt: number): JobRow {
     id: line.jobId,
     seriesId,
     declared,
+    observer: line.observer,
     createdAt,
     startSeen: ageMs !== null || event === 'start',
     client: event === 'start' ? line.client : null,
@@ -51,6 +64,8 @@ function rowOf(update: JobUpdate, storedAt: number): JobRow {
     polledAt: when(isPoll || event === 'start'),
     pendingAt: when(declared && (state === 'pending' || (watched && state !== null))),
     fetchedAt: when(delivered && (state === 'ready' || state === 'failed')),
+    waitingAt: null,
+    waitedMs: update.waitedMs,
     instance: isOwner ? line.instance : null,
     ownedAt: when(isOwner),
     lostAt: when(event === 'lost'),
@@ -76,9 +91,59 @@ function pick(
   return first < second === (key === 'endedAt') ? a : b;
 }
 
+/** Adds what a task's span means beyond any job's. */
+function taskRowOf(update: JobUpdate, storedAt: number): JobRow {
+  const { named, outcome, line } = update;
+  const { at, observer } = line;
+  const isPending = outcome === null && line.event !== 'lost';
+  // The task may be in a shared store, so an instance that only answered a poll shows it alive, but does not own it.
+  const isHost = named && (observer === 'server' || observer === 'wrapper');
+  return {
+    ...rowOf(update, storedAt),
+    startSeen: named || update.ageMs !== null,
+    pendingAt: isPending ? at : null,
+    waitingAt: isPending && update.waiting ? at : null,
+    fetchedAt: update.fetched ? at : null,
+    instance: isPending && isHost ? line.instance : null,
+    ownedAt: isPending ? at : null,
+  };
+}
+
 export function fold(job: JobRow | undefined, update: JobUpdate, now: number): JobRow {
-  const next = rowOf(update, now);
+  const next = (update.line.observer ? taskRowOf : rowOf)(update, now);
   if (!job) return next;
+  if (job.observer && next.observer) return mergeTask(job, next, update.named);
+  if (!job.observer && !next.observer) return merge(job, next);
+  // A job that `registerJob` serves as a task reports itself in full.
+  return job.observer ? next : job;
+}
+
+/** A task can be seen by several instances of its server, and by a wrapper and a caller too. */
+function mergeTask(job: JobRow, next: JobRow, isNamed: boolean): JobRow {
+  const both = [job, next];
+  const farther = TASK_OBSERVERS.indexOf(job.observer!) - TASK_OBSERVERS.indexOf(next.observer!);
+  const closest = farther === 0 ? undefined : farther > 0 ? next : job;
+  const rank = ({ outcome }: JobRow): number =>
+    TASK_OUTCOMES.indexOf(TASK_OUTCOMES.includes(outcome) ? outcome : 'error');
+  const best = both.filter((row) => rank(row) === Math.min(...both.map(rank)));
+  // A task that one observer lost sight of has its real end from another.
+  const ended = both.filter((row) => row.outcome && (row.outcome !== 'lost' || best.includes(row)));
+  return {
+    ...merge(job, next),
+    ...(closest && pickKeys(closest, 'observer', 'polls', 'instance', 'ownedAt', 'lostAt')),
+    seriesId: isNamed ? next.seriesId : job.seriesId,
+    outcome: firstOf(best.map((row) => row.outcome)),
+    error: firstOf(best.map((row) => row.error)),
+    endedAt: ended.map((row) => row.endedAt).reduce(minOf, null),
+    durationMs: ended.map((row) => row.durationMs).reduce(minOf, null),
+    endUnseen: ended.length > 0 && ended.every((row) => row.endUnseen),
+  };
+}
+
+const firstOf = <Text extends string>(texts: (Text | null)[]): Text | null =>
+  texts.filter((text) => text !== null).toSorted((a, b) => (a < b ? -1 : 1))[0] ?? null;
+
+function merge(job: JobRow, next: JobRow): JobRow {
   const { endedAt, outcome, durationMs } = pick(job, next, 'endedAt', (row) => row.outcome);
   const { instance, ownedAt } = pick(job, next, 'ownedAt', (row) => row.instance);
   const { progress, total, message, progressAt } = pick(job, next, 'progressAt', (row) => [
@@ -91,7 +156,7 @@ export function fold(job: JobRow | undefined, update: JobUpdate, now: number): J
     declared: job.declared || next.declared,
     createdAt: Math.min(job.createdAt, next.createdAt),
     startSeen: job.startSeen || next.startSeen,
-    client: [job.client, next.client].filter((name) => name !== null).toSorted()[0] ?? null,
+    client: firstOf([job.client, next.client]),
     limitMs: maxOf(job.limitMs, next.limitMs),
     queuedMs: maxOf(job.queuedMs, next.queuedMs),
     cancelRequestedAt: minOf(job.cancelRequestedAt, next.cancelRequestedAt),
@@ -105,6 +170,8 @@ export function fold(job: JobRow | undefined, update: JobUpdate, now: number): J
     polledAt: maxOf(job.polledAt, next.polledAt),
     pendingAt: maxOf(job.pendingAt, next.pendingAt),
     fetchedAt: minOf(job.fetchedAt, next.fetchedAt),
+    waitingAt: maxOf(job.waitingAt, next.waitingAt),
+    waitedMs: maxOf(job.waitedMs, next.waitedMs),
     instance,
     ownedAt,
     lostAt: maxOf(job.lostAt, next.lostAt),
@@ -119,6 +186,10 @@ export function fold(job: JobRow | undefined, update: JobUpdate, now: number): J
 /** Whether the job's process is gone, and no other has taken it over. */
 export const isLost = ({ outcome, lostAt, ownedAt }: JobRow): boolean =>
   outcome === null && lostAt !== null && lostAt >= (ownedAt ?? 0);
+
+/** Whether a task was waiting for its caller's input when it was last seen. */
+export const isWaiting = ({ outcome, waitingAt, pendingAt }: JobRow): boolean =>
+  outcome === null && waitingAt !== null && waitingAt >= (pendingAt ?? 0);
 
 /** Whether it is known how long the job took. */
 export function isTimed(job: JobRow): boolean {
@@ -140,7 +211,7 @@ export function countedAs(job: JobRow): Call | undefined {
     outcome: job.outcome ?? 'lost',
     inferred: false,
     endedAt,
-    durationMs: job.durationMs ?? Math.max(0, endedAt - job.createdAt),
+    durationMs: Math.max(0, (job.durationMs ?? endedAt - job.createdAt) - (job.waitedMs ?? 0)),
     overrunMs: job.outcome !== 'ok' && overrunMs > MIN_OVERRUN_MS ? overrunMs : 0,
   };
 }
@@ -151,6 +222,14 @@ export interface JobReport {
   line: Omit<JobEventRow, 'serverId'>;
   /** The job is behind hand-written tools, so only their replies tell of it. */
   declared: boolean;
+  /** Whoever did not see a task's start cannot name its kind. */
+  named: boolean;
+  /** The observer of this task knows that `registerJob` reports it too. */
+  served: boolean;
+  waiting: boolean;
+  waitedMs: number | null;
+  /** The reply gave the caller the task's result. */
+  fetched: boolean;
   ageMs: number | null;
   queuedMs: number | null;
   durationMs: number | null;

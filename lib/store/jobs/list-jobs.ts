@@ -1,5 +1,6 @@
-import { and, desc, eq, gte, isNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, gte, isNotNull, isNull, lt, not, notInArray, or, type SQL, sql } from 'drizzle-orm';
 import type { z } from 'zod';
+import { TASK_UNHEARD_MS } from '../../../protocol/conventions';
 import { idsOf } from '../../model/collections';
 import { frame, frameOf } from '../../model/frame';
 import { flag, named, number, object } from '../../model/shapes';
@@ -15,7 +16,7 @@ import { readInstances } from '../servers/instances';
 import { viewsOf } from './read-views';
 import { isActiveJob } from './store-jobs';
 import { isUnderWay } from './under-way';
-import { JOB_MARKS, jobSchema, type JobView, UNPOLLED_MS } from './view';
+import { JOB_MARKS, type JOB_VIEW_STATES, jobSchema, type JobView, UNPOLLED_MS } from './view';
 
 const DEFAULT_LIMIT = 500;
 const MAX_OPEN = 5_000;
@@ -34,9 +35,25 @@ export const jobListSchema = named(
 );
 export type JobList = z.infer<typeof jobListSchema>;
 
-/** Reads the jobs that are running or queued. A declared job counts only while someone polls it. */
+type State = (typeof JOB_VIEW_STATES)[number];
+
+/** Selects the rows that can be in each state. Whether an unfinished job is lost also depends on the heartbeats. */
+const CAN_BE: Record<State, SQL | undefined> = {
+  pending: and(isNull(jobs.outcome), isNull(jobs.cancelRequestedAt)),
+  cancel_requested: and(isNull(jobs.outcome), isNotNull(jobs.cancelRequestedAt)),
+  ready: eq(jobs.outcome, 'ok'),
+  failed: notInArray(jobs.outcome, ['ok', 'cancelled']),
+  cancelled: eq(jobs.outcome, 'cancelled'),
+  lost: sql`${jobs.outcome} is null and not ${isActiveJob}`,
+  expired: sql`false`,
+};
+
+/** Reads the jobs that are running or queued. A declared job or a task counts only while there is news of it. */
 function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<JobRow[]> {
-  const isWatched = or(not(jobs.declared), gte(jobs.polledAt, now - UNPOLLED_MS));
+  const isWatched = and(
+    or(not(jobs.declared), gte(jobs.polledAt, now - UNPOLLED_MS)),
+    or(isNull(jobs.observer), gte(jobs.pendingAt, now - TASK_UNHEARD_MS)),
+  );
   return db
     .select()
     .from(jobs)
@@ -60,10 +77,10 @@ const rank = ({ marks: [mark] }: JobView): number => (mark ? JOB_MARKS.indexOf(m
 export async function listJobs(
   db: Db,
   servers: readonly ServerRow[],
-  query: { range: Range; limit?: number },
+  query: { range: Range; limit?: number; state?: State },
   now: number,
 ): Promise<JobList> {
-  const { limit = DEFAULT_LIMIT } = query;
+  const { limit = DEFAULT_LIMIT, state } = query;
   const range = widen(query.range, now);
   const serverIds = idsOf(servers);
   const instances = await readInstances(db, serverIds, now);
@@ -73,13 +90,14 @@ export async function listJobs(
     db
       .select()
       .from(jobs)
-      .where(and(isAmong(jobs.serverId, serverIds), ...conditions))
+      .where(and(isAmong(jobs.serverId, serverIds), state && CAN_BE[state], ...conditions))
       .orderBy(desc(jobs.endedAt), desc(jobs.createdAt))
       .limit(limit + 1);
   const endedInRange = within(jobs.endedAt, range);
   const lastHeardInRange = or(
     gte(jobs.lostAt, range.from),
     and(eq(jobs.declared, true), gte(jobs.polledAt, range.from)),
+    and(isNotNull(jobs.observer), gte(jobs.pendingAt, range.from)),
   );
 
   const found = await Promise.all([
@@ -91,7 +109,8 @@ export async function listJobs(
     newest(endedInRange),
   ]);
   const rows = new Map(found.flat().map((row) => [`${row.serverId} ${row.id}`, row]));
-  const views = await viewsOf(db, [...rows.values()], servers, instances, now);
+  const all = await viewsOf(db, [...rows.values()], servers, instances, now);
+  const views = all.filter((job) => !state || job.state === state);
 
   const open = views
     .filter(isUnderWay)

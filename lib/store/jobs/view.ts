@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { JOB_STATES } from '../../../protocol/conventions';
+import { JOB_STATES, TASK_UNHEARD_MS } from '../../../protocol/conventions';
 import { formatAge, formatDuration } from '../../model/format';
 import {
   each,
@@ -20,7 +20,7 @@ import type { JobRow } from '../db/job-schema';
 import type { ReportedJob } from '../db/schema';
 import { type Usual, usualSchema } from '../rollups/usual';
 import type { ServerRow } from '../servers/find-server';
-import { isLost, isTimed } from './fold';
+import { isLost, isTimed, isWaiting } from './fold';
 
 const STALLED_MS = MINUTE;
 const MIN_OVERDUE_MS = 10 * SECOND;
@@ -33,20 +33,26 @@ const STOPPING_MS = 5 * SECOND;
 export const JOB_MARKS = ['stalled', 'lost', 'runs_on', 'abandoned'] as const;
 export type JobMark = (typeof JOB_MARKS)[number];
 
+/** A job whose result has expired still shows how it ended, so the dashboard gives no job that state. */
+export const JOB_VIEW_STATES = [...JOB_STATES, 'lost'] as const;
+
 export const jobSchema = object({
   id: text.describe('A one-way hash of the handle.'),
   ...where,
   name: text,
-  state: z.enum([...JOB_STATES, 'lost']).exclude(['expired']),
+  state: z.enum(JOB_VIEW_STATES).exclude(['expired']),
   outcome: outcome.nullable(),
   marks: z.enum(JOB_MARKS).array(),
   note: maybeText.describe('Why the job has its first mark, in words.'),
   declared: flag,
+  task: flag.describe('Whether it is a native task that was observed.'),
+  waiting: flag.describe("Whether it is a task that waits for its caller's input."),
+  waitedMs: number.describe('How much of its age it has waited for such input.'),
   synthetic: flag.describe('Whether the job is part of a made-up history.'),
   createdAt: time,
   ...each(maybeTime, 'endedAt', 'fetchedAt'),
   ageMs: maybeNumber.describe('From its start to its end, or to now. Null if either was not seen.'),
-  queuedMs: maybeNumber.describe('Null for a declared job.'),
+  queuedMs: maybeNumber.describe('Null for a declared job and for a task.'),
   runningMs: maybeNumber.describe('Null for a declared job, and until a job leaves the queue.'),
   limitMs: maybeNumber,
   ...progress,
@@ -75,6 +81,14 @@ function stateOf(job: JobRow, lost: boolean): JobView['state'] {
   return job.cancelRequestedAt === null ? 'pending' : 'cancel_requested';
 }
 
+/** Of a declared job or a task, nothing is known after it was last seen. */
+function lastKnown(job: JobRow, view: JobView, now: number): JobView {
+  if (view.ageMs === null || !(job.declared || view.task)) return view;
+  const seenAt = job.pendingAt ?? 0;
+  const quietMs = view.quietMs && Math.max(0, view.quietMs - (now - seenAt));
+  return { ...view, quietMs, ageMs: seenAt - job.createdAt - view.waitedMs };
+}
+
 function whyStalled(view: JobView, gapMs: number | undefined): string | undefined {
   const { quietMs, ageMs, usual } = view;
   if (gapMs !== undefined) {
@@ -89,7 +103,11 @@ function whyStalled(view: JobView, gapMs: number | undefined): string | undefine
 function whyRunsOn(job: JobRow, { listed }: JobContext, lost: boolean, now: number): string | undefined {
   const cutAt = job.cancelRequestedAt ?? (job.outcome === 'timeout' ? job.endedAt : null);
   if (cutAt === null || job.stoppedAt !== null) return undefined;
-  const seenRunningAt = job.outcome ? listed?.arrivedAt : job.declared ? job.pendingAt : !lost && now;
+  const seenRunningAt = job.outcome
+    ? listed?.arrivedAt
+    : job.declared || job.observer
+      ? job.pendingAt
+      : !lost && now;
   if (!seenRunningAt || seenRunningAt - cutAt <= STOPPING_MS) return undefined;
   return `still running ${formatAge(seenRunningAt - cutAt)} after ${job.cancelRequestedAt === null ? 'its deadline' : 'a cancel'}`;
 }
@@ -98,8 +116,11 @@ function whyAbandoned(job: JobRow, now: number): string | undefined {
   const unpolledMs = now - (job.polledAt ?? job.createdAt);
   if (job.declared && !job.outcome && job.cancelRequestedAt === null && unpolledMs > UNPOLLED_MS)
     return `nobody has asked about it for ${formatAge(unpolledMs)}, so its end is unknown`;
-  const isWaiting = job.outcome === 'ok' && job.fetchedAt === null && job.cancelRequestedAt === null;
-  return isWaiting && now - (job.endedAt ?? now) > UNFETCHED_MS ? 'nobody fetched the result' : undefined;
+  const unheardMs = now - (job.pendingAt ?? job.createdAt);
+  if (job.observer && !job.outcome && !isLost(job) && unheardMs > TASK_UNHEARD_MS)
+    return `nobody has asked about it for ${formatAge(unheardMs)}, so its end is unknown`;
+  const isUnfetched = job.outcome === 'ok' && job.fetchedAt === null && job.cancelRequestedAt === null;
+  return isUnfetched && now - (job.endedAt ?? now) > UNFETCHED_MS ? 'nobody fetched the result' : undefined;
 }
 
 export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
@@ -109,13 +130,16 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
   const endedAt = lost ? job.lostAt : job.endedAt;
   const fullAgeMs = job.durationMs ?? Math.max(0, (endedAt ?? now) - job.createdAt);
   const ageMs = job.startSeen && (!job.outcome || isTimed(job)) ? Math.round(fullAgeMs) : null;
-  const queuedMs = job.declared ? null : Math.round(job.queuedMs ?? fullAgeMs);
-  const runningMs =
-    job.queuedMs === null || ageMs === null ? null : Math.max(0, ageMs - Math.round(job.queuedMs));
+  const task = job.observer !== null;
+  const waiting = isWaiting(job) && !lost;
+  const waitedMs = Math.round((job.waitedMs ?? 0) + (waiting ? Math.max(0, now - job.waitingAt!) : 0));
+  const queuedMs = job.declared || task ? null : Math.round(job.queuedMs ?? fullAgeMs);
+  const idleMs = task ? waitedMs : job.queuedMs;
+  const runningMs = idleMs === null || ageMs === null ? null : Math.max(0, ageMs - Math.round(idleMs));
   const fresh = !job.outcome && listed?.progressAgeMs !== null ? listed : undefined;
   const progressAt = fresh ? fresh.arrivedAt - (fresh.progressAgeMs ?? 0) : job.progressAt;
   const { progress, total, message } = fresh ?? job;
-  const isRunning = endedAt === null && runningMs !== null;
+  const isRunning = endedAt === null && runningMs !== null && !waiting;
 
   const view: JobView = {
     id: job.id,
@@ -128,6 +152,9 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
     marks: [],
     note: null,
     declared: job.declared,
+    task,
+    waiting,
+    waitedMs,
     synthetic: job.instance === null && (job.endedAt ?? Infinity) <= (context.server.syntheticUntil ?? 0),
     createdAt: iso(job.createdAt),
     endedAt: isoOrNull(job.endedAt),
@@ -147,17 +174,19 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
   };
 
   const abandoned = whyAbandoned(job, now);
-  const gapMs = context.usualGapMs ?? (progress === null ? undefined : ((fresh ?? job).longestGapMs ?? 0));
+  const ownGapMs = (fresh ?? job).longestGapMs;
+  // A task's single status message does not show that it reports as it goes.
+  const reports = task ? !!progress || ownGapMs !== null : progress !== null;
+  const gapMs = context.usualGapMs ?? (reports ? (ownGapMs ?? 0) : undefined);
   const canStall = view.state === 'pending' && !abandoned && (job.declared || isRunning);
-  // Of a declared job, nothing is known after the last reply.
-  const known =
-    job.declared && ageMs !== null ? { ...view, ageMs: (job.pendingAt ?? 0) - job.createdAt } : view;
   const notes: Record<JobMark, string | undefined> = {
-    stalled: canStall ? whyStalled(known, gapMs) : undefined,
+    stalled: canStall ? whyStalled(lastKnown(job, view, now), gapMs) : undefined,
     lost: lost
       ? 'its process is gone, and none has taken it over'
       : job.outcome === 'lost'
-        ? 'its process ended under it'
+        ? task
+          ? 'its server no longer knows it'
+          : 'its process ended under it'
         : undefined,
     runs_on: whyRunsOn(job, context, lost, now),
     abandoned,

@@ -21,6 +21,7 @@ import { finestWidth, widen } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
 import { isFiring } from '../../store/servers/end-alerts';
 import type { ServerRow } from '../../store/servers/find-server';
+import { readEndedJobs } from './recent-jobs';
 import { type RecentCalls, type StatusInputs, statusOf, statusSchema } from './status';
 
 const RECENT_MS = 5 * MINUTE;
@@ -106,6 +107,9 @@ async function readRecentCalls(
   };
 }
 
+const recentPartOf = ({ from, to }: Range, now: number): Range =>
+  widen({ from: Math.max(from, Math.min(to, now) - RECENT_MS), to }, now);
+
 /** How often callers failed to connect in the range's last five minutes, by server. */
 async function readConnectFailures(
   db: Db,
@@ -117,12 +121,10 @@ async function readConnectFailures(
     .select({ id: series.id, serverId: series.serverId })
     .from(series)
     .where(and(isAmong(series.serverId, serverIds), eq(series.kind, 'method'), eq(series.name, CONNECT)));
-  const end = Math.min(range.to, now);
-  const recent = widen({ from: Math.max(range.from, end - RECENT_MS), to: range.to }, now);
   const rows = await readTallies(db, {
     serverIds: own.map(({ serverId }) => serverId),
     seriesIds: own.map(({ id }) => id),
-    range: recent,
+    range: recentPartOf(range, now),
   });
   return new Map(rows.map(({ serverId, tally }) => [serverId, badIn(tally)]));
 }
@@ -136,7 +138,8 @@ export async function assess(
 ): Promise<Assessment[]> {
   const serverIds = servers.map((server) => server.id);
   const isLive = range.to > now - MINUTE;
-  const [connectFailures, recentCallsOf, usual, liveOf, firing] = await Promise.all([
+  const [endedJobsOf, connectFailures, recentCallsOf, usual, liveOf, firing] = await Promise.all([
+    readEndedJobs(db, serverIds, recentPartOf(range, now)),
     readConnectFailures(db, serverIds, range, now),
     readRecentCalls(db, serverIds, range, now),
     readServerTallies(db, serverIds, usualBefore(Math.min(range.to, now), now)),
@@ -170,6 +173,7 @@ export async function assess(
       status: statusOf({
         ...recentCallsOf(server.id),
         usual: usual(server.id),
+        endedJobs: endedJobsOf(server.id),
         connectFailures: connectFailures.get(server.id) ?? 0,
         alert,
         ...(isLive ? present : NO_LIVE_STATE),

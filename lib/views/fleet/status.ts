@@ -18,6 +18,7 @@ import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { RunningCall } from '../../store/live/running';
 import { describeNoFailures, withNotVisible } from './no-failures';
+import type { EndedJobs } from './recent-jobs';
 
 /** Worst first. */
 const STATUS_KINDS = [
@@ -52,6 +53,8 @@ export interface StatusInputs {
   latest: readonly RecentCalls[];
   /** The day before, to compare with. */
   usual: Tally;
+  /** The jobs that ended in the last five minutes. */
+  endedJobs: readonly EndedJobs[];
   connectFailures: number;
   alert: { summary: string } | null;
   circuits: readonly ToolCircuits[];
@@ -93,6 +96,16 @@ function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally):
       : '';
   const seen = `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${length}`;
   return withNotVisible(seen + usually, recent);
+}
+
+const badShareOf = ({ tally }: EndedJobs): number => share(badIn(tally), callsIn(tally)) ?? 0;
+
+/** "18 of 20 render jobs failed in 5 min". A job can fail though every call about it succeeds. */
+function describeFailedJobs({ name, tally }: EndedJobs, length: string): string {
+  const verbs = FAILURES.filter(([, count]) => count(tally) > 0).map(([verb]) =>
+    verb.replace('lost', 'got lost'),
+  );
+  return `${formatCount(badIn(tally))} of ${plural(callsIn(tally), `${name} job`)} ${verbs.join(' or ')} in ${length}`;
 }
 
 function describeSlowdown({ tally: recent, length }: RecentCalls, usual: Tally): string | undefined {
@@ -143,6 +156,10 @@ export function statusOf(inputs: StatusInputs): Status {
       : latest.find(({ tally }) => badIn(tally) >= Math.max(SPIKE.calls, SPIKE.share * callsIn(tally)));
   if (failing)
     return status('failing', [describeFailures(failing, usual), silence].filter(Boolean).join('. '));
+  const [worstJobs] = inputs.endedJobs.toSorted((a, b) => badShareOf(b) - badShareOf(a));
+  const failedJobs = worstJobs && badIn(worstJobs.tally) > 0 && describeFailedJobs(worstJobs, recent.length);
+  if (failedJobs && badShareOf(worstJobs) >= FAILING_SHARE)
+    return status('failing', [failedJobs, silence].filter(Boolean).join('. '));
   const { connectFailures } = inputs;
   if (connectFailures > FAILING_SHARE * callsIn(recent.tally))
     return status('failing', `${plural(connectFailures, 'attempt')} to connect failed in ${recent.length}`);
@@ -151,7 +168,8 @@ export function statusOf(inputs: StatusInputs): Status {
   if (slowdown) return status('slow', slowdown);
   // An alert resolves only on proof of health, so it can still fire when the last minutes look fine.
   if (inputs.alert) return status('alerting', inputs.alert.summary);
-  if (badShare !== null) return status('healthy', describeFailures(recent, usual));
+  if (badShare !== null)
+    return status('healthy', [describeFailures(recent, usual), failedJobs].filter(Boolean).join('; '));
 
   const { length } = recent;
   if (inputs.jobs.length > 0)

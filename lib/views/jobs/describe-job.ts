@@ -1,4 +1,4 @@
-import { and, desc, eq, inArray, notInArray } from 'drizzle-orm';
+import { and, desc, eq, inArray, isNull, ne, notInArray, or } from 'drizzle-orm';
 import { z } from 'zod';
 import { JOB_ACTIONS, JOB_STATES, JOB_STEPS } from '../../../protocol/conventions';
 import { RequestError } from '../../model/errors';
@@ -16,7 +16,7 @@ import {
 } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import { jobEvents, jobs } from '../../store/db/job-schema';
+import { type JobEventRow, jobEvents, type JobRow, jobs } from '../../store/db/job-schema';
 import { viewsOf } from '../../store/jobs/read-views';
 import { jobSchema } from '../../store/jobs/view';
 import type { ServerRow } from '../../store/servers/find-server';
@@ -48,6 +48,14 @@ export const jobDetailSchema = named(
 );
 export type JobDetail = z.infer<typeof jobDetailSchema>;
 
+/** A task's end can be reported several times, and each time only when it was noticed. */
+function withOneEnd(lines: JobEventRow[], { observer, endedAt }: JobRow): JobEventRow[] {
+  if (!observer || endedAt === null) return lines;
+  const end = lines.findLast(({ event }) => event === 'ended');
+  const others = lines.filter(({ event }) => event !== 'ended');
+  return end ? [...others, { ...end, at: endedAt }] : others;
+}
+
 export async function describeJob(db: Db, server: ServerRow, given: string, now: number): Promise<JobDetail> {
   const id = hexId(given.trim().toLowerCase(), 32);
   const rows = id
@@ -61,6 +69,11 @@ export async function describeJob(db: Db, server: ServerRow, given: string, now:
   if (!view)
     throw new RequestError(404, `"${server.name}" has reported no job with this id in the last 7 days`);
 
+  // Only the closest observer's lines are shown, but a farther one may be alone in having seen the end.
+  const { observer } = rows[0]!;
+  const isShown = observer
+    ? and(or(eq(jobEvents.observer, observer), eq(jobEvents.event, 'ended')), ne(jobEvents.event, 'checked'))
+    : isNull(jobEvents.observer);
   const parts = await Promise.all(
     [inArray, notInArray].map((among) =>
       db
@@ -70,6 +83,7 @@ export async function describeJob(db: Db, server: ServerRow, given: string, now:
           and(
             eq(jobEvents.serverId, server.id),
             eq(jobEvents.jobId, view.id),
+            isShown,
             among(jobEvents.event, [...POLLS]),
           ),
         )
@@ -77,9 +91,11 @@ export async function describeJob(db: Db, server: ServerRow, given: string, now:
         .limit(MAX_LINES),
     ),
   );
-  const timeline = parts
-    .flat()
+  const timeline = withOneEnd(parts.flat(), rows[0]!)
     .toSorted((a, b) => a.at - b.at || ORDER.indexOf(a.event) - ORDER.indexOf(b.event))
-    .map(({ serverId: _server, jobId: _job, at, ...line }) => ({ ...line, at: iso(at) }));
+    .map(({ serverId: _server, jobId: _job, observer: _observer, at, ...line }) => ({
+      ...line,
+      at: iso(at),
+    }));
   return { ...view, now: iso(now), timeline };
 }

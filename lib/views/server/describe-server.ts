@@ -1,5 +1,6 @@
 import { eq } from 'drizzle-orm';
 import { z } from 'zod';
+import { OTHER } from '../../model/names';
 import { figuresOf, type Stats, statsSchema } from '../../model/figures';
 import { frame, frameOf } from '../../model/frame';
 import { each, flag, maybeNumber, maybeText, named, number, object, text, time } from '../../model/shapes';
@@ -12,6 +13,7 @@ import { readRuns, versionsOf } from '../../store/deploys/runs';
 import { circuitChangeSchema, readCircuitHistory } from '../../store/live/circuit-history';
 import { circuitSchema, isRefusing } from '../../store/live/circuits';
 import { widen } from '../../store/rollups/grains';
+import { readTaskKinds } from '../../store/jobs/task-kinds';
 import { readTallies } from '../../store/rollups/read';
 import type { ServerRow } from '../../store/servers/find-server';
 import { assess, conditionSchema } from '../fleet/assess';
@@ -23,7 +25,10 @@ export const toolStatsSchema = statsSchema.extend({
 });
 export type ToolStats = z.infer<typeof toolStatsSchema>;
 
-const jobStatsSchema = statsSchema.extend(each(maybeNumber, 'limitMs', 'holdMs', 'pollIntervalMs'));
+const jobStatsSchema = statsSchema.extend({
+  ...each(maybeNumber, 'limitMs', 'holdMs', 'pollIntervalMs'),
+  task: flag.describe('Whether its jobs are native tasks that were observed.'),
+});
 export type JobStats = z.infer<typeof jobStatsSchema>;
 
 const instanceSchema = object({
@@ -83,10 +88,11 @@ export async function describeServer(
   now: number,
 ): Promise<ServerDetail> {
   const range = widen(asked, now);
-  const [rows, [assessment], circuitHistory] = await Promise.all([
+  const [rows, [assessment], circuitHistory, taskKinds] = await Promise.all([
     readTallies(db, { serverIds: [server.id], range }),
     assess(db, [server], range, now),
     readCircuitHistory(db, server.id, range),
+    readTaskKinds(db, server.id),
   ]);
   // The names are read second, so that every series in the tallies has its name.
   const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
@@ -119,7 +125,10 @@ export async function describeServer(
         limitMs: job.limitMs,
         holdMs: job.holdMs,
         pollIntervalMs: job.pollIntervalMs,
-      })),
+        task: taskKinds.includes(job.id),
+      }))
+      // A task that reaches another instance first passes through this kind, until its start names it.
+      .filter(({ name, calls }) => name !== OTHER || calls > 0),
     methods: names
       .filter(({ kind }) => kind === 'method')
       .map(statsOf)

@@ -2,6 +2,7 @@
  * MCP's native tasks on the wire. In the `legacy` form (2025-11-25) the client asks for a task. In the `modern` form
  * (the extension of 2026-07-28) the client declares that it can take one, and the server decides.
  */
+import { isTaskMethod } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import { isObject } from '../checks.js';
 import { withoutUndefined } from '../collections.js';
@@ -53,7 +54,7 @@ export function taskFormOf(params: unknown): TaskForm | undefined {
 
 /** The task that a `tasks/*` request is about. */
 export const taskIdOf = (method: string | undefined, params: unknown): string | undefined =>
-  method?.startsWith('tasks/') ? textField(params, 'taskId') : undefined;
+  isTaskMethod(method) ? textField(params, 'taskId') : undefined;
 
 export const relatedTaskOf = (holder: unknown): string | undefined =>
   textField(holder, '_meta', RELATED_TASK, 'taskId');
