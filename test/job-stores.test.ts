@@ -8,6 +8,7 @@ import { FileStore } from '../shim/src/jobs/file-store';
 import { postgresJobStore } from '../shim/src/jobs/postgres-store';
 import { cleanUp, later } from '../shim/test/support/harness';
 import { startJobServer, startProvider, stateDir } from '../shim/test/support/job-harness';
+import { startTaskServer } from '../shim/test/support/task-client';
 import { createDatabase, ENGINES } from './support/store';
 
 afterEach(cleanUp);
@@ -97,6 +98,7 @@ describe.each(Object.keys(STORES).filter((name) => name !== 'pg'))('servers on t
     const { setup, everything } = await STORES[name]();
     return {
       everything,
+      startForTasks: (more) => startTaskServer({ ...setup, ...more, jobs: { ...setup.jobs, ...jobs } }),
       start: (more) => startJobServer({ ...setup, ...more, jobs: { ...setup.jobs, ...jobs } }),
     };
   }
@@ -166,6 +168,25 @@ describe.each(Object.keys(STORES).filter((name) => name !== 'pg'))('servers on t
     });
     expect(await job('get_song', { id: halfStarted.id })).toMatchObject(interrupted);
     expect([(await seen()).runs, provider.asked.start]).toEqual([1, 2]);
+  });
+
+  test("a task's client goes on at another replica, in either form, once its own is killed", async () => {
+    const provider = await startProvider();
+    const { startForTasks } = await fleet({ provider: provider.url });
+    const [first, legacy, modern] = await Promise.all([
+      startForTasks({ transport: 'stateless' }),
+      startForTasks({ transport: 'stateless' }),
+      startForTasks({ sdk: 2, transport: 'modern' }),
+    ]);
+    const args = { idempotency_key: 'k' };
+    const { taskId } = await first.tasks.start('start_song', args);
+    expect((await modern.tasks.start('start_song', args)).taskId).toBe(taskId);
+    await expect.poll(() => provider.asked.check).toBeGreaterThan(0);
+    const waits = Promise.all([legacy, modern].map(({ tasks }) => tasks.result(taskId)));
+    await first.kill();
+    provider.status = { state: 'ready', result: 'tune' };
+    expect((await waits).map(({ structuredContent }) => structuredContent.result)).toEqual(['tune', 'tune']);
+    expect(provider.asked.start).toBe(1);
   });
 
   test('a result that the provider finished in time for a restart past the deadline is not lost', async () => {

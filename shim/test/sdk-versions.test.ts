@@ -219,7 +219,8 @@ describe('an SDK that has changed', () => {
   });
 
   test("and calls a tool's handler by another way is reported", async () => {
-    const server = guarded();
+    // The call must succeed, so it has no deadline.
+    const server = instrument(guarded(), { endpoint: receiver.endpoint });
     server.executeToolHandler = async () => done;
     await (await link(server)).callTool({ name: 't' });
     expect(alarms()).toEqual(loss("a tool's handler"));

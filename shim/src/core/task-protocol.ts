@@ -13,7 +13,7 @@ export type TaskForm = 'legacy' | 'modern';
 export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 /** The key in `_meta` that ties a legacy message to its task. */
 export const RELATED_TASK = 'io.modelcontextprotocol/related-task';
-const CLIENT_CAPABILITIES = 'io.modelcontextprotocol/clientCapabilities';
+export const CLIENT_CAPABILITIES = 'io.modelcontextprotocol/clientCapabilities';
 
 /** Only the legacy form has `result`, `list` and `status`, and only the modern one has `update`. */
 export const TASK_METHOD = {
@@ -91,7 +91,7 @@ export function readCreatedTask(result: unknown): TaskSnapshot | undefined {
   return task ? readTask(task) : undefined;
 }
 
-type TaskToWrite = TaskSnapshot & { createdAt: number; updatedAt: number };
+export type TaskToWrite = TaskSnapshot & { createdAt: number; updatedAt: number };
 
 /** Writes a task as `tasks/get` answers it. The legacy form leaves the result to `tasks/result`. */
 export function writeTask(form: TaskForm, task: TaskToWrite): object {

@@ -7,6 +7,8 @@ export interface Caller {
   tenant: string;
   /** Callers in one scope share idempotency keys. */
   keyScope: string;
+  /** Strangers share the tenant, so only the secrecy of a handle keeps their jobs apart. */
+  isShared: boolean;
 }
 
 function subjectOf({ token, extra }: AuthInfo): string | undefined {
@@ -24,11 +26,12 @@ export async function callerOf(context: HandlerContext, name: JobSettings['tenan
     const tenant: unknown = await name(auth, context);
     // A missing claim would otherwise make one tenant of everyone who lacks it.
     if (typeof tenant !== 'string' || !tenant) throw new Error('The server could not tell who the caller is');
-    return { tenant, keyScope: tenant };
+    return { tenant, keyScope: tenant, isShared: false };
   }
-  if (!auth) return { tenant: '', keyScope: '' };
+  if (!auth) return { tenant: '', keyScope: '', isShared: true };
   const subject = subjectOf(auth);
   const tenant = JSON.stringify(subject === undefined ? [auth.clientId] : [auth.clientId, subject]);
+  const isShared = subject === undefined;
   // All users of one application share its client id, and may well choose the same key.
-  return { tenant, keyScope: subject === undefined ? `${tenant} ${auth.token}` : tenant };
+  return { tenant, keyScope: isShared ? `${tenant} ${auth.token}` : tenant, isShared };
 }

@@ -3,12 +3,15 @@ import { tunerFor } from '../core/tuner.js';
 import { partsOf, serverInfoOf } from '../sdk/internals.js';
 import type { HandlerContext } from '../sdk/shapes.js';
 import { instrumentedServer } from '../server/instrument.js';
+import { JobActions } from './actions.js';
 import { chooseStore, isServerless, requireStore } from './choose-store.js';
 import { type JobDefinition, resolveJob } from './definition.js';
 import { descriptionsOf } from './descriptions.js';
 import { uriPrefix } from './replies.js';
 import { JobRepository } from './repository.js';
 import { schemasFor } from './schemas.js';
+import { serveAsTasks } from './tasks/serve.js';
+import { noteStart } from './tasks/served-jobs.js';
 import { JobTelemetry } from './telemetry.js';
 import { JobTools } from './tools.js';
 
@@ -38,7 +41,8 @@ function templateFor(prefix: string): object {
 
 /**
  * Turns long work into a start tool, `get_<name>`, `wait_for_<name>`, `cancel_<name>` and a resource, with jobs
- * that outlive the process. Call it before `connect`. On an instrumented server, the jobs reach the dashboard.
+ * that outlive the process. A client that supports MCP's tasks gets each job as a task. Call it before `connect`.
+ * On an instrumented server, the jobs reach the dashboard.
  */
 export function registerJob<Input extends object = Record<never, never>, Ref = unknown>(
   server: JobServer,
@@ -74,7 +78,9 @@ export function registerJob<Input extends object = Record<never, never>, Ref = u
 
   const telemetry = new JobTelemetry(job, () => instrumentedServer(protocol)?.monitor, Date.now);
   const repository = new JobRepository(serverInfoOf(protocol).name ?? '', job, store, telemetry, Date.now);
-  const handlers = new JobTools(repository, protocol, definition.tenant?.bind(definition), isEphemeral);
+  const actions = new JobActions(repository, protocol, definition.tenant?.bind(definition), isEphemeral);
+  const handlers = new JobTools(actions, noteStart);
+  serveAsTasks(protocol, actions);
 
   const about = { description: `The result of a job from ${job.tools.start}.`, mimeType: 'application/json' };
   const read = (uri: URL, _: unknown, context: HandlerContext): Promise<object> =>

@@ -13,7 +13,7 @@ export interface JobReply {
 
 export const uriPrefix = (job: Job): string => `job://${job.name.toLowerCase()}/`;
 
-function describeProgress({ progress, startedAt }: JobRecord): string {
+export function describeProgress({ progress, startedAt }: JobRecord): string {
   if (!progress) return startedAt === undefined ? 'queued' : 'running';
   const count =
     progress.total === undefined ? `${progress.progress}` : `${progress.progress}/${progress.total}`;

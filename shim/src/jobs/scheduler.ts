@@ -33,7 +33,7 @@ interface StartRequest {
   traceparent: string | undefined;
 }
 
-type Started = { record: JobRecord; isNew: boolean } | { refused: 'conflict' | 'full' };
+export type Started = { record: JobRecord; isNew: boolean } | { refused: 'conflict' | 'full' };
 
 function fitsJson(value: unknown): boolean {
   try {

@@ -8,12 +8,14 @@ import type { Worker } from './worker.js';
 // A job can report thousands of times a second.
 const MIN_REPORT_GAP_MS = 100;
 
-interface WaitOptions {
+export interface WaitOptions {
   holdMs: number;
   intervalMs: number;
   /** Fires when the caller has gone. It ends the wait, never the job. */
   signal: AbortSignal;
-  channel: ProgressChannel;
+  channel: Pick<ProgressChannel, 'report'>;
+  /** Ends the wait before the job has ended. */
+  isEnough?: (record: JobRecord) => boolean;
 }
 
 /** Gives a job that this process owns a moment to reach some point, and returns its record either way. */
@@ -41,7 +43,7 @@ export async function waitFor(
   let record = first;
   let told: { at: number; progress: JobRecord['progress'] } | undefined;
 
-  while (!record.ending && left() > 0 && !signal.aborted) {
+  while (!record.ending && !hold.isEnough?.(record) && left() > 0 && !signal.aborted) {
     if (!told || told.progress?.at !== record.progress?.at || performance.now() - told.at >= intervalMs) {
       told = { at: performance.now(), progress: record.progress };
       const message = record.startedAt === undefined ? 'queued' : 'running';

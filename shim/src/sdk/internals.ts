@@ -4,14 +4,17 @@
  */
 import { Readable } from 'node:stream';
 import { type Span, trace } from '@opentelemetry/api';
-import { ATTR, ROLE } from '../../../protocol/conventions.js';
+import { ATTR, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
+import { getOrCreate } from '../collections.js';
 import type { PeerInfo, TransportKind } from '../core/request.js';
-import { version } from '../process-wide.js';
+import { TASK_METHOD } from '../core/task-protocol.js';
+import { processWide, version } from '../process-wide.js';
 import { safely, warnOnce } from '../warn.js';
 import type { Protocol, RequestHandler, ToolRegistry, Transport } from './shapes.js';
 
 const UNGUARDED = 'DEADLINES AND BREAKERS ARE NOT IN FORCE';
+const NO_TASKS = 'jobs are served only through their four tools, and not as native tasks';
 
 /** What stops working if an SDK changes each member. */
 const CONSEQUENCES = {
@@ -22,6 +25,8 @@ const CONSEQUENCES = {
   _registeredTools: 'BREAKERS DO NOT COUNT EXCEPTIONS, and wait tools are not exempt from the deadline',
   "a tool's handler": 'BREAKERS DO NOT COUNT EXCEPTIONS, and the dashboard does not show them',
   _startInbound: "a call counts twice if the SDK's own spans reach the dashboard",
+  assertTaskHandlerCapability: NO_TASKS,
+  _customSchemaRequestMethods: NO_TASKS,
   _stdin: 'the dashboard is not told the transport, nor that a caller has closed it',
   _eventStore: 'a caller that will resume its stream counts as disconnected',
   _clientInfo: 'the client has no name on the dashboard',
@@ -58,16 +63,64 @@ export function partsOf(
 
 export const serverInfoOf = (protocol: object): PeerInfo => field(protocol, '_serverInfo') ?? {};
 
-/** Hooks the SDK's look-up of a handler, and not the entry, so as to cover handlers that are set later. */
+type Intercept = (handler: RequestHandler | undefined) => RequestHandler | undefined;
+const intercepts = processWide('intercepts', () => new WeakMap<object, Map<string, Intercept[]>>());
+
+/**
+ * Hooks the SDK's look-up of a handler, and not the entry, so as to cover handlers that are set later. A hook wraps
+ * the earlier ones, unless it asks to be innermost.
+ */
 export function interceptHandler(
   protocol: Protocol,
   method: string,
-  intercept: (handler: RequestHandler | undefined) => RequestHandler | undefined,
+  intercept: Intercept,
+  place: 'outermost' | 'innermost' = 'outermost',
 ): void {
   const handlers = field(protocol, '_requestHandlers') as Map<string, RequestHandler>;
-  const lookUp = handlers.get.bind(handlers);
-  handlers.get = (asked) =>
-    asked === method ? intercept(lookUp(asked) ?? protocol.fallbackRequestHandler) : lookUp(asked);
+  const byMethod = getOrCreate(intercepts, handlers, () => {
+    const all = new Map<string, Intercept[]>();
+    const lookUp = handlers.get.bind(handlers);
+    handlers.get = (asked) => {
+      const hooks = all.get(asked);
+      if (!hooks) return lookUp(asked);
+      return hooks.reduce((handler, hook) => hook(handler), lookUp(asked) ?? protocol.fallbackRequestHandler);
+    };
+    return all;
+  });
+  getOrCreate(byMethod, method, () => [])[place === 'innermost' ? 'unshift' : 'push'](intercept);
+}
+
+/**
+ * SDK 1.x refuses `params.task` unless the server declares tasks to every client. This lets it through on tool
+ * calls, and on `tasks/*`, where the SDK's own client repeats it. Returns whether the SDK has such tasks.
+ */
+export function admitLegacyTasks(protocol: Protocol): boolean {
+  const inner = protocol as { assertTaskHandlerCapability?: (method: string) => void };
+  const assert = inner.assertTaskHandlerCapability?.bind(protocol);
+  if (!assert) {
+    if ('requestStream' in protocol) warnOfSdkChange('assertTaskHandlerCapability');
+    return false;
+  }
+  inner.assertTaskHandlerCapability = (method) => {
+    if (method !== TOOL_CALL && !method.startsWith('tasks/')) assert(method);
+  };
+  return true;
+}
+
+/**
+ * SDK 2.x refuses the methods that the tasks extension took over from 2025-11-25, unless an extension has claimed
+ * them. This claims them, and returns whether the SDK allows that.
+ */
+export function admitModernTasks(protocol: Protocol): boolean {
+  const claimed = field(protocol, '_customSchemaRequestMethods');
+  if (!(claimed instanceof Set)) {
+    if ('acceptResultType' in protocol) warnOfSdkChange('_customSchemaRequestMethods');
+    return false;
+  }
+  // The SDK drops an entry when a handler is set or removed.
+  const has = claimed.has.bind(claimed);
+  claimed.has = (method) => method === TASK_METHOD.get || method === TASK_METHOD.cancel || has(method);
+  return true;
 }
 
 /** SDKs before 1.18 drop a tool's `_meta`, where the shim looks for the mark of a wait tool. They never list it. */

@@ -17,6 +17,11 @@ export interface Protocol {
   connect: (transport: Transport) => Promise<void>;
   transport?: Transport;
   getClientVersion?: () => unknown;
+  getCapabilities?: () => unknown;
+  getClientCapabilities?: () => unknown;
+  /** Only SDK 2.x has this. */
+  getNegotiatedProtocolVersion?: () => string | undefined;
+  notification?: Notify;
   fallbackRequestHandler?: RequestHandler;
 }
 
@@ -39,6 +44,10 @@ export type HandlerContext =
 export function signalOf(context: HandlerContext): AbortSignal {
   return 'mcpReq' in context ? context.mcpReq.signal : context.signal;
 }
+
+/** Whether an SDK 1.x request came over HTTP with no session, so that its server object ends with it. */
+export const isStateless = (context: HandlerContext): boolean =>
+  !!field(context, 'requestInfo') && field(context, 'sessionId') === undefined;
 
 export function withSignal(context: HandlerContext, signal: AbortSignal): HandlerContext {
   return 'mcpReq' in context ? { ...context, mcpReq: { ...context.mcpReq, signal } } : { ...context, signal };

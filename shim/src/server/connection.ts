@@ -95,6 +95,12 @@ export class SdkConnection extends Connection<InstrumentedServer> {
     );
   }
 
+  /** Lets the handler of a request that is not a tool's find its call. */
+  tie({ id, method }: Message, context: HandlerContext): HandlerContext {
+    const call = this.open.get(id)?.findLast((open) => open.request.method === method);
+    return call ? contextFor(call, context, signalOf(context)) : context;
+  }
+
   protected override settle(reply: Message): Call | undefined {
     const call = super.settle(reply);
     if (!call) return undefined;

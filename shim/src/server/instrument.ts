@@ -2,6 +2,7 @@ import { META, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { checkOptions, type InstrumentOptions } from '../core/options.js';
 import { monitorFor } from '../core/registry.js';
+import { TASK_METHOD } from '../core/task-protocol.js';
 import { processWide } from '../process-wide.js';
 import {
   interceptHandler,
@@ -60,6 +61,15 @@ function hook(server: InstrumentedServer): void {
       return handled ?? handler(request, context);
     };
   });
+  // A job that is served as a task puts these requests on its timeline.
+  for (const method of Object.values(TASK_METHOD)) {
+    interceptHandler(
+      protocol,
+      method,
+      (handler) =>
+        handler && ((request, context) => handler(request, connection?.tie(request, context) ?? context)),
+    );
+  }
   markBuiltInSpans(protocol, () => server.monitor.queue.exports);
 }
 

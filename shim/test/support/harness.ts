@@ -51,11 +51,13 @@ export async function spawnHttpServer(setup) {
 }
 
 /** A real client of the setup's SDK line. `wire` collects every message that it receives. */
-export async function connect({ env, prepare, through = [], ...setup }, url?: string) {
+export async function connect({ env, prepare, clientOptions, through = [], ...setup }, url?: string) {
   const v1 = setup.sdk === 1;
   const info = { name: setup.clientName ?? 'test-agent', version: '4.5.6' };
   const negotiation = setup.transport.startsWith('modern') ? { versionNegotiation: { mode: 'auto' } } : {};
-  const client = v1 ? new ClientV1(info) : new ClientV2(info, negotiation);
+  const client = v1
+    ? new ClientV1(info, clientOptions)
+    : new ClientV2(info, { ...negotiation, ...clientOptions });
   const stdio = {
     command: process.execPath,
     args: setup.args ?? [...through, SERVER, JSON.stringify(setup)],
