@@ -52,6 +52,7 @@ export function advance(
   if (!alert) {
     return {
       ...keysWith(null, 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
+      ...keysWith(null, 'firstSeverity', 'silencedAt', 'silenceEndedAt', 'closedBecause'),
       id: newId(),
       serverId: server.id,
       rule,

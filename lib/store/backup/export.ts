@@ -12,7 +12,21 @@ import { FORMAT, TABLES } from './format';
 
 const CHUNK_ROWS = 1_000;
 
-async function* linesOf(tx: Db, now: number, count: { rows: number }): AsyncGenerator<string> {
+/** A database that has not been upgraded yet lacks the newer tables. */
+async function storedTables(db: Db): Promise<typeof TABLES> {
+  const rows = await rowsOf<{ name: string }>(
+    db,
+    sql`select name from unnest(${sql.param([...TABLES.keys()])}::text[]) as name where to_regclass(name) is not null`,
+  );
+  return new Map([...TABLES].filter(([name]) => rows.some((row) => row.name === name)));
+}
+
+async function* linesOf(
+  tx: Db,
+  tables: typeof TABLES,
+  now: number,
+  count: { rows: number },
+): AsyncGenerator<string> {
   const partitions: Record<string, string[]> = {};
   for (const layout of PARTITIONED)
     partitions[getTableName(layout.table)] = (await readPartitions(tx, layout)).map(iso);
@@ -20,7 +34,7 @@ async function* linesOf(tx: Db, now: number, count: { rows: number }): AsyncGene
   const textsAreClean = schema > 1 && !(await needsCleaning(tx));
   yield `${JSON.stringify({ format: FORMAT, schema, createdAt: iso(now), textsAreClean, partitions })}\n`;
 
-  for (const [name, table] of TABLES) {
+  for (const [name, table] of tables) {
     await tx.execute(
       sql`declare backup no scroll cursor for select to_json(one)::text as json from ${table} one`,
     );
@@ -39,12 +53,12 @@ async function* linesOf(tx: Db, now: number, count: { rows: number }): AsyncGene
 /** Writes the database as it stood at one moment, and returns how many rows that was. */
 export async function exportBackup(db: Db, output: Writable, now: number): Promise<number> {
   const count = { rows: 0 };
+  const tables = await storedTables(db);
   await db.transaction(
     async (tx) => {
       // The lock is taken before the snapshot, so that no partition is added or dropped under it.
-      const tables = sql.join([...TABLES.values()], sql`, `);
-      await tx.execute(sql`lock ${tables} in access share mode`);
-      await pipeline(linesOf(tx, now, count), createGzip(), output);
+      await tx.execute(sql`lock ${sql.join([...tables.values()], sql`, `)} in access share mode`);
+      await pipeline(linesOf(tx, tables, now, count), createGzip(), output);
     },
     { isolationLevel: 'repeatable read', accessMode: 'read only' },
   );

@@ -27,6 +27,13 @@ export const alerts = pgTable(
     notified: jsonb('told').notNull(),
     /** The alert is resolved, and that news is in the outbox for every channel that was told of it. */
     settled: boolean('settled').notNull(),
+    /** Set when the severity first changes. */
+    firstSeverity: text('first_severity'),
+    /** Set for as long as a silence covers the alert. */
+    silencedAt: instant('silenced_at'),
+    silenceEndedAt: instant('silence_ended_at'),
+    /** Why the alert ended, if that was neither a recovery nor by hand. */
+    closedBecause: text('closed_because').$type<'rule_changed' | 'replaced'>(),
   },
   (table) => [
     uniqueIndex('alerts_one_firing')
@@ -95,3 +102,17 @@ export const deliveries = pgTable(
       .where(sql`state = 'pending'`),
   ],
 );
+
+/** How deliveries to one channel stand, for every replica to see. The channel may come from the configuration. */
+export const channelStates = pgTable('channel_states', {
+  channelId: text('channel_id').primaryKey(),
+  /** Counts edits, so that the answer to an attempt with older settings is not held against the new ones. */
+  revision: integer('revision').notNull(),
+  pausedUntil: instant('paused_until').notNull(),
+  /** The delivery that some process is sending, and when that process is taken for dead. */
+  sendingId: hex128('sending_id'),
+  leasedUntil: instant('leased_until'),
+  deliveredAt: instant('delivered_at'),
+  failingSince: instant('failing_since'),
+  failure: text('failure'),
+});

@@ -1,7 +1,7 @@
 import { and, eq, inArray, lt, sql } from 'drizzle-orm';
 import { DAY, floorTo, HOUR, MINUTE } from '../../model/time';
 import { sessions } from './access-schema';
-import { alerts, deliveries, silences } from './alert-schema';
+import { alerts, channelStates, deliveries, silences } from './alert-schema';
 import type { Db } from './database';
 import { jobEvents, jobs } from './job-schema';
 import { createPartitions, dropPartitions, type Layout } from './partitions';
@@ -87,6 +87,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
       .where(and(eq(probeRollups.widthMs, width), lt(probeRollups.bucket, floorTo(now - keep, width))));
   await db.delete(alerts).where(lt(alerts.resolvedAt, now - KEEP.days));
   await db.delete(deliveries).where(lt(deliveries.createdAt, now - KEEP.hours));
+  await db.delete(channelStates).where(lt(channelStates.pausedUntil, now - KEEP.hours));
   await db.delete(silences).where(lt(silences.expiresAt, now - KEEP.hours));
   await db.delete(sessions).where(lt(sessions.expiresAt, now));
   const longGone = db
