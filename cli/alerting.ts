@@ -1,10 +1,9 @@
 import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
-import { giveUpOnOld } from '../lib/alerts/deliver/outbox';
 import { EVALUATE_EVERY_MS } from '../lib/alerts/detect/evidence';
 import type { Evaluator } from '../lib/alerts/evaluate';
 import { send } from '../lib/alerts/message/send';
 import type { Runtime } from '../lib/api/runtime';
-import { HOUR, MINUTE, SECOND } from '../lib/model/time';
+import { MINUTE, SECOND } from '../lib/model/time';
 import { repeat } from './background';
 
 const DISPATCH_EVERY_MS = 500;
@@ -32,6 +31,5 @@ export function startAlerting(
     repeat(DISPATCH_EVERY_MS, () => dispatcher.dispatch(), report),
     repeat(EVALUATE_EVERY_MS, () => evaluator.evaluate(now()), report),
     repeat(SECOND, beat, report),
-    repeat(HOUR, () => giveUpOnOld(db, now()), report),
   ];
 }

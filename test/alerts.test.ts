@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { Evaluator } from '../lib/alerts/evaluate';
 import { saveRule } from '../lib/alerts/settings/stored';
-import { acknowledge, resolveByHand } from '../lib/alerts/state/store-alerts';
+import { acknowledge, resolveByHand } from '../lib/alerts/state/actions';
 import { group, heartbeat, id, job, many } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 import { calls, failing, healthy, noticeTypes, outage, watch } from './support/watch';

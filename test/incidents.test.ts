@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { addSilence } from '../lib/alerts/settings/silences';
-import { resolveByHand } from '../lib/alerts/state/store-alerts';
+import { resolveByHand } from '../lib/alerts/state/actions';
 import { DAY, HOUR } from '../lib/model/time';
 import { applyRetention } from '../lib/store/db/retention';
 import { compareVersions } from '../lib/views/deploys/compare';

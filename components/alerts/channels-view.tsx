@@ -1,7 +1,7 @@
 'use client';
 
 import { type ReactNode, useState } from 'react';
-import type { DeliveryView } from '@/lib/alerts/deliver/outbox';
+import type { DeliveryView } from '@/lib/alerts/deliver/log';
 import type { TestResult } from '@/lib/alerts/deliver/try-channel';
 import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
 import { request, useLive } from '../api';

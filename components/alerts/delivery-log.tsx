@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { DeliveryView } from '@/lib/alerts/deliver/outbox';
+import type { DeliveryView } from '@/lib/alerts/deliver/log';
 import { Badge } from '../badges';
 import { Timestamp } from '../clock';
 import { Section } from '../section';

@@ -7,7 +7,7 @@ import { useLive } from '../api';
 import { Link } from '../links';
 
 const POLL_MS = 1_500;
-const NONE: AlertList = { alerts: [], channels: 1, from: '', to: '', now: '' };
+const NONE: AlertList = { alerts: [], channels: 1, failingChannels: [], from: '', to: '', now: '' };
 
 const Firing = createContext(NONE);
 

@@ -11,12 +11,14 @@ import { isFiring } from '../store/servers/end-alerts';
 import { chooseServers } from '../store/servers/find-server';
 import { routes } from './deliver/route';
 import { SEVERITIES } from './detect/severity';
-import type { Channel } from './settings/channel';
+import { type Channel, failureOf, failureSchema } from './settings/channel';
 import type { AlertSetup } from './settings/setup';
 import { readChannels } from './settings/stored';
-import { type ServerAlert, type Silence, silencedUntil } from './state/alert';
+import type { ServerAlert } from './state/alert';
 import { alertFactsSchema, factsOf, findingFacts } from './state/facts';
+import { type Silence, silencedUntil } from './state/silence';
 import { readAlerts, readSilences } from './state/store-alerts';
+import { readChannelStates } from './state/store-state';
 
 const DEFAULT_LIMIT = 200;
 
@@ -40,6 +42,8 @@ export const alertListSchema = object({
   alerts: alertSchema.array(),
   /** How many channels there are. With none, nobody is paged. */
   channels: number,
+  /** The channels whose last message did not arrive. */
+  failingChannels: failureSchema.extend(each(text, 'id', 'name')).array(),
 });
 export type AlertList = z.infer<typeof alertListSchema>;
 
@@ -64,7 +68,9 @@ function viewOf(
     resolvedByHand: alert.byHand,
     acknowledgedAt: isoOrNull(alert.acknowledgedAt),
     silencedUntil: alert.resolvedAt === null ? isoOrNull(silencedUntil(one, silences, now)) : null,
-    channels: channels.filter((channel) => routes(channel, one)).map((channel) => channel.name),
+    channels: channels
+      .filter((channel) => routes(channel, one.server, alert.severity))
+      .map((channel) => channel.name),
   };
 }
 
@@ -85,13 +91,14 @@ export async function listAlerts(
   const { range, state, limit = DEFAULT_LIMIT } = query;
   const servers = (query.server ?? query.environment) ? await chooseServers(db, query) : undefined;
   const mine = servers && isAmong(alerts.serverId, idsOf(servers));
-  const [firing, resolved, channels, silences] = await Promise.all([
+  const [firing, resolved, channels, silences, states] = await Promise.all([
     state === 'resolved' ? [] : readAlerts(db, and(mine, isFiring)),
     state === 'firing'
       ? []
       : readAlerts(db, and(mine, gte(alerts.resolvedAt, range.from), lt(alerts.since, range.to)), limit),
     readChannels(db, setup),
     readSilences(db, now),
+    readChannelStates(db),
   ]);
   const worstFirst = firing.toSorted(
     (a, b) => SEVERITIES.indexOf(a.alert.severity) - SEVERITIES.indexOf(b.alert.severity),
@@ -101,6 +108,10 @@ export async function listAlerts(
   return {
     alerts: Array.from(each.values(), (one) => viewOf(one, channels, silences, setup.baseUrl, now)),
     channels: channels.length,
+    failingChannels: channels.flatMap(({ id, name }) => {
+      const failure = failureOf(states.get(id));
+      return failure ? { id, name, ...failure } : [];
+    }),
     ...frameOf(range, now),
   };
 }

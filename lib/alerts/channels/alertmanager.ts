@@ -12,7 +12,8 @@ export const alertmanager: ChannelType<{ url: string }> = {
   name: 'alertmanager',
   label: 'Alertmanager',
   settings: { url: { ...urlSetting, hint: 'Such as http://127.0.0.1:9093.' } },
-  givesUpOn: BAD_MESSAGE_STATUSES,
+  // An alert that is not valid gets a 400, and one that breaks the API's schema a 422.
+  refusesWith: BAD_MESSAGE_STATUSES,
   refreshMs: REFRESH_MS,
   groupsAlerts: true,
   format(notice, { url }, { now }) {
@@ -28,12 +29,18 @@ export const alertmanager: ChannelType<{ url: string }> = {
           ...(facts.tool && { tool: facts.tool }),
         },
         startsAt: firedAt,
-        endsAt,
+        // Replicas' clocks can differ, and an end before the start would be refused.
+        endsAt: endsAt < firedAt ? firedAt : endsAt,
         generatorURL: facts.url,
       });
-      const current = entry(severity, resolvedAt ?? iso(now + EXPIRES_AFTER_MS));
-      // Severity is a label, and so part of an alert's identity. An alert that became critical must end its warning.
-      return facts.escalated ? [entry('warning', notice.timestamp), current] : [current];
+      const endsAt =
+        notice.type === 'alert.resolved' ? (resolvedAt ?? notice.timestamp) : iso(now + EXPIRES_AFTER_MS);
+      const current = entry(severity, endsAt);
+      // Severity is a label, and so part of an alert's identity. A new severity must end the alert with the old one.
+      const former = severity === 'critical' ? 'warning' : 'critical';
+      return (notice.isNewSeverity ?? facts.escalated)
+        ? [entry(former, notice.timestamp), current]
+        : [current];
     });
     return { url: target.href, body: JSON.stringify(entries) };
   },

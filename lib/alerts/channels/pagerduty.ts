@@ -27,7 +27,8 @@ export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
       required: false,
     },
   },
-  givesUpOn: BAD_MESSAGE_STATUSES,
+  // A wrong or deleted routing key gets a 400, just as a bad event does.
+  refusesWith: BAD_MESSAGE_STATUSES,
   // A minute gives the phone time to ring.
   resolveTestAfterMs: MINUTE,
   format(notice, { url = DEFAULT_URL, routingKey }) {

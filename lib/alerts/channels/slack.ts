@@ -22,7 +22,8 @@ export const slack: ChannelType<{ url: string }> = {
   name: 'slack',
   label: 'Slack',
   settings: { url: { ...urlSetting, hint: 'The address of an incoming webhook.' } },
-  givesUpOn: BAD_MESSAGE_STATUSES,
+  // A 403 or 404, as for a revoked hook, is retried at the usual pace, since an admin can undo it at any moment.
+  refusesWith: BAD_MESSAGE_STATUSES,
   // Slack allows an incoming webhook one message a second.
   pauseMs: SECOND,
   format(notice, { url }) {

@@ -31,8 +31,8 @@ export const webhook: ChannelType<{ url: string; secret?: string }> = {
     id: 'environment',
     variables: { url: 'TAILWATCH_WEBHOOK_URL', secret: 'TAILWATCH_WEBHOOK_SECRET' },
   },
-  // A 400 is retried, since it may be a bug in the receiver that someone will mend.
-  givesUpOn: [410],
+  // A 400 is retried at the usual pace, since it may be a bug in the receiver that someone will mend.
+  refusesWith: [410],
   format(notice, { url, secret }, { id, now }) {
     const { type, timestamp, key, repeat, alerts } = notice;
     const group = alerts.length > 1 && { servers: alerts.map(({ server }) => server), alerts };

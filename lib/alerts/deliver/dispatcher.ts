@@ -1,18 +1,16 @@
-import { SECOND } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { typeOf } from '../channels';
-import { send, SEND_TIMEOUT_MS } from '../message/send';
-import { type Channel, settingsOf } from '../settings/channel';
+import { send } from '../message/send';
+import { secretsOf, settingsOf } from '../settings/channel';
 import type { AlertConfig } from '../settings/setup';
 import { readChannels } from '../settings/stored';
-import { claim, type Delivery, readDueChannels, recordAttempt, removeDelivery } from './outbox';
+import { changeAlerting } from '../state/store-state';
+import type { Attempt } from './attempts';
+import { claim, readDueChannels, recordAttempt } from './outbox';
 import { type AttemptReport, reportOn } from './retry';
 
-export const LEASE_MS = SEND_TIMEOUT_MS + 5 * SECOND;
-
-export async function attempt(
-  channel: Channel,
-  delivery: Delivery,
+export async function sendOnce(
+  { channel, delivery }: Attempt,
   now: () => number,
   stopping?: AbortSignal,
 ): Promise<AttemptReport> {
@@ -21,19 +19,16 @@ export async function attempt(
     type.format(delivery.notice, settingsOf(channel), { id: delivery.id, now: now() }),
     stopping,
   );
-  return reportOn(
-    answer,
-    type,
-    { number: delivery.attempts + 1, ageMs: now() - delivery.createdAt, jitter: Math.random() },
-    now(),
-  );
+  const tried = { number: delivery.attempts + 1, jitter: Math.random(), secrets: secretsOf(channel) };
+  const report = reportOn(answer, type, tried, now());
+  return stopping?.aborted && 'failure' in answer ? { ...report, outcome: 'interrupted' } : report;
 }
 
 /** Empties the outbox. Each channel has a lane of its own, so a dead one delays no other. */
 export class Dispatcher {
   readonly #lanes = new Map<string, Promise<void>>();
-  readonly #pausedUntil = new Map<string, number>();
   readonly #stopping = new AbortController();
+  #hasStarted = false;
 
   constructor(
     private readonly db: Db,
@@ -44,15 +39,19 @@ export class Dispatcher {
 
   /** Starts a lane for each channel that has something due, and does not wait for them. */
   async dispatch(): Promise<void> {
-    const due = (await readDueChannels(this.db, this.now())).filter((id) => !this.#lanes.has(id));
+    const { db, config, now } = this;
+    if (!this.#hasStarted)
+      await changeAlerting(db, now(), (apply) => apply({ type: 'started', channels: config.channels }));
+    this.#hasStarted = true;
+    const due = await readDueChannels(db, now());
     if (due.length === 0) return;
-    for (const channel of await readChannels(this.db, this.config)) {
-      if (!due.includes(channel.id)) continue;
+    for (const { id } of await readChannels(db, config)) {
+      if (!due.includes(id) || this.#lanes.has(id)) continue;
       this.#lanes.set(
-        channel.id,
-        this.#drain(channel)
+        id,
+        this.#drain(id)
           .catch(this.onError)
-          .finally(() => this.#lanes.delete(channel.id)),
+          .finally(() => this.#lanes.delete(id)),
       );
     }
   }
@@ -66,19 +65,16 @@ export class Dispatcher {
     return this.idle();
   }
 
-  async #drain(channel: Channel): Promise<void> {
-    const { db, now } = this;
-    const { refreshMs, pauseMs = 0 } = typeOf(channel);
-    while (!this.#stopping.signal.aborted && now() >= (this.#pausedUntil.get(channel.id) ?? 0)) {
-      const delivery = await claim(db, channel.id, now(), now() + LEASE_MS);
-      if (!delivery) return;
-      const report = await attempt(channel, delivery, now, this.#stopping.signal);
-      // A refresh says nothing new, and would crowd the log.
-      const isRefresh = refreshMs !== undefined && delivery.notice.repeat && report.state === 'delivered';
-      await (isRefresh ? removeDelivery(db, delivery) : recordAttempt(db, delivery, report, now()));
-      this.#pausedUntil.set(channel.id, now() + (report.asked ? report.waitMs : pauseMs));
-      // After a failure the lane ends, so that the next one reads the channel's settings again in case they were mended.
-      if (report.state === 'pending') return;
+  async #drain(channelId: string): Promise<void> {
+    const { db, config, now } = this;
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      const attempt = await claim(db, config, channelId, now());
+      if (!attempt) return;
+      const report = await sendOnce(attempt, now, signal);
+      await recordAttempt(db, attempt, report, now());
+      // After a failure the lane ends, so that a receiver in trouble is not sent the whole queue at once.
+      if (report.outcome !== 'delivered') return;
     }
   }
 }

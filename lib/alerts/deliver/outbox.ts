@@ -1,140 +1,110 @@
-import { and, desc, eq, lt, lte, sql } from 'drizzle-orm';
-import { z } from 'zod';
+/** The outbox in the database: which message goes next, and how its attempt is recorded. */
+import { and, eq, gt, lte, notExists, or, type SQL } from 'drizzle-orm';
+import { alias } from 'drizzle-orm/pg-core';
 import { pick } from '../../model/collections';
-import { newId } from '../../model/ids';
-import { each, maybeText, maybeTime, number, object, text, time } from '../../model/shapes';
-import { iso, isoOrNull } from '../../model/time';
-import { deliveries } from '../../store/db/alert-schema';
+import { channelStates, deliveries } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
-import { type Notice, titleOf } from '../message/notice';
-import type { ChannelNotice } from './plan';
-import { type AttemptReport, GIVE_UP_MS } from './retry';
+import type { AlertConfig } from '../settings/setup';
+import { readChannels } from '../settings/stored';
+import { channelStateOf } from '../state/draft';
+import {
+  changeAlerting,
+  isPending,
+  type Part,
+  readChannelStates,
+  type StoredDelivery,
+} from '../state/store-state';
+import type { Attempt } from './attempts';
+import type { AttemptReport } from './retry';
 
-const ROWS_PER_STATEMENT = 500;
+export const other = alias(deliveries, 'other');
 
-export type Delivery = Omit<typeof deliveries.$inferSelect, 'notice'> & { notice: Notice };
+/** Selects the deliveries that have no other one with their channel and key that meets the conditions. */
+export const hasNoOther = (db: Db, ...conditions: SQL[]): SQL =>
+  notExists(
+    db
+      .select({ key: other.key })
+      .from(other)
+      .where(and(eq(other.channelId, deliveries.channelId), eq(other.key, deliveries.key), ...conditions)),
+  );
 
-export const deliverySchema = object({
-  ...each(text, 'id', 'channelId', 'channel', 'type', 'title'),
-  state: z.enum(['pending', 'delivered', 'failed']),
-  attempts: number,
-  result: maybeText,
-  createdAt: time,
-  ...each(maybeTime, 'triedAt', 'nextAt'),
-});
-export type DeliveryView = z.infer<typeof deliverySchema>;
-
-const isPending = eq(deliveries.state, 'pending');
-
-export async function enqueue(
-  tx: Db,
-  notices: readonly ChannelNotice[],
-  now: number,
-  notBefore = now,
-): Promise<Delivery[]> {
-  const rows = notices.map(({ channel, notice }) => ({
-    id: newId(),
-    channelId: channel.id,
-    channelName: channel.name,
-    key: notice.key,
-    notice,
-    state: 'pending' as const,
-    createdAt: now,
-    attempts: 0,
-    nextAt: notBefore,
-  }));
-  const stored: unknown[] = [];
-  for (let at = 0; at < rows.length; at += ROWS_PER_STATEMENT) {
-    const chunk = rows.slice(at, at + ROWS_PER_STATEMENT);
-    stored.push(...(await tx.insert(deliveries).values(chunk).returning()));
-  }
-  return stored as Delivery[];
-}
-
-export async function readPendingKeys(db: Db): Promise<Set<string>> {
-  const rows = await db
-    .selectDistinct({ channelId: deliveries.channelId, key: deliveries.key })
-    .from(deliveries)
-    .where(isPending);
-  return new Set(rows.map(({ channelId, key }) => `${channelId} ${key}`));
-}
-
-const isDue = (now: number) =>
+const isDue = (db: Db, now: number): SQL | undefined =>
   and(
     isPending,
     lte(deliveries.nextAt, now),
     // Messages about one alert go in order, since a trigger that came after its resolve would open a new incident.
-    sql`not exists (select from deliveries as earlier where earlier.state = 'pending'
-      and earlier.channel_id = deliveries.channel_id and earlier.key = deliveries.key and earlier.sequence < deliveries.sequence)`,
+    hasNoOther(db, eq(other.state, 'pending'), gt(deliveries.sequence, other.sequence)),
+    notExists(
+      db
+        .select({ id: channelStates.channelId })
+        .from(channelStates)
+        .where(
+          and(
+            eq(channelStates.channelId, deliveries.channelId),
+            or(gt(channelStates.pausedUntil, now), gt(channelStates.leasedUntil, now)),
+          ),
+        ),
+    ),
   );
 
 export async function readDueChannels(db: Db, now: number): Promise<string[]> {
-  return (await db.selectDistinct({ id: deliveries.channelId }).from(deliveries).where(isDue(now))).map(
-    ({ id }) => id,
-  );
+  const rows = await db.selectDistinct({ id: deliveries.channelId }).from(deliveries).where(isDue(db, now));
+  return rows.map(({ id }) => id);
 }
 
-/** Takes a channel's next message, until `leaseUntil`: if this process dies, it is then due again. */
-export async function claim(
+/** How many alerts have news that has not reached a channel, counted once for each channel. */
+export const countWaiting = async (db: Db): Promise<number> =>
+  (
+    await db
+      .selectDistinct(pick(deliveries, 'channelId', 'key'))
+      .from(deliveries)
+      .where(isPending)
+  ).length;
+
+/** One delivery and its alerts, with the deliveries of its channel that `more` selects. */
+export const partAround = ({ sequence, channelId, notice }: StoredDelivery, more?: SQL): Part => ({
+  alertIds: notice.alerts.map(({ id }) => id),
+  channelId,
+  deliveries: or(eq(deliveries.sequence, sequence), more),
+});
+
+export const inLineWith = ({ key }: StoredDelivery): SQL | undefined =>
+  and(isPending, eq(deliveries.key, key));
+
+export type StoredAttempt = Attempt & { delivery: StoredDelivery };
+
+/** Takes a channel's next message, with the channel's settings as they are at that moment. */
+export function claim(
   db: Db,
+  config: AlertConfig,
   channelId: string,
   now: number,
-  leaseUntil: number,
-): Promise<Delivery | undefined> {
-  const next = db
-    .select({ sequence: deliveries.sequence })
-    .from(deliveries)
-    .where(and(eq(deliveries.channelId, channelId), isDue(now)))
-    .orderBy(deliveries.nextAt, deliveries.sequence)
-    .limit(1);
-  const [row] = await db
-    .update(deliveries)
-    .set({ nextAt: leaseUntil })
-    .where(and(eq(deliveries.sequence, next), isPending, lte(deliveries.nextAt, now)))
-    .returning();
-  return row as Delivery | undefined;
+): Promise<StoredAttempt | undefined> {
+  return changeAlerting(db, now, async (apply, tx) => {
+    const [delivery] = (await tx
+      .select()
+      .from(deliveries)
+      .where(and(eq(deliveries.channelId, channelId), isDue(tx, now)))
+      .orderBy(deliveries.nextAt, deliveries.sequence)
+      .limit(1)) as StoredDelivery[];
+    const channel = delivery && (await readChannels(tx, config)).find(({ id }) => id === channelId);
+    if (!channel) return undefined;
+    const state = await apply({ type: 'attempt began', deliveryId: delivery.id }, partAround(delivery));
+    return { channel, delivery, ...pick(channelStateOf(state, channelId), 'revision', 'leasedUntil') };
+  });
 }
 
 export async function recordAttempt(
   db: Db,
-  delivery: Delivery,
-  { state, result, waitMs }: AttemptReport,
+  attempt: StoredAttempt,
+  report: AttemptReport,
   now: number,
 ): Promise<void> {
-  await db
-    .update(deliveries)
-    .set({ state, result, attempts: delivery.attempts + 1, triedAt: now, nextAt: now + waitMs })
-    .where(and(eq(deliveries.sequence, delivery.sequence), state === 'delivered' ? undefined : isPending));
-}
-
-export async function removeDelivery(db: Db, { sequence }: Delivery): Promise<void> {
-  await db.delete(deliveries).where(eq(deliveries.sequence, sequence));
-}
-
-/** Fails the messages that no process is trying, because their channel has left the configuration. */
-export async function giveUpOnOld(db: Db, now: number): Promise<void> {
-  await db
-    .update(deliveries)
-    .set({ state: 'failed' })
-    .where(
-      and(isPending, lt(deliveries.createdAt, now - GIVE_UP_MS), lt(deliveries.nextAt, now - GIVE_UP_MS)),
-    );
-}
-
-/** Waiting messages come first, and then the newest. */
-export async function listDeliveries(db: Db, limit = 100): Promise<DeliveryView[]> {
-  const rows = await db
-    .select()
-    .from(deliveries)
-    .orderBy(desc(isPending), desc(deliveries.sequence))
-    .limit(limit);
-  return (rows as Delivery[]).map((row) => ({
-    ...pick(row, 'id', 'channelId', 'state', 'attempts', 'result'),
-    channel: row.channelName,
-    type: row.notice.type,
-    title: titleOf(row.notice),
-    createdAt: iso(row.createdAt),
-    triedAt: isoOrNull(row.triedAt),
-    nextAt: row.state === 'pending' ? iso(row.nextAt) : null,
-  }));
+  const { channel, delivery } = attempt;
+  await changeAlerting(db, now, async (apply, tx) => {
+    const wasFailing = !!(await readChannelStates(tx, channel.id)).get(channel.id)?.failure;
+    // A channel that works again is sent all that it has missed.
+    const more = wasFailing && report.outcome === 'delivered' ? isPending : inLineWith(delivery);
+    await apply({ type: 'attempt ended', attempt, report }, partAround(delivery, more));
+  });
 }

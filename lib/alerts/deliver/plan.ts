@@ -1,38 +1,107 @@
-/** Which notices each channel is due, as a pure function of the alerts and of what it was last sent. */
+/** Queues the notices that each channel is due, given the alerts and what the channel knows of them. */
 import { groupBy } from '../../model/collections';
+import { newId } from '../../model/ids';
 import { ceilTo, floorTo, HOUR, iso, MINUTE } from '../../model/time';
 import { typeOf } from '../channels';
+import type { Severity } from '../detect/severity';
 import type { Notice } from '../message/notice';
 import type { Channel } from '../settings/channel';
-import { type Alert, type ServerAlert, type Silence, silencedUntil } from '../state/alert';
+import { type Alert, type Notified, type ServerAlert, stateOf } from '../state/alert';
+import { type Delivery, type Draft, setNotified, updateNotified, waitingNotices } from '../state/draft';
 import { factsOf } from '../state/facts';
 import { routes } from './route';
 
 const GROUP_UPDATE_MS = MINUTE;
 const LINK_MARGIN_MS = 15 * MINUTE;
 
-export interface ChannelNotice {
-  channel: Channel;
-  notice: Notice;
+/** The id under which a receiver knows the alert. */
+const noticeKeyOf = (channel: Channel, { id, groupId }: Alert): string =>
+  typeOf(channel).groupsAlerts ? id : (groupId ?? id);
+
+/**
+ * Deliveries with one key reach a channel in order. A receiver that groups alerts itself knows them by their
+ * server, so there the end of one alert must not come after the start of the next.
+ */
+export const queueKeyOf = (channel: Channel, alert: Alert): string =>
+  typeOf(channel).groupsAlerts ? alert.serverId.toString(16).padStart(32, '0') : noticeKeyOf(channel, alert);
+
+export const newDelivery = (channel: Channel, key: string, notice: Notice, now: number): Delivery => ({
+  id: newId(),
+  channelId: channel.id,
+  channelName: channel.name,
+  key,
+  notice,
+  state: 'pending',
+  createdAt: now,
+  attempts: 0,
+  nextAt: now,
+  triedAt: null,
+  result: null,
+});
+
+/** An alert, and what the channel in hand knows of it. An alert that was closed there counts as unknown. */
+interface Member extends ServerAlert {
+  told: Notified | undefined;
 }
 
-interface PlanContext {
-  channels: readonly Channel[];
-  silences: readonly Silence[];
-  /** `${channel id} ${key}` of what is still in the outbox. */
-  pending: ReadonlySet<string>;
-  baseUrl: string;
-  now: number;
+/** A notice that is due, before it is worded. */
+interface Plan {
+  kind: 'page' | 'repeat' | 'refresh' | 'end';
+  about: readonly Member[];
+  /** The severity to state, if that is not the alert's own. */
+  severity?: Severity;
 }
 
-function noticeOf(
-  type: Notice['type'],
-  key: string,
-  about: readonly ServerAlert[],
-  repeat: boolean,
-  { baseUrl, now }: PlanContext,
-): Notice {
-  const alerts = about.map((one) => factsOf(one, baseUrl));
+const isFiring = ({ alert }: Member): boolean => alert.resolvedAt === null;
+const isSilenced = ({ alert }: Member): boolean => stateOf(alert).name === 'silenced';
+const isRouted = (channel: Channel, { alert, server }: Member): boolean =>
+  routes(channel, server, alert.severity);
+const hasNews = ({ alert, told }: Member): boolean =>
+  told?.stage !== 'paged' || told.severity !== alert.severity;
+
+/** For a receiver that hears of an alert when something happens, and is reminded until somebody acknowledges it. */
+function planEvents(
+  channel: Channel,
+  members: readonly Member[],
+  isBusy: boolean,
+  now: number,
+): Plan | undefined {
+  const known = members.filter(({ told }) => told);
+  // A channel that loses an alert because its severity changed is told of that change, and then of its end.
+  const isLeaving = ({ alert, server, told }: Member): boolean =>
+    told !== undefined && told.severity !== alert.severity && routes(channel, server, told.severity);
+  const about = members.filter(
+    (one) => isFiring(one) && !isSilenced(one) && (isRouted(channel, one) || isLeaving(one)),
+  );
+  if (about.length === 0)
+    return known.length === 0 || known.some(isFiring) ? undefined : { kind: 'end', about: known };
+
+  const quietMs = now - Math.max(...known.map(({ told }) => told!.at));
+  if (about.some(hasNews))
+    return members.length > 1 && quietMs < GROUP_UPDATE_MS ? undefined : { kind: 'page', about };
+  const isUnheeded = about.some(({ alert }) => stateOf(alert).name === 'firing');
+  return isUnheeded && !isBusy && quietMs >= channel.repeatMinutes * MINUTE
+    ? { kind: 'repeat', about }
+    : undefined;
+}
+
+/** For a receiver that takes an alert for resolved once it stops hearing of it. */
+function planRefreshes(channel: Channel, one: Member, isBusy: boolean, now: number): Plan | undefined {
+  const { told } = one;
+  const about = [one];
+  if (!isFiring(one)) return told && { kind: 'end', about };
+  // In a silence the receiver keeps what it has. It would announce either an end or another severity.
+  const severity = isSilenced(one) ? told?.delivered : one.alert.severity;
+  if (!severity) return undefined;
+  if (!routes(channel, one.server, severity)) return told && { kind: 'end', about };
+  if (!isSilenced(one) && hasNews(one)) return { kind: 'page', about };
+  return !isBusy && now - told!.at >= typeOf(channel).refreshMs!
+    ? { kind: 'refresh', about, severity }
+    : undefined;
+}
+
+function noticeOf({ kind, about, severity }: Plan, key: string, baseUrl: string, now: number): Notice {
+  const alerts = about.map((one) => ({ ...factsOf(one, baseUrl), ...(severity && { severity }) }));
   const since = Math.min(...about.map(({ alert }) => alert.since));
   // The range has fixed ends, so that the link still shows the incident next week.
   const fleet = new URLSearchParams({
@@ -40,74 +109,90 @@ function noticeOf(
     from: iso(floorTo(since - LINK_MARGIN_MS, MINUTE)),
     to: iso(ceilTo(now + LINK_MARGIN_MS, MINUTE)),
   });
+  const isNewSeverity = about.some(
+    ({ told }, at) =>
+      told && [told.severity, told.delivered ?? told.severity].some((old) => old !== alerts[at]!.severity),
+  );
   return {
-    type,
+    type: kind === 'end' ? 'alert.resolved' : 'alert.firing',
     timestamp: iso(now),
     key,
-    repeat,
+    repeat: kind === 'repeat' || kind === 'refresh',
+    refresh: kind === 'refresh',
+    isNewSeverity,
+    followsSilence:
+      kind === 'page' && about.some(({ alert, told }) => told && told.at <= (alert.silenceEndedAt ?? -1)),
     alerts,
     url: alerts.length === 1 ? alerts[0]!.url : `${baseUrl}/?${fleet.toString()}`,
   };
 }
 
-/** The notice that a channel is due about one alert or group, if any. It is recorded in each member's `notified`. */
-function nextNotice(
-  channel: Channel,
-  key: string,
-  members: readonly ServerAlert[],
-  context: PlanContext,
-): Notice | undefined {
-  const { silences, pending, now } = context;
-  const announced = members.filter(({ alert }) => alert.notified[channel.id]);
-  const firing = members.filter(({ alert }) => alert.resolvedAt === null);
-  const toAnnounce = firing.filter(
-    (one) => (announced.includes(one) || routes(channel, one)) && silencedUntil(one, silences, now) === null,
-  );
-  if (toAnnounce.length === 0) {
-    if (announced.length === 0 || announced.some((one) => firing.includes(one))) return undefined;
-    for (const { alert } of announced) delete alert.notified[channel.id];
-    return noticeOf('alert.resolved', key, announced, false, context);
+function queue(draft: Draft, channel: Channel, plan: Plan, baseUrl: string): void {
+  const { now } = draft;
+  const { alert: first } = plan.about[0]!;
+  const notice = noticeOf(plan, noticeKeyOf(channel, first), baseUrl, now);
+  const delivery = newDelivery(channel, queueKeyOf(channel, first), notice, now);
+  draft.outbox.set(delivery.id, delivery);
+  for (const { alert, told } of plan.about) {
+    if (plan.kind === 'page') {
+      const [delivered, sent] = [told?.delivered ?? null, alert.notified[channel.id]?.sent ?? 0];
+      setNotified(draft, alert.id, channel.id, {
+        stage: 'paged',
+        at: now,
+        severity: alert.severity,
+        delivered,
+        sent,
+      });
+    } else
+      updateNotified(draft, alert.id, channel.id, (old) =>
+        plan.kind === 'end' ? { ...old, stage: 'closing' } : { ...old, at: now },
+      );
   }
-
-  const quietMs = now - Math.max(...announced.map(({ alert }) => alert.notified[channel.id]!.at));
-  const { refreshMs } = typeOf(channel);
-  const hasChanged = toAnnounce.some(({ alert }) => alert.notified[channel.id]?.severity !== alert.severity);
-  const isDue =
-    refreshMs !== undefined
-      ? quietMs >= refreshMs
-      : quietMs >= channel.repeatMinutes * MINUTE &&
-        toAnnounce.some(({ alert }) => alert.acknowledgedAt === null);
-  if (
-    hasChanged
-      ? members.length > 1 && quietMs < GROUP_UPDATE_MS
-      : !isDue || pending.has(`${channel.id} ${key}`)
-  )
-    return undefined;
-  for (const { alert } of toAnnounce) alert.notified[channel.id] = { at: now, severity: alert.severity };
-  return noticeOf('alert.firing', key, toAnnounce, !hasChanged, context);
 }
 
-export function planNotices(
-  given: readonly ServerAlert[],
-  context: PlanContext,
-): { alerts: Alert[]; notices: ChannelNotice[] } {
-  const all = given.map(({ alert, server }) => ({
-    alert: { ...alert, notified: { ...alert.notified } },
-    server,
-  }));
-  const notices = context.channels.flatMap((channel) => {
-    const { groupsAlerts } = typeOf(channel);
-    const groups = groupBy(all, ({ alert }) => (groupsAlerts ? alert.id : (alert.groupId ?? alert.id)));
-    return [...groups].flatMap(([key, members]) => {
-      const notice = nextNotice(channel, key, members, context);
-      return notice ? { channel, notice } : [];
-    });
-  });
-  const isSettled = ({ resolvedAt, notified }: Alert): boolean =>
+type IsWaiting = ReturnType<typeof waitingNotices>;
+
+/** Forgets the channels that have had an alert's end, and those that nothing about it has reached. */
+function forgetFinished(draft: Draft, isWaiting: IsWaiting): void {
+  for (const [id, { alert }] of draft.alerts)
+    for (const [channelId, { stage, sent }] of Object.entries(alert.notified))
+      if ((stage === 'closing' || sent === 0) && !isWaiting(id, channelId))
+        setNotified(draft, id, channelId, undefined);
+}
+
+/** A settled alert is owed no more messages, and so is not read again. */
+function settle({ alerts, now }: Draft, channels: readonly Channel[]): void {
+  for (const [id, one] of alerts) {
+    const { resolvedAt, notified, settled } = one.alert;
+    if (settled || resolvedAt === null) continue;
     // A channel that this process does not know may be in another replica's configuration, so it gets an hour.
-    resolvedAt !== null &&
-    Object.keys(notified).every(
-      (id) => context.now - resolvedAt > HOUR && !context.channels.some((one) => one.id === id),
-    );
-  return { alerts: all.map(({ alert }) => ({ ...alert, settled: isSettled(alert) })), notices };
+    const isGone = (channelId: string): boolean =>
+      now - resolvedAt > HOUR && !channels.some((channel) => channel.id === channelId);
+    if (Object.keys(notified).every(isGone))
+      alerts.set(id, { ...one, alert: { ...one.alert, settled: true } });
+  }
+}
+
+export function planNotices(draft: Draft, channels: readonly Channel[], baseUrl: string): void {
+  const isWaiting = waitingNotices(draft, () => true);
+  forgetFinished(draft, isWaiting);
+  for (const channel of channels) {
+    const all = Array.from(draft.alerts.values(), (one): Member => {
+      const told = one.alert.notified[channel.id];
+      return { ...one, told: told?.stage === 'closing' ? undefined : told };
+    });
+    const groups = [...groupBy(all, ({ alert }) => noticeKeyOf(channel, alert)).values()];
+    const plans = groups.flatMap((members) => {
+      const isBusy = members.some(({ alert }) => isWaiting(alert.id, channel.id));
+      const plan =
+        typeOf(channel).refreshMs === undefined
+          ? planEvents(channel, members, isBusy, draft.now)
+          : planRefreshes(channel, members[0]!, isBusy, draft.now);
+      return plan ?? [];
+    });
+    // The end of an alert goes before the start of the one that replaces it.
+    for (const plan of plans.toSorted((a, b) => Number(b.kind === 'end') - Number(a.kind === 'end')))
+      queue(draft, channel, plan, baseUrl);
+  }
+  settle(draft, channels);
 }

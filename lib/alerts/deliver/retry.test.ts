@@ -5,7 +5,7 @@ import { isNonProduction } from './route';
 
 const NOW = Date.parse('2026-12-31T12:00:00Z');
 const after = (answer, type = 'webhook', attempt = {}) =>
-  reportOn(answer, typeOf({ type }), { number: 1, ageMs: 0, jitter: 0, ...attempt }, NOW);
+  reportOn(answer, typeOf({ type }), { number: 1, jitter: 0, secrets: [], ...attempt }, NOW);
 
 test('the pause doubles up to a minute, unless the receiver asks for longer', () => {
   expect([1, 2, 7, 5_000].map((number) => after({ status: 500 }, 'webhook', { number }).waitMs)).toEqual([
@@ -17,19 +17,18 @@ test('the pause doubles up to a minute, unless the receiver asks for longer', ()
   ]);
 });
 
-test('only a day of failures, a 410 or a bad message ends the attempts', () => {
-  expect([400, 401, 404, 410].map((status) => after({ status }).state)).toEqual([
-    'pending',
-    'pending',
-    'pending',
-    'failed',
+test('a refusal waits a quarter of an hour, and a status that anyone may mend does not', () => {
+  const waits = (type, ...statuses) => statuses.map((status) => after({ status }, type).waitMs / 1_000);
+  expect(waits('webhook', 400, 401, 404, 410)).toEqual([1, 1, 1, 900]);
+  expect(waits('slack', 400, 403, 404, 410, 503)).toEqual([900, 1, 1, 900, 1]);
+});
+
+test('a message counts as perhaps arrived unless the answer rules that out', () => {
+  const answers = [400, 429, 503, 500, 504].map((status) => ({ status }));
+  const failures = [false, true].map((wasSent) => ({ failure: 'reset', wasSent }));
+  expect([...answers, ...failures].map((answer) => Number(after(answer).mayHaveArrived))).toEqual([
+    0, 0, 0, 1, 1, 0, 1,
   ]);
-  expect([400, 403, 503].map((status) => after({ status }, 'slack').state)).toEqual([
-    'failed',
-    'pending',
-    'pending',
-  ]);
-  expect(after({ failure: 'refused' }, 'webhook', { ageMs: 86_400_000 }).state).toBe('failed');
 });
 
 test('environments that are named like development, staging or test are known', () => {

@@ -1,6 +1,13 @@
+import type { ServerName } from '../../model/names';
 import { matches } from '../../model/pattern';
-import type { Channel } from '../settings/channel';
-import type { ServerAlert } from '../state/alert';
+import type { Severity } from '../detect/severity';
+
+/** The alerts that a channel takes. An empty list takes all, except that of environments. */
+export interface Route {
+  environments: readonly string[];
+  servers: readonly string[];
+  severities: readonly Severity[];
+}
 
 const NON_PRODUCTION_WORDS = new Set(
   'dev devel develop development stage staging stg test tests testing qa uat ci local localhost preview preprod sandbox nonprod'.split(
@@ -16,15 +23,14 @@ export const isNonProduction = (environment: string): boolean =>
     .split(/[^a-z]+/)
     .some((word) => NON_PRODUCTION_WORDS.has(word));
 
-export function routes(
-  { environments, servers, severities }: Channel,
-  { alert, server }: ServerAlert,
-): boolean {
-  return (
-    (environments.length > 0
-      ? environments.some((pattern) => matches(pattern, server.environment))
-      : !isNonProduction(server.environment)) &&
-    (servers.length === 0 || servers.some((pattern) => matches(pattern, server.name))) &&
-    (severities.length === 0 || severities.includes(alert.severity))
-  );
-}
+export const routesServer = (
+  { environments, servers }: Omit<Route, 'severities'>,
+  server: ServerName,
+): boolean =>
+  (environments.length > 0
+    ? environments.some((pattern) => matches(pattern, server.environment))
+    : !isNonProduction(server.environment)) &&
+  (servers.length === 0 || servers.some((pattern) => matches(pattern, server.name)));
+
+export const routes = (route: Route, server: ServerName, severity: Severity): boolean =>
+  routesServer(route, server) && (route.severities.length === 0 || route.severities.includes(severity));

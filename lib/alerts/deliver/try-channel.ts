@@ -5,14 +5,15 @@ import { newId } from '../../model/ids';
 import { flag, object, text } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import { typeOf } from '../channels';
 import type { Notice } from '../message/notice';
 import { timeoutSpike } from '../rules/timeout-spike';
 import type { AlertSetup } from '../settings/setup';
 import { readChannels } from '../settings/stored';
+import { channelStateOf } from '../state/draft';
 import type { AlertFacts } from '../state/facts';
-import { attempt, LEASE_MS } from './dispatcher';
-import { enqueue, recordAttempt } from './outbox';
+import { changeAlerting, isPending, readChannelStates } from '../state/store-state';
+import { sendOnce } from './dispatcher';
+import { newDelivery } from './plan';
 
 function testNotice(baseUrl: string, now: number): Notice {
   const [key, at, url] = [newId(), iso(now), `${baseUrl}/alerts/channels`];
@@ -26,12 +27,11 @@ function testNotice(baseUrl: string, now: number): Notice {
     severity: 'critical',
     escalated: false,
     summary: 'This is a test of the channel. Nothing is wrong.',
-    ...keysWith(null, 'tool', 'baseline', 'resolvedAt', 'version'),
+    ...keysWith(null, 'tool', 'baseline', 'resolvedAt', 'resolution', 'version'),
     count: 0,
     of: 0,
     since: at,
     firedAt: at,
-
     url,
   };
   return { type: 'alert.test', timestamp: at, key, repeat: false, alerts: [facts], url };
@@ -47,17 +47,18 @@ export async function tryChannel(
   id: string,
   now: () => number,
 ): Promise<TestResult> {
+  const { revision } = channelStateOf({ channels: await readChannelStates(db) }, id);
   const channel = (await readChannels(db, setup)).find((one) => one.id === id);
   if (!channel) throw new RequestError(404, 'there is no channel with this id');
   const notice = testNotice(setup.baseUrl, now());
-  const [delivery] = await enqueue(db, [{ channel, notice }], now(), now() + LEASE_MS);
-  const report = await attempt(channel, delivery!, now);
-  const delivered = report.state === 'delivered';
-  await recordAttempt(db, delivery!, { ...report, state: delivered ? 'delivered' : 'failed' }, now());
-  const { resolveTestAfterMs } = typeOf(channel);
-  if (delivered && resolveTestAfterMs !== undefined) {
-    const resolved: Notice = { ...notice, type: 'alert.resolved' };
-    await enqueue(db, [{ channel, notice: resolved }], now(), now() + resolveTestAfterMs);
-  }
-  return { delivered, result: report.result };
+  const attempt = {
+    channel,
+    delivery: newDelivery(channel, notice.key, notice, now()),
+    revision,
+    leasedUntil: null,
+  };
+  const report = await sendOnce(attempt, now);
+  const part = { alertIds: [], channelId: id, deliveries: isPending };
+  await changeAlerting(db, now(), (apply) => apply({ type: 'test ended', attempt, report }, part));
+  return { delivered: report.outcome === 'delivered', result: report.result };
 }

@@ -136,6 +136,10 @@ export interface Finding {
   /** Since when the evidence has been healthy. */
   healthySince?: number;
   clearedAt?: number;
+  /** It cleared because its rule was changed, turned off or removed, and not because the trouble ended. */
+  isRuleGone?: boolean;
+  /** Its rule's severity, if the rule gave this finding another. */
+  ruleSeverity?: Severity;
 }
 
 export const isOpen = (finding: Finding): boolean => finding.clearedAt === undefined;

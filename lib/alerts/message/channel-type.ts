@@ -4,7 +4,7 @@ import type { FormField } from '../detect/form-field';
 import type { Notice } from './notice';
 import type { Outgoing } from './send';
 
-/** The statuses with which a vendor's API says that the message itself is bad, or that the address is gone. */
+/** The statuses with which a vendor's API says that the message or its key is bad, or that the address is gone. */
 export const BAD_MESSAGE_STATUSES = [400, 410, 413, 422];
 
 /** One setting of a channel. It is treated as a secret: the API never returns it, and an edit may leave it out. */
@@ -29,8 +29,8 @@ export interface ChannelType<Settings = Record<string, string | undefined>> {
   environment?: { id: 'environment' | `environment:${string}`; variables: Record<keyof Settings, string> };
   /** `id` is the same in every attempt to deliver one message. */
   format(notice: Notice, settings: Settings, attempt: { id: string; now: number }): Outgoing;
-  /** The HTTP statuses after which a message is not tried again. Any other failure is retried for a day. */
-  givesUpOn: readonly number[];
+  /** The HTTP statuses with which the receiver says that trying again is no use until something is mended. */
+  refusesWith: readonly number[];
   /** The least time between two messages to one channel. */
   pauseMs?: number;
   /**

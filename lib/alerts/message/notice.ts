@@ -2,6 +2,7 @@
 import { formatAge, formatCount, plural } from '../../model/format';
 import { ruleNamed } from '../rules';
 import type { AlertFacts } from '../state/facts';
+import { isCutShort, RESOLUTION_WORDS } from '../state/resolution';
 
 const MAX_NAMED = 10;
 
@@ -12,29 +13,46 @@ export interface Notice {
   key: string;
   /** The channel has been sent this before. */
   repeat: boolean;
+  /** A repeat that only keeps the alert alive at the receiver, and wakes nobody. */
+  refresh?: boolean;
+  /** The channel last heard of another severity. */
+  isNewSeverity?: boolean;
+  followsSilence?: boolean;
   alerts: AlertFacts[];
   url: string;
 }
+
+/** News that an alert is firing, as opposed to a reminder of it. */
+export const isPage = ({ type, repeat }: Notice): boolean => type === 'alert.firing' && !repeat;
 
 export const worstOf = ({ alerts }: Notice): AlertFacts =>
   alerts.find(({ severity }) => severity === 'critical') ?? alerts[0]!;
 
 const clock = (time: string): string => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 
+function prefixOf({ type, alerts, repeat, isNewSeverity, followsSilence }: Notice): string {
+  if (type === 'alert.test') return 'Test: ';
+  if (type === 'alert.resolved') {
+    if (alerts.some(({ state }) => state === 'firing')) return 'No longer sent here: ';
+    return alerts.some(isCutShort) ? 'Closed without a recovery: ' : 'Resolved: ';
+  }
+  if (repeat) return 'Still firing: ';
+  if (isNewSeverity && alerts.length === 1)
+    return alerts[0]!.severity === 'critical' ? 'Now critical: ' : 'Now a warning: ';
+  return followsSilence ? 'Still firing after a silence: ' : '';
+}
+
 /** "billing (production): timeout spike" */
-export function titleOf({ type, alerts, repeat }: Notice): string {
+export function titleOf(notice: Notice): string {
+  const { alerts } = notice;
   const [first] = alerts as [AlertFacts];
-  const prefix = {
-    'alert.firing': repeat ? 'Still firing: ' : '',
-    'alert.resolved': 'Resolved: ',
-    'alert.test': 'Test: ',
-  }[type];
+  const prefix = prefixOf(notice);
   const where = first.environment === 'default' ? '' : ` (${first.environment})`;
   if (alerts.length > 1) return `${prefix}${plural(alerts.length, 'server')}${where} failing together`;
   return `${prefix}${first.server}${where}: ${ruleNamed(first.rule).label.toLowerCase()}`;
 }
 
-export function summaryOf({ alerts }: Notice): string {
+function troubleOf({ alerts }: Notice): string {
   if (alerts.length === 1) return alerts[0]!.summary;
   const more = alerts.length > MAX_NAMED ? ` and ${formatCount(alerts.length - MAX_NAMED)} more` : '';
   return `${plural(alerts.length, 'server')} began to fail together: ${alerts
@@ -43,8 +61,17 @@ export function summaryOf({ alerts }: Notice): string {
     .join(', ')}${more}`;
 }
 
+export function summaryOf(notice: Notice): string {
+  const { resolution } = notice.alerts.find(isCutShort) ?? {};
+  return resolution
+    ? `The alert was ${RESOLUTION_WORDS[resolution]}. Last seen: ${troubleOf(notice)}`
+    : troubleOf(notice);
+}
+
 /** "Since 2026-12-31 03:10:05 UTC · version 3.2.0" */
-export function circumstancesOf({ since, resolvedAt, version }: AlertFacts): string {
-  const after = resolvedAt && `resolved after ${formatAge(Date.parse(resolvedAt) - Date.parse(since))}`;
+export function circumstancesOf({ since, resolvedAt, resolution, version }: AlertFacts): string {
+  const after =
+    resolvedAt &&
+    `${RESOLUTION_WORDS[resolution ?? 'recovered']} after ${formatAge(Date.parse(resolvedAt) - Date.parse(since))}`;
   return [`Since ${clock(since)}`, after, version && `version ${version}`].filter(Boolean).join(' · ');
 }

@@ -1,9 +1,11 @@
 import http from 'node:http';
 import https from 'node:https';
+import { finished } from 'node:stream/promises';
 import { SECOND } from '../../model/time';
 import { guardedLookup, isRefusedHost, REFUSED } from './address';
 
 export const SEND_TIMEOUT_MS = 10 * SECOND;
+const MAX_BODY_LENGTH = 8_192;
 
 export interface Outgoing {
   url: string;
@@ -12,7 +14,10 @@ export interface Outgoing {
   body?: string;
 }
 
-export type SendResult = { status: number; retryAfter?: string } | { failure: string };
+/** `body` is the start of an answer that is not a success. `wasSent` says that the whole request had gone out. */
+export type SendResult =
+  | { status: number; retryAfter?: string; body?: string }
+  | { failure: string; wasSent: boolean };
 
 const FAILURES: Record<string, string> = {
   [REFUSED]: 'its address is link-local, which is refused',
@@ -22,9 +27,25 @@ const FAILURES: Record<string, string> = {
 };
 
 /** Only an error's code is used, since its message names the host, which may be a secret. */
-const failure = (code = 'the request failed'): SendResult => ({ failure: FAILURES[code] ?? code });
+const failure = (code = 'the request failed', wasSent = false): SendResult => ({
+  failure: FAILURES[code] ?? code,
+  wasSent,
+});
 
-/** Makes one request. It follows no redirect, and reads nothing of the answer but its head. */
+/** Reads the start of a body. If that is not all of it, its last word is dropped, which may be part of a secret. */
+async function startOf(response: http.IncomingMessage): Promise<string> {
+  let body = '';
+  response.setEncoding('utf8').on('data', (chunk: string) => {
+    body += chunk;
+    if (body.length > MAX_BODY_LENGTH) response.destroy();
+  });
+  await finished(response).catch(() => {});
+  return response.complete && body.length <= MAX_BODY_LENGTH
+    ? body
+    : body.slice(0, body.lastIndexOf(' ', MAX_BODY_LENGTH) + 1);
+}
+
+/** Makes one request. It follows no redirect. */
 export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): Promise<SendResult> {
   const target = new URL(url);
   if (isRefusedHost(target.hostname)) return Promise.resolve(failure(REFUSED));
@@ -40,8 +61,11 @@ export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): 
       lookup: guardedLookup(),
     };
     const request = (target.protocol === 'https:' ? https : http).request(target, options, (response) => {
-      resolve({ status: response.statusCode ?? 0, retryAfter: response.headers['retry-after'] });
-      response.on('error', () => {}).resume();
+      const head = { status: response.statusCode ?? 0, retryAfter: response.headers['retry-after'] };
+      response.on('error', () => {});
+      if (head.status >= 300) return resolve(startOf(response).then((start) => ({ ...head, body: start })));
+      resolve(head);
+      response.resume();
     });
     const abort = (code: string) => (): void =>
       void request.destroy(Object.assign(new Error(code), { code }));
@@ -52,6 +76,8 @@ export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): 
       clearTimeout(timer);
       stopping?.removeEventListener('abort', stop);
     });
-    request.on('error', (error: NodeJS.ErrnoException) => resolve(failure(error.code))).end(body);
+    let wasSent = false;
+    request.on('finish', () => (wasSent = true));
+    request.on('error', (error: NodeJS.ErrnoException) => resolve(failure(error.code, wasSent))).end(body);
   });
 }

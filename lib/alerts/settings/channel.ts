@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { pick } from '../../model/collections';
 import { choice, field, InputError, list, number, parse, text } from '../../model/input';
-import { each, flag, named, object } from '../../model/shapes';
+import { each, flag, named, object, time } from '../../model/shapes';
+import { iso } from '../../model/time';
+import type { channelStates } from '../../store/db/alert-schema';
 import { CHANNEL_TYPES, typeOf } from '../channels';
 import { SEVERITIES } from '../detect/severity';
 import type { ChannelField, ChannelType } from '../message/channel-type';
@@ -10,6 +12,16 @@ const TYPE_NAMES = CHANNEL_TYPES.map(({ name }) => name);
 
 /** Only what was set in the browser can be changed there. */
 export const sourceSchema = z.enum(['browser', 'file', 'environment']);
+
+/** Since when a channel has taken no message, and the reason that it gave last. */
+export const failureSchema = object({ since: time, reason: z.string() });
+type Failure = z.infer<typeof failureSchema>;
+
+/** The part of a channel's stored state that says whether it works. */
+type Health = Pick<typeof channelStates.$inferSelect, 'failingSince' | 'failure'>;
+
+export const failureOf = (state: Health | undefined): Failure | null =>
+  state?.failure ? { since: iso(state.failingSince!), reason: state.failure } : null;
 
 /** What the API says of a channel. */
 export const channelSchema = named(
@@ -23,12 +35,13 @@ export const channelSchema = named(
     /** An empty list takes every alert, except that development and test environments must be named. */
     ...each(z.string().array(), 'environments', 'servers'),
     severities: z.enum(SEVERITIES).array(),
+    failure: failureSchema.nullable(),
   }),
 );
 export type ChannelView = z.infer<typeof channelSchema>;
 
 /** A channel also has the settings of its type, which `settingsOf` reads. */
-export type Channel = Omit<ChannelView, 'signed'>;
+export type Channel = Omit<ChannelView, 'signed' | 'failure'>;
 export type ChannelSetting = Omit<Channel, 'id' | 'source'>;
 
 /** What the browser needs to draw the form of a channel type. */
@@ -70,6 +83,17 @@ export const newChannelSchema = z.strictObject({
 export const settingsOf = (channel: object): Record<string, string | undefined> =>
   channel as Record<string, string | undefined>;
 
+export const secretsOf = (channel: ChannelSetting): string[] =>
+  Object.keys(typeOf(channel).settings).flatMap((key) => settingsOf(channel)[key] ?? []);
+
+/** Whether an edit leads to another receiver. A new signing key does not. */
+export const hasMoved = (old: ChannelSetting, next: ChannelSetting): boolean =>
+  old.type !== next.type ||
+  Object.entries(typeOf(next).settings).some(
+    ([key, { signingKeyPrefix }]) =>
+      signingKeyPrefix === undefined && settingsOf(old)[key] !== settingsOf(next)[key],
+  );
+
 /** `old` is the channel that is being edited, whose settings stand unless new ones are given. */
 export function parseChannel(
   input: unknown,
@@ -92,7 +116,7 @@ export function parseChannel(
   return { ...channel, ...Object.fromEntries(own) };
 }
 
-export function viewOfChannel(channel: Channel): ChannelView {
+export function viewOfChannel(channel: Channel): Omit<ChannelView, 'failure'> {
   const { id, source, name, type, environments, servers, severities, repeatMinutes } = channel;
   const signed = Object.entries(typeOf(channel).settings).some(
     ([key, { signingKeyPrefix }]) => signingKeyPrefix !== undefined && settingsOf(channel)[key] !== undefined,

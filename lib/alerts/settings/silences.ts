@@ -7,8 +7,9 @@ import { DAY, iso, MINUTE } from '../../model/time';
 import { silences } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 import { RULE_NAMES } from '../rules';
-import type { Silence } from '../state/alert';
+import type { Silence } from '../state/silence';
 import { readSilences } from '../state/store-alerts';
+import { changeAlerting } from '../state/store-state';
 
 const MAX_MINUTES = (30 * DAY) / MINUTE;
 
@@ -50,14 +51,20 @@ export async function addSilence(db: Db, input: unknown, now: number): Promise<S
     createdAt: now,
     expiresAt: now + Math.round(minutes * MINUTE),
   };
-  await db.insert(silences).values(silence);
+  await changeAlerting(db, now, async (apply, tx) => {
+    await tx.insert(silences).values(silence);
+    await apply({ type: 'silences changed' });
+  });
   return viewOf(silence);
 }
 
 /** An ended silence stays on record, for the timelines of incidents. */
 export async function endSilence(db: Db, id: string, now: number): Promise<void> {
-  await db
-    .update(silences)
-    .set({ expiresAt: now })
-    .where(and(eq(silences.id, idOf(id, 'silence')), gt(silences.expiresAt, now)));
+  await changeAlerting(db, now, async (apply, tx) => {
+    await tx
+      .update(silences)
+      .set({ expiresAt: now })
+      .where(and(eq(silences.id, idOf(id, 'silence')), gt(silences.expiresAt, now)));
+    await apply({ type: 'silences changed' });
+  });
 }

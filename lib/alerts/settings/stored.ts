@@ -1,12 +1,23 @@
 /** Rules and channels: those of the configuration first, then those that were set in the browser. */
-import { and, eq } from 'drizzle-orm';
+import { eq } from 'drizzle-orm';
 import { RequestError } from '../../model/errors';
 import { formatCount } from '../../model/format';
 import { idOf, newId } from '../../model/ids';
-import { channels, deliveries, ruleSettings, type SettingsTable } from '../../store/db/alert-schema';
+import { InputError } from '../../model/input';
+import { channels, ruleSettings, type SettingsTable } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 import type { RuleSetting } from '../state/checks';
-import { type Channel, type ChannelSetting, type ChannelView, parseChannel, viewOfChannel } from './channel';
+import { changeAlerting, readChannelStates } from '../state/store-state';
+import {
+  type Channel,
+  type ChannelSetting,
+  type ChannelView,
+  failureOf,
+  hasMoved,
+  parseChannel,
+  viewOfChannel,
+} from './channel';
+import { isSameName } from './channel-name';
 import { parseRule, type RuleView } from './rule';
 import type { AlertConfig } from './setup';
 
@@ -27,6 +38,14 @@ export async function readRuleSettings(db: Db, config: AlertConfig): Promise<Rul
 
 export async function readChannels(db: Db, config: AlertConfig): Promise<Channel[]> {
   return [...config.channels, ...(await readAll<ChannelSetting>(db, channels))];
+}
+
+export async function listChannels(db: Db, config: AlertConfig): Promise<ChannelView[]> {
+  const states = await readChannelStates(db);
+  return (await readChannels(db, config)).map((channel) => ({
+    ...viewOfChannel(channel),
+    failure: failureOf(states.get(channel.id)),
+  }));
 }
 
 function storedId(given: string, what: string): string {
@@ -68,19 +87,29 @@ export async function saveRule(
   return { ...rule, id: await save(db, ruleSettings, 'rule', id, rule, now), source: 'browser' };
 }
 
-export async function saveChannel(
+export function saveChannel(
   db: Db,
+  config: AlertConfig,
   id: string | undefined,
   input: unknown,
   now: number,
 ): Promise<ChannelView> {
-  const wanted = id === undefined ? undefined : storedId(id, 'channel');
-  const old = (await readAll<ChannelSetting>(db, channels)).find((one) => one.id === wanted);
-  const channel = parseChannel(input, [], old);
-  return viewOfChannel({
-    ...channel,
-    id: await save(db, channels, 'channel', id, channel, now),
-    source: 'browser',
+  return changeAlerting(db, now, async (apply, tx) => {
+    const wanted = id === undefined ? undefined : storedId(id, 'channel');
+    const all = await readChannels(tx, config);
+    const old = all.find((one) => one.id === wanted);
+    if (wanted && !old) throw new RequestError(404, 'there is no channel with this id');
+    const setting = parseChannel(input, [], old);
+    // A channel that shares its name already may keep it, so that nothing stands in the way of mending it.
+    if (!(old && isSameName(old, setting)) && all.some((other) => isSameName(other, setting)))
+      throw new InputError(['name'], 'is also that of another channel');
+    const channel: Channel = {
+      ...setting,
+      id: await save(tx, channels, 'channel', id, setting, now),
+      source: 'browser',
+    };
+    if (old) await apply({ type: 'channel edited', channel, hasMoved: hasMoved(old, channel) });
+    return { ...viewOfChannel(channel), failure: null };
   });
 }
 
@@ -88,13 +117,10 @@ export async function removeRule(db: Db, id: string): Promise<void> {
   await db.delete(ruleSettings).where(eq(ruleSettings.id, storedId(id, 'rule')));
 }
 
-export async function removeChannel(db: Db, given: string): Promise<void> {
-  const id = storedId(given, 'channel');
-  await db.transaction(async (tx) => {
-    await tx.delete(channels).where(eq(channels.id, id));
-    await tx
-      .update(deliveries)
-      .set({ state: 'failed', result: 'the channel was removed' })
-      .where(and(eq(deliveries.state, 'pending'), eq(deliveries.channelId, id)));
+export async function removeChannel(db: Db, given: string, now: number): Promise<void> {
+  const channelId = storedId(given, 'channel');
+  await changeAlerting(db, now, async (apply, tx) => {
+    await tx.delete(channels).where(eq(channels.id, channelId));
+    await apply({ type: 'channel removed', channelId });
   });
 }

@@ -1,24 +1,32 @@
-/** An alert's life, as pure steps. */
+/** The states of one alert, and the events that lead from one to the next. ./machine.ts adds its messages. */
 import { keysWith } from '../../model/collections';
 import { newId } from '../../model/ids';
-import { MINUTE } from '../../model/time';
-import type { alerts, silences } from '../../store/db/alert-schema';
+import type { alerts } from '../../store/db/alert-schema';
 import type { ServerRow } from '../../store/servers/find-server';
 import { type Finding, isOpen } from '../detect/evidence';
 import type { Severity } from '../detect/severity';
 import { headlineOf, spanOf } from './judge';
-import { matchesServer } from './server-pattern';
+import type { Resolution } from './resolution';
 
-const SAME_INCIDENT_MS = 30 * MINUTE;
-// This many servers that fail together are sent as a group, which later ones may join for a while.
-const GROUPING = { servers: 4, withinMs: MINUTE, openForMs: 10 * MINUTE };
+/** What one channel knows of one alert. */
+export interface Notified {
+  /** `due` means that the channel must be paged anew, and `closing` that the alert's end is in the outbox. */
+  stage: 'paged' | 'due' | 'closing';
+  /** When the last message was queued or, later, delivered. */
+  at: number;
+  /** The severity in the last message that was queued, and in the last that was delivered. */
+  severity: Severity;
+  delivered: Severity | null;
+  /** How many attempts may have reached the receiver. With none, it needs no word of the alert's end. */
+  sent: number;
+}
 
 export interface Alert extends Omit<typeof alerts.$inferSelect, 'severity' | 'findings' | 'notified'> {
-  /** The worst severity that the alert has had. */
+  /** That of its worst finding, cleared ones included. */
   severity: Severity;
   findings: readonly Finding[];
-  /** When each channel was last notified, and of which severity, by the channel's id. */
-  notified: Record<string, { at: number; severity: Severity }>;
+  /** By the channel's id. */
+  notified: Readonly<Record<string, Notified>>;
 }
 
 export interface ServerAlert {
@@ -26,74 +34,116 @@ export interface ServerAlert {
   server: Pick<ServerRow, 'name' | 'environment'>;
 }
 
-export type Silence = typeof silences.$inferSelect;
+export type AlertState =
+  | { name: 'firing' }
+  | { name: 'acknowledged'; at: number }
+  | { name: 'silenced'; at: number }
+  | { name: 'resolved'; at: number; resolution: Resolution };
 
-/**
- * This round's findings, if they are a new incident: critical, about another tool, and long after the alert's last one.
- * An alert that waits for calls to a rare tool, acknowledged days ago, must not swallow them.
- */
-export function findingsOfNewIncident(alert: Alert, findings: readonly Finding[], now: number): Finding[] {
-  if (alert.findings.some(({ firedAt }) => firedAt > now - SAME_INCIDENT_MS)) return [];
-  const fresh = findings.filter(({ firedAt }) => firedAt === now);
-  const known = new Set(alert.findings.filter(isOpen).map(({ tool }) => tool));
-  return fresh.some(({ severity, tool }) => severity === 'critical' && !known.has(tool)) ? fresh : [];
-}
+export type AlertEvent =
+  /** What the rules now hold against the server. A rule that was edited or removed shows in its findings. */
+  | { type: 'judged'; findings: readonly Finding[] }
+  | { type: 'acknowledged' }
+  | { type: 'silence began' }
+  | { type: 'silence ended' }
+  | { type: 'resolved by hand' }
+  /** A new incident began on the same server, at this time. */
+  | { type: 'replaced'; at: number };
 
-/** The server's firing alert after this round, or the one that has just resolved, or none. */
-export function advance(
-  alert: Alert | undefined,
-  findings: readonly Finding[],
-  server: ServerRow,
-  now: number,
-): Alert | undefined {
-  if (findings.length === 0) return undefined;
-  const { rule, severity } = headlineOf(findings);
-  const { from: since, to: endedAt } = spanOf(findings, now);
-  if (!alert) {
+export function stateOf({
+  resolvedAt,
+  byHand,
+  closedBecause,
+  silencedAt,
+  acknowledgedAt,
+}: Alert): AlertState {
+  if (resolvedAt !== null)
     return {
-      ...keysWith(null, 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
-      ...keysWith(null, 'firstSeverity', 'silencedAt', 'silenceEndedAt', 'closedBecause'),
-      id: newId(),
-      serverId: server.id,
-      rule,
-      severity,
-      findings,
-      version: server.version,
-      since,
-      firedAt: now,
-      byHand: false,
-      notified: {},
-      settled: false,
+      name: 'resolved',
+      at: resolvedAt,
+      resolution: byHand ? 'by_hand' : (closedBecause ?? 'recovered'),
     };
-  }
+  if (silencedAt !== null) return { name: 'silenced', at: silencedAt };
+  return acknowledgedAt === null ? { name: 'firing' } : { name: 'acknowledged', at: acknowledgedAt };
+}
+
+export function resolutionOf(alert: Alert): Resolution | null {
+  const state = stateOf(alert);
+  return state.name === 'resolved' ? state.resolution : null;
+}
+
+export function openAlert(server: ServerRow, findings: readonly Finding[], now: number): Alert {
+  const { rule, severity } = headlineOf(findings);
+  return {
+    ...keysWith(null, 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
+    ...keysWith(null, 'firstSeverity', 'silencedAt', 'silenceEndedAt', 'closedBecause'),
+    id: newId(),
+    serverId: server.id,
+    rule,
+    severity,
+    findings,
+    version: server.version,
+    since: spanOf(findings, now).from,
+    firedAt: now,
+    byHand: false,
+    notified: {},
+    settled: false,
+  };
+}
+
+function judged(alert: Alert, findings: readonly Finding[], now: number): Alert {
+  const { from: since, to: endedAt } = spanOf(findings, now);
   const next = { ...alert, findings, since };
-  if (!findings.some(isOpen)) return { ...next, endedAt, resolvedAt: now };
-  // An alert that becomes critical must be acknowledged again.
-  return severity === 'critical' && alert.severity !== 'critical'
-    ? { ...next, severity, acknowledgedAt: null }
-    : next;
+  if (!findings.some(isOpen)) {
+    const isCutShort = findings.some(({ isRuleGone, clearedAt }) => isRuleGone && clearedAt === now);
+    return { ...next, endedAt, resolvedAt: now, closedBecause: isCutShort ? 'rule_changed' : null };
+  }
+  const isCritical = findings.some(({ severity, isRuleGone }) => severity === 'critical' && !isRuleGone);
+  const severity = isCritical ? 'critical' : 'warning';
+  if (severity === alert.severity) return next;
+  return {
+    ...next,
+    severity,
+    firstSeverity: alert.firstSeverity ?? alert.severity,
+    // An alert that becomes critical must be acknowledged again.
+    acknowledgedAt: isCritical ? null : alert.acknowledgedAt,
+  };
 }
 
-/** The group for alerts that open now in one environment, given that environment's others. */
-export function groupFor(opening: number, others: readonly Alert[], now: number): string | null {
-  const recent = others.filter((alert) => alert.firedAt > now - GROUPING.withinMs);
-  const isYoung = (groupId: string): boolean =>
-    others.every((alert) => alert.groupId !== groupId || alert.firedAt > now - GROUPING.openForMs);
-  const grouped = recent.find(({ groupId }) => groupId !== null && isYoung(groupId));
-  return grouped?.groupId ?? (recent.length + opening >= GROUPING.servers ? newId() : null);
-}
+export const dueAgain = (notified: Notified): Notified =>
+  notified.stage === 'paged' ? { ...notified, stage: 'due' } : notified;
 
-/** Until when every open finding is silenced, if that is so. */
-export function silencedUntil(
-  { alert, server }: ServerAlert,
-  all: readonly Silence[],
-  now: number,
-): number | null {
-  const own = all.filter((silence) => silence.expiresAt > now && matchesServer(silence, server));
-  const ends = alert.findings
-    .filter(isOpen)
-    .map(({ rule }) =>
-      Math.max(0, ...own.map((silence) => ((silence.rule ?? rule) === rule ? silence.expiresAt : 0))),
-    );
-  return ends.length > 0 && !ends.includes(0) ? Math.min(...ends) : null;
+/** The alert after an event. One that does not apply in the alert's state changes nothing. */
+export function transition(alert: Alert, event: AlertEvent, now: number): Alert {
+  const { name: state } = stateOf(alert);
+  if (state === 'resolved') return alert;
+  switch (event.type) {
+    case 'judged':
+      return judged(alert, event.findings, now);
+    case 'acknowledged':
+      return { ...alert, acknowledgedAt: alert.acknowledgedAt ?? now };
+    case 'silence began':
+      return state === 'silenced' ? alert : { ...alert, silencedAt: now };
+    case 'silence ended': {
+      if (state !== 'silenced') return alert;
+      // Whoever set the silence expected the trouble to be over by now, so everyone is paged again.
+      const notified = Object.entries(alert.notified).map(([id, one]) => [id, dueAgain(one)] as const);
+      return {
+        ...alert,
+        silencedAt: null,
+        silenceEndedAt: now,
+        acknowledgedAt: null,
+        notified: Object.fromEntries(notified),
+      };
+    }
+    case 'resolved by hand':
+      return { ...alert, endedAt: now, resolvedAt: now, byHand: true };
+    case 'replaced':
+      return {
+        ...alert,
+        endedAt: Math.max(alert.since, event.at),
+        resolvedAt: now,
+        closedBecause: 'replaced',
+      };
+  }
 }

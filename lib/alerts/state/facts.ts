@@ -16,8 +16,9 @@ import {
 import { iso, isoOrNull } from '../../model/time';
 import { SEVERITIES } from '../detect/severity';
 import { RULE_NAMES } from '../rules';
-import type { ServerAlert } from './alert';
+import { resolutionOf, type ServerAlert } from './alert';
 import { headlineOf } from './judge';
+import { RESOLUTIONS } from './resolution';
 
 export const ruleNameSchema = named('RuleName', z.enum(RULE_NAMES));
 
@@ -45,6 +46,8 @@ export const alertFactsSchema = object({
   escalated: flag,
   version: maybeText,
   resolvedAt: maybeTime,
+  /** How the alert ended. Only `recovered` means that the server was seen to be healthy. */
+  resolution: z.enum(RESOLUTIONS).nullable(),
 });
 export type AlertFacts = z.infer<typeof alertFactsSchema>;
 
@@ -61,11 +64,13 @@ export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertF
     severity,
     escalated:
       severity === 'critical' &&
-      findings.every((finding) => finding.firedAt > firedAt || finding.severity === 'warning'),
+      (alert.firstSeverity === 'warning' ||
+        findings.every((finding) => finding.firedAt > firedAt || finding.severity === 'warning')),
     ...pick(headlineOf(findings), 'summary', 'tool', 'count', 'of', 'baseline'),
     since: iso(since),
     firedAt: iso(firedAt),
     resolvedAt: isoOrNull(resolvedAt),
+    resolution: resolutionOf(alert),
     version,
     url: `${baseUrl}/alerts/${id}`,
   };

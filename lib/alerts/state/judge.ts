@@ -1,39 +1,52 @@
 import { followReading } from '../detect/condition';
 import { type Evidence, type Finding, isOpen, type Round } from '../detect/evidence';
-import type { Check } from '../detect/rule';
+import type { Check, CommonSettings } from '../detect/rule';
 import { SEVERITIES } from '../detect/severity';
 import { RULE_NAMES } from '../rules';
 
 const isBehind = ({ rule, settings }: Check, finding: Finding): boolean =>
   settings.enabled && rule.name === finding.rule && (rule.keyOf?.(settings) ?? finding.key) === finding.key;
 
+/** The finding under the rules as they are set now, which may have changed since it was made. */
+function underSettings(finding: Finding, checks: readonly Check[], now: number): Finding {
+  if (finding.isRuleGone) return finding;
+  const severity = checks.find((check) => isBehind(check, finding))?.settings.severity;
+  if (!severity)
+    return isOpen(finding) ? { ...finding, healthySince: now, clearedAt: now, isRuleGone: true } : finding;
+  if (severity === (finding.ruleSeverity ?? finding.severity)) return finding;
+  // Trouble that is over cannot make an alert critical, but must not keep it so.
+  return isOpen(finding) || severity === 'warning'
+    ? { ...finding, severity, ruleSeverity: undefined }
+    : finding;
+}
+
+/** Notes a severity that the rule chose itself, so that it is not taken for a change of the settings. */
+const madeUnder = (finding: Finding, { severity }: CommonSettings): Finding =>
+  finding.severity === severity && !finding.ruleSeverity ? finding : { ...finding, ruleSeverity: severity };
+
 /** A server's next findings, from its last ones, the evidence and the time. It is in trouble while any is open. */
 export function judge(
-  findings: readonly Finding[],
+  last: readonly Finding[],
   evidence: Evidence,
   checks: readonly Check[],
   now: number,
 ): readonly Finding[] {
+  const findings = last.length === 0 ? last : last.map((finding) => underSettings(finding, checks, now));
   const round: Round = { evidence, findings, now };
   const changed: Finding[] = [];
   for (const scope of evidence.scopes) {
     for (const { rule, settings } of checks) {
       const next = settings.enabled && rule.judgeScope?.(scope, round, settings);
-      if (next) changed.push(next);
+      if (next) changed.push(madeUnder(next, settings));
     }
   }
   for (const { rule, settings } of checks) {
     if (!settings.enabled || !rule.read) continue;
     const key = rule.keyOf?.(settings) ?? rule.name;
-    const last = findings.find((finding) => finding.key === key);
+    const own = findings.find((finding) => finding.key === key);
     const identity = { key, rule: rule.name, severity: settings.severity };
-    const next = followReading(rule.read(round, settings, last), identity, last, round);
-    if (next) changed.push(next);
-  }
-  // A finding clears at once when its rule is turned off or removed.
-  for (const finding of findings) {
-    if (isOpen(finding) && !checks.some((check) => isBehind(check, finding)))
-      changed.push({ ...finding, healthySince: now, clearedAt: now });
+    const next = followReading(rule.read(round, settings, own), identity, own, round);
+    if (next) changed.push(madeUnder(next, settings));
   }
   return changed.length === 0
     ? findings

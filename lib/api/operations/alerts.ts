@@ -6,7 +6,7 @@ import {
   newSilenceSchema,
   silenceSchema,
 } from '../../alerts/settings/silences';
-import { acknowledge, resolveByHand } from '../../alerts/state/store-alerts';
+import { acknowledge, resolveByHand } from '../../alerts/state/actions';
 import { object } from '../../model/shapes';
 import { describeIncident, incidentSchema } from '../../views/incident/describe-incident';
 import { operation } from '../operation';

@@ -1,7 +1,7 @@
-import { deliverySchema, listDeliveries } from '../../alerts/deliver/outbox';
+import { deliverySchema, listDeliveries, retryDelivery } from '../../alerts/deliver/log';
 import { testResultSchema, tryChannel } from '../../alerts/deliver/try-channel';
-import { channelSchema, newChannelSchema, viewOfChannel } from '../../alerts/settings/channel';
-import { readChannels, removeChannel, saveChannel } from '../../alerts/settings/stored';
+import { channelSchema, newChannelSchema } from '../../alerts/settings/channel';
+import { listChannels, removeChannel, saveChannel } from '../../alerts/settings/stored';
 import { object } from '../../model/shapes';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
@@ -14,7 +14,7 @@ export const CHANNEL_OPERATIONS = [
     scopes: ['read'],
     summary: 'Channels, without their secrets',
     answer: object({ channels: channelSchema.array() }),
-    handle: async ({ db, alerting }) => ({ channels: (await readChannels(db, alerting)).map(viewOfChannel) }),
+    handle: async ({ db, alerting }) => ({ channels: await listChannels(db, alerting) }),
   }),
   operation({
     id: 'addChannel',
@@ -24,7 +24,7 @@ export const CHANNEL_OPERATIONS = [
     summary: 'Adds a channel',
     body: newChannelSchema,
     answer: channelSchema,
-    handle: ({ db, body, now }) => saveChannel(db, undefined, body, now),
+    handle: ({ db, alerting, body, now }) => saveChannel(db, alerting, undefined, body, now),
   }),
   operation({
     id: 'replaceChannel',
@@ -34,7 +34,7 @@ export const CHANNEL_OPERATIONS = [
     summary: 'Replaces a channel, keeping a URL or secret that is left out',
     body: newChannelSchema,
     answer: channelSchema,
-    handle: ({ db, params, body, now }) => saveChannel(db, params.id, body, now),
+    handle: ({ db, alerting, params, body, now }) => saveChannel(db, alerting, params.id, body, now),
   }),
   operation({
     id: 'removeChannel',
@@ -42,7 +42,7 @@ export const CHANNEL_OPERATIONS = [
     path: '/api/v1/channels/{id}',
     scopes: [],
     summary: 'Removes a channel',
-    handle: ({ db, params }) => removeChannel(db, params.id),
+    handle: ({ db, params, now }) => removeChannel(db, params.id, now),
   }),
   operation({
     id: 'testChannel',
@@ -61,6 +61,16 @@ export const CHANNEL_OPERATIONS = [
     summary: 'The delivery log, newest first',
     query: ['limit'],
     answer: object({ deliveries: deliverySchema.array() }),
-    handle: async ({ db, query }) => ({ deliveries: await listDeliveries(db, query.limit) }),
+    handle: async ({ db, alerting, query }) => ({
+      deliveries: await listDeliveries(db, alerting, query.limit),
+    }),
+  }),
+  operation({
+    id: 'retryDelivery',
+    method: 'POST',
+    path: '/api/v1/deliveries/{id}/retry',
+    scopes: [],
+    summary: "Tries a message again now, and ends its channel's pause",
+    handle: ({ db, alerting, params, now }) => retryDelivery(db, alerting, params.id, now),
   }),
 ];

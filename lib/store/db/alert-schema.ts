@@ -25,7 +25,7 @@ export const alerts = pgTable(
     resolvedAt: instant('resolved_at'),
     byHand: boolean('by_hand').notNull(),
     notified: jsonb('told').notNull(),
-    /** The alert is resolved, and that news is in the outbox for every channel that was told of it. */
+    /** The alert is resolved, and no channel is owed that news. */
     settled: boolean('settled').notNull(),
     /** Set when the severity first changes. */
     firstSeverity: text('first_severity'),
@@ -85,15 +85,15 @@ export const deliveries = pgTable(
     id: hex128('id').notNull(),
     channelId: text('channel_id').notNull(),
     channelName: text('channel_name').notNull(),
-    /** The alert or group. Deliveries with one key reach a channel in order. */
+    /** The alert, group or server. Deliveries with one key reach a channel in order. */
     key: hex128('key').notNull(),
     notice: jsonb('notice').notNull(),
-    state: text('state').$type<'pending' | 'delivered' | 'failed'>().notNull(),
+    state: text('state', { enum: ['pending', 'delivered', 'failed', 'withdrawn'] }).notNull(),
     createdAt: instant('created_at').notNull(),
     attempts: integer('attempts').notNull(),
     nextAt: instant('next_at').notNull(),
     triedAt: instant('tried_at'),
-    /** A status or an error code. It is never the receiver's text, which can quote a secret. */
+    /** How the last attempt went, or why there will be no other. A receiver's words are scrubbed first. */
     result: text('result'),
   },
   (table) => [

@@ -6,6 +6,15 @@ import { instances } from '../db/schema';
 
 export const isFiring: SQL = isNull(alerts.resolvedAt);
 
+/** The operator has dealt with these instances' silence, so it must not fire again. */
+export async function dismissSilentInstances(tx: Db, serverId: number): Promise<void> {
+  await tx
+    .update(instances)
+    .set({ phase: 'stopped' })
+    .where(and(eq(instances.serverId, serverId), inArray(instances.phase, ['silent', 'crashed'])));
+}
+
+/** For a server that is retired or merged. The next round tells the channels, as of any alert resolved by hand. */
 export async function endAlertsOf(tx: Db, serverId: number, now: number): Promise<void> {
   await lock(tx, 'server', [serverId]);
   await lock(tx, 'alerts');
@@ -13,9 +22,5 @@ export async function endAlertsOf(tx: Db, serverId: number, now: number): Promis
     .update(alerts)
     .set({ endedAt: now, resolvedAt: now, byHand: true })
     .where(and(eq(alerts.serverId, serverId), isFiring));
-  // The operator has dealt with these instances' silence, so it must not fire again.
-  await tx
-    .update(instances)
-    .set({ phase: 'stopped' })
-    .where(and(eq(instances.serverId, serverId), inArray(instances.phase, ['silent', 'crashed'])));
+  await dismissSilentInstances(tx, serverId);
 }

@@ -2,7 +2,8 @@ import { and, eq, gte, isNull, lt, or } from 'drizzle-orm';
 import { z } from 'zod';
 import { describeChange } from '../../advice/words';
 import { RULE_LABELS } from '../../alerts/rules';
-import type { Alert } from '../../alerts/state/alert';
+import { type Alert, resolutionOf } from '../../alerts/state/alert';
+import { RESOLUTION_WORDS } from '../../alerts/state/resolution';
 import { matchesServer } from '../../alerts/state/server-pattern';
 import { readAlerts, readSilences } from '../../alerts/state/store-alerts';
 import { groupBy } from '../../model/collections';
@@ -27,7 +28,9 @@ export type TimelineEvent = z.infer<typeof timelineEventSchema>;
 
 type Moment = [at: number | null, kind: TimelineEvent['kind'], text: string];
 
-function momentsOf({ since, findings, acknowledgedAt, resolvedAt, byHand }: Alert): Moment[] {
+function momentsOf(alert: Alert): Moment[] {
+  const { since, findings, acknowledgedAt, resolvedAt } = alert;
+  const resolution = resolutionOf(alert) ?? 'recovered';
   return [
     [since, 'alert', 'The trouble began'],
     ...Array.from(
@@ -43,7 +46,11 @@ function momentsOf({ since, findings, acknowledgedAt, resolvedAt, byHand }: Aler
       },
     ),
     [acknowledgedAt, 'alert', 'The alert was acknowledged'],
-    [resolvedAt, 'alert', byHand ? 'The alert was resolved by hand' : 'The alert resolved'],
+    [
+      resolvedAt,
+      'alert',
+      resolution === 'recovered' ? 'The alert resolved' : `The alert was ${RESOLUTION_WORDS[resolution]}`,
+    ],
   ];
 }
 

@@ -1,6 +1,6 @@
 import { OUTCOMES } from '../../../protocol/conventions';
 import type { ToolAdvice } from '../../advice/advise-server';
-import { readPendingKeys } from '../../alerts/deliver/outbox';
+import { countWaiting } from '../../alerts/deliver/outbox';
 import type { Ingest } from '../../ingest/queue';
 import { groupBy } from '../../model/collections';
 import { OTHER } from '../../model/names';
@@ -179,11 +179,7 @@ async function ownMetrics({ db, ingest, evaluatedAt }: MetricSources, now: numbe
       'When this process last evaluated the alert rules.',
       seconds(Math.max(0, evaluatedAt())),
     ),
-    one(
-      'pending_notifications',
-      'Alerts whose news has not reached a channel.',
-      (await readPendingKeys(db)).size,
-    ),
+    one('pending_notifications', 'Alerts whose news has not reached a channel.', await countWaiting(db)),
     one('database_size_bytes', 'The size of the database.', await databaseBytes(db)),
   ];
 }

@@ -1,0 +1,63 @@
+/** What one round of evidence does to the alerts: it opens, updates, replaces and resolves them. */
+import { groupBy } from '../../model/collections';
+import { newId } from '../../model/ids';
+import { MINUTE } from '../../model/time';
+import { type Finding, isOpen } from '../detect/evidence';
+import type { ServerEvidence } from '../gather';
+import { type Alert, openAlert, type ServerAlert } from './alert';
+import { type Draft, tellAlert } from './draft';
+import { judge } from './judge';
+
+const SAME_INCIDENT_MS = 30 * MINUTE;
+// This many servers that fail together are sent as a group, which later ones may join for a while.
+const GROUPING = { servers: 4, withinMs: MINUTE, openForMs: 10 * MINUTE };
+
+/**
+ * This round's findings, if they are a new incident: critical, about another tool, and long after the alert's last one.
+ * An alert that waits for calls to a rare tool, acknowledged days ago, must not swallow them.
+ */
+function findingsOfNewIncident(alert: Alert, findings: readonly Finding[], now: number): Finding[] {
+  if (alert.findings.some(({ firedAt }) => firedAt > now - SAME_INCIDENT_MS)) return [];
+  const fresh = findings.filter(({ firedAt }) => firedAt === now);
+  const known = new Set(alert.findings.filter(isOpen).map(({ tool }) => tool));
+  return fresh.some(({ severity, tool }) => severity === 'critical' && !known.has(tool)) ? fresh : [];
+}
+
+/** The group for alerts that open now in one environment, given that environment's others. */
+function groupFor(opening: number, others: readonly Alert[], now: number): string | null {
+  const recent = others.filter((alert) => alert.firedAt > now - GROUPING.withinMs);
+  const isYoung = (groupId: string): boolean =>
+    others.every((alert) => alert.groupId !== groupId || alert.firedAt > now - GROUPING.openForMs);
+  const grouped = recent.find(({ groupId }) => groupId !== null && isYoung(groupId));
+  return grouped?.groupId ?? (recent.length + opening >= GROUPING.servers ? newId() : null);
+}
+
+export function judgeServers(draft: Draft, gathered: readonly ServerEvidence[]): void {
+  const { now } = draft;
+  const known = [...draft.alerts.values()];
+  const byServer = groupBy(known, ({ alert }) => alert.serverId);
+  const opening: ServerAlert[] = [];
+  for (const { server, checks, evidence } of gathered) {
+    const own = (byServer.get(server.id) ?? []).map(({ alert }) => alert);
+    // Another process or a user resolved the server's alert while the evidence was being read.
+    if (own.some(({ resolvedAt }) => resolvedAt !== null && resolvedAt > evidence.notBefore)) continue;
+    const firing = own.find(({ resolvedAt }) => resolvedAt === null);
+    const findings = judge(firing?.findings ?? [], evidence, checks, now);
+    const fresh = firing ? findingsOfNewIncident(firing, findings, now) : findings;
+    const opened = fresh.length > 0 ? openAlert(server, fresh, now) : undefined;
+    if (opened) opening.push({ alert: opened, server });
+    // The old alert gives way, and ends where the new trouble begins. What is still wrong fires again in the new one.
+    if (firing)
+      tellAlert(
+        draft,
+        firing.id,
+        opened ? { type: 'replaced', at: opened.since } : { type: 'judged', findings },
+      );
+  }
+  for (const [environment, together] of groupBy(opening, ({ server }) => server.environment)) {
+    const others = known.flatMap(({ alert, server }) => (server.environment === environment ? alert : []));
+    const groupId = groupFor(together.length, others, now);
+    for (const { alert, server } of together)
+      draft.alerts.set(alert.id, { alert: { ...alert, groupId }, server });
+  }
+}
