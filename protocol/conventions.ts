@@ -64,9 +64,6 @@ export const CONNECT = 'connect';
 /** The tool of a circuit that guards a whole server. */
 export const WHOLE_SERVER = '*';
 
-/** JSON-RPC's invalid request, unknown method and invalid params. */
-export const CALLER_ERROR_CODES: ReadonlySet<unknown> = new Set([-32600, -32601, -32602, -32020]);
-
 /** Values of `ATTR.role`. A span without one describes a request. */
 export const ROLE = {
   followUp: 'follow_up',

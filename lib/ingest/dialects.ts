@@ -6,15 +6,6 @@ import { text } from './values';
 
 type Read = (span: OtlpSpan) => string | undefined;
 
-/** What a span says of its failure. */
-export interface Fault {
-  /** Its `error.type`, else the class of its exception. */
-  type: string;
-  /** The class of its exception. */
-  thrown: string;
-  message: string;
-}
-
 interface Dialect {
   name: string;
   fits: (span: OtlpSpan) => boolean;
@@ -31,8 +22,6 @@ interface Dialect {
   statusIsResult?: boolean;
   /** The producer has already taken the call's arguments out of its error text. */
   hidesArguments?: boolean;
-  /** Whether an exception is how the producer refuses bad arguments or an unknown tool. */
-  blamesCaller?: (fault: Fault) => boolean;
   /** Whether the span shows that its tool exists. */
   registered?: (span: OtlpSpan) => boolean;
 }
@@ -74,10 +63,6 @@ export const DIALECTS: readonly Dialect[] = [
     server: attribute('fastmcp.server.name'),
     layer: 'inner',
     blind: true,
-    // Pydantic names a model that fails inside the handler by its class, and that is the server's fault.
-    blamesCaller: ({ thrown, message }) =>
-      (thrown.endsWith('ValidationError') && /^\d+ validation errors? for call\[/.test(message)) ||
-      (thrown.endsWith('NotFoundError') && message.startsWith('Unknown tool: ')),
     // The key gains its prefix once the tool has been found.
     registered: ({ attributes }) => /^tool:.*@/s.test(text(attributes, FASTMCP_KEY)),
   },

@@ -39,14 +39,14 @@ function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
   };
 }
 
-function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | null {
+function detailsOf({ attributes }: OtlpSpan, outcome: Outcome, errorType: string): SpanDetails | null {
   if (outcome === 'ok' && !attributes.has(ATTR.progressCount)) return null;
   const { progress, total, message } = readProgress(attributes);
   return withoutNulls({
     requestId: scrubbedText(attributes, ATTR.requestId, 100),
     protocolVersion: label(attributes, ATTR.protocolVersion),
     clientVersion: clientName(attributes, ATTR.clientVersion),
-    errorType: errorTypeOf(text(attributes, ATTR.errorType).trim()) || null,
+    errorType: errorTypeOf(errorType) || null,
     upstreamStatus: count(attributes, ATTR.upstreamStatus) || null,
     progressCount: count(attributes, ATTR.progressCount) || null,
     progress,
@@ -58,14 +58,14 @@ function detailsOf({ attributes }: OtlpSpan, outcome: Outcome): SpanDetails | nu
 export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): SpanRow {
   const { attributes, resource } = span;
   const isClient = match.side === 'client';
-  const { outcome, unexplained, error } = classify(span, match);
+  const { outcome, unexplained, error, errorType } = classify(span, match);
   const row = newSpanRow(timing, isClient ? 'client' : 'server', outcome);
   row.unexplained = unexplained;
   row.error = error;
   row.layer = match.dialect.layer ?? 'plain';
   setBlindSpots(row, !isClient && match.dialect.blind ? 1 : 0);
   row.named = !isClient || match.server !== undefined;
-  row.details = detailsOf(span, outcome);
+  row.details = detailsOf(span, outcome, errorType);
   if (isTaskMethod(match.method)) {
     // A task's id gives access to the task. A client may put it in its request id, and an error may quote it.
     if (row.details) row.details.requestId = undefined;

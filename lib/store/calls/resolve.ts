@@ -1,5 +1,6 @@
 /** Works out calls from their span rows. The order in which the rows arrived plays no part. */
 import { type SQL, sql } from 'drizzle-orm';
+import { BROKEN_RESULT } from '../../../protocol/outcome';
 import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
 import { BLIND_TO_ALL } from '../../model/visibility';
@@ -39,6 +40,17 @@ const continues = (parent: SpanRow, child: SpanRow): boolean =>
     parent.layer === 'proxy' ||
     (child.layer === 'inner' && child.role === 'server'));
 
+/**
+ * An SDK's own span says only that a result had `isError`, and gives a broken result a caller's error code. Whoever
+ * has read the reply knows better, but not better than the shim, which has seen the handler too.
+ */
+function blamesBetter(outer: SpanRow, inner: SpanRow): boolean {
+  if (inner.layer === 'shim') return false;
+  return outer.outcome === 'caller_error'
+    ? inner.outcome === 'error' && inner.error === null
+    : inner.outcome === 'caller_error' && outer.details?.errorType === BROKEN_RESULT.type;
+}
+
 /** Whether the row nearer the caller knows better how the call ended. */
 function overrules(outer: SpanRow, inner: SpanRow): boolean {
   switch (outer.outcome) {
@@ -64,7 +76,8 @@ function overrules(outer: SpanRow, inner: SpanRow): boolean {
       return (
         inner.outcome === 'ok' ||
         inner.outcome === 'disconnected' ||
-        (inner.outcome === 'cancelled' && inner.unexplained)
+        (inner.outcome === 'cancelled' && inner.unexplained) ||
+        blamesBetter(outer, inner)
       );
     case 'ok':
       return inner.outcome === 'lost';

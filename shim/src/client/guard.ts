@@ -2,10 +2,11 @@ import { CONNECT, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import { NEW_CIRCUIT } from '../core/breaker.js';
 import { Call, type CallTracker } from '../core/call.js';
-import { endingOfError, endingOfRelayed } from '../core/ending.js';
+import { endingOfHandshake, endingOfRelayed } from '../core/ending.js';
 import type { Message } from '../core/messages.js';
 import { type Policy, policyFor } from '../core/policy.js';
 import { clientOf, type RequestFacts } from '../core/request.js';
+import { ToolList } from '../core/tool-list.js';
 import { parentOfOutgoing } from '../core/trace-context.js';
 import { WaitTools } from '../core/wait-tools.js';
 import { clientInfoOf } from '../sdk/internals.js';
@@ -15,6 +16,7 @@ import { endingOfThrow } from './ending.js';
 import { raiseFetchLimits } from './fetch-limits.js';
 import { limitsOf, type RequestOptions, sdkTimeoutOf } from './limits.js';
 import type { ClientOptions } from './options.js';
+import { ResultChecks } from './result-checks.js';
 import { ServerLookup } from './server-lookup.js';
 import { hookTransport, OutgoingCall } from './wire.js';
 
@@ -22,6 +24,8 @@ import { hookTransport, OutgoingCall } from './wire.js';
 export class ClientGuard {
   readonly server: ServerLookup;
   readonly #waitTools = new WaitTools();
+  readonly #tools = new ToolList();
+  readonly #resultChecks: ResultChecks;
   #closedByCaller = false;
 
   constructor(
@@ -29,7 +33,8 @@ export class ClientGuard {
     options: ClientOptions,
   ) {
     this.server = new ServerLookup(client, options);
-    hookTransport(client.transport);
+    hookTransport(client.transport, this.#tools);
+    this.#resultChecks = new ResultChecks(client);
     const connect = client.connect.bind(client);
     const request = client.request.bind(client);
     const close = client.close.bind(client);
@@ -49,13 +54,19 @@ export class ClientGuard {
         );
       if (message.method !== 'initialize' && message.method !== 'tools/list')
         return request(message, ...rest);
+      this.#tools.asked(message);
       const result = await this.server.identify(message, (asked) => request(asked, ...rest));
+      safely(() => this.#tools.answered(message, result));
       if (message.method === 'tools/list') safely(() => this.#waitTools.learn(result));
       return result;
     };
   }
 
-  #begin(facts: Pick<RequestFacts, 'method' | 'wait' | 'startedAt'>, policy: Policy, params?: object): Call {
+  #begin(
+    facts: Pick<RequestFacts, 'method' | 'wait' | 'startedAt' | 'listing'>,
+    policy: Policy,
+    params?: object,
+  ): Call {
     const first = this.server.breaker();
     const circuits: CallTracker['circuits'] = {
       admit: (...args) => first.update((all) => all.admit(...args)),
@@ -84,11 +95,12 @@ export class ClientGuard {
     // The SDK refuses a second transport, which is no fault of the server's.
     if (this.client.transport) return connect();
     this.server.connecting(transport);
+    this.#tools.forget();
     this.#closedByCaller = false;
     const startedAt = performance.now();
     try {
       await connect();
-      hookTransport(this.client.transport);
+      hookTransport(this.client.transport, this.#tools);
       safely(() => this.server.breaker());
     } catch (error) {
       safely(() => {
@@ -97,7 +109,9 @@ export class ClientGuard {
         const call = this.#begin({ method: CONNECT, startedAt }, { breaker });
         // A breaker never refuses a connection, but it counts one that failed.
         call.admit();
-        call.end(['lost', 'caller_error'].includes(ending.outcome) ? endingOfError(error) : ending);
+        call.end(
+          ['client_timeout', 'cancelled'].includes(ending.outcome) ? ending : endingOfHandshake(error),
+        );
       });
       throw error;
     }
@@ -116,23 +130,32 @@ export class ClientGuard {
     const { timeoutMs: guardMs, maxCallerWaitMs, breaker } = policyFor(this.server.options, tool, wait);
     const { isGuards, ...limits } = limitsOf(guardMs, given);
     const call = safely(() =>
-      this.#begin({ method: TOOL_CALL, wait }, { ...limits, maxCallerWaitMs, breaker }, message.params),
+      this.#begin(
+        { method: TOOL_CALL, wait, listing: this.#tools.asked(message) },
+        { ...limits, maxCallerWaitMs, breaker },
+        message.params,
+      ),
     );
     if (!call) return send(message, given);
 
     const outgoing = new OutgoingCall(call, this.server.breaker().monitor.queue.exports);
     const sendAndSettle = async (signal: AbortSignal | undefined): Promise<unknown> => {
-      hookTransport(transport);
+      hookTransport(transport, this.#tools);
       if (transport && guardMs)
         safely(() => raiseFetchLimits(transport, guardMs + (maxCallerWaitMs ?? Infinity)));
       const options =
         guardMs || maxCallerWaitMs ? { ...given, timeout: sdkTimeoutOf(guardMs, given), signal } : given;
       try {
         const result = await send(outgoing.tag(message), options);
-        safely(() => call.settle(endingOfRelayed({ result })));
+        safely(() => {
+          this.#tools.answered(call.request, result);
+          this.#resultChecks.settle(message.params, call, endingOfRelayed({ result }, call.request));
+        });
         return result;
       } catch (error) {
-        safely(() => call.settle(outgoing.blame(endingOfThrow(error, signal, this.#closedByCaller))));
+        safely(() =>
+          call.settle(outgoing.blame(endingOfThrow(error, signal, this.#closedByCaller, call.request))),
+        );
         throw error;
       }
     };

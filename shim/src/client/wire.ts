@@ -8,6 +8,7 @@ import type { Wait } from '../core/call-clock.js';
 import type { CallEnding } from '../core/ending.js';
 import { addMeta, CANCEL_METHOD, isRequest, type Message } from '../core/messages.js';
 import { Questions } from '../core/questions.js';
+import type { ToolList } from '../core/tool-list.js';
 import { linkingMeta } from '../core/trace-context.js';
 import { warnOfSdkChange } from '../sdk/internals.js';
 import type { Transport } from '../sdk/shapes.js';
@@ -69,7 +70,7 @@ const MAX_OPEN = 10_000;
 const hooked = new WeakSet<Transport>();
 
 /** The transport must be connected, so that the SDK has set its callbacks. */
-export function hookTransport(transport: Transport | undefined): void {
+export function hookTransport(transport: Transport | undefined, tools: ToolList): void {
   if (!transport || hooked.has(transport)) return;
   hooked.add(transport);
   /** The client's requests that await a reply. Only a guarded tool call has a value. */
@@ -106,6 +107,7 @@ export function hookTransport(transport: Transport | undefined): void {
   };
   transport.onmessage = (message, extra) => {
     if (!questions.fromServer(message)) return;
+    tools.notified(message);
     if (message.method === undefined) {
       if (field(message.result, 'resultType') === 'input_required')
         safely(() => open.get(message.id)?.inputRequired());

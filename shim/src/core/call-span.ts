@@ -11,6 +11,7 @@ import {
 } from '@opentelemetry/api';
 import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
 import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
+import { BROKEN_RESULT, toolExists } from '../../../protocol/outcome.js';
 import { scrub, shorten, withoutArguments } from '../../../protocol/scrub.js';
 import type { CallClock } from './call-clock.js';
 import type { CallEnding } from './ending.js';
@@ -115,11 +116,15 @@ export class CallSpan {
   end(ending: CallEnding, durationMs: number): void {
     const { request, policy, progress, startedAt, clock } = this.call;
     const { outcome, rpcCode } = ending;
-    const invented = outcome === 'caller_error' && request.registered === false;
+    const registered = request.registered ?? (request.listing?.listed || toolExists(ending));
+    const invented = outcome === 'caller_error' && registered === false;
     const tool = invented ? undefined : shortName(request.tool);
     const method = rpcCode === -32601 && request.method !== TOOL_CALL ? '_OTHER' : shortName(request.method);
     const isOwnTimeout = request.side === 'client' && outcome === 'client_timeout';
-    const errorType = rpcCode?.toString() ?? ERROR_TYPES[isOwnTimeout ? 'timeout' : outcome];
+    const errorType =
+      ending.cause === 'broken_result'
+        ? BROKEN_RESULT.type
+        : (rpcCode?.toString() ?? ERROR_TYPES[isOwnTimeout ? 'timeout' : outcome]);
 
     this.#span.updateName(tool ? `${method} ${tool}` : `${method}`);
     this.#span.setAttributes({
@@ -143,7 +148,7 @@ export class CallSpan {
       [ATTR.transport]: request.transport,
       [ATTR.budgetMs]: policy.budgetMs,
       [ATTR.auto]: policy.auto || undefined,
-      [ATTR.registered]: request.registered,
+      [ATTR.registered]: registered,
       [ATTR.upstreamStatus]: ending.upstream?.status,
       [ATTR.progressCount]: progress.count || undefined,
       [ATTR.firstProgressMs]: progress.firstAt === undefined ? undefined : clock.ownMs(progress.firstAt),
@@ -196,7 +201,8 @@ export class CallSpan {
     return addHrTimes(this.#start, millisToHrTime(ms));
   }
 
-  #describe({ outcome, upstream, error }: CallEnding): string | undefined {
+  #describe({ outcome, upstream, error, summary }: CallEnding): string | undefined {
+    if (summary) return scrub(labelled(upstream ?? {}, summary));
     if (outcome !== 'error' || !upstream) return undefined;
     // A transport's error can quote the URL, or the body of the answer.
     const message = this.call.request.side === 'client' && upstreamLabel(upstream) ? '' : messageOf(error);

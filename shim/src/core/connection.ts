@@ -11,6 +11,7 @@ import { ProgressTokens } from './progress-tokens.js';
 import { Questions } from './questions.js';
 import { clientOf, type RequestFacts, type TransportKind } from './request.js';
 import { markedReply, type MonitoredServer, noteDeclaredJob, policyOf } from './server.js';
+import { ToolList } from './tool-list.js';
 import { parentOfIncoming } from './trace-context.js';
 import { tunerFor } from './tuner.js';
 
@@ -45,6 +46,7 @@ export class Connection<Server extends MonitoredServer> {
   protected readonly open = new Map<unknown, Call[]>();
   /** The adapter must drop a caller's message that `questions.fromCaller` refuses. */
   protected readonly questions: Questions;
+  readonly #tools = new ToolList();
   readonly #tokens = new ProgressTokens();
   readonly #delayedReplies = new Set<Promise<void>>();
   #protocolVersion?: string;
@@ -102,6 +104,7 @@ export class Connection<Server extends MonitoredServer> {
     }
     if (!this.questions.fromServer(message, options?.relatedRequestId)) return Promise.resolve();
     this.#tokens.noteTaskEnd(message);
+    this.#tools.notified(message);
     const call = message.method === undefined ? safely(() => this.settle(message)) : undefined;
     if (!call) return this.link.send(message, options);
     // A reply waits for a gap after progress, unless the shim only observes and sent none of that itself.
@@ -139,7 +142,10 @@ export class Connection<Server extends MonitoredServer> {
     if (request.method === 'initialize')
       request.protocolVersion = this.#protocolVersion = textField(reply.result, 'protocolVersion');
     const nameless = request.method === TOOL_CALL && request.tool === undefined;
-    call.settle(nameless ? { outcome: 'caller_error' } : endingOfReply(reply, call.handler));
+    call.settle(
+      nameless ? { outcome: 'caller_error' } : (call.ending ?? endingOfReply(reply, call.handler, request)),
+    );
+    this.#tools.answered(request, reply.result);
     this.questions.callEnded(call);
     this.#tokens.answered(call, reply.result);
     if (!call.working) this.release(call);
@@ -155,12 +161,14 @@ export class Connection<Server extends MonitoredServer> {
     const tool = method === TOOL_CALL ? textField(params, 'name') : undefined;
     const client =
       method === 'initialize' ? field(params, 'clientInfo') : field(params, '_meta', CLIENT_INFO);
+    const registered = tool === undefined ? undefined : server.hasTool?.(tool);
     return {
       id,
       method,
       side: server.side,
       tool,
-      registered: tool === undefined ? undefined : server.hasTool?.(tool),
+      registered,
+      listing: this.#tools.asked(message, registered),
       wait:
         tool !== undefined &&
         (server.isWaitTool(tool) || server.options.jobs?.some((job) => job.wait === tool)),

@@ -1,17 +1,23 @@
-import { CALLER_ERROR_CODES, META, type Outcome } from '../../../protocol/conventions.js';
+/** Gathers what a reply shows for `readOutcome`, and adds what the span and the breaker need. */
+import { META } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
+import {
+  BROKEN_RESULT,
+  type Failure,
+  readCancel,
+  readOutcome,
+  type Reading,
+} from '../../../protocol/outcome.js';
 import type { Message } from './messages.js';
-import { readUpstream, type Upstream, upstreamOf } from './upstream.js';
+import type { RequestFacts } from './request.js';
+import { messageOf, readUpstream, type Upstream, upstreamLabel, upstreamOf } from './upstream.js';
 
-export interface CallEnding {
-  outcome: Outcome;
-  /** The server asked the caller for input, and the call goes on in another request. */
-  inputRequired?: boolean;
-  /** The caller left at this moment and gave no reason, so its deadline may have passed. */
-  unexplained?: boolean;
+export interface CallEnding extends Omit<Reading, 'status'> {
   rpcCode?: number;
   /** Present when an exception lies behind the outcome, thrown or passed to `toToolError`. */
   upstream?: Upstream;
+  /** The error's text, where the server's own words are a result, or could quote one. */
+  summary?: string;
   error?: unknown;
   result?: unknown;
 }
@@ -24,11 +30,8 @@ export interface HandlerState {
   thrown?: { error: unknown };
 }
 
-const INVALID_PARAMS = -32602;
-const URL_ELICITATION_REQUIRED = -32042;
-// Both SDK lines report bad arguments as an ordinary `isError` result, and a bad result under a caller's error code.
-const SDK_REFUSAL = /^(?:MCP error -32602: |Input validation error: )/;
-const BAD_RESULT = /Invalid (?:tools\/call|task creation) result/;
+/** The tool that a request named, and what `tools/list` said of it. */
+export type CalledTool = Pick<RequestFacts, 'tool' | 'listing'>;
 
 export const endingOfError = (error: unknown): CallEnding => ({
   outcome: 'error',
@@ -36,40 +39,74 @@ export const endingOfError = (error: unknown): CallEnding => ({
   upstream: upstreamOf(error),
 });
 
-export function endingOfReply(reply: Message, handler: HandlerState): CallEnding {
-  const { result, error } = reply;
-  if (error !== undefined) {
-    const rpcCode = Number(field(error, 'code'));
-    if (rpcCode === URL_ELICITATION_REQUIRED) return { outcome: 'ok', inputRequired: true };
-    if (CALLER_ERROR_CODES.has(rpcCode) && !BAD_RESULT.test(textField(error, 'message') ?? '')) {
-      return { outcome: 'caller_error', rpcCode };
-    }
-    return { outcome: 'error', ...(handler.thrown && endingOfError(handler.thrown.error)), rpcCode };
-  }
-  if (field(result, 'resultType') === 'input_required') return { outcome: 'ok', inputRequired: true };
-  if (field(result, 'isError') !== true) return { outcome: 'ok', result };
+/** The server has answered, and refusing later calls would spare it nothing, so a breaker does not count this. */
+export const endingOfBrokenResult = (result: unknown, summary = BROKEN_RESULT.text): CallEnding => ({
+  outcome: 'error',
+  cause: 'broken_result',
+  summary,
+  result,
+});
 
-  if (handler.thrown) {
-    const { error: thrown } = handler.thrown;
-    return field(thrown, 'code') === INVALID_PARAMS
-      ? { outcome: 'caller_error', error: thrown }
-      : endingOfError(thrown);
-  }
-  if (!handler.entered && SDK_REFUSAL.test(textField(result, 'content', '0', 'text') ?? '')) {
-    return { outcome: 'caller_error' };
-  }
-  return { outcome: 'error', result, upstream: readUpstream(field(result, '_meta', META.error)) };
+export const endingOfCancel: (reason: unknown) => CallEnding = readCancel;
+
+/** `seen` has the exception or the `isError` result that the failure came as, or both. */
+export function endingOfFailure(
+  failure: Failure,
+  seen: Pick<CallEnding, 'error' | 'result' | 'upstream'>,
+  { tool, listing }: CalledTool = {},
+): CallEnding {
+  const { status, ...reading } = readOutcome({
+    tool,
+    unlisted: listing?.unlisted,
+    lacksTask: listing?.lacksTask,
+    fromUpstream: !!seen.upstream && (seen.result !== undefined || upstreamLabel(seen.upstream) !== ''),
+    ...failure,
+  });
+  const { error, result } = seen;
+  if (reading.cause === 'broken_result') return { ...endingOfBrokenResult(result), error };
+  if (reading.outcome !== 'error') return { ...reading, error, result };
+  if (reading.cause !== 'exception' || seen.upstream) return { ...reading, ...seen };
+  return { ...reading, result, upstream: { status }, summary: 'The tool raised an exception' };
 }
 
-export function endingOfCancel(reason: unknown): CallEnding {
-  if (typeof reason !== 'string' || !reason.trim()) return { outcome: 'cancelled', unexplained: true };
-  return { outcome: /timed?[ _-]?out|deadline/i.test(reason.slice(0, 200)) ? 'client_timeout' : 'cancelled' };
+export function endingOfReply(reply: Message, handler: HandlerState, called: CalledTool = {}): CallEnding {
+  const { result, error } = reply;
+  if (error === undefined && field(result, 'isError') !== true) {
+    if (field(result, 'resultType') === 'input_required') return { outcome: 'ok', inputRequired: true };
+    const fault = called.listing?.faultIn?.(result);
+    return fault ? endingOfBrokenResult(result, fault) : { outcome: 'ok', result };
+  }
+
+  const { entered, thrown } = handler;
+  const seen = thrown
+    ? { error: thrown.error, upstream: upstreamOf(thrown.error) }
+    : { result, upstream: readUpstream(field(result, '_meta', META.error)) };
+  if (error !== undefined) {
+    const rpcCode = Number(field(error, 'code'));
+    const failure = { side: 'server', code: rpcCode, message: messageOf(error), entered } as const;
+    const ending = endingOfFailure(failure, seen, called);
+    return ending.inputRequired ? ending : { ...ending, rpcCode };
+  }
+  const code = field(thrown?.error, 'code');
+  const message = textField(result, 'content', '0', 'text');
+  return endingOfFailure({ side: 'server', isResult: true, code, message, entered }, seen, called);
 }
 
 /** Reads a reply from another process, whose own shim may have marked it. */
-export function endingOfRelayed(reply: Message): CallEnding {
+export function endingOfRelayed(reply: Message, called?: CalledTool): CallEnding {
   const { result, error } = reply;
   const marked = field(result, 'isError') === true && field(result, '_meta', META.outcome);
   if (marked === 'timeout' || marked === 'rejected') return { outcome: marked, result };
-  return endingOfReply(reply, { entered: false, thrown: error === undefined ? undefined : { error } });
+  return endingOfReply(
+    reply,
+    { entered: false, thrown: error === undefined ? undefined : { error } },
+    called,
+  );
+}
+
+/** Reads the error with which a handshake failed. It is the server's, unless the two sides have no protocol in common. */
+export function endingOfHandshake(error: unknown): CallEnding {
+  const code = field(error, 'code');
+  const { outcome } = readOutcome({ side: 'server', code, connecting: true });
+  return outcome === 'caller_error' ? { outcome, rpcCode: Number(code) } : endingOfError(error);
 }

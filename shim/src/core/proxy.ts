@@ -73,11 +73,14 @@ export class ProxyConnection extends Connection<ProxiedServer> {
     const forwarded = isReply ? this.#forwarded.get(message.id) : undefined;
     const late = isReply && !forwarded ? this.#cutOff.get(message.id) : undefined;
     safely(() => {
-      forwarded?.call.settle(endingOfRelayed(message));
+      forwarded?.call.settle(endingOfRelayed(message, forwarded.call.request));
       if (!late) return;
       this.#cutOff.delete(message.id);
       this.release(late);
-      late.span.followUp(endingOfRelayed(message).outcome, this.server.monitor.now() - late.startedAt);
+      late.span.followUp(
+        endingOfRelayed(message, late.request).outcome,
+        this.server.monitor.now() - late.startedAt,
+      );
     });
     // Once a limit has passed, the caller has had its one reply.
     if (!late?.deadline?.passed) void this.send(message, options);

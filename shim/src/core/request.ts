@@ -3,6 +3,7 @@ import { textField } from '../../../protocol/fields.js';
 import { scrub } from '../../../protocol/scrub.js';
 import { isObject } from '../checks.js';
 import { getOrCreate } from '../collections.js';
+import type { Listing } from './tool-list.js';
 
 export type TransportKind = 'stdio' | 'http' | 'sse' | 'other';
 
@@ -19,6 +20,8 @@ export interface RequestFacts {
   tool?: string;
   /** Whether the server has a tool of that name. A low-level server cannot say. */
   registered?: boolean;
+  /** What the server's `tools/list` has told this caller about the tool. */
+  listing?: Listing;
   /** The tool blocks on purpose, to wait for a job. */
   wait?: boolean;
   /** The caller's guard asks which name the server reports under. */

@@ -1,8 +1,7 @@
 import { META } from '../../../protocol/conventions.js';
-import { field, textField } from '../../../protocol/fields.js';
+import { field } from '../../../protocol/fields.js';
 import { addMeta } from './messages.js';
-
-const MAX_TOOLS = 5_000;
+import { noteTools } from './tool-list.js';
 
 /** Knows which of another process's tools are wait tools. */
 export class WaitTools {
@@ -10,12 +9,7 @@ export class WaitTools {
 
   /** Learns from a result of `tools/list`. */
   learn(result: unknown): void {
-    const tools = field(result, 'tools');
-    for (const tool of Array.isArray(tools) ? tools.slice(0, MAX_TOOLS) : []) {
-      const name = textField(tool, 'name');
-      if (name !== undefined && (this.#listed.size < MAX_TOOLS || this.#listed.has(name)))
-        this.#listed.set(name, field(tool, '_meta', META.wait) === true);
-    }
+    noteTools(result, this.#listed, (tool) => field(tool, '_meta', META.wait) === true);
   }
 
   /** A tool that was never listed is judged by its name, as `registerJob` would give it. */

@@ -28,6 +28,7 @@ export interface Protocol {
 export interface Client {
   connect: (transport: object, options?: { signal?: AbortSignal }) => Promise<void>;
   request: (request: Message, ...rest: unknown[]) => Promise<unknown>;
+  callTool?: (params: object, ...rest: unknown[]) => Promise<unknown>;
   close: () => Promise<void>;
   transport?: Transport;
   getServerVersion(): unknown;

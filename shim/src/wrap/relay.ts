@@ -3,7 +3,7 @@ import { ROOT_CONTEXT } from '@opentelemetry/api';
 import { CONNECT } from '../../../protocol/conventions.js';
 import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { Call } from '../core/call.js';
-import { type CallEnding, endingOfError } from '../core/ending.js';
+import { type CallEnding, endingOfHandshake } from '../core/ending.js';
 import { isRequest, type Message, modernVersionOf, ownRequest } from '../core/messages.js';
 import type { InstrumentOptions } from '../core/options.js';
 import { proxiedServer, ProxyConnection } from '../core/proxy.js';
@@ -88,7 +88,7 @@ export class Relay {
   serverFailed(error: unknown): void {
     if (this.connection || this.#hasFailed) return;
     this.#hasFailed = true;
-    this.#reportHandshake(CONNECT, endingOfError(error));
+    this.#reportHandshake(CONNECT, endingOfHandshake(error));
   }
 
   /** A modern host needs no handshake, so the wrapper asks for the server's name itself. */
