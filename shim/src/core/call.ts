@@ -1,5 +1,7 @@
+import { trace } from '@opentelemetry/api';
 import { type Outcome, WHOLE_SERVER } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
+import { hasProbeMark } from '../../../protocol/probe-mark.js';
 import { inWords } from '../duration.js';
 import { safely } from '../warn.js';
 import type { AdmittedCall } from './breaker.js';
@@ -19,7 +21,7 @@ import type { SpanSource } from './span-source.js';
 /** Where a call reports to. On a server or a proxy, that is its `Monitor`. */
 export interface CallTracker {
   spans: SpanSource;
-  circuits: Pick<Circuits, 'admit' | 'record'>;
+  circuits: Pick<Circuits, 'admit' | 'record'> & Partial<Pick<Circuits, 'refusal'>>;
   now: () => number;
   freezes: FreezeWatch;
   ended?(call: Call): void;
@@ -104,6 +106,12 @@ export class Call {
   /** Asks the breaker, and returns its refusal if there is one. Only an admitted call's outcome counts for it. */
   admit(): Refusal | undefined {
     if (!this.policy.breaker || this.ending) return undefined;
+    // The dashboard's probes must neither open a circuit, nor keep one closed while callers' calls fail.
+    if (
+      this.request.side !== 'client' &&
+      hasProbeMark(trace.getSpanContext(this.request.parent)?.traceId ?? '')
+    )
+      return this.tracker.circuits.refusal?.(this.#circuit, this.policy.breaker, this.tracker.now());
     const admission = this.tracker.circuits.admit(this.#circuit, this.policy.breaker, this.tracker.now());
     if (!('epoch' in admission)) return admission;
     this.#epoch = admission.epoch;

@@ -6,6 +6,11 @@ const MAX_CIRCUITS = 500;
 /** `probing` means that a trial call is running, so the circuit may close sooner. */
 export type Refusal = { retryInMs: number; probing: boolean };
 
+const refusalOf = ({ state }: Circuit, { retryInMs }: { retryInMs: number }): Refusal => ({
+  retryInMs,
+  probing: state === 'half_open',
+});
+
 export class Circuits {
   readonly #byTool = new Map<string, Circuit>();
 
@@ -19,10 +24,16 @@ export class Circuits {
     const circuit = this.#byTool.get(tool);
     if (!circuit) return { epoch: NEW_CIRCUIT.epoch };
     const admission = admit(circuit, rules, now);
-    if (!admission.admitted)
-      return { retryInMs: admission.retryInMs, probing: circuit.state === 'half_open' };
+    if (!admission.admitted) return refusalOf(circuit, admission);
     this.#set(tool, admission.circuit);
     return { epoch: admission.circuit.epoch };
+  }
+
+  /** What `admit` would refuse with, but it takes no trial call's place. */
+  refusal(tool: string, rules: BreakerRules, now: number): Refusal | undefined {
+    const circuit = this.#byTool.get(tool) ?? NEW_CIRCUIT;
+    const admission = admit(circuit, rules, now);
+    return admission.admitted ? undefined : refusalOf(circuit, admission);
   }
 
   record(tool: string, rules: BreakerRules, call: AdmittedCall, now: number): void {

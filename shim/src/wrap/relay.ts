@@ -1,5 +1,4 @@
 /** The wrapper's adapter. It reads lines as messages for a `ProxyConnection`, which it opens once the server has a name. */
-import { ROOT_CONTEXT } from '@opentelemetry/api';
 import { CONNECT } from '../../../protocol/conventions.js';
 import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { Call } from '../core/call.js';
@@ -9,6 +8,7 @@ import type { InstrumentOptions } from '../core/options.js';
 import { proxiedServer, ProxyConnection } from '../core/proxy.js';
 import { monitorFor } from '../core/registry.js';
 import type { PeerInfo } from '../core/request.js';
+import { parentOfIncoming } from '../core/trace-context.js';
 import { safely } from '../warn.js';
 import { withMeta } from './edit-meta.js';
 import { lineOf, MAX_LINE_BYTES } from './lines.js';
@@ -32,7 +32,7 @@ export class Relay {
   /** The bytes that each message came as, so that it can pass unchanged. */
   readonly #lines = new WeakMap<Message, Buffer>();
   connection?: ProxyConnection;
-  #handshake?: { id: unknown; method: string; startedAt: number };
+  #handshake?: { id: unknown; method: string; params?: unknown; startedAt: number };
   #clientInfo: unknown;
   #hasFailed = false;
   /** The host's lines, while the wrapper asks the server for its name. */
@@ -51,7 +51,7 @@ export class Relay {
     if (!this.connection && isRequest(message)) {
       const { id, method, params } = message;
       if (HANDSHAKES.includes(method)) {
-        this.#handshake = { id, method, startedAt: performance.now() };
+        this.#handshake = { id, method, params, startedAt: performance.now() };
         this.#clientInfo = field(params, 'clientInfo');
       } else if (!this.#handshake && modernVersionOf(message)) return this.#discover(line, params);
       else if (method !== 'ping') this.#connect();
@@ -125,7 +125,8 @@ export class Relay {
   #reportHandshake(method: string, ending: CallEnding, result?: unknown): void {
     const info = this.#serverInfoIn(result);
     const facts = { method, startedAt: this.#handshake?.startedAt, serverVersion: info.version, client: {} };
-    const request = { ...facts, side: 'proxy', transport: TRANSPORT, parent: ROOT_CONTEXT } as const;
+    const parent = parentOfIncoming(this.#handshake?.params, undefined);
+    const request = { ...facts, side: 'proxy', transport: TRANSPORT, parent } as const;
     safely(() => new Call(monitorFor(info, this.options), request).end(ending));
   }
 
