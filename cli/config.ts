@@ -14,7 +14,7 @@ Serves the dashboard and an OTLP/HTTP receiver on one port.
   --port       The port; 0 takes a free one
   --host       The address to listen on. Any but loopback turns sign-in on
   --data       Where the embedded database lives (default: ${defaultDataDirectory()})
-  --config     A YAML file of alert rules and channels (default: TAILWATCH_CONFIG)
+  --config     A YAML file of alert rules, channels and probes (default: TAILWATCH_CONFIG)
   --version    Prints the version
 
   advise       Prints the timeout advice of a running dashboard

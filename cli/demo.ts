@@ -3,7 +3,11 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { settingsChangeSchema } from '../lib/alerts/servers/entry';
+import { changeSettings } from '../lib/alerts/servers/stored';
 import type { AlertConfig } from '../lib/alerts/settings/setup';
+import { runtime } from '../lib/api/runtime';
+import type { ServerName } from '../lib/model/names';
 import { packagePath } from '../lib/model/paths';
 import { createToken } from '../lib/store/access/tokens';
 import type { Address } from './config';
@@ -18,6 +22,9 @@ export async function demo(address: Address, config: AlertConfig, cleanups: Clea
   const env = { ...process.env, TAILWATCH_TOKEN: token };
   // The fleet ends when this channel closes, so not even a kill -9 leaves it behind.
   const fleet = fork(packagePath('dist/examples/demo/run.js'), [url, directory], { env });
+  fleet.on('message', ({ probe, ...server }: ServerName & { probe: object }) => {
+    changeSettings(db, config, server, settingsChangeSchema.parse({ probe })).catch(runtime().report);
+  });
   const ended = once(fleet, 'exit');
   cleanups.push(() => {
     if (fleet.connected) fleet.disconnect();

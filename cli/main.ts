@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { viewOfEntry } from '../lib/alerts/servers/entry';
 import { viewOfChannel } from '../lib/alerts/settings/channel';
 import { loadAlertConfig } from '../lib/alerts/settings/config';
 import { rootCause } from '../lib/model/errors';
@@ -34,9 +35,18 @@ async function run(): Promise<void> {
   if (!('configFile' in command)) return console.log(command.name === 'help' ? USAGE : version);
   const config = loadAlertConfig(command.configFile, process.env);
   if (command.name === 'check') {
-    const { rules, channels, heartbeatUrl } = config;
+    const { rules, channels, servers, heartbeatUrl } = config;
     return console.log(
-      JSON.stringify({ rules, channels: channels.map(viewOfChannel), heartbeat: !!heartbeatUrl }, null, 2),
+      JSON.stringify(
+        {
+          rules,
+          channels: channels.map(viewOfChannel),
+          servers: servers.map(viewOfEntry),
+          heartbeat: !!heartbeatUrl,
+        },
+        null,
+        2,
+      ),
     );
   }
 

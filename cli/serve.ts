@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Evaluator } from '../lib/alerts/evaluate';
 import type { AlertConfig } from '../lib/alerts/settings/setup';
 import { provideRuntime } from '../lib/api/runtime';
+import { ProbeProcess } from '../lib/ingest/probes/probe-process';
 import { Ingest } from '../lib/ingest/queue';
 import { SilenceWatch } from '../lib/ingest/silence';
 import { HOUR, MINUTE, SECOND } from '../lib/model/time';
@@ -20,6 +21,7 @@ import { openDispatch } from './http/dispatch';
 import { gate } from './http/gate';
 import { listen } from './http/listen';
 import { createLog, createReporter } from './log';
+import { startProbing } from './probing';
 import { openDatabase } from './storage';
 
 /** Things to undo, last first, when the command ends. */
@@ -66,6 +68,7 @@ export async function serve(
   const baseUrl = signIn?.publicUrl ?? front.url.replace(EVERY_ADDRESS, `//${hostname()}:`);
   const alerting = { ...config, baseUrl };
   const evaluator = new Evaluator(db, alerting);
+  const probeProcess = new ProbeProcess(report);
   const runtime = {
     db,
     slowDb,
@@ -73,6 +76,7 @@ export async function serve(
     storage: description,
     ingest,
     alerting,
+    runProbe: probeProcess.run,
     evaluatedAt: () => evaluator.succeededAt,
     traceLink,
     refreshTokens: () => tokens.refresh(),
@@ -95,6 +99,8 @@ export async function serve(
   ];
   cleanups.push(
     () => ingest.drain(),
+    () => probeProcess.stop(),
+    ...(await startProbing(runtime)),
     ...startAlerting(runtime, evaluator),
     // The check for silent instances stops with the listener, or it would blame those whose heartbeats are refused.
     () => Promise.all([front.close(), ...loops.map((stop) => stop())]),

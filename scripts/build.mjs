@@ -45,7 +45,11 @@ await ifStale(
     };
     await build({
       ...common,
-      entryPoints: { main: 'cli/main.ts', embedded: 'lib/store/db/embedded/worker.ts' },
+      entryPoints: {
+        main: 'cli/main.ts',
+        embedded: 'lib/store/db/embedded/worker.ts',
+        probes: 'lib/ingest/probes/worker.ts',
+      },
       outdir: 'dist/cli',
     });
     // The shim is bundled in, since an installed package cannot depend on a workspace.

@@ -87,6 +87,8 @@ test('real answers have the keys that the document gives, and no others', async 
     channel,
   );
   await ask('POST /api/v1/channels/{id}/test', saved);
+  await ask('PUT /api/v1/servers/{name}/settings', {}, { probe: { url: channel.url } });
+  await ask('POST /api/v1/servers/{name}/probes/test');
   await ask('POST /api/v1/tokens', {}, { name: 'scripts', scope: 'read' });
   await ask('POST /api/v1/silences', {}, { server: 'other', reason: 'moving', minutes: 5 });
   await ask('GET /api/v1/calls/{id}', (await ask('GET /api/v1/calls')).calls[0]);

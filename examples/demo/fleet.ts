@@ -31,6 +31,8 @@ export interface DemoServer {
   /** This version replaces the first instance after so many seconds. The rollout then halts. */
   deploy?: { version: string; seconds: number };
   clientTimeoutMs?: number;
+  /** The dashboard probes the server with these settings, beside its URL. */
+  probe?: { every: string; tool: string };
   options?: InstrumentOptions;
   tools: Record<string, Tool>;
 }
@@ -140,6 +142,7 @@ export const FLEET: readonly DemoServer[] = [
     sdk: 1,
     transport: 'stateless',
     options: { timeoutMs: 1_500 },
+    probe: { every: '5s', tool: 'list_events' },
     tools: { find_slot: steady(0.35, 520, 0.5), list_events: steady(0.4, 110) },
   },
   {

@@ -47,6 +47,9 @@ async function connect(demo: DemoServer, instance: number, version = demo.versio
   const child = spawn(process.execPath, args, { stdio: ['pipe', 'pipe', 'ignore'] });
   const [url] = (await once(createInterface(child.stdout), 'line')) as [string];
   await client.connect(new StreamableHTTPClientTransport(new URL(url)));
+  // The fleet's token can only send spans, so the dashboard's own process sets the probe.
+  if (demo.probe)
+    process.send?.({ name: demo.name, environment: ENVIRONMENT, probe: { ...demo.probe, url } });
   return { client, stop: () => void child.kill() };
 }
 

@@ -1,4 +1,5 @@
 import type { AlertSetup } from '../alerts/settings/setup';
+import type { RunProbe } from '../ingest/probes/probe-process';
 import type { Ingest } from '../ingest/queue';
 import type { Database } from '../store/db/database';
 
@@ -8,6 +9,7 @@ export interface Runtime extends Pick<Database, 'db' | 'slowDb' | 'ping'> {
   storage: string;
   ingest: Ingest;
   alerting: AlertSetup;
+  runProbe: RunProbe;
   /** When this process last evaluated the alert rules. */
   evaluatedAt: () => number;
   /** The address of a trace in the user's own tracing system, with `{traceId}` in it. */

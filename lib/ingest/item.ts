@@ -33,6 +33,8 @@ export type IngestItem = {
   | { type: 'job'; origin: Origin; job: JobReport }
   /** A follow-up counts only through the request that it is about. */
   | { type: 'follow_up'; span: SpanRow }
+  /** A probe's tool call, which its instance has counted among its calls. */
+  | { type: 'probe'; origin: Origin; instance: string }
   | { type: 'heartbeat'; origin: Origin; beat: Heartbeat }
   | { type: 'circuit'; origin: Origin; change: Omit<typeof circuitChanges.$inferSelect, 'serverId'> }
   | { type: 'limit'; origin: Origin; change: Omit<LimitChangeRow, 'serverId'> }

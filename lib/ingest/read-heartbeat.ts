@@ -1,4 +1,5 @@
 import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../protocol/conventions';
+import { isProbeAt } from '../../protocol/probe-mark';
 import { hexId } from '../model/ids';
 import type { ReportedCall, ReportedCircuit } from '../store/db/schema';
 import type { Heartbeat, Origin } from './item';
@@ -64,7 +65,7 @@ export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit
     ephemeral: attributes.get(ATTR.ephemeral) === true,
     callsReported: count(attributes, ATTR.callsReported),
     spansDropped: count(attributes, ATTR.spansDropped),
-    calls: each(EVENT.running, readCall),
+    calls: each(EVENT.running, readCall).filter((call) => !isProbeAt(call.traceId, now - call.elapsedMs)),
     jobs: each(EVENT.job, readListedJob),
     circuits: each(EVENT.circuit, readCircuit),
   };

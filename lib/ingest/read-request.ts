@@ -1,4 +1,5 @@
 import { ATTR, CONNECT, isTaskMethod, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
+import { PROBE_CLIENT } from '../../protocol/probe-mark';
 import { errorTypeOf } from '../model/foreign-error';
 import { cleanName, OTHER, unnamedServer } from '../model/names';
 import { setBlindSpots } from '../store/calls/blind-spots';
@@ -80,6 +81,8 @@ export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): Span
   row.client =
     clientName(attributes, ATTR.clientName) ??
     (isClient ? clientName(resource, ATTR.serviceName) : clientName(attributes, 'mcp.client.name'));
+  // A server that is shared between callers gives every call the name from the last handshake, which may be a probe's.
+  if (row.client === PROBE_CLIENT) row.client = null;
   return row;
 }
 

@@ -3,6 +3,7 @@ import { pick } from '../model/collections';
 import { type DialectMatch, DIALECTS, readDialect } from './dialects';
 import type { Batch, IngestItem, Origin } from './item';
 import type { Decoded, OtlpSpan } from './otlp/span';
+import { isOfProbe, readProbeCall } from './probes/probe-spans';
 import { instanceOf, readCircuit, readHeartbeat } from './read-heartbeat';
 import { readJob, readJobId } from './read-job';
 import { readLimitChange } from './read-limit-change';
@@ -83,7 +84,9 @@ export function readSpans(spans: Decoded, now: number, refusal?: string): Batch 
     try {
       if (refusal) throw new Rejection(refusal);
       if (!span) throw new Rejection('the span cannot be decoded');
-      const item = readSpan(span, match, now);
+      const isProbe = isOfProbe(span, now);
+      if (isProbe) batch.items.push(...readProbeCall(span, match, now));
+      const item = isProbe ? "it is about one of Tailwatch's probes" : readSpan(span, match, now);
       if (typeof item === 'string') Object.assign(source, { ignored: source.ignored + 1, lastIgnored: item });
       else {
         item.source = source;

@@ -1,6 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { formatCount } from '../model/format';
-import { LIMITS } from '../model/limits';
+import { FLEET_FULL } from '../model/limits';
 import { markDeadlines, storeCallers } from '../store/callers/store-callers';
 import { storeSpans } from '../store/calls/store-spans';
 import { storeTraits } from '../store/calls/traits';
@@ -13,7 +12,12 @@ import { type LimitChangeRow, limitChanges } from '../store/db/tuning-schema';
 import { storeVersions } from '../store/deploys/store-versions';
 import type { JobUpdate } from '../store/jobs/fold';
 import { storeJobs } from '../store/jobs/store-jobs';
-import { countReceived, storeHeartbeats } from '../store/live/store-heartbeats';
+import {
+  countProbeCalls,
+  countReceived,
+  type ProbeCall,
+  storeHeartbeats,
+} from '../store/live/store-heartbeats';
 import { applyChanges } from '../store/rollups/apply';
 import { addToTotals } from '../store/rollups/totals';
 import { type Catalog, STALE } from './catalog';
@@ -27,8 +31,6 @@ import {
 import type { Batch, IngestItem } from './item';
 import type { SourceCounter } from './sources';
 
-const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;
-
 // Forces index lookups. A day's partition starts empty, so its statistics would make the planner scan it.
 const BY_INDEX = sql`select set_config(name, 'off', true)
   from unnest(array['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin']) as name`;
@@ -40,6 +42,7 @@ class Rows {
   readonly beats: InstanceRow[] = [];
   readonly changes: (typeof circuitChanges.$inferSelect)[] = [];
   readonly jobs: JobUpdate[] = [];
+  readonly probeCalls: ProbeCall[] = [];
   readonly origins: ServerOrigin[] = [];
 
   constructor(
@@ -54,6 +57,10 @@ class Rows {
       return true;
     }
     const serverId = this.catalog.serverId(item.origin);
+    if (item.type === 'probe') {
+      if (serverId) this.probeCalls.push({ serverId, instance: item.instance, endedAt: item.origin.at });
+      return true;
+    }
     if (!serverId) return false;
     this.origins.push([serverId, item.origin, item.type !== 'request' && !item.origin.byCaller]);
     if ('job' in item && item.job) {
@@ -125,7 +132,12 @@ export async function storeBatches(
       await lock(
         tx,
         'server',
-        rows.origins.map(([id]) => id).concat(changes.map(({ call }) => call.serverId)),
+        rows.origins
+          .map(([id]) => id)
+          .concat(
+            changes.map(({ call }) => call.serverId),
+            rows.probeCalls.map(({ serverId }) => serverId),
+          ),
       );
       const jobChanges = await storeJobs(tx, rows.jobs, now);
       await awaitAll(
@@ -137,7 +149,9 @@ export async function storeBatches(
         addToTotals(tx, changes),
         storeCallers(tx, changes),
         updateLimits(tx, rows.declaring),
-        storeHeartbeats(tx, rows.beats).then(() => countReceived(tx, fresh)),
+        storeHeartbeats(tx, rows.beats)
+          .then(() => countReceived(tx, fresh))
+          .then(() => countProbeCalls(tx, rows.probeCalls)),
         insertMissing(tx, circuitChanges, rows.changes),
         insertMissing(tx, limitChanges, rows.limits),
         storeTraits(tx, traits),

@@ -1,3 +1,5 @@
+import { formatCount } from './format';
+
 /** The limits of ingest. docs/api.md states the same figures. */
 export const LIMITS = {
   /** This applies on the wire, and again once the body is unzipped. */
@@ -29,3 +31,5 @@ export const LIMITS = {
   /** A search for calls stops counting its matches here. */
   callsCounted: 10_000,
 } as const;
+
+export const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;

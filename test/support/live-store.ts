@@ -1,14 +1,15 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { text } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { later } from '../../shim/test/support/harness';
 
 /** Lets real shims export to a test's store, whose clock is the real one until `close`. */
 export async function listenFor(store) {
   const server = createServer(async (request, response) => {
-    const body = await text(request).catch(() => '');
+    const body = await buffer(request).catch(() => '');
     store.now = Date.now();
-    response.writeHead((await store.post(body)).status).end('{}');
+    const answer = await store.post(body, { 'content-type': request.headers['content-type'] });
+    response.writeHead(answer.status).end(Buffer.from(await answer.arrayBuffer()));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const close = () => {

@@ -9,8 +9,8 @@ const RELAPSE = { withinMs: 30 * MINUTE, healthyForMs: 10 * MINUTE };
 type Trouble = Pick<Finding, 'tool' | 'summary' | 'count' | 'of' | 'since'> &
   Partial<Pick<Finding, 'baseline' | 'scope'>>;
 
-/** `unknown` means that the trouble does not show, but neither does health. */
-export type Reading = Trouble | 'healthy' | 'unknown';
+/** `unknown` means that the trouble does not show, but neither does health. `gone` means that there is nothing left to watch. */
+export type Reading = Trouble | 'healthy' | 'unknown' | 'gone';
 
 /** A scope is healthy if a call to it has succeeded since the rule last saw the trouble. */
 export const healthyIfAnswering = (scope: Scope | undefined, last: Finding | undefined): Reading =>
@@ -38,6 +38,7 @@ export function followReading(
     };
   }
   if (!open) return undefined;
+  if (reading === 'gone') return { ...open, healthySince: now, clearedAt: now };
   const neededMs =
     resolvedAt > 0 && open.firedAt - resolvedAt < RELAPSE.withinMs ? RELAPSE.healthyForMs : HEALTHY_FOR_MS;
   const healthySince = reading === 'healthy' ? (open.healthySince ?? now) : undefined;

@@ -2,6 +2,7 @@ import type { Rule } from '../detect/rule';
 import { circuitOpen } from './circuit-open';
 import { errorSpike } from './error-spike';
 import { latencySpike } from './latency-spike';
+import { probeFailing } from './probe-failing';
 import { serverSilent } from './server-silent';
 import { stalledJobs } from './stalled-jobs';
 import { stuckCalls } from './stuck-calls';
@@ -18,6 +19,7 @@ export const RULES: readonly Rule[] = [
   stuckCalls,
   stalledJobs,
   serverSilent,
+  probeFailing,
 ];
 
 export const RANKED_RULES = RULES.toSorted((a, b) => a.rank - b.rank);

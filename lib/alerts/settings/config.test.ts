@@ -29,7 +29,7 @@ test('the example reads the same however it was saved', () => {
   ])
     expect(read(text)).toEqual(config);
   for (const text of ['', '# nothing\n', 'rules:\nchannels:\n', '{}'])
-    expect(read(text)).toEqual({ rules: [], channels: [] });
+    expect(read(text)).toEqual({ rules: [], channels: [], servers: [] });
 });
 
 test.each([

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { field, InputError, parse } from '../../model/input';
 import { CHANNEL_TYPES } from '../channels';
 import { address } from '../message/address';
+import { parseEntries } from '../servers/entry';
 import { type Channel, parseChannel } from './channel';
 import { parseRule } from './rule';
 import type { AlertConfig } from './setup';
@@ -15,11 +16,12 @@ const entries = field(z.array(z.unknown()).max(1_000).default([]));
 const outline = z.strictObject({
   rules: entries,
   channels: entries,
+  servers: entries,
   heartbeatUrl: field(address.optional()),
 });
 
 function readConfig(input: unknown): AlertConfig {
-  const { rules, channels, heartbeatUrl } = parse(outline, input ?? {});
+  const { rules, channels, servers, heartbeatUrl } = parse(outline, input ?? {});
   const ids = new Set<string>();
   return {
     rules: rules.map((rule, at) => parseRule(rule, ['rules', at])),
@@ -31,6 +33,7 @@ function readConfig(input: unknown): AlertConfig {
         throw new InputError(['channels', at, 'name'], 'is also that of another channel');
       return { ...channel, id, source: 'file' };
     }),
+    servers: parseEntries(servers),
     heartbeatUrl,
   };
 }

@@ -1,3 +1,4 @@
+import type { ServerEntry } from '../servers/entry';
 import type { RuleSetting } from '../state/checks';
 import type { Channel } from './channel';
 
@@ -5,6 +6,7 @@ import type { Channel } from './channel';
 export interface AlertConfig {
   rules: RuleSetting[];
   channels: Channel[];
+  servers: ServerEntry[];
   heartbeatUrl?: string;
 }
 

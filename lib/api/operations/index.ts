@@ -6,6 +6,7 @@ import { CHANNEL_OPERATIONS } from './channels';
 import { FLEET_OPERATIONS } from './fleet';
 import { health } from './health';
 import { JOB_OPERATIONS } from './jobs';
+import { PROBE_OPERATIONS } from './probes';
 import { RULE_OPERATIONS } from './rules';
 import { SERVER_OPERATIONS } from './servers';
 import { TOKEN_OPERATIONS } from './tokens';
@@ -15,6 +16,7 @@ export const OPERATIONS: readonly Operation[] = [
   health,
   ...FLEET_OPERATIONS,
   ...SERVER_OPERATIONS,
+  ...PROBE_OPERATIONS,
   ...ADVICE_OPERATIONS,
   ...CALL_OPERATIONS,
   ...JOB_OPERATIONS,

@@ -9,6 +9,7 @@ export const LOCK = {
   trace: 0x7a113,
   server: 0x7a114,
   alerts: 0x7a115,
+  probes: 0x7a11f,
 } as const;
 
 // Postgres sizes its lock table for 64 locks a transaction.

@@ -3,12 +3,14 @@ import type { Db } from '../db/database';
 import type { InstanceRow } from '../db/schema';
 import { readOpenJobs } from '../jobs/list-jobs';
 import type { JobView } from '../jobs/view';
+import { type ProbeState, probeStateOf } from '../probes/probe-state';
+import { readProbeRows } from '../probes/results';
 import type { ServerRow } from '../servers/find-server';
 import { readInstances, readSilentServers } from '../servers/instances';
 import { type Circuit, circuitsByTool, circuitsOf, type ToolCircuits } from './circuits';
 import { type RunningCall, runningOn } from './running';
 
-/** How a server stands now, by its heartbeats and its open jobs. */
+/** How a server stands now, by its heartbeats, its open jobs and its probe. */
 export interface LiveState {
   instances: InstanceRow[];
   instanceCircuits: Circuit[];
@@ -20,6 +22,8 @@ export interface LiveState {
   reporting: boolean;
   /** When a long-lived server that vanished last reported. */
   silentSince: number | null;
+  /** Set if the server has a probe. */
+  probe?: ProbeState;
 }
 
 const LATE_MS = 5_000;
@@ -33,10 +37,11 @@ export async function readLiveStates(
   now: number,
 ): Promise<(server: ServerRow) => LiveState> {
   const all = await readInstances(db, idsOf(servers), now);
-  const [{ calls }, jobs, silent] = await Promise.all([
+  const [{ calls }, jobs, silent, probes] = await Promise.all([
     runningOn(db, servers, all, now, 'suspects'),
     readOpenJobs(db, servers, all, now),
     readSilentServers(db, now),
+    readProbeRows(db, idsOf(servers)),
   ]);
   const instancesOf = groupBy(all, (instance) => instance.serverId);
   const [runningOf, jobsOf] = [groupBy(calls, keyOf), groupBy(jobs, keyOf)];
@@ -55,6 +60,7 @@ export async function readLiveStates(
       liveInstances,
       reporting: instances.some(({ arrivedAt, intervalMs }) => now - arrivedAt <= intervalMs + LATE_MS),
       silentSince: liveInstances === 0 ? (silent.get(id) ?? null) : null,
+      probe: probeStateOf(probes.get(id), now),
     };
   };
 }

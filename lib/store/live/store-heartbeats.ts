@@ -44,3 +44,24 @@ export async function countReceived(tx: Db, fresh: readonly SpanRow[]): Promise<
   });
   await updateRows(tx, instances, counts, KEY, { callsReceived: MERGE.sum });
 }
+
+export type ProbeCall = Pick<InstanceRow, 'serverId' | 'instance'> & { endedAt: number };
+
+/** Notes which of each instance's calls were probes'. They arrived too, but are in no figure. */
+export async function countProbeCalls(tx: Db, calls: readonly ProbeCall[]): Promise<void> {
+  if (calls.length === 0) return;
+  const byInstance = groupBy(calls, ({ serverId, instance }) => `${serverId} ${instance}`);
+  const known = await tx
+    .select(pick(instances, ...KEY, 'firstAt'))
+    .from(instances)
+    .where(hasKeyIn(instances, KEY, calls));
+  const counts = known.map(({ serverId, instance, firstAt }) => {
+    const own = byInstance.get(`${serverId} ${instance}`)!;
+    const callsReceived = own.filter(({ endedAt }) => endedAt >= firstAt).length;
+    return { serverId, instance, callsReceived, probeCalls: own.length };
+  });
+  await updateRows(tx, instances, counts, KEY, {
+    callsReceived: MERGE.sum,
+    probeCalls: (old, given) => `coalesce(${old}, 0) + ${given}`,
+  });
+}

@@ -5,18 +5,20 @@ import { cleanName } from '../../model/names';
 import { isAmong } from '../db/bulk';
 import { equalsIfGiven } from '../db/conditions';
 import type { Db } from '../db/database';
+import { probes } from '../db/probe-schema';
 import { aliases, dayRollups, servers, totals } from '../db/schema';
 
 export type ServerRow = typeof servers.$inferSelect;
 
 export const isRetired: SQL = sql`coalesce(${servers.retiredAt} >= coalesce(${servers.lastSeenAt}, '-infinity'), false)`;
 
-/** Leaves out servers with no data. Those arise when a call moves from the name that a caller or proxy gave to the server's own. */
+/** Leaves out servers with no data and no probe. Those arise when a call moves from the name that a caller or proxy gave to the server's own. */
 async function readServersWithData(db: Db, where: SQL | undefined): Promise<ServerRow[]> {
   const rows = await db
     .select({
       server: servers,
       isSure: sql<boolean>`servers.reports
+        or exists (select from ${probes} where server_id = servers.id)
         or exists (select from ${totals} where server_id = servers.id and series_id > 0 and value > 0)`,
     })
     .from(servers)

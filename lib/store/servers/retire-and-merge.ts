@@ -19,6 +19,7 @@ import {
   totals,
 } from '../db/schema';
 import { callers, limitChanges, versionHours } from '../db/tuning-schema';
+import { mergeProbes } from '../probes/merge-probes';
 import { moveRollups } from '../rollups/apply';
 import { endAlertsOf } from './end-alerts';
 import { findServer, type ServerRow } from './find-server';
@@ -32,7 +33,7 @@ export function retire(db: Db, server: ServerRow, now: number): Promise<void> {
   });
 }
 
-export async function restore(db: Db, server: ServerRow): Promise<void> {
+export async function restore(db: Db, server: Pick<ServerRow, 'id'>): Promise<void> {
   await db.update(servers).set({ retiredAt: null }).where(eq(servers.id, server.id));
 }
 
@@ -113,6 +114,7 @@ export async function merge(
     await endAlertsOf(tx, gone.id, now);
     await moveSeries(tx, gone.id, to);
     await moveRows(tx, gone.id, to);
+    await mergeProbes(tx, gone, kept);
     const later = (key: 'lastSeenAt' | 'syntheticUntil'): number | null =>
       Math.max(gone[key] ?? 0, kept[key] ?? 0) || null;
     await tx

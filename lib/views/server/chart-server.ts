@@ -16,7 +16,7 @@ import { readTallies } from '../../store/rollups/read';
 import type { ServerRow } from '../../store/servers/find-server';
 import { limitChangeSchema, readLimitChanges } from '../../store/tuning/limit-changes';
 
-const CHART_POINTS = 96;
+export const CHART_POINTS = 96;
 
 const pointSchema = figuresSchema.extend({ at: time });
 export type Point = z.infer<typeof pointSchema>;

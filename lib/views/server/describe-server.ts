@@ -74,7 +74,7 @@ function describeInstance(row: InstanceRow): Instance {
     version,
     transport,
     ephemeral,
-    callsReported,
+    callsReported: Math.max(0, callsReported - (row.probeCalls ?? 0)),
     spansDropped,
     missingCalls: missingCalls(row),
     lastHeartbeatAt: iso(arrivedAt),

@@ -1,0 +1,55 @@
+/** An entry under `servers`: which servers it is about, and what it sets for them. */
+import { z } from 'zod';
+import { InputError, parse, pattern } from '../../model/input';
+import { cleanEnvironment, cleanName } from '../../model/names';
+import type { ServerPattern } from '../state/server-pattern';
+import { finishProbe, newProbeSchema, type ProbeSetting, viewOfProbe } from './probe-setting';
+
+/** Each key is set, overridden and removed on its own. */
+export interface ServerSettings {
+  probe?: ProbeSetting;
+}
+
+export interface ServerEntry extends ServerPattern, ServerSettings {
+  source: 'file' | 'browser';
+}
+
+/** A key that is left out stays as it is, and null removes it. */
+export const settingsChangeSchema = z.strictObject({ probe: newProbeSchema.nullish() });
+export type SettingsChange = z.output<typeof settingsChangeSchema>;
+
+const entrySchema = settingsChangeSchema.extend({ server: pattern, environment: pattern });
+
+export function applyChange(
+  { probe }: SettingsChange,
+  old: ServerSettings,
+  at: readonly PropertyKey[] = [],
+): ServerSettings {
+  if (probe === undefined) return old;
+  return { ...old, probe: probe ? finishProbe(probe, [...at, 'probe'], old.probe) : undefined };
+}
+
+export const NEEDS_EXACT_NAME = 'must be an exact name, with no *, since it has a probe';
+
+/** Reads the entries of the configuration file. */
+export function parseEntries(given: readonly unknown[]): ServerEntry[] {
+  const probed = new Set<string>();
+  return given.map((input, index) => {
+    const at = ['servers', index];
+    const entry = parse(entrySchema, input, at);
+    if (entry.probe === null) throw new InputError([...at, 'probe'], 'is empty: give a url, or leave it out');
+    const server = cleanName(entry.server) ?? entry.server;
+    const environment = cleanEnvironment(entry.environment) ?? entry.environment;
+    if (entry.probe && server.includes('*')) throw new InputError([...at, 'server'], NEEDS_EXACT_NAME);
+    if (entry.probe && probed.size === probed.add(`${environment}\n${server.toLowerCase()}`).size)
+      throw new InputError([...at, 'probe'], 'is the second for this server and environment');
+    return { ...applyChange(entry, {}, at), server, environment, source: 'file' };
+  });
+}
+
+/** An entry without its secrets. */
+export const viewOfEntry = ({ server, environment, probe }: ServerEntry): object => ({
+  server,
+  environment,
+  probe: probe && viewOfProbe(probe),
+});
