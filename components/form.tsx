@@ -41,9 +41,13 @@ const CONTROL = 'w-full placeholder:text-soft max-sm:text-base';
 /** These attributes keep the browser from correcting names and ids. */
 export const VERBATIM_INPUT = { autoComplete: 'off', autoCapitalize: 'none', spellCheck: false };
 
-type FieldProps = (ComponentProps<'input'> | SelectProps) & { label: string; hint?: string; half?: boolean };
+type FieldProps = (
+  | ComponentProps<'input'>
+  | (ComponentProps<'textarea'> & { rows: number })
+  | SelectProps
+) & { label: string; hint?: string; half?: boolean };
 
-/** Renders a labelled text box, or a select if it has `options`. With `half` it takes half a row. */
+/** Renders a labelled text box, a taller one if it has `rows`, or a select if it has `options`. With `half` it takes half a row. */
 export function Field({ label, hint, half, ...control }: FieldProps): ReactNode {
   const id = useId();
   const ids = { id, 'aria-describedby': `${id}-hint` };
@@ -54,6 +58,13 @@ export function Field({ label, hint, half, ...control }: FieldProps): ReactNode 
       </label>
       {'options' in control ? (
         <Select {...ids} {...control} className={CONTROL} />
+      ) : 'rows' in control ? (
+        <textarea
+          {...VERBATIM_INPUT}
+          {...ids}
+          {...control}
+          className={`control h-auto py-1.5 lg:h-auto ${CONTROL}`}
+        />
       ) : (
         <input {...VERBATIM_INPUT} {...ids} {...control} className={`control ${CONTROL}`} />
       )}

@@ -6,7 +6,7 @@ import { FIGURES } from '../figures';
 import { Section } from '../section';
 import { logTicks, Y_AXIS } from './chart-props';
 import { Legend, type LegendEntry } from './legend';
-import { TimeChart, type TimeChartData } from './time-chart';
+import { TimeChart, type TimeChartData, tipOfCalls } from './time-chart';
 
 const PERCENTILES = ['p50', 'p95', 'p99'] as const;
 type Percentile = (typeof PERCENTILES)[number];
@@ -59,7 +59,7 @@ export function LatencyChart(chartData: TimeChartData): ReactNode {
       aside={values.length > 0 && legend}
       empty={values.length === 0 && 'No call succeeded or timed out in this range.'}
     >
-      <TimeChart {...chartData} title="Latency percentiles over time" entriesFor={entriesFor}>
+      <TimeChart {...chartData} title="Latency percentiles over time" tipFor={tipOfCalls(entriesFor)}>
         <YAxis
           {...Y_AXIS}
           scale="log"

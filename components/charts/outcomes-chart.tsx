@@ -6,7 +6,7 @@ import { OUTCOME_STYLES, STACKED_OUTCOMES } from '../outcomes';
 import { Section } from '../section';
 import { COUNT_AXIS, STACKED_BAR } from './chart-props';
 import { Legend, type LegendEntry } from './legend';
-import { TimeChart, type TimeChartData } from './time-chart';
+import { TimeChart, type TimeChartData, tipOfCalls } from './time-chart';
 
 function entriesOf(points: readonly Point[]): LegendEntry[] {
   return STACKED_OUTCOMES.toReversed().flatMap((outcome) => {
@@ -29,7 +29,7 @@ export function OutcomesChart(chartData: TimeChartData): ReactNode {
       aside={<Legend entries={entries} scope={chartData.scope} />}
       empty={entries.length === 0 && 'No calls in this range. Try a longer one.'}
     >
-      <TimeChart {...chartData} title="Calls by outcome over time" entriesFor={entriesFor}>
+      <TimeChart {...chartData} title="Calls by outcome over time" tipFor={tipOfCalls(entriesFor)}>
         <YAxis {...COUNT_AXIS} />
         {STACKED_OUTCOMES.map((outcome) => (
           <Bar

@@ -42,14 +42,29 @@ const eventLine = (at: string, color: string, label: ReturnType<typeof topLabel>
   <ReferenceLine key={at} x={at} stroke={color} strokeOpacity={0.6} strokeDasharray="2 3" label={label} />
 );
 
+type Tip = { entries: LegendEntry[]; notes: string[] };
+
+/** The tooltip of a chart of calls. */
+export const tipOfCalls =
+  (entriesFor: (point: Point) => LegendEntry[]) =>
+  (point: Point): Tip =>
+    point.calls > 0 ? { entries: entriesFor(point), notes: [] } : { entries: [], notes: ['No calls'] };
+
 interface Props extends TimeChartData {
   title: string;
-  entriesFor: (point: Point) => LegendEntry[];
+  tipFor: (point: Point) => Tip;
+  className?: string;
   children: ReactNode;
 }
 
 /** Draws what the time charts share: the axis, the crosshair, the event marks and the zoom. */
-export function TimeChart({ title, entriesFor, children, ...chartData }: Props): ReactNode {
+export function TimeChart({
+  title,
+  tipFor,
+  className = CHART_PROPS.className,
+  children,
+  ...chartData
+}: Props): ReactNode {
   const { charts, circuitChanges, alerts, syntheticUntil } = chartData;
   const { points, stepMs } = charts;
   const ruleLabels = useRuleLabels();
@@ -79,12 +94,13 @@ export function TimeChart({ title, entriesFor, children, ...chartData }: Props):
     const alerting = incidents.flatMap(({ alert, first, last }) =>
       point.at >= first && point.at <= last ? `Alert: ${ruleLabels[alert.rule]?.toLowerCase()}` : [],
     );
+    const { entries, notes } = tipFor(point);
     return (
       <TooltipBox
         title={`${formatTimestamp(start)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end) : formatTimestamp(end)}`}
-        entries={point.calls > 0 ? entriesFor(point) : []}
+        entries={entries}
         notes={[
-          ...(point.calls > 0 ? [] : ['No calls']),
+          ...notes,
           ...new Set([
             ...(deploys.get(point.at) ?? []).map(({ version }) => `Deploy of ${version}`),
             ...alerting,
@@ -100,6 +116,7 @@ export function TimeChart({ title, entriesFor, children, ...chartData }: Props):
     <ComposedChart
       {...CHART_PROPS}
       {...handlers}
+      className={className}
       aria-label={title}
       data={points}
       syncId="time"

@@ -10,6 +10,7 @@ import { FilterBox, matchesFilter, Select } from '../controls';
 import { Link } from '../links';
 import { RangePicker } from '../range-picker';
 import { Panel } from '../section';
+import { ProbeAServer } from '../server/settings-dialog';
 import { Shell } from '../shell';
 import { SyntheticNote } from '../synthetic-note';
 import { RANGE_PARAMS, useFilterText, useRange, useUrl } from '../use-url';
@@ -87,6 +88,9 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
       >
         <FleetTable servers={shown} range={range} showEnvironment={environments.length > 1 && !environment} />
       </Panel>
+      <div>
+        <ProbeAServer />
+      </div>
       <NoChannelWarning />
       <SyntheticNote until={fleet.servers.map((server) => server.syntheticUntil)} from={fleet.from} />
       {rejected > 0 && (

@@ -4,6 +4,7 @@ import type { IngestCounts } from '@/lib/views/status/describe-status';
 import { useInBrowser } from '../clock';
 import { useAccess } from '../layout-context';
 import { Link } from '../links';
+import { ProbeAServer } from '../server/settings-dialog';
 import { Snippet } from '../snippet';
 
 const TARBALL = '/downloads/tailwatch-mcp.tgz';
@@ -58,6 +59,10 @@ export function Welcome({ ingest }: { ingest: IngestCounts }): ReactNode {
         emitting OpenTelemetry’s MCP spans? Export them over OTLP/HTTP to <code>{origin}/v1/traces</code>. To
         look around first, run <code>npm run demo -- --port 4319</code>.
       </p>
+      <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
+        <ProbeAServer />
+        <span className="text-soft">Watch the uptime of an HTTP server, with no change to it.</span>
+      </div>
     </section>
   );
 }

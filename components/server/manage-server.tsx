@@ -5,8 +5,14 @@ import { request } from '../api';
 import { ConfirmButton, DialogButton, FormDialog } from '../dialog';
 import { Field } from '../form';
 import { serverApi, serverHref } from '../links';
+import { SettingsDialog } from './settings-dialog';
 
-export function ManageServer({ name, environment, retired }: ServerDetail): ReactNode {
+export function ManageServer({
+  name,
+  environment,
+  retired,
+  hasProbe,
+}: ServerDetail & { hasProbe: boolean }): ReactNode {
   const router = useRouter();
   const post = (what: string, body?: object): Promise<unknown> =>
     request('POST', serverApi({ server: name, environment }, `/${what}`), body);
@@ -18,6 +24,11 @@ export function ManageServer({ name, environment, retired }: ServerDetail): Reac
   const retire = (): Promise<void> => post('retire').then(() => router.push('/'));
   return (
     <div className="flex flex-wrap gap-2">
+      {!hasProbe && (
+        <DialogButton label="Add a probe…">
+          <SettingsDialog of={{ server: name, environment }} />
+        </DialogButton>
+      )}
       <DialogButton label="Merge into another server…">
         <FormDialog title={`Make ${name} an alias`} submit="Merge" onSubmit={merge}>
           <p className="col-span-full">
@@ -31,7 +42,7 @@ export function ManageServer({ name, environment, retired }: ServerDetail): Reac
       {!retired && (
         <ConfirmButton verb="Retire" subject={name} action={retire}>
           It leaves the fleet, and its alert resolves. Its history stays, and it comes back if it reports
-          again.
+          again.{hasProbe && ' Its probe pauses until then.'}
         </ConfirmButton>
       )}
     </div>

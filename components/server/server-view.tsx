@@ -5,6 +5,7 @@ import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { AlertList } from '@/lib/alerts/list-alerts';
 import type { Running } from '@/lib/store/live/running';
 import type { Charts } from '@/lib/views/server/chart-server';
+import type { ProbeReport } from '@/lib/views/server/describe-probe';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
 import { AlertRows } from '../alerts/alert-list';
 import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../api';
@@ -14,6 +15,7 @@ import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
 import { Button } from '../controls';
 import { compareHref, Link, serverApi, toQuery } from '../links';
+import { ProbePanel } from '../probes/probe-panel';
 import { RangePicker } from '../range-picker';
 import { Shell } from '../shell';
 import { SyntheticNote } from '../synthetic-note';
@@ -27,10 +29,13 @@ import { RunningCalls } from './running-calls';
 import { Summary } from './summary';
 import { ToolsTable } from './tools-table';
 
+const PROBES_POLL_MS = 2_000;
+
 interface Props {
   initial: {
     detail: ServerDetail;
     charts: Charts;
+    probes: ProbeReport;
     advice: ToolAdvice[];
     running: Running;
     alerts: AlertList;
@@ -46,6 +51,7 @@ export function ServerView({ initial }: Props): ReactNode {
   const feeds = {
     detail: useLive(api(''), initial.detail),
     charts: useLive(api('/charts', { job }), initial.charts),
+    probes: useLive(api('/probes'), initial.probes, PROBES_POLL_MS),
     alerts: useLive(`/api/v1/alerts${url.query(RANGE_PARAMS, of)}`, initial.alerts),
     running: useLive(`/api/v1/running${toQuery(of)}`, initial.running, PROGRESS_POLL_MS),
   };
@@ -88,6 +94,12 @@ export function ServerView({ initial }: Props): ReactNode {
           <AlertRows alerts={alerts} now={now} withServer={false} />
         </section>
       )}
+      <ProbePanel
+        {...chartData}
+        of={of}
+        report={feeds.probes.data}
+        isOnlyProbed={detail.lastSeenAt === null}
+      />
       <div aria-busy={feeds.detail.loading} className="flex flex-col gap-4 dim-while-busy">
         <Summary detail={detail} scope={scope} />
         <JobKinds detail={detail} advice={advice} />
@@ -114,7 +126,7 @@ export function ServerView({ initial }: Props): ReactNode {
         <Instances {...detail} />
       </div>
       <MethodsTable methods={detail.methods} scope={scope} />
-      <ManageServer {...detail} />
+      <ManageServer {...detail} hasProbe={feeds.probes.data.probe !== null} />
       <SyntheticNote until={[detail.syntheticUntil]} from={detail.from} />
     </Shell>
   );

@@ -6,6 +6,7 @@ import { listAlerts } from '@/lib/alerts/list-alerts';
 import { listRunning } from '@/lib/store/live/running';
 import { findServer } from '@/lib/store/servers/find-server';
 import { chartServer } from '@/lib/views/server/chart-server';
+import { describeProbe } from '@/lib/views/server/describe-probe';
 import { describeServer } from '@/lib/views/server/describe-server';
 
 export async function generateMetadata({ params }: PageProps<'name'>): Promise<Metadata> {
@@ -16,9 +17,10 @@ export default definePage({
   segments: ['name'],
   load: async ({ db, params, alerting, query, now }) => {
     const server = await findServer(db, params.name, query.environment);
-    const [detail, charts, advice, running, alerts] = await Promise.all([
+    const [detail, charts, probes, advice, running, alerts] = await Promise.all([
       describeServer(db, server, query.range, now),
       chartServer(db, server, { range: query.range, job: query.job }, now),
+      describeProbe(db, alerting, server, query.range, now),
       adviseServer(db, server, now),
       listRunning(db, [server], now),
       listAlerts(
@@ -28,7 +30,7 @@ export default definePage({
         now,
       ),
     ]);
-    return { detail, charts, advice, running, alerts };
+    return { detail, charts, probes, advice, running, alerts };
   },
   render: (data) => <ServerView key={`${data.detail.environment}\n${data.detail.name}`} initial={data} />,
 });

@@ -1,0 +1,61 @@
+import { useRouter } from 'next/navigation';
+import type { ReactNode } from 'react';
+import type { Probe } from '@/lib/views/server/describe-probe';
+import { request } from '../api';
+import { DialogButton, FormDialog } from '../dialog';
+import { Field, valuesOf } from '../form';
+import { serverApi, serverHref, type ServerRef } from '../links';
+import { PROBE_LABELS, ProbeFields, probeOf } from '../probes/probe-fields';
+import { TryProbe } from '../probes/try-probe';
+
+type Values = Record<string, string>;
+
+const LABELS: Values = { name: 'Server', environment: 'Environment', ...PROBE_LABELS };
+
+/** An error of the API begins with the name of its key, which becomes the field's label. */
+function withLabel(error: Error): never {
+  throw new Error(error.message.replace(/^\S+/, (key) => LABELS[key] ?? key));
+}
+
+/** The form of a server's settings. Without `of`, it asks which server, and so can add one. */
+export function SettingsDialog({ of, probe = null }: { of?: ServerRef; probe?: Probe | null }): ReactNode {
+  const router = useRouter();
+  const send = <Answer,>(method: string, path: string, values: Values): Promise<Answer> => {
+    const server = of ?? { server: values.name?.trim() ?? '', environment: values.environment?.trim() ?? '' };
+    return request<Answer>(method, serverApi(server, path), { probe: probeOf(values) }).catch(withLabel);
+  };
+  const save = async (values: Values): Promise<void> => {
+    const saved = await send<ServerRef>('PUT', '/settings', values);
+    if (!of) router.push(serverHref(saved));
+  };
+  return (
+    <FormDialog title={`Probe ${of?.server ?? 'a server'}`} submit="Save" onSubmit={save}>
+      <p className="col-span-full text-soft">
+        Tailwatch connects on a schedule and lists the tools. It pages when several probes fail in a row.
+      </p>
+      {!of && (
+        <>
+          <Field
+            half
+            label="Server"
+            name="name"
+            required
+            pattern=".*\S.*"
+            hint="The name that it reports under"
+          />
+          <Field half label="Environment" name="environment" placeholder="default" />
+        </>
+      )}
+      <ProbeFields old={probe} />
+      <TryProbe test={(form) => send('POST', '/probes/test', valuesOf(form))} />
+    </FormDialog>
+  );
+}
+
+export function ProbeAServer({ className = 'button' }: { className?: string }): ReactNode {
+  return (
+    <DialogButton label="Probe a server…" className={className}>
+      <SettingsDialog />
+    </DialogButton>
+  );
+}
