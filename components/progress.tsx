@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { formatCount } from '@/lib/model/format';
+import { formatAge, formatCount } from '@/lib/model/format';
 
 export interface Progress {
   progress: number | null;
@@ -37,6 +37,14 @@ export function ProgressBar({ name, progress, total, tone }: Props): ReactNode {
     </div>
   );
 }
+
+/** Says what a running call is doing. */
+export const describeRunning = (
+  call: Progress & { waitingForCaller: boolean; callerWaitMs: number },
+): string =>
+  call.waitingForCaller
+    ? `Waiting for the caller, ${formatAge(call.callerWaitMs)} so far`
+    : describeProgress(call);
 
 /** Returns text such as "4/10 · page 4 of 10". */
 export function describeProgress({ progress, total, message }: Progress): string {

@@ -4,7 +4,7 @@ import type { ReactNode } from 'react';
 import { formatDuration, plural } from '@/lib/model/format';
 import { iso, MINUTE } from '@/lib/model/time';
 import type { CallDetail, Side } from '@/lib/views/calls/describe-call';
-import { costInWords, startOf } from '@/lib/views/calls/trace-words';
+import { costInWords } from '@/lib/views/calls/trace-words';
 import type { Outcome } from '@/protocol/conventions';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { Timestamp } from '../clock';
@@ -36,10 +36,30 @@ const SIDES: Record<Side['side'], string> = {
   handler: 'Handler, which worked on',
 };
 
-function waterfallRowOf({ side, outcome, startedAt, durationMs, limitMs, instance }: Side): WaterfallRow {
-  const note = [limitMs !== null && `limit ${formatDuration(limitMs)}`, instance].filter(Boolean).join(' · ');
-  return { name: SIDES[side], note, outcome, start: Date.parse(startedAt), durationMs };
+/** Returns phrases such as "waited 4 s for the caller". */
+const pausesOf = ({ callerWaitMs, frozenMs }: Side | CallDetail): string[] => [
+  ...(callerWaitMs > 0 ? [`waited ${formatDuration(callerWaitMs)} for the caller`] : []),
+  ...(frozenMs > 0 ? [`was frozen for ${formatDuration(frozenMs)}`] : []),
+];
+
+function waterfallRowOf(row: Side): WaterfallRow {
+  const { side, outcome, startedAt, durationMs, limitMs, instance } = row;
+  const limit = limitMs !== null && `limit ${formatDuration(limitMs)}`;
+  const note = [...pausesOf(row), limit, instance].filter(Boolean).join(' · ');
+  const pausedMs = Math.min(durationMs, row.callerWaitMs + row.frozenMs);
+  return {
+    name: SIDES[side],
+    note,
+    outcome,
+    start: Date.parse(startedAt),
+    durationMs: durationMs - pausedMs,
+    pausedMs,
+  };
 }
+
+/** After a pause, a call also counts as cancelled if nobody answered its question, or its caller's timer ran out. */
+const endingOf = (call: CallDetail): string =>
+  call.outcome === 'cancelled' && pausesOf(call).length > 0 ? 'It was given up' : ENDINGS[call.outcome];
 
 function progressOf({ details, firstProgressMs }: CallDetail): string | undefined {
   const { progressCount, progress = null, total = null, message = null } = details;
@@ -97,6 +117,7 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
   const live = useLive(`/api/v1/calls/${initial.id}`, initial, SLOW_POLL_MS);
   const call = live.data;
   const { tool, server, environment, outcome, endedAt, error, sides, trace, traceUrl } = call;
+  const pauses = pausesOf(call).join(' and ');
   const at = Date.parse(endedAt);
   const around = { from: iso(at - AROUND_MS), to: iso(at + AROUND_MS) };
   const toolLink = call.toolCall
@@ -118,7 +139,8 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
             <span className="tag truncate">{environment}</span>
           </div>
           <p className="mt-1">
-            {ENDINGS[outcome]} after {formatDuration(call.durationMs)}, at <Timestamp at={endedAt} seconds />.
+            {endingOf(call)} after {formatDuration(call.durationMs)}, at <Timestamp at={endedAt} seconds />.
+            {pauses && ` It also ${pauses}, which is not the server’s time.`}
             {call.inferred && ' That is inferred from the moment at which the caller left.'}
           </p>
         </div>
@@ -146,8 +168,9 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
               href: one.id === call.id ? undefined : `/calls/${one.id}`,
               isCurrent: one.id === call.id,
               outcome: one.outcome,
-              start: startOf(one),
+              start: Date.parse(one.startedAt),
               durationMs: one.durationMs,
+              pausedMs: Math.max(0, Date.parse(one.endedAt) - Date.parse(one.startedAt) - one.durationMs),
             }))}
           />
         </Section>

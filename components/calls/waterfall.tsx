@@ -12,15 +12,18 @@ export interface WaterfallRow {
   outcome: Outcome;
   start: number;
   durationMs: number;
+  /** Time beyond `durationMs` that was not the server's. */
+  pausedMs: number;
 }
 
 export function Waterfall({ rows }: { rows: readonly WaterfallRow[] }): ReactNode {
   const first = Math.min(...rows.map(({ start }) => start));
-  const whole = Math.max(...rows.map(({ start, durationMs }) => start + durationMs - first)) || 1;
+  const whole =
+    Math.max(...rows.map(({ start, durationMs, pausedMs }) => start + durationMs + pausedMs - first)) || 1;
   const percent = (ms: number): string => `${(100 * ms) / whole}%`;
   return (
     <ol>
-      {rows.map(({ name, note, href, isCurrent, outcome, start, durationMs }, at) => (
+      {rows.map(({ name, note, href, isCurrent, outcome, start, durationMs, pausedMs }, at) => (
         <li
           key={at}
           aria-current={isCurrent || undefined}
@@ -38,14 +41,21 @@ export function Waterfall({ rows }: { rows: readonly WaterfallRow[] }): ReactNod
           </div>
           <OutcomeMark outcome={outcome} />
           <span className="text-right whitespace-nowrap tabular-nums">{formatDuration(durationMs)}</span>
-          <div title={`Began ${formatDuration(start - first)} in`} className="mr-0.5 max-lg:col-span-full">
+          <div
+            title={`Began ${formatDuration(start - first)} in`}
+            className="mr-0.5 flex max-lg:col-span-full"
+          >
+            <div className="shrink-0" style={{ width: percent(start - first) }} />
+            {pausedMs >= 1 && (
+              <div
+                title={`${formatDuration(pausedMs)} in all was not the server’s time`}
+                className="h-2.5 rounded-xs bg-[repeating-linear-gradient(120deg,currentColor_0_4px,transparent_4px_9px)] text-soft opacity-45"
+                style={{ width: percent(pausedMs) }}
+              />
+            )}
             <div
-              className="h-2.5 min-w-0.5 rounded-xs"
-              style={{
-                marginLeft: percent(start - first),
-                width: percent(durationMs),
-                background: OUTCOME_STYLES[outcome].color,
-              }}
+              className="h-2.5 min-w-0.5 shrink-0 rounded-xs"
+              style={{ width: percent(durationMs), background: OUTCOME_STYLES[outcome].color }}
             />
           </div>
         </li>

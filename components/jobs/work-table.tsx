@@ -6,7 +6,7 @@ import { Badge } from '../badges';
 import { Timestamp } from '../clock';
 import { jobHref, Link, serverHref } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
-import { describeProgress, ProgressBar } from '../progress';
+import { describeProgress, describeRunning, ProgressBar } from '../progress';
 import { type Column, Table, textColumn } from '../table';
 import { useStableOrder } from '../use-stable-order';
 import { Age, Elapsed, LastProgress } from './age';
@@ -101,14 +101,14 @@ export function JobsTable({ jobs, over, serverLabel }: JobsProps): ReactNode {
 export function RunningCallsTable({ calls, serverLabel }: CallsProps): ReactNode {
   const [rows, holdOrder] = useStableOrder(calls, keyOf);
   const row = (call: RunningCall): ReactNode => {
-    const { stuck, cutOff, tool, quietMs } = call;
+    const { stuck, cutOff, tool, quietMs, waitingForCaller } = call;
     const ranOn = cutOff && `Nobody waits for this work: ${OUTCOME_STYLES[cutOff].label.toLowerCase()}`;
     return (
       <Row
         key={keyOf(call)}
         badge={
           <Badge tone={stuck ? 'bad' : cutOff ? 'warn' : 'quiet'}>
-            {stuck ? 'Stuck' : cutOff ? 'Runs on' : 'Running'}
+            {stuck ? 'Stuck' : cutOff ? 'Runs on' : waitingForCaller ? 'Waiting' : 'Running'}
           </Badge>
         }
         name={tool}
@@ -118,8 +118,12 @@ export function RunningCallsTable({ calls, serverLabel }: CallsProps): ReactNode
         detail={call.client}
         progress={
           <>
-            <ProgressBar {...call} name={tool} tone={stuck ? 'stuck' : 'moving'} />
-            <span className="text-xs text-soft lg:line-clamp-1">{describeProgress(call)}</span>
+            <ProgressBar
+              {...call}
+              name={tool}
+              tone={stuck ? 'stuck' : waitingForCaller ? 'still' : 'moving'}
+            />
+            <span className="text-xs text-soft lg:line-clamp-1">{describeRunning(call)}</span>
           </>
         }
         age={<Age ms={call.elapsedMs} usual={call.usual} />}

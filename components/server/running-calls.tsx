@@ -3,15 +3,18 @@ import { formatAge, formatDuration, plural } from '@/lib/model/format';
 import type { Running, RunningCall } from '@/lib/store/live/running';
 import { Badge, StatusBadge } from '../badges';
 import { OUTCOME_STYLES } from '../outcomes';
-import { describeProgress, ProgressBar } from '../progress';
+import { describeRunning, ProgressBar } from '../progress';
 import { Section } from '../section';
 
 const MAX_ROWS = 100;
 const QUIET_MS = 5_000;
 
 function Row({ call }: { call: RunningCall }): ReactNode {
-  const { tool, elapsedMs, limitMs, stuck, cutOff, client, instance } = call;
-  const since = call.progress !== null && call.quietMs > QUIET_MS ? ` · ${formatAge(call.quietMs)} ago` : '';
+  const { tool, elapsedMs, limitMs, stuck, cutOff, client, instance, waitingForCaller } = call;
+  const since =
+    !waitingForCaller && call.progress !== null && call.quietMs > QUIET_MS
+      ? ` · ${formatAge(call.quietMs)} ago`
+      : '';
   return (
     <li className="list-row py-2">
       <div className="flex items-center gap-2">
@@ -23,10 +26,12 @@ function Row({ call }: { call: RunningCall }): ReactNode {
           {limitMs !== null && !cutOff && <span className="text-soft"> of {formatDuration(limitMs)}</span>}
         </span>
       </div>
-      {!cutOff && <ProgressBar {...call} name={tool} tone={stuck ? 'stuck' : 'moving'} />}
+      {!cutOff && (
+        <ProgressBar {...call} name={tool} tone={stuck ? 'stuck' : waitingForCaller ? 'still' : 'moving'} />
+      )}
       <div className="flex justify-between gap-3 text-xs text-soft">
         <span className="truncate">
-          {cutOff ? 'Nobody waits for this work' : describeProgress(call) + since}
+          {cutOff ? 'Nobody waits for this work' : describeRunning(call) + since}
         </span>
         <span className="max-w-1/2 shrink-0 truncate" title={`on ${instance}`}>
           {client}

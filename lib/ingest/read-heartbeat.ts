@@ -5,6 +5,7 @@ import type { ReportedCall, ReportedCircuit } from '../store/db/schema';
 import type { Heartbeat, Origin } from './item';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import { readListedJob, readProgress } from './read-job';
+import { readPauses } from './read-pauses';
 import { Rejection } from './rejections';
 import { clientName, count, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
 
@@ -40,6 +41,8 @@ function readCall(attributes: Attributes): ReportedCall | undefined {
     proxy: attributes.has(ATTR.proxy),
     wait: attributes.get(ATTR.wait) === true,
     elapsedMs,
+    ...readPauses(attributes),
+    waitingForCaller: attributes.get(ATTR.waitingForCaller) === true,
     outcome: oneOf(attributes, ATTR.outcome, OUTCOMES) ?? null,
     ...readProgress(attributes),
   };

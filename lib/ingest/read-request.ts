@@ -10,6 +10,7 @@ import type { IngestItem, Subject } from './item';
 import type { OtlpSpan } from './otlp/span';
 import { readJob, readProgress } from './read-job';
 import { originOf, timingOf } from './read-origin';
+import { readPauses } from './read-pauses';
 import { newSpanRow, type Timing } from './span-row';
 import { clientName, count, label, milliseconds, scrubbedText, text, withoutNulls } from './values';
 
@@ -41,7 +42,8 @@ function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
 }
 
 function detailsOf({ attributes }: OtlpSpan, outcome: Outcome, errorType: string): SpanDetails | null {
-  if (outcome === 'ok' && !attributes.has(ATTR.progressCount)) return null;
+  const pauses = readPauses(attributes);
+  if (outcome === 'ok' && !pauses && !attributes.has(ATTR.progressCount)) return null;
   const { progress, total, message } = readProgress(attributes);
   return withoutNulls({
     requestId: scrubbedText(attributes, ATTR.requestId, 100),
@@ -49,6 +51,7 @@ function detailsOf({ attributes }: OtlpSpan, outcome: Outcome, errorType: string
     clientVersion: clientName(attributes, ATTR.clientVersion),
     errorType: errorTypeOf(errorType) || null,
     upstreamStatus: count(attributes, ATTR.upstreamStatus) || null,
+    ...pauses,
     progressCount: count(attributes, ATTR.progressCount) || null,
     progress,
     total,

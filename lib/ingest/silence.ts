@@ -31,7 +31,7 @@ function lostCalls(server: ServerName, beat: InstanceRow): IngestItem[] {
         ...pick(beat, 'instance', 'version', 'transport'),
         layer: call.proxy ? 'proxy' : 'shim',
         toolCall: true,
-        details: withoutNulls(pick(call, 'progress', 'total', 'message')),
+        details: withoutNulls(pick(call, 'progress', 'total', 'message', 'callerWaitMs', 'frozenMs')),
       },
     }));
 }

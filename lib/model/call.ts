@@ -15,6 +15,7 @@ export interface Call {
   /** The outcome is a `client_timeout` that was inferred from when the caller left. */
   inferred: boolean;
   endedAt: number;
+  /** The server's own time, without waits for the caller or freezes. So are the other times here. */
   durationMs: number;
   /** How long the handler worked on after the call was cut off. */
   overrunMs: number;

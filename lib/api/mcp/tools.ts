@@ -180,7 +180,7 @@ export const TOOLS: Record<string, Tool> = {
         },
         calls: firstItems(
           calls.filter(({ wait }) => !wait),
-          (call) => pick(call, 'server', 'tool', 'elapsedMs', 'stuck', ...progress),
+          (call) => pick(call, 'server', 'tool', 'elapsedMs', 'stuck', 'waitingForCaller', ...progress),
           query.limit,
         ),
       };

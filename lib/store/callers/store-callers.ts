@@ -1,6 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { groupBy } from '../../model/collections';
 import { LIMITS } from '../../model/limits';
+import { isExcused } from '../calls/pauses';
 import type { CallChange } from '../calls/store-spans';
 import { isAmong, MERGE, selectRows, updateRows } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -32,7 +33,8 @@ export async function markDeadlines(tx: Db, rows: readonly SpanRow[]): Promise<v
   const known = groupBy(await readDeparted(tx, left), ({ serverId, client }) => keyOf(serverId, client));
   for (const [key, own] of groupBy(left, ({ serverId, client }) => keyOf(serverId, client))) {
     const deadlines = deadlinesIn((known.get(key) ?? []).flatMap(({ departures }) => departures));
-    for (const row of own) row.atDeadline = deadlines.some(({ ms }) => isAtDeadline(row.durationMs, ms));
+    for (const row of own)
+      row.atDeadline = !isExcused(row) && deadlines.some(({ ms }) => isAtDeadline(row.durationMs, ms));
   }
 }
 

@@ -5,6 +5,7 @@ import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
 import { BLIND_TO_ALL } from '../../model/visibility';
 import { type SpanRow, spans, type StoredSpan } from '../db/schema';
+import { isExcused, isOurs, isPaused, ownMsOf } from './pauses';
 import { blindSpotsOf } from './blind-spots';
 
 /** `row` is the one that names the call's server. */
@@ -53,6 +54,8 @@ function blamesBetter(outer: SpanRow, inner: SpanRow): boolean {
 
 /** Whether the row nearer the caller knows better how the call ended. */
 function overrules(outer: SpanRow, inner: SpanRow): boolean {
+  // A row that cannot see a pause takes it for a slow server.
+  if (isExcused(inner) && !isPaused(outer) && outer.outcome !== 'lost') return false;
   switch (outer.outcome) {
     case 'client_timeout':
       return true;
@@ -87,10 +90,12 @@ function overrules(outer: SpanRow, inner: SpanRow): boolean {
 function callerOf(chain: readonly SpanRow[], { outcome, role, unexplained }: SpanRow): Call['caller'] {
   const mayBeTimer =
     (outcome === 'cancelled' || outcome === 'disconnected') && (role !== 'client' || unexplained);
+  const left = outcome === 'client_timeout' ? 'said' : mayBeTimer ? 'unsaid' : undefined;
   return {
     client: chain.findLast((row) => row.client !== null)?.client ?? '',
     limitMs: chain[0]?.role === 'client' ? chain[0].limitMs : null,
-    left: outcome === 'client_timeout' ? 'said' : mayBeTimer ? 'unsaid' : undefined,
+    // Some callers' timers stop for a pause and some do not, so such a call says nothing of their deadlines.
+    left: chain.some(isPaused) ? undefined : left,
   };
 }
 
@@ -103,16 +108,16 @@ function resolveCall(
   const servers = chain.filter((row) => row.role !== 'client');
   const inmost = servers.at(-1) ?? chain.findLast((row) => row.named) ?? chain[0]!;
   // The shim's or the wrapper's row is preferred, since heartbeats and circuits use its name for the server.
-  const own =
-    servers.findLast(({ layer, blind }) => layer === 'shim' || (layer === 'proxy' && !blind)) ?? inmost;
+  const own = servers.findLast(isOurs) ?? inmost;
   const callerSaw = chain
     .slice(0, chain.indexOf(ending))
     .some((row) => row.role === 'client' && row.outcome !== 'ok');
   const inferred = !callerSaw && isInferredTimeout(ending);
   const work = inmost.outcome === 'ok' ? inmost : (followUpOf(own) ?? own);
   const isCutOff = !['ok', 'error', 'caller_error', 'rejected'].includes(ending.outcome);
-  const overrunMs =
-    Math.max(0, ...servers.map((row) => (followUpOf(row) ?? row).durationMs)) - ending.durationMs;
+  const durationMs = ownMsOf(ending, chain);
+  const workMs = ownMsOf(work, chain);
+  const overrunMs = Math.max(0, ...servers.map((row) => ownMsOf(followUpOf(row) ?? row, chain))) - durationMs;
   return {
     row: own,
     serverId: own.serverId ?? 0,
@@ -127,10 +132,9 @@ function resolveCall(
     outcome: inferred ? 'client_timeout' : ending.outcome,
     inferred,
     endedAt: ending.endedAt,
-    durationMs: ending.durationMs,
+    durationMs,
     overrunMs: overrunMs > MIN_OVERRUN_MS && isCutOff ? overrunMs : 0,
-    finishedMs:
-      isCutOff && work.outcome === 'ok' && work.durationMs > ending.durationMs ? work.durationMs : undefined,
+    finishedMs: isCutOff && work.outcome === 'ok' && workMs > durationMs ? workMs : undefined,
     firstProgressMs: own.firstProgressMs ?? servers[0]?.firstProgressMs ?? undefined,
     caller: own.toolCall ? callerOf(chain, ending) : undefined,
   };

@@ -94,12 +94,14 @@ export const spanDetailsSchema = z
   .strictObject({
     ...each(z.string(), 'requestId', 'protocolVersion', 'clientVersion', 'errorType'),
     upstreamStatus: z.number(),
+    ...each(z.number(), 'callerWaitMs', 'frozenMs'),
     progressCount: z.number().describe('How many reports of progress there were.'),
     ...each(z.number(), 'progress', 'total'),
     message: z.string().describe('Of the last report of progress, as are `progress` and `total`.'),
   })
   .partial();
 export type SpanDetails = z.infer<typeof spanDetailsSchema>;
+export type Pauses = Pick<SpanDetails, 'callerWaitMs' | 'frozenMs'>;
 
 // Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups that are kept long.
 // The widest columns come first, so that none is padded.
@@ -136,7 +138,7 @@ export const spans = pgTable(
     /** The caller left at a deadline that had been learned by the time the span arrived. */
     atDeadline: boolean('at_deadline').notNull(),
     error: text('error'),
-    /** Details are kept only for a call that failed or sent progress, since they would double the size of other rows. */
+    /** Details are kept only for a call that failed, paused or sent progress, since they would double the size of other rows. */
     details: jsonb('details').$type<SpanDetails>(),
     /** The `BlindSpots` of the span's producer, apart from timeouts. Null stands for none. */
     blindErrors: smallint('blind_errors'),
@@ -238,7 +240,7 @@ export const totals = pgTable(
 );
 
 /** A call in a heartbeat. Ages count back from the heartbeat. */
-export interface ReportedCall {
+export interface ReportedCall extends Pauses {
   traceId: string;
   spanId: string;
   parentId: string | null;
@@ -247,7 +249,9 @@ export interface ReportedCall {
   limitMs: number | null;
   wait: boolean;
   proxy: boolean;
+  /** It includes the pauses, which `progressAgeMs` leaves out. */
   elapsedMs: number;
+  waitingForCaller?: boolean;
   /** Set when the call was cut off and its handler works on. */
   outcome: Outcome | null;
   progress: number | null;

@@ -16,6 +16,7 @@ import {
 } from '../../model/shapes';
 import { MIN_SAMPLES } from '../../model/stats';
 import { MINUTE, SECOND } from '../../model/time';
+import { totalOf } from '../calls/pauses';
 import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
 import { readUsual, type Usual, usualSchema } from '../rollups/usual';
@@ -32,10 +33,11 @@ const runningCallSchema = named(
     ...progress,
     ...each(text, 'id', 'tool', 'instance'),
     client: maybeText,
-    elapsedMs: number,
+    elapsedMs: number.describe("The server's own time so far, without waits for the caller or freezes."),
+    callerWaitMs: number.describe("How long it has waited for its caller's input, in all."),
     limitMs: maybeNumber,
     quietMs: number.describe('Since the last progress, or since the start if there was none.'),
-    ...each(flag, 'stuck', 'wait'),
+    ...each(flag, 'stuck', 'wait', 'waitingForCaller'),
     usual: usualSchema.nullable(),
     cutOff: outcome.nullable().describe('How the call ended for its caller, while its handler works on.'),
   }),
@@ -82,9 +84,11 @@ export async function runningOn(
   const reported = instances.flatMap(({ serverId, instance, arrivedAt, calls }) => {
     const age = Math.max(0, now - arrivedAt);
     return calls.map((call) => {
+      const ownMs = Math.max(0, call.elapsedMs - totalOf(call));
       // Only what the instance saw can make a call stuck: once it stops reporting, nothing is known.
-      const seenQuietMs = call.wait || call.outcome ? 0 : (call.progressAgeMs ?? call.elapsedMs);
-      return { ...call, serverId, instance, age, seenQuietMs };
+      const seenQuietMs =
+        call.wait || call.outcome || call.waitingForCaller ? 0 : (call.progressAgeMs ?? ownMs);
+      return { ...call, serverId, instance, age, ownMs, seenQuietMs };
     });
   });
   const compared = reported.filter((call) => compare === 'all' || call.seenQuietMs > MIN_STUCK_MS);
@@ -93,7 +97,18 @@ export async function runningOn(
   const all = reported
     .map((call): RunningCall => {
       const { name: server, environment } = byId.get(call.serverId)!;
-      const { tool, instance, client, limitMs, progress, total, message, wait } = call;
+      const {
+        tool,
+        instance,
+        client,
+        limitMs,
+        progress,
+        total,
+        message,
+        wait,
+        waitingForCaller = false,
+      } = call;
+      const ownAge = waitingForCaller ? 0 : call.age;
       const usual = usualOf.get(toolKey(call.serverId, tool)) ?? null;
       return {
         id: call.spanId,
@@ -102,15 +117,17 @@ export async function runningOn(
         tool,
         instance,
         client,
-        elapsedMs: Math.round(call.elapsedMs + call.age),
+        elapsedMs: Math.round(call.ownMs + ownAge),
+        callerWaitMs: Math.round((call.callerWaitMs ?? 0) + call.age - ownAge),
         limitMs,
         progress,
         total,
         message,
-        quietMs: Math.round((call.progressAgeMs ?? call.elapsedMs) + call.age),
+        quietMs: Math.round((call.progressAgeMs ?? call.ownMs) + ownAge),
         stuck: isStuck(call.seenQuietMs, usual),
         usual,
         wait,
+        waitingForCaller,
         cutOff: call.outcome,
       };
     })

@@ -15,10 +15,12 @@ import {
 } from '../../model/shapes';
 import { DAY, iso } from '../../model/time';
 import { readPartners } from '../../store/calls/partners';
+import { isPaused } from '../../store/calls/pauses';
 import { chainsOf, rowKey } from '../../store/calls/resolve';
 import type { Db } from '../../store/db/database';
 import { KEEP } from '../../store/db/retention';
 import {
+  type Pauses,
   series,
   servers,
   type SpanDetails,
@@ -27,9 +29,13 @@ import {
   spans,
 } from '../../store/db/schema';
 import { callSummarySchema, summarise } from './list-calls';
-import { startOf } from './trace-words';
 
 const MAX_TRACE_CALLS = 100;
+
+const pauses = {
+  callerWaitMs: number.describe("How long it waited for the caller's input."),
+  frozenMs: number.describe('How long its process stood still, as on a sleeping laptop.'),
+};
 
 const sideSchema = object({
   side: z
@@ -37,7 +43,8 @@ const sideSchema = object({
     .describe('`handler` is the work that went on after the call was cut off.'),
   outcome,
   startedAt: time,
-  durationMs: number,
+  durationMs: number.describe('From its start to its end, with any pauses.'),
+  ...pauses,
   limitMs: maybeNumber,
   ...each(maybeText, 'instance', 'error'),
 });
@@ -51,6 +58,7 @@ export const callDetailSchema = named(
     traceUrl: maybeText.describe('The trace in your own tracing system.'),
     toolCall: flag,
     inferred: flag.describe('Whether its timeout was inferred from when the caller left.'),
+    ...pauses,
     firstProgressMs: maybeNumber,
     details: spanDetailsSchema,
     sides: sideSchema.array().describe("Each party's own account of the call, from the caller inwards."),
@@ -58,6 +66,11 @@ export const callDetailSchema = named(
   }),
 );
 export type CallDetail = z.infer<typeof callDetailSchema>;
+
+const pausesOf = (row: SpanRow | undefined): Required<Pauses> => ({
+  callerWaitMs: row?.details?.callerWaitMs ?? 0,
+  frozenMs: row?.details?.frozenMs ?? 0,
+});
 
 function sideOf(row: SpanRow): Side {
   const { role, layer, outcome, endedAt, durationMs, limitMs, instance, error } = row;
@@ -68,6 +81,7 @@ function sideOf(row: SpanRow): Side {
     outcome,
     startedAt: iso(Math.max(0, Math.round(endedAt - durationMs))),
     durationMs,
+    ...pausesOf(row),
     limitMs,
     instance,
     error,
@@ -120,9 +134,10 @@ export async function describeCall(
     traceUrl: traceLink?.replace(/\{traceId\}/gi, own.traceId).replace(/\{spanId\}/gi, own.spanId) ?? null,
     toolCall: own.toolCall,
     inferred: own.callOutcome === 'client_timeout' && chain.every((row) => row.outcome !== 'client_timeout'),
+    ...pausesOf(chain.findLast(isPaused)),
     firstProgressMs: own.firstProgressMs,
     details: Object.assign({}, ...chain.map((row) => row.details)) as SpanDetails,
     sides: [...chain, ...followUps].map(sideOf),
-    trace: trace.toSorted((a, b) => startOf(a) - startOf(b)),
+    trace: trace.toSorted((a, b) => Date.parse(a.startedAt) - Date.parse(b.startedAt)),
   };
 }

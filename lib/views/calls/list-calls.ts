@@ -5,6 +5,7 @@ import { LIMITS } from '../../model/limits';
 import { each, maybeText, named, number, object, outcome, text, time, where } from '../../model/shapes';
 import { iso, type Range, SECOND } from '../../model/time';
 import { type CallFilter, callsWhere, endedIn, TRAITS } from '../../store/calls/filter';
+import { totalOf } from '../../store/calls/pauses';
 import { readTraits } from '../../store/calls/traits';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
@@ -21,8 +22,8 @@ export const callSummarySchema = named(
     ...where,
     tool: text.describe('Or the method, if it is no tool call.'),
     outcome,
-    endedAt: time,
-    durationMs: number,
+    ...each(time, 'startedAt', 'endedAt'),
+    durationMs: number.describe("The server's own time, without waits for the caller or freezes."),
     ...each(maybeText, ...TRAITS, 'error'),
   }),
 );
@@ -55,12 +56,19 @@ interface NamedCallRow {
 
 function summaryOf(row: SpanRow, names: Omit<NamedCallRow, 'row'>): CallSummary {
   const { traceId, spanId, version, client, transport, instance, error } = row;
+  const durationMs = row.callMs ?? row.durationMs;
+  // Two sides' clocks can differ, so if another row gave the end, the start is counted back from that.
+  const start =
+    row.callAt === null
+      ? row.endedAt - Math.max(durationMs, row.durationMs)
+      : row.callAt - durationMs - totalOf(row.details);
   return {
     id: `${traceId}-${spanId}`,
     ...names,
     outcome: row.callOutcome ?? row.outcome,
+    startedAt: iso(Math.max(0, Math.round(start))),
     endedAt: iso(row.callAt ?? row.endedAt),
-    durationMs: row.callMs ?? row.durationMs,
+    durationMs,
     version,
     client,
     transport,

@@ -1,7 +1,8 @@
 import { formatDuration, formatRate } from '../../model/format';
 import type { CallSummary } from './list-calls';
 
-export const startOf = ({ endedAt, durationMs }: CallSummary): number => Date.parse(endedAt) - durationMs;
+/** When the call would have begun, had it not paused. */
+const startOf = ({ endedAt, durationMs }: CallSummary): number => Date.parse(endedAt) - durationMs;
 
 /** How long at least one of the calls was running. */
 function busyMs(calls: readonly CallSummary[]): number {
