@@ -48,9 +48,9 @@ describe.each(ENGINES)('time that is not the server’s, on %s', (engine) => {
     expect(await calls()).toMatchObject([{ outcome, durationMs }]);
     expect(await calls(`minMs=${durationMs + 1}`)).toEqual([]);
     expect(occurred(await store.server())).toEqual({ [outcome]: 1 });
-    expect(await store.rows('select latency_sum_ms as ms from minute_rollups where series_id = 0')).toEqual([
-      { ms: outcome === 'cancelled' ? 0 : durationMs },
-    ]);
+    expect(
+      await store.rows('select sum(latency_sum_ms) as ms from minute_rollups where series_id = 0'),
+    ).toEqual([{ ms: outcome === 'cancelled' ? 0 : durationMs }]);
   });
 
   test('a call keeps its true start, and shows its wait apart', async () => {

@@ -20,6 +20,8 @@ export interface CallContext {
 export interface Tool {
   perSecond: number;
   plan: (callContext: CallContext) => CallPlan;
+  /** The tool first asks a person this. Its server must be on SDK 2, and not stateless. */
+  asks?: string;
 }
 
 export interface DemoServer {
@@ -134,7 +136,12 @@ export const FLEET: readonly DemoServer[] = [
     sdk: 2,
     transport: 'stdio',
     options: { timeoutMs: 1_000, breaker: true },
-    tools: { get: steady(1, 3, 0.5), put: steady(0.3, 5, 0.5) },
+    tools: {
+      get: steady(1, 3, 0.5),
+      put: steady(0.3, 5, 0.5),
+      // The person takes several times as long as the deadline allows.
+      flush: { ...steady(0.1, 8, 0.5), asks: 'Empty the whole cache?' },
+    },
   },
   {
     name: 'calendar',

@@ -9,7 +9,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { instrumentClient } from 'tailwatch-mcp';
 import { startProvider } from '../music-provider';
-import { CLIENT_NAME, ENVIRONMENT, FLEET, type DemoServer } from './fleet';
+import { CLIENT_NAME, ENVIRONMENT, FLEET, logNormal, type DemoServer } from './fleet';
 import { pastCalls, pastJobs, secondsToNextCall, sendHistory } from './history';
 import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
 
@@ -18,6 +18,7 @@ const access = { TAILWATCH_TOKEN: process.env.TAILWATCH_TOKEN ?? '' };
 const SERVER = fileURLToPath(new URL('server.js', import.meta.url));
 
 const DRAIN_MS = 3_000;
+const THINKING_MS = 5_000;
 
 const jobClients: Client[] = [];
 // Job servers must exit before their files are deleted. The others end with their standard input.
@@ -36,7 +37,10 @@ async function connect(demo: DemoServer, instance: number, version = demo.versio
   const modern = demo.sdk === 2 && demo.transport === 'stateless';
   const client = new Client(
     { name: CLIENT_NAME, version: '1.0.0' },
-    modern ? { versionNegotiation: { mode: 'auto' } } : {},
+    { capabilities: { elicitation: { form: {} } }, ...(modern && { versionNegotiation: { mode: 'auto' } }) },
+  );
+  client.setRequestHandler('elicitation/create', () =>
+    sleep(logNormal(THINKING_MS, 0.3), { action: 'accept', content: {} } as const),
   );
   if (demo.transport === 'stdio') {
     await client.connect(

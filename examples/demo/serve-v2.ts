@@ -16,7 +16,17 @@ export async function serve(
   const build = (): McpServer => {
     const server = instrument(new McpServer({ name: demo.name, version: demo.version }), options);
     for (const [name, tool] of Object.entries(demo.tools)) {
-      server.registerTool(name, {}, (ctx) => performCall(tool.plan(callContext()), ctx.mcpReq.signal));
+      server.registerTool(name, {}, async ({ mcpReq }) => {
+        if (tool.asks) {
+          const form = { message: tool.asks, requestedSchema: { type: 'object', properties: {} } } as const;
+          const { action } = await mcpReq.elicitInput(form, {
+            relatedRequestId: mcpReq.id,
+            signal: mcpReq.signal,
+          });
+          if (action !== 'accept') return { content: [{ type: 'text', text: 'Nothing was changed.' }] };
+        }
+        return performCall(tool.plan(callContext()), mcpReq.signal);
+      });
     }
     return server;
   };

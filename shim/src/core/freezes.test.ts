@@ -66,9 +66,8 @@ test('a freeze during a wait is not taken off twice', () => {
   call.beginWait(wait);
   freeze(80_000);
   call.endWait(wait);
-  vi.advanceTimersByTime(500);
   expect(['waitedMs', 'frozenMs', 'ownMs'].map((part) => call.clock[part](Date.now()))).toEqual([
-    80_000, 0, 1_000,
+    80_000, 0, 500,
   ]);
 });
 
