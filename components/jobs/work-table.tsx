@@ -6,7 +6,7 @@ import { Badge } from '../badges';
 import { Timestamp } from '../clock';
 import { jobHref, Link, serverHref } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
-import { describeProgress, describeRunning, ProgressBar } from '../progress';
+import { describeRunning, ProgressBar } from '../progress';
 import { type Column, Table, textColumn } from '../table';
 import { useStableOrder } from '../use-stable-order';
 import { Age, Elapsed, LastProgress } from './age';
