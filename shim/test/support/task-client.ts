@@ -44,7 +44,7 @@ async function withTasks(setup, open) {
   return { ...peer, tasks: setup.sdk === 1 ? legacyTasks(peer.client) : modernTasks(extension) };
 }
 
-export const startTaskServer = (setup) => withTasks(setup, startJobServer);
+export const startTaskServer = (setup) => withTasks({ sdk: 1, ...setup }, startJobServer);
 
 export const connectForTasks = (setup, url) =>
   withTasks(setup, async (all) => withJobs(await connect(all, url)));
