@@ -20,6 +20,8 @@ afterEach(async () => {
 });
 
 const info = { name: 'agent', version: '1' };
+const CLOCKS = ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'];
+const FORM = { message: 'Sure?', requestedSchema: { type: 'object', properties: {} } };
 const resetting = { resetTimeoutOnProgress: true, onprogress() {} };
 
 describe.each([
@@ -53,9 +55,7 @@ describe.each([
     await server.connect(far);
     await client.connect(near);
 
-    vi.useFakeTimers({
-      toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
-    });
+    vi.useFakeTimers({ toFake: CLOCKS });
     let ending;
     void client.callTool({ name: 't' }, ...(sdk === '2' ? [options] : [undefined, options])).then(
       ({ _meta }) => (ending = `returns ${_meta['tailwatch/outcome']}`),
@@ -71,6 +71,36 @@ describe.each([
       { attributes: { 'tailwatch.limit_ms': limit, 'tailwatch.outcome': 'client_timeout' } },
     ]);
   });
+});
+
+test.each([
+  [{ timeoutMs: 600 }, undefined, 'ok'],
+  [{ timeoutMs: 600 }, { timeout: 5_000 }, 'cancelled'],
+  [{}, undefined, 'cancelled'],
+])('under %j and %j, a call whose person takes two minutes is %s', async (limits, options, outcome) => {
+  const receiver = await startReceiver();
+  const server = new McpServer({ name: 'asking', version: '1' });
+  server.registerTool('t', {}, async () => {
+    await server.server.elicitInput(FORM, { timeout: 300_000 });
+    return { content: [] };
+  });
+  const client = new ClientV2(info, { capabilities: { elicitation: { form: {} } } });
+  client.setRequestHandler(
+    'elicitation/create',
+    () => new Promise((resolve) => setTimeout(resolve, 120_000, { action: 'accept', content: {} })),
+  );
+  instrumentClient(client, { endpoint: receiver.endpoint, ...limits });
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  await server.connect(far);
+  await client.connect(near);
+
+  vi.useFakeTimers({ toFake: CLOCKS });
+  const called = client.callTool({ name: 't' }, options).catch(() => {});
+  await vi.advanceTimersByTimeAsync(120_000);
+  await called;
+  vi.useRealTimers();
+  await flush(30_000);
+  expect(receiver.outcomes('t')).toEqual([outcome]);
 });
 
 describe.each([
@@ -114,11 +144,8 @@ describe.each([
 });
 
 test("the time that a person takes to answer between rounds is not the server's", async () => {
-  const { endpoint } = await startReceiver();
-  const question = inputRequired.elicit({
-    message: 'Sure?',
-    requestedSchema: { type: 'object', properties: {} },
-  });
+  const receiver = await startReceiver();
+  const question = inputRequired.elicit(FORM);
   let rounds = 0;
   const build = () => {
     const server = new McpServerV2({ name: 'asking', version: '1' });
@@ -135,9 +162,12 @@ test("the time that a person takes to answer between rounds is not the server's"
     versionNegotiation: { mode: 'auto' },
   });
   client.setRequestHandler('elicitation/create', () => sleep(2_100, { action: 'accept', content: {} }));
-  instrumentClient(client, { endpoint, timeoutMs: 2_000 });
+  instrumentClient(client, { endpoint: receiver.endpoint, timeoutMs: 2_000 });
   await client.connect(new StreamableHTTPClientTransport(new URL(`http://127.0.0.1:${http.address().port}`)));
   later(() => client.close());
   const { _meta } = await client.callTool({ name: 't' });
   expect([rounds, _meta['tailwatch/outcome']]).toEqual([2, 'client_timeout']);
+  const { attributes, ms } = await receiver.first('tools/call t');
+  expect(attributes['tailwatch.caller_wait_ms']).toBeGreaterThan(2_000);
+  expect(ms - attributes['tailwatch.caller_wait_ms']).toBeGreaterThan(1_999);
 });

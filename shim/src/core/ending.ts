@@ -96,7 +96,8 @@ export function endingOfReply(reply: Message, handler: HandlerState, called: Cal
 export function endingOfRelayed(reply: Message, called?: CalledTool): CallEnding {
   const { result, error } = reply;
   const marked = field(result, 'isError') === true && field(result, '_meta', META.outcome);
-  if (marked === 'timeout' || marked === 'rejected') return { outcome: marked, result };
+  if (marked === 'timeout' || marked === 'rejected' || marked === 'cancelled')
+    return { outcome: marked, result };
   return endingOfReply(
     reply,
     { entered: false, thrown: error === undefined ? undefined : { error } },

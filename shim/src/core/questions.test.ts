@@ -243,6 +243,16 @@ test.each([
   expect(await all.ended('a')).toEqual([outcome, 60_000 + ms, 60_000]);
 });
 
+test("the bound of the server's own shim is no failure to a proxy", async () => {
+  const { call, ask, answer, reply, ended } = proxy({});
+  call('a');
+  ask(0, { mode: 'url', elicitationId: 'e' });
+  answer(0);
+  await pass(600_000);
+  reply('a', { ...FAILED, _meta: { 'tailwatch/outcome': 'cancelled' } });
+  expect(await ended('a')).toEqual(['cancelled', 600_000, 600_000]);
+});
+
 test('a probe that waits for a person lets the next call probe', async () => {
   const { call, ask, reply, ended } = proxy({ timeoutMs: 100, breaker: { failures: 1, cooldownMs: 1_000 } });
   call('opens');
