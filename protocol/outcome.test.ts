@@ -11,6 +11,7 @@ const [UNKNOWN, ARGUMENTS, CALLER] = [
   'caller_error bad_arguments',
   'caller_error',
 ];
+const CAPABILITY = 'caller_error missing_capability';
 const [BROKEN, EXCEPTION] = ['error broken_result', 'error exception'];
 const invalid = (title) =>
   `1 validation error for ${title}\namount\n  Input should be a valid integer, unable to parse string as an integer [type=int_parsing, input_value='x', input_type=str]`;
@@ -34,10 +35,10 @@ const RESULTS = {
     ["MCP error -32601: Tool pay requires task augmentation (taskSupport: 'required')", CALLER],
     [
       'A task requires a 2026-07-28 request that declares the "io.modelcontextprotocol/tasks" extension; it is not served on 2025-11-25',
-      CALLER,
+      CAPABILITY,
     ],
-    ['Missing required client capabilities: sampling', CALLER],
-    ['Client does not support form elicitation.', CALLER],
+    ['Missing required client capabilities: sampling', CAPABILITY],
+    ['Client does not support form elicitation.', CAPABILITY],
     ['MCP error -32001: Request timed out', 'error'],
     ['Connection closed', 'error'],
   ],
@@ -82,9 +83,9 @@ const RESULTS = {
     ['Internal error: no funds', 'error'],
   ],
   'Python, source': [
-    ["Error calling tool 'pay': Tool 'pay' requires task-augmented execution", CALLER],
-    ['This tool does not support task-augmented invocation', CALLER],
-    ["Error calling tool 'pay': Elicitation not supported", CALLER],
+    ["Error calling tool 'pay': Tool 'pay' requires task-augmented execution", CAPABILITY],
+    ['This tool does not support task-augmented invocation', CAPABILITY],
+    ["Error calling tool 'pay': Elicitation not supported", CAPABILITY],
     [
       "Error calling tool 'pay': 503 Server Error: Service Unavailable for url: http://a/",
       `${EXCEPTION} 503`,
@@ -125,7 +126,8 @@ test.each([
   [undefined, 'Tool call result validation failed: no', BROKEN],
   [0, 'validating tool output: validating root: type', BROKEN],
   [0, 'Unknown prompt: greet', CALLER],
-  ...[-32700, -32600, -32601, -32602, -32002, -32020, -32021, -32022].map((code) => [code, 'no', CALLER]),
+  ...[-32700, -32600, -32601, -32602, -32002, -32020, -32022].map((code) => [code, 'no', CALLER]),
+  [-32021, 'no', CAPABILITY],
   [-32002, 'Resource unavailable', 'error'],
   [-32603, 'Request timed out.', 'error'],
   [-32042, 'URL elicitation required', 'ok'],
@@ -159,7 +161,7 @@ test.each([
 test.each([
   [{ entered: true, message: "Input validation error: 'x' is not of type 'integer'" }, 'error'],
   [{ entered: true, message: 'MCP error -32602: no' }, 'error'],
-  [{ entered: true, code: -32021 }, CALLER],
+  [{ entered: true, code: -32021 }, CAPABILITY],
   [{ message: "Unknown tool: 'another'" }, 'error'],
   [{ unlisted: true, message: 'No such thing' }, UNKNOWN],
   [{ unlisted: true, fromUpstream: true }, 'error'],

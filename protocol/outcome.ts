@@ -37,7 +37,7 @@ export interface Failure {
 
 export interface Reading {
   outcome: Outcome;
-  cause?: 'unknown_tool' | 'bad_arguments' | 'broken_result' | 'exception';
+  cause?: 'unknown_tool' | 'bad_arguments' | 'missing_capability' | 'broken_result' | 'exception';
   /** The HTTP status that an exception's wording gives. */
   status?: number;
   /** The server asked the caller for input, and the call goes on in another request. */
@@ -54,8 +54,9 @@ export const BROKEN_RESULT = {
 
 /** JSON-RPC's parse error, invalid request, unknown method and invalid params. */
 const BAD_REQUEST_CODES: unknown[] = [-32700, -32600, -32601, -32602];
-/** Headers that contradict the body, a capability that the client lacks, and a protocol version that the server does. */
-const MISMATCH_CODES: unknown[] = [-32020, -32021, -32022];
+const MISSING_CAPABILITY = -32021;
+/** Headers that contradict the body, a capability that the client lacks, and a protocol version that the server lacks. */
+const MISMATCH_CODES: unknown[] = [-32020, MISSING_CAPABILITY, -32022];
 const RESOURCE_NOT_FOUND = -32002;
 const URL_ELICITATION_REQUIRED = -32042;
 const REQUEST_TIMEOUT = -32001;
@@ -102,8 +103,9 @@ function readWording({ wording, status }: Worded): Reading | undefined {
   switch (wording?.means) {
     case 'unknown_tool':
     case 'bad_arguments':
+    case 'missing_capability':
       return { outcome: 'caller_error', cause: wording.means };
-    case 'bad_request':
+    case 'unknown_resource_or_prompt':
       return { outcome: 'caller_error' };
     case 'broken_result':
       return BROKEN;
@@ -136,6 +138,7 @@ export function readOutcome(failure: Failure): Reading {
   const code = failure.code ?? (failure.entered ? undefined : words.code);
   if (blamesCaller(code, failure) || (failure.lacksTask && !failure.entered && !failure.fromUpstream)) {
     if (worded?.outcome === 'caller_error') return worded;
+    if (code === MISSING_CAPABILITY) return { outcome: 'caller_error', cause: 'missing_capability' };
     return { outcome: 'caller_error', cause: unlisted ? 'unknown_tool' : undefined };
   }
 

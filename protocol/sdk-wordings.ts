@@ -6,8 +6,9 @@
 export type Meaning =
   | 'unknown_tool'
   | 'bad_arguments'
-  /** The caller asked for something else that does not exist, or that it lacks a capability for. */
-  | 'bad_request'
+  | 'unknown_resource_or_prompt'
+  /** The tool needs something of the client, such as tasks or elicitation. */
+  | 'missing_capability'
   | 'broken_result'
   | 'tool_timeout'
   /** The handler raised an exception, and did not choose to return an error. */
@@ -43,9 +44,9 @@ const WORDINGS: readonly Wording[] = [
   says('broken_result', /^Invalid structured content for tool |^Tool \S+ has an output schema but /),
   refusal('bad_arguments', /^Invalid arguments for tool /),
   refusal('unknown_tool', /^Tool \S+ not found$/),
-  says('bad_request', /^Missing required client capabilities: /),
+  says('missing_capability', /^Missing required client capabilities: /),
   says(
-    'bad_request',
+    'missing_capability',
     /^.{1,200} requires (?:a \S+ request that declares|the request to declare) the "\S+" extension/,
   ),
   // TypeScript clients. SDK 1 gives a caller's abort the code of a timeout.
@@ -57,13 +58,13 @@ const WORDINGS: readonly Wording[] = [
   // TypeScript and Python.
   own('own_timeout', /^(?:[\w.]+: )?Request (?:'[^']*' )?timed out/i),
   own('connection_closed', /^Connection closed/),
-  says('bad_request', /^Client does not support (?:sampling|listing roots|(?:\S+ )?elicitation)/),
+  says('missing_capability', /^Client does not support (?:sampling|listing roots|(?:\S+ )?elicitation)/),
 
   // Python's `mcp`. "Unknown tool" is also C#'s wording, and what most low-level servers write by hand.
   refusal('unknown_tool', /^Unknown tool\b/i),
-  refusal('bad_request', /^Unknown (?:resource|prompt): /),
-  says('bad_request', /^(?:This tool|Tool '.{1,200}') (?:requires|does not support) task-augmented /),
-  says('bad_request', /^(?:Sampling|Elicitation|List roots) not supported$/),
+  refusal('unknown_resource_or_prompt', /^Unknown (?:resource|prompt): /),
+  says('missing_capability', /^(?:This tool|Tool '.{1,200}') (?:requires|does not support) task-augmented /),
+  says('missing_capability', /^(?:Sampling|Elicitation|List roots) not supported$/),
   says('broken_result', /^Unexpected return type from tool: |^Handler returned an invalid result$/),
   says('broken_result', /^Invalid structured content returned by tool /),
   own('own_timeout', /^Timed out while waiting for response/),

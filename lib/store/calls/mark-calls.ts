@@ -6,7 +6,7 @@ import { SPAN_KEY, type SpanRow, spans } from '../db/schema';
 import { blindSpotsOf } from './blind-spots';
 import type { ResolvedCall } from './resolve';
 
-const MARKS = ['callOutcome', 'callAt', 'callMs', 'callBlindSpots', 'client'] as const;
+const MARKS = ['callOutcome', 'callAt', 'callMs', 'callBlindSpots', 'client', 'error'] as const;
 const marksOf = (row: SpanRow): string => JSON.stringify(MARKS.map((key) => row[key]));
 
 export function unmark(row: SpanRow): void {
@@ -17,9 +17,11 @@ export function unmark(row: SpanRow): void {
 export function mark(stored: readonly SpanRow[], calls: readonly ResolvedCall[]): SpanRow[] {
   const before = stored.map(marksOf);
   stored.forEach(unmark);
-  for (const { row, caller, outcome, endedAt, durationMs, blindSpots = 0 } of calls) {
+  for (const { row, caller, outcome, endedAt, durationMs, blindSpots = 0, brokenResult } of calls) {
     // A stateless server is not told who calls.
     row.client ??= caller?.client || null;
+    // Nor does a server know that its caller refused the result.
+    row.error ??= brokenResult ?? null;
     row.callOutcome = outcome;
     row.callAt = endedAt === row.endedAt ? null : endedAt;
     row.callMs = durationMs === row.durationMs ? null : durationMs;
@@ -34,5 +36,5 @@ export const updateMarks = (tx: Db, changed: readonly SpanRow[]): Promise<void> 
     spans,
     changed,
     SPAN_KEY,
-    keysWith(MERGE.replace, 'callOutcome', 'callAt', 'callMs', 'callBlindSpots', 'traitsId'),
+    keysWith(MERGE.replace, 'callOutcome', 'callAt', 'callMs', 'callBlindSpots', 'traitsId', 'error'),
   );

@@ -8,8 +8,8 @@ import { type SpanRow, spans, type StoredSpan } from '../db/schema';
 import { isExcused, isOurs, isPaused, ownMsOf } from './pauses';
 import { blindSpotsOf } from './blind-spots';
 
-/** `row` is the one that names the call's server. */
-export type ResolvedCall = Call & { row: SpanRow };
+/** `row` is the one that names the call's server. `brokenResult` is the error text of whoever found the result broken. */
+export type ResolvedCall = Call & { row: SpanRow; brokenResult?: string | null };
 
 const USUAL_DEADLINES = [5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 240, 300, 600].map((s) => s * SECOND);
 const [EARLY_MS, LATE_MS] = [500, 100];
@@ -41,6 +41,8 @@ const continues = (parent: SpanRow, child: SpanRow): boolean =>
     parent.layer === 'proxy' ||
     (child.layer === 'inner' && child.role === 'server'));
 
+const foundBroken = ({ details }: SpanRow): boolean => details?.errorType === BROKEN_RESULT.type;
+
 /**
  * An SDK's own span says only that a result had `isError`, and gives a broken result a caller's error code. Whoever
  * has read the reply knows better, but not better than the shim, which has seen the handler too.
@@ -49,7 +51,7 @@ function blamesBetter(outer: SpanRow, inner: SpanRow): boolean {
   if (inner.layer === 'shim') return false;
   return outer.outcome === 'caller_error'
     ? inner.outcome === 'error' && inner.error === null
-    : inner.outcome === 'caller_error' && outer.details?.errorType === BROKEN_RESULT.type;
+    : inner.outcome === 'caller_error' && foundBroken(outer);
 }
 
 /** Whether the row nearer the caller knows better how the call ended. */
@@ -120,6 +122,7 @@ function resolveCall(
   const overrunMs = Math.max(0, ...servers.map((row) => ownMsOf(followUpOf(row) ?? row, chain))) - durationMs;
   return {
     row: own,
+    brokenResult: ending.outcome === 'error' ? chain.findLast(foundBroken)?.error : undefined,
     serverId: own.serverId ?? 0,
     seriesId: own.seriesId ?? 0,
     toolCall: own.toolCall,

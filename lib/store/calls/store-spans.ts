@@ -14,7 +14,7 @@ export interface CallChange {
   sign: 1 | -1;
 }
 
-const textOf = (call: Call): string => JSON.stringify({ ...call, row: undefined });
+const textOf = (call: Call): string => JSON.stringify({ ...call, row: undefined, brokenResult: undefined });
 
 /** Returns the changes that turn the old call into the new one. */
 export function changesBetween(was: Call | undefined, is: Call | undefined): CallChange[] {

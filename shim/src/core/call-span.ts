@@ -202,7 +202,7 @@ export class CallSpan {
   }
 
   #describe({ outcome, upstream, error, summary }: CallEnding): string | undefined {
-    if (summary) return scrub(labelled(upstream ?? {}, summary));
+    if (summary) return scrub(summary);
     if (outcome !== 'error' || !upstream) return undefined;
     // A transport's error can quote the URL, or the body of the answer.
     const message = this.call.request.side === 'client' && upstreamLabel(upstream) ? '' : messageOf(error);

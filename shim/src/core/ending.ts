@@ -66,7 +66,8 @@ export function endingOfFailure(
   if (reading.cause === 'broken_result') return { ...endingOfBrokenResult(result), error };
   if (reading.outcome !== 'error') return { ...reading, error, result };
   if (reading.cause !== 'exception' || seen.upstream) return { ...reading, ...seen };
-  return { ...reading, result, upstream: { status }, summary: 'The tool raised an exception' };
+  const summary = `The tool raised an exception${status ? ` for HTTP ${status}` : ''}`;
+  return { ...reading, result, upstream: { status }, summary };
 }
 
 export function endingOfReply(reply: Message, handler: HandlerState, called: CalledTool = {}): CallEnding {

@@ -32,6 +32,11 @@ test.each([
     object({ at: { oneOf: [{ format: 'date' }, { format: 'email' }] } }),
     { at: '2027-01-01' },
   ],
+  [
+    'a result that is too deep to check',
+    { type: 'array' },
+    JSON.parse(`${'{"a":'.repeat(11)}1${'}'.repeat(11)}`),
+  ],
   ["OpenAPI's nullable", object({ n: { type: 'number', nullable: true } }), { n: null }],
   ['a reference to another document', object({ n: { $ref: 'other.json' } }), { n: 1 }],
   [

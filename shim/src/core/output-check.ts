@@ -4,6 +4,8 @@ import { field } from '../../../protocol/fields.js';
 
 // The check runs before the reply is sent, so a result that would take long is left to the caller's own check.
 const MAX_VALUES = 1_000;
+// Under a schema of nested choices, each level multiplies the work.
+const MAX_DEPTH = 10;
 /** Validators disagree on these, and a pattern can take any time. */
 const SKIPPED_KEYWORDS = ['format', 'pattern'];
 /** Under these, a looser schema can refuse more. */
@@ -12,12 +14,13 @@ const NEGATING_KEYWORD = /"(?:oneOf|not|if|maxContains)":/;
 const FOREIGN_KEYWORD = /"(?:nullable|exclusiveM(?:in|ax)imum)":(?:true|false)/;
 
 function isSmall(content: unknown): boolean {
-  const values = [content];
-  for (const value of values) {
-    if (typeof value !== 'object' || value === null) continue;
-    const inner: unknown[] = Array.isArray(value) ? value : Object.values(value);
-    if (values.length + inner.length > MAX_VALUES) return false;
-    values.push(...inner);
+  let level = [content];
+  for (let depth = 0, count = 0; level.length > 0; depth++) {
+    count += level.length;
+    if (count > MAX_VALUES || depth > MAX_DEPTH) return false;
+    level = level.flatMap((value): unknown[] =>
+      typeof value === 'object' && value ? Object.values(value) : [],
+    );
   }
   return true;
 }
