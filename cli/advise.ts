@@ -34,6 +34,9 @@ function tableOf(advice: readonly ToolAdvice[]): string {
   return rows.map((row) => lineOf(row).trimEnd()).join('\n');
 }
 
+const namesOf = (advice: readonly ToolAdvice[]): string =>
+  advice.map(({ server, name }) => `${server} ${name}`).join(', ');
+
 /** Resolves to the exit code. */
 export async function printAdvice(args: string[], env: Record<string, string | undefined>): Promise<number> {
   const { values } = parseArgs({
@@ -52,11 +55,16 @@ export async function printAdvice(args: string[], env: Record<string, string | u
   console.log('%s', values.json ? JSON.stringify(body, null, 2) : tableOf(advice));
   if (!values.check) return 0;
 
-  if (advice.every(({ verdict }) => verdict === 'insufficient_data'))
+  const hidden = advice.filter(({ verdict }) => verdict === 'not_visible');
+  if (hidden.length > 0)
+    console.error('%s', `tailwatch: not checked, since timeouts are not visible: ${namesOf(hidden)}`);
+  if (advice.every(({ verdict }) => verdict === 'insufficient_data' || verdict === 'not_visible'))
     throw new Error('no tool or job has enough calls to be checked');
   const failing = advice.filter((item) => item.cutsGoodCalls || hasUnusableWait(item));
   if (failing.length === 0) return 0;
-  const names = failing.map(({ server, name }) => `${server} ${name}`).join(', ');
-  console.error('%s', `tailwatch: good calls are cut off by ${plural(failing.length, 'limit')}: ${names}`);
+  console.error(
+    '%s',
+    `tailwatch: good calls are cut off by ${plural(failing.length, 'limit')}: ${namesOf(failing)}`,
+  );
   return 1;
 }

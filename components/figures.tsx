@@ -1,6 +1,7 @@
 import type { ComponentProps, ReactNode } from 'react';
+import { type FailureCount, failuresIn } from '@/lib/model/failure-counts';
 import type { Figures } from '@/lib/model/figures';
-import { formatCount, formatDuration, formatRate } from '@/lib/model/format';
+import { formatCount, formatDuration, formatRate, plural } from '@/lib/model/format';
 import { attemptsIn, share } from '@/lib/model/stats';
 import { CallsLink, type Params } from './links';
 
@@ -15,32 +16,36 @@ export function NoData({ title = 'No data' }: { title?: string }): ReactNode {
 export function Duration({ ms, atLeast }: { ms: number | null; atLeast?: boolean }): ReactNode {
   if (ms === null) return <NoData />;
   if (!atLeast) return formatDuration(ms);
-  return <span title="At least this long: timeouts cut calls short">≥ {formatDuration(ms)}</span>;
+  return (
+    <span title="At least this long: calls were cut short, or may have been">≥ {formatDuration(ms)}</span>
+  );
 }
 
-function Rate({ count, of }: { count: number; of: number }): ReactNode {
+function Rate({ count, of, notVisible }: FailureCount): ReactNode {
+  const title =
+    notVisible > 0 ? `The source of ${plural(notVisible, 'call')} cannot show all such failures` : undefined;
+  if (count === null) {
+    return (
+      <span className="text-sm font-normal text-soft" title={title}>
+        not visible
+      </span>
+    );
+  }
   const rate = share(count, of);
   if (rate === null) return <NoData />;
   const calmTone = count === 0 ? 'text-soft' : '';
   const tone = rate >= 0.05 ? 'font-semibold text-bad' : rate >= 0.01 ? 'font-medium text-warn' : calmTone;
+  // Finding none says nothing of the calls that could not have shown one.
+  const isPartial = count === 0 && notVisible > 0;
   return (
     <>
-      <span className={tone}>{formatRate(rate)}</span>{' '}
+      <span className={tone} title={title}>
+        {isPartial ? 'none seen' : `${notVisible > 0 ? '≥ ' : ''}${formatRate(rate)}`}
+      </span>{' '}
       <span className="block text-xs font-normal whitespace-normal text-soft lg:whitespace-nowrap">
-        {formatCount(count)} of {formatCount(of)}
+        {isPartial ? `${formatCount(notVisible)} not visible` : `${formatCount(count)} of ${formatCount(of)}`}
       </span>
     </>
-  );
-}
-
-function TimeoutsNotVisible(): ReactNode {
-  return (
-    <span
-      className="text-sm font-normal text-soft"
-      title="These spans come from a source that cannot see timeouts"
-    >
-      not visible
-    </span>
   );
 }
 
@@ -96,26 +101,21 @@ export const FIGURES = {
     label: 'Timeouts',
     hint: 'Server and client timeouts, of the calls that ran',
     value: ({ timeoutRate }) => timeoutRate,
-    show: ({ timeouts, timeoutRate, blindCalls, outcomes }) =>
-      timeoutRate === null && blindCalls > 0 ? (
-        <TimeoutsNotVisible />
-      ) : (
-        <Rate count={timeouts} of={attemptsIn(outcomes)} />
-      ),
+    show: (figures) => <Rate {...failuresIn(figures, 'timeouts')} />,
     filter: () => ({ outcome: 'timeouts' }),
   },
   errors: {
     label: 'Errors',
     hint: 'Exceptions and isError results, of the calls that ran',
     value: ({ outcomes }) => share(outcomes.error, attemptsIn(outcomes)),
-    show: ({ outcomes }) => <Rate count={outcomes.error} of={attemptsIn(outcomes)} />,
+    show: (figures) => <Rate {...failuresIn(figures, 'errors')} />,
     filter: () => ({ outcome: 'error' }),
   },
   mean: {
     label: 'Mean',
     hint: 'The mean duration of successes and timeouts',
     value: ({ meanMs }) => meanMs,
-    show: ({ meanMs, timeouts }) => <Duration ms={meanMs} atLeast={timeouts > 0} />,
+    show: ({ meanMs, timeouts, blindCalls }) => <Duration ms={meanMs} atLeast={timeouts + blindCalls > 0} />,
     filter: () => ({ outcome: TIMED_OUTCOMES }),
   },
   p50: percentile('p50'),

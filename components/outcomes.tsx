@@ -6,7 +6,7 @@ export const OUTCOME_STYLES: Record<Outcome, { label: string; color: string }> =
   timeout: { label: 'Timeout', color: 'var(--color-timeout)' },
   client_timeout: { label: 'Client timeout', color: 'var(--color-client-timeout)' },
   error: { label: 'Error', color: 'var(--color-error)' },
-  rejected: { label: 'Refused by circuit', color: 'var(--color-rejected)' },
+  rejected: { label: 'Refused', color: 'var(--color-rejected)' },
   lost: { label: 'Lost', color: 'var(--color-lost)' },
   disconnected: { label: 'Disconnected', color: 'var(--color-disconnected)' },
   cancelled: { label: 'Cancelled', color: 'var(--color-cancelled)' },

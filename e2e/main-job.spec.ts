@@ -73,9 +73,7 @@ test('real calls time out and open a circuit, and the pages show it without a re
     /6 failures in a row; last: timed out\. Next probe in \d+ min/,
   );
   await expect(sectionOf(detail, 'Circuits').getByRole('listitem')).toContainText('act opened');
-  await expect(sectionOf(detail, 'Outcomes')).toContainText(
-    ['OK 300', 'Refused by circuit 4', 'Timeout 6'].join(''),
-  );
+  await expect(sectionOf(detail, 'Outcomes')).toContainText(['OK 300', 'Refused 4', 'Timeout 6'].join(''));
   await expect(
     sectionOf(detail, 'Latency histogram').locator('.recharts-bar-rectangle path').first(),
   ).toBeVisible();

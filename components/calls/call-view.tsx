@@ -20,12 +20,12 @@ const AROUND_MS = 15 * MINUTE;
 const ENDINGS: Record<Outcome, string> = {
   ok: 'It returned a result',
   error: 'It failed',
-  caller_error: 'It was refused for an unknown tool or bad arguments',
+  caller_error: 'It was refused for the caller’s mistake, such as an unknown tool or bad arguments',
   timeout: 'The server’s deadline cut it off',
   client_timeout: 'The caller’s deadline cut it off',
   cancelled: 'The caller cancelled it',
   disconnected: 'The caller went away',
-  rejected: 'An open circuit refused it',
+  rejected: 'An open circuit or a gateway’s rate limit refused it',
   lost: 'Its process died',
 };
 

@@ -48,7 +48,10 @@ export function LatencyChart(chartData: TimeChartData): ReactNode {
       <Legend entries={entriesFor()} />
       {points.some((point) => point.lowerBound.p99) && (
         <span>
-          <span className="text-timeout">▲</span> at least: cut short by timeouts
+          <span className="text-timeout">▲</span> at least:{' '}
+          {points.some((point) => point.blindCalls > 0)
+            ? 'timeouts are not visible'
+            : 'cut short by timeouts'}
         </span>
       )}
     </div>

@@ -8,6 +8,7 @@ import { Link, tuningHref } from '../links';
 
 const STYLES: Record<Verdict, string> = {
   insufficient_data: 'text-soft',
+  not_visible: 'text-soft',
   provisional: '',
   set: 'font-semibold',
   raise: 'font-semibold text-warn',

@@ -1,6 +1,7 @@
 'use client';
 
 import type { ReactNode } from 'react';
+import { nameKinds } from '@/lib/model/visibility';
 import type { Comparison } from '@/lib/views/deploys/compare';
 import type { ComparisonResult } from '@/lib/views/deploys/compare-tool';
 import { SLOW_POLL_MS, useLive } from '../api';
@@ -36,7 +37,7 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
   const api = serverApi(of, '/compare', { candidate: url.get('candidate'), base: url.get('base') });
   const live = useLive(api, initial, SLOW_POLL_MS);
   const comparison = live.data;
-  const { base, candidate, versions, verdict: result, tools, sideBySide } = comparison;
+  const { base, candidate, versions, verdict: result, tools, sideBySide, notVisible } = comparison;
   const choose = (side: (typeof SIDES)[number], version: string): void => {
     const other = side === 'base' ? 'candidate' : 'base';
     const kept = comparison[other].version;
@@ -59,6 +60,11 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
               </>
             )}
           </p>
+          {notVisible.length > 0 && (
+            <p className="mt-1 text-warn">
+              The comparison is partial: {nameKinds(notVisible)} are not visible.
+            </p>
+          )}
         </div>
         <div className="flex max-w-full flex-wrap gap-x-3 gap-y-2">
           {SIDES.map((side) => (

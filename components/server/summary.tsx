@@ -2,6 +2,8 @@ import type { ReactNode } from 'react';
 import type { Figures } from '@/lib/model/figures';
 import { formatDuration, plural } from '@/lib/model/format';
 import { isUnnamed } from '@/lib/model/names';
+import { attemptsIn } from '@/lib/model/stats';
+import { describeNotVisible } from '@/lib/model/visibility';
 import type { Instance } from '@/lib/views/server/describe-server';
 import { FIGURE_KEYS, FigureLink, FIGURES, Stat } from '../figures';
 import type { Params } from '../links';
@@ -9,13 +11,15 @@ import type { Params } from '../links';
 type Detail = Figures & { instances?: readonly Instance[] };
 
 /** Lists what a reader should know before trusting or acting on the figures. */
-function notesOn({ inferredTimeouts, blindCalls, overruns, instances = [] }: Detail, server = ''): string[] {
+function notesOn(detail: Detail, server = ''): string[] {
+  const { inferredTimeouts, notVisible, outcomes, overruns, instances = [] } = detail;
+  const hidden = notVisible && describeNotVisible(notVisible, attemptsIn(outcomes));
   const dropped = instances.reduce((sum, instance) => sum + instance.spansDropped, 0);
   const missing = instances.reduce((sum, instance) => sum + instance.missingCalls, 0);
   return [
     isUnnamed(server) && 'Only their caller reported these calls, and it named no server.',
-    blindCalls > 0 &&
-      `The source of ${plural(blindCalls, 'call')} cannot see timeouts. Instrument the callers, or wrap the server, to see them.`,
+    !!hidden &&
+      `In these spans, ${hidden}, so such a call may pass for a success. Instrument the callers, or wrap the server, to see them.`,
     missing > 0 &&
       `${plural(missing, 'call')} went missing on the way, as when a collector samples, so rates may be wrong.`,
     inferredTimeouts > 0 &&

@@ -33,7 +33,11 @@ function headline(all: readonly ToolAdvice[]): string {
   const urgent = all.filter(isUrgent).length;
   const changes = all.filter(({ verdict }) => ['set', 'raise', 'lower'].includes(verdict)).length;
   if (urgent > 0) return `${plural(urgent, 'limit')} cut${urgent === 1 ? 's' : ''} good calls`;
-  return changes > 0 ? `${plural(changes, 'timeout')} could be better` : 'No timeout needs a change';
+  if (changes > 0) return `${plural(changes, 'timeout')} could be better`;
+  const hidden = all.filter(({ verdict }) => verdict === 'not_visible').length;
+  return hidden > 0
+    ? `The timeouts of ${plural(hidden, 'tool')} are not visible`
+    : 'No timeout needs a change';
 }
 
 function Figure({ label, children }: { label: string; children: ReactNode }): ReactNode {

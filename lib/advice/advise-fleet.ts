@@ -13,7 +13,7 @@ export type FleetAdvice = z.infer<typeof fleetAdviceSchema>;
 
 const urgency = (advice: ToolAdvice): number => Number(advice.cutsGoodCalls || hasUnusableWait(advice));
 const isChange = ({ verdict }: ToolAdvice): number =>
-  Number(!['keep', 'provisional', 'insufficient_data'].includes(verdict));
+  Number(!['keep', 'provisional', 'insufficient_data', 'not_visible'].includes(verdict));
 
 /** Cut-off calls rank first, since losing a good call costs more than any wait. */
 const byGain = (a: ToolAdvice, b: ToolAdvice): number =>

@@ -9,6 +9,7 @@ import {
   type Durations,
   ENOUGH_SAMPLES,
   extendCensored,
+  hidesTimeouts,
   type Observations,
   observationsOf,
   samplesIn,
@@ -29,6 +30,7 @@ const VERDICTS = [
   'keep',
   'hangs',
   'over_budget',
+  'not_visible',
 ] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
@@ -42,7 +44,9 @@ export const adviceSchema = object({
   lateSamples: number.describe('How many of the samples were cut off, and then seen to finish.'),
   neededMs: maybeNumber.describe('The least that the calls need, where there is evidence of it.'),
   p50Ms: maybeNumber,
-  p99Ms: maybeNumber.describe('Null while it is unknown, as when it lies past the limit.'),
+  p99Ms: maybeNumber.describe(
+    'Null while it is unknown, as when it lies past the limit, or timeouts are not visible.',
+  ),
   limitMs: maybeNumber.describe('The timeout that is in force.'),
   limitSource: z.enum(['declared', 'observed']).nullable(),
 });
@@ -163,6 +167,20 @@ function withinBudget(given: Recommendation, limitMs: number | null, budgetMs: n
     : { ...given, timeoutMs: most, reason: `${given.reason} It stops at ${budget}.` };
 }
 
+/** Calls that were cut off unseen make a tool look faster than it is, so only advice that asks for more can stand. */
+function despiteBlindness(given: Recommendation, seenP99Ms: number | null): Recommendation {
+  if (given.verdict === 'insufficient_data') return given;
+  const caveat = 'Its spans cannot show every timeout';
+  if (['raise', 'hangs', 'over_budget'].includes(given.verdict))
+    return { ...given, reason: `${given.reason} ${caveat}, so it may need more.` };
+  const p99 = seenP99Ms === null ? 'unknown' : `${formatDuration(seenP99Ms)} or more`;
+  return {
+    verdict: 'not_visible',
+    timeoutMs: null,
+    reason: `${caveat}, so p99 is ${p99}. Wrap the server, or instrument its callers.`,
+  };
+}
+
 /** The method is in docs/advice.md. */
 export function advise(durations: Durations, declared: Declared): Advice {
   const samples = samplesIn(durations);
@@ -202,12 +220,14 @@ export function advise(durations: Durations, declared: Declared): Advice {
       reason: 'p99 is within the limit, but its upper bound is not known to be.',
     };
   };
-  const { reason, neededMs = null, ...recommendation } = withinBudget(recommend(), limitMs, budgetMs);
+  const isBlind = hidesTimeouts(durations);
+  const seen = withinBudget(recommend(), limitMs, budgetMs);
+  const { reason, neededMs = null, ...recommendation } = isBlind ? despiteBlindness(seen, p99Ms) : seen;
   return {
     samples,
     lateSamples: observations.late.calls,
     p50Ms: known(quantileOfSteps(steps, 0.5)),
-    p99Ms,
+    p99Ms: isBlind ? null : p99Ms,
     limitMs,
     limitSource,
     neededMs,

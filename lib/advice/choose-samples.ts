@@ -3,7 +3,7 @@ import { size } from '../model/histogram';
 import { MIN_SAMPLES } from '../model/stats';
 import { addTally, emptyTally, type Tally } from '../model/tally';
 import { DAY, HOUR } from '../model/time';
-import { ENOUGH_SAMPLES, samplesIn } from './observations';
+import { ENOUGH_SAMPLES, hidesTimeouts, samplesIn } from './observations';
 import { type Direction, shiftOf } from './shift';
 
 export const USUAL_MS = 7 * DAY;
@@ -84,6 +84,9 @@ export function chooseSamples(periods: readonly HistoryPeriod[], now: number): S
   for (const [at, period] of periods.entries()) {
     const isWidening = chosen.from <= now - USUAL_MS;
     if (isWidening && samplesIn(chosen.tally) >= ENOUGH_SAMPLES) break;
+    // Once timeouts have become visible, the calls from before would only hide them again.
+    if (hidesTimeouts(tallies[at]!) && samplesIn(chosen.tally) >= MIN_SAMPLES && !hidesTimeouts(chosen.tally))
+      break;
     const isEmpty = samplesIn(tallies[at]!) === 0;
     if (!isWidening || !isEmpty) chosen.from = period.from;
     addTally(chosen.tally, tallies[at]!);

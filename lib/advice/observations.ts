@@ -9,10 +9,14 @@ export const ENOUGH_SAMPLES = 299;
 const UNWINDING = { share: 0.05, ms: 200 };
 
 export type Durations = Pick<Tally, 'finished' | 'timedOut' | 'cutOff'> &
-  Partial<Pick<Tally, 'ranOn' | 'ranOnFrom'>>;
+  Partial<Pick<Tally, 'ranOn' | 'ranOnFrom' | 'blind'>>;
 
 export const samplesIn = ({ finished, timedOut, cutOff }: Durations): number =>
   size(finished) + size(timedOut) + size(cutOff);
+
+/** Whether enough calls could have been cut off unseen to hide the true p99. */
+export const hidesTimeouts = (durations: Durations): boolean =>
+  (durations.blind ?? 0) > samplesIn(durations) / 100;
 
 export interface Observations {
   /** Successes, and the true durations of calls that finished after they were cut off. */

@@ -14,6 +14,7 @@ const HEADLINES: Record<Verdict, (timeout: string) => string> = {
   lower: (timeout) => `Lower to ${timeout}`,
   keep: (timeout) => `Keep ${timeout}`,
   hangs: (timeout) => `Hangs: do not go past ${timeout}`,
+  not_visible: () => 'Timeouts not visible',
   over_budget: (timeout) => `Over budget: do not go past ${timeout}`,
 };
 

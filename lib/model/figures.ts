@@ -4,7 +4,8 @@ import { OUTCOMES } from '../../protocol/conventions';
 import { size } from './histogram';
 import { each, flag, maybeNumber, named, number, object, text } from './shapes';
 import { attemptsIn, callsIn, type OutcomeCounts, percentiles, share, timeoutsIn } from './stats';
-import type { Tally } from './tally';
+import { notVisibleIn, type Tally } from './tally';
+import { FAILURE_KINDS, kindsIn } from './visibility';
 
 export const figuresSchema = named(
   'Figures',
@@ -14,7 +15,9 @@ export const figuresSchema = named(
     ...each(maybeNumber, 'meanMs', 'p50Ms', 'p95Ms', 'p99Ms'),
     lowerBound: named(
       'LowerBounds',
-      object(each(flag, 'p50', 'p95', 'p99')).describe('True where timeouts cut the percentile short.'),
+      object(each(flag, 'p50', 'p95', 'p99')).describe(
+        'True where timeouts cut the percentile short, or may have done so unseen.',
+      ),
     ),
     outcomes: named('Outcomes', object(each(number, ...OUTCOMES))),
     inferredTimeouts: number.describe(
@@ -23,6 +26,13 @@ export const figuresSchema = named(
     blindCalls: number.describe(
       'Calls whose source cannot see timeouts. If that is all of them, `timeoutRate` is null.',
     ),
+    notVisible: named(
+      'NotVisible',
+      object(each(number, ...FAILURE_KINDS)).describe(
+        'For timeouts, `isError` results and JSON-RPC errors, how many calls could have failed in that way unseen. ' +
+          'It is left out if there are none. Otherwise the counts and rates of those failures are lower bounds.',
+      ),
+    ).optional(),
     overruns: object(each(number, 'calls', 'totalMs')).describe(
       'Calls whose handler worked on after they were cut off.',
     ),
@@ -41,6 +51,7 @@ export type Bar = z.infer<typeof barSchema>;
 export function figuresOf(tally: Tally): Figures {
   const [p50, p95, p99] = percentiles(tally, 50, 95, 99);
   const mean = share(tally.latencySumMs, size(tally.finished) + size(tally.timedOut));
+  const notVisible = notVisibleIn(tally);
   return {
     calls: callsIn(tally),
     timeouts: timeoutsIn(tally),
@@ -56,6 +67,7 @@ export function figuresOf(tally: Tally): Figures {
     outcomes: Object.fromEntries(OUTCOMES.map((outcome) => [outcome, tally[outcome]])) as OutcomeCounts,
     inferredTimeouts: tally.inferred,
     blindCalls: tally.blind,
+    ...(kindsIn(notVisible).length > 0 && { notVisible }),
     overruns: { calls: tally.overruns, totalMs: Math.round(tally.overrunMs) },
   };
 }

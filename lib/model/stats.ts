@@ -29,19 +29,27 @@ interface Percentile {
   lowerBound: boolean;
 }
 
-/** Uses the nearest rank. A percentile is a lower bound if it would rise had the timeouts been left to finish. */
+/**
+ * Uses the nearest rank. A percentile is a lower bound if it would rise had the timeouts been left to finish, or had the
+ * `blind` calls, any of which may have been cut off unseen.
+ */
 export function percentiles<Percents extends number[]>(
-  tally: Pick<Tally, 'finished' | 'timedOut'>,
+  tally: Pick<Tally, 'finished' | 'timedOut'> & { blind?: number },
   ...percents: Percents
 ): { [At in keyof Percents]: Percentile } {
-  const { finished, timedOut } = tally;
+  const { finished, timedOut, blind = 0 } = tally;
   const total = size(finished) + size(timedOut);
   const ranks = percents.map((percent) => Math.ceil((percent * total) / 100));
   const withoutTimeouts = timedOut.size > 0 ? binsAt(ranks, finished) : undefined;
+  const raisedRanks = ranks.map((rank) => rank + blind);
+  const withoutBlind = blind > 0 ? binsAt(raisedRanks, finished, timedOut) : undefined;
   return binsAt(ranks, finished, timedOut).map((bin, at) =>
     bin === undefined
       ? { ms: null, lowerBound: false }
-      : { ms: valueOf(bin), lowerBound: !!withoutTimeouts && withoutTimeouts[at] !== bin },
+      : {
+          ms: valueOf(bin),
+          lowerBound: [withoutTimeouts, withoutBlind].some((bins) => !!bins && bins[at] !== bin),
+        },
   ) as { [At in keyof Percents]: Percentile };
 }
 

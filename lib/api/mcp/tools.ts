@@ -2,6 +2,7 @@
 import { adviseFleet } from '../../advice/advise-fleet';
 import { listAlerts } from '../../alerts/list-alerts';
 import { RequestError } from '../../model/errors';
+import { failuresIn } from '../../model/failure-counts';
 import type { Figures, Stats } from '../../model/figures';
 import { BAD_OUTCOMES } from '../../model/stats';
 import { DAY } from '../../model/time';
@@ -33,8 +34,9 @@ const pick = <From, Key extends keyof From>(from: From, ...keys: Key[]): Pick<Fr
   Object.fromEntries(keys.map((key) => [key, from[key]])) as Pick<From, Key>;
 
 const figures = (of: Figures): object => ({
-  ...pick(of, 'calls', 'timeouts', 'timeoutRate', 'p50Ms', 'p95Ms', 'p99Ms'),
-  errors: of.outcomes.error,
+  ...pick(of, 'calls', 'timeoutRate', 'p50Ms', 'p95Ms', 'p99Ms', 'notVisible'),
+  timeouts: failuresIn(of, 'timeouts').count ?? 'not visible',
+  errors: failuresIn(of, 'errors').count ?? 'not visible',
   lowerBounds: Object.entries(of.lowerBound).flatMap(([key, isBound]) => (isBound ? key : [])),
 });
 
@@ -66,7 +68,8 @@ export const TOOLS: Record<string, Tool> = {
   fleet_health: {
     description:
       'Which servers are in trouble, worst first: status and its reason, calls, timeout rate and latency. With `server`, that ' +
-      "server's tools. An `alertId` can go to explain_incident. `lowerBounds` names percentiles that timeouts cut short.",
+      "server's tools. An `alertId` can go to explain_incident. `lowerBounds` names percentiles that timeouts cut short, " +
+      'and `notVisible` counts the calls whose source cannot show each kind of failure.',
     parameters: [...WHERE, ...WHEN, 'limit'],
     async answer({ db, query, now }) {
       const shape = (server: Stats & Condition): object => ({

@@ -3,6 +3,7 @@
  * fell would read as a restart. So each keeps its peak, and stands still until its true count has caught up.
  */
 import { ALL_TOOLS, isLatency } from '../../model/tally';
+import { BLIND_TO, FAILURE_KINDS, type FailureKind } from '../../model/visibility';
 import type { CallChange } from '../calls/store-spans';
 import { MERGE, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -11,6 +12,7 @@ import { totals } from '../db/schema';
 export const BUCKETS_S = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, Infinity];
 export const SECONDS = 'seconds';
 export const bucketKey = (seconds: number): string => `to ${seconds}`;
+export const blindKey = (kind: FailureKind): string => `blind to ${kind}`;
 const BUCKET_KEYS = BUCKETS_S.map(bucketKey);
 
 /** The caller must hold the servers' locks. */
@@ -28,6 +30,10 @@ export async function addToTotals(tx: Db, changes: readonly CallChange[]): Promi
     const { serverId, seriesId, outcome } = call;
     if (!call.toolCall) continue;
     add(serverId, seriesId, outcome, sign);
+    if (call.blindSpots) {
+      for (const kind of FAILURE_KINDS)
+        if (call.blindSpots & BLIND_TO[kind]) add(serverId, seriesId, blindKey(kind), sign);
+    }
     if (call.wait || !isLatency(outcome)) continue;
     const seconds = call.durationMs / 1_000;
     add(serverId, ALL_TOOLS, BUCKET_KEYS[BUCKETS_S.findIndex((edge) => seconds <= edge)]!, sign);

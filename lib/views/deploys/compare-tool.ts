@@ -4,8 +4,9 @@ import { isSlower } from '../../advice/shift';
 import { formatRate } from '../../model/format';
 import { gStatistic, type Share } from '../../model/g-statistic';
 import { object, text } from '../../model/shapes';
-import { attemptsIn, badIn, callsIn, MIN_SAMPLES } from '../../model/stats';
-import type { Tally } from '../../model/tally';
+import { attemptsIn, badIn, callsIn, MIN_SAMPLES, share } from '../../model/stats';
+import { notVisibleIn, type Tally } from '../../model/tally';
+import { FAILURE_KINDS, type FailureKind, nameKinds } from '../../model/visibility';
 
 // A difference this large arises by chance once in a thousand times.
 const MIN_CONTRAST = 10.8;
@@ -20,11 +21,22 @@ export type ComparisonResult = (typeof COMPARISON_RESULTS)[number];
 export const toolResultSchema = object({ verdict: z.enum(COMPARISON_RESULTS), reason: text });
 type ToolResult = z.infer<typeof toolResultSchema>;
 
-const unanswered = (tally: Tally): Share => ({
+/** `hidden` is the part of the calls that could have been bad unseen. */
+type SeenShare = Share & { hidden: number };
+
+const hiddenIn = (tally: Tally, kind: FailureKind): number =>
+  share(notVisibleIn(tally)[kind], attemptsIn(tally)) ?? 0;
+
+const unanswered = (tally: Tally): SeenShare => ({
   bad: badIn(tally) - tally.error,
   calls: callsIn(tally) - tally.caller_error,
+  hidden: hiddenIn(tally, 'timeouts'),
 });
-const failed = (tally: Tally): Share => ({ bad: tally.error, calls: attemptsIn(tally) });
+const failed = (tally: Tally): SeenShare => ({
+  bad: tally.error,
+  calls: attemptsIn(tally),
+  hidden: Math.max(hiddenIn(tally, 'toolErrors'), hiddenIn(tally, 'rpcErrors')),
+});
 const SHARES = { 'time out or get no answer': unanswered, fail: failed };
 
 const TOO_FEW: ToolResult = {
@@ -34,9 +46,27 @@ const TOO_FEW: ToolResult = {
 
 const rateOf = ({ bad, calls }: Share): number => bad / calls;
 
-const isHigher = (one: Share, other: Share): boolean =>
-  gStatistic(one, other) > MIN_CONTRAST &&
-  rateOf(one) >= Math.max(MIN_DIFFERENCE.ratio * rateOf(other), rateOf(other) + MIN_DIFFERENCE.share);
+/** A side whose source shows less may only seem to fail less, so its rate is taken over the calls that show as much. */
+function isHigher(one: SeenShare, other: SeenShare): boolean {
+  const comparable = { bad: other.bad, calls: other.calls * (1 - Math.max(0, other.hidden - one.hidden)) };
+  const rate = rateOf(comparable);
+  return (
+    comparable.calls > other.bad &&
+    gStatistic(one, comparable) > MIN_CONTRAST &&
+    rateOf(one) >= Math.max(MIN_DIFFERENCE.ratio * rate, rate + MIN_DIFFERENCE.share)
+  );
+}
+
+/** The kinds of failure that could make a difference between these calls without showing. */
+export const hiddenKinds = (...tallies: Tally[]): FailureKind[] =>
+  FAILURE_KINDS.filter((kind) => tallies.some((tally) => hiddenIn(tally, kind) > MIN_DIFFERENCE.share));
+
+function same(reason: string, hidden: readonly FailureKind[]): ToolResult {
+  return {
+    verdict: 'same',
+    reason: hidden.length > 0 ? `${reason}, but ${nameKinds(hidden)} are not visible` : reason,
+  };
+}
 
 /** `timed` is false for a tool that waits for a job, since its duration says nothing of the version. */
 export function compareTool(base: Tally, candidate: Tally, timed: boolean): ToolResult {
@@ -54,10 +84,12 @@ export function compareTool(base: Tally, candidate: Tally, timed: boolean): Tool
   const worse = differences(candidate, base, 'slower');
   if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
   if (fewest < ENOUGH_CALLS) return TOO_FEW;
+  // A version also looks better when its calls fail, or are cut off, unseen.
+  if (hiddenKinds(candidate).length > 0) return same('nothing looks worse', hiddenKinds(base, candidate));
   const better = differences(base, candidate, 'faster');
   return better.length > 0
     ? { verdict: 'better', reason: better.join('; ') }
-    : { verdict: 'same', reason: 'no difference shows' };
+    : same('no difference shows', hiddenKinds(base));
 }
 
 /** A tool that the base has no calls of is compared with all of the base's tools. Some tools often err, so errors count only past 50%. */
@@ -71,5 +103,5 @@ export function compareNewTool(allOfBase: Tally, candidate: Tally): ToolResult {
   if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
   return Math.min(callsIn(allOfBase), callsIn(candidate)) < ENOUGH_CALLS
     ? TOO_FEW
-    : { verdict: 'same', reason: 'the base has no calls of it, and it looks sound' };
+    : same('the base has no calls of it, and it looks sound', hiddenKinds(candidate));
 }

@@ -6,6 +6,7 @@ import { each, flag, named, object, text, time } from '../../model/shapes';
 import { callsIn } from '../../model/stats';
 import { addTally, emptyTally, type Tally } from '../../model/tally';
 import { DAY, iso, MINUTE, type Range } from '../../model/time';
+import { FAILURE_KINDS } from '../../model/visibility';
 import { callsWhere, traitsWhere } from '../../store/calls/filter';
 import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
@@ -17,6 +18,7 @@ import {
   compareTool,
   COMPARISON_RESULTS,
   type ComparisonResult,
+  hiddenKinds,
   toolResultSchema,
 } from './compare-tool';
 
@@ -45,6 +47,10 @@ export const comparisonSchema = named(
       'Both versions ran at once, so their calls are from the same time and share any outside trouble.',
     ),
     verdict: z.enum(COMPARISON_RESULTS),
+    notVisible: z
+      .enum(FAILURE_KINDS)
+      .array()
+      .describe('The kinds of failure that the verdict cannot vouch for, since some spans cannot show them.'),
     tools: toolComparisonSchema.array().describe('Worst first.'),
   }),
 );
@@ -139,6 +145,7 @@ export async function compareVersions(
     sideBySide,
     // `too_few` comes last, or a rarely used tool would hold a release up for ever.
     verdict: (['worse', 'better', 'same'] as const).find(has) ?? 'too_few',
+    notVisible: hiddenKinds(...old.values(), ...fresh.values()),
     tools: compared.toSorted(
       (a, b) => COMPARISON_RESULTS.indexOf(a.verdict) - COMPARISON_RESULTS.indexOf(b.verdict),
     ),

@@ -10,6 +10,7 @@ import { each, named, number, object, text, time } from '../../model/shapes';
 import { timeoutsIn } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
 import { DAY, HOUR, iso, MINUTE, type Range } from '../../model/time';
+import { kindsIn, nameKinds } from '../../model/visibility';
 import { callsWhere } from '../../store/calls/filter';
 import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
@@ -71,10 +72,20 @@ function nounFor(bad: number, { outcomes }: Figures, symptom: Symptom, stuck: nu
   return bad === failed && bad === timeoutsIn(outcomes) ? 'timeouts' : 'bad calls';
 }
 
-function conclusionOf({ bad, calls }: Share, suspect: Suspect | undefined, noun: string): string {
+function conclusionOf(
+  { bad, calls }: Share,
+  suspect: Suspect | undefined,
+  noun: string,
+  { notVisible }: Figures,
+): string {
   if (suspect) return suspect.sentence;
   if (calls === 0) return 'No call ended in this time';
-  if (bad === 0) return `None of the ${plural(calls, 'call')} that ended in this time failed`;
+  if (bad === 0) {
+    const none = `None of the ${plural(calls, 'call')} that ended in this time`;
+    return notVisible
+      ? `${none} shows a failure, but ${nameKinds(kindsIn(notVisible))} are not visible`
+      : `${none} failed`;
+  }
   return `No tool, version, client, transport or instance stands out among the ${noun}`;
 }
 
@@ -118,7 +129,7 @@ export async function investigate(
     before,
     symptom,
     noun,
-    verdict: conclusionOf(all, suspect, noun),
+    verdict: conclusionOf(all, suspect, noun, during),
     suspects,
     breakdown: Object.fromEntries(
       DIMENSIONS.map((key) => [key, parts[key].slice(0, SHOWN_PARTS)]),

@@ -1,7 +1,7 @@
 import type { AlertView } from '../../alerts/list-alerts';
 import { RULE_LABELS } from '../../alerts/rules';
+import { type FailureCount, failuresIn } from '../../model/failure-counts';
 import { formatCount, formatDuration, formatRate } from '../../model/format';
-import { attemptsIn } from '../../model/stats';
 import { deployInWords } from './deploy-words';
 import type { Investigation, Period } from './investigate';
 import type { TimelineEvent } from './timeline';
@@ -11,17 +11,25 @@ const plain = (text: string): string => text.replace(/[\\`*_[\]<>|~#&!@$]|:(?=\/
 
 const clock = (at: string): string => `${at.slice(0, 19).replace('T', ' ')} UTC`;
 
+const inWords = ({ count, notVisible }: FailureCount, format: (count: number) => string): string =>
+  count === null ? 'not visible' : `${notVisible > 0 ? '≥ ' : ''}${format(count)}`;
+
 function rowOf(label: string, period: Period): string {
-  const { calls, timeouts, timeoutRate, outcomes, lowerBound } = period;
+  const { calls, lowerBound } = period;
   const duration = (key: 'p50' | 'p99'): string => {
     const ms = period[`${key}Ms`];
     return ms === null ? '–' : `${lowerBound[key] ? '≥ ' : ''}${formatDuration(ms)}`;
   };
+  const [timeouts, errors] = [failuresIn(period, 'timeouts'), failuresIn(period, 'errors')];
   const rate =
-    timeoutRate === null
+    timeouts.of === 0
       ? '–'
-      : `${formatRate(timeoutRate)} (${formatCount(timeouts)} of ${formatCount(attemptsIn(outcomes))})`;
-  return `| ${[label, formatCount(calls), rate, formatCount(outcomes.error), duration('p50'), duration('p99')].join(' | ')} |`;
+      : inWords(
+          timeouts,
+          (count) =>
+            `${formatRate(count / timeouts.of)} (${formatCount(count)} of ${formatCount(timeouts.of)})`,
+        );
+  return `| ${[label, formatCount(calls), rate, inWords(errors, formatCount), duration('p50'), duration('p99')].join(' | ')} |`;
 }
 
 export function markdownOf(

@@ -1,15 +1,17 @@
-import { OUTCOMES } from '../../../protocol/conventions';
+import { type Outcome, OUTCOMES } from '../../../protocol/conventions';
 import type { ToolAdvice } from '../../advice/advise-server';
 import { countWaiting } from '../../alerts/deliver/outbox';
 import type { Ingest } from '../../ingest/queue';
 import { groupBy } from '../../model/collections';
 import { OTHER } from '../../model/names';
+import { attemptsIn, type OutcomeCounts, share } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
 import { MINUTE } from '../../model/time';
+import { FAILURE_KINDS, type FailureKind } from '../../model/visibility';
 import type { Db } from '../../store/db/database';
 import { series, totals } from '../../store/db/schema';
 import { readLiveStates } from '../../store/live/live-state';
-import { bucketKey, BUCKETS_S, SECONDS } from '../../store/rollups/totals';
+import { blindKey, bucketKey, BUCKETS_S, SECONDS } from '../../store/rollups/totals';
 import { readServers, type ServerRow } from '../../store/servers/find-server';
 import { type FleetServer, listServers } from '../fleet/list-servers';
 import { countsOfLastDay, databaseBytes } from '../status/describe-status';
@@ -42,6 +44,29 @@ async function readNamed(db: Db): Promise<Map<number, typeof series.$inferSelect
   return new Map(named.map((row) => [row.id, row]));
 }
 
+const HIDDEN_WITH: Partial<Record<Outcome, FailureKind>> = {
+  timeout: 'timeouts',
+  client_timeout: 'timeouts',
+  error: 'toolErrors',
+};
+const FAILURE_LABELS: Record<FailureKind, string> = {
+  timeouts: 'timeout',
+  toolErrors: 'tool_error',
+  rpcErrors: 'rpc_error',
+};
+
+/** Whether any of the calls that these totals count could be relied on to show an outcome. */
+function isVisible(rows: readonly (typeof totals.$inferSelect)[], outcome: Outcome): boolean {
+  const kind = HIDDEN_WITH[outcome];
+  const valueOf = (key: string): number =>
+    rows.reduce((sum, row) => sum + (row.key === key ? row.value : 0), 0);
+  const blind = kind ? valueOf(blindKey(kind)) : 0;
+  return (
+    blind === 0 ||
+    blind < attemptsIn(Object.fromEntries(OUTCOMES.map((key) => [key, valueOf(key)])) as OutcomeCounts)
+  );
+}
+
 async function callMetrics(
   db: Db,
   servers: readonly ServerRow[],
@@ -59,7 +84,11 @@ async function callMetrics(
       rows.filter(({ seriesId }) => seriesId !== ALL_TOOLS),
       ({ seriesId }) => nameOf(seriesId),
     ))
-      calls.push(...OUTCOMES.map((outcome): Sample => [{ ...labels, tool, outcome }, sumOf(own, outcome)]));
+      for (const outcome of OUTCOMES)
+        calls.push([
+          { ...labels, tool, outcome },
+          sumOf(own, outcome) || (isVisible(own, outcome) ? 0 : null),
+        ]);
     let count = 0;
     for (const edge of BUCKETS_S)
       durations.push([
@@ -93,6 +122,16 @@ async function liveMetrics(db: Db, servers: readonly ServerRow[], now: number): 
       'timeout_ratio',
       'The timeout rate of the last five minutes.',
       figure(({ timeoutRate }) => timeoutRate),
+    ),
+    gauge(
+      'not_visible_ratio',
+      "The share of the last five minutes' calls whose source cannot show this kind of failure.",
+      recent.flatMap((server) =>
+        FAILURE_KINDS.map((kind): Sample => [
+          { ...labelsOf(server), failure: FAILURE_LABELS[kind] },
+          share(server.notVisible?.[kind] ?? 0, attemptsIn(server.outcomes)),
+        ]),
+      ),
     ),
     ...(['p50', 'p95', 'p99'] as const).map((key) =>
       gauge(
@@ -154,7 +193,7 @@ function adviceMetrics(advice: readonly ToolAdvice[]): Family[] {
     gauge(
       'limit_cuts_good_calls',
       '1 if over 1% of calls need longer than the limit.',
-      each(({ cutsGoodCalls }) => Number(cutsGoodCalls)),
+      each(({ cutsGoodCalls, verdict }) => (verdict === 'not_visible' ? null : Number(cutsGoodCalls))),
     ),
   ];
 }
