@@ -57,6 +57,12 @@ export const TASK_UNHEARD_MS = 300_000;
 export const TUNED_SETTINGS = ['timeoutMs', 'holdMs', 'pollIntervalMs'] as const;
 export type TunedSetting = (typeof TUNED_SETTINGS)[number];
 
+/** The requests that a server sends to its host. */
+export const HOST_METHODS: readonly unknown[] = [
+  'elicitation/create',
+  'sampling/createMessage',
+  'roots/list',
+];
 export const TOOL_CALL = 'tools/call';
 export const isTaskMethod = (method: string | null | undefined): boolean => !!method?.startsWith('tasks/');
 /** The method of a span that stands for a failure to connect. */
@@ -112,6 +118,8 @@ export const ATTR = {
   limitMs: 'tailwatch.limit_ms',
   budgetMs: 'tailwatch.budget_ms',
   auto: 'tailwatch.auto',
+  /** `TRACE_ID-SPAN_ID` of a span that the application's own tracer makes of the same request. */
+  duplicateSpan: 'tailwatch.duplicate_span',
   registered: 'tailwatch.tool.registered',
   wait: 'tailwatch.tool.wait',
   callerWaitMs: 'tailwatch.caller_wait_ms',

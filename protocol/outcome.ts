@@ -33,6 +33,8 @@ export interface Failure {
   aborted?: 'timeout' | 'cancel' | false;
   /** The request was the handshake, which the client's SDK wrote and not its user. */
   connecting?: boolean;
+  /** The HTTP status with which a gateway in front of the server answered. */
+  gatewayStatus?: number;
 }
 
 export interface Reading {
@@ -124,11 +126,21 @@ function readWording({ wording, status }: Worded): Reading | undefined {
   }
 }
 
+/** A gateway refuses a caller over its credentials, its session or its rate, and gives up on a slow server. */
+function readGateway({ gatewayStatus: status = 0, code }: Failure): Reading | undefined {
+  if (status === 429) return { outcome: 'rejected' };
+  if (status === 408 || status === 504) return { outcome: 'timeout' };
+  const blames = status === 401 || status === 403 || (status >= 400 && status < 500 && code === undefined);
+  return blames ? { outcome: 'caller_error' } : undefined;
+}
+
 export function readOutcome(failure: Failure): Reading {
   const { side, isResult, aborted, unlisted } = failure;
   // A client throws the same code for a timeout and for an abort, so its signal decides.
   if (aborted) return { outcome: aborted === 'timeout' ? 'client_timeout' : 'cancelled' };
   if (failure.code === URL_ELICITATION_REQUIRED) return { outcome: 'ok', inputRequired: true };
+  const byGateway = readGateway(failure);
+  if (byGateway) return byGateway;
 
   const words = wordsOf(failure);
   const worded = readWording(words);

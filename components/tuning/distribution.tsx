@@ -56,7 +56,7 @@ function WhatIf({ advice, distribution, triedMs }: Props & { triedMs: number }):
       A limit of <strong className="font-semibold">{formatDuration(triedMs)}</strong>
       {isPastLimit
         ? `: unknown, since it is past the present limit. ${sooner}`
-        : ` would have cut ${formatCount(cut)} of ${plural(of, noun)} (${formatRate(cut / of)}).`}{' '}
+        : ` would have cut ${advice.verdict === 'not_visible' ? 'at least ' : ''}${formatCount(cut)} of ${plural(of, noun)} (${formatRate(cut / of)}).`}{' '}
       {!isPastLimit && unknown > 0 && <span className="text-soft">{sooner}</span>}
     </output>
   );

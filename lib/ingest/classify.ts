@@ -45,11 +45,12 @@ function errorText({ isResult, thrown, message }: SpanFailure, { dialect }: Dial
 /** Decides how a request ended, as far as this one span can tell. The span's name plays no part. */
 export function classify(span: OtlpSpan, match: DialectMatch): Classification {
   const { attributes, statusCode } = span;
-  const errorType = text(attributes, ATTR.errorType).trim();
-  const failure = failureOf(span, match, errorType);
+  const own = match.dialect.failure?.(span);
+  const errorType = own?.type ?? text(attributes, ATTR.errorType).trim();
+  const failure: SpanFailure = Object.assign(failureOf(span, match, errorType), own);
   const stated = oneOf(attributes, ATTR.outcome, OUTCOMES);
   // The conventions leave a server span's status unset when the caller is at fault, so a code is enough.
-  const hasFailed = errorType !== '' || statusCode === STATUS_ERROR || Number(failure.code) < 0;
+  const hasFailed = !!own || errorType !== '' || statusCode === STATUS_ERROR || Number(failure.code) < 0;
   const {
     outcome,
     cause,

@@ -1,42 +1,22 @@
-/** Lists how each producer describes an MCP request. To support another, add a row. The first row that fits is used. */
+/**
+ * Lists how each producer describes an MCP request. To support another, add a row, or a file in producers/ if it needs
+ * more. The first that fits is used.
+ */
 import { ATTR, TOOL_CALL } from '../../protocol/conventions';
-import type { SpanRow } from '../store/db/schema';
 import { KIND, type OtlpSpan } from './otlp/span';
+import { agentgateway } from './producers/agentgateway';
+import { attribute, type Dialect, HOST_ANSWERS, has, type Side } from './producers/dialect';
+import { logfire } from './producers/logfire';
+import { mcpGo } from './producers/mcp-go';
+import { sentry } from './producers/sentry';
+import { springAi } from './producers/spring-ai';
+import { toolHive, toolHiveBackend } from './producers/toolhive';
+import { traceloop, traceloopPython } from './producers/traceloop';
 import { text } from './values';
 
-type Read = (span: OtlpSpan) => string | undefined;
-
-interface Dialect {
-  name: string;
-  fits: (span: OtlpSpan) => boolean;
-  /** `method` and `tool` default to the conventions' attributes, and `side` to the span's kind. */
-  method?: Read;
-  tool?: Read;
-  side?: 'server';
-  /** Reads the server's name. Without it, a server's span uses its `service.name`, and a caller's names no server. */
-  server?: Read;
-  layer?: SpanRow['layer'];
-  /** The producer's server spans show neither the server's own timeouts nor its callers'. */
-  blind?: boolean;
-  /** The producer's status message can be the text of the tool's result. */
-  statusIsResult?: boolean;
-  /** The producer has already taken the call's arguments out of its error text. */
-  hidesArguments?: boolean;
-  /** Whether the span shows that its tool exists. */
-  registered?: (span: OtlpSpan) => boolean;
-}
-
-const attribute =
-  (key: string): Read =>
-  ({ attributes }) =>
-    text(attributes, key).trim() || undefined;
-const has =
-  (key: string) =>
-  ({ attributes }: OtlpSpan): boolean =>
-    attributes.has(key);
-
 const FASTMCP_KEY = 'fastmcp.component.key';
-const PYTHON_SEND = `MCP send ${TOOL_CALL} `;
+const PYTHON_SEND = 'MCP send ';
+const PYTHON_CALL = `${PYTHON_SEND}${TOOL_CALL} `;
 
 export const DIALECTS: readonly Dialect[] = [
   {
@@ -62,54 +42,46 @@ export const DIALECTS: readonly Dialect[] = [
       attribute(FASTMCP_KEY)(span)?.replace(/^tool:(.*)@[^@]*$|^tool:(.*)$/s, '$1$2'),
     server: attribute('fastmcp.server.name'),
     layer: 'inner',
-    blind: true,
+    // A client looks at the result only after its span has ended.
+    blindTo: { server: ['timeouts'], client: ['toolErrors'] },
     // The key gains its prefix once the tool has been found.
     registered: ({ attributes }) => /^tool:.*@/s.test(text(attributes, FASTMCP_KEY)),
   },
   {
-    name: 'Traceloop',
-    // Traceloop's spans of other frameworks' tools are INTERNAL, and are left out.
-    fits: ({ attributes, kind }) =>
-      attributes.get('traceloop.span.kind') === 'tool' && (kind === KIND.client || kind === KIND.server),
-    method: () => TOOL_CALL,
-    tool: attribute('traceloop.entity.name'),
-    blind: true,
-    statusIsResult: true,
+    name: 'Python SDK',
+    fits: ({ scope, name }) => scope.name === 'mcp-python-sdk' || name.startsWith(PYTHON_SEND),
+    tool: (span) =>
+      attribute(ATTR.tool)(span) ??
+      (span.name.startsWith(PYTHON_CALL) ? span.name.slice(PYTHON_CALL.length) : undefined),
+    // A server leaves a cancelled span unmarked, and a client's span ends before the reply is looked at.
+    blindTo: { server: ['timeouts'], client: ['toolErrors', 'rpcErrors'] },
   },
-  {
-    name: 'agentgateway',
-    fits: has('mcp.target'),
-    server: attribute('mcp.target'),
-    layer: 'proxy',
-    blind: true,
-  },
-  {
-    name: 'Sentry',
-    fits: (span) => has('mcp.server.name')(span) && (has('sentry.op')(span) || has('sentry.origin')(span)),
-    side: 'server',
-    server: attribute('mcp.server.name'),
-    blind: true,
-  },
-  {
-    name: 'ToolHive',
-    fits: has('mcp.server.name'),
-    server: attribute('mcp.server.name'),
-    layer: 'proxy',
-    blind: true,
-  },
+  traceloop,
+  traceloopPython,
+  logfire,
+  springAi,
+  agentgateway,
+  sentry,
+  toolHive,
+  toolHiveBackend,
+  mcpGo,
   {
     name: 'Shinzo',
     fits: (span) => has('mcp.tool.name')(span) && span.kind <= KIND.internal,
-    side: 'server',
-    blind: true,
+    side: () => 'server',
+    // It wraps the handler, and marks whatever that returns as a success.
+    blindTo: { server: ['timeouts', 'toolErrors'] },
   },
+  // The TypeScript and C# SDKs follow the conventions.
   {
-    name: 'Python SDK',
-    fits: (span) => span.kind === KIND.client && span.name.startsWith(PYTHON_SEND) && has(ATTR.method)(span),
-    tool: (span) => attribute(ATTR.tool)(span) ?? span.name.slice(PYTHON_SEND.length),
+    name: 'OpenTelemetry conventions',
+    fits: has(ATTR.method),
+    ignores: ({ scope, kind }) =>
+      kind === KIND.server && scope.name === '@modelcontextprotocol/client' ? HOST_ANSWERS : undefined,
+    // A client may add its attributes to an agent's span of the tool's execution, and make no span of its own.
+    side: ({ kind, name }) =>
+      kind <= KIND.internal && name.startsWith('execute_tool ') ? 'client' : undefined,
   },
-  // The TypeScript, Python and C# SDKs follow the conventions.
-  { name: 'OpenTelemetry conventions', fits: has(ATTR.method) },
 ];
 
 export interface DialectMatch {
@@ -117,7 +89,7 @@ export interface DialectMatch {
   method: string;
   tool: string;
   server: string | undefined;
-  side: 'server' | 'client' | undefined;
+  side: Side | undefined;
 }
 
 export function readDialect(span: OtlpSpan): DialectMatch | undefined {
@@ -130,7 +102,7 @@ export function readDialect(span: OtlpSpan): DialectMatch | undefined {
     tool: dialect.tool?.(span) ?? attribute(ATTR.tool)(span) ?? attribute('mcp.tool.name')(span) ?? '',
     server: dialect.server?.(span),
     side:
-      dialect.side ??
+      dialect.side?.(span) ??
       (span.kind === KIND.server ? 'server' : span.kind === KIND.client ? 'client' : undefined),
   };
 }

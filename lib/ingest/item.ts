@@ -29,7 +29,7 @@ export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstA
 export type IngestItem = {
   /** A lost call or job has no sender, since Tailwatch finds it itself. */ source?: SourceRow;
 } & (
-  | { type: 'request'; origin: Origin; subject: Subject; span: SpanRow; job?: JobReport }
+  | { type: 'request'; origin: Origin; subject: Subject; span: SpanRow; job?: JobReport; duplicate?: SpanRow }
   | { type: 'job'; origin: Origin; job: JobReport }
   /** A follow-up counts only through the request that it is about. */
   | { type: 'follow_up'; span: SpanRow }

@@ -53,7 +53,7 @@ export function timingOf(span: OtlpSpan, now: number): Timing {
 export function originOf(
   { attributes, resource }: OtlpSpan,
   at: number,
-  server: { name: string | undefined; byCaller: boolean },
+  server: { name: string | undefined; byCaller: boolean; hasOwnVersion?: boolean },
 ): Origin {
   const name = cleanName(server.name || text(resource, ATTR.serviceName));
   const environment = environmentOf(resource);
@@ -69,7 +69,7 @@ export function originOf(
     version:
       label(attributes, ATTR.serverVersion) ??
       label(attributes, 'mcp.server.version') ??
-      (server.byCaller ? null : label(resource, ATTR.serviceVersion)),
+      (server.byCaller || server.hasOwnVersion ? null : label(resource, ATTR.serviceVersion)),
     byCaller: server.byCaller,
     synthetic: resource.get(ATTR.synthetic) === true,
     at,

@@ -1,7 +1,17 @@
-import { ATTR, CONNECT, isTaskMethod, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
+import {
+  ATTR,
+  CONNECT,
+  HOST_METHODS,
+  isTaskMethod,
+  type Outcome,
+  ROLE,
+  TOOL_CALL,
+} from '../../protocol/conventions';
 import { PROBE_CLIENT } from '../../protocol/probe-mark';
 import { errorTypeOf } from '../model/foreign-error';
+import { hexId } from '../model/ids';
 import { cleanName, OTHER, unnamedServer } from '../model/names';
+import { blindSpotsFor } from '../model/visibility';
 import { setBlindSpots } from '../store/calls/blind-spots';
 import type { SpanDetails, SpanRow } from '../store/db/schema';
 import { classify } from './classify';
@@ -11,6 +21,7 @@ import type { OtlpSpan } from './otlp/span';
 import { readJob, readProgress } from './read-job';
 import { originOf, timingOf } from './read-origin';
 import { readPauses } from './read-pauses';
+import { HOST_ANSWERS } from './producers/dialect';
 import { newSpanRow, type Timing } from './span-row';
 import { clientName, count, label, milliseconds, scrubbedText, text, withoutNulls } from './values';
 
@@ -67,7 +78,8 @@ export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): Span
   row.unexplained = unexplained;
   row.error = error;
   row.layer = match.dialect.layer ?? 'plain';
-  setBlindSpots(row, !isClient && match.dialect.blind ? 1 : 0);
+  const blindTo = match.dialect.blindTo?.[isClient ? 'client' : 'server'];
+  if (blindTo) setBlindSpots(row, blindSpotsFor(blindTo));
   row.named = !isClient || match.server !== undefined;
   row.details = detailsOf(span, outcome, errorType);
   if (isTaskMethod(match.method)) {
@@ -89,10 +101,22 @@ export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): Span
   return row;
 }
 
+/** The shim names any span of the application's that describes the same request. The row keeps that span from counting. */
+function duplicateOf({ attributes }: OtlpSpan, timing: Timing): SpanRow | undefined {
+  if (!attributes.has(ATTR.duplicateSpan)) return undefined;
+  const [trace = '', span = ''] = text(attributes, ATTR.duplicateSpan).split('-');
+  const [traceId, spanId] = [hexId(trace, 32), hexId(span, 16)];
+  if (!traceId || !spanId) return undefined;
+  return newSpanRow({ ...timing, traceId, spanId, parentId: null }, 'duplicate', 'ok');
+}
+
 /** Returns the reason as a string if the span is ignored. */
 export function readRequest(span: OtlpSpan, match: DialectMatch, now: number): IngestItem | string {
-  const { method, side } = match;
+  const { method, side, dialect } = match;
   if (method.startsWith('notifications/')) return 'it is a notification';
+  const ignored = dialect.ignores?.(span);
+  if (ignored) return ignored;
+  if (side === 'server' && HOST_METHODS.includes(method)) return HOST_ANSWERS;
   if (!side) return 'its kind is neither SERVER nor CLIENT';
   if (side === 'client' && method !== TOOL_CALL && method !== CONNECT)
     return "it is a caller's span, and not of a tool call";
@@ -100,10 +124,22 @@ export function readRequest(span: OtlpSpan, match: DialectMatch, now: number): I
   const timing = timingOf(span, now);
   const row = rowOf(span, timing, match);
   const server = row.named ? match.server : unnamedServer(row.client);
-  const origin = originOf(span, timing.endedAt, { name: server, byCaller: side === 'client' });
+  const origin = originOf(span, timing.endedAt, {
+    name: server,
+    byCaller: side === 'client',
+    hasOwnVersion: dialect.hasOwnVersion,
+  });
   const subject = subjectOf(span, match);
   row.toolCall = subject.kind === 'tool';
   row.version = origin.version;
   const job = readJob(span, timing, row, subject.name);
-  return { type: 'request', origin, subject, span: row, job, source: undefined };
+  return {
+    type: 'request',
+    origin,
+    subject,
+    span: row,
+    job,
+    duplicate: duplicateOf(span, timing),
+    source: undefined,
+  };
 }

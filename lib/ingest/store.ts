@@ -80,6 +80,7 @@ class Rows {
     else if (item.type === 'request') {
       const { span, subject } = item;
       this.#addSpan(span, serverId, this.catalog.seriesId(serverId, subject) ?? null);
+      if (item.duplicate) this.#addSpan(item.duplicate, null, null);
       if (subject.declared) this.declaring.push([span, subject.declared]);
     }
     return true;

@@ -8,7 +8,9 @@ export type FailureKind = (typeof FAILURE_KINDS)[number];
 export type BlindSpots = number;
 /** These values are stored. */
 export const BLIND_TO: Record<FailureKind, BlindSpots> = { timeouts: 1, toolErrors: 2, rpcErrors: 4 };
-export const BLIND_TO_ALL: BlindSpots = BLIND_TO.timeouts | BLIND_TO.toolErrors | BLIND_TO.rpcErrors;
+export const blindSpotsFor = (kinds: readonly FailureKind[]): BlindSpots =>
+  kinds.reduce((spots, kind) => spots | BLIND_TO[kind], 0);
+export const BLIND_TO_ALL = blindSpotsFor(FAILURE_KINDS);
 
 /** For each kind, how many calls could have failed in that way unseen. */
 export type NotVisible = Record<FailureKind, number>;

@@ -45,16 +45,22 @@ function read<Target>(reader: Reader, fields: Fields<Target>, target: Target, en
 
 // Longer text is truncated: Tailwatch reads no further, and a payload should never become a string.
 const MAX_TEXT_BYTES = 4_096;
+// The end is kept too, since that is where Logfire's copy of a result says whether it failed.
+const END_BYTES = 32;
 const MAX_WORD_BYTES = 100;
 const interned = Array<string>(4_096).fill('');
+
+const longText = (bytes: Buffer, from: number, to: number): string =>
+  to - from <= MAX_TEXT_BYTES + END_BYTES
+    ? bytes.toString('utf8', from, to)
+    : `${bytes.toString('utf8', from, from + MAX_TEXT_BYTES)}…${bytes.toString('utf8', to - END_BYTES, to)}`;
 
 /** Keys and most values repeat in every span, and reusing a cached string is faster than decoding it again. */
 function internedText(reader: Reader): string {
   const end = endOf(reader);
   const { buf, pos } = reader;
   reader.pos = end;
-  if (end - pos >= MAX_WORD_BYTES)
-    return (buf as Buffer).toString('utf8', pos, Math.min(end, pos + MAX_TEXT_BYTES));
+  if (end - pos >= MAX_WORD_BYTES) return longText(buf as Buffer, pos, end);
   let hash = 0;
   for (let at = pos; at < end; at++) hash = (hash * 31 + buf[at]!) & 4_095;
   const known = interned[hash]!;

@@ -6,6 +6,7 @@ import { LIMITS } from '../../model/limits';
 export type Attributes = Map<string, string | number | boolean>;
 
 export const KIND = { internal: 1, server: 2, client: 3 } as const;
+export const STATUS_UNSET = 0;
 export const STATUS_ERROR = 2;
 
 /** A span as it was sent, whichever the encoding. Nothing in it has been checked. */

@@ -6,7 +6,7 @@ import { DAY, floorTo, HOUR } from '../../model/time';
 import { unnest } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type SpanRow, spans, type StoredSpan } from '../db/schema';
-import { canContinue, keyOf } from './resolve';
+import { canContinue, keyOf } from './chains';
 import { readTraits } from './traits';
 
 // If known traces hold more stored rows than this for each new one, following ids is cheaper.

@@ -4,9 +4,10 @@ import { BROKEN_RESULT } from '../../../protocol/outcome';
 import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
 import { BLIND_TO_ALL } from '../../model/visibility';
-import { type SpanRow, spans, type StoredSpan } from '../db/schema';
 import { isExcused, isOurs, isPaused, ownMsOf } from './pauses';
+import { type SpanRow, spans } from '../db/schema';
 import { blindSpotsOf } from './blind-spots';
+import { chainsOf, rowKey } from './chains';
 
 /** `row` is the one that names the call's server. `brokenResult` is the error text of whoever found the result broken. */
 export type ResolvedCall = Call & { row: SpanRow; brokenResult?: string | null };
@@ -23,23 +24,6 @@ const isInferredTimeout = ({ atDeadline, unexplained, durationMs: ms }: SpanRow)
 export const IS_INFERRED_TIMEOUT: SQL = sql`(${spans.atDeadline} or ${spans.unexplained} and exists (
   select from unnest(${sql.raw(`array[${USUAL_DEADLINES.join()}]`)}) as deadline
   where ${spans.durationMs} between ${sql.raw(`deadline - ${EARLY_MS} and deadline + ${LATE_MS}`)}))`;
-
-export const rowKey = (traceId: string, spanId: string, role: SpanRow['role']): string =>
-  `${traceId}${spanId}${role}`;
-
-export const keyOf = (row: StoredSpan): string => rowKey(row.traceId, row.spanId, row.role);
-
-/** Whether a row can have a child that describes the same call. */
-export const canContinue = ({ role, layer, toolCall }: StoredSpan): boolean =>
-  toolCall && role !== 'follow_up' && (role === 'client' || layer !== 'shim');
-
-/** Any other child of a server's span is a new call, which its handler made. */
-const continues = (parent: SpanRow, child: SpanRow): boolean =>
-  canContinue(parent) &&
-  child.toolCall &&
-  (parent.role === 'client' ||
-    parent.layer === 'proxy' ||
-    (child.layer === 'inner' && child.role === 'server'));
 
 const foundBroken = ({ details }: SpanRow): boolean => details?.errorType === BROKEN_RESULT.type;
 
@@ -58,6 +42,8 @@ function blamesBetter(outer: SpanRow, inner: SpanRow): boolean {
 function overrules(outer: SpanRow, inner: SpanRow): boolean {
   // A row that cannot see a pause takes it for a slow server.
   if (isExcused(inner) && !isPaused(outer) && outer.outcome !== 'lost') return false;
+  // A gateway's span of its own request ends when the answer begins, and its span of the call has seen the rest.
+  if (inner.role === 'client' && inner.layer === 'proxy') return true;
   switch (outer.outcome) {
     case 'client_timeout':
       return true;
@@ -141,40 +127,6 @@ function resolveCall(
     firstProgressMs: own.firstProgressMs ?? servers[0]?.firstProgressMs ?? undefined,
     caller: own.toolCall ? callerOf(chain, ending) : undefined,
   };
-}
-
-/** The rows of each call, from the caller inwards. */
-export function chainsOf(rows: ReadonlyMap<string, SpanRow>): SpanRow[][] {
-  const find = (traceId: string, spanId: string, role: SpanRow['role']): SpanRow | undefined =>
-    rows.get(rowKey(traceId, spanId, role));
-  const requests = [...rows.values()].filter(
-    ({ role, traceId, spanId }) =>
-      role !== 'follow_up' && !(role === 'lost' && find(traceId, spanId, 'server')),
-  );
-
-  // A gateway can try several times under one span. Its caller saw only the last attempt end.
-  const next = new Map<SpanRow, SpanRow>();
-  for (const row of requests) {
-    const { traceId, parentId } = row;
-    const parent =
-      parentId &&
-      (find(traceId, parentId, 'client') ??
-        find(traceId, parentId, 'server') ??
-        find(traceId, parentId, 'lost'));
-    if (!parent || parent === row || !continues(parent, row)) continue;
-    const rival = next.get(parent);
-    if (!rival || row.endedAt > rival.endedAt || (row.endedAt === rival.endedAt && row.spanId > rival.spanId))
-      next.set(parent, row);
-  }
-
-  const inner = new Set(next.values());
-  return requests
-    .filter((row) => !inner.has(row))
-    .map((head) => {
-      const chain = [head];
-      for (let row = next.get(head); row; row = next.get(row)) chain.push(row);
-      return chain;
-    });
 }
 
 const NO_FOLLOW_UP = (): undefined => undefined;

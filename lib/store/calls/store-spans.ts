@@ -3,9 +3,10 @@ import { copySpans } from '../db/copy';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
 import type { SpanRow } from '../db/schema';
+import { isRequest, keyOf } from './chains';
 import { mark, unmark, updateMarks } from './mark-calls';
 import { inKnownTraces, readPartners } from './partners';
-import { keyOf, resolveAlone, resolveCalls, type ResolvedCall } from './resolve';
+import { resolveAlone, resolveCalls, type ResolvedCall } from './resolve';
 import { linkTraits, type TraitsRow } from './traits';
 
 /** A call to add to the rollups, or to take back out. */
@@ -44,7 +45,7 @@ export async function storeSpans(
   const after = new Map(before);
   const alone: ResolvedCall[] = [];
   const fresh = rows.filter((row) => {
-    if (isShared.get(row.traceId) || row.role === 'follow_up')
+    if (isShared.get(row.traceId) || !isRequest(row))
       return !after.has(keyOf(row)) && after.set(keyOf(row), row);
     return alone.push(resolveAlone(row));
   });

@@ -20,7 +20,8 @@ import { each } from '../../model/shapes';
 import { bytes, hex128, instant, spanId, utcDay } from './columns';
 
 export const outcome = pgEnum('outcome', OUTCOMES);
-export const spanRole = pgEnum('span_role', ['server', 'client', 'follow_up', 'lost']);
+/** A `duplicate` row says that the server span with its id counts for nothing, since the shim reports that request. */
+export const spanRole = pgEnum('span_role', ['server', 'client', 'follow_up', 'lost', 'duplicate']);
 /** A proxy's child, and an inner span's parent, describe the same call as it does. */
 export const spanLayer = pgEnum('span_layer', ['plain', 'shim', 'proxy', 'inner']);
 export const seriesKind = pgEnum('series_kind', ['tool', 'method', 'job']);

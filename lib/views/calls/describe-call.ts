@@ -16,7 +16,7 @@ import {
 import { DAY, iso } from '../../model/time';
 import { readPartners } from '../../store/calls/partners';
 import { isPaused } from '../../store/calls/pauses';
-import { chainsOf, rowKey } from '../../store/calls/resolve';
+import { chainsOf, rowKey } from '../../store/calls/chains';
 import type { Db } from '../../store/db/database';
 import { KEEP } from '../../store/db/retention';
 import {

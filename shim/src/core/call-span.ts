@@ -58,6 +58,8 @@ interface SpannedCall {
 export class CallSpan {
   /** Set for a call that starts, checks or cancels a job. */
   jobAttributes?: Attributes;
+  /** A span that the application's own tracer makes of the same request. */
+  duplicate?: SpanContext;
   #started?: Span;
   #parent: Context;
   readonly #start: HrTime;
@@ -140,6 +142,7 @@ export class CallSpan {
       ...this.#pauses(startedAt + durationMs),
       ...this.jobAttributes,
       [ATTR.role]: ending.inputRequired ? ROLE.inputRequired : undefined,
+      [ATTR.duplicateSpan]: this.duplicate && `${this.duplicate.traceId}-${this.duplicate.spanId}`,
       [ATTR.outcome]: outcome,
       [ATTR.unexplained]: ending.unexplained,
       [ATTR.serverName]: this.source.serverName,

@@ -1,5 +1,5 @@
 /** A question is a request that a server makes of its caller, for a person's input, a model's answer or its roots. */
-import type { Outcome } from '../../../protocol/conventions.js';
+import { HOST_METHODS, type Outcome } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import { limitSize } from '../collections.js';
 import { safely } from '../warn.js';
@@ -10,7 +10,6 @@ import { CANCEL_METHOD, isRequest, type Message, RELATED_TASK } from './messages
 
 const ELICITATION = 'elicitation/create';
 const ROOTS = 'roots/list';
-const METHODS: unknown[] = [ELICITATION, 'sampling/createMessage', ROOTS];
 const URL_COMPLETE = 'notifications/elicitation/complete';
 const REQUEST_TIMEOUT = -32001;
 /** With these codes a caller says that the question itself was malformed, which is the server's fault. */
@@ -66,7 +65,8 @@ export class Questions {
     if (!isRequest(message)) safely(() => this.#noteEnd(message));
     else {
       this.#withdrawn.delete(message.id);
-      if (METHODS.includes(message.method)) return safely(() => this.#ask(message, relatedRequestId)) ?? true;
+      if (HOST_METHODS.includes(message.method))
+        return safely(() => this.#ask(message, relatedRequestId)) ?? true;
     }
     return true;
   }

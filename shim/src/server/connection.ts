@@ -15,6 +15,7 @@ import {
   type Transport,
 } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
+import { noteDuplicateSpan } from './duplicate-span.js';
 import { contextFor, watchHandler } from './handlers.js';
 
 export type InstrumentedServer = MonitoredServer & { protocol: Protocol; tools: ToolRegistry | undefined };
@@ -63,6 +64,7 @@ export class SdkConnection extends Connection<InstrumentedServer> {
       if (!this.questions.fromCaller(message)) return;
       const call = safely(() => this.receive(message, extra ? httpRequestOf(extra, resumable) : undefined));
       if (!call) return onmessage?.call(transport, message, extra);
+      noteDuplicateSpan(call);
       // If the shim exports nothing, the application's span stands for the call on the dashboard, and needs the link.
       const request = (server.monitor.queue.exports && safely(() => withoutLinkingMeta(message))) || message;
       const lookUps = this.handlerLookUps;
@@ -83,6 +85,7 @@ export class SdkConnection extends Connection<InstrumentedServer> {
     const call = this.open.get(id)?.find((open) => open.request.method === TOOL_CALL && !open.hasRun);
     if (!call) return undefined;
     const { tools, monitor } = this.server;
+    noteDuplicateSpan(call);
     safely(() => {
       call.span.adopt(applicationSpan());
       if (monitor.queue.exports) checkMarked(trace.getActiveSpan());
@@ -102,6 +105,8 @@ export class SdkConnection extends Connection<InstrumentedServer> {
   }
 
   protected override settle(reply: Message): Call | undefined {
+    // A tracer that hooked the transport before the shim did begins its span after the shim has seen the request.
+    noteDuplicateSpan(this.open.get(reply.id)?.[0]);
     const call = super.settle(reply);
     if (!call) return undefined;
     if (reply.result) this.#checkBypass(call);
