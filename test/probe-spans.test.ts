@@ -1,17 +1,30 @@
 /** What a probed server reports about its probes counts as nothing. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { NodeStreamableHTTPServerTransport } from '@modelcontextprotocol/node';
 import { afterEach, expect, test } from 'vitest';
 import { runProbe } from '../lib/ingest/probes/run-probe';
 import { listRunning } from '../lib/store/live/running';
 import { probeTraceId } from '../protocol/probe-mark';
-import { cleanUp, connect, later, SETUPS, spawnHttpServer } from '../shim/test/support/harness';
+import {
+  cleanUp,
+  connect,
+  later,
+  SERVER,
+  SETUPS,
+  spawnHttpServer,
+  WRAPPER,
+} from '../shim/test/support/harness';
+import { listen } from '../shim/test/support/remote';
 import { listenFor } from './support/live-store';
 import { probeOf } from './support/probed';
 import { hasPython, PYTHON, PYTHON_ENV } from './support/python';
 import { heartbeat, id, job, many, span } from './support/spans';
-import { ENGINES, occurred, useStore } from './support/store';
+import { ENGINES, occurred, scratch, useStore } from './support/store';
 
 afterEach(cleanUp);
 const store = useStore(ENGINES.at(-1));
@@ -57,6 +70,40 @@ test('probes neither keep a circuit closed nor open one, and are refused while i
   await probe('ok');
   await call('act', { how: 'throw' });
   expect(await probe('ok')).toBe('tool_error');
+});
+
+test('a wrapper behind an HTTP bridge reports neither the handshake nor the call', async () => {
+  const { endpoint } = await listenFor(store);
+  const inner = JSON.stringify({ sdk: 1, transport: 'stdio', order: 'never' });
+  const wrapped = new StdioClientTransport({
+    command: process.execPath,
+    args: [WRAPPER, 'wrap', '--endpoint', endpoint, '--', process.execPath, SERVER, inner],
+  });
+  const bridge = new NodeStreamableHTTPServerTransport({ sessionIdGenerator: () => 'one' });
+  bridge.onmessage = (message) => wrapped.send(message);
+  wrapped.onmessage = (message) => bridge.send(message);
+  await wrapped.start();
+  later(() => wrapped.close());
+  const url = await listen(createServer((request, response) => bridge.handleRequest(request, response)));
+  expect((await runProbe(probeOf(url, act({ how: 'ok' })))).failure).toBeUndefined();
+  await expect.poll(ignored).toBe(3);
+  expect(await countOf('spans')).toBe(0);
+});
+
+test('a job that a probe starts is no job', async () => {
+  const { endpoint } = await listenFor(store);
+  const stateDir = scratch();
+  later(() => rmSync(stateDir, { recursive: true }));
+  const { url } = await spawnHttpServer({
+    sdk: 1,
+    transport: 'stateless',
+    options: { endpoint },
+    jobs: { stateDir },
+  });
+  expect((await runProbe(probeOf(url, { tool: 'start_task' }))).failure).toBeUndefined();
+  // Three requests, and the job's first three steps.
+  await expect.poll(ignored).toBeGreaterThanOrEqual(6);
+  expect([await countOf('jobs'), await countOf('spans')]).toEqual([0, 0]);
 });
 
 test('the SDK’s own spans are left out too', async () => {

@@ -59,6 +59,7 @@ export function ServerView({ initial }: Props): ReactNode {
   const detail = feeds.detail.data;
   const scope = { ...of, ...useRange(detail) };
   const { alerts, now } = feeds.alerts.data;
+  const isOnlyProbed = detail.lastSeenAt === null;
   const chartData = {
     alerts,
     charts: feeds.charts.data,
@@ -94,13 +95,18 @@ export function ServerView({ initial }: Props): ReactNode {
           <AlertRows alerts={alerts} now={now} withServer={false} />
         </section>
       )}
-      <ProbePanel
-        {...chartData}
-        of={of}
-        report={feeds.probes.data}
-        isOnlyProbed={detail.lastSeenAt === null}
-      />
-      <div aria-busy={feeds.detail.loading} className="flex flex-col gap-4 dim-while-busy">
+      <ProbePanel {...chartData} of={of} report={feeds.probes.data} isOnlyProbed={isOnlyProbed} />
+      {isOnlyProbed && (
+        <p className="text-soft">
+          This server has never reported a call. Add the shim to it, or wrap it, to see its tools and their
+          timeouts.
+        </p>
+      )}
+      <div
+        hidden={isOnlyProbed}
+        aria-busy={feeds.detail.loading}
+        className="flex flex-col gap-4 dim-while-busy"
+      >
         <Summary detail={detail} scope={scope} />
         <JobKinds detail={detail} advice={advice} />
         <ToolsTable detail={detail} advice={advice} />
@@ -113,7 +119,11 @@ export function ServerView({ initial }: Props): ReactNode {
           </Button>
         </p>
       )}
-      <div aria-busy={feeds.charts.loading} className="grid gap-4 dim-while-busy lg:grid-cols-2">
+      <div
+        hidden={isOnlyProbed}
+        aria-busy={feeds.charts.loading}
+        className="grid gap-4 dim-while-busy lg:grid-cols-2"
+      >
         <OutcomesChart {...chartData} />
         <LatencyChart {...chartData} />
         <HistogramChart

@@ -1,5 +1,6 @@
 /** Real MCP servers on loopback for probes to meet, with a record of what they saw. */
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { NodeStreamableHTTPServerTransport, toNodeHandler } from '@modelcontextprotocol/node';
 import { McpServer as ServerV1 } from '@modelcontextprotocol/sdk/server/mcp.js';
@@ -7,7 +8,7 @@ import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { createMcpHandler, McpServer as ServerV2 } from '@modelcontextprotocol/server';
 import { z } from 'zod';
-import { listen } from '../../shim/test/support/remote';
+import { later } from '../../shim/test/support/harness';
 
 export const probeOf = (url, more = {}) => ({ url, everyMs: 1_000, timeoutMs: 30_000, ...more });
 
@@ -62,5 +63,7 @@ export async function startProbed({ sdk = 2, transport = 'modern', prepare = (se
   server.on('connection', (socket) => {
     state.sockets.add(socket.on('close', () => state.sockets.delete(socket)));
   });
-  return Object.assign(state, { server, url: `${await listen(server)}/mcp` });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  later(() => server.close().closeAllConnections());
+  return Object.assign(state, { url: `http://127.0.0.1:${server.address().port}/mcp` });
 }
