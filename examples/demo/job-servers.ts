@@ -1,6 +1,7 @@
 /** The demo's servers with jobs are the examples themselves, called as an agent would call them. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '@modelcontextprotocol/client';
+import type { Client, ClientOptions } from '@modelcontextprotocol/client';
+import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
 import { logNormal } from './fleet';
 
 export interface JobServer {
@@ -10,7 +11,8 @@ export interface JobServer {
   job: string;
   perSecond: number;
   /** The synthetic history uses these figures, so that it looks like the live jobs. */
-  typical: { lengthMs: () => number; limitMs?: number; longestGapMs?: number };
+  typical: { lengthMs: () => number; limitMs?: number; longestGapMs?: number; observer?: 'server' };
+  clientOptions?: ClientOptions;
   /** Starts the nth job and follows it. */
   runJob: (client: Client, nth: number) => Promise<unknown>;
 }
@@ -26,6 +28,8 @@ async function waitUntilDone(client: Client, job: string, first: Reply): Promise
   for (let reply = first; reply.state === 'pending';)
     reply = await call(client, `wait_for_${job}`, { id: first.id, timeout_seconds: 15 });
 }
+
+const tasks = new TasksClientExtension();
 
 export const songLengthMs = (): number => logNormal(40_000, 0.25);
 
@@ -75,6 +79,37 @@ export const JOB_SERVERS: readonly JobServer[] = [
       await sleep(2_000);
       for (let tool = 'export_status'; (await ask(tool, { export_id: id })).status === 'BUILDING';)
         tool = 'await_export';
+    },
+  },
+  {
+    name: 'captions',
+    version: '0.4.1',
+    job: 'caption_video',
+    perSecond: 0.15,
+    typical: {
+      lengthMs: () => logNormal(12_000, 0.12),
+      limitMs: 120_000,
+      longestGapMs: 2_900,
+      observer: 'server',
+    },
+    clientOptions: {
+      versionNegotiation: { mode: 'auto' },
+      capabilities: { elicitation: { form: {} } },
+      extensions: [tasks],
+    },
+    async runJob(_client, nth) {
+      const video = `interview-${nth}.${nth % 60 === 4 ? 'rm' : 'mp4'}`;
+      const language = nth % 6 === 1 ? undefined : 'en';
+      const started = await tasks.callTool({ name: 'caption_video', arguments: { video, language } });
+      if (started.kind !== 'task') return;
+      await tasks.waitFor(started.task.taskId, {
+        async onUpdate({ taskId, status }) {
+          if (status !== 'input_required') return;
+          // A person takes a while over the form.
+          await sleep(40_000);
+          await tasks.update(taskId, { language: { action: 'accept', content: { language: 'en' } } });
+        },
+      });
     },
   },
 ];

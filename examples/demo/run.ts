@@ -111,7 +111,7 @@ async function startJobServer(server: JobServer): Promise<void> {
     XDG_STATE_HOME: directory,
     PROVIDER_URL: provider.url,
   };
-  const client = new Client({ name: CLIENT_NAME, version: '1.0.0' });
+  const client = new Client({ name: CLIENT_NAME, version: '1.0.0' }, server.clientOptions);
   jobClients.push(client);
   await client.connect(new StdioClientTransport({ command: process.execPath, args, env, stderr: 'ignore' }));
   void sendHistory(server, pastJobs(server, Date.now()), endpoint);

@@ -13,7 +13,7 @@ import type { ReportedJob, SpanRow } from '../store/db/schema';
 import type { JobReport } from '../store/jobs/fold';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import type { Timing } from './span-row';
-import { finite, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
+import { clientName, finite, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
 
 const EVENTS = [...JOB_ACTIONS, ...JOB_STEPS];
 
@@ -75,7 +75,7 @@ export function reportOf(
       instance: label(resource, ATTR.instance),
       observer: oneOf(attributes, ATTR.jobObserver, TASK_OBSERVERS) ?? null,
       tool: tool ?? null,
-      client: call?.client ?? null,
+      client: call?.client ?? clientName(attributes, ATTR.clientName),
       callOutcome: call?.outcome ?? null,
       callMs: call?.durationMs ?? null,
       ...progress,

@@ -7,6 +7,7 @@ import type { Message } from '../core/messages.js';
 import { type Policy, policyFor } from '../core/policy.js';
 import { clientOf, type RequestFacts } from '../core/request.js';
 import { ToolList } from '../core/tool-list.js';
+import { answerForStandIn, withStandIn } from '../core/tasks/stand-in.js';
 import { parentOfOutgoing } from '../core/trace-context.js';
 import { WaitTools } from '../core/wait-tools.js';
 import { clientInfoOf } from '../sdk/internals.js';
@@ -18,6 +19,7 @@ import { limitsOf, type RequestOptions, sdkTimeoutOf } from './limits.js';
 import type { ClientOptions } from './options.js';
 import { ResultChecks } from './result-checks.js';
 import { ServerLookup } from './server-lookup.js';
+import { ClientTasks } from './tasks.js';
 import { hookTransport, OutgoingCall } from './wire.js';
 
 /** The client's adapter. It hooks an SDK's client, and runs each of its tool calls as a `Call`. */
@@ -26,6 +28,7 @@ export class ClientGuard {
   readonly #waitTools = new WaitTools();
   readonly #tools = new ToolList();
   readonly #resultChecks: ResultChecks;
+  readonly #tasks = new ClientTasks(() => this.server.breaker().monitor);
   #closedByCaller = false;
 
   constructor(
@@ -34,6 +37,7 @@ export class ClientGuard {
   ) {
     this.server = new ServerLookup(client, options);
     hookTransport(client.transport, this.#tools);
+    this.#tasks.hook(client.transport);
     this.#resultChecks = new ResultChecks(client);
     const connect = client.connect.bind(client);
     const request = client.request.bind(client);
@@ -48,10 +52,15 @@ export class ClientGuard {
       // SDK 1.x takes a result schema before the options, and 2.x may.
       const at = ['~standard', '_def', '_zod'].some((key) => field(rest[0], key)) ? 1 : 0;
       const given = rest[at] as RequestOptions | undefined;
-      if (message.method === TOOL_CALL && !given?.task)
-        return this.#callTool(message, given, (tagged, options) =>
+      if (message.method === TOOL_CALL) {
+        const result = await this.#callTool(message, given, (tagged, options) =>
           this.server.identify(tagged, (asked) => request(asked, ...rest.slice(0, at), options)),
         );
+        return (given?.task ?? field(message.params, 'task')) ? withStandIn(result, 'client') : result;
+      }
+      const own = answerForStandIn(message, 'client');
+      if (own?.error) throw Object.assign(new Error(), own.error);
+      if (own) return own.result;
       if (message.method !== 'initialize' && message.method !== 'tools/list')
         return request(message, ...rest);
       this.#tools.asked(message);
@@ -101,6 +110,7 @@ export class ClientGuard {
     try {
       await connect();
       hookTransport(this.client.transport, this.#tools);
+      this.#tasks.hook(this.client.transport);
       safely(() => this.server.breaker());
     } catch (error) {
       safely(() => {
@@ -127,12 +137,17 @@ export class ClientGuard {
     if (this.#closedByCaller && !transport && this.client.getServerVersion()) return send(message, given);
     const tool = textField(message.params, 'name') ?? '';
     const wait = this.#waitTools.has(tool);
-    const { timeoutMs: guardMs, maxCallerWaitMs, breaker } = policyFor(this.server.options, tool, wait);
+    const {
+      timeoutMs: guardMs,
+      maxCallerWaitMs,
+      taskTimeoutMs,
+      breaker,
+    } = policyFor(this.server.options, tool, wait);
     const { isGuards, ...limits } = limitsOf(guardMs, given);
     const call = safely(() =>
       this.#begin(
         { method: TOOL_CALL, wait, listing: this.#tools.asked(message) },
-        { ...limits, maxCallerWaitMs, breaker },
+        { ...limits, maxCallerWaitMs, taskTimeoutMs, breaker },
         message.params,
       ),
     );
@@ -141,6 +156,7 @@ export class ClientGuard {
     const outgoing = new OutgoingCall(call, this.server.breaker().monitor.queue.exports);
     const sendAndSettle = async (signal: AbortSignal | undefined): Promise<unknown> => {
       hookTransport(transport, this.#tools);
+      this.#tasks.hook(transport);
       if (transport && guardMs)
         safely(() => raiseFetchLimits(transport, guardMs + (maxCallerWaitMs ?? Infinity)));
       const options =
@@ -151,6 +167,7 @@ export class ClientGuard {
           this.#tools.answered(call.request, result);
           this.#resultChecks.settle(message.params, call, endingOfRelayed({ result }, call.request));
         });
+        safely(() => this.#tasks.follow(call, result));
         return result;
       } catch (error) {
         safely(() =>

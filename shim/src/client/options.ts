@@ -8,14 +8,16 @@ export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | '
   timeoutMs?: number | false;
   /** The longest that a call may wait in all for this client's input. Default: 600,000 with a deadline, else none. */
   maxCallerWaitMs?: number | false;
+  /** The deadline of a native task, which is then cancelled. `timeoutMs` covers only its start. */
+  taskTimeoutMs?: number | false;
   /** One breaker for the server, shared by this process's clients of it. `true` takes the defaults. */
   breaker?: BreakerOptions | boolean;
   /** Limits by tool name, which override those above. */
-  tools?: Record<string, Pick<ClientOptions, 'timeoutMs' | 'maxCallerWaitMs'>>;
+  tools?: Record<string, Pick<ClientOptions, 'timeoutMs' | 'maxCallerWaitMs' | 'taskTimeoutMs'>>;
 }
 
 const { name, environment, endpoint, token, breaker, tools } = SERVER_RULES;
-const TOOL_RULES = { timeoutMs: delayOrOff, maxCallerWaitMs: delayOrOff };
+const TOOL_RULES = { timeoutMs: delayOrOff, maxCallerWaitMs: delayOrOff, taskTimeoutMs: delayOrOff };
 const RULES: Record<keyof ClientOptions, Rule> = {
   name,
   environment,

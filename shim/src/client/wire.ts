@@ -9,6 +9,7 @@ import type { CallEnding } from '../core/ending.js';
 import { addMeta, CANCEL_METHOD, isRequest, type Message } from '../core/messages.js';
 import { Questions } from '../core/questions.js';
 import type { ToolList } from '../core/tool-list.js';
+import { taskFormOf } from '../core/task-protocol.js';
 import { linkingMeta } from '../core/trace-context.js';
 import { warnOfSdkChange } from '../sdk/internals.js';
 import type { Transport } from '../sdk/shapes.js';
@@ -42,6 +43,8 @@ export class OutgoingCall {
     this.#forgetRound = forgetRound;
     if (this.#betweenRounds) this.call.endWait(this.#betweenRounds);
     this.#betweenRounds = undefined;
+    const form = taskFormOf(params);
+    if (form) this.call.task = { form, params };
     if (!this.isExported) return params;
     // A span that began after the caller's is the SDK's own span of this request.
     const active = trace.getActiveSpan();
@@ -92,9 +95,9 @@ export function hookTransport(transport: Transport | undefined, tools: ToolList)
     // A request that fails on its way leaves no sign here, hence the bound.
     if (isRequest(message)) limitSize(open.set(message.id, undefined), MAX_OPEN);
     if (message.method !== TOOL_CALL) return send(message, options);
-    const { [CALL]: call, ...params } = (message.params ?? {}) as { [CALL]?: OutgoingCall; task?: unknown };
+    const { [CALL]: call, ...params } = (message.params ?? {}) as { [CALL]?: OutgoingCall };
     if (!call) {
-      if (!params.task) warnOfSdkChange('client.request');
+      warnOfSdkChange('client.request');
       return send(message, options);
     }
     open.set(message.id, call);

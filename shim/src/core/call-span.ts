@@ -19,6 +19,7 @@ import type { Policy } from './policy.js';
 import type { ProgressChannel } from './progress-channel.js';
 import type { RequestFacts, TransportKind } from './request.js';
 import type { SpanSource } from './span-source.js';
+import { withoutTaskId } from './task-protocol.js';
 import { labelled, messageOf, upstreamLabel } from './upstream.js';
 
 // Callers choose these names. The length is one over ingest's limit, so that ingest can tell which were too long.
@@ -133,7 +134,8 @@ export class CallSpan {
       [ATTR.method]: method,
       [ATTR.tool]: tool,
       [ATTR.operation]: method === TOOL_CALL ? 'execute_tool' : undefined,
-      [ATTR.requestId]: shortName(request.id?.toString()),
+      [ATTR.requestId]:
+        request.taskId && typeof request.id === 'string' ? undefined : shortName(request.id?.toString()),
       [ATTR.protocolVersion]: shortName(request.protocolVersion),
       [ATTR.errorType]: errorType,
       [ATTR.rpcCode]: rpcCode?.toString(),
@@ -197,7 +199,8 @@ export class CallSpan {
   }
 
   #redact(text: string): string {
-    return scrub(withoutArguments(text, this.call.request.args));
+    const { args, taskId } = this.call.request;
+    return scrub(withoutArguments(withoutTaskId(text, taskId), args));
   }
 
   #after(ms: number): HrTime {

@@ -4,19 +4,20 @@ import { field } from '../../../protocol/fields.js';
 import { hasProbeMark } from '../../../protocol/probe-mark.js';
 import { inWords } from '../duration.js';
 import { safely } from '../warn.js';
-import type { AdmittedCall } from './breaker.js';
 import { CallClock, LEFT_BY_CALLER, type Wait } from './call-clock.js';
 import { CallSpan } from './call-span.js';
 import type { Circuits, Refusal } from './circuits.js';
 import { Deadline } from './deadline.js';
 import type { CallEnding, HandlerState } from './ending.js';
 import type { FreezeWatch } from './freezes.js';
-import { askIsFailure, healthForClient, healthOf } from './health.js';
+import { askIsFailure, type BreakerTicket, healthForClient, healthOf } from './health.js';
 import type { Policy } from './policy.js';
 import { ProgressChannel } from './progress-channel.js';
 import { timeoutReply, unansweredReply, unavailableReply } from './replies.js';
 import type { RequestFacts } from './request.js';
 import type { SpanSource } from './span-source.js';
+import { readCreatedTask } from './task-protocol.js';
+import type { TaskCall } from './tasks/requests.js';
 
 /** Where a call reports to. On a server or a proxy, that is its `Monitor`. */
 export interface CallTracker {
@@ -46,6 +47,8 @@ export class Call {
   /** The call ended before the server had answered it: a limit passed, or its caller left. */
   isCutOff = false;
   deadline?: Deadline;
+  /** Set if the request may start a native task, or is about one. */
+  task?: TaskCall;
   hasRun = false;
   /** Whether the work that `run` began is still going on, which it can be after the ending. */
   working = false;
@@ -118,9 +121,23 @@ export class Call {
     return undefined;
   }
 
+  /** It holds nothing else of the call, since a task keeps it for as long as it runs. */
+  get ticket(): BreakerTicket | undefined {
+    const [breaker, epoch] = [this.policy.breaker, this.#epoch];
+    if (!breaker || epoch === undefined) return undefined;
+    const [{ circuits, now }, { side, tool = '' }, circuit] = [this.tracker, this.request, this.#circuit];
+    return (ending, durationMs) => {
+      const override = askIsFailure(breaker.isFailure, tool, ending, durationMs);
+      const health = (side === 'client' ? healthForClient : healthOf)(ending, override);
+      safely(() => circuits.record(circuit, breaker, { epoch, health }, now()));
+    };
+  }
+
   /** The call waits for its caller, which pauses its deadline. */
   beginWait(wait: Wait): void {
-    if (!this.clock.hasWaited && !this.ending) this.#tellBreaker({ kind: 'waiting' }, wait.from);
+    const [breaker, epoch, health] = [this.policy.breaker, this.#epoch, { kind: 'waiting' } as const];
+    if (breaker && epoch !== undefined && !this.clock.hasWaited && !this.ending)
+      safely(() => this.tracker.circuits.record(this.#circuit, breaker, { epoch, health }, wait.from));
     this.clock.beginWait(wait);
     this.deadline?.update();
   }
@@ -170,16 +187,10 @@ export class Call {
     this.endedAt = now;
     this.tracker.freezes.unwatch();
     this.progress.close();
-    if (this.#epoch === undefined) return;
-    const { side, tool = '' } = this.request;
-    const override = askIsFailure(this.policy.breaker?.isFailure, tool, ending, this.clock.ownMs(now));
-    this.#tellBreaker((side === 'client' ? healthForClient : healthOf)(ending, override), now);
-  }
-
-  #tellBreaker(health: AdmittedCall['health'], now: number): void {
-    const [breaker, epoch] = [this.policy.breaker, this.#epoch];
-    if (breaker && epoch !== undefined)
-      safely(() => this.tracker.circuits.record(this.#circuit, breaker, { epoch, health }, now));
+    // A call that starts a task counts for the breaker when the task ends, or each start would break a run of failures.
+    if (this.task && ending.outcome === 'ok' && !this.span.jobAttributes && readCreatedTask(ending.result))
+      return;
+    this.ticket?.(ending, this.clock.ownMs(now));
   }
 
   /** From outside a server nobody can tell which tools fail together, so there is one breaker for all. */

@@ -12,6 +12,8 @@ import { Questions } from './questions.js';
 import { clientOf, type RequestFacts, type TransportKind } from './request.js';
 import { markedReply, type MonitoredServer, noteDeclaredJob, policyOf } from './server.js';
 import { ToolList } from './tool-list.js';
+import { TaskCalls } from './tasks/calls.js';
+import { answerForStandIn } from './tasks/stand-in.js';
 import { parentOfIncoming } from './trace-context.js';
 import { tunerFor } from './tuner.js';
 
@@ -47,6 +49,7 @@ export class Connection<Server extends MonitoredServer> {
   /** The adapter must drop a caller's message that `questions.fromCaller` refuses. */
   protected readonly questions: Questions;
   readonly #tools = new ToolList();
+  readonly #tasks: TaskCalls;
   readonly #tokens = new ProgressTokens();
   readonly #delayedReplies = new Set<Promise<void>>();
   #protocolVersion?: string;
@@ -63,6 +66,12 @@ export class Connection<Server extends MonitoredServer> {
       },
       server.monitor.now,
     );
+    this.#tasks = new TaskCalls({
+      observer: server.isChild ? 'wrapper' : server.side,
+      monitor: () => server.monitor,
+      lists: !server.options.ephemeral,
+      hasOneCaller: link.transport === 'stdio',
+    });
     if (hasAuto(server.options)) tunerFor(server);
     server.monitor.connected(link.transport, server.options.ephemeral, server.info().version);
   }
@@ -73,6 +82,7 @@ export class Connection<Server extends MonitoredServer> {
       const call = this.#take(field(message.params, 'requestId'));
       if (call) this.#cutOff(call, endingOfCancel(field(message.params, 'reason')));
     }
+    if (message.method === undefined) this.#tasks.callerAnswered(message);
     // A subscription stays open on purpose, so its duration says nothing.
     if (!isRequest(message) || message.method === 'subscriptions/listen') return undefined;
 
@@ -87,6 +97,7 @@ export class Connection<Server extends MonitoredServer> {
     if (request.wait) noteDeclaredJob(server, call);
     getOrCreate(this.open, id, () => []).push(call);
     this.#tokens.open(call);
+    this.#tasks.received(call, message);
     http?.closed?.addEventListener('abort', () =>
       safely(() => call.ending ?? this.#cutOff(call, CALLER_LEFT)),
     );
@@ -96,6 +107,7 @@ export class Connection<Server extends MonitoredServer> {
 
   /** Sends one of the server's messages to the caller. A reply ends its call. */
   send(message: Message, options?: SendOptions): Promise<void> {
+    if (message.method !== undefined) safely(() => this.#tasks.fromServer(message));
     if (message.method === PROGRESS_METHOD) {
       const checked = this.#tokens.check(message, options?.relatedRequestId);
       // Some hosts drop a server that reports on a call that is over.
@@ -134,6 +146,13 @@ export class Connection<Server extends MonitoredServer> {
     await Promise.allSettled(this.#delayedReplies);
   }
 
+  /** Answers a request about a task that stands in for a refusal, of which the server knows nothing. Returns whether it did. */
+  protected answerItself(call: Call, request: Message): boolean {
+    const answer = call.task && answerForStandIn(request, this.server.side);
+    if (answer) this.send({ jsonrpc: '2.0', id: request.id, ...answer }).catch(() => {});
+    return !!answer;
+  }
+
   /** Settles and returns the call that a reply answers. */
   protected settle(reply: Message): Call | undefined {
     const call = this.#take(reply.id);
@@ -152,6 +171,7 @@ export class Connection<Server extends MonitoredServer> {
     if (['caller_error', 'rejected'].includes(call.ending?.outcome ?? ''))
       call.span.jobAttributes = undefined;
     else noteDeclaredJob(this.server, call, reply.result);
+    safely(() => this.#tasks.replied(call, reply));
     return call;
   }
 
@@ -193,10 +213,11 @@ export class Connection<Server extends MonitoredServer> {
   }
 
   async #writeReply(call: Call, reply: Message, options: SendOptions | undefined): Promise<void> {
+    const answer = call.task ? (safely(() => this.#tasks.replyFor(call, reply)) ?? reply) : reply;
     // A serverless function can be frozen as soon as its reply is out.
     if (this.server.options.ephemeral) await this.#exportNow(call);
     try {
-      await this.link.send(markedReply(this.server, call.request, reply), options);
+      await this.link.send(markedReply(this.server, call.request, answer), options);
     } catch (error) {
       safely(() => call.report(true));
       throw error;
@@ -205,6 +226,7 @@ export class Connection<Server extends MonitoredServer> {
   }
 
   #cutOff(call: Call, ending: CallEnding): void {
+    this.#tasks.cutOff(call);
     call.end(ending);
     this.questions.callEnded(call);
     if (!call.working) this.release(call);

@@ -9,7 +9,7 @@ import {
 } from '../../../protocol/conventions.js';
 import { field, parseJson } from '../../../protocol/fields.js';
 import { check, delay, object, type Rule, text } from '../checks.js';
-import { publicId } from '../digest.js';
+import { isCounter, publicId } from '../digest.js';
 
 type Final = 'ready' | 'failed' | 'timeout' | 'cancelled';
 
@@ -127,9 +127,8 @@ export function readDeclared(
   if (!id) return undefined;
 
   const final = finalOf(job, state);
-  const isCounter = /^\D*\d{1,9}$/.test(id);
   return {
-    [ATTR.jobId]: publicId(job.name, isCounter && instance ? `${instance} ${id}` : id),
+    [ATTR.jobId]: publicId(job.name, isCounter(id) && instance ? `${instance} ${id}` : id),
     [ATTR.jobName]: job.name,
     [ATTR.jobEvent]: event,
     [ATTR.jobDeclared]: true,

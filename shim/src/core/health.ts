@@ -7,6 +7,9 @@ import type { CallEnding } from './ending.js';
 import type { BreakerOptions } from './options.js';
 import { blamesRequest, upstreamLabel } from './upstream.js';
 
+/** Tells the breaker that admitted a call how it ended, and after how long. */
+export type BreakerTicket = (ending: CallEnding, durationMs: number) => void;
+
 export function healthOf({ outcome, upstream, inputRequired }: CallEnding, override?: boolean): Health {
   if (override ?? (outcome === 'timeout' || (upstream && !blamesRequest(upstream.status)))) {
     const reason =

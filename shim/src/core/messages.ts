@@ -3,7 +3,6 @@ import { field, textField } from '../../../protocol/fields.js';
 
 export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
 export const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
-export const RELATED_TASK = 'io.modelcontextprotocol/related-task';
 export const CANCEL_METHOD = 'notifications/cancelled';
 
 export interface Message {

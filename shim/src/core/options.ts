@@ -39,6 +39,8 @@ export interface ToolOptions {
    * Default: 600,000 for a call with a deadline, else none.
    */
   maxCallerWaitMs?: number | false;
+  /** The deadline of a native task that the tool starts, which is then cancelled. `timeoutMs` covers only the start. */
+  taskTimeoutMs?: number | false;
   /** The longest that the tool may need. Past it, the advice is to change the tool, and never a longer timeout. */
   budgetMs?: number | false;
   /** `true` takes the defaults, and `false` exempts a tool from the server's. */
@@ -84,6 +86,7 @@ const BREAKER_RULES: Record<keyof BreakerOptions, Rule> = {
 const TOOL_RULES: Record<keyof ToolOptions, Rule> = {
   timeoutMs: orAuto(delayOrOff),
   maxCallerWaitMs: delayOrOff,
+  taskTimeoutMs: delayOrOff,
   budgetMs: delayOrOff,
   breaker: ['an object, true or false', (value) => typeof value === 'boolean' || isObject(value)],
   keepAliveMs: delayOrOff,

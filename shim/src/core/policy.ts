@@ -15,6 +15,7 @@ export interface Policy {
   /** The deadline follows the advice. */
   auto?: boolean;
   maxCallerWaitMs?: number;
+  taskTimeoutMs?: number;
   budgetMs?: number;
   breaker?: BreakerPolicy;
   keepAliveMs?: number;
@@ -51,6 +52,7 @@ export function policyFor(
     auto: isAuto(timeout),
     maxCallerWaitMs:
       (own?.maxCallerWaitMs ?? server.maxCallerWaitMs ?? (timeout && DEFAULT_CALLER_WAIT_MS)) || undefined,
+    taskTimeoutMs: (own?.taskTimeoutMs ?? server.taskTimeoutMs) || undefined,
     budgetMs: (own?.budgetMs ?? server.budgetMs) || undefined,
     breaker: breakerFor(server.breaker, own?.breaker),
     keepAliveMs: (own?.keepAliveMs ?? options.keepAliveMs) || undefined,

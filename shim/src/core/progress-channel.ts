@@ -1,5 +1,6 @@
 import { META } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
+import { safely } from '../warn.js';
 
 export interface Progress {
   /** How much is done. It should rise with each report. */
@@ -31,6 +32,8 @@ export class ProgressChannel {
   latest?: Progress & { at: number };
   firstAt?: number;
   count = 0;
+  /** A task that the call started takes the handler's later reports. */
+  onReport?: (update: Progress) => void;
 
   #lastOnWire?: number;
   #lastSentAt = -Infinity;
@@ -46,6 +49,7 @@ export class ProgressChannel {
 
   report(update: Progress): Promise<void> {
     if (!this.#note(update)) return Promise.resolve();
+    safely(() => this.onReport?.(update));
     const { progress, total, message } = update;
     return this.#sendProgress({ progress: this.#rising(progress), total, message });
   }

@@ -1,11 +1,11 @@
 import { field, textField } from '../../../protocol/fields.js';
 import { limitSize } from '../collections.js';
 import type { Call } from './call.js';
-import { type Message, RELATED_TASK } from './messages.js';
+import { type Message } from './messages.js';
 import type { Progress } from './progress-channel.js';
+import { isFinal, relatedTaskOf } from './task-protocol.js';
 
 const MAX_REMEMBERED = 1_000;
-const TASK_ENDS: unknown[] = ['completed', 'failed', 'cancelled'];
 
 /** Tracks one connection's progress tokens. A token is spent once its call or task is over; an unknown one is not. */
 export class ProgressTokens {
@@ -43,7 +43,7 @@ export class ProgressTokens {
   /** Moves the token to the task that a call's result names, if that task is still running. */
   answered(call: Call, result: unknown): void {
     const taskId = textField(result, 'task', 'taskId');
-    if (taskId === undefined || TASK_ENDS.includes(field(result, 'task', 'status'))) return;
+    if (taskId === undefined || isFinal(field(result, 'task', 'status'))) return;
     if (this.#forget(call)) limitSize(this.#byTask.set(taskId, call.progress.target.token), MAX_REMEMBERED);
   }
 
@@ -51,9 +51,7 @@ export class ProgressTokens {
   noteTaskEnd({ params, result }: Message): void {
     if (this.#byTask.size === 0) return;
     const news = params ?? result;
-    const taskId = TASK_ENDS.includes(field(news, 'status'))
-      ? field(news, 'taskId')
-      : field(result, '_meta', RELATED_TASK, 'taskId');
+    const taskId = isFinal(field(news, 'status')) ? field(news, 'taskId') : relatedTaskOf(result);
     const token = this.#byTask.get(taskId);
     if (this.#byTask.delete(taskId)) this.#spend(token);
   }

@@ -10,6 +10,7 @@ import type { InstrumentOptions } from './options.js';
 import { monitorFor } from './registry.js';
 import type { PeerInfo } from './request.js';
 import type { MonitoredServer } from './server.js';
+import { RemoteTaskAccess } from './tasks/remote-access.js';
 import { linkingMeta } from './trace-context.js';
 import { messageOf } from './upstream.js';
 import { WaitTools } from './wait-tools.js';
@@ -19,10 +20,11 @@ const MAX_CUT_OFF = 1_000;
 
 type ProxiedServer = MonitoredServer & { waitTools: WaitTools };
 
-export function proxiedServer(info: PeerInfo, options: InstrumentOptions): ProxiedServer {
+export function proxiedServer(info: PeerInfo, options: InstrumentOptions, isChild = false): ProxiedServer {
   const [monitor, waitTools] = [monitorFor(info, options), new WaitTools()];
   return {
     side: 'proxy',
+    isChild,
     options,
     monitor,
     waitTools,
@@ -36,12 +38,16 @@ export class ProxyConnection extends Connection<ProxiedServer> {
   readonly #forwarded = new Map<unknown, { call: Call; cancel: AbortController; done: () => void }>();
   /** The calls that timed out or were cancelled, and that the server may still answer. */
   readonly #cutOff = new Map<unknown, Call>();
+  readonly #taskAccess = new RemoteTaskAccess('proxy', (request) => this.link.toServer(request));
 
   fromCaller(message: Message, http?: HttpRequest): void {
     if (!this.questions.fromCaller(message)) return;
     const call = safely(() => this.receive(message, http));
     const { id, method, params } = message;
     if (method === CANCEL_METHOD) this.#forwarded.get(field(params, 'requestId'))?.cancel.abort();
+    if (call && this.answerItself(call, message)) return;
+    if (call?.task && 'form' in call.task)
+      call.task.accessTo = (taskId) => this.#taskAccess.to(taskId, params);
     // A second call with the same id passes unguarded, since its reply cannot be told from the first one's.
     if (!call || method !== TOOL_CALL || this.#forwarded.has(id)) return this.link.toServer(message);
 
@@ -69,6 +75,7 @@ export class ProxyConnection extends Connection<ProxiedServer> {
   }
 
   fromServer(message: Message, options?: SendOptions): void {
+    if (this.#taskAccess.takeReply(message)) return;
     const isReply = message.method === undefined;
     const forwarded = isReply ? this.#forwarded.get(message.id) : undefined;
     const late = isReply && !forwarded ? this.#cutOff.get(message.id) : undefined;

@@ -6,7 +6,8 @@ import { safely } from '../warn.js';
 import type { Call } from './call.js';
 import type { Wait } from './call-clock.js';
 import { endingOfCancel } from './ending.js';
-import { CANCEL_METHOD, isRequest, type Message, RELATED_TASK } from './messages.js';
+import { CANCEL_METHOD, isRequest, type Message } from './messages.js';
+import { relatedTaskOf } from './task-protocol.js';
 
 const ELICITATION = 'elicitation/create';
 const ROOTS = 'roots/list';
@@ -108,7 +109,7 @@ export class Questions {
 
   #ask({ id, method, params }: Message & { id: Id }, relatedRequestId: Id | undefined): boolean {
     const isNamed = relatedRequestId !== undefined;
-    if (!isNamed && field(params, '_meta', RELATED_TASK)) return true;
+    if (!isNamed && relatedTaskOf(params)) return true;
     const mayHaveAsked = (call: Call | undefined): boolean =>
       !isNamed || call?.request.id === relatedRequestId;
     let askers = this.link.openRequests().filter(mayHaveAsked);

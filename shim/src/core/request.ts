@@ -26,6 +26,8 @@ export interface RequestFacts {
   wait?: boolean;
   /** The caller's guard asks which name the server reports under. */
   asksIdentity?: boolean;
+  /** The task that it started or is about. The id gives access to the task, and is held only to keep it out of the span. */
+  taskId?: string;
   /** The arguments are held only to remove them from exception text and progress messages. */
   args?: unknown;
   client: PeerInfo;

@@ -15,6 +15,8 @@ import { withWaitMarks } from './wait-tools.js';
 /** A server as an adapter presents it to the core. All of its connections share it. */
 export interface MonitoredServer {
   side: 'server' | 'proxy';
+  /** The server is a child of this proxy's process, so its tasks end with it. */
+  isChild?: boolean;
   options: InstrumentOptions;
   monitor: Monitor;
   /** The name and version that the server gives itself. */

@@ -56,6 +56,10 @@ export function taskFormOf(params: unknown): TaskForm | undefined {
 export const taskIdOf = (method: string | undefined, params: unknown): string | undefined =>
   isTaskMethod(method) ? textField(params, 'taskId') : undefined;
 
+/** An id as short as `7` turns up in a text by chance, and is no secret. */
+export const withoutTaskId = (text: string, taskId = ''): string =>
+  taskId.length > 3 ? text.replaceAll(taskId, '[task]') : text;
+
 export const relatedTaskOf = (holder: unknown): string | undefined =>
   textField(holder, '_meta', RELATED_TASK, 'taskId');
 

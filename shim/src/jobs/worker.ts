@@ -1,4 +1,5 @@
 import type { Attributes } from '@opentelemetry/api';
+import { ProgressLog } from '../core/progress-log.js';
 import { scrub, withoutArguments } from '../../../protocol/scrub.js';
 import { MAX_DELAY_MS } from '../checks.js';
 import type { Progress } from '../core/progress-channel.js';
@@ -8,7 +9,6 @@ import { safely, warnOnce } from '../warn.js';
 import type { LocalWork, ProviderWork } from './definition.js';
 import { failure, pastDeadline, success } from './endings.js';
 import { slotOf } from './handle.js';
-import { ProgressLog } from './progress-log.js';
 import { type JobOwner, ProviderWatch } from './provider.js';
 import { deadlineOf, ended, type JobEnding, type JobRecord, LEASE_MS } from './record.js';
 import type { JobRepository, RecordUpdate } from './repository.js';

@@ -123,6 +123,10 @@ export function admitModernTasks(protocol: Protocol): boolean {
   return true;
 }
 
+/** A request's own handler, without the middleware that SDK 2.x puts around it. */
+export const handlerOf = (protocol: Protocol, method: string): RequestHandler | undefined =>
+  (field(protocol, '_requestHandlers') as Map<string, RequestHandler>).get(method);
+
 /** SDKs before 1.18 drop a tool's `_meta`, where the shim looks for the mark of a wait tool. They never list it. */
 export function keepToolMeta(server: object): void {
   const holder = server as { registerTool?: (name: string, config: unknown, ...rest: unknown[]) => unknown };
@@ -136,12 +140,16 @@ export function keepToolMeta(server: object): void {
   };
 }
 
-/** The member that holds the user's handler. A task tool has an object there, and so no such member. */
-export function handlerKeyOf(tool: Record<string, unknown>): string | undefined {
+/** Where a tool keeps the user's handler. A task tool of SDK 1.x has an object there, whose `createTask` is called. */
+export function handlerSlotOf(
+  tool: Record<string, unknown>,
+): [holder: Record<string, unknown>, key: string] | undefined {
   // These are the names in SDK 2.x, 1.x and early 1.x.
   const key = ['executor', 'handler', 'callback'].find((member) => tool[member]);
   if (!key) warnOfSdkChange("a tool's handler");
-  return key && typeof tool[key] === 'function' ? key : undefined;
+  if (key && typeof tool[key] === 'function') return [tool, key];
+  const isTask = key && typeof field(tool, key, 'createTask') === 'function';
+  return isTask ? [tool[key] as Record<string, unknown>, 'createTask'] : undefined;
 }
 
 type StartInbound = (...args: unknown[]) => { run(work: () => void): void } | undefined;

@@ -17,6 +17,7 @@ import {
 import { safely } from '../warn.js';
 import { noteDuplicateSpan } from './duplicate-span.js';
 import { contextFor, watchHandler } from './handlers.js';
+import { localAccess, settleFailedStart } from './tasks.js';
 
 export type InstrumentedServer = MonitoredServer & { protocol: Protocol; tools: ToolRegistry | undefined };
 
@@ -65,6 +66,7 @@ export class SdkConnection extends Connection<InstrumentedServer> {
       const call = safely(() => this.receive(message, extra ? httpRequestOf(extra, resumable) : undefined));
       if (!call) return onmessage?.call(transport, message, extra);
       noteDuplicateSpan(call);
+      if (this.answerItself(call, message)) return;
       // If the shim exports nothing, the application's span stands for the call on the dashboard, and needs the link.
       const request = (server.monitor.queue.exports && safely(() => withoutLinkingMeta(message))) || message;
       const lookUps = this.handlerLookUps;
@@ -84,18 +86,27 @@ export class SdkConnection extends Connection<InstrumentedServer> {
   ): Promise<unknown> | undefined {
     const call = this.open.get(id)?.find((open) => open.request.method === TOOL_CALL && !open.hasRun);
     if (!call) return undefined;
-    const { tools, monitor } = this.server;
     noteDuplicateSpan(call);
+    const { tools, monitor, protocol, options } = this.server;
     safely(() => {
       call.span.adopt(applicationSpan());
       if (monitor.queue.exports) checkMarked(trace.getActiveSpan());
       if (call.request.registered) call.handler.watched = watchHandler(tools?.[call.request.tool ?? '']);
     });
-    return call.run(
-      signalOf(context),
-      (signal) => handler(contextFor(call, context, signal)),
-      () => this.release(call),
-    );
+    const work = (signal: AbortSignal): unknown => handler(contextFor(call, context, signal));
+    const release = (): void => this.release(call);
+    if (!call.task || !('form' in call.task)) return call.run(signalOf(context), work, release);
+
+    call.task.accessTo = (taskId) => localAccess(protocol, context, taskId, !options.ephemeral);
+    const start = async (signal: AbortSignal): Promise<unknown> => {
+      try {
+        return await work(signal);
+      } catch (error) {
+        safely(() => settleFailedStart(call, error));
+        throw error;
+      }
+    };
+    return call.run(signalOf(context), start, release);
   }
 
   /** Lets the handler of a request that is not a tool's find its call. */

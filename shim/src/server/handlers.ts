@@ -1,7 +1,7 @@
 /** Ties the user's tool handlers to their calls. */
 import type { Call } from '../core/call.js';
 import { processWide } from '../process-wide.js';
-import { handlerKeyOf } from '../sdk/internals.js';
+import { handlerSlotOf } from '../sdk/internals.js';
 import { type HandlerContext, signalOf, withSignal } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
 
@@ -23,9 +23,9 @@ export function contextFor(call: Call, context: HandlerContext, signal: AbortSig
  * arguments. It is tried at each call, since tools can be updated at any time. Returns whether it worked.
  */
 export function watchHandler(tool: Record<string, unknown> | undefined): boolean {
-  const key = tool && handlerKeyOf(tool);
-  if (!tool || !key) return false;
-  const handler = tool[key] as (...args: unknown[]) => unknown;
+  const [holder, key] = (tool && handlerSlotOf(tool)) ?? [];
+  if (!holder || !key) return false;
+  const handler = holder[key] as (...args: unknown[]) => unknown;
   if (watchers.has(handler)) return true;
 
   async function watched(this: unknown, ...args: unknown[]): Promise<unknown> {
@@ -39,6 +39,5 @@ export function watchHandler(tool: Record<string, unknown> | undefined): boolean
     }
   }
   watchers.add(watched);
-  tool[key] = watched;
-  return true;
+  return Reflect.set(holder, key, watched);
 }

@@ -15,6 +15,7 @@ Reports a stdio server, or a remote Streamable HTTP server, to Tailwatch with no
   --token T                  Default: TAILWATCH_TOKEN
   --timeout-ms MS            The deadline of a tool call
   --max-caller-wait-ms MS    How long a call may wait for the host's input (default 600000, with a deadline)
+  --task-timeout-ms MS       The deadline of a native task, which is then cancelled
   --breaker                  One circuit breaker for the server
   --breaker-failures N       Failures in a row that open it (default 5)
   --breaker-cooldown-ms MS   How long it stays open (default 30000)
@@ -34,6 +35,7 @@ const FLAGS = {
   token: text,
   'timeout-ms': text,
   'max-caller-wait-ms': text,
+  'task-timeout-ms': text,
   breaker: { type: 'boolean' },
   'breaker-failures': text,
   'breaker-cooldown-ms': text,
@@ -107,7 +109,11 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
       ? { ...(isObject(config.breaker) && config.breaker), ...tuning }
       : undefined;
   const { name, environment, endpoint, token } = values;
-  const limits = { timeoutMs: whole('timeout-ms'), maxCallerWaitMs: whole('max-caller-wait-ms') };
+  const limits = {
+    timeoutMs: whole('timeout-ms'),
+    maxCallerWaitMs: whole('max-caller-wait-ms'),
+    taskTimeoutMs: whole('task-timeout-ms'),
+  };
   const options = {
     ...config,
     ...withoutUndefined({ name, environment, endpoint, token, breaker, ...limits }),

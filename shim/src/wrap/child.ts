@@ -37,7 +37,7 @@ export async function wrapCommand(
   // The server gets its own process group, so that a launcher's children get the signals too.
   const child = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'], env, detached: POSIX });
   const [stdin, stdout] = [child.stdin!, child.stdout!];
-  const relay = new Relay(options, nameOfCommand(command, args), (line) => void stdin.write(line));
+  const relay = new Relay(options, nameOfCommand(command, args), (line) => void stdin.write(line), true);
   const exited = once(child, 'exit') as Promise<[number | null, NodeJS.Signals | null]>;
   const send = (signal: NodeJS.Signals): void => {
     try {

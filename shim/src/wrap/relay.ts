@@ -43,6 +43,8 @@ export class Relay {
     /** The name of a server that gives none. */
     private readonly fallbackName: string,
     private readonly toServer: (line: Buffer, message?: Message) => void,
+    /** The server is this process's child. */
+    private readonly isChild = false,
   ) {}
 
   fromHost(line: Buffer): void {
@@ -134,7 +136,7 @@ export class Relay {
     const bytesOf = (message: Message): Buffer => this.#lines.get(message) ?? lineOf(message);
     this.connection ??= safely(
       () =>
-        new ProxyConnection(proxiedServer(this.#serverInfoIn(handshakeResult), this.options), {
+        new ProxyConnection(proxiedServer(this.#serverInfoIn(handshakeResult), this.options, this.isChild), {
           transport: TRANSPORT,
           clientInfo: () => this.#clientInfo,
           send: (message) => Promise.resolve(toHost(bytesOf(message))),

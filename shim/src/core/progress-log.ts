@@ -1,8 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
 import { ATTR } from '../../../protocol/conventions.js';
 import { shorten } from '../../../protocol/scrub.js';
-import { finite, type Progress } from '../core/progress-channel.js';
-import type { JobRecord } from './record.js';
+import { finite, type Progress } from './progress-channel.js';
 
 // The message is in every reply, and so takes up the model's context.
 const MAX_MESSAGE_LENGTH = 300;
@@ -15,7 +14,7 @@ export class ProgressLog {
   #lastAt: number | undefined;
   #milestoneAt = -Infinity;
 
-  constructor(public latest: JobRecord['progress']) {}
+  constructor(public latest: (Progress & { at: number }) | undefined) {}
 
   /** Gaps count from here, since time in a queue or without an owner says nothing about the work. */
   begin(now: number): void {
