@@ -1,6 +1,6 @@
 import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/model/format';
-import { FiringBanner } from './alerts/firing';
+import { FailingChannelBanner, FiringBanner } from './alerts/firing';
 import { type Freshness, useLive } from './api';
 import { formatClock, useInBrowser } from './clock';
 import { Footer } from './footer';
@@ -130,6 +130,7 @@ export function Shell({ feeds, section, banner = true, except, children }: Props
           </div>
         </div>
       </header>
+      <FailingChannelBanner />
       {banner && <FiringBanner except={except} />}
       <main className="mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">{children}</main>
       <Footer />

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { AlertView } from '@/lib/alerts/list-alerts';
+import { isCutShort, RESOLUTION_WORDS } from '@/lib/alerts/state/resolution';
 import { formatAge } from '@/lib/model/format';
 import { request } from '../api';
 import { Badge } from '../badges';
@@ -11,8 +12,9 @@ import { Link } from '../links';
 import { useStableOrder } from '../use-stable-order';
 import { SilenceDialog } from './silence-dialog';
 
-export function AlertBadge({ state, severity }: AlertView): ReactNode {
-  if (state === 'resolved') return <Badge tone="quiet">Resolved</Badge>;
+export function AlertBadge(alert: AlertView): ReactNode {
+  const { state, severity } = alert;
+  if (state === 'resolved') return <Badge tone="quiet">{isCutShort(alert) ? 'Closed' : 'Resolved'}</Badge>;
   return severity === 'critical' ? <Badge tone="bad">Critical</Badge> : <Badge tone="warn">Warning</Badge>;
 }
 
@@ -23,7 +25,7 @@ export function AlertDetails({ alert, now }: { alert: AlertView; now: string }):
     <p className="text-xs text-soft">
       Since <Timestamp at={since} seconds />, for {length}
       {version && ` · version ${version}`}
-      <TimeNote label={alert.resolvedByHand ? 'resolved by hand at' : 'resolved at'} at={resolvedAt} />
+      <TimeNote label={`${RESOLUTION_WORDS[alert.resolution ?? 'recovered']} at`} at={resolvedAt} />
       <TimeNote label="acknowledged at" at={acknowledgedAt} />
       <TimeNote label="silenced until" at={silencedUntil} />
       {alert.groupId && ' · one of several that failed together'}

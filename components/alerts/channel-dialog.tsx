@@ -1,8 +1,12 @@
 import { type ReactNode, useState } from 'react';
+import { routesServer } from '@/lib/alerts/deliver/route';
 import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
+import { partsOf } from '@/lib/model/pattern';
 import { saveTo } from '../api';
 import { FormDialog } from '../dialog';
 import { Field } from '../form';
+import { PatternMatches } from './pattern-matches';
+import { PATTERN_HINT } from './server-pattern';
 
 const SEVERITY_OPTIONS = [
   ['', 'Both'],
@@ -13,12 +17,15 @@ const SEVERITY_OPTIONS = [
 // The browser makes the signing key for the user to copy, since the API never returns a secret.
 const randomKey = (): string => btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(24))));
 
-export function ChannelDialog({ forms, old }: { forms: ChannelForm[]; old?: ChannelView }): ReactNode {
+type Props = { forms: ChannelForm[]; old?: ChannelView; onSaved?: () => void };
+
+export function ChannelDialog({ forms, old, onSaved }: Props): ReactNode {
   const [type, setType] = useState(old?.type ?? forms[0]!.name);
   const [newKey] = useState(old ? undefined : randomKey);
   const { fields, repeats } = forms.find(({ name }) => name === type)!;
   const kept = old?.type === type ? 'Unchanged' : undefined;
-  const save = (values: object): Promise<unknown> => saveTo('/api/v1/channels', old?.id, values);
+  const save = (values: object): Promise<unknown> =>
+    saveTo('/api/v1/channels', old?.id, values).then(onSaved);
   const listField = (label: string, name: 'environments' | 'servers', hint: string): ReactNode => (
     <Field half label={label} name={name} defaultValue={old?.[name].join(', ')} hint={hint} />
   );
@@ -42,8 +49,14 @@ export function ChannelDialog({ forms, old }: { forms: ChannelForm[]; old?: Chan
           defaultValue={signingKeyPrefix !== undefined && newKey ? signingKeyPrefix + newKey : undefined}
         />
       ))}
+      {listField('Servers', 'servers', `${PATTERN_HINT}. Empty: all`)}
       {listField('Environments', 'environments', 'Empty: all but development, staging, test and the like')}
-      {listField('Servers', 'servers', 'Such as billing, crm-*. Empty: all')}
+      <PatternMatches
+        fields={{ server: 'servers', environment: 'environments' }}
+        takes={({ servers = '', environments = '' }, server) =>
+          routesServer({ servers: partsOf(servers), environments: partsOf(environments) }, server)
+        }
+      />
       <Field
         half
         label="Severities"

@@ -4,7 +4,9 @@ import { type ReactNode, useState } from 'react';
 import type { DeliveryView } from '@/lib/alerts/deliver/log';
 import type { TestResult } from '@/lib/alerts/deliver/try-channel';
 import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
+import { isSameName } from '@/lib/alerts/settings/channel-name';
 import { request, useLive } from '../api';
+import { Timestamp } from '../clock';
 import { ConfirmButton, DialogButton } from '../dialog';
 import { ActionButton } from '../form';
 import { Section } from '../section';
@@ -17,22 +19,35 @@ function describeRoute({ environments, servers, severities }: ChannelView): stri
   return `${which} of ${servers.join(', ') || 'every server'}, in ${environments.join(', ') || 'all environments but development, staging and test'}`;
 }
 
-function Row({ channel, forms }: { channel: ChannelView; forms: ChannelForm[] }): ReactNode {
+type RowProps = { channel: ChannelView; forms: ChannelForm[]; sharesName: boolean };
+
+function Row({ channel, forms, sharesName }: RowProps): ReactNode {
+  const { failure } = channel;
   const form = forms.find(({ name }) => name === channel.type);
   const canSign = form?.fields.some(({ signingKeyPrefix }) => signingKeyPrefix !== undefined);
-  const [tried, setTried] = useState<TestResult>();
+  // A result is about the settings that were tested, and leaves the screen with them, however late it arrives.
+  const [edits, setEdits] = useState(0);
+  const [last, setLast] = useState<TestResult & { edits: number }>();
+  const tried = last?.edits === edits && last.delivered === !failure ? last : undefined;
   const api = `/api/v1/channels/${encodeURIComponent(channel.id)}`;
   const test = async (): Promise<void> => {
-    setTried(undefined);
-    setTried(await request('POST', `${api}/test`));
+    setLast(undefined);
+    setLast({ ...(await request<TestResult>('POST', `${api}/test`)), edits });
   };
   return (
     <li className="flex flex-wrap items-center gap-2 list-row">
       <div className="min-w-0 flex-1 basis-72 wrap-anywhere">
         <span className="font-semibold">{channel.name}</span> <span className="tag">{form?.label}</span>{' '}
         {canSign && !channel.signed && <span className="tag text-warn">unsigned</span>}{' '}
+        {sharesName && <span className="tag text-warn">shares its name</span>}{' '}
         {channel.source !== 'browser' && <span className="tag">from the {channel.source}</span>}
         <p className="text-xs text-soft">{describeRoute(channel)}</p>
+        {failure && (
+          <p className="text-xs font-medium text-bad">
+            Failing since <Timestamp at={failure.since} />
+            {tried?.result !== failure.reason && `: ${failure.reason}`}.
+          </p>
+        )}
         <output className={`block text-xs font-medium ${tried?.delivered ? 'text-good' : 'text-bad'}`}>
           {tried && `The test was ${tried.delivered ? '' : 'not '}delivered: ${tried.result}.`}
         </output>
@@ -41,7 +56,7 @@ function Row({ channel, forms }: { channel: ChannelView; forms: ChannelForm[] })
       {channel.source === 'browser' && (
         <>
           <DialogButton label="Edit…">
-            <ChannelDialog forms={forms} old={channel} />
+            <ChannelDialog forms={forms} old={channel} onSaved={() => setEdits(edits + 1)} />
           </DialogButton>
           <ConfirmButton verb="Remove" subject={channel.name} action={() => request('DELETE', api)}>
             Messages that are waiting for it are dropped, and it will not hear when its alerts resolve.
@@ -75,7 +90,12 @@ export function ChannelsView({ forms, initial }: Props): ReactNode {
       >
         <ul>
           {channels.map((channel) => (
-            <Row key={channel.id} channel={channel} forms={forms} />
+            <Row
+              key={channel.id}
+              channel={channel}
+              forms={forms}
+              sharesName={channels.some((other) => other !== channel && isSameName(other, channel))}
+            />
           ))}
         </ul>
       </Section>

@@ -1,7 +1,9 @@
 import type { ReactNode } from 'react';
 import type { DeliveryView } from '@/lib/alerts/deliver/log';
+import { request } from '../api';
 import { Badge } from '../badges';
 import { Timestamp } from '../clock';
+import { ActionButton } from '../form';
 import { Section } from '../section';
 import { Table, textColumn } from '../table';
 
@@ -14,7 +16,27 @@ const COLUMNS = [
 function State({ state, attempts }: DeliveryView): ReactNode {
   if (state === 'pending')
     return <Badge tone={attempts > 0 ? 'warn' : 'quiet'}>{attempts > 0 ? 'Retrying' : 'Waiting'}</Badge>;
+  if (state === 'withdrawn') return <Badge tone="quiet">Withdrawn</Badge>;
   return state === 'failed' ? <Badge tone="bad">Failed</Badge> : <Badge tone="quiet">Delivered</Badge>;
+}
+
+/** A message that is about to be sent for the first time needs no more words. */
+function NextAttempt({ id, nextAt, createdAt, attempts, canRetry }: DeliveryView): ReactNode {
+  if (attempts === 0 && nextAt === createdAt) return null;
+  return (
+    <div className="flex flex-wrap items-center gap-x-2 text-xs text-soft empty:hidden">
+      {nextAt && (
+        <span>
+          {attempts > 0 ? 'Again at' : 'Held until'} <Timestamp at={nextAt} seconds />
+        </span>
+      )}
+      {canRetry && (
+        <ActionButton className="link py-1" action={() => request('POST', `/api/v1/deliveries/${id}/retry`)}>
+          Retry now
+        </ActionButton>
+      )}
+    </div>
+  );
 }
 
 export function DeliveryLog({ deliveries }: { deliveries: DeliveryView[] }): ReactNode {
@@ -38,11 +60,7 @@ export function DeliveryLog({ deliveries }: { deliveries: DeliveryView[] }): Rea
             </td>
             <td data-label="Last result" className="words max-lg:col-span-2">
               {delivery.result ?? '–'}
-              {delivery.nextAt && delivery.attempts > 0 && (
-                <span className="block text-xs text-soft">
-                  Again at <Timestamp at={delivery.nextAt} seconds />
-                </span>
-              )}
+              <NextAttempt {...delivery} />
             </td>
             <td data-label="Attempts" className="max-lg:col-span-2">
               {delivery.attempts}

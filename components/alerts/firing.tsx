@@ -47,6 +47,25 @@ export function FiringBanner({ except }: { except?: string }): ReactNode {
   );
 }
 
+/** A channel that fails cannot say so itself, so every page does. */
+export function FailingChannelBanner(): ReactNode {
+  const failing = useFiring().failingChannels;
+  const [first] = failing;
+  if (!first) return null;
+  return (
+    <aside aria-label="Failing channels" className="border-b border-line bg-bad-wash text-bad">
+      <Link href="/alerts/channels" className="mx-auto flex h-9 max-w-360 items-center gap-3 px-3 sm:px-6">
+        <span className="shrink-0 font-semibold underline underline-offset-2">
+          {plural(failing.length, 'channel')} failing
+        </span>
+        <span className="truncate">
+          <span className="font-medium">{first.name}</span> · {first.reason}
+        </span>
+      </Link>
+    </aside>
+  );
+}
+
 export function NoChannelWarning(): ReactNode {
   if (useFiring().channels > 0) return null;
   return (

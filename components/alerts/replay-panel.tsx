@@ -6,10 +6,13 @@ import type { ServerName } from '@/lib/model/names';
 import { request } from '../api';
 import { Timestamp } from '../clock';
 import { Button } from '../controls';
-import { Field, useAction, valuesOf } from '../form';
+import { Field, useAction } from '../form';
+import { useServerNames } from './pattern-matches';
+import { describeServers, patternIn } from './server-pattern';
+import { useFormValues } from './use-form-values';
 
 function ReplayResult({ replay, server }: { replay: Replay; server: string }): ReactNode {
-  const { alerts, replayable } = replay;
+  const { alerts, replayable, overruledBy } = replay;
   if (!replayable) return <p>This rule looks at live state, which is not kept, so it cannot be replayed.</p>;
   const [from, to] = [Date.parse(replay.from), Date.parse(replay.to)];
   const share = (time: string): number => (100 * (Date.parse(time) - from)) / (to - from);
@@ -19,6 +22,11 @@ function ReplayResult({ replay, server }: { replay: Replay; server: string }): R
         On {server} it would have fired {alerts.length === 0 ? 'no alert' : plural(alerts.length, 'alert')} in
         the last week.
       </p>
+      {overruledBy && (
+        <p className="text-warn wrap-anywhere">
+          There, the setting for {describeServers(overruledBy)} wins over this one.
+        </p>
+      )}
       <div aria-hidden className="relative mr-1 h-3 rounded-sm bg-line">
         {alerts.map(({ firedAt, resolvedAt }) => (
           <span
@@ -57,17 +65,30 @@ function ReplayResult({ replay, server }: { replay: Replay; server: string }): R
   );
 }
 
-type Props = { servers: readonly ServerName[]; replaces?: string };
+interface Props {
+  replaces?: string;
+  /** Throws if the draft could not be saved. */
+  check: (draft: Record<string, string>) => void;
+}
+
+const labelOf = ({ name, environment }: ServerName): string => `${name} (${environment})`;
 
 /** Tries the rule in the surrounding form on one server's last week. */
-export function ReplayPanel({ servers, replaces = '' }: Props): ReactNode {
+export function ReplayPanel({ replaces = '', check }: Props): ReactNode {
+  const servers = useServerNames() ?? [];
   const [chosen, setChosen] = useState('');
+  const [ref, draft] = useFormValues<HTMLDivElement>();
   const [done, setDone] = useState<{ replay: Replay; server: string }>();
+  // A result or an error is about the draft that was tried, and leaves the screen with it.
+  const [tried, setTried] = useState<object>();
   const { run, busy, error } = useAction();
-  const replayFor = async (draft: Record<string, string>): Promise<void> => {
+  const replay = async (): Promise<void> => {
     setDone(undefined);
-    const pattern = { server: draft.server?.trim() || '*', environment: draft.environment?.trim() || '*' };
-    const server = chosen ? servers[Number(chosen)] : servers.find((one) => matchesServer(pattern, one));
+    setTried(draft);
+    check(draft);
+    const server = servers.find((one) =>
+      chosen ? labelOf(one) === chosen : matchesServer(patternIn(draft), one),
+    );
     if (!server) throw new Error('no server that has reported fits this pattern');
     const query = new URLSearchParams({ server: server.name, environment: server.environment, replaces });
     setDone({
@@ -75,11 +96,9 @@ export function ReplayPanel({ servers, replaces = '' }: Props): ReactNode {
       server: server.name,
     });
   };
-  const options = servers.map(
-    ({ name, environment }, at) => [String(at), `${name} (${environment})`] as const,
-  );
+  const options = servers.map(labelOf).map((label) => [label, label] as const);
   return (
-    <div className="col-span-full flex flex-col gap-2 rounded-md border border-line bg-page p-3">
+    <div ref={ref} className="col-span-full flex flex-col gap-2 rounded-md border border-line bg-page p-3">
       <div className="grid grid-cols-[1fr_auto] items-end gap-2">
         <Field
           half
@@ -87,15 +106,14 @@ export function ReplayPanel({ servers, replaces = '' }: Props): ReactNode {
           options={[['', 'The first server that fits'], ...options]}
           onChange={setChosen}
         />
-        <Button
-          aria-busy={busy}
-          onClick={({ currentTarget: { form } }) => run(() => replayFor(valuesOf(form!)))}
-        >
+        <Button aria-busy={busy} onClick={() => run(replay)}>
           Replay last week
         </Button>
       </div>
-      {error}
-      <output className="flex flex-col gap-2 empty:hidden">{done && <ReplayResult {...done} />}</output>
+      {tried === draft && error}
+      <output className="flex flex-col gap-2 empty:hidden">
+        {tried === draft && done && <ReplayResult {...done} />}
+      </output>
     </div>
   );
 }

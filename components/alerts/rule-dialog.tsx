@@ -1,12 +1,11 @@
 import { type ReactNode, useState } from 'react';
-import { formatAmount, type FormField } from '@/lib/alerts/detect/form-field';
+import { askForUnit, formatAmount, type FormField } from '@/lib/alerts/detect/form-field';
 import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
-import type { ServerName } from '@/lib/model/names';
 import { saveTo } from '../api';
 import { FormDialog } from '../dialog';
 import { Field } from '../form';
+import { PatternFields } from './pattern-fields';
 import { ReplayPanel } from './replay-panel';
-import { PATTERN_HINT } from './server-pattern';
 
 type Values = Partial<Record<string, string | number | boolean>>;
 
@@ -38,14 +37,21 @@ function RuleFields({ fields, old }: { fields: FormField[]; old: Values }): Reac
   });
 }
 
-interface Props {
-  form: RuleForm;
-  old?: RuleView;
-  servers: readonly ServerName[];
+/** Refuses a number without its unit. Only a program can be trusted to mean 50% by 0.5. */
+function checkUnits(fields: readonly FormField[], values: Record<string, string>): void {
+  for (const field of fields) {
+    const { name, label, unit } = resolveField(field, values);
+    const problem = unit && askForUnit(values[name], unit);
+    if (problem) throw new Error(`“${label}” ${problem}`);
+  }
 }
 
-export function RuleDialog({ form, old, servers }: Props): ReactNode {
-  const save = (values: object): Promise<unknown> => saveTo('/api/v1/rules', old?.id, values);
+export function RuleDialog({ form, old }: { form: RuleForm; old?: RuleView }): ReactNode {
+  const check = (values: Record<string, string>): void => checkUnits(form.fields, values);
+  const save = async (values: Record<string, string>): Promise<void> => {
+    check(values);
+    await saveTo('/api/v1/rules', old?.id, values);
+  };
   return (
     <FormDialog
       title={form.defaults ? `Tune: ${form.label.toLowerCase()}` : form.label}
@@ -53,23 +59,9 @@ export function RuleDialog({ form, old, servers }: Props): ReactNode {
       onSubmit={save}
     >
       <input type="hidden" name="rule" value={form.name} />
-      <Field
-        half
-        label="Server"
-        name="server"
-        list="server-names"
-        defaultValue={old?.server}
-        placeholder="*"
-        hint={PATTERN_HINT}
-      />
-      <Field half label="Environment" name="environment" defaultValue={old?.environment} placeholder="*" />
-      <datalist id="server-names">
-        {[...new Set(servers.map(({ name }) => name))].map((name) => (
-          <option key={name}>{name}</option>
-        ))}
-      </datalist>
+      <PatternFields server={old?.server} environment={old?.environment} />
       <RuleFields fields={form.fields} old={{ ...old }} />
-      <ReplayPanel servers={servers} replaces={old?.id} />
+      <ReplayPanel replaces={old?.id} check={check} />
     </FormDialog>
   );
 }

@@ -3,10 +3,8 @@
 import type { ReactNode } from 'react';
 import { formatAmount } from '@/lib/alerts/detect/form-field';
 import type { RuleForm, RuleView } from '@/lib/alerts/settings/rule';
-import type { ServerName } from '@/lib/model/names';
 import { request, useLive } from '../api';
-import { DialogButton } from '../dialog';
-import { ActionButton } from '../form';
+import { ConfirmButton, DialogButton } from '../dialog';
 import { AlertsLayout } from './alerts-layout';
 import { RuleDialog, textOf } from './rule-dialog';
 import { describeServers } from './server-pattern';
@@ -27,14 +25,14 @@ function describe({ defaults, fields, phrases }: RuleForm, setting: RuleView): s
 
 interface Props {
   forms: RuleForm[];
-  initial: { rules: RuleView[]; servers: ServerName[] };
+  initial: { rules: RuleView[] };
 }
 
 export function RulesView({ forms, initial }: Props): ReactNode {
   const live = useLive('/api/v1/rules', { rules: initial.rules }, 2_000);
   const editButton = (label: string, form: RuleForm, old?: RuleView): ReactNode => (
     <DialogButton label={label}>
-      <RuleDialog form={form} old={old} servers={initial.servers} />
+      <RuleDialog form={form} old={old} />
     </DialogButton>
   );
 
@@ -45,8 +43,17 @@ export function RulesView({ forms, initial }: Props): ReactNode {
       </span>
       {setting.source === 'browser' ? (
         <>
-          {editButton('Edit', form, setting)}
-          <ActionButton action={() => request('DELETE', `/api/v1/rules/${setting.id}`)}>Remove</ActionButton>
+          {editButton('Edit…', form, setting)}
+          <ConfirmButton
+            verb="Remove"
+            subject={`this ${form.defaults ? 'setting' : form.label.toLowerCase()}`}
+            action={() => request('DELETE', `/api/v1/rules/${setting.id}`)}
+          >
+            On {describeServers(setting)}: {describe(form, setting)}.{' '}
+            {form.defaults
+              ? `Without it, “${form.label}” follows its other settings and its defaults there.`
+              : 'An alert that rests on it alone is closed, and its channels are told that this is not a recovery.'}
+          </ConfirmButton>
         </>
       ) : (
         <span className="tag">from the file</span>
@@ -85,7 +92,8 @@ export function RulesView({ forms, initial }: Props): ReactNode {
         })}
       </div>
       <p className="text-xs text-soft">
-        Where several settings fit a server, the one with the more exact pattern wins.
+        Where several settings fit a server, the one with the more exact pattern wins. Thresholds compete only
+        if they watch the same figure of the same tool.
       </p>
     </AlertsLayout>
   );

@@ -4,7 +4,7 @@ import { request } from '../api';
 import { FormDialog } from '../dialog';
 import { Field } from '../form';
 import { useRuleLabels } from '../layout-context';
-import { PATTERN_HINT } from './server-pattern';
+import { PatternFields } from './pattern-fields';
 
 const LENGTHS = [
   ['30', '30 minutes'],
@@ -22,11 +22,15 @@ export function SilenceDialog({ server, environment }: Partial<ServerPattern>): 
       submit="Silence"
       onSubmit={(values) => request('POST', '/api/v1/silences', values)}
     >
-      <Field label="Reason" name="reason" required hint="Silenced alerts still show here, but page no one." />
+      <Field
+        label="Reason"
+        name="reason"
+        required
+        hint="Silenced alerts still show here, but page no one. One that still fires at the end pages again."
+      />
       <Field half label="For" name="minutes" options={LENGTHS} defaultValue="120" />
       <Field half label="Rule" name="rule" options={[['', 'Every rule'], ...Object.entries(ruleLabels)]} />
-      <Field half label="Server" name="server" required defaultValue={server} hint={PATTERN_HINT} />
-      <Field half label="Environment" name="environment" defaultValue={environment} placeholder="*" />
+      <PatternFields required {...{ server, environment }} />
     </FormDialog>
   );
 }

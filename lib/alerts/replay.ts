@@ -1,7 +1,7 @@
 /** What a rule would have done over the last week: the detector itself, run over the stored figures. */
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { z } from 'zod';
-import { flag, maybeTime, object, text, time } from '../model/shapes';
+import { flag, maybeTime, object, text, time, where } from '../model/shapes';
 import { ceilTo, DAY, HOUR, iso, MINUTE, type Range } from '../model/time';
 import type { Db } from '../store/db/database';
 import { KEEP } from '../store/db/retention';
@@ -25,14 +25,17 @@ import {
   WHOLE_SERVER_SCOPE,
 } from './read-slices';
 import { ruleNamed, RULES } from './rules';
-import { checksFor, type RuleSetting } from './state/checks';
+import { checksFor, overruledBy, type RuleSetting } from './state/checks';
 import { headlineOf, judge, spanOf } from './state/judge';
+import { matchesServer } from './state/server-pattern';
 
 const WEEK_MS = 7 * DAY;
 
 export const replaySchema = object({
   /** False for a rule that rests on state which is not kept. */
   replayable: flag,
+  /** The patterns of a setting that wins over the draft on this server. The replay obeys it. */
+  overruledBy: object(where).nullable(),
   from: time,
   /** Before this there are only hourly figures, in which a short spike can hide. */
   byMinuteFrom: time,
@@ -114,6 +117,26 @@ function scopesAt(
   });
 }
 
+/** The checks that the draft would give on the server, once it is saved. */
+function checksWith(
+  draft: RuleSetting,
+  settings: readonly RuleSetting[],
+  server: ServerRow,
+): { checks: Check[]; winner: RuleSetting | undefined } {
+  const rule = ruleNamed(draft.rule);
+  // A draft for other servers is tried as if it were written for this one.
+  const here = matchesServer(draft, server)
+    ? draft
+    : { ...draft, server: server.name, environment: server.environment };
+  const all = settings.includes(draft) ? settings.with(settings.indexOf(draft), here) : [...settings, here];
+  // If each setting is a check of its own, the draft runs alone.
+  const checks = checksFor(all, server, [rule]).filter(
+    (check) => rule.settings.defaults ?? Object.is(check.settings, here),
+  );
+  return { checks, winner: overruledBy(here, all, server) };
+}
+
+/** `settings` holds the draft in the place of the setting that it is an edit of. A new draft comes after them all. */
 export async function replay(
   db: Db,
   server: ServerRow,
@@ -129,8 +152,10 @@ export async function replay(
   const rule = ruleNamed(draft.rule);
   // Rebuilt live state is exact for the whole week, while rollups by the minute are kept for less.
   const byMinuteFrom = rule.replay?.readLive ? from : minutesFrom;
+  const { checks, winner } = checksWith(draft, settings, server);
   const result: Replay = {
     replayable: rule.replay !== null,
+    overruledBy: winner ? { server: winner.server, environment: winner.environment } : null,
     from: iso(from),
     byMinuteFrom: iso(byMinuteFrom),
     to: iso(now),
@@ -138,9 +163,6 @@ export async function replay(
   };
   if (!rule.replay) return result;
 
-  // The draft overrides the rule's other settings. If each setting is a check of its own, it runs alone.
-  const here = { ...draft, server: server.name, environment: server.environment };
-  const checks = checksFor(rule.settings.defaults ? [...settings, here] : [here], server, [rule]);
   const histories = await readHistories(db, server, checks, { from: from - BASELINE_MS, minutesFrom, to });
   const liveAt = await rule.replay.readLive?.(db, server, from);
   const incidents: (Range & { resolvedAt: number })[] = [];

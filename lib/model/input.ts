@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { oneLine } from '../../protocol/scrub';
 import { RequestError } from './errors';
+import { partsOf } from './pattern';
 
 /** Says where the input is wrong, and how. It never quotes the value, which may be a secret. */
 export class InputError extends RequestError {
@@ -87,12 +88,23 @@ export const flag: z.ZodType<boolean> = z.union([z.boolean(), z.stringbool()], {
 /** A list, or its items with commas between them. */
 export const list = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
   z.preprocess((value) => {
-    const items: unknown[] = typeof value === 'string' ? value.split(',') : [value ?? []].flat();
+    const items: unknown[] = typeof value === 'string' ? partsOf(value) : [value ?? []].flat();
     return items.map(tidy).filter((one) => one !== undefined);
   }, z.array(item).max(100));
 
-/** A key that was left without a value must not widen a setting to the whole fleet. */
-export const pattern = z.preprocess((value, context) => {
-  if (value === null) context.addIssue('is empty: give a pattern, or leave it out');
-  return tidy(value);
-}, text(200).default('*'));
+const MAX_PATTERN_LENGTH = 2_000;
+
+/** Takes a pattern's parts as a list too. A key that was left without a value must not widen a setting to the whole fleet. */
+function tidyPattern(value: unknown, context: z.RefinementCtx): unknown {
+  const isList = Array.isArray(value) && value.every((part) => ['string', 'number'].includes(typeof part));
+  const given = isList ? oneLine(value.join(', ')) : tidy(value);
+  if (value === null || (typeof given === 'string' && partsOf(given).length === 0))
+    context.addIssue('is empty: give a pattern, such as billing or *');
+  return given;
+}
+
+export const pattern = z.preprocess(tidyPattern, text(MAX_PATTERN_LENGTH).default('*'));
+export const requiredPattern = z.preprocess(
+  (value, context) => tidyPattern(value ?? undefined, context),
+  text(MAX_PATTERN_LENGTH),
+);

@@ -16,8 +16,25 @@ export interface FormField {
   hidden?: boolean;
 }
 
+type Unit = NonNullable<FormField['unit']>;
+
 /** A setting as it could be typed. Nothing is rounded, so an edit saves the same value again. */
-export function formatAmount(amount: number, unit: NonNullable<FormField['unit']>): string {
+export function formatAmount(amount: number, unit: Unit): string {
   if (unit === 'share') return `${Number((amount * 100).toPrecision(10))}%`;
   return amount >= 1_000 ? `${amount / 1_000} s` : `${amount} ms`;
 }
+
+// Below this, a bare duration is more likely to be meant as seconds.
+const MIN_BARE_MS = 100;
+
+/** Asks for the unit, if the value is a number without one. Zero needs none. */
+export function askForUnit(value: unknown, unit: Unit): string | undefined {
+  const digits = typeof value === 'string' || typeof value === 'number' ? String(value).trim() : '';
+  if (!/^\d*\.?\d+$/.test(digits) || Number(digits) === 0) return undefined;
+  if (unit === 'duration') return `needs its unit: ${digits} s or ${digits} ms`;
+  return `needs its unit: ${digits}%${Number(digits) <= 1 ? ` or ${formatAmount(Number(digits), unit)}` : ''}`;
+}
+
+/** A program may leave the unit out where only one reading is likely, as in 0.05 for a share or 1500 for a duration. */
+export const isAmbiguous = (amount: number, unit: Unit): boolean =>
+  unit === 'share' ? amount === 1 : amount < MIN_BARE_MS;

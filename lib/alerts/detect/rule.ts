@@ -82,6 +82,8 @@ interface Definition<Settings> {
   distortsCalls: boolean;
   /** Tells apart the findings of a rule that runs several times on a server. The default is the rule's name. */
   keyOf?(settings: Settings): string;
+  /** What a setting of such a rule watches. Of those that watch the same thing, the more exact pattern wins. */
+  subjectOf?(settings: Settings): string;
 }
 
 type Detection<Settings> =

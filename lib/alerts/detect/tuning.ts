@@ -1,12 +1,12 @@
 /** The settings that most rules take, and the parts from which a rule builds others. */
 import { z } from 'zod';
 import { choice, field, flag, number } from '../../model/input';
-import { formatAmount } from './form-field';
+import { askForUnit, formatAmount, isAmbiguous } from './form-field';
 import type { CommonSettings, RuleSettings } from './rule';
 import { SEVERITIES } from './severity';
 
 export const SEVERITY_OPTIONS = { critical: 'Critical', warning: 'Warning' };
-export const AMOUNT_ERRORS = {
+const AMOUNT_ERRORS = {
   share: 'must be a share such as 5%, or a number from 0 to 1',
   duration: 'must be a duration such as 2s or 500ms',
 };
@@ -22,11 +22,20 @@ export function parseAmount(value: unknown, kind: 'share' | 'duration'): number 
   return isShare && amount > 1 ? undefined : amount;
 }
 
+/** Reads the amount of a rule's setting, or says what is wrong with it. */
+export function readAmount(value: unknown, kind: 'share' | 'duration'): number | { problem: string } {
+  const amount = parseAmount(value, kind);
+  if (amount === undefined) return { problem: AMOUNT_ERRORS[kind] };
+  const problem = isAmbiguous(amount, kind) && askForUnit(value, kind);
+  return problem ? { problem } : amount;
+}
+
 export const count = number(z.number().int().min(1).max(1_000_000));
-const share = z.preprocess(
-  (value) => parseAmount(value, 'share') ?? null,
-  z.number({ error: AMOUNT_ERRORS.share }),
-);
+const share = z.preprocess((value, context) => {
+  const amount = readAmount(value, 'share');
+  if (typeof amount === 'object') context.addIssue(amount.problem);
+  return amount;
+}, z.number());
 
 export interface Tuning extends CommonSettings {
   /** The fewest bad calls, jobs or circuits that set the rule off. */

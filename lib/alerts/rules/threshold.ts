@@ -5,10 +5,18 @@ import { choice, field, flag, InputError, number, text } from '../../model/input
 import { percentiles } from '../../model/stats';
 import { MINUTE } from '../../model/time';
 import type { Reading } from '../detect/condition';
-import { allCalls, FRESH_MS, type Round, type Scope, sum } from '../detect/evidence';
+import {
+  allCalls,
+  type Finding,
+  FRESH_MS,
+  type Round,
+  type Scope,
+  type Slice,
+  sum,
+} from '../detect/evidence';
 import type { CommonSettings, Rule, RuleSettings } from '../detect/rule';
 import { SEVERITIES } from '../detect/severity';
-import { AMOUNT_ERRORS, count, parseAmount, SEVERITY_OPTIONS } from '../detect/tuning';
+import { count, readAmount, SEVERITY_OPTIONS } from '../detect/tuning';
 
 const METRIC_LABELS = {
   timeout_rate: 'Timeout rate',
@@ -17,6 +25,8 @@ const METRIC_LABELS = {
   p95: 'p95',
   p99: 'p99',
 };
+// Under its minimum of calls, a threshold needs this many to see a recovery, where there are that many.
+const QUIET_CALLS = 3;
 const METRICS = Object.keys(METRIC_LABELS);
 const AMOUNTS = {
   share: { unit: 'share', placeholder: 'Such as 2%' },
@@ -48,9 +58,8 @@ const settings: RuleSettings<Threshold> = {
     tool: field(text(200).optional()),
   },
   finish(parsed, at) {
-    const unit = unitOf(parsed.metric);
-    const above = parseAmount(parsed.above, unit);
-    if (above === undefined) throw new InputError([...at, 'above'], AMOUNT_ERRORS[unit]);
+    const above = readAmount(parsed.above, unitOf(parsed.metric));
+    if (typeof above === 'object') throw new InputError([...at, 'above'], above.problem);
     return { ...parsed, above };
   },
   stored: stored.shape,
@@ -65,8 +74,8 @@ const settings: RuleSettings<Threshold> = {
         cases: Object.fromEntries(METRICS.map((one) => [one, AMOUNTS[unitOf(one)]])),
       },
     },
-    { name: 'windowMinutes', label: 'Over minutes', inputMode: 'numeric', placeholder: '5' },
-    { name: 'minCalls', label: 'Of at least calls', inputMode: 'numeric', placeholder: '20' },
+    { name: 'windowMinutes', label: 'Window in minutes', inputMode: 'numeric', placeholder: '5' },
+    { name: 'minCalls', label: 'Fewest calls in the window', inputMode: 'numeric', placeholder: '20' },
     { name: 'tool', label: 'Tool or job', placeholder: 'The whole server' },
     { name: 'severity', label: 'Severity', options: SEVERITY_OPTIONS },
     { name: 'enabled', label: 'State', options: { true: 'On', false: 'Off' } },
@@ -83,16 +92,13 @@ const settings: RuleSettings<Threshold> = {
 const watches = ({ kind, name }: Pick<Scope, 'kind' | 'name'>, { tool }: Threshold): boolean =>
   tool === undefined ? kind === 'server' : name?.toLowerCase() === tool.toLowerCase();
 
-function read({ evidence: { scopes, notBefore }, now }: Round, limit: Threshold): Reading {
-  const { metric, above, windowMinutes, minCalls } = limit;
-  const scope = scopes.find((one) => watches(one, limit));
-  if (!scope) return 'unknown';
-  const slices = scope.slices.filter(
-    ({ from, to }) => to > now - windowMinutes * MINUTE && from >= notBefore,
-  );
-  const of = sum(slices, allCalls);
-  if (of < minCalls || (slices[0]?.to ?? 0) <= now - FRESH_MS) return 'unknown';
+/** As on the pages, a rate is a share of the calls that ran. */
+const callsThatRan = (slice: Slice): number => slice.calls - slice.rejected;
 
+/** How the calls in these slices stand against the limit, however few they are. */
+function measure(scope: Scope, slices: readonly Slice[], limit: Threshold, now: number): Reading {
+  const { metric, above, windowMinutes } = limit;
+  const of = sum(slices, allCalls);
   const noun = scope.kind === 'job' ? 'job' : 'call';
   const trouble = (bad: number, what: string, shownLimit: string): Reading => ({
     scope: { kind: scope.kind, name: scope.name },
@@ -106,9 +112,8 @@ function read({ evidence: { scopes, notBefore }, now }: Round, limit: Threshold)
     const [key, verb] =
       metric === 'timeout_rate' ? (['timeouts', 'timed out'] as const) : (['errors', 'failed'] as const);
     const bad = sum(slices, (slice) => slice[key]);
-    // As on the pages, a rate is a share of the calls that ran.
-    const ran = of - sum(slices, (slice) => slice.rejected);
-    if (bad <= above * ran) return ran >= minCalls ? 'healthy' : 'unknown';
+    const ran = sum(slices, callsThatRan);
+    if (bad <= above * ran) return ran > 0 ? 'healthy' : 'unknown';
     return trouble(bad, `${formatCount(bad)} of ${plural(ran, noun)} ${verb}`, formatRate(above));
   }
   const all = (key: 'finished' | 'timedOut'): Histogram =>
@@ -120,6 +125,40 @@ function read({ evidence: { scopes, notBefore }, now }: Round, limit: Threshold)
   if (ms === null || ms <= above) return ms === null || lowerBound ? 'unknown' : 'healthy';
   const value = `${lowerBound ? '≥ ' : ''}${formatDuration(ms)}`;
   return trouble(of, `${metric} of ${plural(of, noun)} is ${value}`, formatDuration(above));
+}
+
+/**
+ * Too few calls cannot fire a threshold, but they can show that it is met again. They must have gone on since the
+ * limit was last passed, or a server that fell silent would resolve on the luck of its last calls.
+ */
+function readWhileQuiet(
+  scope: Scope,
+  window: readonly Slice[],
+  limit: Threshold,
+  last: Finding,
+  now: number,
+): Reading {
+  const since = scope.slices.filter(({ to }) => to > (last.seenAt ?? Infinity));
+  if (sum(since, callsThatRan) === 0) return 'unknown';
+  let length = window.length;
+  while (length < since.length && sum(since.slice(0, length), callsThatRan) < QUIET_CALLS) length++;
+  return measure(scope, scope.slices.slice(0, length), limit, now) === 'healthy' ? 'healthy' : 'unknown';
+}
+
+function read(
+  { evidence: { scopes, notBefore }, now }: Round,
+  limit: Threshold,
+  last: Finding | undefined,
+): Reading {
+  const { windowMinutes, minCalls } = limit;
+  const scope = scopes.find((one) => watches(one, limit));
+  if (!scope) return 'unknown';
+  const window = scope.slices.filter(
+    ({ from, to }) => to > now - windowMinutes * MINUTE && from >= notBefore,
+  );
+  const isEnough = sum(window, allCalls) >= minCalls && (window[0]?.to ?? 0) > now - FRESH_MS;
+  if (isEnough) return measure(scope, window, limit, now);
+  return last ? readWhileQuiet(scope, window, limit, last, now) : 'unknown';
 }
 
 export const threshold: Rule<Threshold> = {
@@ -136,6 +175,7 @@ export const threshold: Rule<Threshold> = {
   },
   keyOf: ({ metric, above, windowMinutes, minCalls, tool }) =>
     ['threshold', metric, above, windowMinutes, minCalls, tool ?? ''].join(' '),
+  subjectOf: ({ metric, tool = '' }) => `${metric} ${tool.toLowerCase()}`,
   read,
   replay: { series: watches },
   symptom: { shows: ['unanswered', 'errors'] },

@@ -1,7 +1,7 @@
 import { and, eq, gt } from 'drizzle-orm';
 import { z } from 'zod';
 import { idOf, newId } from '../../model/ids';
-import { choice, field, number, parse, pattern, text } from '../../model/input';
+import { choice, field, number, parse, pattern, requiredPattern, text } from '../../model/input';
 import { each, maybeText, named, object, time, where } from '../../model/shapes';
 import { DAY, iso, MINUTE } from '../../model/time';
 import { silences } from '../../store/db/alert-schema';
@@ -26,7 +26,7 @@ export type SilenceView = z.infer<typeof silenceSchema>;
 
 export const newSilenceSchema = z.strictObject({
   // The server has no default, so that a slip cannot silence the whole fleet.
-  server: field(text(200)),
+  server: requiredPattern,
   environment: pattern,
   rule: field(choice(RULE_NAMES).optional()),
   reason: field(text(300)),

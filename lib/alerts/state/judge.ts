@@ -20,9 +20,12 @@ function underSettings(finding: Finding, checks: readonly Check[], now: number):
     : finding;
 }
 
-/** Notes a severity that the rule chose itself, so that it is not taken for a change of the settings. */
-const madeUnder = (finding: Finding, { severity }: CommonSettings): Finding =>
-  finding.severity === severity && !finding.ruleSeverity ? finding : { ...finding, ruleSeverity: severity };
+/** A rule may give a finding less than its own severity, but not take back a critical one: the alert would flap. */
+function madeUnder(finding: Finding, { severity }: CommonSettings, last: readonly Finding[]): Finding {
+  if (finding.severity === severity && !finding.ruleSeverity) return finding;
+  const wasCritical = last.some((one) => one.key === finding.key && one.severity === 'critical');
+  return { ...finding, ruleSeverity: severity, ...(wasCritical && { severity }) };
+}
 
 /** A server's next findings, from its last ones, the evidence and the time. It is in trouble while any is open. */
 export function judge(
@@ -37,7 +40,7 @@ export function judge(
   for (const scope of evidence.scopes) {
     for (const { rule, settings } of checks) {
       const next = settings.enabled && rule.judgeScope?.(scope, round, settings);
-      if (next) changed.push(madeUnder(next, settings));
+      if (next) changed.push(madeUnder(next, settings, last));
     }
   }
   for (const { rule, settings } of checks) {
@@ -46,7 +49,7 @@ export function judge(
     const own = findings.find((finding) => finding.key === key);
     const identity = { key, rule: rule.name, severity: settings.severity };
     const next = followReading(rule.read(round, settings, own), identity, own, round);
-    if (next) changed.push(madeUnder(next, settings));
+    if (next) changed.push(madeUnder(next, settings, last));
   }
   return changed.length === 0
     ? findings

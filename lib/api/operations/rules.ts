@@ -2,11 +2,24 @@ import { replay, replaySchema } from '../../alerts/replay';
 import { newRuleSchema, parseRule, ruleSchema } from '../../alerts/settings/rule';
 import { readRuleSettings, removeRule, saveRule } from '../../alerts/settings/stored';
 import { RequestError } from '../../model/errors';
-import { object } from '../../model/shapes';
-import { findServer } from '../../store/servers/find-server';
+import { each, object, text } from '../../model/shapes';
+import { findServer, readUnretired } from '../../store/servers/find-server';
 import { operation } from '../operation';
 
 export const RULE_OPERATIONS = [
+  operation({
+    id: 'listServerNames',
+    method: 'GET',
+    path: '/api/v1/server-names',
+    scopes: ['read'],
+    summary: 'The servers that patterns are matched against, without their figures',
+    answer: object({ servers: object(each(text, 'name', 'environment')).array() }),
+    handle: async ({ db }) => ({
+      servers: (await readUnretired(db))
+        .map(({ name, environment }) => ({ name, environment }))
+        .toSorted((a, b) => a.name.localeCompare(b.name) || a.environment.localeCompare(b.environment)),
+    }),
+  }),
   operation({
     id: 'listRules',
     method: 'GET',
@@ -60,8 +73,10 @@ export const RULE_OPERATIONS = [
         throw new RequestError(400, 'server must name the server to replay', { parameter: 'server' });
       const server = await findServer(db, query.server, query.environment);
       // A draft takes the place of the rule that it is an edit of.
-      const others = (await readRuleSettings(db, alerting)).filter(({ id }) => id !== query.replaces);
-      return replay(db, server, body, others, now);
+      const settings = (await readRuleSettings(db, alerting)).map((one) =>
+        one.id === query.replaces ? body : one,
+      );
+      return replay(db, server, body, settings, now);
     },
   }),
 ];
