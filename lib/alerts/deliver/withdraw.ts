@@ -20,6 +20,7 @@ import { queueKeyOf } from './plan';
 import { routes, routesServer } from './route';
 
 const GIVE_UP_MS = DAY;
+const SUPERSEDED = 'a newer message takes its place';
 
 /** Why a channel should no longer get this `alert.firing` about one of its alerts, if there is a reason. */
 function reasonToWithdraw(
@@ -39,13 +40,14 @@ function reasonToWithdraw(
   const isRouted = (to: Channel): boolean =>
     notice.isNewSeverity ? routesServer(to, server) : routes(to, server, facts.severity);
   if (channel && !isRouted(channel)) return 'the channel no longer takes this alert';
-  const stage = alert?.notified[channelId]?.stage;
+  const { stage, delivered } = alert?.notified[channelId] ?? {};
   // Under another key, a later message could overtake this one.
-  if (channel && alert && stage === 'paged' && key !== queueKeyOf(channel, alert))
-    return 'a newer message takes its place';
+  if (channel && alert && stage === 'paged' && key !== queueKeyOf(channel, alert)) return SUPERSEDED;
   if (!notice.repeat) return undefined;
   if (state === 'resolved') return 'the alert had ended';
-  return stage === 'due' && !notice.refresh ? 'a newer message takes its place' : undefined;
+  // A refresh would be a page to a receiver that does not have the alert, as after a change of address.
+  const isStale = notice.refresh ? delivered !== facts.severity : stage === 'due';
+  return isStale ? SUPERSEDED : undefined;
 }
 
 /** A page that is not going to arrive leaves its channel due another, unless one is waiting anyway. */
