@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { summaryOf, titleOf } from '../lib/alerts/message/notice';
 import { replay } from '../lib/alerts/replay';
 import { parseRule } from '../lib/alerts/settings/rule';
 import { addSilence } from '../lib/alerts/settings/silences';
-import { saveRule } from '../lib/alerts/settings/stored';
+import { removeRule, saveRule } from '../lib/alerts/settings/stored';
 import { group } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 import { calls, healthy, outage, noticeTypes, watch } from './support/watch';
@@ -69,5 +70,66 @@ describe.each(ENGINES)('rules and silences on %s', (engine) => {
     ]);
     await watching.pass(130, (end) => calls(end, { ok: 5 }, { ms: 10 }));
     expect(await noticeTypes(watching)).toEqual(['firing', 'resolved']);
+  });
+
+  const slow = (count) => (end) => calls(end, { ok: count }, { ms: 2_000 });
+  const P95 = { rule: 'threshold', metric: 'p95', above: '1s', windowMinutes: 1, minCalls: 20 };
+
+  test('the more exact threshold wins, and a replay says so', async () => {
+    const watching = watch(store);
+    const saved = [];
+    for (const rule of [{ ...P95, server: 'crm, DOCS', above: '5s' }, P95])
+      saved.push(await saveRule(store.db, undefined, rule, store.now));
+    await watching.pass(10, (end) => ['docs', 'other'].map((name) => group(slow(20)(end), name)));
+    expect((await watching.alerts()).map(({ server }) => server)).toEqual(['other']);
+    const replayed = async (rule) => replay(store.db, await store.find(), parseRule(rule), saved, store.now);
+    expect(await replayed(P95)).toMatchObject({ alerts: [], overruledBy: { server: 'crm, DOCS' } });
+    expect(await replayed({ ...P95, server: 'docs' })).toMatchObject({ alerts: [{}], overruledBy: null });
+  });
+
+  test('a threshold resolves on a few good calls, but not on a few bad ones or on none', async () => {
+    const watching = watch(store);
+    await saveRule(store.db, undefined, P95, store.now);
+    const minutes = async (count, traffic) => {
+      for (let minute = 0; minute < count; minute++) {
+        store.now += 55_000;
+        await watching.pass(5, traffic);
+      }
+    };
+    await watching.pass(10, slow(20));
+    await minutes(4);
+    await minutes(4, slow(1));
+    expect(await noticeTypes(watching)).toEqual(['firing']);
+    await minutes(4, (end) => calls(end, { ok: 1 }));
+    expect(await watching.alerts()).toMatchObject([{ resolution: 'recovered' }]);
+  });
+
+  test('a new severity reaches a firing alert, and a rule that goes is no recovery', async () => {
+    const watching = watch(store);
+    await watching.pass(5, outage);
+    const { id } = await saveRule(
+      store.db,
+      undefined,
+      { rule: 'timeout_spike', severity: 'warning' },
+      store.now,
+    );
+    await watching.pass(5);
+    expect(await watching.alerts()).toMatchObject([
+      { severity: 'warning', findings: [{ severity: 'warning' }, {}] },
+    ]);
+    await removeRule(store.db, id);
+    await watching.pass(5);
+    await saveRule(store.db, undefined, { rule: 'timeout_spike', enabled: false }, store.now);
+    await watching.pass(5);
+    const notices = await watching.notices();
+    expect(notices.map(titleOf)).toEqual(
+      ['', 'Now a warning: ', 'Now critical: ', 'Closed without a recovery: '].map(
+        (start) => `${start}docs: timeout spike`,
+      ),
+    );
+    expect(summaryOf(notices[3])).toMatch(
+      /^The alert was closed by a change to its rule\. Last seen: .*timed out/,
+    );
+    expect(await watching.alerts()).toMatchObject([{ state: 'resolved', resolution: 'rule_changed' }]);
   });
 });

@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test } from 'vitest';
 import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
 import { listDeliveries } from '../lib/alerts/deliver/log';
 import { tryChannel } from '../lib/alerts/deliver/try-channel';
+import { addSilence } from '../lib/alerts/settings/silences';
 import { removeChannel, saveChannel } from '../lib/alerts/settings/stored';
 import { acknowledge, resolveByHand } from '../lib/alerts/state/actions';
 import { cleanUp, later } from '../shim/test/support/harness';
@@ -170,5 +171,46 @@ describe.each(ENGINES)('delivery on %s', (engine) => {
       routing_key: 'MARKER-KEY',
       payload: { source: 'docs', severity: 'critical', summary: expect.stringContaining('5 of 5 calls') },
     });
+  });
+
+  test('a silence withdraws what waits, and its end pages again, also after an acknowledgement', async () => {
+    const { add, after, fire } = setUp();
+    const [hook, late] = [await startListener(), await startListener(503)];
+    for (const listener of [hook, late]) await add('webhook', listener);
+    const id = await fire();
+    await after(0);
+    await acknowledge(store.db, id, store.now);
+    await addSilence(store.db, { server: 'crm, Docs', reason: 'a fix', minutes: 60 }, store.now);
+    await after(3_599);
+    expect([hook.requests.length, late.requests.length]).toEqual([1, 1]);
+    await after(1);
+    await after(1_800);
+    for (const { requests } of [hook, late])
+      expect(requests.map(({ json }) => json.data.repeat)).toEqual([false, false, true]);
+    const log = await listDeliveries(store.db, NO_FILE);
+    expect(log.map(({ title }) => title)).toContain('Still firing after a silence: docs: timeout spike');
+    expect(log).toContainEqual(
+      expect.objectContaining({ state: 'withdrawn', result: 'the alert was silenced' }),
+    );
+  });
+
+  test('a name is taken only once, but a channel that shares its name already can be edited', async () => {
+    const setting = { name: 'Pager', type: 'slack', url: 'http://127.0.0.1:9/' };
+    const save = (id, name, config = NO_FILE) =>
+      saveChannel(store.db, config, id, { ...setting, name }, store.now);
+    const both = await Promise.allSettled([save(undefined, 'Pager'), save(undefined, ' pager ')]);
+    expect(both.flatMap(({ reason }) => reason?.message ?? [])).toEqual([
+      'name is also that of another channel',
+    ]);
+    const { id } = await save(undefined, 'other');
+    await expect(save(id, 'PAGER')).rejects.toThrow('another channel');
+    const file = {
+      channels: [
+        { ...setting, name: 'other', id: 'file:other' },
+        { ...setting, name: 'filed', id: 'file:filed' },
+      ],
+    };
+    await expect(save(undefined, 'filed', file)).rejects.toThrow('another channel');
+    expect(await save(id, 'other', file)).toMatchObject({ id });
   });
 });

@@ -5,6 +5,8 @@ import { gunzipSync } from 'node:zlib';
 import { sql as statement } from 'drizzle-orm';
 import postgres from 'postgres';
 import { afterEach, describe, expect, test } from 'vitest';
+import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
+import { Evaluator } from '../lib/alerts/evaluate';
 import { exportBackup } from '../lib/store/backup/export';
 import { importBackup } from '../lib/store/backup/import';
 import { rowsOf } from '../lib/store/db/database';
@@ -16,6 +18,7 @@ import { startJobServer, stateDir } from '../shim/test/support/job-harness';
 import { readFacts } from './stored/facts';
 import { seedCluster } from './support/cluster';
 import { startDashboard } from './support/command';
+import { startListener } from './support/listener';
 import { createDatabase, ENGINES } from './support/store';
 
 const STORED = path.join(import.meta.dirname, 'stored');
@@ -117,5 +120,41 @@ describe.each(ENGINES)('arguments and secrets that 0.1.0 stored, on %s', (engine
     const fresh = await (await prepare(engine)).open();
     await importBackup(fresh.db, createReadStream(file));
     await expectClean(fresh);
+  });
+});
+
+describe.each(ENGINES.slice(-1))('alerts that 0.1.0 left under way, on %s', (engine) => {
+  const { now, facts } = JSON.parse(readFileSync(path.join(STORED, '0.1.0/expected.json')));
+
+  /** The fixture has a resolved alert whose resolve still waits. `changes` are made to it before the upgrade. */
+  async function upgrade(changes = '') {
+    const hook = await startListener();
+    const dump = `${gunzipSync(readFileSync(path.join(STORED, '0.1.0/database.sql.gz')))};
+      update public.channels set value = value || '{"url": "${hook.url}"}'; ${changes}`;
+    const { db, close } = await (await prepare(engine, dump)).open();
+    later(close);
+    const setup = { rules: [], channels: [], baseUrl: 'http://localhost' };
+    return async (minutes) => {
+      const at = now + minutes * 60_000;
+      const dispatcher = new Dispatcher(db, setup, () => at, expect.unreachable);
+      await new Evaluator(db, setup).evaluate(at);
+      await dispatcher.dispatch().then(() => dispatcher.idle());
+      return hook.requests.map(({ json }) => (json.data.repeat ? 'repeat' : json.type));
+    };
+  }
+
+  test('a waiting message is delivered, however late the upgrade', async () => {
+    expect(await (await upgrade())(3_000)).toEqual(['alert.resolved']);
+  });
+
+  test('a paged and acknowledged alert is quiet through its silence, and pages at its end', async () => {
+    const sentAfter = await upgrade(`
+      update public.alerts set resolved_at = null, ended_at = null, by_hand = false, settled = false,
+        acknowledged_at = fired_at, told = '{"${facts.channels[0].id}": {"at": ${now}, "severity": "critical"}}';
+      update public.deliveries set notice = notice || '{"type": "alert.firing", "repeat": true}' where state = 'pending';
+      update public.silences set server = 'docs, server*';`);
+    expect(await sentAfter(599)).toEqual([]);
+    expect(await sentAfter(601)).toEqual(['alert.firing']);
+    expect(await sentAfter(631)).toEqual(['alert.firing', 'repeat']);
   });
 });
