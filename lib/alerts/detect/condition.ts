@@ -38,7 +38,7 @@ export function followReading(
     };
   }
   if (!open) return undefined;
-  if (reading === 'gone') return { ...open, healthySince: now, clearedAt: now };
+  if (reading === 'gone') return { ...open, healthySince: now, clearedAt: now, isRuleGone: true };
   const neededMs =
     resolvedAt > 0 && open.firedAt - resolvedAt < RELAPSE.withinMs ? RELAPSE.healthyForMs : HEALTHY_FOR_MS;
   const healthySince = reading === 'healthy' ? (open.healthySince ?? now) : undefined;
