@@ -38,7 +38,7 @@ export class ClientGuard {
     this.server = new ServerLookup(client, options);
     hookTransport(client.transport, this.#tools);
     this.#tasks.hook(client.transport);
-    this.#resultChecks = new ResultChecks(client);
+    this.#resultChecks = new ResultChecks(client, this.#tools);
     const connect = client.connect.bind(client);
     const request = client.request.bind(client);
     const close = client.close.bind(client);

@@ -1,6 +1,7 @@
-import { field } from '../../../protocol/fields.js';
+import { field, textField } from '../../../protocol/fields.js';
 import type { Call } from '../core/call.js';
 import { type CallEnding, endingOfBrokenResult } from '../core/ending.js';
+import type { ToolList } from '../core/tool-list.js';
 import type { Client } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
 
@@ -11,10 +12,10 @@ export class ResultChecks {
   /** The running calls of `callTool`, by the parameters that it passes on to `request`. */
   readonly #running = new Map<unknown, Held | undefined>();
 
-  constructor(client: Client) {
+  constructor(client: Client, tools: ToolList) {
     const callTool = client.callTool?.bind(client);
     if (!callTool) return;
-    client.callTool = async (given, ...rest) => {
+    const callAndCheck: typeof callTool = async (given, ...rest) => {
       // A caller may use one object for several calls at once.
       const params = { ...given };
       let isRefused = false;
@@ -32,6 +33,11 @@ export class ResultChecks {
           safely(() => held.call.end(isRefused ? endingOfBrokenResult(held.ending.result) : held.ending));
       }
     };
+    // A tool without a schema is spared the cost, unless SDK 2 is given another definition of it.
+    client.callTool = (params, ...rest) =>
+      tools.isPlain(textField(params, 'name')) && !field(rest[0], 'toolDefinition')
+        ? callTool(params, ...rest)
+        : callAndCheck(params, ...rest);
   }
 
   /** Settles a call that has a result, now or once `callTool` has checked it. */

@@ -15,6 +15,8 @@ export interface Listing {
   unlisted?: boolean;
   /** The tool must be called as a task, and this call is none. */
   lacksTask?: boolean;
+  /** The tool's present entry has no output schema. */
+  isPlain?: boolean;
   /** Says how a result breaks the tool's output schema, if it does. */
   faultIn?: (result: unknown) => string | undefined;
 }
@@ -39,6 +41,7 @@ function listingOf(tool: unknown): Listing {
   return {
     listed: true,
     lacksTask: field(tool, 'execution', 'taskSupport') === 'required',
+    isPlain: !schema,
     faultIn: schema ? outputCheck(schema) : undefined,
   };
 }
@@ -60,6 +63,10 @@ export class ToolList {
     const listing = this.#tools.get(textField(params, 'name') ?? '');
     if (!listing) return this.#isWhole && !isRegistered ? UNLISTED : undefined;
     return listing.lacksTask && field(params, 'task') ? { ...listing, lacksTask: false } : listing;
+  }
+
+  isPlain(tool: string | undefined): boolean {
+    return this.#tools.get(tool ?? '')?.isPlain === true;
   }
 
   /** Takes the result of a request. */
