@@ -8,7 +8,7 @@ function logTo(isTTY, env = {}) {
   const state = { now: 0, text: '' };
   output.on('data', (chunk) => (state.text += chunk));
   const log = createLog(env, output);
-  return { state, log, report: createReporter(log, () => state.now) };
+  return { state, output, log, report: createReporter(log, () => state.now) };
 }
 
 test('a bug has its stack and no secret, an outage is a warning, and each is said once a minute', async () => {
@@ -37,4 +37,9 @@ test('a terminal gets plain lines, at the level that is set', async () => {
   report(new Error('100%s wrong'));
   await expect.poll(() => state.text).toMatch(/INFO.*started.*\n.*ERROR.*100%s wrong.*\n[^]*\n +at /);
   expect(() => logTo(true, { TAILWATCH_LOG_LEVEL: 'loud' })).toThrow('must be one of error, warn, info');
+});
+
+test('a log whose reader has gone raises no exception', () => {
+  const { output } = logTo(false);
+  expect(() => output.emit('error', new Error('write EPIPE'))).not.toThrow();
 });

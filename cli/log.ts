@@ -15,6 +15,8 @@ export function createLog(
 ): Logger {
   const level = env.TAILWATCH_LOG_LEVEL?.trim().toLowerCase() || 'warn';
   if (!LEVELS.includes(level)) throw new Error(`TAILWATCH_LOG_LEVEL must be one of ${LEVELS.join(', ')}`);
+  // Once the log's reader has gone, every write fails. Next would log each such failure, and so loop for ever.
+  output.on('error', () => {});
   const options = {
     level,
     base: undefined,
