@@ -52,10 +52,10 @@ function cancelledSoon() {
 const SITUATIONS = {
   'The tool succeeds': { tool: 'succeeds' },
   'It throws': { tool: 'throws' },
-  'It returns an error': { tool: 'returns_error', unseen: 'toolErrors' },
+  'It returns an error': { tool: 'returns_error' },
   'Its arguments are bad': { tool: 'checks_arguments', args: { count: 'many' } },
   'There is no such tool': { tool: 'invented', listedAs: '(other)' },
-  'Its result breaks its `outputSchema`': { tool: 'breaks_schema', unseen: 'toolErrors' },
+  'Its result breaks its `outputSchema`': { tool: 'breaks_schema' },
   "The server's deadline passes": { tool: 'passes_deadline', unseen: 'timeouts' },
   "The caller's deadline passes": {
     tool: 'outlasts_caller',
@@ -65,7 +65,7 @@ const SITUATIONS = {
   'The user cancels': { tool: 'is_cancelled', options: cancelledSoon, unseen: 'timeouts' },
   'A person answers after the deadline': { tool: 'asks_person' },
   'A task ends well': { tool: 'task_succeeds', isTask: true },
-  'A task ends badly': { tool: 'task_fails', isTask: true, unseen: 'toolErrors' },
+  'A task ends badly': { tool: 'task_fails', isTask: true },
 };
 
 /** Each column of each table in the page, with its cells by situation and without their footnote marks. */
@@ -119,9 +119,9 @@ async function readShown(name, situations) {
     const own = calls.filter((call) => call.tool === listedAs);
     const passesForSuccess = own.every(({ outcome }) => outcome === 'ok');
     if (passesForSuccess && server.notVisible?.[unseen] > 0) return 'Not visible';
-    if (isTask && passesForSuccess && own.length === 1) return 'Only its start';
+    if (isTask && passesForSuccess && own.length === 1) return 'Only its start is visible';
     const wait = ({ durationMs }) =>
-      tool === 'asks_person' && durationMs >= ANSWER_MS ? ', with the wait' : '';
+      tool === 'asks_person' && durationMs >= ANSWER_MS ? ', timed with the wait' : '';
     return own.map((call) => `\`${call.outcome}\`${wait(call)}`).join(' and ');
   };
   return Object.fromEntries(situations.map((situation) => [situation, show(SITUATIONS[situation])]));

@@ -19,7 +19,8 @@ function legacyCaller(answer) {
     call: (name, args, options) => client.callTool({ name, arguments: args }, undefined, options),
     async runTask(name) {
       const messages = client.experimental.tasks.callToolStream({ name, arguments: {} }, undefined, {
-        task: {},
+        // Without a ttl, Python's `mcp` answers in a shape that this client refuses.
+        task: { ttl: 600_000 },
       });
       const types = [];
       for await (const { type } of messages) types.push(type);
