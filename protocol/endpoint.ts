@@ -1,6 +1,8 @@
 export const DEFAULT_ENDPOINT = 'http://127.0.0.1:4318';
 
 export const TRACES_PATH = '/v1/traces';
+/** A header with the sender's time in milliseconds, by which Tailwatch tells a wrong clock from spans that waited. */
+export const SENT_AT_HEADER = 'tailwatch-sent-at';
 
 export function parseHttpUrl(address: string): URL | undefined {
   const full = address.includes('://') ? address : `http://${address}`;

@@ -1,5 +1,7 @@
 /** Stores what spans say about their server and tool, as opposed to one call. The newest span wins. */
 import { isTaskMethod } from '../../protocol/conventions';
+import { keysWith } from '../model/collections';
+import { HOUR } from '../model/time';
 import { MERGE, updateRows } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { series, servers, type SpanRow } from '../store/db/schema';
@@ -7,24 +9,32 @@ import type { JobUpdate } from '../store/jobs/fold';
 import type { ServerRow } from '../store/servers/find-server';
 import type { Origin, Subject } from './item';
 
-export type ServerOrigin = [serverId: number, origin: Origin, reports: boolean];
-type ServerUpdate = Pick<ServerRow, 'id' | 'version' | 'syntheticUntil' | 'reports'> & { lastSeenAt: number };
+// A call that arrives later than this is back-fill, whose end must not look like traffic that stopped.
+const BACK_FILL_MS = HOUR;
+const UNKNOWN = keysWith(null, 'syntheticUntil', 'lastCallAt', 'clockBehindMs', 'clockBehindAt');
 
-export async function updateServers(tx: Db, origins: readonly ServerOrigin[]): Promise<void> {
+export type ServerOrigin = [serverId: number, origin: Origin, reports: boolean, isToolCall: boolean];
+type ServerUpdate = Pick<ServerRow, 'id' | 'version' | 'reports' | keyof typeof UNKNOWN> & {
+  lastSeenAt: number;
+};
+
+export async function updateServers(tx: Db, origins: readonly ServerOrigin[], now: number): Promise<void> {
   const newest = new Map<number, ServerUpdate>();
-  for (const [id, { at, version, synthetic }, reports] of origins) {
-    const seen = newest.get(id) ?? { id, version, lastSeenAt: at, syntheticUntil: null, reports: false };
+  for (const [id, { at, version, synthetic, clockBehindMs }, reports, isToolCall] of origins) {
+    const seen = newest.get(id) ?? { id, version, lastSeenAt: at, reports: false, ...UNKNOWN };
     seen.reports ||= reports;
     if (at >= seen.lastSeenAt) seen.version = version ?? seen.version;
     seen.lastSeenAt = Math.max(at, seen.lastSeenAt);
     if (synthetic) seen.syntheticUntil = Math.max(at, seen.syntheticUntil ?? at);
+    else if (isToolCall && at > now - BACK_FILL_MS) seen.lastCallAt = Math.max(at, seen.lastCallAt ?? at);
+    if (clockBehindMs) Object.assign(seen, { clockBehindMs, clockBehindAt: now });
     newest.set(id, seen);
   }
   await updateRows(tx, servers, [...newest.values()], ['id'], {
     version: (old, given) =>
       `case when servers.last_seen_at > given.last_seen_at then ${old} else coalesce(${given}, ${old}) end`,
-    lastSeenAt: MERGE.greatest,
-    syntheticUntil: MERGE.greatest,
+    ...keysWith(MERGE.greatest, 'lastSeenAt', 'syntheticUntil', 'lastCallAt', 'clockBehindAt'),
+    clockBehindMs: MERGE.unlessNull,
     reports: (old, given) => `${old} or ${given}`,
   });
 }

@@ -12,6 +12,8 @@ export interface Origin extends ServerName {
   /** The span comes from a caller of the server, not from the server itself. */
   byCaller: boolean;
   at: number;
+  /** Set if the server's own clock is behind. `at` has been corrected for that. */
+  clockBehindMs?: number;
 }
 
 export interface Subject {

@@ -8,6 +8,7 @@ import { unlessStalled } from '../store/db/health';
 import { isOutage } from '../store/db/outage';
 import { addPartitions } from '../store/db/retention';
 import { Catalog } from './catalog';
+import { Clocks } from './clocks';
 import type { Batch } from './item';
 import { SourceCounter } from './sources';
 import { storeBatches } from './store';
@@ -49,6 +50,7 @@ export class Ingest {
   #partitionedHour?: number;
   #working?: Promise<void>;
   #failure?: { at: number; error: unknown };
+  readonly clocks = new Clocks();
   /** When a request was last refused. It may have held heartbeats. */
   refusedAt = -Infinity;
 

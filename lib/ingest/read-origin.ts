@@ -51,7 +51,7 @@ export function timingOf(span: OtlpSpan, now: number): Timing {
 
 /** `server` is what the span's dialect says of the server. A caller's resource describes only the caller. */
 export function originOf(
-  { attributes, resource }: OtlpSpan,
+  { attributes, resource, clockBehindMs }: OtlpSpan,
   at: number,
   server: { name: string | undefined; byCaller: boolean; hasOwnVersion?: boolean },
 ): Origin {
@@ -73,5 +73,6 @@ export function originOf(
     byCaller: server.byCaller,
     synthetic: resource.get(ATTR.synthetic) === true,
     at,
+    clockBehindMs: server.byCaller ? undefined : clockBehindMs,
   };
 }

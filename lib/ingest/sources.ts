@@ -47,7 +47,7 @@ export class SourceTally {
     if (span && span.endNanos > 0n)
       row.leastDelayMs = Math.min(
         row.leastDelayMs ?? Infinity,
-        this.now - Number(span.endNanos / 1_000_000n),
+        this.now - Number(span.endNanos / 1_000_000n) + (span.clockBehindMs ?? 0),
       );
     return row;
   }

@@ -62,7 +62,8 @@ class Rows {
       return true;
     }
     if (!serverId) return false;
-    this.origins.push([serverId, item.origin, item.type !== 'request' && !item.origin.byCaller]);
+    const reports = item.type !== 'request' && !item.origin.byCaller;
+    this.origins.push([serverId, item.origin, reports, item.type === 'request' && item.span.toolCall]);
     if ('job' in item && item.job) {
       const seriesId = this.catalog.seriesId(serverId, { kind: 'job', name: item.job.name }) ?? 0;
       this.jobs.push({ ...item.job, serverId, seriesId });
@@ -145,7 +146,7 @@ export async function storeBatches(
         catalog.assertCurrent(tx),
         applyChanges(tx, changes.concat(jobChanges), now),
         updateJobSettings(tx, rows.jobs),
-        updateServers(tx, rows.origins),
+        updateServers(tx, rows.origins, now),
         storeVersions(tx, rows.origins),
         addToTotals(tx, changes),
         storeCallers(tx, changes),

@@ -1,4 +1,4 @@
-import { TRACES_PATH } from '../../../protocol/endpoint';
+import { SENT_AT_HEADER, TRACES_PATH } from '../../../protocol/endpoint';
 import { scrub } from '../../../protocol/scrub';
 import { RequestError, rootCause } from '../../model/errors';
 import { DEFAULT_ENVIRONMENT } from '../../model/names';
@@ -54,13 +54,15 @@ async function readBatch(
   upload: Upload,
   encoding: Encoding,
   hold: (bytes: number) => void,
-  now: () => number,
+  { ingest, now }: Omit<Receiver, 'report'>,
   misdirected: RequestError | undefined,
 ): Promise<{ batch: Batch; since: number } | undefined> {
+  const arrivedAt = now();
   const body = await readBody(upload, hold);
   const since = now();
   if (body.length > LARGE_BYTES) await waitForDecodeSlot();
   const spans = decode(body, encoding);
+  ingest.clocks.correct(spans, Number(upload.header(SENT_AT_HEADER)) || undefined, arrivedAt);
   return spans.length > 0 ? { batch: readSpans(spans, now(), misdirected?.message), since } : undefined;
 }
 
@@ -87,7 +89,7 @@ export async function receiveTraces(
   try {
     if (!encoding)
       throw new RequestError(415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}`);
-    const read = await readBatch(upload, encoding, hold, now, misdirected);
+    const read = await readBatch(upload, encoding, hold, { ingest, now }, misdirected);
     if (!read && misdirected) throw misdirected;
     if (!read) return success(encoding, 0, '');
     const receipt = await ingest.submit(read.batch, read.since);

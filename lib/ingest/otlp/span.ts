@@ -22,6 +22,8 @@ export interface OtlpSpan {
   kind: number;
   startNanos: bigint;
   endNanos: bigint;
+  /** Set if both times have been moved forward by this much, since the sender's clock is behind. */
+  clockBehindMs?: number;
   statusCode: number;
   statusMessage: string;
   attributes: Attributes;

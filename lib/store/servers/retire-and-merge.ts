@@ -115,12 +115,13 @@ export async function merge(
     await moveSeries(tx, gone.id, to);
     await moveRows(tx, gone.id, to);
     await mergeProbes(tx, gone, kept);
-    const later = (key: 'lastSeenAt' | 'syntheticUntil'): number | null =>
+    const later = (key: 'lastSeenAt' | 'lastCallAt' | 'syntheticUntil'): number | null =>
       Math.max(gone[key] ?? 0, kept[key] ?? 0) || null;
     await tx
       .update(servers)
       .set({
         lastSeenAt: later('lastSeenAt'),
+        lastCallAt: later('lastCallAt'),
         syntheticUntil: later('syntheticUntil'),
         reports: gone.reports || kept.reports,
         version: kept.version ?? gone.version,

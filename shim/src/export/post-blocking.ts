@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import type { Destination } from './destination.js';
+import { withTime } from './send.js';
 
 const SOURCE = `
 const { destination: { url, headers }, bodies, state } = require('node:worker_threads').workerData;
@@ -29,7 +30,7 @@ export function postBlocking(destination: Destination, bodies: Uint8Array[], tim
   const state = new Int32Array(new SharedArrayBuffer(8));
   // The worker gets no flags and no NODE_OPTIONS, since the application's preloads would cost more than the export.
   const env = { ...process.env, NODE_OPTIONS: '' };
-  const workerData = { destination, bodies, state };
+  const workerData = { destination: withTime(destination), bodies, state };
   const worker = new Worker(SOURCE, { eval: true, execArgv: [], env, workerData });
   worker.on('error', () => {}).unref();
   Atomics.wait(state, 0, 0, timeoutMs);

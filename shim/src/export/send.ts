@@ -1,5 +1,6 @@
 import { context } from '@opentelemetry/api';
 import { suppressTracing } from '@opentelemetry/core';
+import { SENT_AT_HEADER } from '../../../protocol/endpoint.js';
 import { HttpClient } from '../http-client.js';
 import type { Destination } from './destination.js';
 
@@ -10,16 +11,23 @@ const MAX_ANSWER_LENGTH = { POST: 4_096, GET: 16 * 1024 * 1024 };
 
 const client = new HttpClient();
 
+/** States this process's time, so that the dashboard can correct for a clock that is behind. */
+export const withTime = ({ url, headers }: Destination): Destination => ({
+  url,
+  headers: { ...headers, [SENT_AT_HEADER]: String(Date.now()) },
+});
+
 /**
  * Posts the body, or makes a GET if there is none. It gives up after 10 s, or after `allowedMs()` if that is longer
  * by then. OpenTelemetry's exporter does not fit: its sockets and retry timers keep a process alive, and it sends
  * `OTEL_EXPORTER_OTLP_HEADERS` to any address.
  */
 export async function send(
-  { url, headers }: Destination,
+  destination: Destination,
   body?: Uint8Array,
   allowedMs = (): number => 0,
 ): Promise<Answer> {
+  const { url, headers } = withTime(destination);
   const method = body ? 'POST' : 'GET';
   const controller = new AbortController();
   let timer: NodeJS.Timeout | undefined;
