@@ -47,7 +47,7 @@ const TOO_FEW: ToolResult = {
 const rateOf = ({ bad, calls }: Share): number => bad / calls;
 
 /** A side whose source shows less may only seem to fail less, so its rate is taken over the calls that show as much. */
-function isHigher(one: SeenShare, other: SeenShare): boolean {
+export function isHigher(one: SeenShare, other: SeenShare): boolean {
   const comparable = { bad: other.bad, calls: other.calls * (1 - Math.max(0, other.hidden - one.hidden)) };
   const rate = rateOf(comparable);
   return (

@@ -1,10 +1,10 @@
-import { and, eq } from 'drizzle-orm';
+import { and, eq, type SQL } from 'drizzle-orm';
 import { z } from 'zod';
 import { RequestError } from '../../model/errors';
 import { figuresOf, figuresSchema } from '../../model/figures';
 import { each, flag, named, object, text, time } from '../../model/shapes';
 import { callsIn } from '../../model/stats';
-import { addTally, emptyTally, type Tally } from '../../model/tally';
+import { ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import { DAY, iso, MINUTE, type Range } from '../../model/time';
 import { FAILURE_KINDS } from '../../model/visibility';
 import { callsWhere, traitsWhere } from '../../store/calls/filter';
@@ -13,6 +13,7 @@ import type { Db } from '../../store/db/database';
 import { series, spanTraits } from '../../store/db/schema';
 import { readRuns, type VersionRun, versionsOf } from '../../store/deploys/runs';
 import type { ServerRow } from '../../store/servers/find-server';
+import { compareInvalid, readInvalidCalls } from './compare-invalid';
 import {
   compareNewTool,
   compareTool,
@@ -87,8 +88,7 @@ function chooseRuns(
 
 const lastDayOf = ({ from, to }: VersionRun): Range => ({ from: Math.max(from, to - DAY), to: to + 1 });
 
-const totalOf = (tallies: Map<number, Tally>): Tally =>
-  [...tallies.values()].reduce((sum, tally) => addTally(sum, tally), emptyTally());
+const totalOf = (tallies: Map<number, Tally>): Tally => tallies.get(ALL_TOOLS)!;
 
 /** Calls are told apart by their version, not by their time, so the comparison holds while both versions run. */
 export async function compareVersions(
@@ -104,12 +104,10 @@ export async function compareVersions(
     .from(series)
     .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool')))
     .orderBy(series.name);
+  const callsOf = (run: VersionRun, range: Range): SQL =>
+    and(callsWhere(range), traitsWhere(range, eq(spanTraits.version, run.version)))!;
   const tallyOf = (run: VersionRun, range: Range): Promise<Map<number, Tally>> =>
-    tallyCalls(
-      db,
-      server.id,
-      and(callsWhere(range), traitsWhere(range, eq(spanTraits.version, run.version)))!,
-    );
+    tallyCalls(db, server.id, callsOf(run, range));
   const candidateRange = lastDayOf(candidate);
   const overlaps =
     base.from < candidateRange.from &&
@@ -122,11 +120,18 @@ export async function compareVersions(
   const baseRange = sideBySide ? candidateRange : lastDayOf(base);
   const old = sideBySide ? meanwhile : await tallyOf(base, baseRange);
   const allOld = totalOf(old);
+  const invalid =
+    totalOf(fresh).caller_error > 0
+      ? await readInvalidCalls(db, server.id, callsOf(candidate, candidateRange))
+      : [];
 
   const compared = tools.flatMap(({ id, name, wait }): ToolComparison[] => {
     const [before, after] = [old.get(id) ?? emptyTally(), fresh.get(id) ?? emptyTally()];
     if (callsIn(before) + callsIn(after) === 0) return [];
-    const result = callsIn(before) > 0 ? compareTool(before, after, !wait) : compareNewTool(allOld, after);
+    const refusal = compareInvalid({ id, name }, { own: before, all: allOld }, invalid);
+    const others = callsIn(before) > 0 ? compareTool(before, after, !wait) : compareNewTool(allOld, after);
+    const reasons = [refusal, others.verdict === 'worse' && others.reason].filter(Boolean);
+    const result = refusal ? { verdict: 'worse' as const, reason: reasons.join('; ') } : others;
     return [{ name, ...result, base: figuresOf(before), candidate: figuresOf(after) }];
   });
   const has = (result: ComparisonResult): boolean => compared.some((tool) => tool.verdict === result);
