@@ -1,12 +1,34 @@
-/** False pages and time to detect, for the product's detector beside a fixed rule. MONTHS sets the length, and ONLY picks cases. */
-import { DAY, HOUR, SECOND } from '../lib/model/time';
+/**
+ * False pages and time to detect, for all default rules beside a fixed rule. MONTHS sets the length, TRIALS the number of
+ * outages, and ONLY picks cases. With OUTAGES set, it times the other kinds of outage instead.
+ */
+import { groupBy } from '../lib/model/collections';
+import { DAY, floorTo, HOUR, SECOND } from '../lib/model/time';
 import { nearestRank } from '../test/support/spans';
 import { seeded } from './support/random';
 import { SimulatedServer } from './support/simulated-server';
 
 const monthsAt = (perMinute) => Number(process.env.MONTHS) || (perMinute > 60 ? 40 : 100);
-const TRIALS = 200;
-const CASES = { steady: {}, 'daily swings': { swings: true }, bursty: { bursty: true } };
+const TRIALS = Number(process.env.TRIALS ?? 200);
+const CASES = {
+  steady: {},
+  'daily swings': { swings: true },
+  bursty: { bursty: true },
+  weekends: { swings: true, weekends: true, deploys: true },
+  'office hours': { office: true, deploys: true },
+  'nightly batch': { batch: true },
+  sessions: { sessions: true, swings: true, deploys: true },
+};
+
+const OUTAGES = {
+  timeouts: (server) => (server.timeoutRate = 0.2),
+  'renamed argument'(server) {
+    server.schedule.deploy = { at: server.now, version: 'broken' };
+    server.callers.brokenTool = 'search';
+  },
+  shutdown: (server) => (server.schedule.outage = 'shutdown'),
+  'no calls': (server) => (server.schedule.outage = 'no calls'),
+};
 
 function falsePages(setup, seed) {
   const server = new SimulatedServer(setup, seeded(seed));
@@ -14,21 +36,28 @@ function falsePages(setup, seed) {
   return { own: server.pages, fixed: server.fixedRulePages };
 }
 
-/** Each trial is a new server, which learns for a day or more before its timeouts jump to 20%. */
-function secondsToDetect(setup, seed) {
+/** A random moment of a new server's second day at which it is being called. */
+function timeOfOutage({ office, batch, swings }, random) {
+  if (office) return DAY + (10 + 5 * random()) * HOUR;
+  if (batch) return DAY + (2.25 + random()) * HOUR;
+  return DAY + floorTo(random() * (swings ? DAY : HOUR), SECOND);
+}
+
+/** Each trial is a new server, which learns for a day or more before its outage. One that is not paged in 3 h is missed. */
+function secondsToDetect(setup, seed, outage) {
   const random = seeded(`${seed} detect`);
   const trials = Array.from({ length: TRIALS }, () => {
     const server = new SimulatedServer(setup, random);
-    const learnedAt = DAY + random() * (setup.swings ? DAY : HOUR);
+    const learnedAt = timeOfOutage(setup, random);
     while (server.now < learnedAt || server.firing || server.fixedRuleFires) server.step();
     const jumpAt = server.now;
-    server.timeoutRate = 0.2;
+    OUTAGES[outage](server);
     const first = (times) => ((times.find((at) => at > jumpAt) ?? Infinity) - jumpAt) / SECOND;
     const detected = () => ({
       own: first(server.pages.map(({ at }) => at)),
-      fixed: first(server.fixedRulePages),
+      fixed: outage === 'timeouts' ? first(server.fixedRulePages) : 0,
     });
-    while (server.now < jumpAt + DAY && Object.values(detected()).includes(Infinity)) server.step();
+    while (server.now < jumpAt + 3 * HOUR && Object.values(detected()).includes(Infinity)) server.step();
     return detected();
   });
   const median = (key) =>
@@ -39,22 +68,32 @@ function secondsToDetect(setup, seed) {
   return { own: median('own'), fixed: median('fixed') };
 }
 
+function measure(setup, seed) {
+  if (process.env.OUTAGES)
+    return Object.fromEntries(
+      Object.keys(OUTAGES)
+        .slice(1)
+        .map((outage) => [`${outage}: s`, secondsToDetect(setup, seed, outage).own]),
+    );
+  const [pages, seconds] = [falsePages(setup, seed), secondsToDetect(setup, seed, 'timeouts')];
+  const months = monthsAt(setup.perMinute);
+  const byRule = groupBy(pages.own, ({ rule }) => rule);
+  return {
+    'false pages/month': Number((pages.own.length / months).toFixed(2)),
+    'median s to detect': seconds.own,
+    'fixed rule: pages': Number((pages.fixed.length / months).toFixed(1)),
+    'fixed rule: s': seconds.fixed,
+    'false pages by rule': Array.from(byRule, ([rule, own]) => `${own.length} ${rule}`).join(', '),
+  };
+}
+
 const rows = [];
 for (const [name, traits] of Object.entries(CASES)) {
   for (const perMinute of [1, 10, 60, 600]) {
-    const setup = { ...traits, perMinute };
     const seed = `${name} ${perMinute}`;
     if (!seed.match(process.env.ONLY ?? '')) continue;
-    const [pages, seconds] = [falsePages(setup, seed), secondsToDetect(setup, seed)];
-    rows.push({
-      case: name,
-      'calls/min': perMinute,
-      'false pages/month': Number((pages.own.length / monthsAt(perMinute)).toFixed(2)),
-      'median s to detect': seconds.own,
-      'fixed rule: pages': Number((pages.fixed.length / monthsAt(perMinute)).toFixed(1)),
-      'fixed rule: s': seconds.fixed,
-    });
-    console.error('Done:', ...Object.values(rows.at(-1)), ...new Set(pages.own.map(({ rule }) => rule)));
+    rows.push({ case: name, 'calls/min': perMinute, ...measure({ ...traits, perMinute }, seed) });
+    console.error('Done:', ...Object.values(rows.at(-1)));
   }
 }
 console.table(rows);

@@ -110,7 +110,7 @@ describe.each(ENGINES)('on %s', (engine) => {
     expect((await store.server()).circuits).toHaveLength(1);
     store.now += 2_000;
     expect((await store.server()).circuits).toEqual([]);
-    store.now += 2 * DAY;
+    store.now += 9 * DAY;
     await forgetOldInstances(store.db, store.now);
     expect(await kind()).toBe('silent');
     await beat({ with: { 'tailwatch.heartbeat.phase': 'stopped' } }, 'two');

@@ -47,7 +47,7 @@ describe.each(ENGINES)('failures that are not visible, on %s', (engine) => {
 
   test('calls that were all refused do not read as "none failed"', async () => {
     await send(many(3, { end, with: { ...TOOLHIVE, 'http.response.status_code': 403 } }));
-    expect((await store.server()).status.reason).toBe("3 calls in 5 min, all refused as the caller's error");
+    expect((await store.server()).status.reason).toBe('3 of 3 calls refused as invalid in 5 min');
   });
 
   test("a mix of sources says how many calls hide what, until their callers' spans arrive", async () => {

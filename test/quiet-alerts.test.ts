@@ -46,6 +46,14 @@ test('stdio processes that exit', async () => {
   expect(await alertsAfter({ disconnected: 20 }, 300)).toEqual([]);
 });
 
+test('Ctrl-C on a stdio server, which is not failing for the calls that it lost', async () => {
+  const { busy, alertsAfter } = await setUp();
+  const { client } = await busy({ sdk: 1, transport: 'stdio' });
+  process.kill(client.transport.pid, 'SIGINT');
+  expect(await alertsAfter({ lost: 5 }, 10)).toEqual([]);
+  expect((await store.server()).status.kind).toBe('idle');
+});
+
 test('a rolling deploy', async () => {
   const { busy, alertsAfter } = await setUp();
   for (const { child, closed } of await four(() => busy(HTTP))) {

@@ -19,6 +19,8 @@ import { checksFor } from '../../lib/alerts/state/checks';
 import { judge, spanOf } from '../../lib/alerts/state/judge';
 import { add, binOf, merge } from '../../lib/model/histogram';
 import { DAY, floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/model/time';
+import { SimulatedCallers } from './simulated-callers';
+import { SimulatedSchedule } from './simulated-schedule';
 
 const CHECKS = checksFor([], { name: 'any', environment: 'any' });
 export const HEALTHY_RATE = 0.005;
@@ -29,6 +31,9 @@ const TOOLS = [
 ];
 /** Of successes, this share takes from 1 s upwards, with a Pareto tail. The rest take 300 ms. */
 const TAIL_SHARE = 0.01;
+const STUCK_MS = 10 * SECOND;
+/** Resources are read at a fifth of the rate of calls. */
+const READS = { share: 0.2, errorRate: 0.01 };
 const FAST_BIN = binOf(300);
 /** In the bursty case, four timeouts in five fall in stalls during which every call times out. */
 const STALL = { meanMs: 2 * SECOND, shareOfTime: 0.004 };
@@ -40,6 +45,7 @@ const emptySlice = (from, width) => ({
   calls: 0,
   ok: 0,
   errors: 0,
+  callerErrors: 0,
   timeouts: 0,
   rejected: 0,
   bad: 0,
@@ -51,6 +57,7 @@ function addSlice(target, source) {
   target.calls += source.calls;
   target.ok += source.ok;
   target.errors += source.errors;
+  target.callerErrors += source.callerErrors;
   target.bad = target.timeouts += source.timeouts;
   merge(target.finished, source.finished);
 }
@@ -68,17 +75,23 @@ class SimulatedScope {
   baseline = NO_BASELINE;
   wait = false;
 
-  constructor(kind, name) {
-    Object.assign(this, { kind, name });
+  constructor(kind, name, server) {
+    Object.assign(this, { kind, name, server });
   }
 
-  record(now, ok, errors, timeouts) {
+  /** The sample is made only if a rule reads it. */
+  get callers() {
+    return this.server.callers.sampleOf(this, this.server.schedule.deploy);
+  }
+
+  record(now, ok, errors, timeouts, invalid = 0) {
     const from = floorTo(now - 1, TICK_MS);
     if (this.slices[0]?.from !== from) this.slices.unshift(emptySlice(from, TICK_MS));
     const slice = this.slices[0];
     slice.calls += ok + errors + timeouts;
     slice.ok += ok;
     slice.errors += errors;
+    slice.callerErrors += invalid;
     slice.bad = slice.timeouts += timeouts;
     return slice;
   }
@@ -114,18 +127,22 @@ export class SimulatedServer {
   pages = [];
   fixedRulePages = [];
   #scopes = [
-    new SimulatedScope('server', null),
-    ...TOOLS.map(({ name }) => new SimulatedScope('tool', name)),
+    new SimulatedScope('server', null, this),
+    ...TOOLS.map(({ name }) => new SimulatedScope('tool', name, this)),
+    new SimulatedScope('method', 'resources/read', this),
   ];
   #findings = [];
   #incidents = [];
   #briefIncidents = [];
   #notBefore = 0;
   #stall = { from: 0, to: 0 };
+  #longCalls = [];
   #fixedRuleFires = false;
 
-  constructor({ perMinute, bursty, swings }, random) {
-    Object.assign(this, { perMinute, bursty, swings, random });
+  constructor({ perMinute, bursty, ...traits }, random) {
+    Object.assign(this, { perMinute, bursty, random });
+    this.schedule = new SimulatedSchedule(traits, random);
+    this.callers = new SimulatedCallers(TOOLS, random);
     this.timeoutRate = HEALTHY_RATE - (bursty ? STALL.shareOfTime : 0);
   }
 
@@ -150,8 +167,26 @@ export class SimulatedServer {
       for (const scope of this.#scopes) scope.learn([...this.#incidents, ...open], now);
     }
     if (hadTrouble.timeouts || this.#fixedRuleFires) this.#applyFixedRule();
+    const { live } = this.schedule;
+    if (this.#longCalls.length > 0 || live.running.length > 0) live.running = this.#stuckCalls();
+    const isAbsent =
+      now % (10 * SECOND) === 0 && (live.stoppedAt !== null || this.schedule.trafficAt(now)?.usual);
     // Without a new bad call no window can have become more surprising.
-    if (hadTrouble.any || this.firing) this.#judge();
+    if (hadTrouble.any || isAbsent || live.running.length > 0 || this.firing) this.#judge();
+  }
+
+  #stuckCalls() {
+    const { now } = this;
+    this.#longCalls = this.#longCalls.filter(({ to }) => to > now && this.schedule.live.reporting);
+    return this.#longCalls
+      .filter(({ from }) => now - from > STUCK_MS)
+      .map(({ tool, from }) => ({
+        tool,
+        stuck: true,
+        elapsedMs: now - from,
+        quietMs: now - from,
+        limitMs: null,
+      }));
   }
 
   #noteBriefIncidents() {
@@ -173,28 +208,40 @@ export class SimulatedServer {
 
   #call() {
     const { now, random } = this;
-    // The busiest hour has nine times the calls of the quietest.
-    const level = this.swings ? 1 + 0.8 * Math.sin((2 * Math.PI * now) / DAY) : 1;
+    const level = this.schedule.step(now);
     const mean = (this.perMinute * level * EVALUATE_EVERY_MS) / MINUTE;
     const stalled = this.#stalledShare();
     const timeoutRate = stalled + (1 - stalled) * this.timeoutRate;
     const trouble = { any: false, timeouts: false };
+    if (level === 0) return trouble;
     for (let at = 0; at < TOOLS.length; at++) {
+      const { name: tool, share } = TOOLS[at];
+      const sent = poisson(mean * share, random);
+      const invalid = this.callers.invalidCalls(tool, sent, now);
       let [ok, errors, timeouts, slow] = [0, 0, 0, 0];
-      for (let calls = poisson(mean * TOOLS[at].share, random); calls > 0; calls--) {
+      for (let calls = tool === this.callers.brokenTool ? 0 : sent; calls > 0; calls--) {
         const draw = random();
         if (draw < timeoutRate) timeouts++;
         else if (draw < timeoutRate + TOOLS[at].errorRate) errors++;
         else if (++ok && draw > 1 - TAIL_SHARE) slow++;
       }
-      if (ok + errors + timeouts === 0) continue;
-      this.#scopes[0].record(now, ok, errors, timeouts);
-      const { finished } = this.#scopes[at + 1].record(now, ok, errors, timeouts);
+      if (sent + invalid === 0) continue;
+      this.schedule.record(now, ok + errors + timeouts + invalid);
+      this.#scopes[0].record(now, ok, errors, timeouts, invalid);
+      const { finished } = this.#scopes[at + 1].record(now, ok, errors, timeouts, invalid);
       add(finished, FAST_BIN, ok - slow);
-      for (let left = slow; left > 0; left--) add(finished, binOf(SECOND / Math.sqrt(random())), 1);
+      for (let left = slow; left > 0; left--) {
+        const ms = SECOND / Math.sqrt(random());
+        add(finished, binOf(ms), 1);
+        if (ms > STUCK_MS) this.#longCalls.push({ tool, from: now, to: now + ms });
+      }
       trouble.timeouts ||= timeouts > 0;
-      trouble.any ||= timeouts + errors + slow > 0;
+      trouble.any ||= timeouts + errors + slow + invalid > 0;
     }
+    const reads = poisson(mean * READS.share, random);
+    const failed = Number(reads > 0 && random() < reads * READS.errorRate);
+    if (reads > 0) this.#scopes.at(-1).record(now, reads - failed, failed, 0);
+    trouble.any ||= failed > 0;
     return trouble;
   }
 
@@ -204,19 +251,20 @@ export class SimulatedServer {
     const scopes =
       recent.length === 0
         ? this.#scopes
-        : this.#scopes.map(({ kind, name, wait, baseline, slices }) => ({
-            kind,
-            name,
-            wait,
-            baseline,
-            slices: outside(recent, slices),
-          }));
-    const findings = judge(
-      this.#findings,
-      { scopes, notBefore: this.#notBefore, briefIncidents: this.#briefIncidents },
-      CHECKS,
-      now,
-    );
+        : this.#scopes.map((scope) =>
+            Object.assign(new SimulatedScope(), scope, { slices: outside(recent, scope.slices) }),
+          );
+    const { live, lifetimes, deploy } = this.schedule;
+    const evidence = {
+      scopes,
+      notBefore: this.#notBefore,
+      briefIncidents: this.#briefIncidents,
+      live,
+      traffic: this.schedule.trafficAt(now),
+      deploys: deploy && [deploy],
+      uptime: { lifetimes, incidents: this.#incidents },
+    };
+    const findings = judge(this.#findings, evidence, CHECKS, now);
     if (!this.firing && findings.length > 0) this.pages.push({ at: now, rule: findings[0].rule });
     this.#findings = findings;
     if (findings.length === 0 || findings.some(isOpen)) return;

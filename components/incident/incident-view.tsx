@@ -75,14 +75,14 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
   const incident = live.data;
   const { alert, now, during, before, examples, charts, callsKept } = incident;
   const { server, environment } = alert;
-  const scope = callsKept ? { server, environment } : undefined;
+  const scope = callsKept ? { server, environment, method: incident.symptom.method } : undefined;
   const bad = scope && { ...scope, from: during.from, to: during.to, ...badFilter(incident) };
   const chartData = {
     charts,
     alerts: [alert],
     circuitChanges: [],
     syntheticUntil: null,
-    scope: scope && { ...scope, from: charts.from, to: charts.to },
+    scope: scope && { server, environment, from: charts.from, to: charts.to },
     zoomHref: (range: Params) => serverHref(alert, range),
   };
   return (

@@ -12,10 +12,12 @@ import { tickRollups } from '../store/db/schema';
 import { readLiveStates } from '../store/live/live-state';
 import { isFiring } from '../store/servers/end-alerts';
 import { readUnretired, type ServerRow } from '../store/servers/find-server';
+import { Absences } from './absences';
 import { BaselineCache } from './baseline-cache';
 import { BASELINE_MS, BRIEF_INCIDENTS_KEPT_MS, isBrief, NO_BASELINE, outside } from './detect/baseline';
 import { type Evidence, FRESH_MS, isOpen, type Scope, successes, sum } from './detect/evidence';
 import type { Check, Rule } from './detect/rule';
+import { NeedsReader } from './read-needs';
 import { readMinutes, readSeries, seriesKey, WHOLE_SERVER_SCOPE, windowStart } from './read-slices';
 import { RecentSlices } from './recent-slices';
 import type { Alert } from './state/alert';
@@ -63,6 +65,8 @@ async function readPastAlerts(db: Db, serverIds: number[], now: number): Promise
 export class Gatherer {
   readonly #baselines: BaselineCache;
   readonly #recent: RecentSlices;
+  readonly #absences: Absences;
+  readonly #needs: NeedsReader;
   #fullRoundAt = -Infinity;
 
   constructor(
@@ -71,6 +75,8 @@ export class Gatherer {
   ) {
     this.#baselines = new BaselineCache(db, rules);
     this.#recent = new RecentSlices(db);
+    this.#absences = new Absences(db);
+    this.#needs = new NeedsReader(db);
   }
 
   /** A rule that is turned off still selects, so that turning it off does not change what the others see. */
@@ -85,20 +91,29 @@ export class Gatherer {
     const troubles = groupBy(await readSuspectSeries(db, conditions, now), (trouble) => trouble.serverId);
     const liveOf = await readLiveStates(db, all, now);
     const firing = new Map((await readAlerts(db, isFiring)).map(({ alert }) => [alert.serverId, alert]));
-    const active = all.flatMap((server) => {
-      const checks = checksFor(settings, server, rules);
-      const live = liveOf(server);
-      const alert = firing.get(server.id);
-      const state = { server, live, isFullRound, now };
+    const fleet = all.map((server) => ({
+      server,
+      checks: checksFor(settings, server, rules),
+      live: liveOf(server),
+      alert: firing.get(server.id),
+    }));
+    const absenceOf = await this.#absences.read(fleet, isFullRound, now);
+    const active = fleet.flatMap((one) => {
+      const { server, checks, live, alert } = one;
+      const absence = absenceOf(one);
+      // Another server's alert stands for this one.
+      if (!absence) return [];
+      const state = { server, live, isFullRound, now, ...absence };
       const isSelected =
         alert ||
         troubles.get(server.id)?.some(({ at }) => isFullRound || at > now - NEW_TICKS_MS) ||
         checks.some(
           ({ rule: { looksAt }, settings: own }) => 'server' in looksAt && looksAt.server(state, own),
         );
-      return isSelected ? { server, checks, live, alert } : [];
+      return isSelected ? { ...one, absence } : [];
     });
     this.#recent.forgetUnused(now);
+    this.#needs.forgetOld(now);
     if (active.length === 0) return [];
 
     const serverIds = active.map(({ server }) => server.id);
@@ -108,7 +123,7 @@ export class Gatherer {
       series: (seriesOf.get(server.id) ?? []).filter(
         (one) =>
           troubles.get(server.id)?.some(({ seriesId }) => seriesId === one.id) ||
-          alert?.findings.some(({ tool }) => tool === one.name) ||
+          alert?.findings.some(({ tool, scope }) => (tool ?? scope.name) === one.name) ||
           checks.some(
             ({ rule: { looksAt }, settings: own }) => 'series' in looksAt && looksAt.series(one, live, own),
           ),
@@ -118,7 +133,7 @@ export class Gatherer {
     const pastOf = await readPastAlerts(db, serverIds, now);
 
     const gathered: ServerEvidence[] = [];
-    for (const [at, { server, checks, live, alert }] of active.entries()) {
+    for (const [at, { server, checks, live, alert, absence }] of active.entries()) {
       const past = pastOf.get(server.id) ?? [];
       // Resolving an alert by hand declares its calls normal, so they stay in the slices and the baseline.
       const incidents = past.filter(({ byHand }) => !byHand);
@@ -132,7 +147,9 @@ export class Gatherer {
         scopes,
         notBefore: Math.max(0, ...past.map(({ resolvedAt }) => resolvedAt)),
         briefIncidents: incidents.filter(isBrief).map(({ rule }) => rule),
+        dismissedAt: Math.max(0, ...past.map(({ byHand, resolvedAt }) => (byHand ? resolvedAt : 0))),
         live,
+        ...absence,
       };
       const round = { evidence, findings: alert?.findings ?? [], now };
       const needs = checks.flatMap(({ rule, settings: own }) => rule.looksAt.baselines?.(round, own) ?? []);
@@ -144,6 +161,7 @@ export class Gatherer {
         Object.assign(scope, { baseline, slices: [...scope.slices, ...tail] });
       }
       if (alert && isFullRound) for (const scope of scopes) await this.#addOlderSlices(scope, alert, now);
+      await this.#needs.addTo(round, { server, checks, incidents });
       gathered.push({ server, checks, evidence });
     }
     return gathered;

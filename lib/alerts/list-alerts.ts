@@ -15,7 +15,7 @@ import { type Channel, failureOf, failureSchema } from './settings/channel';
 import type { AlertSetup } from './settings/setup';
 import { readChannels } from './settings/stored';
 import type { ServerAlert } from './state/alert';
-import { alertFactsSchema, factsOf, findingFacts } from './state/facts';
+import { alertFactsSchema, factsOf, findingFacts, routedAs } from './state/facts';
 import { type Silence, silencedUntil } from './state/silence';
 import { readAlerts, readSilences } from './state/store-alerts';
 import { readChannelStates } from './state/store-state';
@@ -69,7 +69,7 @@ function viewOf(
     acknowledgedAt: isoOrNull(alert.acknowledgedAt),
     silencedUntil: alert.resolvedAt === null ? isoOrNull(silencedUntil(one, silences, now)) : null,
     channels: channels
-      .filter((channel) => routes(channel, one.server, alert.severity))
+      .filter((channel) => routes(channel, routedAs(one), alert.severity))
       .map((channel) => channel.name),
   };
 }

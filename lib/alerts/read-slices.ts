@@ -1,6 +1,6 @@
-import { and, ne } from 'drizzle-orm';
 import { OUTCOMES } from '../../protocol/conventions';
 import { groupBy, mapValues } from '../model/collections';
+import { isDependedOn } from '../model/methods';
 import { ALL_TOOLS } from '../model/tally';
 import { floorTo, MINUTE, type Range } from '../model/time';
 import { isAmong } from '../store/db/bulk';
@@ -18,16 +18,14 @@ export const seriesKey = (serverId: number, seriesId: number): string => `${serv
 
 export const windowStart = (now: number): number => floorTo(now - MAX_WINDOW_MS, MINUTE);
 
-export type WatchedSeries = Pick<typeof series.$inferSelect, 'id' | 'serverId' | 'name' | 'wait'> & {
-  kind: 'tool' | 'job';
-};
+export type WatchedSeries = Pick<typeof series.$inferSelect, 'id' | 'serverId' | 'kind' | 'name' | 'wait'>;
 
 export const WHOLE_SERVER_SCOPE = { id: ALL_TOOLS, kind: 'server', name: null, wait: false } as const;
 
-/** The servers' tools and kinds of job. */
+/** The servers' tools and kinds of job, and the methods that their callers depend on. */
 export async function readSeries(db: Db, serverIds: readonly number[]): Promise<WatchedSeries[]> {
-  const where = and(isAmong(series.serverId, serverIds), ne(series.kind, 'method'));
-  return (await db.select().from(series).where(where)) as WatchedSeries[];
+  const all = await db.select().from(series).where(isAmong(series.serverId, serverIds));
+  return all.filter(({ kind, name }) => kind !== 'method' || isDependedOn(name));
 }
 
 const COLUMNS = { sums: eachOf(OUTCOMES), histograms: ['finished', 'timedOut'] } as const;
@@ -61,9 +59,13 @@ const wasInterrupted = (slice: Slice): boolean => slice.disconnected + slice.los
 
 /** Copies the slices without their discounts. They must be read first, so that every call in them has its discount. */
 export async function discounted(db: Db, slices: Slices, serverIds: number[], from: number): Promise<Slices> {
-  if (![...slices.values()].some((own) => own.some(wasInterrupted))) return slices;
+  const keysOf = groupBy(slices.keys(), (key) => key.split(' ')[0]);
+  const interrupted = serverIds.filter((id) =>
+    keysOf.get(`${id}`)?.some((key) => slices.get(key)!.some(wasInterrupted)),
+  );
+  if (interrupted.length === 0) return slices;
   const discounts = groupBy(
-    discountsOf(await readInterruptions(db, serverIds, from)).flatMap((one) =>
+    discountsOf(await readInterruptions(db, interrupted, from)).flatMap((one) =>
       one.isJob ? one : [one, { ...one, seriesId: ALL_TOOLS }],
     ),
     ({ serverId, seriesId }) => seriesKey(serverId, seriesId),

@@ -6,7 +6,14 @@ import type { Db } from '../store/db/database';
 import { type Grain, MINUTES, TICKS } from '../store/rollups/grains';
 import { readRevisions } from '../store/rollups/revisions';
 import { FRESH_MS, type Slice } from './detect/evidence';
-import { discounted, readSlices, seriesKey, type Slices, windowStart } from './read-slices';
+import {
+  discounted,
+  readSlices,
+  seriesKey,
+  type Slices,
+  type WatchedSeries,
+  windowStart,
+} from './read-slices';
 
 // A query looks up each of its series under each of its servers, and blocks the embedded database meanwhile.
 const SERVERS_PER_QUERY = 10;
@@ -14,7 +21,7 @@ const FORGET_AFTER_MS = MINUTE;
 
 interface SeriesOfServer {
   serverId: number;
-  series: readonly { id: number; kind: 'tool' | 'job' }[];
+  series: readonly Pick<WatchedSeries, 'id' | 'kind'>[];
 }
 
 type Revisions = ReadonlyMap<number, number>;
@@ -58,7 +65,7 @@ class GrainCache {
         const changes = new Map<Revisions, number>();
         return [{ id: ALL_TOOLS, kind: 'tool' }, ...series].map(({ id, kind }) => {
           const key = seriesKey(serverId, id);
-          // Jobs are no part of their server's rollup, so its revision cannot tell whether theirs has changed.
+          // Jobs and methods are no part of their server's rollup, so its revision cannot tell whether theirs has changed.
           const cached = kind === 'tool' ? this.#cached.get(key) : undefined;
           if (!cached) return { serverId, id, key, revisions, kept: [], stale: range.from };
           const stale = changes.get(cached.revisions) ?? firstChange(cached.revisions, revisions, range);

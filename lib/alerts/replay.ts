@@ -16,6 +16,7 @@ import {
   type Slice,
 } from './detect/evidence';
 import type { Check } from './detect/rule';
+import { NeedsReader } from './read-needs';
 import {
   discounted,
   readSeries,
@@ -165,6 +166,8 @@ export async function replay(
 
   const histories = await readHistories(db, server, checks, { from: from - BASELINE_MS, minutesFrom, to });
   const liveAt = await rule.replay.readLive?.(db, server, from);
+  const absenceAt = await rule.replay.readAbsence?.(db, server, { from, to });
+  const needs = new NeedsReader(db);
   const incidents: (Range & { resolvedAt: number })[] = [];
   let findings: readonly Finding[] = [];
   const report = (resolvedAt: number | null): void => {
@@ -184,7 +187,9 @@ export async function replay(
       notBefore: incidents.at(-1)?.resolvedAt ?? 0,
       briefIncidents: incidents.filter(isBrief).map(() => rule.name),
       live: liveAt?.(at),
+      ...absenceAt?.(at),
     };
+    await needs.addTo({ evidence, findings, now: at }, { server, checks, incidents });
     findings = judge(findings, evidence, checks, at);
     if (findings.length === 0 || findings.some(isOpen)) continue;
     report(at);

@@ -18,7 +18,7 @@ export default definePage({
   load: async ({ db, params, alerting, query, now }) => {
     const server = await findServer(db, params.name, query.environment);
     const [detail, charts, probes, advice, running, alerts] = await Promise.all([
-      describeServer(db, server, query.range, now),
+      describeServer(db, server, query.range, now, alerting),
       chartServer(db, server, { range: query.range, job: query.job }, now),
       describeProbe(db, alerting, server, query.range, now),
       adviseServer(db, server, now),

@@ -8,7 +8,7 @@ import type { Notice } from '../message/notice';
 import type { Channel } from '../settings/channel';
 import { type Alert, type Notified, type ServerAlert, stateOf } from '../state/alert';
 import { type Delivery, type Draft, setNotified, updateNotified, waitingNotices } from '../state/draft';
-import { factsOf } from '../state/facts';
+import { factsOf, routedAs } from '../state/facts';
 import { routes } from './route';
 
 const GROUP_UPDATE_MS = MINUTE;
@@ -54,8 +54,8 @@ interface Plan {
 
 const isFiring = ({ alert }: Member): boolean => alert.resolvedAt === null;
 const isSilenced = ({ alert }: Member): boolean => stateOf(alert).name === 'silenced';
-const isRouted = (channel: Channel, { alert, server }: Member): boolean =>
-  routes(channel, server, alert.severity);
+const isRouted = (channel: Channel, one: Member): boolean =>
+  routes(channel, routedAs(one), one.alert.severity);
 const hasNews = ({ alert, told }: Member): boolean =>
   told?.stage !== 'paged' || told.severity !== alert.severity;
 
@@ -69,7 +69,9 @@ function planEvents(
   const known = members.filter(({ told }) => told);
   // A channel that loses an alert because its severity changed is told of that change, and then of its end.
   const isLeaving = ({ alert, server, told }: Member): boolean =>
-    told !== undefined && told.severity !== alert.severity && routes(channel, server, told.severity);
+    told !== undefined &&
+    told.severity !== alert.severity &&
+    routes(channel, routedAs({ alert, server }), told.severity);
   const about = members.filter(
     (one) => isFiring(one) && !isSilenced(one) && (isRouted(channel, one) || isLeaving(one)),
   );
@@ -93,7 +95,7 @@ function planRefreshes(channel: Channel, one: Member, isBusy: boolean, now: numb
   // In a silence the receiver keeps what it has. It would announce either an end or another severity.
   const severity = isSilenced(one) ? told?.delivered : one.alert.severity;
   if (!severity) return undefined;
-  if (!routes(channel, one.server, severity)) return told && { kind: 'end', about };
+  if (!routes(channel, routedAs(one), severity)) return told && { kind: 'end', about };
   if (!isSilenced(one) && hasNews(one)) return { kind: 'page', about };
   return !isBusy && now - told!.at >= typeOf(channel).refreshMs!
     ? { kind: 'refresh', about, severity }

@@ -9,6 +9,9 @@ export interface Route {
   severities: readonly Severity[];
 }
 
+/** An alert that stands for several servers goes wherever one of theirs would. */
+type Routed = ServerName & { standsFor?: readonly string[] };
+
 const NON_PRODUCTION_WORDS = new Set(
   'dev devel develop development stage staging stg test tests testing qa uat ci local localhost preview preprod sandbox nonprod'.split(
     ' ',
@@ -23,14 +26,12 @@ export const isNonProduction = (environment: string): boolean =>
     .split(/[^a-z]+/)
     .some((word) => NON_PRODUCTION_WORDS.has(word));
 
-export const routesServer = (
-  { environments, servers }: Omit<Route, 'severities'>,
-  server: ServerName,
-): boolean =>
+export const routesServer = ({ environments, servers }: Omit<Route, 'severities'>, server: Routed): boolean =>
   (environments.length > 0
     ? environments.some((pattern) => matches(pattern, server.environment))
     : !isNonProduction(server.environment)) &&
-  (servers.length === 0 || servers.some((pattern) => matches(pattern, server.name)));
+  (servers.length === 0 ||
+    servers.some((pattern) => (server.standsFor ?? [server.name]).some((name) => matches(pattern, name))));
 
-export const routes = (route: Route, server: ServerName, severity: Severity): boolean =>
+export const routes = (route: Route, server: Routed, severity: Severity): boolean =>
   routesServer(route, server) && (route.severities.length === 0 || route.severities.includes(severity));

@@ -6,8 +6,9 @@ const HEALTHY_FOR_MS = MINUTE;
 // Trouble that returns soon must stay away for longer, or a flapping server would page on every cycle.
 const RELAPSE = { withinMs: 30 * MINUTE, healthyForMs: 10 * MINUTE };
 
+/** A reading gives a `severity` only to lower the one that the rule is set to. */
 type Trouble = Pick<Finding, 'tool' | 'summary' | 'count' | 'of' | 'since'> &
-  Partial<Pick<Finding, 'baseline' | 'scope'>>;
+  Partial<Pick<Finding, 'baseline' | 'scope' | 'servers' | 'severity'>>;
 
 /** `unknown` means that the trouble does not show, but neither does health. `gone` means that there is nothing left to watch. */
 export type Reading = Trouble | 'healthy' | 'unknown' | 'gone';

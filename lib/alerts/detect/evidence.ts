@@ -1,7 +1,8 @@
 /** What the rules are given and what they return. They read nothing themselves, so a replay can run them too. */
+import type { Outcome } from '../../../protocol/conventions';
 import type { Bins } from '../../model/histogram';
 import { callsIn, type OutcomeCounts, timeoutsIn } from '../../model/stats';
-import { MINUTE } from '../../model/time';
+import { MINUTE, type Range } from '../../model/time';
 import type { LiveState } from '../../store/live/live-state';
 import type { Severity } from './severity';
 
@@ -21,6 +22,8 @@ export interface Slice {
   calls: number;
   ok: number;
   errors: number;
+  /** Calls with bad arguments or an unknown name. They are not among `calls`. */
+  callerErrors: number;
   timeouts: number;
   rejected: number;
   disconnected: number;
@@ -46,6 +49,7 @@ export function sliceOf(
     calls,
     ok,
     errors,
+    callerErrors: tally.caller_error,
     timeouts,
     rejected,
     disconnected,
@@ -77,18 +81,71 @@ export interface UsualRate {
 /** A scope's usual rates, by the name of the rule that learned them. */
 export type Baseline = Readonly<Record<string, UsualRate>>;
 
-/** A whole server, one tool, or one kind of job. */
+/** A scope's newest calls, counted by who made them and which version answered. */
+export interface CallerSample {
+  groups: readonly {
+    at: number;
+    client: string | null;
+    version: string | null;
+    outcome: Outcome;
+    count: number;
+  }[];
+  /** There were more calls than a sample holds. */
+  isCut: boolean;
+}
+
+/** A whole server's tools, one tool, one kind of job, or a method other than `tools/call`. */
 export interface Scope {
-  kind: 'server' | 'tool' | 'job';
+  kind: 'server' | 'tool' | 'job' | 'method';
   name: string | null;
   /** The tool waits for a job, and so is slow on purpose. */
   wait: boolean;
   /** Newest first, without those of past incidents. */
   slices: Slice[];
   baseline: Baseline;
+  /** Present if a rule `needs` it. */
+  callers?: CallerSample;
+}
+
+/** The time for which one instance reported. */
+export interface Lifetime extends Range {
+  /** It served HTTP, and was meant to stay up. */
+  isLongLived: boolean;
+  isStdio: boolean;
+  /** It ended cleanly, or was told to. */
+  hasStopped: boolean;
+}
+
+/** How a server's calls have usually gone on from some time of day. */
+export interface UsualTraffic {
+  perMinute: number;
+  /** The longest that it usually goes without a call. */
+  pauseMs: number;
+  /** On how many earlier days calls were flowing at that time. */
+  days: number;
+  knowsWeek: boolean;
+}
+
+/** The calls of a server that has had none for a while. */
+export interface Traffic {
+  lastCallAt: number;
+  /** The rate up to the last call. */
+  perMinute: number;
+  /** Present if that rate was steady, and usually goes on. */
+  usual?: UsualTraffic;
 }
 
 export type LiveEvidence = Omit<LiveState, 'instances' | 'instanceCircuits'>;
+
+export const NO_LIVE_STATE: LiveEvidence = {
+  circuits: [],
+  running: [],
+  jobs: [],
+  liveInstances: 0,
+  reporting: false,
+  silentSince: null,
+  stoppedAt: null,
+};
 
 export interface Evidence {
   /** The whole server comes first. A tool or kind of job is here only if some rule looks at it. */
@@ -99,6 +156,17 @@ export interface Evidence {
   briefIncidents: readonly string[];
   /** Absent in the simulation, and in the replay of a rule that does not rebuild it. */
   live?: LiveEvidence;
+  /** When someone last resolved one of the server's alerts by hand. */
+  dismissedAt?: number;
+  /** Since when Tailwatch could have heard the server. Silence before that proves nothing. */
+  heardSince?: number;
+  traffic?: Traffic;
+  /** Present on the one server whose alert stands for all that fell silent with it. */
+  silentTogether?: { servers: string[]; since: number };
+  /** The last day's deploys, oldest first. They come with a scope's `callers`. */
+  deploys?: readonly { at: number; version: string }[];
+  /** The last week's instances, and the incidents of that time. Present if a rule `needs` them. */
+  uptime?: { lifetimes: readonly Lifetime[]; incidents: readonly Range[] };
 }
 
 /** One evaluation of one server. */
@@ -131,7 +199,9 @@ export interface Finding {
   /** The share that counted as a spike, and the duration that counted as slow. */
   line?: number;
   slowMs?: number;
-  /** When a reading last showed the trouble. */
+  /** The servers that the finding stands for, if it is about more than its own. */
+  servers?: string[];
+  /** When the rule last saw the trouble. */
   seenAt?: number;
   /** Since when the evidence has been healthy. */
   healthySince?: number;

@@ -1,11 +1,12 @@
 /** What a rule must say about itself. Each file in ../rules exports one `Rule`. */
 import type { SQL } from 'drizzle-orm';
 import type { z } from 'zod';
+import type { Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import type { ServerRow } from '../../store/servers/find-server';
 import type { Past } from './baseline';
 import type { Reading } from './condition';
-import type { Finding, LiveEvidence, Round, Scope, UsualRate } from './evidence';
+import type { Evidence, Finding, LiveEvidence, Round, Scope, UsualRate } from './evidence';
 import type { FormField } from './form-field';
 import type { Severity } from './severity';
 
@@ -31,6 +32,18 @@ export interface RuleSettings<Settings> {
   phrases: Record<string, string>;
 }
 
+/** What is known of a server from which little or nothing arrives. */
+export type Absence = Pick<Evidence, 'heardSince' | 'traffic' | 'silentTogether'>;
+
+/** Evidence that takes a query for each server, and so is read only while a rule asks for it. */
+export interface Needs {
+  callers?: readonly Scope[];
+  uptime?: boolean;
+}
+
+/** The statuses that a finding can give its server, worst first. */
+export const TROUBLES = ['circuit_open', 'stuck', 'failing', 'silent', 'slow'] as const;
+
 /** A round reads only the servers and series that some rule selects, in one of these two ways. */
 type Selection<Settings> =
   | {
@@ -40,7 +53,7 @@ type Selection<Settings> =
   | {
       /** Select on `isFullRound` alone to be judged every ten seconds, whatever happens. */
       server(
-        state: { server: ServerRow; live: LiveEvidence; isFullRound: boolean; now: number },
+        state: { server: ServerRow; live: LiveEvidence; isFullRound: boolean; now: number } & Absence,
         settings: Settings,
       ): boolean;
       /** The tools and kinds of job whose own calls the rule needs. The whole server's are always read. */
@@ -48,7 +61,7 @@ type Selection<Settings> =
     };
 
 /** `unanswered` is every bad outcome but an error. A `slow` call took longer than a finding's `slowMs`. */
-export type BadCalls = 'errors' | 'unanswered' | 'slow' | 'stuck';
+export type BadCalls = 'errors' | 'invalid' | 'unanswered' | 'slow' | 'stuck';
 
 interface Definition<Settings> {
   /** Stored with alerts, and used in the API and the configuration file, so it can never change. */
@@ -62,6 +75,10 @@ interface Definition<Settings> {
     /** The scopes whose baselines the rule needs in this round. Each can cost a read of a day's rollups. */
     baselines: null | { select(round: Round, settings: Settings): (scope: Scope) => boolean }['select'];
   };
+  /** Asked once the baselines are there. */
+  needs?(round: Round, settings: Settings): Needs | undefined;
+  /** The server's status while the rule sees the trouble. Without one it is `alerting`. */
+  status?: (typeof TROUBLES)[number];
   /** What the rule takes for usual. A scope's baseline holds the result under the rule's name. */
   learn?(past: Past): UsualRate;
   /** Null if the rule rests on state that is not kept. */
@@ -70,6 +87,12 @@ interface Definition<Settings> {
     needsBaseline?(scope: Scope, settings: Settings, now: number): boolean;
     /** Rebuilds past live state, which must then be asked for in order of time. */
     readLive?(db: Db, server: ServerRow, from: number): Promise<(now: number) => LiveEvidence>;
+    /** Rebuilds what was known at each moment about the server's absence. */
+    readAbsence?(
+      db: Db,
+      server: ServerRow,
+      range: Range,
+    ): Promise<(now: number) => Pick<Evidence, 'live' | 'traffic'>>;
   };
   /** The calls that the page of the rule's incident counts as bad. */
   symptom: {

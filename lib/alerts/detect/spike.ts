@@ -52,6 +52,8 @@ interface SpikeDefinition {
   of: Count;
   /** How much more surprising than a timeout spike this one must be, so that false pages stay rare overall. */
   extraSurprise: number;
+  /** The rule watches methods, and nothing else. The other rules watch no method. */
+  ofMethods?: boolean;
   skips?(scope: Scope): boolean;
   /** A baseline brings a few older calls with it. With this set, one bad call to a quiet scope asks for them. */
   looksBackWhenQuiet?: boolean;
@@ -60,9 +62,12 @@ interface SpikeDefinition {
   prepare(scope: Scope, round: Round, open: Finding | undefined): SpikeTest | undefined;
 }
 
+const watches = (spike: SpikeDefinition, scope: Scope): boolean =>
+  (scope.kind === 'method') === !!spike.ofMethods && !spike.skips?.(scope);
+
 /** Whether some window has enough bad calls to be worth a baseline and a test. */
 function isSuspect(spike: SpikeDefinition, scope: Scope, tuning: Tuning, now: number): boolean {
-  if (!tuning.enabled || spike.skips?.(scope)) return false;
+  if (!tuning.enabled || !watches(spike, scope)) return false;
   const { minCount, minRate } = tuning;
   const { slices } = scope;
   const staleAt = now - FRESH_MS;
@@ -138,7 +143,8 @@ function judgeScope(
     notBefore: Math.max(evidence.notBefore, last?.clearedAt ?? 0, notBefore),
     now,
   });
-  if (!spike || spike.count <= (open?.count ?? 0)) return undefined;
+  if (!spike) return undefined;
+  if (open && spike.count <= open.count) return { ...open, seenAt: now };
 
   // The baseline stays as it was when the trouble began.
   const kept = { ...spike, ...(open && { baseline: open.baseline, line: open.line ?? spike.line }) };
@@ -148,12 +154,13 @@ function judgeScope(
     rule,
     severity: tuning.severity,
     scope: { kind: scope.kind, name: scope.name },
-    tool,
+    tool: scope.kind === 'method' ? null : tool,
     summary: summarise(scope, tool, kept, test.verb(kept), now),
     ...kept,
     ...(slowMs !== undefined && { slowMs }),
     since: Math.min(open?.since ?? Infinity, spike.since),
     firedAt: open?.firedAt ?? now,
+    seenAt: now,
   };
 }
 
@@ -171,12 +178,14 @@ export const detectSpikes = (
       if (definition.needsEveryBaseline?.(round, suspects)) return () => true;
       return (scope) =>
         suspects(scope) ||
-        (!!definition.looksBackWhenQuiet && isQuietAndTroubled(definition, scope, round.now));
+        (!!definition.looksBackWhenQuiet &&
+          watches(definition, scope) &&
+          isQuietAndTroubled(definition, scope, round.now));
     },
   },
   judgeScope: (scope, round, tuning) => judgeScope(definition, scope, round, tuning),
   replay: {
-    series: () => true,
+    series: ({ kind }) => (kind === 'method') === !!definition.ofMethods,
     needsBaseline: (scope, tuning, now) => isSuspect(definition, scope, tuning, now),
   },
 });

@@ -74,7 +74,7 @@ export function tunable(defaults: Pick<Tuning, 'severity'> & Partial<Tuning>): R
         label: 'At least this share',
         unit: 'share',
         placeholder: formatAmount(minRate, 'share'),
-        hidden,
+        hidden: defaults.minRate === undefined,
       },
     ],
     phrases: { minCount: 'at least #', minRate: 'at least #' },

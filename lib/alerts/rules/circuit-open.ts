@@ -7,7 +7,7 @@ import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { ServerRow } from '../../store/servers/find-server';
 import { healthyIfAnswering } from '../detect/condition';
-import type { LiveEvidence } from '../detect/evidence';
+import { type LiveEvidence, NO_LIVE_STATE } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { tunable, type Tuning } from '../detect/tuning';
 
@@ -41,7 +41,7 @@ async function readPastCircuits(
       const { size } = new Set(open.filter((other) => other.tool === tool).map((other) => other.instance));
       return { caller, tool, cause, state: 'open', instances: size, ofInstances: size, nextProbeAt: null };
     });
-    return { circuits, running: [], jobs: [], liveInstances: 1, reporting: true, silentSince: null };
+    return { ...NO_LIVE_STATE, circuits, liveInstances: 1, reporting: true };
   };
 }
 
@@ -50,6 +50,7 @@ export const circuitOpen: Rule<Tuning> = {
   label: 'Circuit open',
   description: 'A circuit is open on any instance.',
   rank: 30,
+  status: 'circuit_open',
   settings: tunable({ severity: 'critical', minCount: 1, minRate: 0 }),
   looksAt: { server: ({ live }) => live.circuits.some(isRefusing), series: () => false, baselines: null },
   read({ evidence: { live, scopes }, now }, { minCount, minRate }, last) {

@@ -80,6 +80,7 @@ export const errorSpike: Rule<Tuning> = {
   label: 'Error spike',
   description: 'A tool or job fails far more often than it usually does.',
   rank: 20,
+  status: 'failing',
   settings: tunable({ severity: 'critical', minCount: 5, minRate: 0.05 }),
   learn: (past) => past.rateOf(errors, allCalls),
   symptom: { shows: ['errors'] },

@@ -1,25 +1,37 @@
 import type { Rule } from '../detect/rule';
+import { callerErrorSpike } from './caller-error-spike';
 import { circuitOpen } from './circuit-open';
 import { errorSpike } from './error-spike';
+import { fleetSilent } from './fleet-silent';
 import { latencySpike } from './latency-spike';
+import { methodFailing } from './method-failing';
 import { probeFailing } from './probe-failing';
 import { serverSilent } from './server-silent';
+import { serverStopped } from './server-stopped';
 import { stalledJobs } from './stalled-jobs';
 import { stuckCalls } from './stuck-calls';
 import { threshold } from './threshold';
 import { timeoutSpike } from './timeout-spike';
+import { totalFailure } from './total-failure';
+import { trafficStopped } from './traffic-stopped';
 
 /** Every rule. An alert lists the findings of one round in this order. */
 export const RULES: readonly Rule[] = [
   timeoutSpike,
   errorSpike,
   latencySpike,
+  callerErrorSpike,
+  methodFailing,
+  totalFailure,
   threshold,
   circuitOpen,
   stuckCalls,
   stalledJobs,
+  fleetSilent,
   serverSilent,
   probeFailing,
+  serverStopped,
+  trafficStopped,
 ];
 
 export const RANKED_RULES = RULES.toSorted((a, b) => a.rank - b.rank);

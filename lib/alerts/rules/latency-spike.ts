@@ -66,6 +66,7 @@ export const latencySpike: Rule<Tuning> = {
   label: 'Latency spike',
   description: 'Many calls or jobs take three times their usual p90, and at least 1 s more.',
   rank: 60,
+  status: 'slow',
   settings: tunable({ severity: 'critical', minCount: 5, minRate: 0.25 }),
   learn({ calm, rateOf }) {
     const slowMs = slowMsOf(calm.reduce((all, slice) => merge(all, slice.finished), new Map() as Histogram));

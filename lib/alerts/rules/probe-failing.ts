@@ -9,9 +9,9 @@ export const probeFailing: Rule<Tuning> = {
   label: 'Probe failing',
   description: "Several of the server's probes have failed in a row.",
   rank: 45,
+  status: 'failing',
   settings: {
     ...settings,
-    fields: settings.fields.map((field) => (field.name === 'minRate' ? { ...field, hidden: true } : field)),
     phrases: { minCount: 'at least # in a row' },
   },
   looksAt: {

@@ -8,6 +8,7 @@ export const serverSilent: Rule<Tuning> = {
   label: 'Server silent',
   description: 'The last instance of a long-lived server vanished or crashed.',
   rank: 50,
+  status: 'silent',
   settings: tunable({ severity: 'critical' }),
   looksAt: { server: ({ live }) => live.silentSince !== null, series: () => false, baselines: null },
   read({ evidence: { live, scopes }, now }, _tuning, last) {

@@ -12,6 +12,7 @@ export const stalledJobs: Rule<Tuning> = {
   label: 'Stalled jobs',
   description: 'Jobs have stopped making progress.',
   rank: 70,
+  status: 'stuck',
   settings: tunable({ severity: 'warning', minCount: 1, minRate: 0.1 }),
   looksAt: { server: ({ live }) => live.jobs.some(isStalled), series: () => false, baselines: null },
   read({ evidence: { live, scopes }, now }, { minCount, minRate }, last) {

@@ -53,6 +53,7 @@ export const timeoutSpike: Rule<Tuning> = {
   label: 'Timeout spike',
   description: 'More calls or jobs time out, or are refused, dropped or lost, than chance explains.',
   rank: 10,
+  status: 'failing',
   settings: tunable({ severity: 'critical', minCount: 3, minRate: 0.05 }),
   learn: (past) => past.rateOf(bad, allCalls),
   // Timeouts explain the slow calls and the open circuits that come with them.

@@ -48,8 +48,24 @@ export const alertFactsSchema = object({
   resolvedAt: maybeTime,
   /** How the alert ended. Only `recovered` means that the server was seen to be healthy. */
   resolution: z.enum(RESOLUTIONS).nullable(),
+  standsFor: text
+    .array()
+    .optional()
+    .describe('The servers that fell silent together, if the alert is about several.'),
 });
 export type AlertFacts = z.infer<typeof alertFactsSchema>;
+
+const standsFor = ({ findings }: ServerAlert['alert']): string[] | undefined =>
+  findings.find(({ servers }) => servers)?.servers;
+
+/** An alert's server, as a channel's route sees it. */
+export const routedAs = ({
+  alert,
+  server,
+}: ServerAlert): ServerAlert['server'] & Pick<AlertFacts, 'standsFor'> => ({
+  ...server,
+  standsFor: standsFor(alert),
+});
 
 export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertFacts {
   const { id, rule, severity, version, since, firedAt, resolvedAt, findings } = alert;
@@ -71,6 +87,7 @@ export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertF
     firedAt: iso(firedAt),
     resolvedAt: isoOrNull(resolvedAt),
     resolution: resolutionOf(alert),
+    standsFor: standsFor(alert),
     version,
     url: `${baseUrl}/alerts/${id}`,
   };

@@ -71,7 +71,7 @@ export const TOOLS: Record<string, Tool> = {
       "server's tools. An `alertId` can go to explain_incident. `lowerBounds` names percentiles that timeouts cut short, " +
       'and `notVisible` counts the calls whose source cannot show each kind of failure.',
     parameters: [...WHERE, ...WHEN, 'limit'],
-    async answer({ db, query, now }) {
+    async answer({ db, alerting, query, now }) {
       const shape = (server: Stats & Condition): object => ({
         ...pick(server, 'name', 'environment', 'version'),
         status: server.status.kind,
@@ -80,7 +80,7 @@ export const TOOLS: Record<string, Tool> = {
         ...figures(server),
       });
       if (query.server === undefined) {
-        const fleet = await listServers(db, query, now);
+        const fleet = await listServers(db, query, now, alerting);
         return { ...pick(fleet, 'from', 'to'), servers: firstItems(fleet.servers, shape, query.limit) };
       }
       const detail = await describeServer(
@@ -88,6 +88,7 @@ export const TOOLS: Record<string, Tool> = {
         await findServer(db, query.server, query.environment),
         query.range,
         now,
+        alerting,
       );
       const tools = firstItems(
         detail.tools,

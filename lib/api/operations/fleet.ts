@@ -15,7 +15,7 @@ export const FLEET_OPERATIONS = [
     summary: 'The fleet, worst first',
     query: RANGE,
     answer: fleetSchema,
-    handle: ({ db, query, now }) => listServers(db, query, now),
+    handle: ({ db, alerting, query, now }) => listServers(db, query, now, alerting),
   }),
   operation({
     id: 'search',

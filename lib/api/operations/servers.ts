@@ -17,8 +17,8 @@ export const SERVER_OPERATIONS = [
     summary: 'A server with its tools, jobs, circuits and instances',
     query: RANGE,
     answer: serverDetailSchema,
-    handle: async ({ db, params, query, now }) =>
-      describeServer(db, await findServer(db, params.name, query.environment), query.range, now),
+    handle: async ({ db, alerting, params, query, now }) =>
+      describeServer(db, await findServer(db, params.name, query.environment), query.range, now, alerting),
   }),
   operation({
     id: 'getTool',

@@ -6,7 +6,7 @@ import type { JobView } from '../jobs/view';
 import { type ProbeState, probeStateOf } from '../probes/probe-state';
 import { readProbeRows } from '../probes/results';
 import type { ServerRow } from '../servers/find-server';
-import { readInstances, readSilentServers } from '../servers/instances';
+import { readInstances, readGoneServers } from '../servers/instances';
 import { type Circuit, circuitsByTool, circuitsOf, type ToolCircuits } from './circuits';
 import { type RunningCall, runningOn } from './running';
 
@@ -24,6 +24,8 @@ export interface LiveState {
   silentSince: number | null;
   /** Set if the server has a probe. */
   probe?: ProbeState;
+  /** When the last instance of a long-lived server ended cleanly, if that was in the last half hour. */
+  stoppedAt: number | null;
 }
 
 const LATE_MS = 5_000;
@@ -37,10 +39,10 @@ export async function readLiveStates(
   now: number,
 ): Promise<(server: ServerRow) => LiveState> {
   const all = await readInstances(db, idsOf(servers), now);
-  const [{ calls }, jobs, silent, probes] = await Promise.all([
+  const [{ calls }, jobs, gone, probes] = await Promise.all([
     runningOn(db, servers, all, now, 'suspects'),
     readOpenJobs(db, servers, all, now),
-    readSilentServers(db, now),
+    readGoneServers(db, now),
     readProbeRows(db, idsOf(servers)),
   ]);
   const instancesOf = groupBy(all, (instance) => instance.serverId);
@@ -51,6 +53,7 @@ export async function readLiveStates(
     const instances = withCallers.filter(({ caller }) => caller === null);
     const instanceCircuits = circuitsOf(withCallers, environment);
     const liveInstances = instances.filter((instance) => instance.phase !== 'silent').length;
+    const last = liveInstances === 0 ? gone.get(id) : undefined;
     return {
       instances,
       instanceCircuits,
@@ -59,8 +62,9 @@ export async function readLiveStates(
       jobs: jobsOf.get(keyOf({ environment, server: name })) ?? [],
       liveInstances,
       reporting: instances.some(({ arrivedAt, intervalMs }) => now - arrivedAt <= intervalMs + LATE_MS),
-      silentSince: liveInstances === 0 ? (silent.get(id) ?? null) : null,
       probe: probeStateOf(probes.get(id), now),
+      silentSince: last && !last.hasStopped ? last.at : null,
+      stoppedAt: last?.hasStopped ? last.at : null,
     };
   };
 }

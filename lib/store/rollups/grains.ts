@@ -10,6 +10,7 @@ export interface Grain {
 }
 
 export const MINUTES: Grain = { width: MINUTE, keep: KEEP.minutes, table: minuteRollups };
+export const HOURS: Grain = { width: HOUR, keep: KEEP.hours, table: hourRollups };
 const DAYS: Grain = { width: DAY, keep: KEEP.days, table: dayRollups };
 
 /** Only alerts read ticks. `cover` never uses them. */
@@ -19,11 +20,7 @@ export const BUCKET_MS = "date_part('epoch', bucket) * 1000";
 export const columnOf = (key: keyof Tally): string => minuteRollups[key].name;
 
 /** The finest grain comes first. */
-export const GRAINS: readonly Grain[] = [
-  MINUTES,
-  { width: HOUR, keep: KEEP.hours, table: hourRollups },
-  DAYS,
-];
+export const GRAINS: readonly Grain[] = [MINUTES, HOURS, DAYS];
 
 /** The start of the oldest rollup that a grain still keeps. */
 export const keptFrom = ({ keep, width }: Grain, now: number): number => floorTo(now - keep, width);

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { OUTCOMES } from '../../../protocol/conventions';
+import type { AlertConfig } from '../../alerts/settings/setup';
 import { figuresOf, statsSchema } from '../../model/figures';
 import { frame, frameOf } from '../../model/frame';
 import { each, named, number, object, text } from '../../model/shapes';
@@ -41,6 +42,7 @@ export async function listServers(
   db: Db,
   query: { range: Range; environment?: string },
   now: number,
+  config?: AlertConfig,
 ): Promise<Fleet> {
   const range = widen(query.range, now);
   const step = stepFor(range, SPARKLINE_POINTS, now);
@@ -50,7 +52,7 @@ export async function listServers(
   const [totals, points, assessments, ingest] = await Promise.all([
     readServerTallies(db, serverIds, range),
     readRollups(db, { serverIds, seriesIds: [ALL_TOOLS], range, step }, SPARKLINE),
-    assess(db, servers, range, now),
+    assess(db, servers, range, now, config),
     countsOfLastDay(db, now),
   ]);
 

@@ -10,10 +10,8 @@ export function withNotVisible(sentence: string, tally: Tally): string {
 }
 
 /** Describes calls that show no failure. It says "none failed" only if any failure would have shown. */
-export function describeNoFailures(tally: Tally, length: string): string {
-  const calls = `${plural(callsIn(tally), 'call')} in ${length}`;
-  if (tally.caller_error > 0 && tally.caller_error === callsIn(tally))
-    return `${calls}, all refused as the caller's error`;
+export function describeNoFailures(tally: Tally, length: string, noun = 'call'): string {
+  const calls = `${plural(callsIn(tally), noun)} in ${length}`;
   const qualified = withNotVisible(calls, tally);
   return qualified === calls ? `${calls}, none failed` : qualified;
 }

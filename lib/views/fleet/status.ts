@@ -1,4 +1,14 @@
 import { z } from 'zod';
+import type { Finding, LiveEvidence } from '../../alerts/detect/evidence';
+import { TROUBLES } from '../../alerts/detect/rule';
+import { ruleNamed } from '../../alerts/rules';
+import { circuitOpen } from '../../alerts/rules/circuit-open';
+import { errorSpike } from '../../alerts/rules/error-spike';
+import { latencySpike } from '../../alerts/rules/latency-spike';
+import { stalledJobs } from '../../alerts/rules/stalled-jobs';
+import { timeoutSpike } from '../../alerts/rules/timeout-spike';
+import { totalFailure } from '../../alerts/rules/total-failure';
+import { headlineOf } from '../../alerts/state/judge';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../model/format';
 import { size } from '../../model/histogram';
 import { maybeNumber, object, text } from '../../model/shapes';
@@ -11,8 +21,8 @@ import {
   share,
   timeoutsIn,
 } from '../../model/stats';
-import type { Tally } from '../../model/tally';
-import { SECOND } from '../../model/time';
+import { emptyTally, type Tally } from '../../model/tally';
+import { MINUTE, SECOND } from '../../model/time';
 import type { JobView } from '../../store/jobs/view';
 import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
@@ -21,16 +31,7 @@ import { describeNoFailures, withNotVisible } from './no-failures';
 import type { EndedJobs } from './recent-jobs';
 
 /** Worst first. */
-const STATUS_KINDS = [
-  'circuit_open',
-  'stuck',
-  'failing',
-  'silent',
-  'slow',
-  'alerting',
-  'healthy',
-  'idle',
-] as const;
+const STATUS_KINDS = [...TROUBLES, 'alerting', 'healthy', 'idle'] as const;
 export type StatusKind = (typeof STATUS_KINDS)[number];
 
 export const statusSchema = object({
@@ -55,20 +56,18 @@ export interface StatusInputs {
   usual: Tally;
   /** The jobs that ended in the last five minutes. */
   endedJobs: readonly EndedJobs[];
-  connectFailures: number;
+  /** The last five minutes' requests for resources and prompts, if there was no tool call. */
+  content: Tally | undefined;
+  /** What the rules see now. They alone decide that a server is in trouble. */
+  findings: readonly Finding[];
+  stuck: readonly RunningCall[];
   alert: { summary: string } | null;
-  circuits: readonly ToolCircuits[];
-  running: readonly RunningCall[];
-  jobs: readonly JobView[];
-  liveInstances: number;
-  /** Since the last heartbeat of a long-lived server that vanished. */
-  silentForMs: number | null;
+  live: LiveEvidence;
   /** Since the server's last span of any kind. */
   unseenForMs: number | null;
+  clockBehindMs: number | null;
 }
 
-const FAILING_SHARE = 0.05;
-const SPIKE = { share: 0.1, calls: 5 };
 const MIN_USUAL_CALLS = 100;
 const MIN_SLOW_CALLS = 20;
 
@@ -81,11 +80,14 @@ const FAILURES: readonly [verb: string, count: (counts: OutcomeCounts) => number
 ];
 
 /** "14 of 52 calls timed out in 5 min; usually 0.4%" */
-function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally): string {
+function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally, noun = 'call'): string {
+  const calls = plural(callsIn(recent), noun);
+  if (recent.caller_error > Math.max(recent.ok, badIn(recent)))
+    return `${formatCount(recent.caller_error)} of ${calls} refused as invalid in ${length}`;
   const [main, ...others] = FAILURES.filter(([, count]) => count(recent) > 0).toSorted(
     (a, b) => b[1](recent) - a[1](recent),
   );
-  if (!main) return describeNoFailures(recent, length);
+  if (!main) return describeNoFailures(recent, length, noun);
   const [verb, count, of] = main;
   const also = others
     .map(([otherVerb, otherCount]) => `, ${formatCount(otherCount(recent))} ${otherVerb}`)
@@ -94,14 +96,19 @@ function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally):
     of(usual) >= MIN_USUAL_CALLS
       ? `; usually ${formatRate(count(usual) / of(usual))}${also && ` ${verb}`}`
       : '';
-  const seen = `${formatCount(count(recent))} of ${plural(callsIn(recent), 'call')} ${verb}${also} in ${length}`;
-  return withNotVisible(seen + usually, recent);
+  return withNotVisible(
+    `${formatCount(count(recent))} of ${calls} ${verb}${also} in ${length}${usually}`,
+    recent,
+  );
 }
 
 const badShareOf = ({ tally }: EndedJobs): number => share(badIn(tally), callsIn(tally)) ?? 0;
 
 /** "18 of 20 render jobs failed in 5 min". A job can fail though every call about it succeeds. */
-function describeFailedJobs({ name, tally }: EndedJobs, length: string): string {
+function describeFailedJobs(kinds: readonly EndedJobs[], length: string): string | undefined {
+  const [worst] = kinds.toSorted((a, b) => badShareOf(b) - badShareOf(a));
+  if (!worst || badIn(worst.tally) === 0) return undefined;
+  const { name, tally } = worst;
   const verbs = FAILURES.filter(([, count]) => count(tally) > 0).map(([verb]) =>
     verb.replace('lost', 'got lost'),
   );
@@ -123,7 +130,9 @@ function describeStuck(stuck: readonly RunningCall[], longest: RunningCall): str
     : `${stuck.length} calls are stuck; ${longest.tool} has made ${quiet}`;
 }
 
-function describeStalled(stalled: readonly JobView[], oldest: JobView): string {
+function describeStalled(stalled: readonly JobView[]): string | undefined {
+  const [oldest] = stalled;
+  if (!oldest) return undefined;
   const count =
     stalled.length === 1
       ? `1 ${oldest.name} job is stalled`
@@ -131,56 +140,90 @@ function describeStalled(stalled: readonly JobView[], oldest: JobView): string {
   return `${count}: ${oldest.note}`;
 }
 
-export function statusOf(inputs: StatusInputs): Status {
-  const { recent, latest, usual, running, silentForMs, unseenForMs, liveInstances } = inputs;
-  const badShare = share(badIn(recent.tally), callsIn(recent.tally));
-  const status = (kind: StatusKind, reason: string): Status => ({ kind, reason, badShare });
+function describeOpen(circuits: readonly ToolCircuits[]): string | undefined {
+  const [open, ...alsoOpen] = circuits.filter(isRefusing);
+  if (!open) return undefined;
+  const more = alsoOpen.length > 0 ? ` (and ${plural(alsoOpen.length, 'other circuit')})` : '';
+  return `${circuitName(open)} is ${describeCircuits(open)}${more}${open.cause ? `: ${open.cause}` : ''}`;
+}
 
-  const [open, ...alsoOpen] = inputs.circuits.filter(isRefusing);
-  if (open) {
-    const more = alsoOpen.length > 0 ? ` (and ${plural(alsoOpen.length, 'other circuit')})` : '';
-    return status(
-      'circuit_open',
-      `${circuitName(open)} is ${describeCircuits(open)}${more}${open.cause ? `: ${open.cause}` : ''}`,
-    );
+/** A finding's summary says how the trouble stood at its worst. Where the whole server's figures show it, they say how it stands now. */
+function describeFinding(finding: Finding, { recent, latest, usual, endedJobs, live }: StatusInputs): string {
+  const periods = [recent, ...latest];
+  const showsIt = ({ tally }: RecentCalls): boolean =>
+    badIn(tally) > 0 && badIn(tally) * finding.of >= (finding.count * callsIn(tally)) / 2;
+  const failures = (): string | undefined => {
+    if (finding.scope.kind === 'job')
+      return describeFailedJobs(
+        endedJobs.filter(({ name }) => name === finding.scope.name),
+        recent.length,
+      );
+    const period = periods.find(showsIt);
+    return period && describeFailures(period, usual);
+  };
+  const words: Record<string, () => string | undefined> = {
+    [circuitOpen.name]: () => describeOpen(live.circuits),
+    [stalledJobs.name]: () => describeStalled(live.jobs.filter((job) => job.marks.includes('stalled'))),
+    [timeoutSpike.name]: failures,
+    [errorSpike.name]: failures,
+    [totalFailure.name]: failures,
+    [latencySpike.name]: () => periods.map((calls) => describeSlowdown(calls, usual)).find(Boolean),
+  };
+  return words[finding.rule]?.() ?? finding.summary;
+}
+
+function troubleOf(inputs: StatusInputs): [StatusKind, string] | undefined {
+  const reasonFor = (kind: StatusKind): string | undefined => {
+    if (kind === 'stuck' && inputs.stuck[0]) return describeStuck(inputs.stuck, inputs.stuck[0]);
+    const own = inputs.findings.filter(({ rule }) => ruleNamed(rule).status === kind);
+    return own.length > 0 ? describeFinding(headlineOf(own), inputs) : undefined;
+  };
+  for (const kind of TROUBLES) {
+    const reason = reasonFor(kind);
+    if (reason) return [kind, [reason, kind === 'failing' && reasonFor('silent')].filter(Boolean).join('. ')];
   }
-  const stuck = running.filter((call) => call.stuck);
-  if (stuck[0]) return status('stuck', describeStuck(stuck, stuck[0]));
-  const stalled = inputs.jobs.filter((job) => job.marks.includes('stalled'));
-  if (stalled[0]) return status('stuck', describeStalled(stalled, stalled[0]));
-
-  const silence = silentForMs === null ? '' : `No heartbeat for ${formatAge(silentForMs)}, and no clean exit`;
-  const failing =
-    (badShare ?? 0) >= FAILING_SHARE
-      ? recent
-      : latest.find(({ tally }) => badIn(tally) >= Math.max(SPIKE.calls, SPIKE.share * callsIn(tally)));
-  if (failing)
-    return status('failing', [describeFailures(failing, usual), silence].filter(Boolean).join('. '));
-  const [worstJobs] = inputs.endedJobs.toSorted((a, b) => badShareOf(b) - badShareOf(a));
-  const failedJobs = worstJobs && badIn(worstJobs.tally) > 0 && describeFailedJobs(worstJobs, recent.length);
-  if (failedJobs && badShareOf(worstJobs) >= FAILING_SHARE)
-    return status('failing', [failedJobs, silence].filter(Boolean).join('. '));
-  const { connectFailures } = inputs;
-  if (connectFailures > FAILING_SHARE * callsIn(recent.tally))
-    return status('failing', `${plural(connectFailures, 'attempt')} to connect failed in ${recent.length}`);
-  if (silence) return status('silent', silence);
-  const slowdown = [recent, ...latest].map((calls) => describeSlowdown(calls, usual)).find(Boolean);
-  if (slowdown) return status('slow', slowdown);
   // An alert resolves only on proof of health, so it can still fire when the last minutes look fine.
-  if (inputs.alert) return status('alerting', inputs.alert.summary);
-  if (badShare !== null)
-    return status('healthy', [describeFailures(recent, usual), failedJobs].filter(Boolean).join('; '));
+  return inputs.alert ? ['alerting', inputs.alert.summary] : undefined;
+}
 
-  const { length } = recent;
-  if (inputs.jobs.length > 0)
-    return status('idle', `${plural(inputs.jobs.length, 'job')} open, no calls in ${length}`);
+/** Only a success makes a server healthy. One whose few calls all went wrong is idle, and says so. */
+function calmOf({
+  recent,
+  usual,
+  content,
+  endedJobs,
+  live,
+  unseenForMs,
+}: StatusInputs): [StatusKind, string] {
+  const { tally, length } = recent;
+  if (callsIn(tally) > 0) {
+    const sentences = [describeFailures(recent, usual), describeFailedJobs(endedJobs, length)];
+    return [tally.ok > 0 ? 'healthy' : 'idle', sentences.filter(Boolean).join('; ')];
+  }
+  if (content && callsIn(content) > 0)
+    return [
+      content.ok > 0 ? 'healthy' : 'idle',
+      `${describeFailures({ tally: content, length }, emptyTally(), 'request')}; no tool calls`,
+    ];
+  const { jobs, running, liveInstances } = live;
+  if (jobs.length > 0) return ['idle', `${plural(jobs.length, 'job')} open, no calls in ${length}`];
   if (running.length > 0)
-    return status('idle', `${plural(running.length, 'call')} running, none finished in ${length}`);
+    return ['idle', `${plural(running.length, 'call')} running, none finished in ${length}`];
   const seen = unseenForMs === null ? '' : `; last seen ${formatAge(unseenForMs)} ago`;
-  return status(
+  return [
     'idle',
     `No calls in ${length}${liveInstances > 0 ? `; ${plural(liveInstances, 'instance')} up` : seen}`,
-  );
+  ];
+}
+
+export function statusOf(inputs: StatusInputs): Status {
+  const { recent, clockBehindMs } = inputs;
+  const [kind, reason] = troubleOf(inputs) ?? calmOf(inputs);
+  const clock =
+    clockBehindMs === null
+      ? ''
+      : `. Its clock is ${formatAge(Math.round(clockBehindMs / MINUTE) * MINUTE)} behind`;
+  return { kind, reason: reason + clock, badShare: share(badIn(recent.tally), callsIn(recent.tally)) };
 }
 
 interface Ranked {

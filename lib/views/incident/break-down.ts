@@ -2,9 +2,10 @@
 import { and, eq, gt, inArray, not, or, type SQL, sql } from 'drizzle-orm';
 import type { z } from 'zod';
 import type { Finding } from '../../alerts/detect/evidence';
+import { headlineOf } from '../../alerts/state/judge';
 import { badCallsOf } from '../../alerts/symptom';
 import type { Share } from '../../model/g-statistic';
-import { maybeNumber, object, outcome } from '../../model/shapes';
+import { maybeNumber, object, outcome, text } from '../../model/shapes';
 import { BAD_OUTCOMES } from '../../model/stats';
 import type { Db } from '../../store/db/database';
 import { CALL_MS, series, spans, spanTraits } from '../../store/db/schema';
@@ -13,6 +14,9 @@ import { type Dimension, DIMENSIONS, type Part } from './blame';
 export const symptomSchema = object({
   outcomes: outcome.array(),
   slowMs: maybeNumber.describe('Successes count too if they took longer.'),
+  method: text
+    .optional()
+    .describe('Set if the incident is about requests of this method, and not about tool calls.'),
 }).describe('What counts as bad in this incident.');
 export type Symptom = z.infer<typeof symptomSchema>;
 
@@ -20,7 +24,13 @@ export function symptomOf(findings: readonly Finding[]): Symptom {
   const bad = badCallsOf(findings);
   const slow = findings.flatMap(({ slowMs, scope }) => (slowMs && scope.kind !== 'job' ? slowMs : []));
   return {
-    outcomes: BAD_OUTCOMES.filter((outcome) => bad.has(outcome === 'error' ? 'errors' : 'unanswered')),
+    outcomes: [
+      ...BAD_OUTCOMES.filter((outcome) => bad.has(outcome === 'error' ? 'errors' : 'unanswered')),
+      ...(bad.has('invalid') ? (['caller_error'] as const) : []),
+    ],
+    method: findings.every(({ scope }) => scope.kind === 'method')
+      ? headlineOf(findings).scope.name!
+      : undefined,
     slowMs: slow.length > 0 && bad.has('slow') ? Math.min(...slow) : null,
   };
 }

@@ -68,6 +68,7 @@ function nounFor(bad: number, { outcomes }: Figures, symptom: Symptom, stuck: nu
   if (bad === 0) return 'bad calls';
   if (bad === stuck) return 'stuck calls';
   if (failed + stuck === 0) return 'slow calls';
+  if (bad === failed && bad === outcomes.caller_error) return 'invalid calls';
   if (bad === failed && bad === outcomes.error) return 'errors';
   return bad === failed && bad === timeoutsIn(outcomes) ? 'timeouts' : 'bad calls';
 }
@@ -96,18 +97,19 @@ export async function investigate(
   now: number,
 ): Promise<Investigation> {
   const range = incidentRange(alert, now);
+  const symptom = symptomOf(alert.findings);
+  const { method } = symptom;
   const periodOf = async (period: Range): Promise<Period> => ({
     from: iso(period.from),
     to: iso(period.to),
-    ...figuresOf((await tallyCalls(db, server.id, callsWhere(period))).get(ALL_TOOLS)!),
+    ...figuresOf((await tallyCalls(db, server.id, callsWhere(period, { method }))).get(ALL_TOOLS)!),
   });
-  const symptom = symptomOf(alert.findings);
   const isAboutStuck = range.to > now && badCallsOf(alert.findings).has('stuck');
   const stuck = isAboutStuck ? await stuckOn(db, server, now) : [];
   const [during, before, { all, parts }, runs, charts] = await Promise.all([
     periodOf(range),
     periodOf({ from: range.from - Math.max(HOUR, range.to - range.from), to: range.from }),
-    breakDown(db, server.id, callsWhere(range), symptom, stuck),
+    breakDown(db, server.id, callsWhere(range, { method }), symptom, stuck),
     readRuns(db, server.id),
     chartServer(
       db,
@@ -120,7 +122,7 @@ export async function investigate(
   const suspects = suspectsIn(parts, all, noun);
   const [suspect] = suspects;
   const where = and(
-    callsWhere(range, suspect && { [suspect.dimension]: suspect.value }),
+    callsWhere(range, { ...(suspect && { [suspect.dimension]: suspect.value }), method }),
     isBadCall(symptom),
   )!;
   return {

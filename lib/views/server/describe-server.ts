@@ -1,6 +1,7 @@
 import { eq } from 'drizzle-orm';
 import { z } from 'zod';
 import { OTHER } from '../../model/names';
+import type { AlertConfig } from '../../alerts/settings/setup';
 import { figuresOf, type Stats, statsSchema } from '../../model/figures';
 import { frame, frameOf } from '../../model/frame';
 import { each, flag, maybeNumber, maybeText, named, number, object, text, time } from '../../model/shapes';
@@ -86,11 +87,12 @@ export async function describeServer(
   server: ServerRow,
   asked: Range,
   now: number,
+  config?: AlertConfig,
 ): Promise<ServerDetail> {
   const range = widen(asked, now);
   const [rows, [assessment], circuitHistory, taskKinds] = await Promise.all([
     readTallies(db, { serverIds: [server.id], range }),
-    assess(db, [server], range, now),
+    assess(db, [server], range, now, config),
     readCircuitHistory(db, server.id, range),
     readTaskKinds(db, server.id),
   ]);

@@ -1,0 +1,196 @@
+/** Works out, for the whole fleet, which servers are missed and which of them share one alert. */
+import { and, eq, sql } from 'drizzle-orm';
+import { groupBy } from '../model/collections';
+import { MINUTE, SECOND } from '../model/time';
+import { alerts } from '../store/db/alert-schema';
+import type { Db } from '../store/db/database';
+import type { LiveState } from '../store/live/live-state';
+import type { ServerRow } from '../store/servers/find-server';
+import { type Finding, isOpen } from './detect/evidence';
+import type { Absence, Check, Rule } from './detect/rule';
+import { findSilentGroup, isMissed, missedSince, TOGETHER_MS, type Unheard } from './detect/silent-together';
+import { isOverdue, silentFrom } from './detect/traffic';
+import type { Tuning } from './detect/tuning';
+import { TrafficCache } from './read-traffic';
+import { fleetSilent } from './rules/fleet-silent';
+import { serverSilent } from './rules/server-silent';
+import { trafficStopped } from './rules/traffic-stopped';
+import type { Alert } from './state/alert';
+import { matchesServer } from './state/server-pattern';
+import { readAlerts, readSilences } from './state/store-alerts';
+
+// A longer gap between rounds means that Tailwatch was stopped, asleep or without its database.
+const MAX_GAP_MS = 30 * SECOND;
+const FEW_CALLS = 5;
+// Once a group's first servers are back, the others get this long to report.
+const RETURN_MS = MINUTE;
+
+interface Watched {
+  server: ServerRow;
+  checks: readonly Check[];
+  live: LiveState;
+  alert: Alert | undefined;
+}
+
+type Member = Unheard & { id: number; name: string; hasAlert: boolean; shared: Finding | undefined };
+
+/** One round's groups, by the ids of their servers. */
+interface Sharing {
+  leads: Map<number, Absence['silentTogether']>;
+  members: Set<number>;
+  /** These are not judged for now, though no alert stands for them. */
+  held: Set<number>;
+}
+
+function share(sharing: Sharing, lead: Member, members: readonly Member[], since: number): void {
+  sharing.leads.set(lead.id, { servers: members.map(({ name }) => name).toSorted(), since });
+  for (const { id } of members) sharing.members.add(id);
+}
+
+/** A group lasts while its lead and enough others are missed. */
+function continueGroups(all: readonly Member[], sharing: Sharing, now: number): void {
+  for (const lead of all) {
+    if (!lead.shared) continue;
+    const listed = new Set(lead.shared.servers);
+    const candidates = all
+      .filter(({ id, hasAlert }) => id === lead.id || !(hasAlert || sharing.members.has(id)))
+      // A restart forgets how many calls a server has missed, but the finding remembers that it had.
+      .map((one): Member =>
+        listed.has(one.name) && one.lastSeenAt < now - TOGETHER_MS ? { ...one, absence: 'likely' } : one,
+      );
+    const members = missedSince(candidates, lead.shared.since);
+    if (members.length >= lead.minCount && members.some(({ id }) => id === lead.id))
+      share(sharing, lead, members, lead.shared.since);
+  }
+}
+
+function tuningOf({ checks }: Watched, rule: Pick<Rule, 'name'>): Tuning | undefined {
+  const { settings } = checks.find((check) => check.rule.name === rule.name) ?? {};
+  return settings?.enabled ? (settings as Tuning) : undefined;
+}
+
+/** The finding with which an alert stands for several servers. */
+export const sharedFindingOf = (alert: Pick<Alert, 'findings'> | undefined): Finding | undefined =>
+  alert?.findings.find((finding) => finding.rule === fleetSilent.name && isOpen(finding));
+
+export const isShared = sql`${alerts.findings} @> ${JSON.stringify([{ rule: fleetSilent.name }])}::text::jsonb`;
+
+export class Absences {
+  readonly #traffic: TrafficCache;
+  #listeningSince = -Infinity;
+  #lastRoundAt = -Infinity;
+  /** The servers that a shared alert stood for in the last round. */
+  #members = new Set<number>();
+  readonly #releasedAt = new Map<number, number>();
+
+  constructor(private readonly db: Db) {
+    this.#traffic = new TrafficCache(db);
+  }
+
+  /** Gives nothing for a server that must not be judged, since another's alert stands for it or soon may. */
+  async read(
+    fleet: readonly Watched[],
+    isFullRound: boolean,
+    now: number,
+  ): Promise<(one: Watched) => Absence | undefined> {
+    if (now - this.#lastRoundAt > MAX_GAP_MS) this.#listeningSince = now;
+    this.#lastRoundAt = now;
+    if (isFullRound) {
+      const watched = fleet.map((one) => ({
+        serverId: one.server.id,
+        lastCallAt: one.server.lastCallAt,
+        heardSince: this.#heardSince(one.server.id),
+        minCount: tuningOf(one, trafficStopped)?.minCount ?? null,
+      }));
+      await this.#traffic.update(watched, now);
+    }
+
+    const sharing: Sharing = { leads: new Map(), members: new Set(), held: new Set() };
+    for (const own of groupBy(fleet, ({ server }) => server.environment).values()) {
+      const all = own.flatMap((one) => this.#memberOf(one, now) ?? []);
+      continueGroups(all, sharing, now);
+      for (const { id, absence } of all.filter((one) => !sharing.members.has(one.id))) {
+        if (this.#members.has(id)) this.#releasedAt.set(id, now);
+        if (isMissed({ absence }) && now - (this.#releasedAt.get(id) ?? -Infinity) < RETURN_MS)
+          sharing.held.add(id);
+      }
+      const free = all.filter(
+        ({ id, hasAlert }) => !hasAlert && !sharing.members.has(id) && !sharing.held.has(id),
+      );
+      if (free.some(({ absence }) => absence === 'sure'))
+        await this.#startGroup(free, own[0]!.server.environment, sharing, now);
+    }
+    const { leads, members, held } = sharing;
+    this.#members = members;
+    return ({ server: { id, lastCallAt }, alert }) =>
+      (members.has(id) || held.has(id)) && !leads.has(id) && !alert
+        ? undefined
+        : {
+            heardSince: this.#heardSince(id),
+            traffic: this.#traffic.get(id, lastCallAt),
+            silentTogether: leads.get(id),
+          };
+  }
+
+  async #startGroup(
+    free: readonly Member[],
+    environment: string,
+    sharing: Sharing,
+    now: number,
+  ): Promise<void> {
+    const dismissed = new Set(missedSince(free, await this.#readDismissedAt(environment)));
+    const silences = await readSilences(this.db, now);
+    const group = findSilentGroup(
+      free.filter((one) => !dismissed.has(one)),
+      ({ name }) => !silences.some((silence) => matchesServer(silence, { name, environment })),
+      now,
+    );
+    if (group?.lead) share(sharing, group.lead, group.members, group.since);
+    for (const { id } of [...dismissed, ...(group?.members ?? [])]) sharing.held.add(id);
+  }
+
+  #heardSince(serverId: number): number {
+    return Math.max(this.#listeningSince, this.#releasedAt.get(serverId) ?? -Infinity);
+  }
+
+  #memberOf(one: Watched, now: number): Member | undefined {
+    const { id, name, lastSeenAt } = one.server;
+    const tuning = tuningOf(one, fleetSilent);
+    if (!tuning || lastSeenAt === null) return undefined;
+    const absence = this.#absenceOf(one, now);
+    return {
+      id,
+      name,
+      lastSeenAt,
+      absence,
+      minCount: tuning.minCount,
+      hasAlert: !!one.alert,
+      shared: sharedFindingOf(one.alert),
+    };
+  }
+
+  #absenceOf(one: Watched, now: number): Unheard['absence'] {
+    const { server, live } = one;
+    if (live.silentSince !== null) return tuningOf(one, serverSilent) ? 'sure' : 'late';
+    if (live.instances.some(({ transport, ephemeral }) => transport !== 'stdio' && !ephemeral))
+      return live.reporting ? 'due' : 'late';
+    const [traffic, heardSince] = [
+      this.#traffic.get(server.id, server.lastCallAt),
+      this.#heardSince(server.id),
+    ];
+    if (!traffic || live.reporting || live.stoppedAt !== null) return null;
+    if (isOverdue({ traffic, heardSince }, tuningOf(one, trafficStopped)?.minCount ?? Infinity, now))
+      return 'sure';
+    return (traffic.perMinute * (now - silentFrom(server.lastSeenAt ?? now, heardSince))) / MINUTE >=
+      FEW_CALLS
+      ? 'likely'
+      : null;
+  }
+
+  /** The start of the last shared alert that someone resolved by hand. Its servers must not page one after another. */
+  async #readDismissedAt(environment: string): Promise<number> {
+    const dismissed = await readAlerts(this.db, and(eq(alerts.byHand, true), isShared));
+    const own = dismissed.filter(({ server }) => server.environment === environment);
+    return Math.max(-Infinity, ...own.map(({ alert }) => sharedFindingOf(alert)?.since ?? -Infinity));
+  }
+}

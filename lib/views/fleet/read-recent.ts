@@ -1,0 +1,90 @@
+/** Reads the last five minutes of a range, which a status is about. */
+import { and, eq, inArray } from 'drizzle-orm';
+import { type Slice, sliceOf } from '../../alerts/detect/evidence';
+import { discounted, seriesKey } from '../../alerts/read-slices';
+import { getOrAdd, groupBy, idsOf } from '../../model/collections';
+import { formatAge } from '../../model/format';
+import { CONTENT_METHODS } from '../../model/methods';
+import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
+import { floorTo, MINUTE, type Range, SECOND } from '../../model/time';
+import { isAmong } from '../../store/db/bulk';
+import type { Db } from '../../store/db/database';
+import { series } from '../../store/db/schema';
+import { finestWidth } from '../../store/rollups/grains';
+import { readTallies } from '../../store/rollups/read';
+import { readEndedJobs } from './recent-jobs';
+import type { RecentCalls, StatusInputs } from './status';
+
+export const RECENT_MS = 5 * MINUTE;
+
+async function readContent(db: Db, serverIds: number[], range: Range): Promise<Map<number, Tally>> {
+  const methods = await db
+    .select({ id: series.id, serverId: series.serverId })
+    .from(series)
+    .where(
+      and(
+        isAmong(series.serverId, serverIds),
+        eq(series.kind, 'method'),
+        inArray(series.name, CONTENT_METHODS),
+      ),
+    );
+  const query = { serverIds: methods.map(({ serverId }) => serverId), seriesIds: idsOf(methods), range };
+  const totals = new Map<number, Tally>();
+  for (const { serverId, tally } of await readTallies(db, query, []))
+    addTally(getOrAdd(totals, serverId, emptyTally), tally);
+  return totals;
+}
+
+/** Gives a server's calls of the five minutes, of their last two rollups and of their last one, and the same calls as rules see them. */
+export async function readRecent(
+  db: Db,
+  serverIds: number[],
+  range: Range,
+  now: number,
+): Promise<
+  (
+    serverId: number,
+  ) => Pick<StatusInputs, 'recent' | 'latest' | 'content' | 'endedJobs'> & { slices: readonly Slice[] }
+> {
+  const end = Math.min(range.to, now);
+  const start = Math.max(range.from, end - RECENT_MS);
+  const step = finestWidth(start, now);
+  const from = floorTo(start, step);
+  const recent = { from, to: range.to };
+  const rows = await readTallies(db, { serverIds, seriesIds: [ALL_TOOLS], range: recent, step });
+  const rowsOf = groupBy(
+    rows.toSorted((a, b) => b.at - a.at),
+    (row) => row.serverId,
+  );
+  const whole = new Map(
+    Array.from(rowsOf, ([id, own]) => [
+      seriesKey(id, ALL_TOOLS),
+      own.map(({ at, tally }) => sliceOf(at, step, tally)),
+    ]),
+  );
+  const slices = await discounted(db, whole, serverIds, from);
+  const content = await readContent(
+    db,
+    serverIds.filter((id) => !rowsOf.has(id)),
+    recent,
+  );
+  const endedJobsOf = await readEndedJobs(db, serverIds, recent);
+  const last = floorTo(end - 1, step);
+
+  return (serverId) => {
+    const since = (time: number): RecentCalls => ({
+      tally: (rowsOf.get(serverId) ?? []).reduce(
+        (sum, { at, tally }) => (at >= time ? addTally(sum, tally) : sum),
+        emptyTally(),
+      ),
+      length: formatAge(Math.max(SECOND, end - time)),
+    });
+    return {
+      recent: since(from),
+      latest: [last - step, last].filter((time) => time > from).map(since),
+      content: content.get(serverId),
+      endedJobs: endedJobsOf(serverId),
+      slices: slices.get(seriesKey(serverId, ALL_TOOLS)) ?? [],
+    };
+  };
+}

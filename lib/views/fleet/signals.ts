@@ -1,0 +1,97 @@
+/** What the alert rules, with a server's own settings, see at the end of a range. */
+import { sharedFindingOf } from '../../alerts/absences';
+import { baselineOf, NO_BASELINE } from '../../alerts/detect/baseline';
+import {
+  type Evidence,
+  type Finding,
+  isOpen,
+  type LiveEvidence,
+  type Scope,
+  type Slice,
+  sliceOf,
+} from '../../alerts/detect/evidence';
+import type { Check } from '../../alerts/detect/rule';
+import { WHOLE_SERVER_SCOPE } from '../../alerts/read-slices';
+import { RULES } from '../../alerts/rules';
+import { latencySpike } from '../../alerts/rules/latency-spike';
+import { notablyStuck, stuckCalls } from '../../alerts/rules/stuck-calls';
+import type { Tuning } from '../../alerts/detect/tuning';
+import type { ServerAlert } from '../../alerts/state/alert';
+import { judge } from '../../alerts/state/judge';
+import type { ServerName } from '../../model/names';
+import type { Tally } from '../../model/tally';
+import { DAY, SECOND } from '../../model/time';
+import { RECENT_MS } from './read-recent';
+import type { StatusInputs } from './status';
+
+// A finding that the evaluator has not seen for this long only waits for proof of health.
+const SEEN_MS = 30 * SECOND;
+
+interface Observed {
+  /** The whole server's last five minutes. */
+  slices: readonly Slice[];
+  endedJobs: StatusInputs['endedJobs'];
+  usual: Tally;
+  live: LiveEvidence;
+  /** The findings of the server's alert. */
+  alerted: readonly Finding[];
+  isLive: boolean;
+}
+
+/** Gives each server the finding of another's alert that stands for it too. */
+export function sharedFindings(alerts: readonly ServerAlert[]): (server: ServerName) => Finding[] {
+  const shared = alerts.flatMap(({ alert, server: { environment } }) => {
+    const finding = sharedFindingOf(alert);
+    return finding ? { environment, finding, names: new Set(finding.servers) } : [];
+  });
+  return ({ name, environment }) =>
+    shared.flatMap((one) => (one.environment === environment && one.names.has(name) ? one.finding : []));
+}
+
+/**
+ * The evaluator's findings rest on more than a page can read for a whole fleet, such as each tool's past. The rules are
+ * also run on what the page has, so that a status is there at once, and for a time at which nothing was evaluated.
+ */
+export function signalsOf(
+  { slices, endedJobs, usual, live, alerted, isLive }: Observed,
+  checks: readonly Check[],
+  end: number,
+): Pick<StatusInputs, 'findings' | 'stuck'> {
+  const on = checks.filter(({ rule, settings }) => settings.enabled && rule.status);
+  const server: Scope = { ...WHOLE_SERVER_SCOPE, slices: [...slices], baseline: NO_BASELINE };
+  // Lost jobs are left to the evaluator, which can tell a shutdown from a crash.
+  const jobs = endedJobs.map(({ name, tally }): Scope => ({
+    kind: 'job',
+    name,
+    wait: false,
+    baseline: NO_BASELINE,
+    slices: [sliceOf(end - RECENT_MS, RECENT_MS, { ...tally, lost: 0 })],
+  }));
+  const evidence: Evidence = { scopes: [server, ...jobs], notBefore: 0, briefIncidents: [], live };
+  const find = (scopes: Scope[], some: readonly Check[]): readonly Finding[] => {
+    const round = { evidence: { ...evidence, scopes }, findings: [], now: end };
+    const [whole] = scopes as [Scope];
+    if (some.some(({ rule, settings }) => rule.looksAt.baselines?.(round, settings)(whole)))
+      whole.baseline = baselineOf([sliceOf(0, DAY, usual)], [], RULES);
+    return judge([], round.evidence, some, end);
+  };
+  // The latency rule tests only tools, so it is given the server's calls as those of one tool.
+  const slow = find(
+    [{ ...server, kind: 'tool' }],
+    on.filter(({ rule }) => rule.name === latencySpike.name),
+  );
+  const isSeen = (finding: Finding): boolean =>
+    isLive
+      ? isOpen(finding) &&
+        finding.healthySince === undefined &&
+        (finding.seenAt ?? finding.firedAt) > end - SEEN_MS
+      : finding.since < end && (finding.healthySince ?? Infinity) >= end;
+  const seen = alerted.filter(
+    (finding) => isSeen(finding) && on.some(({ rule }) => rule.name === finding.rule),
+  );
+  const stuckTuning = on.find(({ rule }) => rule.name === stuckCalls.name)?.settings as Tuning | undefined;
+  return {
+    findings: [...seen, ...find([server, ...jobs], on), ...slow],
+    stuck: stuckTuning ? notablyStuck({ evidence, findings: [], now: end }, stuckTuning) : [],
+  };
+}
