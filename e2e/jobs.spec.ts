@@ -47,6 +47,13 @@ test("a job's bar moves, its page tells its story, and a killed server's job tur
   await page.setViewportSize({ width: 375, height: 700 });
   expect(await overflowOf(page)).toBe(0);
 
+  await page.getByRole('combobox', { name: 'State' }).selectOption('ready');
+  await expect(page).toHaveURL(/state=ready/);
+  await expect(over).toContainText(['Ready']);
+  await expect(over).toHaveCount(1);
+  await page.reload();
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('1 ready job');
+
   await over.filter({ hasText: 'Ready' }).getByRole('link').click();
   await expect(sectionOf(page, 'Timeline').getByRole('listitem')).toContainText([
     'Accepted',

@@ -8,6 +8,7 @@ import { JOB_VIEW_STATES } from '../lib/store/jobs/view';
 import { describeJob } from '../lib/views/jobs/describe-job';
 import { heartbeat, job, many, seeded, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
+import { watch } from './support/watch';
 
 const ended = (outcome, duration_ms) => ({
   state: outcome === 'ok' ? 'ready' : 'failed',
@@ -128,7 +129,7 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
   });
 
   test('a task is lost with its process, unless another instance still knows it or nobody was watching', async () => {
-    const watch = new SilenceWatch(store.db, store.ingest);
+    const silence = new SilenceWatch(store.db, store.ingest);
     const [local, shared, remote, forgotten] = [5_000, 5_000, 5_000, 400_000].map((age) => task(NOW - age));
     await store.send([
       local.step('start', 0),
@@ -137,11 +138,11 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
       forgotten.by('wrapper')('start', 0),
       heartbeat({ end: NOW, sequence: 1, with: { 'tailwatch.heartbeat.phase': 'crashed' } }),
     ]);
-    await watch.check((store.now += 1_000));
+    await silence.check((store.now += 1_000));
     await store.send([shared.step('get', 6_000, { name: undefined })], 'docs', {
       'service.instance.id': 'two',
     });
-    await watch.check((store.now += 1_000));
+    await silence.check((store.now += 1_000));
     const views = await Promise.all([local, shared, remote, forgotten].map(find));
     expect(views.map(({ state, marks }) => [state, ...marks].join())).toEqual([
       'lost,lost',
@@ -152,6 +153,16 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
     expect(occurred((await store.server()).jobs[0])).toEqual({ lost: 1 });
     expect((await list('state=lost')).map(({ id }) => id)).toEqual([local.id]);
     expect(await list('state=pending')).toHaveLength(3);
+  });
+
+  test('tasks that begin to fail open an alert', async () => {
+    await finished(200, 'ok', 900, NOW - 3_600_000);
+    const watching = watch(store);
+    await finished(20, 'error', 900, NOW - 2_000);
+    await watching.pass(15);
+    expect(await watching.alerts()).toMatchObject([
+      { rule: 'error_spike', tool: 'render', summary: expect.stringContaining('20 of 20 jobs failed') },
+    ]);
   });
 
   test('jobs can be filtered by state, before the limit applies', async () => {

@@ -10,7 +10,7 @@ import {
   trace,
 } from '@opentelemetry/api';
 import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
-import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
+import { ATTR, isTaskMethod, type Outcome, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
 import { BROKEN_RESULT, toolExists } from '../../../protocol/outcome.js';
 import { scrub, shorten, withoutArguments } from '../../../protocol/scrub.js';
 import type { CallClock } from './call-clock.js';
@@ -199,7 +199,9 @@ export class CallSpan {
   }
 
   #redact(text: string): string {
-    const { args, taskId } = this.call.request;
+    const { method, args, taskId } = this.call.request;
+    // The answer to a request about a task may quote the arguments of its start, which this call never saw.
+    if (isTaskMethod(method)) return '';
     return scrub(withoutArguments(withoutTaskId(text, taskId), args));
   }
 

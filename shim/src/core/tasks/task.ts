@@ -188,6 +188,7 @@ export class Task {
   /** Lets go of the arguments and the result. */
   release(): void {
     this.quotable = this.onChange = undefined;
+    if (this.#final) this.#final.statusMessage = undefined;
     if (this.end) this.end.ending = { outcome: this.end.ending.outcome };
   }
 

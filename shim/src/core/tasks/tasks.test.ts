@@ -185,22 +185,22 @@ test("another instance reports a task's state, but no text, since it does not kn
   expect(JSON.stringify(spans.map(({ attributes }) => attributes))).not.toMatch(/MARKER|job\.name/);
 });
 
-test("the task's id is in no span, wherever a message quotes it", async () => {
+test("neither the task's id nor its arguments are in a span, wherever a message quotes them", async () => {
   const { connection, start, ask, pass, spans, reports } = proxy();
-  await start({ _meta: { progressToken: 'p' } });
+  await start({ arguments: { title: 'MARKER' }, _meta: { progressToken: 'p' } });
   const params = { progressToken: 'p', progress: 1, total: 4, message: `At ${ID}` };
   connection.fromServer({ method: 'notifications/progress', params });
   await ask(
     'tasks/result',
     { taskId: ID },
-    { error: { code: -32603, message: `${ID} has no result` } },
+    { error: { code: -32603, message: `${ID} failed on MARKER` } },
     `for-${ID}`,
   );
   await pass(1_000);
   expect(reports().at(-1)).toMatchObject({ event: 'progress', value: 1, total: 4, message: 'At [task]' });
   expect(
     JSON.stringify(spans.map(({ attributes, status, events }) => [attributes, status, events])),
-  ).not.toContain(ID);
+  ).not.toMatch(new RegExp(`${ID}|MARKER`));
 });
 
 test('a probe that starts a task closes the circuit when the task ends well', async () => {
