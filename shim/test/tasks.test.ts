@@ -214,11 +214,13 @@ test.concurrent.for(GUARDS.filter(({ by }) => by !== 'client'))(
 );
 
 test.concurrent.for(OVER_HTTP.slice(1, 3))(
-  'the shim times a task that nobody polls: %j',
+  'the shim sees the end of tasks that nobody polls: %j',
   async (setup, { expect, onTestFinished }) => {
     const { start, ends, outcomes, receiver } = await open(onTestFinished, { ...setup, pollMs: 60_000 });
     await start({ ends: 'isError', ms: 50 });
-    await expect.poll(outcomes).toEqual(['error']);
+    await start({ ends: 'never', ttl: 1_000 });
+    await expect.poll(outcomes).toEqual(['error', 'timeout']);
+    expect(ends()[1].error).toBe('It expired before it finished');
     const [{ duration_ms, age_ms }] = ends();
     expect(duration_ms).toBeGreaterThanOrEqual(45);
     expect(duration_ms).toBeLessThan(age_ms);
@@ -228,6 +230,7 @@ test.concurrent.for(OVER_HTTP.slice(1, 3))(
 
 test.concurrent('a guard, a wrapper and a shim give a task one id, and a blocking tasks/result is a wait', async ({
   expect,
+  onTestFinished,
 }) => {
   const { start, result, ends, receiver } = await open(onTestFinished, {
     sdk: 1,
@@ -252,6 +255,7 @@ test.concurrent('a guard, a wrapper and a shim give a task one id, and a blockin
 
 test.concurrent('SDK 1: a plain call of a task tool is only a call, and a failed start is blamed on whoever caused it', async ({
   expect,
+  onTestFinished,
 }) => {
   const { client, run, receiver, reports } = await open(onTestFinished, { sdk: 1, by: 'server' });
   await client.callTool({ name: 'render', arguments: { ends: 'well', ms: 50 } });

@@ -8,7 +8,12 @@ import { z } from 'zod';
 const { sdk, transport, options, pollMs = 20 } = JSON.parse(process.argv[2]);
 const info = { name: 'fixture', version: '1.2.3' };
 const TOOLS = ['render', 'hang'];
-const shape = { ends: z.string(), ms: z.number().default(0), title: z.string().default('') };
+const shape = {
+  ends: z.string(),
+  ms: z.number().default(0),
+  title: z.string().default(''),
+  ttl: z.number().default(600_000),
+};
 const text = (words, isError) => ({ content: [{ type: 'text', text: words }], isError });
 const FORM = { message: 'Go on?', requestedSchema: { type: 'object', properties: {} } };
 
@@ -37,7 +42,7 @@ async function legacy() {
         async createTask(args, extra) {
           if (args.ends === 'throw') throw new Error('The queue is down');
           if (args.ends === 'unstarted') await sleep(60_000, undefined, { signal: extra.signal });
-          const task = await extra.taskStore.createTask({ ttl: 600_000, pollInterval: pollMs });
+          const task = await extra.taskStore.createTask({ ttl: args.ttl, pollInterval: pollMs });
           work(args, task, transport === 'stateless' ? undefined : extra.taskStore).catch(() => {});
           return { task };
         },
@@ -64,7 +69,7 @@ async function modern() {
     for (const name of TOOLS)
       server.registerTool(name, { inputSchema: z.object(shape) }, async (args, context) => {
         if (args.ends === 'unstarted') await sleep(60_000, undefined, { signal: context.mcpReq.signal });
-        const task = await tasks.create(context);
+        const task = await tasks.create(context, { ttlMs: args.ttl });
         work(args, store.handle(task.taskId)).catch(() => {});
         return task;
       });

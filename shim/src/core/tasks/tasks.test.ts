@@ -3,6 +3,7 @@ import { Monitor } from '../monitor';
 import { ProxyConnection } from '../proxy';
 import { RELATED_TASK, writeCreatedTask, writeTask } from '../task-protocol';
 import { answerForStandIn } from './stand-in';
+import { trackerFor } from './tracker';
 
 const START = 1e12;
 const ID = 'a-secret-task';
@@ -43,6 +44,7 @@ function proxy(options = {}, skewMs = 0) {
       .filter(({ observer }) => observer);
   return {
     connection,
+    monitor,
     spans,
     asked,
     replies,
@@ -221,14 +223,16 @@ test('a probe that starts a task closes the circuit when the task ends well', as
   expect([await isAdmitted('one-more'), await isAdmitted('and-another')]).toEqual([true, true]);
 });
 
-test('only so many tasks are followed', async () => {
-  const { start, set, pass, asked } = proxy({ taskTimeoutMs: 1_000 });
-  for (let nth = 0; nth < 2_010; nth++) {
-    set('working', { taskId: `${nth}-task` });
-    await start();
-  }
-  await pass(1_000);
-  expect(asked.filter((method) => method === 'tasks/cancel')).toHaveLength(2_000);
+test('only so many tasks are followed and remembered', () => {
+  const tracker = trackerFor(proxy().monitor);
+  for (let nth = 0; nth <= 4_000; nth++)
+    tracker.start({ taskId: `${nth}-task`, status: 'working' }, {}, 'proxy', { startedAt: START });
+  const known = (nth) => [tracker.followerOf(`${nth}-task`), tracker.find(`${nth}-task`)].map(Boolean);
+  expect([0, 1, 2_001].map(known)).toEqual([
+    [false, false],
+    [false, true],
+    [true, true],
+  ]);
 });
 
 test("any instance answers for a refusal's task, but only on the side that made it", () => {
