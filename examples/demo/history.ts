@@ -1,5 +1,6 @@
 /** Makes up history, so that charts and advice have something to show. It is ingested, marked as synthetic. */
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
 import { CLIENT_NAME, ENVIRONMENT, type DemoServer, type CallPlan } from './fleet';
 import type { JobServer } from './job-servers';
@@ -95,7 +96,7 @@ export async function sendHistory(
     [ATTR.environment]: ENVIRONMENT,
     [ATTR.synthetic]: true,
   });
-  for (let at = 0; at < spans.length; at += BATCH) {
+  for (let at = 0; at < spans.length;) {
     const response = await fetch(`${endpoint}/v1/traces`, {
       method: 'POST',
       headers: { 'content-type': 'application/json', authorization: `Bearer ${process.env.TAILWATCH_TOKEN}` },
@@ -105,6 +106,10 @@ export async function sendHistory(
         ],
       }),
     });
-    if (!response.ok) throw new Error(`The history of ${server.name} was refused: ${await response.text()}`);
+    const answer = await response.text();
+    if (response.ok) at += BATCH;
+    // On a busy machine the whole fleet's history is more than the receiver queues at once.
+    else if (response.status === 503 || response.status === 429) await sleep(1_000);
+    else throw new Error(`The history of ${server.name} was refused: ${answer}`);
   }
 }
