@@ -4,11 +4,19 @@ import { Stretches } from './stretches.js';
 
 // A failure that comes this soon after a question went unanswered, or after a freeze, is taken to follow from that.
 const AFTERMATH_MS = 1_000;
+// No server gives a person less time than this, so an earlier failure during a wait has another cause.
+const MIN_PATIENCE_MS = 5_000;
 
 export const LEFT_BY_CALLER: ReadonlySet<Outcome> = new Set(['client_timeout', 'cancelled', 'disconnected']);
 
-/** One reason for which a call waits on its caller. It is a guess if the question may be another call's. */
-export type Wait = { from: number; isGuess: boolean };
+/** One reason for which a call waits on its caller. */
+export interface Wait {
+  from: number;
+  /** The question may be another call's. */
+  isGuess: boolean;
+  /** The person has accepted a URL, and the server need not say when they have finished there. */
+  isVisit?: boolean;
+}
 
 /** Divides a call's time into waits for its caller, freezes of the process, and the rest, which is the server's own. */
 export class CallClock {
@@ -75,6 +83,9 @@ export class CallClock {
     if (outcome !== 'error' && outcome !== 'timeout') return undefined;
     // A server without the shim has a deadline that does not pause.
     if (outcome === 'timeout' && this.isWaiting) return 'cancelled';
+    // A server can give up on a question without cancelling it, as Python's SDK does.
+    const [oldest] = this.#open ?? [];
+    if (oldest && !oldest.isVisit && now - oldest.from >= MIN_PATIENCE_MS) return 'cancelled';
     if (this.#unanswered && now - this.#unanswered.at < AFTERMATH_MS) return this.#unanswered.outcome;
     // A handler's own timers all run out as the process wakes.
     return this.frozenMs(now, Math.max(this.startedAt, now - AFTERMATH_MS)) > 0 ? 'cancelled' : undefined;

@@ -243,6 +243,20 @@ test.each([
   expect(await all.ended('a')).toEqual([outcome, 60_000 + ms, 60_000]);
 });
 
+test.each([
+  ['a form', 4_999, 'error'],
+  ['a form', 5_000, 'cancelled'],
+  ['a visit', 5_000, 'error'],
+])('a call that fails while %s has been open for %i ms is %s', async (what, ms, outcome) => {
+  const { call, ask, answer, reply, ended } = proxy({});
+  call('a');
+  ask(0, { mode: what === 'a form' ? 'form' : 'url' });
+  if (what === 'a visit') answer(0);
+  await pass(ms);
+  reply('a', FAILED);
+  expect(await ended('a')).toEqual([outcome, ms, ms]);
+});
+
 test("the bound of the server's own shim is no failure to a proxy", async () => {
   const { call, ask, answer, reply, ended } = proxy({});
   call('a');

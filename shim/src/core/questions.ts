@@ -38,7 +38,6 @@ interface Question {
   wait: Wait;
   /** Set in URL mode, where the answer says only that the person has gone to a web page. */
   elicitationId: string | undefined;
-  isVisiting: boolean;
 }
 
 /** Sends one of the shim's own messages to a peer that may have gone. */
@@ -78,7 +77,7 @@ export class Questions {
     const question = this.#asked.get(id);
     if (!question) return !this.#withdrawn.has(id);
     if (question.elicitationId !== undefined && field(result, 'action') === 'accept') {
-      question.isVisiting = true;
+      question.wait.isVisit = true;
       // A server need not say when the visit is over, so any of these calls may be the one that waits until its reply.
       question.wait.isGuess = false;
     } else {
@@ -124,7 +123,6 @@ export class Questions {
       askers: new Set(askers),
       wait: { from: this.now(), isGuess: askers.length > 1 || (!isNamed && method === ROOTS) },
       elicitationId: field(params, 'mode') === 'url' ? (textField(params, 'elicitationId') ?? '') : undefined,
-      isVisiting: false,
     };
     if (isUnwanted(question)) {
       this.#answerWithError(id);
@@ -164,7 +162,7 @@ export class Questions {
   #withdraw(question: Question): void {
     this.#close(question, 'cancelled');
     // The server already has its answer, so only the call's own cancel can stop it.
-    if (question.isVisiting) return;
+    if (question.wait.isVisit) return;
     const params = { requestId: question.id, reason: 'Request timed out: its tool call has ended' };
     tell(() =>
       this.link.toCaller({ jsonrpc: '2.0', method: CANCEL_METHOD, params }, question.relatedRequestId),
