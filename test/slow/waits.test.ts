@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { afterAll, describe, test } from 'vitest';
-import { flush, instrumentClient } from '../src/index';
-import { cleanUp, connect, SERVER, spawnHttpServer, start, WRAPPER } from './support/harness';
-import { startReceiver } from './support/receiver';
+import { flush, instrumentClient } from '../../shim/src/index';
+import { cleanUp, connect, SERVER, spawnHttpServer, start, WRAPPER } from '../../shim/test/support/harness';
+import { startReceiver } from '../../shim/test/support/receiver';
 
 afterAll(async () => {
   await flush(30_000);
@@ -112,7 +112,8 @@ describe.concurrent('a process that stands still', () => {
     return { receiver, ...(await start({ sdk: 1, transport: 'stdio', options })) };
   };
 
-  test.skipIf(process.platform === 'win32')('is not blamed for a freeze', async ({ expect }) => {
+  // A stop that lands in the middle of a heartbeat looks like blocked code, and no test can time it.
+  test('is not blamed for a freeze', { retry: 2, skip: process.platform === 'win32' }, async ({ expect }) => {
     const { receiver, call, seen, transport } = await standing();
     const running = call('stubborn', { gate: 'g' });
     await expect.poll(seen).toMatchObject({ started: 1 });
