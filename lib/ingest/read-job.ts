@@ -85,7 +85,7 @@ export function reportOf(
     served: attributes.get(ATTR.jobServed) === true,
     waiting: attributes.get(ATTR.jobWaiting) === true,
     waitedMs: ms(ATTR.jobWaitedMs),
-    fetched: attributes.get(ATTR.jobFetched) === true,
+    fetched: attributes.has(ATTR.jobFetched) ? attributes.get(ATTR.jobFetched) === true : null,
     ageMs: ms(ATTR.jobAgeMs),
     queuedMs: ms(ATTR.jobQueuedMs),
     durationMs: ms(ATTR.jobDurationMs),

@@ -63,7 +63,7 @@ function rowOf(update: JobUpdate, storedAt: number): JobRow {
     polls: Number(isPoll),
     polledAt: when(isPoll || event === 'start'),
     pendingAt: when(declared && (state === 'pending' || (watched && state !== null))),
-    fetchedAt: when(delivered && (state === 'ready' || state === 'failed')),
+    fetchedAt: when(delivered && update.fetched !== false && (state === 'ready' || state === 'failed')),
     waitingAt: null,
     waitedMs: update.waitedMs,
     instance: isOwner ? line.instance : null,
@@ -228,8 +228,8 @@ export interface JobReport {
   served: boolean;
   waiting: boolean;
   waitedMs: number | null;
-  /** The reply gave the caller the task's result. */
-  fetched: boolean;
+  /** The reply gave the caller the task's result. Only a task's spans say. */
+  fetched: boolean | null;
   ageMs: number | null;
   queuedMs: number | null;
   durationMs: number | null;

@@ -1,3 +1,4 @@
+import type { Attributes } from '@opentelemetry/api';
 import { SAFE_SHARE } from '../../../protocol/client-deadlines.js';
 import type { JobEvent } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
@@ -87,9 +88,10 @@ export class JobActions {
   }
 
   /** Puts the request on the job's timeline. */
-  note(event: JobEvent, record: JobRecord, context: HandlerContext): void {
+  note(event: JobEvent, record: JobRecord, context: HandlerContext, more?: Attributes): void {
     const span = callOf(context)?.span;
-    if (span) span.jobAttributes = safely(() => this.jobs.telemetry.attributes(event, record));
+    if (span)
+      span.jobAttributes = safely(() => ({ ...this.jobs.telemetry.attributes(event, record), ...more }));
   }
 
   get leastIntervalMs(): number {

@@ -3,7 +3,6 @@ import { TOOL_CALL } from '../../../../protocol/conventions.js';
 import { field, textField } from '../../../../protocol/fields.js';
 import { TASK_METHOD, withRelatedTask, writeCreatedTask, writeTask } from '../../core/task-protocol.js';
 import { type HandlerContext, progressTargetOf, type Protocol, signalOf } from '../../sdk/shapes.js';
-import { callOf } from '../../server/handlers.js';
 import { stateOf } from '../record.js';
 import { awaitTask, reportInBackground, taskChannel } from './follow.js';
 import { TaskList } from './list.js';
@@ -16,7 +15,7 @@ import {
   type ServedJobs,
   type TaskHandlers,
   taskNow,
-  withJobMark,
+  WITHOUT_RESULT,
 } from './served-jobs.js';
 import { statusOf, taskResult } from './states.js';
 
@@ -99,8 +98,7 @@ export function legacyHandlers(served: ServedJobs, protocol: Protocol): TaskHand
           [IMMEDIATE_RESPONSE]: textField(reply, 'content', '0', 'text'),
         };
         const _meta = { ...(field(reply, '_meta') as object), ...meanwhile };
-        const created = withRelatedTask({ ...writeCreatedTask('legacy', task), _meta }, record.id);
-        return withJobMark(created, { actions, record });
+        return withRelatedTask({ ...writeCreatedTask('legacy', task), _meta }, record.id);
       },
     },
 
@@ -108,15 +106,13 @@ export function legacyHandlers(served: ServedJobs, protocol: Protocol): TaskHand
       [TASK_METHOD.get]: (request, context, own) =>
         withJob(request, context, own, async ({ actions, record: found }) => {
           const record = await actions.refresh(found, context);
-          actions.note('get', record, context);
+          actions.note('get', record, context, WITHOUT_RESULT);
           return writeTask('legacy', taskNow('legacy', { actions, record }));
         }),
 
       [TASK_METHOD.result]: (request, context, own) =>
         withJob(request, context, own, async (found) => {
           const { actions } = found;
-          const call = callOf(context);
-          if (call) call.request.wait = true;
           // The job is noted now too, since a wait that its caller leaves has no reply.
           actions.note('wait', found.record, context);
           const channel = taskChannel(found.record.id, progressTargetOf(context));

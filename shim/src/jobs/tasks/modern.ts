@@ -16,7 +16,7 @@ import {
   type ServedJobs,
   type TaskHandlers,
   taskNow,
-  withJobMark,
+  WITHOUT_RESULT,
 } from './served-jobs.js';
 import { taskResult } from './states.js';
 
@@ -54,7 +54,7 @@ export function modernHandlers(served: ServedJobs, protocol: Protocol): TaskHand
         const { reply, record } = await served.start(actions, context, () => next(request, context));
         if (!record) return reply;
         const created = writeCreatedTask('modern', taskNow('modern', { actions, record }));
-        return withJobMark({ ...created, _meta: field(reply, '_meta') }, { actions, record });
+        return { ...created, _meta: field(reply, '_meta') };
       },
     },
 
@@ -70,7 +70,7 @@ export function modernHandlers(served: ServedJobs, protocol: Protocol): TaskHand
 
       // A job never asks for input, and answers that nothing asked for are to be ignored.
       [TASK_METHOD.update]: withJob(({ actions, record }, context) => {
-        actions.note('get', record, context);
+        actions.note('update', record, context, WITHOUT_RESULT);
         return {};
       }),
 

@@ -1,9 +1,8 @@
-import { META } from '../../../../protocol/conventions.js';
+import { ATTR } from '../../../../protocol/conventions.js';
 import { field } from '../../../../protocol/fields.js';
 import { endingOfReply } from '../../core/ending.js';
-import { addMeta, type Message } from '../../core/messages.js';
+import type { Message } from '../../core/messages.js';
 import { type TaskForm, type TaskToWrite, taskIdOf } from '../../core/task-protocol.js';
-import { publicId } from '../../digest.js';
 import { processWide } from '../../process-wide.js';
 import { type HandlerContext, type RequestHandler, signalOf } from '../../sdk/shapes.js';
 import { callOf } from '../../server/handlers.js';
@@ -25,6 +24,9 @@ export const unknownTask = (): Error => rpcError(INVALID_PARAMS, 'Task not found
 export const expiredTask = (): Error =>
   rpcError(INVALID_PARAMS, 'The task has expired, and its result was cleaned away');
 
+/** Marks a reply that tells how a job stands, but would not hold its result. The job is then still unfetched. */
+export const WITHOUT_RESULT = { [ATTR.jobFetched]: false };
+
 export interface FoundJob {
   actions: JobActions;
   record: JobRecord;
@@ -32,10 +34,6 @@ export interface FoundJob {
 
 export const taskNow = (form: TaskForm, { actions, record }: FoundJob): TaskToWrite =>
   taskOf(form, actions.job, record, actions.jobs.now());
-
-/** Names the job in a reply, so that a wrapper or a client's guard does not report its task as a second job. */
-export const withJobMark = (result: unknown, { actions: { job }, record }: FoundJob): object =>
-  addMeta(result, { [META.job]: { id: publicId(job.name, record.id), name: job.name } });
 
 /** The requests that one form of the protocol's tasks takes part in, by method. */
 export interface TaskHandlers {
@@ -72,11 +70,13 @@ export class ServedJobs {
     const reply = await callPlainly();
     const call = callOf(context);
     // A task hides a failed start, which must still count for the breaker.
-    if (field(reply, 'isError') === true) call?.settle(endingOfReply({ result: reply }, call.handler));
+    if (field(reply, 'isError') === true)
+      call?.settle(endingOfReply({ result: reply }, call.handler, call.request));
     const started = Reflect.get(signalOf(context), STARTED) as Started | undefined;
     if (!started) return { reply, isCallersFault: false };
     if ('refused' in started) return { reply, isCallersFault: started.refused === 'conflict' };
     const { record } = started;
+    actions.note('start', record, context, WITHOUT_RESULT);
     const isExpired = stateOf(record, actions.jobs.now()) === 'expired';
     return isExpired ? { reply, isCallersFault: true } : { reply, record, isCallersFault: false };
   }
@@ -92,7 +92,7 @@ export class ServedJobs {
     if (!found && own) return own(request, context);
     if (!found) throw unknownTask();
     if (stateOf(found.record, found.actions.jobs.now()) === 'expired') throw expiredTask();
-    return withJobMark(await work(found), found);
+    return work(found);
   }
 
   /** An id does not name its kind, so each is asked. One whose store or `tenant` fails does not hide the others. */
