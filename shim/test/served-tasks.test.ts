@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, test } from 'vitest';
 import { z } from 'zod';
 import { hasPython, PYTHON, PYTHON_ENV } from '../../test/support/python';
 import { cleanUp, connect, WRAPPER } from './support/harness';
@@ -21,7 +21,7 @@ const [STDIO, STATEFUL, STATELESS, MODERN_STDIO, MODERN] = [
   { sdk: 2, transport: 'modern-stdio' },
   { sdk: 2, transport: 'modern' },
 ];
-const NOT_FOUND = { code: -32602, message: expect.stringMatching(/Task not found$/) };
+const NOT_FOUND = /Task not found$/;
 const as = (url, auth) => `${url}?auth=${encodeURIComponent(JSON.stringify({ token: 't', ...auth }))}`;
 const user = (sub) => ({ clientId: 'app', extra: { sub } });
 const idsIn = ({ tasks }) => tasks.map(({ taskId }) => taskId);
@@ -31,7 +31,9 @@ describe.concurrent.each([STDIO, STATEFUL, STATELESS, MODERN_STDIO, MODERN])(
   (setup) => {
     const legacy = setup.sdk === 1;
 
-    test('a task is its job, from start to result, failure or cancel, and exports no secret', async () => {
+    test('a task is its job, from start to result, failure or cancel, and exports no secret', async ({
+      expect,
+    }) => {
       const receiver = await startReceiver();
       const options = { endpoint: receiver.endpoint, timeoutMs: 20_000 };
       const order = setup.transport.endsWith('stdio') ? 'before' : 'after';
@@ -94,9 +96,12 @@ describe.concurrent.each([STDIO, STATEFUL, STATELESS, MODERN_STDIO, MODERN])(
       expect((await tasks.get(cancelled)).status).toBe('cancelled');
       expect(await peer.seen()).toMatchObject({ runs: 3, aborts: ['AbortError'] });
       for (const unknown of ['nothing', `job_${'0'.repeat(48)}`])
-        await expect(tasks.get(unknown)).rejects.toMatchObject(NOT_FOUND);
+        await expect(tasks.get(unknown)).rejects.toMatchObject({
+          code: -32602,
+          message: expect.stringMatching(NOT_FOUND),
+        });
 
-      await receiver.first('tools/call seen');
+      await expect.poll(() => receiver.calls('seen').length).toBe(1);
       const events = (name) =>
         new Set(receiver.named(name).flatMap(({ attributes }) => attributes['tailwatch.job.event'] ?? []));
       expect(['tools/call start_task', 'tasks/get', 'tasks/result', 'tasks/cancel'].map(events)).toEqual(
@@ -112,7 +117,7 @@ describe.concurrent.each([STDIO, STATEFUL, STATELESS, MODERN_STDIO, MODERN])(
 describe.concurrent.each([STATELESS, MODERN])('SDK $sdk', (setup) => {
   const legacy = setup.sdk === 1;
 
-  test("another tenant's task is not found, and its key makes another task", async () => {
+  test("another tenant's task is not found, and its key makes another task", async ({ expect }) => {
     const { url } = await startTaskServer(setup);
     const [ann, bob] = await Promise.all(
       ['ann', 'bob'].map((sub) => connectForTasks(setup, as(url, user(sub)))),
@@ -121,7 +126,10 @@ describe.concurrent.each([STATELESS, MODERN])('SDK $sdk', (setup) => {
     const { taskId: id } = await ann.tasks.start('start_task', args);
     for (const { tasks } of [bob, await connectForTasks(setup, url)]) {
       for (const action of ['get', 'result', 'cancel', ...(legacy ? [] : ['update'])])
-        await expect(tasks[action](id)).rejects.toMatchObject(NOT_FOUND);
+        await expect(tasks[action](id)).rejects.toMatchObject({
+          code: -32602,
+          message: expect.stringMatching(NOT_FOUND),
+        });
       if (legacy) expect(idsIn(await tasks.list())).toEqual([]);
     }
     const { taskId: other } = await bob.tasks.start('start_task', args);
@@ -132,7 +140,7 @@ describe.concurrent.each([STATELESS, MODERN])('SDK $sdk', (setup) => {
     expect([await ann.tasks.list(), await bob.tasks.list()].map(idsIn)).toEqual([[id], [other]]);
   });
 
-  test("a provider's refusal fails the task, and opens the breaker", async () => {
+  test("a provider's refusal fails the task, and opens the breaker", async ({ expect }) => {
     const [provider, receiver] = await Promise.all([startProvider(), startReceiver()]);
     provider.http.start = 503;
     const options = { endpoint: receiver.endpoint, breaker: { failures: 1 } };
@@ -145,7 +153,7 @@ describe.concurrent.each([STATELESS, MODERN])('SDK $sdk', (setup) => {
     expect(provider.asked.start).toBe(1);
   });
 
-  test('work that cannot be stopped keeps its result', async () => {
+  test('work that cannot be stopped keeps its result', async ({ expect }) => {
     const provider = await startProvider();
     const jobs = { provider: provider.url, canCancel: false };
     const { tasks, job } = await startTaskServer({ ...setup, jobs });
@@ -165,7 +173,7 @@ describe.concurrent.each([STATELESS, MODERN])('SDK $sdk', (setup) => {
     if (!legacy) expect((await waiting).structuredContent.result).toBe(7);
   });
 
-  test('a task times out, and then expires', async () => {
+  test('a task times out, and then expires', async ({ expect }) => {
     const { tasks, job } = await startTaskServer({ ...setup, jobs: { timeoutMs: 200 } });
     const { taskId: id } = await tasks.start('start_task', { gate: 'g' });
     expect((await tasks.result(id)).structuredContent.error.code).toBe('timeout');
@@ -180,9 +188,9 @@ describe.concurrent.each([STATELESS, MODERN])('SDK $sdk', (setup) => {
   });
 });
 
-test.concurrent.each([STDIO, MODERN_STDIO])(
+test.concurrent.for([STDIO, MODERN_STDIO])(
   'on SDK $sdk, polling goes on after kill -9, behind the wrapper',
-  async (setup) => {
+  async (setup, { expect }) => {
     const [provider, { endpoint }] = await Promise.all([startProvider(), startReceiver()]);
     const jobs = { provider: provider.url, stateDir: stateDir() };
     const first = await startTaskServer({ ...setup, jobs });
@@ -202,9 +210,9 @@ test.concurrent.each([STDIO, MODERN_STDIO])(
 );
 
 describe.concurrent('in 2025-11-25', () => {
-  test.each([STDIO, STATEFUL])(
+  test.for([STDIO, STATEFUL])(
     "over $transport, the start's token gets the task's progress",
-    async (setup) => {
+    async (setup, { expect }) => {
       const { tasks, client, call, wire } = await startTaskServer(setup);
       const errors = [];
       client.onerror = (error) => errors.push(error);
@@ -223,7 +231,7 @@ describe.concurrent('in 2025-11-25', () => {
     },
   );
 
-  test('strangers who share a tenant list only what their own session has seen', async () => {
+  test('strangers who share a tenant list only what their own session has seen', async ({ expect }) => {
     const { url } = await startTaskServer(STATEFUL);
     for (const address of [url, as(url, { clientId: 'app' })]) {
       const [one, two] = await Promise.all([1, 2].map(() => connectForTasks(STATEFUL, address)));
@@ -234,9 +242,9 @@ describe.concurrent('in 2025-11-25', () => {
     }
   });
 
-  test.each([STDIO, STATELESS])(
+  test.for([STDIO, STATELESS])(
     "over $transport, the SDK's stream makes a task only for a client that declared tasks",
-    async (setup) => {
+    async (setup, { expect }) => {
       const stream = async ({ client }) => {
         await client.listTools();
         const params = { name: 'start_task', arguments: { gate: 'g' } };
@@ -259,7 +267,7 @@ describe.concurrent('in 2025-11-25', () => {
     },
   );
 
-  test.runIf(hasPython)("Python's task clients get their results", async () => {
+  test.runIf(hasPython)("Python's task clients get their results", async ({ expect }) => {
     const provider = await startProvider();
     provider.status = { state: 'ready', result: 7 };
     const { url } = await startJobServer({ ...STATEFUL, jobs: { provider: provider.url } });
@@ -270,7 +278,9 @@ describe.concurrent('in 2025-11-25', () => {
   });
 });
 
-test.concurrent('a modern client without the extension gets a plain job, and is told what it lacks', async () => {
+test.concurrent('a modern client without the extension gets a plain job, and is told what it lacks', async ({
+  expect,
+}) => {
   const { url, tasks } = await startTaskServer(MODERN);
   const { taskId } = await tasks.start('start_task');
   const get = ({ client }) => client.request({ method: 'tasks/get', params: { taskId } }, z.object({}));
