@@ -119,7 +119,8 @@ async function readShown(name, situations) {
     const own = calls.filter((call) => call.tool === listedAs);
     const passesForSuccess = own.every(({ outcome }) => outcome === 'ok');
     if (passesForSuccess && server.notVisible?.[unseen] > 0) return 'Not visible';
-    if (isTask && passesForSuccess && own.length === 1) return 'Only its start is visible';
+    const admitsIt = server.status?.reason.includes('not visible');
+    if (isTask && passesForSuccess && own.length === 1 && admitsIt) return 'Only its start is visible';
     const wait = ({ durationMs }) =>
       tool === 'asks_person' && durationMs >= ANSWER_MS ? ', timed with the wait' : '';
     return own.map((call) => `\`${call.outcome}\`${wait(call)}`).join(' and ');

@@ -12,22 +12,25 @@ import type { Db } from '../../store/db/database';
 import { series } from '../../store/db/schema';
 import { finestWidth } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
+import type { RecentCalls } from './no-failures';
 import { readEndedJobs } from './recent-jobs';
-import type { RecentCalls, StatusInputs } from './status';
+import type { StatusInputs } from './status';
 
 export const RECENT_MS = 5 * MINUTE;
+const TASK_POLLS = ['tasks/get', 'tasks/result'];
 
-async function readContent(db: Db, serverIds: number[], range: Range): Promise<Map<number, Tally>> {
+/** Each server's requests with any of these methods, added up. */
+async function readMethods(
+  db: Db,
+  serverIds: number[],
+  names: readonly string[],
+  range: Range,
+): Promise<Map<number, Tally>> {
   const methods = await db
     .select({ id: series.id, serverId: series.serverId })
     .from(series)
-    .where(
-      and(
-        isAmong(series.serverId, serverIds),
-        eq(series.kind, 'method'),
-        inArray(series.name, CONTENT_METHODS),
-      ),
-    );
+    .where(and(isAmong(series.serverId, serverIds), eq(series.kind, 'method'), inArray(series.name, names)));
+  if (methods.length === 0) return new Map();
   const query = { serverIds: methods.map(({ serverId }) => serverId), seriesIds: idsOf(methods), range };
   const totals = new Map<number, Tally>();
   for (const { serverId, tally } of await readTallies(db, query, []))
@@ -63,12 +66,20 @@ export async function readRecent(
     ]),
   );
   const slices = await discounted(db, whole, serverIds, from);
-  const content = await readContent(
+  const content = await readMethods(
     db,
     serverIds.filter((id) => !rowsOf.has(id)),
+    CONTENT_METHODS,
     recent,
   );
-  const endedJobsOf = await readEndedJobs(db, serverIds, recent);
+  const endedJobs = await readEndedJobs(db, serverIds, recent);
+  // A server's own spans show that its tasks are polled, but only the shim, wrapper and guard report them as jobs.
+  const unseenTasks = await readMethods(
+    db,
+    serverIds.filter((id) => !endedJobs.has(id)),
+    TASK_POLLS,
+    recent,
+  );
   const last = floorTo(end - 1, step);
 
   return (serverId) => {
@@ -78,12 +89,13 @@ export async function readRecent(
         emptyTally(),
       ),
       length: formatAge(Math.max(SECOND, end - time)),
+      hasUnseenTasks: (unseenTasks.get(serverId)?.ok ?? 0) > 0,
     });
     return {
       recent: since(from),
       latest: [last - step, last].filter((time) => time > from).map(since),
       content: content.get(serverId),
-      endedJobs: endedJobsOf(serverId),
+      endedJobs: endedJobs.get(serverId) ?? [],
       slices: slices.get(seriesKey(serverId, ALL_TOOLS)) ?? [],
     };
   };

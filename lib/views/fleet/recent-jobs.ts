@@ -13,20 +13,22 @@ export interface EndedJobs {
   tally: Tally;
 }
 
+/** The map has every server that has ever had a job, even if none ended in the range. */
 export async function readEndedJobs(
   db: Db,
   serverIds: number[],
   range: Range,
-): Promise<(serverId: number) => EndedJobs[]> {
+): Promise<Map<number, EndedJobs[]>> {
   const kinds = await db
     .select({ id: series.id, serverId: series.serverId, name: series.name })
     .from(series)
     .where(and(isAmong(series.serverId, serverIds), eq(series.kind, 'job')));
-  if (kinds.length === 0) return () => [];
+  if (kinds.length === 0) return new Map();
   const owners = [...new Set(kinds.map(({ serverId }) => serverId))];
   const rows = await readTallies(db, { serverIds: owners, seriesIds: idsOf(kinds), range }, []);
   const names = new Map(kinds.map(({ id, name }) => [id, name]));
   const rowsOf = groupBy(rows, ({ serverId }) => serverId);
-  return (serverId) =>
+  const endedOn = (serverId: number): EndedJobs[] =>
     (rowsOf.get(serverId) ?? []).map(({ seriesId, tally }) => ({ name: names.get(seriesId)!, tally }));
+  return new Map(owners.map((serverId) => [serverId, endedOn(serverId)]));
 }

@@ -27,7 +27,7 @@ import type { JobView } from '../../store/jobs/view';
 import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { RunningCall } from '../../store/live/running';
-import { describeNoFailures, withNotVisible } from './no-failures';
+import { describeNoFailures, type RecentCalls, withNotVisible } from './no-failures';
 import type { EndedJobs } from './recent-jobs';
 
 /** Worst first. */
@@ -40,12 +40,6 @@ export const statusSchema = object({
   badShare: maybeNumber.describe('The share of bad calls at the end of the range.'),
 });
 export type Status = z.infer<typeof statusSchema>;
-
-/** The calls at the end of a range, and how long a time that is in words. */
-export interface RecentCalls {
-  tally: Tally;
-  length: string;
-}
 
 export interface StatusInputs {
   /** The last five minutes. */
@@ -80,14 +74,15 @@ const FAILURES: readonly [verb: string, count: (counts: OutcomeCounts) => number
 ];
 
 /** "14 of 52 calls timed out in 5 min; usually 0.4%" */
-function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally, noun = 'call'): string {
+function describeFailures(period: RecentCalls, usual: Tally, noun = 'call'): string {
+  const { tally: recent, length } = period;
   const calls = plural(callsIn(recent), noun);
   if (recent.caller_error > Math.max(recent.ok, badIn(recent)))
     return `${formatCount(recent.caller_error)} of ${calls} refused as invalid in ${length}`;
   const [main, ...others] = FAILURES.filter(([, count]) => count(recent) > 0).toSorted(
     (a, b) => b[1](recent) - a[1](recent),
   );
-  if (!main) return describeNoFailures(recent, length, noun);
+  if (!main) return describeNoFailures(period, noun);
   const [verb, count, of] = main;
   const also = others
     .map(([otherVerb, otherCount]) => `, ${formatCount(otherCount(recent))} ${otherVerb}`)
@@ -98,7 +93,7 @@ function describeFailures({ tally: recent, length }: RecentCalls, usual: Tally, 
       : '';
   return withNotVisible(
     `${formatCount(count(recent))} of ${calls} ${verb}${also} in ${length}${usually}`,
-    recent,
+    period,
   );
 }
 
