@@ -153,8 +153,8 @@ describe.each(ENGINES.slice(-1))('alerts that 0.1.0 left under way, on %s', (eng
         acknowledged_at = fired_at, told = '{"${facts.channels[0].id}": {"at": ${now}, "severity": "critical"}}';
       update public.deliveries set notice = notice || '{"type": "alert.firing", "repeat": true}' where state = 'pending';
       update public.silences set server = 'docs, server*';`);
-    expect(await sentAfter(599)).toEqual([]);
-    expect(await sentAfter(601)).toEqual(['alert.firing']);
-    expect(await sentAfter(631)).toEqual(['alert.firing', 'repeat']);
+    expect(await sentAfter(539)).toEqual([]);
+    expect(await sentAfter(541)).toEqual(['alert.firing']);
+    expect(await sentAfter(571)).toEqual(['alert.firing', 'repeat']);
   });
 });
