@@ -49,21 +49,29 @@ test('a channel is set up, a spike pages it, and on-call acknowledges, silences 
   await expect(sectionOf(page, 'Alert')).toContainText('acknowledged at');
   await press(page, 'Silence');
   await dialog.getByLabel('Reason').fill('rolling back');
+  await dialog.getByLabel('Server', { exact: true }).fill('crm, docs');
+  await expect(dialog).toContainText('Matches 1 of 1 server now: docs. Nothing is called crm.');
   await press(dialog, 'Silence');
   await expect(sectionOf(page, 'Alert')).toContainText('silenced until');
   await page.getByRole('link', { name: 'Open the server' }).click();
   await page.getByRole('link', { name: '1 alert firing, all seen' }).click();
-  await expect(sectionOf(page, 'Silences')).toContainText(/Every rule on docs in default.*rolling back/);
+  await expect(sectionOf(page, 'Silences')).toContainText(/Every rule on crm, docs in default.*rolling back/);
   await press(page, 'End now');
   await expect(sectionOf(page, 'Silences')).toContainText('Nothing is silenced');
+  await expect.poll(() => hook.about('docs')).toEqual(['alert.firing', 'alert.firing']);
   expect(await overflowOf(page)).toBe(0);
 
   await page.getByRole('link', { name: 'Rules' }).click();
   await press(sectionOf(page, 'Fixed threshold'), 'Add');
   await dialog.getByLabel('Figure').selectOption('p50');
-  await dialog.getByLabel('Above').fill('1 min');
+  await dialog.getByLabel('Above').fill('2');
+  await press(dialog, 'Save');
+  await expect(dialog.getByRole('alert')).toContainText('“Above” needs its unit: 2 s or 2 ms');
+  await dialog.getByLabel('Above').fill('3 min');
   await press(dialog, 'Replay last week');
   await expect(dialog).toContainText('On docs it would have fired no alert');
+  await dialog.getByLabel('Above').fill('1 min');
+  await expect(dialog).not.toContainText('would have fired');
   await press(dialog, 'Save');
   await expect(sectionOf(page, 'Fixed threshold')).toContainText(
     'On every server: p50 above 60 s over 5 min',
@@ -79,6 +87,9 @@ test('a channel is set up, a spike pages it, and on-call acknowledges, silences 
     await expect(sectionOf(page, 'Fixed threshold')).toContainText(/calls, off/);
   }
   await expect(sectionOf(page, 'Fixed threshold')).toContainText(/above 120 s.*calls, off/);
+  await press(sectionOf(page, 'Fixed threshold'), 'Remove');
+  await press(dialog, 'Remove');
+  await expect(sectionOf(page, 'Fixed threshold')).not.toContainText('above 120 s');
 
   await press(sectionOf(page, 'Timeout spike'), 'Tune');
   await dialog.getByLabel('Server', { exact: true }).fill('DOCS');
@@ -88,5 +99,31 @@ test('a channel is set up, a spike pages it, and on-call acknowledges, silences 
   await press(dialog, 'Save');
   expect(await overflowOf(page)).toBe(0);
   await expect(page.getByRole('complementary', { name: 'Firing alerts' })).toBeHidden();
-  await expect.poll(() => hook.about('docs')).toEqual(['alert.firing', 'alert.resolved']);
+  await expect.poll(() => hook.about('docs')).toEqual(['alert.firing', 'alert.firing', 'alert.resolved']);
+});
+
+test('a refused page shows on every page with its reason, and can be retried', async ({
+  page,
+  dashboard,
+}) => {
+  const pager = await startListener(202);
+  pager.status = [400, {}, 'Invalid routing key'];
+  const data = { name: 'on-call', type: 'pagerduty', url: pager.url, routingKey: 'MARKER' };
+  await page.request.post(`${dashboard.url}/api/v1/channels`, { data });
+  await page.goto(`${dashboard.url}/alerts/channels`);
+  await press(page, 'Send a test');
+  await expect(page.getByText('The test was delivered')).toBeVisible();
+  await press(page, 'Edit');
+  await press(page.getByRole('dialog'), 'Save');
+  await expect(page.getByText('The test was delivered')).toBeHidden();
+
+  await page.getByRole('link', { name: 'Jobs' }).click();
+  await dashboard.send(request(many(12, { end: Date.now(), outcome: 'timeout' })));
+  const banner = page.getByRole('complementary', { name: 'Failing channels' });
+  await expect(banner).toContainText('on-call · HTTP 400: Invalid routing key');
+  await banner.getByRole('link').click();
+  pager.status = 202;
+  await press(rowOf(page, 'docs: timeout spike'), 'Retry now');
+  await expect(rowOf(page, 'docs: timeout spike')).toContainText('Delivered');
+  await expect(banner).toBeHidden();
 });

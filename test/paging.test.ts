@@ -103,7 +103,7 @@ const alertmanager = ['prometheus-alertmanager', 'alertmanager'].find(
 );
 
 test.runIf(alertmanager ?? process.env.TAILWATCH_TEST_ALL)(
-  'Alertmanager takes an alert, its escalation and its end',
+  'Alertmanager takes an alert, each change of its severity and its end',
   async () => {
     const directory = stateDir();
     const url = `http://127.0.0.1:${await freePort()}`;
@@ -141,6 +141,11 @@ test.runIf(alertmanager ?? process.env.TAILWATCH_TEST_ALL)(
         annotations: { summary: expect.stringContaining('timed out') },
       },
     ]);
+    const severities = async () => (await active()).map((alert) => alert.labels.severity);
+    const lowered = await dashboard.change('rules', { rule: 'timeout_spike', severity: 'warning' });
+    await expect.poll(severities).toEqual(['warning']);
+    await dashboard.change(`rules/${(await lowered.json()).id}`, undefined, { method: 'DELETE' });
+    await expect.poll(severities).toEqual(['critical']);
     await dashboard.change(`alerts/${(await dashboard.get('/api/v1/alerts')).alerts[0].id}/resolve`);
     await expect.poll(active).toEqual([]);
   },
