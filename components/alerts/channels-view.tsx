@@ -1,7 +1,6 @@
 'use client';
 
 import { type ReactNode, useState } from 'react';
-import type { DeliveryView } from '@/lib/alerts/deliver/log';
 import type { TestResult } from '@/lib/alerts/deliver/try-channel';
 import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
 import { isSameName } from '@/lib/alerts/settings/channel-name';
@@ -12,7 +11,7 @@ import { ActionButton } from '../form';
 import { Section } from '../section';
 import { AlertsLayout } from './alerts-layout';
 import { ChannelDialog } from './channel-dialog';
-import { DeliveryLog } from './delivery-log';
+import { DeliveryLog, type Log } from './delivery-log';
 
 function describeRoute({ environments, servers, severities }: ChannelView): string {
   const which = severities.length === 1 ? `Only ${severities[0]} alerts` : 'All alerts';
@@ -67,12 +66,12 @@ function Row({ channel, forms, sharesName }: RowProps): ReactNode {
   );
 }
 
-type Props = { forms: ChannelForm[]; initial: { channels: ChannelView[]; deliveries: DeliveryView[] } };
+type Props = { forms: ChannelForm[]; initial: { channels: ChannelView[]; log: Log } };
 
 export function ChannelsView({ forms, initial }: Props): ReactNode {
   const feeds = {
     channels: useLive('/api/v1/channels', { channels: initial.channels }, 2_000),
-    log: useLive('/api/v1/deliveries', { deliveries: initial.deliveries }),
+    log: useLive('/api/v1/deliveries', initial.log),
   };
   const { channels } = feeds.channels.data;
   const anyType = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(forms.map(({ noun }) => noun));
@@ -99,7 +98,7 @@ export function ChannelsView({ forms, initial }: Props): ReactNode {
           ))}
         </ul>
       </Section>
-      <DeliveryLog deliveries={feeds.log.data.deliveries} />
+      <DeliveryLog {...feeds.log.data} />
     </AlertsLayout>
   );
 }

@@ -20,9 +20,12 @@ function State({ state, attempts }: DeliveryView): ReactNode {
   return state === 'failed' ? <Badge tone="bad">Failed</Badge> : <Badge tone="quiet">Delivered</Badge>;
 }
 
-/** A message that is about to be sent for the first time needs no more words. */
-function NextAttempt({ id, nextAt, createdAt, attempts, canRetry }: DeliveryView): ReactNode {
-  if (attempts === 0 && nextAt === createdAt) return null;
+export type Log = { deliveries: DeliveryView[]; now: string };
+
+/** A message that only waits for its turn needs no more words. */
+function NextAttempt({ delivery, now }: { delivery: DeliveryView; now: string }): ReactNode {
+  const { id, state, nextAt, attempts, canRetry } = delivery;
+  if (state === 'pending' && attempts === 0 && nextAt! <= now) return null;
   return (
     <div className="flex flex-wrap items-center gap-x-2 text-xs text-soft empty:hidden">
       {nextAt && (
@@ -39,7 +42,7 @@ function NextAttempt({ id, nextAt, createdAt, attempts, canRetry }: DeliveryView
   );
 }
 
-export function DeliveryLog({ deliveries }: { deliveries: DeliveryView[] }): ReactNode {
+export function DeliveryLog({ deliveries, now }: Log): ReactNode {
   return (
     <Section
       title="Delivery log"
@@ -60,7 +63,7 @@ export function DeliveryLog({ deliveries }: { deliveries: DeliveryView[] }): Rea
             </td>
             <td data-label="Last result" className="words max-lg:col-span-2">
               {delivery.result ?? '–'}
-              <NextAttempt {...delivery} />
+              <NextAttempt {...{ delivery, now }} />
             </td>
             <td data-label="Attempts" className="max-lg:col-span-2">
               {delivery.attempts}

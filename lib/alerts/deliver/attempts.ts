@@ -44,6 +44,8 @@ function updatePaged(
 export function beginAttempt(draft: Draft, deliveryId: string): void {
   const delivery = draft.outbox.get(deliveryId)!;
   updateChannel(draft, delivery.channelId, { sendingId: deliveryId, leasedUntil: draft.now + LEASE_MS });
+  // It goes to the back of the queue, so that a message whose attempts never end cannot hold up the others.
+  updateDelivery(draft, deliveryId, { nextAt: draft.now });
   updatePaged(draft, delivery, ({ sent }) => ({ sent: sent + 1 }));
 }
 

@@ -121,6 +121,7 @@ export const TOOLS: Record<string, Tool> = {
           'summary',
           'since',
           'resolvedAt',
+          'resolution',
           'url',
         ),
         verdict: incident.verdict,

@@ -2,7 +2,8 @@ import { deliverySchema, listDeliveries, retryDelivery } from '../../alerts/deli
 import { testResultSchema, tryChannel } from '../../alerts/deliver/try-channel';
 import { channelSchema, newChannelSchema } from '../../alerts/settings/channel';
 import { listChannels, removeChannel, saveChannel } from '../../alerts/settings/stored';
-import { object } from '../../model/shapes';
+import { object, time } from '../../model/shapes';
+import { iso } from '../../model/time';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
 
@@ -60,8 +61,9 @@ export const CHANNEL_OPERATIONS = [
     scopes: ['read'],
     summary: 'The delivery log, newest first',
     query: ['limit'],
-    answer: object({ deliveries: deliverySchema.array() }),
-    handle: async ({ db, alerting, query }) => ({
+    answer: object({ deliveries: deliverySchema.array(), now: time }),
+    handle: async ({ db, alerting, query, now }) => ({
+      now: iso(now),
       deliveries: await listDeliveries(db, alerting, query.limit),
     }),
   }),
