@@ -70,6 +70,9 @@ export class Scenario {
     await this.#round();
     await this.deliver();
     await this.#checkAlertmanagerIsKeptUp();
+    // A group's news can wait for a minute.
+    for (const name of this.channels.keys())
+      await this.#checkIsUpToDate(name, ({ groupId }) => groupId === null);
   }
 
   async deliver() {
@@ -299,6 +302,20 @@ export class Scenario {
     }
   }
 
+  /** A channel for which nothing is waiting has had all the news. */
+  async #checkIsUpToDate(name, counts) {
+    if ((await this.#waitingFor(name)).length > 0) return;
+    const receiver = this.#receiverOf(name);
+    const held = receiver.firing(this.now);
+    for (const alert of this.#firing().filter(counts)) {
+      if (alert.isSilenced || !this.#isRouted(name, alert)) continue;
+      const severities = held.filter(({ id }) => id === alert.id).map(({ severity }) => severity);
+      promise(severities.join() === alert.severity, `${name} knows of each firing alert, with its severity`);
+      const page = receiver.pagesOf(alert.id).findLast(({ repeat }) => !repeat);
+      promise(page.at >= (alert.unsilencedAt ?? 0), 'an alert that outlasts its silence pages again');
+    }
+  }
+
   /** With every receiver well again, each must come to hold just what is firing. */
   async #calmDown() {
     await this.#endSlowAttempts();
@@ -310,23 +327,16 @@ export class Scenario {
     const calmAt = this.now;
     await this.pass({ seconds: 1_800 });
     for (const name of this.channels.keys()) {
-      const receiver = this.#receiverOf(name);
-      const held = receiver.firing(this.now);
-      const waiting = await this.#waitingFor(name);
-      promise(waiting.length === 0, 'what waits is delivered once the channel is mended');
+      promise(
+        (await this.#waitingFor(name)).length === 0,
+        'what waits is delivered once the channel is mended',
+      );
+      await this.#checkIsUpToDate(name, () => true);
       for (const alert of this.#firing()) {
-        const severities = held.filter(({ id }) => id === alert.id).map(({ severity }) => severity);
-        const pagedAt = receiver.pagesOf(alert.id).at(-1)?.at;
-        if (!this.#isRouted(name, alert)) {
-          promise(!(pagedAt > calmAt), 'a channel that no longer takes an alert is not reminded of it');
-          continue;
-        }
-        promise(`${severities}` === alert.severity, `${name} knows of each firing alert, with its severity`);
-        promise(pagedAt >= (alert.unsilencedAt ?? 0), 'an alert that outlasts its silence pages again');
-        promise(
-          alert.acknowledgedAt !== null || pagedAt > calmAt,
-          'an alert repeats until it is acknowledged',
-        );
+        const wasReminded = this.#receiverOf(name).pagesOf(alert.id).at(-1)?.at > calmAt;
+        if (this.#isRouted(name, alert))
+          promise(wasReminded || alert.acknowledgedAt !== null, 'an alert repeats until it is acknowledged');
+        else promise(!wasReminded, 'a channel that no longer takes an alert is not reminded of it');
       }
     }
   }
