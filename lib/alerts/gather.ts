@@ -36,7 +36,7 @@ export interface ServerEvidence {
   evidence: Evidence;
 }
 
-type PastAlert = Range & Pick<Alert, 'rule' | 'byHand'> & { resolvedAt: number };
+type PastAlert = Range & Pick<Alert, 'rule' | 'byHand' | 'closedBecause'> & { resolvedAt: number };
 
 /** The series with a fresh tick that meets one of the conditions, and the time of each one's last such tick. */
 async function readSuspectSeries(
@@ -54,9 +54,9 @@ async function readSuspectSeries(
 }
 
 async function readPastAlerts(db: Db, serverIds: number[], now: number): Promise<Map<number, PastAlert[]>> {
-  const { serverId, rule, byHand, since, endedAt, resolvedAt } = alerts;
+  const { serverId, rule, byHand, closedBecause, since, endedAt, resolvedAt } = alerts;
   const rows = await db
-    .select({ serverId, rule, byHand, from: since, to: endedAt, resolvedAt })
+    .select({ serverId, rule, byHand, closedBecause, from: since, to: endedAt, resolvedAt })
     .from(alerts)
     .where(and(isAmong(serverId, serverIds), gte(resolvedAt, now - BRIEF_INCIDENTS_KEPT_MS)));
   return groupBy(rows as (PastAlert & { serverId: number })[], (row) => row.serverId);
@@ -146,7 +146,8 @@ export class Gatherer {
       const evidence = {
         scopes,
         notBefore: Math.max(0, ...past.map(({ resolvedAt }) => resolvedAt)),
-        briefIncidents: incidents.filter(isBrief).map(({ rule }) => rule),
+        // An alert that an edit cut short says nothing of how long the server's troubles last.
+        briefIncidents: incidents.filter((one) => !one.closedBecause && isBrief(one)).map(({ rule }) => rule),
         dismissedAt: Math.max(0, ...past.map(({ byHand, resolvedAt }) => (byHand ? resolvedAt : 0))),
         live,
         ...absence,
