@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { sequences, SERVERS } from './support/alert-life/commands';
 import { onStore } from './support/alert-life/on-store';
 import { Scenario } from './support/alert-life/scenario';
-import { check } from './support/properties';
+import { checkAsync } from './support/properties';
 import { group } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 import { calls, watch } from './support/watch';
@@ -24,6 +24,6 @@ describe.each(ENGINES.slice(-1))("an alert's life on %s", (engine) => {
   test('random sequences keep the promises of the docs', async () => {
     await watch(store).post(...SERVERS.map((name) => group(calls(store.now, { ok: 1 }), name)));
     const property = fc.asyncProperty(sequences(25, 40), play);
-    await expect(check(property, Number(process.env.RUNS ?? 4))).resolves.toBeUndefined();
+    await expect(checkAsync(property, 4)).resolves.toBeUndefined();
   }, 600_000);
 });

@@ -82,12 +82,12 @@ describe.each(ENGINES.map((engine) => [engine, engine === 'pglite' ? 1 : 2]))(
       return {
         setup,
         after,
-        async fire(name = 'docs') {
+        fire: async (name = 'docs') => {
           await post(group(calls(store.now, { timeout: 5 }), name));
           await after(0);
           return (await alerts()).find(({ server }) => server === name).id;
         },
-        async save(id, type, { url }, more) {
+        save: async (id, type, { url }, more) => {
           const key = type === 'pagerduty' && { routingKey: 'MARKER-KEY' };
           return (
             await saveChannel(store.db, setup, id, { name: type, type, url, ...key, ...more }, store.now)
