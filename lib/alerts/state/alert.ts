@@ -75,7 +75,7 @@ export function resolutionOf(alert: Alert): Resolution | null {
 export function openAlert(server: ServerRow, findings: readonly Finding[], now: number): Alert {
   const { rule, severity } = headlineOf(findings);
   return {
-    ...keysWith(null, 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
+    ...keysWith(null, 'cause', 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
     ...keysWith(null, 'firstSeverity', 'silencedAt', 'silenceEndedAt', 'closedBecause'),
     id: newId(),
     serverId: server.id,

@@ -16,7 +16,10 @@ export const alerts = pgTable(
     rule: text('rule').notNull(),
     severity: text('severity').notNull(),
     findings: jsonb('findings').notNull(),
+    /** The version that is failing, if the calls show one. */
     version: text('version'),
+    /** What stands out among the bad calls, in a sentence. */
+    cause: text('cause'),
     since: instant('since').notNull(),
     firedAt: instant('fired_at').notNull(),
     acknowledgedAt: instant('acknowledged_at'),
