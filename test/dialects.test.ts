@@ -169,12 +169,13 @@ describe.each(ENGINES)('other producers on %s', (engine) => {
   test("the Collector's documented filter drops no span that is read", async () => {
     const doc = readFileSync(new URL('../docs/other-servers.md', import.meta.url), 'utf8');
     const [condition] = parse(/```yaml\n(.*?)```/s.exec(doc)[1]).processors['filter/tailwatch'].traces.span;
-    const keys = condition.split(' and ').map((part) => /^attributes\["(.+)"\] == nil$/.exec(part.trim())[1]);
+    const keys = Array.from(condition.matchAll(/attributes\["(.+?)"\] == nil/g), ([, key]) => key);
     const spans = ['traceloop/client', 'typescript-stdio/client', 'typescript-stdio/server']
       .flatMap(
         (name) => JSON.parse(readFileSync(new URL(`samples/${name}.json`, import.meta.url))).resourceSpans,
       )
       .flatMap(({ scopeSpans }) => scopeSpans.flatMap((scope) => scope.spans))
+      .concat(only({ 'mcp.method': 'tools/call' }), only({ 'spring.ai.tool.definition.name': 'search' }))
       .concat(heartbeat({ end, sequence: 1 }), job(end).step('queued', 0), only({ 'gen_ai.prompt': 'x' }));
     const dropped = spans.filter((one) => !one.attributes.some(({ key }) => keys.includes(key)));
     await store.send(dropped);

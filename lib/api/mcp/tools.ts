@@ -138,7 +138,7 @@ export const TOOLS: Record<string, Tool> = {
   failing_calls: {
     description:
       'The newest calls that timed out, failed, were refused or were lost, with their errors. `count` is how many match, up to 10,000. ' +
-      'Pass `next` as `cursor` for more.',
+      'Pass `next` as `cursor` for more. Failures that fleet_health gives as not visible are missing here.',
     parameters: [
       ...WHERE,
       ...WHEN,
