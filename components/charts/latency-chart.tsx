@@ -23,11 +23,15 @@ function ticksAround(values: readonly number[]): number[] {
   );
 }
 
+/** Where timeouts are only not visible, every point is a lower bound, and the legend says so once. */
+const isCutShort = (point: Point | undefined, key: Percentile): boolean =>
+  !!point?.lowerBound[key] && point.timeouts > 0;
+
 /** A triangle marks a lower bound. A point between two gaps needs a dot, since it has no line. */
 function renderDot(points: readonly Point[], key: Percentile, { cx, cy, index }: DotItemDotProps): ReactNode {
   const has = (at: number): boolean => typeof points[at]?.[`${key}Ms`] === 'number';
   if (!has(index) || cx === undefined || cy === undefined) return null;
-  if (points[index]?.lowerBound[key])
+  if (isCutShort(points[index], key))
     return <path d={`M${cx} ${cy - 5}l4 7h-8z`} fill="var(--color-timeout)" />;
   return has(index - 1) || has(index + 1) ? null : <circle cx={cx} cy={cy} r={2.5} fill={colorOf(key)} />;
 }
@@ -46,14 +50,12 @@ export function LatencyChart(chartData: TimeChartData): ReactNode {
   const legend = (
     <div className="flex flex-wrap gap-x-3">
       <Legend entries={entriesFor()} />
-      {points.some((point) => point.lowerBound.p99) && (
+      {points.some((point) => isCutShort(point, 'p99')) && (
         <span>
-          <span className="text-timeout">▲</span> at least:{' '}
-          {points.some((point) => point.blindCalls > 0)
-            ? 'timeouts are not visible'
-            : 'cut short by timeouts'}
+          <span className="text-timeout">▲</span> at least: cut short by timeouts
         </span>
       )}
+      {points.some((point) => point.blindCalls > 0) && <span>at least: timeouts are not visible</span>}
     </div>
   );
   return (

@@ -1,9 +1,9 @@
 import { memo, type ReactNode } from 'react';
-import { formatDuration, plural } from '@/lib/model/format';
+import { plural } from '@/lib/model/format';
 import type { FleetServer } from '@/lib/views/fleet/list-servers';
 import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../badges';
 import { Button } from '../controls';
-import { type Figure, FigureCells, FIGURES, NoData, TIMED_OUTCOMES } from '../figures';
+import { Duration, type Figure, FigureCells, FIGURES, NoData, TIMED_OUTCOMES } from '../figures';
 import { CallsLink, type Params, ServerLink } from '../links';
 import { type HeaderCell, Table, textColumn } from '../table';
 import { useStableOrder } from '../use-stable-order';
@@ -59,7 +59,7 @@ function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode
         </div>
         <p
           title={status.reason}
-          className={`text-xs lg:line-clamp-2 xl:line-clamp-1 ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
+          className={`text-xs lg:line-clamp-2 ${server.notVisible ? '' : 'xl:line-clamp-1'} ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
         >
           {status.reason}
         </p>
@@ -73,10 +73,10 @@ function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode
       <td data-label="Waiting lost" className={byWaiting ? undefined : 'max-lg:hidden'}>
         {waitingLostMs > 0 ? (
           <CallsLink filter={slowCalls} tabIndex={-1} className="figure-link">
-            {formatDuration(waitingLostMs)}
+            <Duration ms={waitingLostMs} atLeast={server.blindCalls > 0} />
           </CallsLink>
         ) : (
-          <span className="text-soft">none</span>
+          <span className="text-soft">{server.blindCalls > 0 ? 'none seen' : 'none'}</span>
         )}
       </td>
       <td className="max-lg:hidden">
