@@ -151,7 +151,7 @@ describe.each(ENGINES)('probes on %s', (engine) => {
       one.prober.startDue();
       await settled();
     }
-    expect([new Set(one.ran).size, one.ran.length]).toEqual([301, 303]);
+    expect([new Set(one.ran).size, one.ran.length]).toEqual([301, 304]);
   });
 
   test('one replica probes, and the other keeps its pace once it stops or its lease runs out', async () => {

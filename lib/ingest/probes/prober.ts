@@ -13,8 +13,9 @@ import type { Handshake } from './run-probe';
 
 export const SYNC_EVERY_MS = SECOND;
 export const START_EVERY_MS = 100;
-// This spreads out probes that are due together, as after a start. They then keep their places.
-const MAX_STARTS = 5;
+// Probes that are due together, as after a start, are spread out, and then keep their places. They start at this rate,
+// or at a multiple of what their schedules need if that is more.
+const STARTS = { perSecond: 50, timesNeeded: 2 };
 // A holder stops well before its lease runs out, in case the two clocks run at different speeds.
 const LEASE = { name: 'probes', forMs: 12 * SECOND, renewAfterMs: 3 * SECOND, trustedMs: 10 * SECOND };
 // How late a result may be before the time without one counts as a gap. It covers a change of holder.
@@ -30,6 +31,7 @@ interface Slot {
 export class Prober {
   readonly #holder = newId();
   #renewedAt = -Infinity;
+  #lookedAt = 0;
   /** By server. An edit makes a new slot, so that the result of a probe with the old settings is dropped. */
   #slots = new Map<number, Slot>();
   #results: ProbeResult[] = [];
@@ -75,13 +77,13 @@ export class Prober {
   startDue(): void {
     const now = this.now();
     if (!this.#heldWithin(LEASE.trustedMs)) return;
+    const allowed = this.#startsAllowed(now);
     const due = [...this.#slots]
       .filter(
         ([, { isRunning, dueAt, probe }]) => !isRunning && (dueAt <= now || dueAt > now + probe.everyMs),
       )
       .toSorted(([, a], [, b]) => a.dueAt - b.dueAt);
-    for (const [serverId, slot] of due.slice(0, MAX_STARTS))
-      this.#probe(serverId, slot, now).catch(this.report);
+    for (const [serverId, slot] of due.slice(0, allowed)) this.#probe(serverId, slot, now).catch(this.report);
   }
 
   /** Lets another replica take over at once. */
@@ -90,6 +92,14 @@ export class Prober {
     if (this.#renewedAt === -Infinity) return;
     await this.#store();
     await releaseLease(this.db, LEASE.name, this.#holder);
+  }
+
+  /** It goes by the time that has passed, since a busy process looks less often. */
+  #startsAllowed(now: number): number {
+    const seconds = Math.min(SECOND, Math.abs(now - this.#lookedAt)) / SECOND;
+    this.#lookedAt = now;
+    const needed = [...this.#slots.values()].reduce((sum, { probe }) => sum + SECOND / probe.everyMs, 0);
+    return Math.ceil(seconds * Math.max(STARTS.perSecond, STARTS.timesNeeded * needed)) || 1;
   }
 
   /** A clock that was set back proves nothing about the lease. */
