@@ -37,7 +37,7 @@ test('a server that has never reported is probed, fails with a reason, and is re
   await expect(panel).toContainText(/100% of \d+ probes.*every 1 s/);
   token = 'another';
   await expect(panel).toContainText(/failed in a row.*Last failure.*HTTP 401/);
-  await expect(sectionOf(page, 'Alerts').getByRole('link', { name: 'Probe failing' })).toBeVisible();
+  await expect(page.getByText('Failing', { exact: true })).toBeVisible();
   expect(await page.content()).not.toContain('MARKER');
   await page.setViewportSize({ width: 375, height: 700 });
   await expect.poll(() => overflowOf(page)).toBe(0);

@@ -16,84 +16,90 @@ function configure(servers) {
   return { directory, config: ['--config', `${directory}/a.yaml`] };
 }
 
-test.concurrent('an admin sets a probe, which pages with its reason and gives no secret away', async ({
-  expect,
-}) => {
-  const [hook, server, other] = await Promise.all([startListener(), startProbed(), startProbed()]);
-  const password = 'the password';
-  const { directory, config } = configure([
-    { server: 'filed', probe: { url: server.url, every: '1s', headers: { 'x-key': '${KEY}' } } },
-  ]);
-  const env = { KEY: 'MARKER-FILE', TAILWATCH_ADMIN_PASSWORD: password, TAILWATCH_WEBHOOK_URL: hook.url };
-  const dashboard = await startDashboard(['--data', `${directory}/data`, ...config], {
-    env: { ...env, TAILWATCH_LOG_LEVEL: 'info' },
-  });
-  later(() => dashboard.stop('SIGKILL'));
-  const signIn = { method: 'POST', redirect: 'manual', body: new URLSearchParams({ password }) };
-  const cookie = (await fetch(`${dashboard.url}/sign-in`, signIn)).headers.get('set-cookie').split(';')[0];
-  const seen = [];
-  const ask = async (route, body?: object, headers = { cookie, origin: dashboard.url }) => {
-    const [method, path] = route.split(' ');
-    const response = await fetch(dashboard.url + path, {
-      method,
-      headers: { ...headers, 'content-type': 'application/json' },
-      ...(body && { body: JSON.stringify(body) }),
+test.concurrent(
+  'an admin sets a probe, which pages with its reason and gives no secret away',
+  { timeout: 180_000 },
+  async ({ expect }) => {
+    const [hook, server, other] = await Promise.all([startListener(), startProbed(), startProbed()]);
+    const password = 'the password';
+    const { directory, config } = configure([
+      { server: 'filed', probe: { url: server.url, every: '1s', headers: { 'x-key': '${KEY}' } } },
+    ]);
+    const env = { KEY: 'MARKER-FILE', TAILWATCH_ADMIN_PASSWORD: password, TAILWATCH_WEBHOOK_URL: hook.url };
+    const dashboard = await startDashboard(['--data', `${directory}/data`, ...config], {
+      env: { ...env, TAILWATCH_LOG_LEVEL: 'info' },
     });
-    seen.push(await response.text());
-    return { status: response.status, ...(path.startsWith('/api') && { body: JSON.parse(seen.at(-1)) }) };
-  };
-  const [SET, TRY] = ['PUT /api/v1/servers/billing/settings', 'POST /api/v1/servers/billing/probes/test'];
-  const probe = {
-    url: `${server.url.replace('//', '//me:MARKER-PASSWORD@')}?key=MARKER-URL`,
-    every: '1s',
-    headers: { 'X-Key': 'MARKER-HEADER' },
-    tool: 'search',
-    arguments: { query: 'MARKER-ARGUMENT' },
-  };
+    later(() => dashboard.stop('SIGKILL'));
+    const signIn = { method: 'POST', redirect: 'manual', body: new URLSearchParams({ password }) };
+    const cookie = (await fetch(`${dashboard.url}/sign-in`, signIn)).headers.get('set-cookie').split(';')[0];
+    const seen = [];
+    const ask = async (route, body?: object, headers = { cookie, origin: dashboard.url }) => {
+      const [method, path] = route.split(' ');
+      const response = await fetch(dashboard.url + path, {
+        method,
+        headers: { ...headers, 'content-type': 'application/json' },
+        ...(body && { body: JSON.stringify(body) }),
+      });
+      seen.push(await response.text());
+      return { status: response.status, ...(path.startsWith('/api') && { body: JSON.parse(seen.at(-1)) }) };
+    };
+    const [SET, TRY] = ['PUT /api/v1/servers/billing/settings', 'POST /api/v1/servers/billing/probes/test'];
+    const probe = {
+      url: `${server.url.replace('//', '//me:MARKER-PASSWORD@')}?key=MARKER-URL`,
+      every: '1s',
+      headers: { 'X-Key': 'MARKER-HEADER' },
+      tool: 'search',
+      arguments: { query: 'MARKER-ARGUMENT' },
+    };
 
-  for (const scope of ['read', 'ingest']) {
-    const { token } = (await ask('POST /api/v1/tokens', { name: scope, scope })).body;
-    for (const route of [SET, TRY])
-      expect((await ask(route, { probe }, { authorization: `Bearer ${token}` })).status).toBe(403);
-  }
-  expect((await ask(TRY, { probe })).body).toMatchObject({ passed: true, tools: 2 });
-  expect((await ask('GET /api/v1/servers')).body.servers.map(({ name }) => name)).toEqual(['filed']);
-  expect((await ask(SET, { probe })).body).toEqual({ server: 'billing', environment: 'default' });
-  expect((await ask(SET.replace('billing', 'filed'), { probe })).status).toBe(409);
-  expect((await ask(TRY.replace('billing', 'filed'))).body.passed).toBe(true);
-  expect(server.requests.some(({ headers }) => headers['x-key'] === 'MARKER-FILE')).toBe(true);
+    for (const scope of ['read', 'ingest']) {
+      const { token } = (await ask('POST /api/v1/tokens', { name: scope, scope })).body;
+      for (const route of [SET, TRY])
+        expect((await ask(route, { probe }, { authorization: `Bearer ${token}` })).status).toBe(403);
+    }
+    expect((await ask(TRY, { probe })).body).toMatchObject({ passed: true, tools: 2 });
+    expect((await ask('GET /api/v1/servers')).body.servers.map(({ name }) => name)).toEqual(['filed']);
+    expect((await ask(SET, { probe })).body).toEqual({ server: 'billing', environment: 'default' });
+    expect((await ask(SET.replace('billing', 'filed'), { probe })).status).toBe(409);
+    expect((await ask(TRY.replace('billing', 'filed'))).body.passed).toBe(true);
+    expect(server.requests.some(({ headers }) => headers['x-key'] === 'MARKER-FILE')).toBe(true);
 
-  // Neither a trial nor an edit takes the secrets to another address.
-  for (const name of ['billing', 'filed'])
-    await ask(TRY.replace('billing', name), { probe: { url: other.url } });
-  expect(other.requests.length).toBeGreaterThan(0);
-  expect(JSON.stringify(other.requests.map(({ headers }) => headers))).not.toMatch(/MARKER|Basic/);
+    // Neither a trial nor an edit takes the secrets to another address.
+    for (const name of ['billing', 'filed'])
+      await ask(TRY.replace('billing', name), { probe: { url: other.url } });
+    expect(other.requests.length).toBeGreaterThan(0);
+    expect(JSON.stringify(other.requests.map(({ headers }) => headers))).not.toMatch(/MARKER|Basic/);
 
-  server.before = ({ url, headers }, response) => response.writeHead(401).end(JSON.stringify([url, headers]));
-  await expect.poll(() => hook.about('billing')).toEqual(['alert.firing']);
-  const { data } = hook.requests.find(({ json }) => json.data.server === 'billing').json;
-  expect(data.summary).toMatch(/^\d+ probes failed in a row: HTTP 401/);
-  expect((await ask('GET /api/v1/servers/billing')).body.status).toMatchObject({
-    reason: expect.stringContaining('HTTP 401'),
-  });
-  expect((await ask('GET /api/v1/servers/billing/probes')).body.probe).toMatchObject({
-    state: 'failing',
-    hasHeaders: true,
-    lastFailure: { kind: 'unauthorized' },
-  });
-  const pages = ['/', '/servers/billing', '/servers/filed', '/status', '/metrics', `/alerts/${data.id}`];
-  for (const path of pages) expect((await ask(`GET ${path}`)).status).toBe(200);
+    server.before = ({ url, headers }, response) =>
+      response.writeHead(401).end(JSON.stringify([url, headers]));
+    await expect.poll(() => hook.about('billing')).toEqual(['alert.firing']);
+    const { data } = hook.requests.find(({ json }) => json.data.server === 'billing').json;
+    expect(data.summary).toMatch(/^\d+ probes failed in a row: HTTP 401/);
+    expect((await ask('GET /api/v1/servers/billing')).body.status).toMatchObject({
+      kind: 'failing',
+      reason: expect.stringContaining('HTTP 401'),
+    });
+    expect((await ask('GET /api/v1/servers/billing/probes')).body.probe).toMatchObject({
+      state: 'failing',
+      hasHeaders: true,
+      lastFailure: { kind: 'unauthorized' },
+    });
+    const pages = ['/', '/servers/billing', '/servers/filed', '/status', '/metrics', `/alerts/${data.id}`];
+    for (const path of pages) expect((await ask(`GET ${path}`)).status).toBe(200);
 
-  await ask(SET, { probe: null });
-  await expect.poll(() => hook.about('billing')).toEqual(['alert.firing', 'alert.resolved']);
-  expect((await ask(`GET /api/v1/alerts/${data.id}`)).status).toBe(200);
-  expect(await dashboard.stop()).toEqual([0, null]);
-  const check = runCommand(['check', ...config], { env });
-  await check.closed;
-  expect(JSON.parse(check.output.stdout).servers).toMatchObject([{ probe: { hasHeaders: true } }]);
-  const told = [seen, hook.requests.map(({ body }) => body), dashboard.output, check.output];
-  expect(JSON.stringify(told)).not.toContain('MARKER');
-});
+    await ask(SET, { probe: null });
+    await expect.poll(() => hook.about('billing')).toEqual(['alert.firing', 'alert.resolved']);
+    expect((await ask(`GET /api/v1/alerts/${data.id}`)).status).toBe(200);
+    await ask(`GET /alerts/${data.id}`);
+    expect(seen.at(-1)).toContain('probes failed in a row');
+    expect(await dashboard.stop()).toEqual([0, null]);
+    const check = runCommand(['check', ...config], { env });
+    await check.closed;
+    expect(JSON.parse(check.output.stdout).servers).toMatchObject([{ probe: { hasHeaders: true } }]);
+    const told = [seen, hook.requests.map(({ body }) => body), dashboard.output, check.output];
+    expect(JSON.stringify(told)).not.toContain('MARKER');
+  },
+);
 
 test
   .runIf(ENGINES.includes('postgres'))

@@ -1,4 +1,6 @@
 /** The schedule, the stored results and the rule, on a clock that the test moves. */
+import { PassThrough, Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { setImmediate as settled } from 'node:timers/promises';
 import { afterEach, describe, expect, test } from 'vitest';
 import { settingsChangeSchema } from '../lib/alerts/servers/entry';
@@ -6,6 +8,9 @@ import { changeSettings } from '../lib/alerts/servers/stored';
 import { loadAlertConfig, parseConfigText } from '../lib/alerts/settings/config';
 import { Prober } from '../lib/ingest/probes/prober';
 import { DAY } from '../lib/model/time';
+import { exportBackup } from '../lib/store/backup/export';
+import { TABLES } from '../lib/store/backup/format';
+import { importBackup } from '../lib/store/backup/import';
 import { applyRetention } from '../lib/store/db/retention';
 import { merge, restore, retire } from '../lib/store/servers/retire-and-merge';
 import { describeProbe } from '../lib/views/server/describe-probe';
@@ -65,18 +70,22 @@ describe.each(ENGINES)('probes on %s', (engine) => {
     const one = replica(FILE);
     await one.rounds(1, PASSES);
     expect((await store.fleet()).servers).toMatchObject([{ name: 'docs', calls: 0, lastSeenAt: null }]);
-    expect(await status()).toMatchObject({ kind: 'idle' });
+    expect(await status()).toMatchObject({ kind: 'idle', reason: 'No calls in 5 min; its probe passes' });
     await one.rounds(2, REFUSED);
     await one.rounds(1, PASSES);
     await one.rounds(2, REFUSED);
     expect(await one.alerts()).toEqual([]);
+    expect(await status()).toMatchObject({
+      kind: 'idle',
+      reason: expect.stringContaining('last probe failed'),
+    });
 
     await one.rounds(1, REFUSED);
     const summary = '3 probes failed in a row: the connection was refused';
     expect(await one.alerts()).toMatchObject([
       { rule: 'probe_failing', severity: 'critical', summary, since: '2026-12-31T12:32:50.000Z' },
     ]);
-    expect(await status()).toMatchObject({ reason: expect.stringContaining(summary) });
+    expect(await status()).toMatchObject({ kind: 'failing', reason: summary });
     await one.rounds(3, PASSES);
     expect(await noticeTypes(one)).toEqual(['firing', 'resolved']);
     expect(await one.report()).toMatchObject({
@@ -91,7 +100,7 @@ describe.each(ENGINES)('probes on %s', (engine) => {
   test('good probes leave a server with failing calls failing, and good calls do not hide a failing probe', async () => {
     const one = replica(FILE);
     await one.rounds(3, REFUSED, healthy);
-    expect((await status()).reason).toContain('3 probes failed');
+    expect((await status()).kind).toBe('failing');
     await one.rounds(8, PASSES, outage);
     expect(await status()).toMatchObject({ kind: 'failing', reason: expect.stringContaining('timed out') });
     expect(await noticeTypes(one)).not.toContain('resolved');
@@ -205,6 +214,18 @@ describe.each(ENGINES)('probes on %s', (engine) => {
     await one.rounds(1);
     expect(one.ran).toEqual([URL]);
     expect(await store.dump()).not.toContain(`${URL}old`);
+  });
+
+  test('a backup restores a probe from the browser, with its secrets and results', async () => {
+    const one = replica();
+    await one.set('docs', { url: `${URL}MARKER` });
+    await one.rounds(2);
+    const file = new PassThrough();
+    const [bytes] = await Promise.all([buffer(file), exportBackup(store.db, file, store.now)]);
+    await store.rows(`truncate ${[...TABLES.keys()].join()}`);
+    await importBackup(store.db, Readable.from(bytes));
+    await one.rounds(1);
+    expect([one.ran.at(-1), (await one.report()).passed]).toEqual([`${URL}MARKER`, 3]);
   });
 
   test('results coarsen and expire like other figures, and the file’s secrets are never stored', async () => {

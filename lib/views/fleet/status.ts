@@ -181,6 +181,12 @@ function troubleOf(inputs: StatusInputs): [StatusKind, string] | undefined {
   return inputs.alert ? ['alerting', inputs.alert.summary] : undefined;
 }
 
+/** A probe says that an idle server is up, but nothing about its tools, so it changes only the words. */
+function describeProbe({ probe }: StatusInputs['live']): string {
+  if (!probe?.isFresh) return '';
+  return probe.failure ? `; its last probe failed: ${probe.failure.reason}` : '; its probe passes';
+}
+
 /** Only a success makes a server healthy. One whose few calls all went wrong is idle, and says so. */
 function calmOf({
   recent,
@@ -207,7 +213,7 @@ function calmOf({
   const seen = unseenForMs === null ? '' : `; last seen ${formatAge(unseenForMs)} ago`;
   return [
     'idle',
-    `No calls in ${length}${liveInstances > 0 ? `; ${plural(liveInstances, 'instance')} up` : seen}`,
+    `No calls in ${length}${liveInstances > 0 ? `; ${plural(liveInstances, 'instance')} up` : seen}${describeProbe(live)}`,
   ];
 }
 
