@@ -6,19 +6,12 @@ import { groupBy } from '../lib/model/collections';
 import { DAY, floorTo, HOUR, SECOND } from '../lib/model/time';
 import { nearestRank } from '../test/support/spans';
 import { seeded } from './support/random';
+import { PATTERNS } from './support/simulated-schedule';
 import { SimulatedServer } from './support/simulated-server';
 
 const monthsAt = (perMinute) => Number(process.env.MONTHS) || (perMinute > 60 ? 40 : 100);
 const TRIALS = Number(process.env.TRIALS ?? 200);
-const CASES = {
-  steady: {},
-  'daily swings': { swings: true },
-  bursty: { bursty: true },
-  weekends: { swings: true, weekends: true, deploys: true },
-  'office hours': { office: true, deploys: true },
-  'nightly batch': { batch: true },
-  sessions: { sessions: true, swings: true, deploys: true },
-};
+const CASES = { ...PATTERNS, bursty: { bursty: true } };
 
 const OUTAGES = {
   timeouts: (server) => (server.timeoutRate = 0.2),

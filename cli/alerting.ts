@@ -11,7 +11,7 @@ const HEARTBEAT = { everyMs: MINUTE, freshMs: 15 * SECOND };
 
 /** Starts the loops that watch and page, and returns what stops them, last first. */
 export function startAlerting(
-  { db, alerting, now, report }: Runtime,
+  { db, ingest, alerting, now, report }: Runtime,
   evaluator: Evaluator,
 ): (() => unknown)[] {
   const dispatcher = new Dispatcher(db, alerting, now, report);
@@ -29,7 +29,7 @@ export function startAlerting(
   return [
     () => dispatcher.stop(),
     repeat(DISPATCH_EVERY_MS, () => dispatcher.dispatch(), report),
-    repeat(EVALUATE_EVERY_MS, () => evaluator.evaluate(now()), report),
+    repeat(EVALUATE_EVERY_MS, () => evaluator.evaluate(now(), ingest.refusedAt), report),
     repeat(SECOND, beat, report),
   ];
 }

@@ -190,6 +190,16 @@ describe.each(ENGINES)('on %s', (engine) => {
       expect(await paging.pages()).toEqual([]);
     });
 
+    onOneEngine('nor does a time in which Tailwatch refuses spans, as when its disk is full', async () => {
+      const paging = await pager(store);
+      await withPast(paging, BUSY);
+      await paging.wait(6, (now) => {
+        store.ingest.refusedAt = now;
+        return [];
+      });
+      expect(await paging.pages()).toEqual([]);
+    });
+
     onOneEngine("nor does Tailwatch's own downtime, though a server that died meanwhile does", async () => {
       const paging = await pager(store);
       await withPast(paging, { ...BUSY, names: ['docs', 'dead'] });

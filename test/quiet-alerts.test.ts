@@ -63,6 +63,15 @@ test('a rolling deploy', async () => {
   expect(await alertsAfter({ lost: 20 }, 120)).toEqual([]);
 });
 
+test('but the last instance of a busy server does page when it gets SIGTERM', async () => {
+  const { busy, alertsAfter } = await setUp();
+  const { child, closed, call } = await busy(HTTP);
+  await Promise.all(Array.from({ length: 20 }, () => call('act', { how: 'ok' })));
+  child.kill('SIGTERM');
+  await closed;
+  expect(await alertsAfter({ lost: 5 }, 150)).toMatchObject([{ rules: ['server_stopped'] }]);
+});
+
 test('a serverless function at rest', async () => {
   const { busy, alertsAfter } = await setUp();
   const { child } = await busy({ ...HTTP, options: { ephemeral: true } });

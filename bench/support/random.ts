@@ -11,3 +11,10 @@ export function seeded(name) {
     return ((sum >>> 0) + 0.5) / 2 ** 32;
   };
 }
+
+export function poisson(mean, random) {
+  let count = 0;
+  for (let term = Math.exp(-mean), left = random() - term; left > 0 && term > 0; left -= term)
+    term *= mean / ++count;
+  return count;
+}

@@ -8,6 +8,15 @@ const HOLIDAYS_A_YEAR = 10;
 const DEPLOYS_A_DAY = 3;
 const SESSION_MS = 10 * MINUTE;
 
+export const PATTERNS = {
+  steady: {},
+  'daily swings': { swings: true },
+  weekends: { swings: true, weekends: true, deploys: true },
+  'office hours': { office: true, deploys: true },
+  'nightly batch': { batch: true },
+  sessions: { sessions: true, swings: true, deploys: true },
+};
+
 export class SimulatedSchedule {
   live = { ...NO_LIVE_STATE };
   lifetimes = [];

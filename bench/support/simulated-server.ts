@@ -19,6 +19,7 @@ import { checksFor } from '../../lib/alerts/state/checks';
 import { judge, spanOf } from '../../lib/alerts/state/judge';
 import { add, binOf, merge } from '../../lib/model/histogram';
 import { DAY, floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/model/time';
+import { poisson } from './random';
 import { SimulatedCallers } from './simulated-callers';
 import { SimulatedSchedule } from './simulated-schedule';
 
@@ -60,13 +61,6 @@ function addSlice(target, source) {
   target.callerErrors += source.callerErrors;
   target.bad = target.timeouts += source.timeouts;
   merge(target.finished, source.finished);
-}
-
-function poisson(mean, random) {
-  let count = 0;
-  for (let term = Math.exp(-mean), left = random() - term; left > 0 && term > 0; left -= term)
-    term *= mean / ++count;
-  return count;
 }
 
 class SimulatedScope {

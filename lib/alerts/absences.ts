@@ -90,10 +90,11 @@ export class Absences {
   /** Gives nothing for a server that must not be judged, since another's alert stands for it or soon may. */
   async read(
     fleet: readonly Watched[],
-    isFullRound: boolean,
+    { isFullRound, refusedAt }: { isFullRound: boolean; refusedAt: number },
     now: number,
   ): Promise<(one: Watched) => Absence | undefined> {
     if (now - this.#lastRoundAt > MAX_GAP_MS) this.#listeningSince = now;
+    this.#listeningSince = Math.max(this.#listeningSince, refusedAt);
     this.#lastRoundAt = now;
     if (isFullRound) {
       const watched = fleet.map((one) => ({

@@ -21,10 +21,11 @@ export class Evaluator {
     this.#gatherer = new Gatherer(db, rules);
   }
 
-  async evaluate(now: number): Promise<void> {
+  /** `refusedAt` is when this process last turned spans away, which makes a silence up to then its own. */
+  async evaluate(now: number, refusedAt?: number): Promise<void> {
     const { db, setup } = this;
     const settings = await readRuleSettings(db, setup);
-    const gathered = await this.#gatherer.gather(settings, now);
+    const gathered = await this.#gatherer.gather(settings, now, refusedAt);
     await changeAlerting(db, now, async (apply, tx) => {
       // Another process may have acted on a newer edit of the rules already, which this round must not undo.
       const isCurrent = isDeepStrictEqual(settings, await readRuleSettings(tx, setup));

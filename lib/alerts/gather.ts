@@ -80,7 +80,11 @@ export class Gatherer {
   }
 
   /** A rule that is turned off still selects, so that turning it off does not change what the others see. */
-  async gather(settings: readonly RuleSetting[], now: number): Promise<ServerEvidence[]> {
+  async gather(
+    settings: readonly RuleSetting[],
+    now: number,
+    refusedAt = -Infinity,
+  ): Promise<ServerEvidence[]> {
     const { db, rules } = this;
     const isFullRound = now - this.#fullRoundAt >= FULL_ROUND_EVERY_MS;
     if (isFullRound) this.#fullRoundAt = now;
@@ -97,7 +101,7 @@ export class Gatherer {
       live: liveOf(server),
       alert: firing.get(server.id),
     }));
-    const absenceOf = await this.#absences.read(fleet, isFullRound, now);
+    const absenceOf = await this.#absences.read(fleet, { isFullRound, refusedAt }, now);
     const active = fleet.flatMap((one) => {
       const { server, checks, live, alert } = one;
       const absence = absenceOf(one);

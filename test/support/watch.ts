@@ -21,7 +21,7 @@ export function watch(
   return {
     setup,
     post,
-    evaluate: () => evaluator.evaluate(store.now),
+    evaluate: () => evaluator.evaluate(store.now, store.ingest.refusedAt),
     /** Lets time pass. `traffic` gives the spans of each step, or their groups. */
     async pass(seconds, traffic = () => []) {
       for (let step = 0; step < (seconds * 1_000) / STEP_MS; step++) {

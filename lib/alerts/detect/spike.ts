@@ -27,6 +27,8 @@ import type { Tuning } from './tuning';
 
 // The timeout test of the whole server spends most of the false pages that are allowed, so a tool's test is stricter.
 const EXTRA_SURPRISE_OF_TOOL = 2;
+// A finding that is merely seen again is stored only this often.
+const NOTE_SEEN_MS = 10 * SECOND;
 const BURSTY = { dispersion: 1.1, briefIncidents: 2 };
 
 /** How one scope is tested in one round. */
@@ -144,7 +146,8 @@ function judgeScope(
     now,
   });
   if (!spike) return undefined;
-  if (open && spike.count <= open.count) return { ...open, seenAt: now };
+  if (open && spike.count <= open.count)
+    return now - (open.seenAt ?? 0) < NOTE_SEEN_MS ? undefined : { ...open, seenAt: now };
 
   // The baseline stays as it was when the trouble began.
   const kept = { ...spike, ...(open && { baseline: open.baseline, line: open.line ?? spike.line }) };

@@ -13,7 +13,14 @@ import { readPastTraffic } from '../read-traffic';
 const REPLACE = { ms: 2 * MINUTE, heardMs: 30 * SECOND };
 /** A platform that scales to zero waits for a minute or more without calls, so a busy server's last call is newer. */
 const BUSY = { windowMs: 5 * MINUTE, lastCallMs: 55 * SECOND };
-const HABIT = { sameTimeMs: 30 * MINUTE, nearMs: 6 * HOUR, inOneDay: 2, timesOfDay: 3, plannedMs: HOUR };
+const HABIT = {
+  sameTimeMs: 30 * MINUTE,
+  nearMs: 6 * HOUR,
+  inOneDay: 2,
+  timesOfDay: 3,
+  plannedMs: HOUR,
+  unknownMs: 3 * HOUR,
+};
 
 /** The stretches between instances in which none was up for longer than a replacement takes. */
 function downtimesOf(lifetimes: readonly Lifetime[]): Range[] {
@@ -38,8 +45,9 @@ function scalesToZero({ lifetimes, incidents }: NonNullable<Evidence['uptime']>,
   const offsets = starts
     .flatMap((ago) => (ago > DAY / 2 ? ago - Math.round(ago / DAY) * DAY : []))
     .filter((offset) => Math.abs(offset) <= HABIT.nearMs);
-  // A batch's end varies, and the more it has varied, the further from the others it may come.
-  const slackMs = HABIT.sameTimeMs + 2 * (Math.max(...offsets) - Math.min(...offsets));
+  // A batch's end varies, and it may come further from the others the more they vary, and the fewer they are.
+  const spreadMs = Math.max(...offsets) - Math.min(...offsets);
+  const slackMs = HABIT.sameTimeMs + 2 * spreadMs + HABIT.unknownMs / offsets.length;
   return (
     offsets.some((offset) => Math.abs(offset) <= slackMs) ||
     starts.filter((ago) => ago < DAY).length >= HABIT.inOneDay ||

@@ -39,3 +39,10 @@ test.each([
   vi.advanceTimersByTime(limitMs);
   expect(await answer).toEqual({ failure: 'ABORT_ERR' });
 });
+
+test("an export states the time by this process's clock", async () => {
+  vi.spyOn(Date, 'now').mockReturnValue(1_234);
+  void send(destination(), new Uint8Array());
+  const [request] = await once(server, 'request');
+  expect(request.headers['tailwatch-sent-at']).toBe('1234');
+});
