@@ -241,6 +241,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       for (const name of ['s150', 'other'])
         await saveChannel(
           store.db,
+          paging.setup,
           undefined,
           { type: 'webhook', name, url: 'http://127.0.0.1:9/', servers: [name] },
           store.now,

@@ -344,6 +344,13 @@ describe.each(ENGINES)('on %s', (engine) => {
       });
     });
 
+    onOneEngine('stays failing while the last five minutes hold nothing but failures', async () => {
+      const paging = await pager(store);
+      await paging.pass(5, (end) => calls(end, { timeout: 30 }));
+      await paging.wait(4);
+      expect((await paging.status()).kind).toBe('failing');
+    });
+
     onOneEngine('follows a rule that is changed or turned off, in the browser or in the file', async () => {
       await store.send(calls(store.now, { ok: 30, timeout: 10 }));
       const kindWith = async (...rules) =>

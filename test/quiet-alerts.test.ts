@@ -51,7 +51,7 @@ test('Ctrl-C on a stdio server, which is not failing for the calls that it lost'
   const { client } = await busy({ sdk: 1, transport: 'stdio' });
   process.kill(client.transport.pid, 'SIGINT');
   expect(await alertsAfter({ lost: 5 }, 10)).toEqual([]);
-  expect((await store.server()).status.kind).toBe('idle');
+  expect((await store.server()).status.kind).toBe('healthy');
 });
 
 test('a rolling deploy', async () => {

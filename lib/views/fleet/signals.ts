@@ -12,7 +12,7 @@ import {
 } from '../../alerts/detect/evidence';
 import type { Check } from '../../alerts/detect/rule';
 import { WHOLE_SERVER_SCOPE } from '../../alerts/read-slices';
-import { RULES } from '../../alerts/rules';
+import { ruleNamed, RULES } from '../../alerts/rules';
 import { latencySpike } from '../../alerts/rules/latency-spike';
 import { notablyStuck, stuckCalls } from '../../alerts/rules/stuck-calls';
 import type { Tuning } from '../../alerts/detect/tuning';
@@ -80,11 +80,14 @@ export function signalsOf(
     [{ ...server, kind: 'tool' }],
     on.filter(({ rule }) => rule.name === latencySpike.name),
   );
+  // Rules see only the last two minutes, but a server that has had nothing but failures since is still failing.
+  const hasOnlyFailed = slices.some(({ calls }) => calls > 0) && !slices.some(({ ok }) => ok > 0);
   const isSeen = (finding: Finding): boolean =>
     isLive
       ? isOpen(finding) &&
         finding.healthySince === undefined &&
-        (finding.seenAt ?? finding.firedAt) > end - SEEN_MS
+        (finding.seenAt ?? finding.firedAt) >
+          end - (hasOnlyFailed && ruleNamed(finding.rule).status === 'failing' ? RECENT_MS : SEEN_MS)
       : finding.since < end && (finding.healthySince ?? Infinity) >= end;
   const seen = alerted.filter(
     (finding) => isSeen(finding) && on.some(({ rule }) => rule.name === finding.rule),
