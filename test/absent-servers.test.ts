@@ -26,7 +26,7 @@ describe.each(ENGINES)('on %s', (engine) => {
     /** A server that has had 60 calls a minute, and stops after `idleSeconds`. */
     async function afterStop({ extra, idleSeconds = 0, past = [] } = {}) {
       const paging = await pager(store);
-      await paging.post(...past.map(([up, down], at) => from(`old${at}`, [beat(store.now - up)])), group([]));
+      await paging.post(...past.map(([up], at) => from(`old${at}`, [beat(store.now - up)])), group([]));
       await paging.post(
         ...past.map(([, down], at) => from(`old${at}`, [beat(store.now - down, STOPPED)])),
         group([]),

@@ -18,7 +18,7 @@ import { RULES } from '../../lib/alerts/rules';
 import { checksFor } from '../../lib/alerts/state/checks';
 import { judge, spanOf } from '../../lib/alerts/state/judge';
 import { add, binOf, merge } from '../../lib/model/histogram';
-import { DAY, floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/model/time';
+import { floorTo, HOUR, MINUTE, SECOND, TICK_MS } from '../../lib/model/time';
 import { poisson } from './random';
 import { SimulatedCallers } from './simulated-callers';
 import { SimulatedSchedule } from './simulated-schedule';

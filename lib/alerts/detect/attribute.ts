@@ -74,7 +74,11 @@ export function attributed(
     if (isNew && !(scope.callers && isServersFault({ scope, finding, calls, deploy, now }, tuning)))
       return undefined;
     return deploy
-      ? { ...finding, summary: `${finding.summary}. It began when ${deploy.version} was deployed` }
+      ? {
+          ...finding,
+          since: Math.max(finding.since, deploy.at),
+          summary: `${finding.summary}. It began when ${deploy.version} was deployed`,
+        }
       : finding;
   }
   return {

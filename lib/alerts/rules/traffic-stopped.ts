@@ -58,7 +58,7 @@ export const trafficStopped: Rule<Tuning> = {
       // Whether the calls that are back succeed is for the other rules to say.
       if (
         scopes[0]!.slices.some(
-          ({ from, calls, callerErrors }) => from > open.since && calls + callerErrors > 0,
+          ({ from, calls, callerErrors }) => from >= open.since && calls + callerErrors > 0,
         )
       )
         return 'healthy';
@@ -81,7 +81,8 @@ export const trafficStopped: Rule<Tuning> = {
       summary: `${silence(lastCallAt)}; usually ${formatCount(perHour)} or more an hour at this time, going by ${plural(usual.days, 'earlier day')}. ${adviceFor(evidence)}`,
       count: 0,
       of: Math.round((usual.perMinute * (now - lastCallAt)) / MINUTE),
-      since: lastCallAt,
+      // The last call is no part of the incident.
+      since: lastCallAt + 1,
       // Until a whole week is known, this may be the first weekend.
       severity: usual.knowsWeek ? severity : 'warning',
     };
