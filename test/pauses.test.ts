@@ -34,6 +34,18 @@ describe.each(ENGINES)('time that is not the server’s, on %s', (engine) => {
       100,
     ],
     [
+      'a caller that gave up on its person, and sent no cancel',
+      [foreign(60_000, 'timeout', 3), wrapper('ok', 90_100, waited(90_000))],
+      'cancelled',
+      0,
+    ],
+    [
+      'a caller that gave up on a server that was late by itself',
+      [foreign(60_000, 'timeout', 3), wrapper('ok', 90_000, waited(1_000))],
+      'client_timeout',
+      59_000,
+    ],
+    [
       'a guard whose deadline passed after the answer',
       [guard('client_timeout', 7_000, waited(5_000)), shim('cancelled', 7_000, waited(5_000))],
       'client_timeout',

@@ -14,6 +14,22 @@ export const isExcused = (row: StoredSpan): boolean =>
 export const isOurs = ({ layer, blind }: StoredSpan): boolean =>
   layer === 'shim' || (layer === 'proxy' && !blind);
 
+const GAVE_UP: readonly StoredSpan['outcome'][] = ['client_timeout', 'timeout', 'disconnected'];
+
+/**
+ * Whether a row gave up on a call that only a pause further in made late. If it sent no cancel, the server never
+ * learns of that, and reports a success.
+ */
+export const gaveUpOnPause = (row: StoredSpan, chain: readonly StoredSpan[]): boolean =>
+  GAVE_UP.includes(row.outcome) &&
+  !isPaused(row) &&
+  chain
+    .slice(chain.indexOf(row) + 1)
+    .some(
+      ({ durationMs, details }) =>
+        durationMs - totalOf(details) < row.durationMs && row.durationMs < durationMs,
+    );
+
 /** A row's duration without its pauses. `chain` has the call's rows from the caller inwards, which may know of more. */
 export function ownMsOf(row: StoredSpan, chain: readonly StoredSpan[]): number {
   const at = chain.indexOf(row);

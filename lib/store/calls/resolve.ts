@@ -4,7 +4,7 @@ import { BROKEN_RESULT } from '../../../protocol/outcome';
 import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
 import { BLIND_TO_ALL } from '../../model/visibility';
-import { isExcused, isOurs, isPaused, ownMsOf } from './pauses';
+import { gaveUpOnPause, isExcused, isOurs, isPaused, ownMsOf } from './pauses';
 import { type SpanRow, spans } from '../db/schema';
 import { blindSpotsOf } from './blind-spots';
 import { chainsOf, rowKey } from './chains';
@@ -100,7 +100,8 @@ function resolveCall(
   const callerSaw = chain
     .slice(0, chain.indexOf(ending))
     .some((row) => row.role === 'client' && row.outcome !== 'ok');
-  const inferred = !callerSaw && isInferredTimeout(ending);
+  const excused = gaveUpOnPause(ending, chain);
+  const inferred = !excused && !callerSaw && isInferredTimeout(ending);
   const work = inmost.outcome === 'ok' ? inmost : (followUpOf(own) ?? own);
   const isCutOff = !['ok', 'error', 'caller_error', 'rejected'].includes(ending.outcome);
   const durationMs = ownMsOf(ending, chain);
@@ -118,7 +119,7 @@ function resolveCall(
       ending.outcome === 'caller_error' || ending.outcome === 'rejected'
         ? 0
         : chain.reduce((spots, row) => spots & blindSpotsOf(row), BLIND_TO_ALL),
-    outcome: inferred ? 'client_timeout' : ending.outcome,
+    outcome: excused ? 'cancelled' : inferred ? 'client_timeout' : ending.outcome,
     inferred,
     endedAt: ending.endedAt,
     durationMs,
