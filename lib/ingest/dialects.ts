@@ -69,6 +69,7 @@ export const DIALECTS: readonly Dialect[] = [
     name: 'Shinzo',
     fits: (span) => has('mcp.tool.name')(span) && span.kind <= KIND.internal,
     side: () => 'server',
+    isUnlinked: true,
     // It wraps the handler, and marks whatever that returns as a success.
     blindTo: { server: ['timeouts', 'toolErrors'] },
   },

@@ -31,7 +31,16 @@ export type Heartbeat = Omit<InstanceRow, 'serverId' | 'callsReceived' | 'firstA
 export type IngestItem = {
   /** A lost call or job has no sender, since Tailwatch finds it itself. */ source?: SourceRow;
 } & (
-  | { type: 'request'; origin: Origin; subject: Subject; span: SpanRow; job?: JobReport; duplicate?: SpanRow }
+  | {
+      type: 'request';
+      origin: Origin;
+      subject: Subject;
+      span: SpanRow;
+      job?: JobReport;
+      duplicate?: SpanRow;
+      /** Nothing would tie it to the shim's span of the same call. */
+      isUnlinked?: boolean;
+    }
   | { type: 'job'; origin: Origin; job: JobReport }
   /** A follow-up counts only through the request that it is about. */
   | { type: 'follow_up'; span: SpanRow }

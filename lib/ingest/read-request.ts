@@ -140,6 +140,7 @@ export function readRequest(span: OtlpSpan, match: DialectMatch, now: number): I
     span: row,
     job,
     duplicate: duplicateOf(span, timing),
+    isUnlinked: side === 'server' && dialect.isUnlinked,
     source: undefined,
   };
 }

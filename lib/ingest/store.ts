@@ -29,6 +29,7 @@ import {
   updateServers,
 } from './declarations';
 import type { Batch, IngestItem } from './item';
+import { findRedundant, REDUNDANT } from './redundant';
 import type { SourceCounter } from './sources';
 
 // Forces index lookups. A day's partition starts empty, so its statistics would make the planner scan it.
@@ -108,17 +109,20 @@ export async function storeBatches(
   now: number,
 ): Promise<string[][]> {
   const { catalog } = caches;
-  await catalog.register(
-    db,
-    batches.flatMap((batch) => batch.items),
-  );
+  const items = batches.flatMap((batch) => batch.items);
+  await catalog.register(db, items);
+  const redundant = await findRedundant(db, catalog, items);
   const rows = new Rows(catalog, now);
   const sources = new Map(batches.flatMap((batch) => batch.sources.map((source) => [source, { ...source }])));
   const rejections = batches.map((batch) => [
     ...batch.rejections,
     ...batch.items.flatMap((item) => {
-      const fits = rows.add(item);
       const source = item.source && sources.get(item.source);
+      if (redundant.has(item)) {
+        if (source) Object.assign(source, { ignored: source.ignored + 1, lastIgnored: REDUNDANT });
+        return [];
+      }
+      const fits = rows.add(item);
       if (source && fits) source.accepted++;
       else if (source) Object.assign(source, { rejected: source.rejected + 1, lastRejection: FLEET_FULL });
       return fits ? [] : FLEET_FULL;

@@ -29,6 +29,8 @@ export interface Dialect {
   failure?: Read<FailureFacts>;
   /** The resource's `service.version` is the producer's own, so a change in it is no deploy of the server. */
   hasOwnVersion?: boolean;
+  /** A server's spans share no id with the shim's or the wrapper's, so they count only while neither reports. */
+  isUnlinked?: boolean;
   /** The producer's status message can be the text of the tool's result. */
   statusIsResult?: boolean;
   /** The producer has already taken the call's arguments out of its error text. */

@@ -17,6 +17,7 @@ export const traceloop: Dialect = {
   tool: attribute('traceloop.entity.name'),
   blindTo: { server: ['timeouts'] },
   statusIsResult: true,
+  isUnlinked: true,
 };
 
 /** In Python its MCP spans are INTERNAL too, and only their scope tells them from the others. */

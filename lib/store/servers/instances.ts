@@ -1,6 +1,6 @@
 import { and, eq, gt, inArray, isNull, lt, ne, not, notExists, or, sql, type SQL } from 'drizzle-orm';
 import { alias } from 'drizzle-orm/pg-core';
-import { DAY, MINUTE, SECOND } from '../../model/time';
+import { DAY, iso, MINUTE, type Range, SECOND } from '../../model/time';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type InstanceRow, instances } from '../db/schema';
@@ -70,6 +70,21 @@ const GRACE_MS = 10 * SECOND;
 const silenceLimitMs = (intervalMs: number): number => MISSED_BEATS * intervalMs + GRACE_MS;
 
 export const SILENCE_LIMIT: SQL = sql`(${sql.raw(`${MISSED_BEATS} * interval_ms + ${GRACE_MS}`)}) * interval '1 millisecond'`;
+
+/** The stretches of time since `since` in which one of a server's own instances was reporting. */
+export async function readCoverage(db: Db, serverId: number, since: number): Promise<Range[]> {
+  const { firstAt, sentAt, intervalMs, phase } = instances;
+  const isRecent = sql`${sentAt} + ${SILENCE_LIMIT} >= ${iso(since)}::timestamptz`;
+  const rows = await db
+    .select({ firstAt, sentAt, intervalMs, phase })
+    .from(instances)
+    .where(and(eq(instances.serverId, serverId), isNull(instances.caller), isRecent));
+  return rows.map((row) => ({
+    from: row.firstAt - GRACE_MS,
+    to:
+      row.sentAt + (row.phase === 'stopped' || row.phase === 'crashed' ? 0 : silenceLimitMs(row.intervalMs)),
+  }));
+}
 
 /**
  * Keeps each server's last instance, which tells whether it stopped or went silent. Long-lived ones are kept for longer,
