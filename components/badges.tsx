@@ -28,6 +28,11 @@ const STATUSES: Record<StatusKind, { label: string; tone: Tone; shape: ReactNode
     shape: <path d="M10.5 6a4.5 4.5 0 11-9 0 4.5 4.5 0 019 0zM6 3.8V6h2" />,
   },
   alerting: { label: 'Alerting', tone: 'warn', shape: BELL },
+  unverified: {
+    label: 'Unverified',
+    tone: 'quiet',
+    shape: <path d="M3.8 4a2.2 2.2 0 114 1.3C7 6 6 6.2 6 7.6M6 10.2v.1" />,
+  },
   healthy: { label: 'Healthy', tone: 'quiet', shape: <path d="M2 6.5L4.8 9 10 3" className="stroke-good" /> },
   idle: { label: 'Idle', tone: 'quiet', shape: <path d="M2.5 6h7" /> },
 };

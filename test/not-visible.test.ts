@@ -6,7 +6,7 @@ import { HOUR } from '../lib/model/time';
 import { compareVersions } from '../lib/views/deploys/compare';
 import { collectMetrics } from '../lib/views/metrics/collect';
 import { exposition } from '../lib/views/metrics/exposition';
-import { attributes, many, span } from './support/spans';
+import { attributes, heartbeat, many, span } from './support/spans';
 import { ENGINES, NOW, useStore } from './support/store';
 
 const end = NOW - 1_000;
@@ -33,7 +33,10 @@ describe.each(ENGINES)('failures that are not visible, on %s', (engine) => {
       timeoutRate: null,
       notVisible: { timeouts: 20, toolErrors: 20, rpcErrors: 20 },
       lowerBound: { p50: true, p95: true, p99: true },
-      status: { reason: '20 calls in 5 min; timeouts, isError results and JSON-RPC errors are not visible' },
+      status: {
+        kind: 'unverified',
+        reason: '20 calls in 5 min; timeouts, isError results and JSON-RPC errors are not visible',
+      },
     });
     const answer = await TOOLS.fleet_health.answer({ db: store.db, query: store.query(''), now: store.now });
     expect(answer.servers.items).toMatchObject([{ timeouts: 'not visible', errors: 'not visible' }]);
@@ -56,7 +59,7 @@ describe.each(ENGINES)('failures that are not visible, on %s', (engine) => {
     expect(await store.server()).toMatchObject({
       timeoutRate: 0,
       lowerBound: { p50: false, p99: true },
-      status: { reason: '100 calls in 5 min; timeouts are not visible in 4 of 100 calls' },
+      status: { kind: 'healthy', reason: '100 calls in 5 min; timeouts are not visible in 4 of 100 calls' },
     });
     await send(callersOf(blind));
     const server = await store.server();
@@ -65,6 +68,13 @@ describe.each(ENGINES)('failures that are not visible, on %s', (engine) => {
       false,
       '100 calls in 5 min, none failed',
     ]);
+  });
+
+  test("Shinzo's spans count only until the shim reports the same calls", async () => {
+    const shinzo = (at) => span({ end: at, kind: 1, with: { 'mcp.tool.name': 'search' } });
+    await store.send([heartbeat({ end: end - 5_000, sequence: 1 })]);
+    await send([shinzo(end - 60_000), shinzo(end), span({ end, outcome: 'error' })]);
+    expect(await store.server()).toMatchObject({ calls: 2, outcomes: { error: 1 }, blindCalls: 1 });
   });
 
   test('advice gives no limit, until enough newer calls can show timeouts', async () => {
@@ -99,7 +109,7 @@ describe.each(ENGINES)('failures that are not visible, on %s', (engine) => {
     const blind = withParents(200, { end, ms: 100, with: FASTMCP });
     await send(blind, '2');
     expect(await compare()).toMatchObject({
-      verdict: 'same',
+      verdict: 'not_visible',
       notVisible: ['timeouts'],
       tools: [
         { reason: 'nothing looks worse, but timeouts are not visible', candidate: { timeoutRate: null } },
@@ -113,12 +123,18 @@ describe.each(ENGINES)('failures that are not visible, on %s', (engine) => {
     });
   });
 
-  test('a release is not called worse for showing timeouts that the base hid', async () => {
+  test('a release is neither worse nor the same for showing timeouts that the base hid', async () => {
     await send(many(200, { end: end - HOUR, with: FASTMCP }), '1');
     await send(
       many(200, (at) => ({ end, outcome: at < 40 ? 'timeout' : 'ok' })),
       '2',
     );
+    expect(await compare()).toMatchObject({ verdict: 'not_visible', notVisible: ['timeouts'] });
+  });
+
+  test('a release that shows no failure is as good as a base that hid them', async () => {
+    await send(many(200, { end: end - HOUR, with: FASTMCP }), '1');
+    await send(many(200, { end }), '2');
     expect(await compare()).toMatchObject({ verdict: 'same', notVisible: ['timeouts'] });
   });
 });

@@ -5,6 +5,7 @@ import { withStateAmong } from '../lib/api/query';
 import { SilenceWatch } from '../lib/ingest/silence';
 import { listJobs } from '../lib/store/jobs/list-jobs';
 import { JOB_VIEW_STATES } from '../lib/store/jobs/view';
+import { compareVersions } from '../lib/views/deploys/compare';
 import { describeJob } from '../lib/views/jobs/describe-job';
 import { heartbeat, job, many, seeded, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
@@ -106,6 +107,42 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
     );
   });
 
+  test('a few failed tasks are not healthy, however long ago they began', async () => {
+    await finished(2, 'error', 600_000, NOW - 610_000);
+    expect((await store.server()).status.reason).toBe('2 of 2 render jobs failed in 5 min; no tool calls');
+    await store.send(many(2, { end: NOW - 50_000, tool: 'render', outcome: 'ok' }));
+    expect((await store.server()).status.kind).toBe('idle');
+  });
+
+  test('a version whose tasks fail is worse, also beside the old one and under one caller', async () => {
+    const callers = { 'service.instance.id': 'agent' };
+    for (const [version, outcome, from] of [
+      ['1', 'ok', NOW - 900_000],
+      ['2', 'error', NOW - 600_000],
+    ]) {
+      const starts = Array.from({ length: 100 }, (_, at) => from + ((NOW - 5_000 - from) * at) / 99);
+      const tasks = starts.map((at) => task(Math.round(at)));
+      const calls = (kind) =>
+        starts.map((end) =>
+          span({ end, kind, tool: 'render', with: { 'tailwatch.server.version': version } }),
+        );
+      await store.send(
+        [
+          ...calls(2),
+          ...tasks.flatMap(({ step }) => [step('start', 0), step('ended', 900, ended(outcome, 900))]),
+        ],
+        'docs',
+        { 'service.instance.id': version },
+      );
+      await store.send([...calls(3), ...tasks.map(({ by }) => by('client')('start', 0))], 'docs', callers);
+    }
+    expect(await compareVersions(store.db, await store.find(), {}, NOW)).toMatchObject({
+      verdict: 'worse',
+      sideBySide: true,
+      jobs: [{ name: 'render', verdict: 'worse', reason: '100% of jobs fail, against 0%' }],
+    });
+  });
+
   test('time spent waiting for input is no stall, and stays out of the figures', async () => {
     await finished(12, 'ok', 2_000, NOW - 600_000);
     const [asking, hung] = [task(NOW - 200_000), task(NOW - 200_000)];
@@ -163,6 +200,13 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
     expect(await watching.alerts()).toMatchObject([
       { rule: 'error_spike', tool: 'render', summary: expect.stringContaining('20 of 20 jobs failed') },
     ]);
+  });
+
+  test('tasks that fail from the first open an alert', async () => {
+    const watching = watch(store);
+    await finished(20, 'error', 900, NOW - 2_000);
+    await watching.pass(15);
+    expect(await watching.alerts()).toMatchObject([{ severity: 'critical', tool: 'render' }]);
   });
 
   test('jobs can be filtered by state, before the limit applies', async () => {

@@ -25,13 +25,15 @@ const PHONE_ORDERS = [
 
 function headline(servers: readonly FleetServer[]): string {
   const troubled = servers.filter((server) => needsAttention(server.status.kind)).length;
-  const idle = servers.filter((server) => server.status.kind === 'idle').length;
   const all = plural(servers.length, 'server');
   if (troubled > 0)
     return `${formatCount(troubled)} of ${all} ${troubled === 1 ? 'needs' : 'need'} attention`;
   if (servers.length === 0) return 'No servers';
-  if (idle === servers.length) return `${all} idle`;
-  return `${plural(servers.length - idle, 'server')} healthy${idle > 0 ? `, ${formatCount(idle)} idle` : ''}`;
+  return (['healthy', 'unverified', 'idle'] as const)
+    .map((kind) => ({ kind, count: servers.filter(({ status }) => status.kind === kind).length }))
+    .filter(({ count }) => count > 0)
+    .map(({ kind, count }, at) => `${at === 0 ? plural(count, 'server') : formatCount(count)} ${kind}`)
+    .join(', ');
 }
 
 export function FleetView({ initial }: { initial: Fleet }): ReactNode {

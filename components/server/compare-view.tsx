@@ -17,12 +17,13 @@ import { useUrl } from '../use-url';
 
 const RESULTS: Record<ComparisonResult, { label: string; tone: Tone; against: string }> = {
   worse: { label: 'Worse', tone: 'bad', against: 'is worse than' },
+  not_visible: { label: 'Not visible', tone: 'warn', against: 'cannot be shown to be as good as' },
   too_few: { label: 'Undecided', tone: 'quiet', against: 'has too few calls to set against' },
   better: { label: 'Better', tone: 'quiet', against: 'is better than' },
   same: { label: 'Same', tone: 'quiet', against: 'shows no difference from' },
 };
 
-const COLUMNS = [textColumn('Tool'), textColumn('Version'), ...FIGURE_COLUMNS];
+const COLUMNS = [textColumn('Version'), ...FIGURE_COLUMNS];
 const SIDES = ['candidate', 'base'] as const;
 
 const period = ({ from, to }: Comparison['base']): ReactNode => (
@@ -30,6 +31,48 @@ const period = ({ from, to }: Comparison['base']): ReactNode => (
     from <Timestamp at={from} /> to <Timestamp at={to} />
   </>
 );
+
+function Rows({ comparison, kind }: { comparison: Comparison; kind: 'tools' | 'jobs' }): ReactNode {
+  const of = { server: comparison.name, environment: comparison.environment };
+  const isTool = kind === 'tools';
+  return (
+    <Table
+      aria-label={isTool ? 'Tools' : 'Jobs'}
+      columns={[textColumn(isTool ? 'Tool' : 'Job'), ...COLUMNS]}
+      body={false}
+    >
+      {comparison[kind].map((tool) => (
+        <tbody key={tool.name} className="border-t border-line max-lg:first-of-type:border-t-0">
+          {SIDES.map((side) => (
+            <tr key={side} className="border-t-0">
+              {side === 'candidate' && (
+                <th scope="rowgroup" rowSpan={2} className="words lg:w-1/3">
+                  {isTool ? (
+                    <Link href={toolHref({ ...of, tool: tool.name })} className="name">
+                      {tool.name}
+                    </Link>
+                  ) : (
+                    <span className="name">{tool.name}</span>
+                  )}{' '}
+                  <Badge tone={RESULTS[tool.verdict].tone}>{RESULTS[tool.verdict].label}</Badge>
+                  <p className="mt-0.5 text-xs text-soft first-letter:uppercase">{tool.reason}</p>
+                </th>
+              )}
+              <th scope="row" className="words">
+                {comparison[side].version}
+              </th>
+              <FigureCells
+                figures={tool[side]}
+                scope={isTool ? { ...of, tool: tool.name, ...comparison[side] } : undefined}
+                narrow={['calls', 'timeouts', 'errors', 'p99']}
+              />
+            </tr>
+          ))}
+        </tbody>
+      ))}
+    </Table>
+  );
+}
 
 export function CompareView({ initial }: { initial: Comparison }): ReactNode {
   const url = useUrl();
@@ -85,34 +128,13 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
         className="dim-while-busy"
         empty={tools.length === 0 && 'Neither version has a call that is still kept.'}
       >
-        <Table aria-label="Tools" columns={COLUMNS} body={false}>
-          {tools.map((tool) => (
-            <tbody key={tool.name} className="border-t border-line max-lg:first-of-type:border-t-0">
-              {SIDES.map((side) => (
-                <tr key={side} className="border-t-0">
-                  {side === 'candidate' && (
-                    <th scope="rowgroup" rowSpan={2} className="words lg:w-1/3">
-                      <Link href={toolHref({ ...of, tool: tool.name })} className="name">
-                        {tool.name}
-                      </Link>{' '}
-                      <Badge tone={RESULTS[tool.verdict].tone}>{RESULTS[tool.verdict].label}</Badge>
-                      <p className="mt-0.5 text-xs text-soft first-letter:uppercase">{tool.reason}</p>
-                    </th>
-                  )}
-                  <th scope="row" className="words">
-                    {comparison[side].version}
-                  </th>
-                  <FigureCells
-                    figures={tool[side]}
-                    scope={{ ...of, tool: tool.name, ...comparison[side] }}
-                    narrow={['calls', 'timeouts', 'errors', 'p99']}
-                  />
-                </tr>
-              ))}
-            </tbody>
-          ))}
-        </Table>
+        <Rows comparison={comparison} kind="tools" />
       </Panel>
+      {comparison.jobs.length > 0 && (
+        <Panel aria-busy={live.loading} className="dim-while-busy">
+          <Rows comparison={comparison} kind="jobs" />
+        </Panel>
+      )}
       <p className="text-xs text-soft">
         For a release gate, the same is{' '}
         <a href={api} className="link">

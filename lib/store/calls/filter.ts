@@ -16,8 +16,10 @@ export interface CallFilter extends Partial<Record<Trait | 'tool' | 'method' | '
 
 const firstDayOf = ({ from }: Range): number => floorTo(Math.max(0, from - HOUR), DAY);
 
+export const traitsIn = (range: Range): SQL => gte(spanTraits.day, firstDayOf(range));
+
 export const traitsWhere = (range: Range, condition: SQL): SQL =>
-  sql`${spans.traitsId} in (select id from ${spanTraits} where ${gte(spanTraits.day, firstDayOf(range))} and ${condition})`;
+  sql`${spans.traitsId} in (select id from ${spanTraits} where ${traitsIn(range)} and ${condition})`;
 
 export const endedIn = ({ from, to }: Range): SQL =>
   sql`${CALL_AT} >= ${iso(from)}::timestamptz and ${CALL_AT} < ${iso(to)}::timestamptz`;

@@ -1,4 +1,4 @@
-/** Whether one tool does worse on a new version. */
+/** Whether one tool, or one kind of job, does worse on a new version. */
 import { z } from 'zod';
 import { isSlower } from '../../advice/shift';
 import { formatRate } from '../../model/format';
@@ -15,7 +15,7 @@ const MIN_DIFFERENCE = { ratio: 1.5, share: 0.005, ms: 50 };
 const ENOUGH_CALLS = 100;
 
 /** Worst first. */
-export const COMPARISON_RESULTS = ['worse', 'too_few', 'better', 'same'] as const;
+export const COMPARISON_RESULTS = ['worse', 'not_visible', 'too_few', 'better', 'same'] as const;
 export type ComparisonResult = (typeof COMPARISON_RESULTS)[number];
 
 export const toolResultSchema = object({ verdict: z.enum(COMPARISON_RESULTS), reason: text });
@@ -39,10 +39,12 @@ const failed = (tally: Tally): SeenShare => ({
 });
 const SHARES = { 'time out or get no answer': unanswered, fail: failed };
 
-const TOO_FEW: ToolResult = {
+type Noun = 'calls' | 'jobs';
+
+const tooFew = (noun: Noun): ToolResult => ({
   verdict: 'too_few',
-  reason: `too few calls to say: each version needs ${ENOUGH_CALLS}`,
-};
+  reason: `too few ${noun} to say: each version needs ${ENOUGH_CALLS}`,
+});
 
 const rateOf = ({ bad, calls }: Share): number => bad / calls;
 
@@ -61,47 +63,52 @@ export function isHigher(one: SeenShare, other: SeenShare): boolean {
 export const hiddenKinds = (...tallies: Tally[]): FailureKind[] =>
   FAILURE_KINDS.filter((kind) => tallies.some((tally) => hiddenIn(tally, kind) > MIN_DIFFERENCE.share));
 
-function same(reason: string, hidden: readonly FailureKind[]): ToolResult {
-  return {
-    verdict: 'same',
-    reason: hidden.length > 0 ? `${reason}, but ${nameKinds(hidden)} are not visible` : reason,
-  };
-}
+const notVisible = (...tallies: Tally[]): ToolResult => ({
+  verdict: 'not_visible',
+  reason: `nothing looks worse, but ${nameKinds(hiddenKinds(...tallies))} are not visible`,
+});
+
+/** Whether the candidate would be worse if the base had as few failures as it shows. */
+const mayBeWorse = (base: Tally, candidate: Tally): boolean =>
+  hiddenKinds(base).length > 0 &&
+  Object.values(SHARES).some((shareOf) => isHigher(shareOf(candidate), { ...shareOf(base), hidden: 0 }));
 
 /** `timed` is false for a tool that waits for a job, since its duration says nothing of the version. */
-export function compareTool(base: Tally, candidate: Tally, timed: boolean): ToolResult {
+export function compareTool(base: Tally, candidate: Tally, timed: boolean, noun: Noun): ToolResult {
   const fewest = Math.min(callsIn(base), callsIn(candidate));
   const differences = (one: Tally, other: Tally, word: string): string[] => [
     ...Object.entries(SHARES).flatMap(([verb, shareOf]) =>
       isHigher(shareOf(one), shareOf(other))
-        ? `${formatRate(rateOf(shareOf(candidate)))} of calls ${verb}, against ${formatRate(rateOf(shareOf(base)))}`
+        ? `${formatRate(rateOf(shareOf(candidate)))} of ${noun} ${verb}, against ${formatRate(rateOf(shareOf(base)))}`
         : [],
     ),
     ...(timed && fewest >= MIN_SAMPLES && isSlower(one, other, MIN_DIFFERENCE.ms)
-      ? [`calls are at least 20% ${word}`]
+      ? [`${noun} are at least 20% ${word}`]
       : []),
   ];
   const worse = differences(candidate, base, 'slower');
   if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
-  if (fewest < ENOUGH_CALLS) return TOO_FEW;
-  // A version also looks better when its calls fail, or are cut off, unseen.
-  if (hiddenKinds(candidate).length > 0) return same('nothing looks worse', hiddenKinds(base, candidate));
+  if (mayBeWorse(base, candidate)) return notVisible(base, candidate);
+  if (fewest < ENOUGH_CALLS) return tooFew(noun);
+  // A version also looks sound when its calls fail, or are cut off, unseen.
+  if (hiddenKinds(candidate).length > 0) return notVisible(base, candidate);
   const better = differences(base, candidate, 'faster');
   return better.length > 0
     ? { verdict: 'better', reason: better.join('; ') }
-    : same('no difference shows', hiddenKinds(base));
+    : { verdict: 'same', reason: 'no difference shows' };
 }
 
 /** A tool that the base has no calls of is compared with all of the base's tools. Some tools often err, so errors count only past 50%. */
-export function compareNewTool(allOfBase: Tally, candidate: Tally): ToolResult {
+export function compareNewTool(allOfBase: Tally, candidate: Tally, noun: Noun): ToolResult {
   const worse = Object.entries(SHARES).flatMap(([verb, shareOf]) => {
     const [own, others] = [shareOf(candidate), shareOf(allOfBase)];
     return isHigher(own, others) && (shareOf !== failed || rateOf(own) > 0.5)
-      ? `${formatRate(rateOf(own))} of calls ${verb}, against ${formatRate(rateOf(others))} of the base's other tools`
+      ? `${formatRate(rateOf(own))} of ${noun} ${verb}, against ${formatRate(rateOf(others))} of the base's other tools`
       : [];
   });
   if (worse.length > 0) return { verdict: 'worse', reason: worse.join('; ') };
-  return Math.min(callsIn(allOfBase), callsIn(candidate)) < ENOUGH_CALLS
-    ? TOO_FEW
-    : same('the base has no calls of it, and it looks sound', hiddenKinds(candidate));
+  if (Math.min(callsIn(allOfBase), callsIn(candidate)) < ENOUGH_CALLS) return tooFew(noun);
+  return hiddenKinds(candidate).length > 0
+    ? notVisible(candidate)
+    : { verdict: 'same', reason: `the base has no ${noun} of it, and it looks sound` };
 }

@@ -12,6 +12,7 @@ import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
 import { series, spanTraits } from '../../store/db/schema';
 import { readRuns, type VersionRun, versionsOf } from '../../store/deploys/runs';
+import { tallyJobs } from '../../store/jobs/tally-jobs';
 import type { ServerRow } from '../../store/servers/find-server';
 import { compareInvalid, readInvalidCalls } from './compare-invalid';
 import {
@@ -53,6 +54,7 @@ export const comparisonSchema = named(
       .array()
       .describe('The kinds of failure that the verdict cannot vouch for, since some spans cannot show them.'),
     tools: toolComparisonSchema.array().describe('Worst first.'),
+    jobs: toolComparisonSchema.array().describe('The kinds of job and of native task, worst first.'),
   }),
 );
 export type Comparison = z.infer<typeof comparisonSchema>;
@@ -99,11 +101,7 @@ export async function compareVersions(
 ): Promise<Comparison> {
   const runs = await readRuns(db, server.id);
   const [base, candidate] = chooseRuns(runs, asked);
-  const tools = await db
-    .select()
-    .from(series)
-    .where(and(eq(series.serverId, server.id), eq(series.kind, 'tool')))
-    .orderBy(series.name);
+  const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
   const callsOf = (run: VersionRun, range: Range): SQL =>
     and(callsWhere(range), traitsWhere(range, eq(spanTraits.version, run.version)))!;
   const tallyOf = (run: VersionRun, range: Range): Promise<Map<number, Tally>> =>
@@ -125,16 +123,32 @@ export async function compareVersions(
       ? await readInvalidCalls(db, server.id, callsOf(candidate, candidateRange))
       : [];
 
-  const compared = tools.flatMap(({ id, name, wait }): ToolComparison[] => {
-    const [before, after] = [old.get(id) ?? emptyTally(), fresh.get(id) ?? emptyTally()];
+  // A version whose jobs all fail can still answer every call that starts one.
+  const tallies = {
+    tool: [old, fresh],
+    job: [
+      await tallyJobs(db, server.id, base.version, baseRange),
+      await tallyJobs(db, server.id, candidate.version, candidateRange),
+    ],
+  };
+  const compare = (kind: 'tool' | 'job', { id, name, wait }: (typeof names)[number]): ToolComparison[] => {
+    const [before = emptyTally(), after = emptyTally()] = tallies[kind].map((side) => side.get(id));
     if (callsIn(before) + callsIn(after) === 0) return [];
-    const refusal = compareInvalid({ id, name }, { own: before, all: allOld }, invalid);
-    const others = callsIn(before) > 0 ? compareTool(before, after, !wait) : compareNewTool(allOld, after);
+    const noun = kind === 'job' ? 'jobs' : 'calls';
+    const refusal = kind === 'tool' && compareInvalid({ id, name }, { own: before, all: allOld }, invalid);
+    const others =
+      callsIn(before) > 0 ? compareTool(before, after, !wait, noun) : compareNewTool(allOld, after, noun);
     const reasons = [refusal, others.verdict === 'worse' && others.reason].filter(Boolean);
     const result = refusal ? { verdict: 'worse' as const, reason: reasons.join('; ') } : others;
     return [{ name, ...result, base: figuresOf(before), candidate: figuresOf(after) }];
-  });
-  const has = (result: ComparisonResult): boolean => compared.some((tool) => tool.verdict === result);
+  };
+  const compareAll = (kind: 'tool' | 'job'): ToolComparison[] =>
+    names
+      .flatMap((row) => (row.kind === kind ? compare(kind, row) : []))
+      .toSorted((a, b) => COMPARISON_RESULTS.indexOf(a.verdict) - COMPARISON_RESULTS.indexOf(b.verdict));
+  const [tools, jobs] = [compareAll('tool'), compareAll('job')];
+  const has = (result: ComparisonResult): boolean =>
+    [...tools, ...jobs].some(({ verdict }) => verdict === result);
   const describeVersion = ({ version }: VersionRun, { from, to }: Range): ComparedVersion => ({
     version,
     from: iso(from),
@@ -149,10 +163,9 @@ export async function compareVersions(
     candidate: describeVersion(candidate, candidateRange),
     sideBySide,
     // `too_few` comes last, or a rarely used tool would hold a release up for ever.
-    verdict: (['worse', 'better', 'same'] as const).find(has) ?? 'too_few',
+    verdict: (['worse', 'not_visible', 'better', 'same'] as const).find(has) ?? 'too_few',
     notVisible: hiddenKinds(...old.values(), ...fresh.values()),
-    tools: compared.toSorted(
-      (a, b) => COMPARISON_RESULTS.indexOf(a.verdict) - COMPARISON_RESULTS.indexOf(b.verdict),
-    ),
+    tools,
+    jobs,
   };
 }

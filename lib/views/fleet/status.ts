@@ -21,7 +21,7 @@ import {
   share,
   timeoutsIn,
 } from '../../model/stats';
-import { emptyTally, type Tally } from '../../model/tally';
+import { emptyTally, notVisibleIn, type Tally } from '../../model/tally';
 import { MINUTE, SECOND } from '../../model/time';
 import type { JobView } from '../../store/jobs/view';
 import { circuitName, describeCircuits } from '../../store/live/circuit-words';
@@ -31,7 +31,7 @@ import { describeNoFailures, type RecentCalls, withNotVisible } from './no-failu
 import type { EndedJobs } from './recent-jobs';
 
 /** Worst first. */
-const STATUS_KINDS = [...TROUBLES, 'alerting', 'healthy', 'idle'] as const;
+const STATUS_KINDS = [...TROUBLES, 'alerting', 'unverified', 'healthy', 'idle'] as const;
 export type StatusKind = (typeof STATUS_KINDS)[number];
 
 export const statusSchema = object({
@@ -187,7 +187,18 @@ function describeProbe({ probe }: StatusInputs['live']): string {
   return probe.failure ? `; its last probe failed: ${probe.failure.reason}` : '; its probe passes';
 }
 
-/** Only a success makes a server healthy. One whose few calls all went wrong is idle, and says so. */
+/**
+ * Only a certain success makes a server healthy, and the start of a job that then failed is none. A server whose few
+ * calls all went wrong is idle, and says so.
+ */
+function calmKindOf({ tally, hasUnseenTasks }: RecentCalls, endedJobs: readonly EndedJobs[]): StatusKind {
+  const successes = endedJobs.reduce((sum, jobs) => sum + jobs.tally.ok - badIn(jobs.tally), tally.ok);
+  if (successes <= 0) return 'idle';
+  return hasUnseenTasks || successes <= Math.max(...Object.values(notVisibleIn(tally)))
+    ? 'unverified'
+    : 'healthy';
+}
+
 function calmOf({
   recent,
   usual,
@@ -197,15 +208,20 @@ function calmOf({
   unseenForMs,
 }: StatusInputs): [StatusKind, string] {
   const { tally, length } = recent;
+  const failedJobs = describeFailedJobs(endedJobs, length);
   if (callsIn(tally) > 0) {
-    const sentences = [describeFailures(recent, usual), describeFailedJobs(endedJobs, length)];
-    return [tally.ok > 0 ? 'healthy' : 'idle', sentences.filter(Boolean).join('; ')];
+    const sentences = [describeFailures(recent, usual), failedJobs];
+    return [calmKindOf(recent, endedJobs), sentences.filter(Boolean).join('; ')];
   }
-  if (content && callsIn(content) > 0)
+  // A long job can end well after the call that started it.
+  if (failedJobs) return ['idle', `${failedJobs}; no tool calls`];
+  if (content && callsIn(content) > 0) {
+    const requests = { tally: content, length };
     return [
-      content.ok > 0 ? 'healthy' : 'idle',
-      `${describeFailures({ tally: content, length }, emptyTally(), 'request')}; no tool calls`,
+      calmKindOf(requests, []),
+      `${describeFailures(requests, emptyTally(), 'request')}; no tool calls`,
     ];
+  }
   const { jobs, running, liveInstances } = live;
   if (jobs.length > 0) return ['idle', `${plural(jobs.length, 'job')} open, no calls in ${length}`];
   if (running.length > 0)
