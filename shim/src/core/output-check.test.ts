@@ -33,9 +33,15 @@ test.each([
     { at: '2027-01-01' },
   ],
   [
-    'a result that is too deep to check',
-    { type: 'array' },
-    JSON.parse(`${'{"a":'.repeat(11)}1${'}'.repeat(11)}`),
+    'a constant with a field named format',
+    object({ as: { enum: [{ format: 'pdf' }] } }),
+    { as: { format: 'pdf' } },
+  ],
+  ['a type that JSON Schema lacks', object({ n: { type: 'any' } }), { n: 1 }],
+  [
+    'a tree that would take hours to check',
+    { anyOf: Array.from({ length: 30 }, () => object({ child: { $ref: '#' }, kind: { const: 'known' } })) },
+    JSON.parse(`${'{"child":'.repeat(8)}1${'}'.repeat(8)}`),
   ],
   ["OpenAPI's nullable", object({ n: { type: 'number', nullable: true } }), { n: null }],
   ['a reference to another document', object({ n: { $ref: 'other.json' } }), { n: 1 }],

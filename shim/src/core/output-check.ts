@@ -1,23 +1,27 @@
 /** Checks results against a tool's output schema, since some servers send what their callers will refuse. */
-import { type Schema, Validator } from '@cfworker/json-schema';
+import { dereference, type OutputUnit, type Schema, validate } from '@cfworker/json-schema';
 import { field } from '../../../protocol/fields.js';
 
 // The check runs before the reply is sent, so a result that would take long is left to the caller's own check.
 const MAX_VALUES = 1_000;
-// Under a schema of nested choices, each level multiplies the work.
-const MAX_DEPTH = 10;
+// Under a schema of choices that refers to itself, each level of a result multiplies the work.
+const MAX_REFERENCES = 2_000;
 /** Validators disagree on these, and a pattern can take any time. */
 const SKIPPED_KEYWORDS = ['format', 'pattern'];
 /** Under these, a looser schema can refuse more. */
-const NEGATING_KEYWORD = /"(?:oneOf|not|if|maxContains)":/;
-/** OpenAPI's keywords, which some callers' validators honour and this one does not. */
-const FOREIGN_KEYWORD = /"(?:nullable|exclusiveM(?:in|ax)imum)":(?:true|false)/;
+const NEGATING_KEYWORDS = ['oneOf', 'not', 'if', 'maxContains'];
+/** With a boolean these are OpenAPI's keywords, which some callers' validators honour and this one does not. */
+const FOREIGN_KEYWORDS = ['nullable', 'exclusiveMinimum', 'exclusiveMaximum'];
+const TYPES: unknown[] = ['object', 'array', 'string', 'number', 'integer', 'boolean', 'null'];
+
+/** Lists the rules that a value breaks, from the outermost inwards. */
+type Validator = (value: unknown) => OutputUnit[];
 
 function isSmall(content: unknown): boolean {
   let level = [content];
-  for (let depth = 0, count = 0; level.length > 0; depth++) {
+  for (let count = 0; level.length > 0;) {
     count += level.length;
-    if (count > MAX_VALUES || depth > MAX_DEPTH) return false;
+    if (count > MAX_VALUES) return false;
     level = level.flatMap((value): unknown[] =>
       typeof value === 'object' && value ? Object.values(value) : [],
     );
@@ -25,25 +29,40 @@ function isSmall(content: unknown): boolean {
   return true;
 }
 
+const isForeign = (part: Schema): boolean =>
+  FOREIGN_KEYWORDS.some((key) => typeof part[key] === 'boolean') ||
+  ![part.type ?? []].flat().every((type) => TYPES.includes(type));
+
 /** Returns `null` for a schema that cannot be checked without the risk of refusing a good result. */
-function compile(schema: unknown): Validator | null {
-  const text = JSON.stringify(schema);
+function compile(listed: unknown): Validator | null {
+  // The library writes to its schema.
+  const schema = JSON.parse(JSON.stringify(listed)) as Schema;
+  const byAddress = dereference(schema);
+  const parts = Object.values(byAddress).filter((part) => typeof part === 'object');
   let isLoosened = false;
-  // This also makes a copy, which the validator needs because it writes to its schema.
-  const loose = JSON.parse(text, (key, value: unknown) => {
-    if (typeof value !== 'string' || !SKIPPED_KEYWORDS.includes(key)) return value;
-    isLoosened = true;
-    return undefined;
-  }) as Schema;
-  if (FOREIGN_KEYWORD.test(text) || (isLoosened && NEGATING_KEYWORD.test(text))) return null;
-  return new Validator(loose, /draft-0[67]/.test(String(loose.$schema)) ? '7' : '2020-12');
+  for (const part of parts)
+    for (const key of SKIPPED_KEYWORDS) if (typeof part[key] === 'string') isLoosened = delete part[key];
+  const negates = parts.some((part) => NEGATING_KEYWORDS.some((key) => key in part));
+  if (parts.some(isForeign) || (isLoosened && negates)) return null;
+
+  const draft = /draft-0[67]/.test(String(schema.$schema)) ? '7' : '2020-12';
+  return (value) => {
+    let left = MAX_REFERENCES;
+    const counted = new Proxy(byAddress, {
+      get(all, address: string) {
+        if (left-- === 0) throw new RangeError('The schema takes too long to check');
+        return all[address];
+      },
+    });
+    return validate(value, schema, draft, counted).errors;
+  };
 }
 
 /** Names the rule that failed by its place in the schema. A place in the result could have a key that is data. */
 function brokenRule(validator: Validator, content: unknown): string | undefined {
   // For the schema `false`, the validator gives the place in the result instead.
-  const errors = validator.validate(content).errors.filter(({ keyword }) => keyword !== 'false');
-  // The errors run from the outermost rule inwards. Of a choice, no single branch is to blame.
+  const errors = validator(content).filter(({ keyword }) => keyword !== 'false');
+  // Of a choice, no single branch is to blame.
   const rule = errors.find(
     ({ keyword }, at) =>
       ['anyOf', 'oneOf'].includes(keyword) ||
@@ -68,7 +87,7 @@ export function outputCheck(schema: unknown): (result: unknown) => string | unde
       const rule = validator && brokenRule(validator, JSON.parse(JSON.stringify(content)));
       return rule ? `The result does not match the tool's output schema at ${rule}` : undefined;
     } catch {
-      // The schema refers to another document, or is not valid itself.
+      // The schema refers to another document, is not valid itself, or takes too long.
       validator = null;
       return undefined;
     }
