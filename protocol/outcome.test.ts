@@ -168,6 +168,10 @@ test.each([
   [{ unlisted: true, message: "Error calling tool 'pay'" }, EXCEPTION],
   [{ lacksTask: true, message: "Error calling tool 'pay'" }, CALLER],
   [
+    { lacksTask: true, side: 'client', isResult: false, code: -32000, message: 'Connection closed' },
+    { outcome: 'lost' },
+  ],
+  [
     {
       message: "Error calling tool 'pay'",
       traceback: `  raise\nmcp.shared.exceptions.McpError: ${TIMED_OUT}\n\nThe above`,

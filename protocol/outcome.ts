@@ -148,7 +148,8 @@ export function readOutcome(failure: Failure): Reading {
   if (worded?.cause === 'broken_result') return worded;
   // A code that is quoted in a result which the handler wrote is some other call's.
   const code = failure.code ?? (failure.entered ? undefined : words.code);
-  if (blamesCaller(code, failure) || (failure.lacksTask && !failure.entered && !failure.fromUpstream)) {
+  const mayBeRefusal = !failure.entered && !failure.fromUpstream && !words.wording?.byClient;
+  if (blamesCaller(code, failure) || (failure.lacksTask && mayBeRefusal)) {
     if (worded?.outcome === 'caller_error') return worded;
     if (code === MISSING_CAPABILITY) return { outcome: 'caller_error', cause: 'missing_capability' };
     return { outcome: 'caller_error', cause: unlisted ? 'unknown_tool' : undefined };

@@ -171,6 +171,22 @@ describe.each([1, 2].flatMap((line) => ['shim', 'wrapper', 'guard'].map((path) =
       expect(await call('pay', { n: 1 })).toBe('pay error');
     });
 
+    test.runIf(line === 1)(
+      "a failed start is the server's if the tool needs a task and got one",
+      async () => {
+        const tool = { name: `queued-${path}`, inputSchema: ANY, execution: { taskSupport: 'required' } };
+        const server = lowLevel(
+          () => ({ tools: [tool] }),
+          () => fail('The queue is down'),
+        );
+        server.registerCapabilities({ tasks: { requests: { tools: { call: {} } } } });
+        const { client } = await link(server);
+        await client.listTools();
+        await client.experimental.tasks.callToolStream({ name: tool.name }).next();
+        await expect.poll(() => receiver.outcomes(tool.name)).toEqual(['error']);
+      },
+    );
+
     test('every code that blames the caller leaves the circuit closed', async () => {
       const { call } = await link(
         lowLevel(

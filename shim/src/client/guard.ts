@@ -144,9 +144,11 @@ export class ClientGuard {
       breaker,
     } = policyFor(this.server.options, tool, wait);
     const { isGuards, ...limits } = limitsOf(guardMs, given);
+    // SDK 1.x moves `task` from the options into the request later on.
+    const asSent = given?.task ? { ...message, params: { ...message.params, task: given.task } } : message;
     const call = safely(() =>
       this.#begin(
-        { method: TOOL_CALL, wait, listing: this.#tools.asked(message) },
+        { method: TOOL_CALL, wait, listing: this.#tools.asked(asSent) },
         { ...limits, maxCallerWaitMs, taskTimeoutMs, breaker },
         message.params,
       ),

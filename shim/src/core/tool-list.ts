@@ -3,6 +3,7 @@ import { TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import type { Message } from './messages.js';
 import { outputCheck } from './output-check.js';
+import { taskFormOf } from './task-protocol.js';
 
 const MAX_TOOLS = 5_000;
 const LIST = 'tools/list';
@@ -62,7 +63,7 @@ export class ToolList {
     if (method !== TOOL_CALL) return undefined;
     const listing = this.#tools.get(textField(params, 'name') ?? '');
     if (!listing) return this.#isWhole && !isRegistered ? UNLISTED : undefined;
-    return listing.lacksTask && field(params, 'task') ? { ...listing, lacksTask: false } : listing;
+    return listing.lacksTask && taskFormOf(params) ? { ...listing, lacksTask: false } : listing;
   }
 
   isPlain(tool: string | undefined): boolean {
