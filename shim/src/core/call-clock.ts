@@ -1,4 +1,5 @@
 import type { Outcome } from '../../../protocol/conventions.js';
+import { type CallEnding, quotes } from './ending.js';
 import type { FreezeWatch } from './freezes.js';
 import { Stretches } from './stretches.js';
 
@@ -18,12 +19,15 @@ export interface Wait {
   isVisit?: boolean;
 }
 
+/** Why a question got no answer: the server stopped waiting, or the caller refused it in these words. */
+export type NoAnswer = 'given_up' | { refusal: string };
+
 /** Divides a call's time into waits for its caller, freezes of the process, and the rest, which is the server's own. */
 export class CallClock {
   // Most calls never wait, so these are made at the first wait.
   #open?: Set<Wait>;
   #past?: Stretches;
-  #unanswered?: { at: number; outcome: Outcome };
+  #unanswered?: { at: number; why: NoAnswer };
 
   constructor(
     private readonly startedAt: number,
@@ -42,11 +46,10 @@ export class CallClock {
     (this.#open ??= new Set()).add(wait);
   }
 
-  /** `unanswered` is the call's outcome if it now fails for want of the answer. */
-  endWait(wait: Wait, now: number, unanswered?: Outcome): void {
+  endWait(wait: Wait, now: number, noAnswer?: NoAnswer): void {
     if (!this.#open?.delete(wait)) return;
     (this.#past ??= new Stretches()).add(wait.from, now);
-    if (unanswered) this.#unanswered = { at: now, outcome: unanswered };
+    if (noAnswer) this.#unanswered = { at: now, why: noAnswer };
   }
 
   /** Waits that overlap count once. */
@@ -69,8 +72,9 @@ export class CallClock {
     return Math.max(0, to - from - this.waitedMs(to, from) - this.frozenMs(to, from));
   }
 
-  /** Takes the outcome that a call seems to end with, and returns another if the server is not to blame for it. */
-  excuse(outcome: Outcome, now: number): Outcome | undefined {
+  /** Takes the way that a call seems to end, and returns another outcome if the server is not to blame for it. */
+  excuse(ending: CallEnding, now: number): Outcome | undefined {
+    const { outcome } = ending;
     if (LEFT_BY_CALLER.has(outcome)) {
       // A caller's own timer runs on through a wait, and can run out just after the answer.
       const ownMs = this.ownMs(now);
@@ -81,12 +85,17 @@ export class CallClock {
     // The server has replied, so a question that is still open was not this call's.
     if (this.#open) for (const wait of this.#open) if (wait.isGuess) this.#open.delete(wait);
     if (outcome !== 'error' && outcome !== 'timeout') return undefined;
+    // Neither a caller nor a freeze makes an upstream answer with an error.
+    if (ending.upstream?.status) return undefined;
     // A server without the shim has a deadline that does not pause.
     if (outcome === 'timeout' && this.isWaiting) return 'cancelled';
     // A server can give up on a question without cancelling it, as Python's SDK does.
     const [oldest] = this.#open ?? [];
     if (oldest && !oldest.isVisit && now - oldest.from >= MIN_PATIENCE_MS) return 'cancelled';
-    if (this.#unanswered && now - this.#unanswered.at < AFTERMATH_MS) return this.#unanswered.outcome;
+    const why = this.#unanswered && now - this.#unanswered.at < AFTERMATH_MS && this.#unanswered.why;
+    if (why === 'given_up') return 'cancelled';
+    // A tool may carry on without its answer, as many do without roots, and then fail for a reason of its own.
+    if (why && quotes(ending, why.refusal)) return 'caller_error';
     // A handler's own timers all run out as the process wakes.
     return this.frozenMs(now, Math.max(this.startedAt, now - AFTERMATH_MS)) > 0 ? 'cancelled' : undefined;
   }

@@ -1,10 +1,10 @@
 import { trace } from '@opentelemetry/api';
-import { type Outcome, WHOLE_SERVER } from '../../../protocol/conventions.js';
+import { WHOLE_SERVER } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { hasProbeMark } from '../../../protocol/probe-mark.js';
 import { inWords } from '../duration.js';
 import { safely } from '../warn.js';
-import { CallClock, LEFT_BY_CALLER, type Wait } from './call-clock.js';
+import { CallClock, LEFT_BY_CALLER, type NoAnswer, type Wait } from './call-clock.js';
 import { CallSpan } from './call-span.js';
 import type { Circuits, Refusal } from './circuits.js';
 import { Deadline } from './deadline.js';
@@ -142,9 +142,8 @@ export class Call {
     this.deadline?.update();
   }
 
-  /** `unanswered` is the call's outcome if it now fails for want of the answer. */
-  endWait(wait: Wait, unanswered?: Outcome): void {
-    this.clock.endWait(wait, this.tracker.now(), unanswered);
+  endWait(wait: Wait, noAnswer?: NoAnswer): void {
+    this.clock.endWait(wait, this.tracker.now(), noAnswer);
     this.deadline?.update();
   }
 
@@ -153,7 +152,7 @@ export class Call {
     if (this.ending) return;
     const now = this.tracker.now();
     this.isCutOff = LEFT_BY_CALLER.has(ending.outcome);
-    const excused = this.clock.excuse(ending.outcome, now);
+    const excused = this.clock.excuse(ending, now);
     this.#fix(excused ? { outcome: excused } : ending, now);
   }
 

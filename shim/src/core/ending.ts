@@ -47,6 +47,12 @@ export const endingOfBrokenResult = (result: unknown, summary = BROKEN_RESULT.te
   result,
 });
 
+/** Whether a failure's exception, that exception's cause or its result has these words. */
+export const quotes = ({ error, result }: CallEnding, words: string): boolean =>
+  [messageOf(error), messageOf(field(error, 'cause')), textField(result, 'content', '0', 'text')].some(
+    (text) => text?.includes(words),
+  );
+
 export const endingOfCancel: (reason: unknown) => CallEnding = readCancel;
 
 /** `seen` has the exception or the `isError` result that the failure came as, or both. */

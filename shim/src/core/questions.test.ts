@@ -6,7 +6,11 @@ beforeEach(() => vi.useFakeTimers({ now: 0 }));
 afterEach(() => vi.useRealTimers());
 
 const pass = (ms) => vi.advanceTimersByTimeAsync(ms);
-const FAILED = { isError: true, content: [] };
+const FAILED = { isError: true, content: [{ type: 'text', text: 'MCP error -1: The user said no' }] };
+const refuse =
+  (code, message) =>
+  ({ answer }) =>
+    answer(0, { error: { code, message } });
 
 /** A proxy between a caller and a server that the test plays. Each tool is named after its call's id. */
 function proxy(options = { timeoutMs: 100, maxCallerWaitMs: 5_000 }) {
@@ -229,8 +233,9 @@ test.each([
   ['times out in the SDK', ({ cancel }) => cancel('fromServer', 0, 'Request timed out'), 0, 'cancelled'],
   ['timed out long before', ({ cancel }) => cancel('fromServer', 0, 'Request timed out'), 1_000, 'error'],
   ['is dropped by a failing server', ({ cancel }) => cancel('fromServer', 0, 'AbortError'), 0, 'error'],
-  ['is refused', ({ answer }) => answer(0, { error: { code: -1 } }), 0, 'caller_error'],
-  ['is malformed', ({ answer }) => answer(0, { error: { code: -32602 } }), 0, 'error'],
+  ['is refused', refuse(-1, 'The user said no'), 0, 'caller_error'],
+  ['is refused, which the tool got over', refuse(-32601, 'Method not found'), 0, 'error'],
+  ['is malformed', refuse(-32602, 'The user said no'), 0, 'error'],
   ['is answered', ({ answer }) => answer(0), 0, 'error'],
 ])('the outcome of a call that fails after its question %s', async (_, end, ms, outcome) => {
   const all = proxy({});
@@ -255,6 +260,15 @@ test.each([
   await pass(ms);
   reply('a', FAILED);
   expect(await ended('a')).toEqual([outcome, ms, ms]);
+});
+
+test("an upstream's error counts even while a form is open", async () => {
+  const { call, ask, reply, ended } = proxy({});
+  call('a');
+  ask(0);
+  await pass(6_000);
+  reply('a', { ...FAILED, _meta: { 'tailwatch/error': { status: 503 } } });
+  expect(await ended('a')).toEqual(['error', 6_000, 6_000]);
 });
 
 test("the bound of the server's own shim is no failure to a proxy", async () => {

@@ -1,13 +1,14 @@
 /** A question is a request that a server makes of its caller, for a person's input, a model's answer or its roots. */
-import { HOST_METHODS, type Outcome } from '../../../protocol/conventions.js';
+import { HOST_METHODS } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import { limitSize } from '../collections.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
-import type { Wait } from './call-clock.js';
+import type { NoAnswer, Wait } from './call-clock.js';
 import { endingOfCancel } from './ending.js';
 import { CANCEL_METHOD, isRequest, type Message } from './messages.js';
 import { relatedTaskOf } from './task-protocol.js';
+import { messageOf } from './upstream.js';
 
 const ELICITATION = 'elicitation/create';
 const ROOTS = 'roots/list';
@@ -82,7 +83,7 @@ export class Questions {
       question.wait.isGuess = false;
     } else {
       const isRefusal = error !== undefined && !BAD_QUESTION.includes(field(error, 'code'));
-      safely(() => this.#close(question, isRefusal ? 'caller_error' : undefined));
+      safely(() => this.#close(question, isRefusal ? { refusal: messageOf(error) } : undefined));
     }
     return true;
   }
@@ -147,20 +148,20 @@ export class Questions {
       const question = this.#asked.get(field(params, 'requestId'));
       const { outcome, unexplained } = endingOfCancel(field(params, 'reason'));
       if (question)
-        this.#close(question, outcome === 'client_timeout' || unexplained ? 'cancelled' : undefined);
+        this.#close(question, outcome === 'client_timeout' || unexplained ? 'given_up' : undefined);
     } else if (method === URL_COMPLETE) {
       for (const question of this.#asked.values())
         if (question.elicitationId === (textField(params, 'elicitationId') ?? '')) this.#close(question);
     }
   }
 
-  #close(question: Question, unanswered?: Outcome): void {
+  #close(question: Question, noAnswer?: NoAnswer): void {
     this.#asked.delete(question.id);
-    for (const call of question.askers) call?.endWait(question.wait, unanswered);
+    for (const call of question.askers) call?.endWait(question.wait, noAnswer);
   }
 
   #withdraw(question: Question): void {
-    this.#close(question, 'cancelled');
+    this.#close(question, 'given_up');
     // The server already has its answer, so only the call's own cancel can stop it.
     if (question.wait.isVisit) return;
     const params = { requestId: question.id, reason: 'Request timed out: its tool call has ended' };
