@@ -43,6 +43,7 @@ export class OutgoingCall {
     this.#forgetRound = forgetRound;
     if (this.#betweenRounds) this.call.endWait(this.#betweenRounds);
     this.#betweenRounds = undefined;
+    this.call.span.hideAnswers(field(params, 'inputResponses'));
     const form = taskFormOf(params);
     if (form) this.call.task = { form, params };
     if (!this.isExported) return params;

@@ -11,8 +11,10 @@ import {
 } from '@opentelemetry/api';
 import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
 import { ATTR, isTaskMethod, type Outcome, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
+import { field } from '../../../protocol/fields.js';
 import { BROKEN_RESULT, toolExists } from '../../../protocol/outcome.js';
 import { scrub, shorten, withoutArguments } from '../../../protocol/scrub.js';
+import { isObject } from '../checks.js';
 import type { CallClock } from './call-clock.js';
 import type { CallEnding } from './ending.js';
 import type { Policy } from './policy.js';
@@ -26,6 +28,8 @@ import { labelled, messageOf, upstreamLabel } from './upstream.js';
 const MAX_NAME_LENGTH = 201;
 export const shortName = (text: string | undefined): string | undefined =>
   text && shorten(text, MAX_NAME_LENGTH);
+
+const MAX_ANSWERS = 100;
 
 const NETWORK: Record<TransportKind, Attributes> = {
   stdio: { [ATTR.networkTransport]: 'pipe' },
@@ -61,6 +65,8 @@ export class CallSpan {
   jobAttributes?: Attributes;
   /** A span that the application's own tracer makes of the same request. */
   duplicate?: SpanContext;
+  /** What a person has typed into the call's forms. */
+  #answers?: unknown[];
   #started?: Span;
   #parent: Context;
   readonly #start: HrTime;
@@ -86,6 +92,16 @@ export class CallSpan {
   adopt(parent: SpanContext | undefined): void {
     if (parent && !this.#started && !trace.getSpanContext(this.#parent))
       this.#parent = trace.setSpanContext(ROOT_CONTEXT, parent);
+  }
+
+  /** Takes the caller's answers to the server's questions, so that no text in the span quotes a filled-in form. */
+  hideAnswers(answers: unknown): void {
+    if (!isObject(answers)) return;
+    const forms = Object.values(answers).filter((answer) => field(answer, 'action'));
+    this.#answers = [...forms.map((form) => field(form, 'content')), ...(this.#answers ?? [])].slice(
+      0,
+      MAX_ANSWERS,
+    );
   }
 
   get context(): SpanContext {
@@ -202,7 +218,7 @@ export class CallSpan {
     const { method, args, taskId } = this.call.request;
     // The answer to a request about a task may quote the arguments of its start, which this call never saw.
     if (isTaskMethod(method)) return '';
-    return scrub(withoutArguments(withoutTaskId(text, taskId), args));
+    return scrub(withoutArguments(withoutTaskId(text, taskId), this.#answers ? [this.#answers, args] : args));
   }
 
   #after(ms: number): HrTime {

@@ -93,6 +93,7 @@ export class Connection<Server extends MonitoredServer> {
       link.send({ jsonrpc: '2.0', ...notification }, { relatedRequestId: id });
     const progress = new ProgressChannel({ token: progressTokenOf(params), notify }, server.monitor.now);
     const call = server.monitor.begin(request, policyOf(server, request), progress);
+    call.span.hideAnswers(field(params, 'inputResponses'));
     // A wait's job is noted before the reply too, since its caller may leave first.
     if (request.wait) noteDeclaredJob(server, call);
     getOrCreate(this.open, id, () => []).push(call);

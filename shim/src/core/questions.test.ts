@@ -317,3 +317,22 @@ test('keepalives go on during a wait, and heartbeats leave it out of the time si
   expect(listed()).toMatchObject({ 'tailwatch.caller_wait_ms': 2_800, 'tailwatch.progress.age_ms': 1_100 });
   expect(listed()).not.toHaveProperty(['tailwatch.call.waiting_for_caller']);
 });
+
+test.each(['a question', 'a round'])('what a person typed in %s stays out of the span', async (form) => {
+  const { connection, call, ask, answer, last } = proxy();
+  const filled = { action: 'accept', content: { patient: 'Jane Private' } };
+  if (form === 'a round')
+    connection.fromCaller({
+      id: 'a',
+      method: 'tools/call',
+      params: { name: 'a', inputResponses: { filled } },
+    });
+  else {
+    call('a');
+    ask(0);
+    answer(0, { result: filled });
+  }
+  connection.fromServer({ id: 'a', error: { code: -32603, message: 'No record of Jane Private' } });
+  await pass(0);
+  expect(last('tools/call a').status.message).toBe('No record of [argument]');
+});

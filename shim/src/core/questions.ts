@@ -77,6 +77,7 @@ export class Questions {
     if (method !== undefined) return true;
     const question = this.#asked.get(id);
     if (!question) return !this.#withdrawn.has(id);
+    for (const call of question.askers) call?.span.hideAnswers({ result });
     if (question.elicitationId !== undefined && field(result, 'action') === 'accept') {
       question.wait.isVisit = true;
       // A server need not say when the visit is over, so any of these calls may be the one that waits until its reply.
