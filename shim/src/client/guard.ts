@@ -36,8 +36,7 @@ export class ClientGuard {
     options: ClientOptions,
   ) {
     this.server = new ServerLookup(client, options);
-    hookTransport(client.transport, this.#tools);
-    this.#tasks.hook(client.transport);
+    hookTransport(client.transport, this.#tools, this.#tasks);
     this.#resultChecks = new ResultChecks(client, this.#tools);
     const connect = client.connect.bind(client);
     const request = client.request.bind(client);
@@ -109,8 +108,7 @@ export class ClientGuard {
     const startedAt = performance.now();
     try {
       await connect();
-      hookTransport(this.client.transport, this.#tools);
-      this.#tasks.hook(this.client.transport);
+      hookTransport(this.client.transport, this.#tools, this.#tasks);
       safely(() => this.server.breaker());
     } catch (error) {
       safely(() => {
@@ -157,8 +155,7 @@ export class ClientGuard {
 
     const outgoing = new OutgoingCall(call, this.server.breaker().monitor.queue.exports);
     const sendAndSettle = async (signal: AbortSignal | undefined): Promise<unknown> => {
-      hookTransport(transport, this.#tools);
-      this.#tasks.hook(transport);
+      hookTransport(transport, this.#tools, this.#tasks);
       if (transport && guardMs)
         safely(() => raiseFetchLimits(transport, guardMs + (maxCallerWaitMs ?? Infinity)));
       const options =

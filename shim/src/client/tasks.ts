@@ -17,7 +17,6 @@ const report = (step: TaskStep | undefined): void => step?.task.report(step.even
 
 /** Follows a client's tasks on its transport. A client has no spans for `tasks/*` requests, so each is a job's span. */
 export class ClientTasks extends TaskWatch {
-  #transport?: Transport;
   #access?: RemoteTaskAccess;
 
   constructor(private readonly monitor: () => Monitor) {
@@ -25,9 +24,7 @@ export class ClientTasks extends TaskWatch {
   }
 
   /** The transport must be connected, so that the SDK has set its callbacks. */
-  hook(transport: Transport | undefined): void {
-    if (!transport || transport === this.#transport) return;
-    this.#transport = transport;
+  hook(transport: Transport): void {
     const open = new Map<unknown, TaskRequest>();
     const take = (id: unknown): TaskRequest | undefined => {
       const request = open.get(id);
@@ -64,6 +61,7 @@ export class ClientTasks extends TaskWatch {
 
     transport.onclose = () => {
       isClosed = true;
+      safely(() => this.callerLeft());
       onclose?.call(transport);
     };
     transport.send = (message, options) => {

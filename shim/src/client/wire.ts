@@ -14,6 +14,7 @@ import { linkingMeta } from '../core/trace-context.js';
 import { warnOfSdkChange } from '../sdk/internals.js';
 import type { Transport } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
+import type { ClientTasks } from './tasks.js';
 
 /** The SDKs copy a request's parameters, with this key, into each round of the call. */
 const CALL = Symbol('tailwatch-mcp call');
@@ -74,7 +75,7 @@ const MAX_OPEN = 10_000;
 const hooked = new WeakSet<Transport>();
 
 /** The transport must be connected, so that the SDK has set its callbacks. */
-export function hookTransport(transport: Transport | undefined, tools: ToolList): void {
+export function hookTransport(transport: Transport | undefined, tools: ToolList, tasks: ClientTasks): void {
   if (!transport || hooked.has(transport)) return;
   hooked.add(transport);
   /** The client's requests that await a reply. Only a guarded tool call has a value. */
@@ -84,6 +85,7 @@ export function hookTransport(transport: Transport | undefined, tools: ToolList)
   const questions = new Questions(
     {
       openRequests: () => Array.from(open.values(), (outgoing) => outgoing?.call),
+      mayBeTasks: (id) => tasks.hasAsked(id),
       toCaller: (message) => onmessage?.call(transport, message),
       toServer: send,
     },
@@ -93,9 +95,13 @@ export function hookTransport(transport: Transport | undefined, tools: ToolList)
   transport.send = (message: Message, options) => {
     if (!questions.fromCaller(message)) return Promise.resolve();
     if (message.method === CANCEL_METHOD) open.delete(field(message.params, 'requestId'));
-    // A request that fails on its way leaves no sign here, hence the bound.
+    // A request whose stream breaks leaves no sign here, hence the bound.
     if (isRequest(message)) limitSize(open.set(message.id, undefined), MAX_OPEN);
-    if (message.method !== TOOL_CALL) return send(message, options);
+    if (message.method !== TOOL_CALL)
+      return Promise.resolve(send(message, options)).catch((error: unknown) => {
+        if (isRequest(message)) open.delete(message.id);
+        throw error;
+      });
     const { [CALL]: call, ...params } = (message.params ?? {}) as { [CALL]?: OutgoingCall };
     if (!call) {
       warnOfSdkChange('client.request');
@@ -119,4 +125,6 @@ export function hookTransport(transport: Transport | undefined, tools: ToolList)
     }
     onmessage?.call(transport, message, extra);
   };
+  // This hook is the outer one, so a task has claimed its question by the time that the calls see it.
+  tasks.hook(transport);
 }

@@ -61,6 +61,7 @@ export class Connection<Server extends MonitoredServer> {
     this.questions = new Questions(
       {
         openRequests: () => [...this.open.values()].flat(),
+        mayBeTasks: (id) => this.#tasks.hasAsked(id),
         toCaller: (message, relatedRequestId) => link.send(message, { relatedRequestId }),
         toServer: (message) => link.toServer(message),
       },
@@ -137,6 +138,7 @@ export class Connection<Server extends MonitoredServer> {
   /** Ends every open call as `disconnected`. */
   callerLeft(): void {
     this.questions.callerLeft();
+    safely(() => this.#tasks.callerLeft());
     for (const id of this.open.keys())
       for (let call = this.#take(id); call; call = this.#take(id))
         safely(() => this.#cutOff(call, CALLER_LEFT));

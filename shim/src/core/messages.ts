@@ -4,6 +4,7 @@ import { field, textField } from '../../../protocol/fields.js';
 export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
 export const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
 export const CANCEL_METHOD = 'notifications/cancelled';
+export const ELICITATION = 'elicitation/create';
 
 export interface Message {
   jsonrpc?: string;

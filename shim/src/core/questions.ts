@@ -6,11 +6,10 @@ import { safely } from '../warn.js';
 import type { Call } from './call.js';
 import type { NoAnswer, Wait } from './call-clock.js';
 import { endingOfCancel } from './ending.js';
-import { CANCEL_METHOD, isRequest, type Message } from './messages.js';
+import { CANCEL_METHOD, ELICITATION, isRequest, type Message } from './messages.js';
 import { relatedTaskOf } from './task-protocol.js';
 import { messageOf } from './upstream.js';
 
-const ELICITATION = 'elicitation/create';
 const ROOTS = 'roots/list';
 const URL_COMPLETE = 'notifications/elicitation/complete';
 const REQUEST_TIMEOUT = -32001;
@@ -27,6 +26,8 @@ type Id = string | number;
 export interface QuestionLink {
   /** The caller's requests that await a reply. One that the adapter does not follow has no call. */
   openRequests(): (Call | undefined)[];
+  /** Whether a native task seems to have asked the question with this id. */
+  mayBeTasks(id: Id): boolean;
   toCaller(message: Message, relatedRequestId: Id | undefined): unknown;
   toServer(message: Message): unknown;
 }
@@ -34,7 +35,7 @@ export interface QuestionLink {
 interface Question {
   id: Id;
   relatedRequestId: Id | undefined;
-  /** The requests of which one asked it. */
+  /** The calls of which one asked it. Any other request, and a task, stands as `undefined`. */
   askers: Set<Call | undefined>;
   wait: Wait;
   /** Set in URL mode, where the answer says only that the person has gone to a web page. */
@@ -114,6 +115,7 @@ export class Questions {
     const mayHaveAsked = (call: Call | undefined): boolean =>
       !isNamed || call?.request.id === relatedRequestId;
     let askers = this.link.openRequests().filter(mayHaveAsked);
+    if (!isNamed && this.link.mayBeTasks(id)) askers.push(undefined);
     // Servers also ask for roots and for a model's answers in the background.
     if (askers.length === 0 && (isNamed || method === ELICITATION))
       askers = [...this.#cutOff].filter((call) => mayHaveAsked(call) && this.#mayRunOn(call));

@@ -1,6 +1,7 @@
 /** What a server has told one caller about its tools. Another caller of the same server may have been told otherwise. */
 import { TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
+import { isObject } from '../checks.js';
 import type { Message } from './messages.js';
 import { outputCheck } from './output-check.js';
 import { taskFormOf } from './task-protocol.js';
@@ -16,10 +17,16 @@ export interface Listing {
   unlisted?: boolean;
   /** The tool must be called as a task, and this call is none. */
   lacksTask?: boolean;
+  /** The call may start a task, and lacks a required argument or has one that the tool forbids. */
+  hasBadArguments?: boolean;
   /** The tool's present entry has no output schema. */
   isPlain?: boolean;
   /** Says how a result breaks the tool's output schema, if it does. */
   faultIn?: (result: unknown) => string | undefined;
+}
+
+interface Entry extends Listing {
+  takes?: (args: unknown) => boolean;
 }
 
 const UNLISTED: Listing = { unlisted: true };
@@ -37,11 +44,23 @@ export function noteTools<Note>(
   }
 }
 
-function listingOf(tool: unknown): Listing {
+/** Checks only the arguments' names, since many servers convert a value of another type. */
+function nameCheck(schema: unknown): (args: unknown) => boolean {
+  const namesIn = (value: unknown): string[] => (isObject(value) ? Object.keys(value) : []);
+  const required = [field(schema, 'required')].flat().filter((name) => typeof name === 'string');
+  const isClosed = field(schema, 'additionalProperties') === false && !field(schema, 'patternProperties');
+  const allowed = isClosed ? new Set(namesIn(field(schema, 'properties'))) : undefined;
+  return (args) =>
+    required.every((name) => field(args, name) !== undefined) &&
+    namesIn(args).every((name) => allowed?.has(name) ?? true);
+}
+
+function entryOf(tool: unknown): Entry {
   const schema = field(tool, 'outputSchema');
   return {
     listed: true,
     lacksTask: field(tool, 'execution', 'taskSupport') === 'required',
+    takes: nameCheck(field(tool, 'inputSchema')),
     isPlain: !schema,
     faultIn: schema ? outputCheck(schema) : undefined,
   };
@@ -49,7 +68,7 @@ function listingOf(tool: unknown): Listing {
 
 export class ToolList {
   /** A tool stays here when it leaves the list, since a gateway drops the tools of a backend that is down. */
-  readonly #tools = new Map<string, Listing>();
+  readonly #tools = new Map<string, Entry>();
   #isWhole = false;
   /** Present while the caller reads the list page by page from its start. */
   #reading?: { cursor: unknown };
@@ -63,7 +82,12 @@ export class ToolList {
     if (method !== TOOL_CALL) return undefined;
     const listing = this.#tools.get(textField(params, 'name') ?? '');
     if (!listing) return this.#isWhole && !isRegistered ? UNLISTED : undefined;
-    return listing.lacksTask && taskFormOf(params) ? { ...listing, lacksTask: false } : listing;
+    if (!taskFormOf(params)) return listing;
+    return {
+      ...listing,
+      lacksTask: false,
+      hasBadArguments: listing.takes?.(field(params, 'arguments')) === false,
+    };
   }
 
   isPlain(tool: string | undefined): boolean {
@@ -94,7 +118,7 @@ export class ToolList {
   }
 
   #learn(result: unknown): void {
-    noteTools(result, this.#tools, listingOf);
+    noteTools(result, this.#tools, entryOf);
     if (!this.#reading) return;
     const cursor = field(result, 'nextCursor');
     this.#reading = cursor ? { cursor } : undefined;

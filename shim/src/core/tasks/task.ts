@@ -46,8 +46,8 @@ export interface TaskFacts {
   serverCreatedAt?: number;
   limitMs?: number;
   parent?: Context;
-  /** Checks its result against the tool's output schema. */
-  faultIn?: Listing['faultIn'];
+  /** What the list of tools said of the call that started it. */
+  listing?: Listing;
 }
 
 interface TaskEnd {
@@ -125,7 +125,7 @@ export class Task {
     const status = this.#final?.status ?? 'completed';
     const hasBlocked = now - askedAt > CLOCK_SLACK_MS;
     const unseen = !hasBlocked && now - this.pendingAt > MAX_UNWATCHED_MS;
-    this.finish(endingOfTask({ ...this.#final, status, result }, this.facts.faultIn), now, unseen);
+    this.finish(endingOfTask({ ...this.#final, status, result }, this.facts.listing), now, unseen);
   }
 
   progress(update: Progress): void {
@@ -237,7 +237,7 @@ export class Task {
     const at = isCredible ? clamp(changedAt, this.pendingAt, now) : now;
     const unseen =
       askedAt !== undefined && at > askedAt - JUST_NOW_MS && at - this.pendingAt > MAX_UNWATCHED_MS;
-    this.finish(endingOfTask(seen, this.facts.faultIn), at, unseen);
+    this.finish(endingOfTask(seen, this.facts.listing), at, unseen);
   }
 
   #onOwnClock(serverTime: number | undefined): number | undefined {

@@ -246,3 +246,58 @@ test("any instance answers for a refusal's task, but only on the side that made 
   });
   expect(answerForStandIn(request, 'proxy')).toBeUndefined();
 });
+
+test('a question that follows the news that a task needs input is its own, as FastMCP sends them', async () => {
+  const { connection, start, set, notify, pass, poll, ask, end, replies } = proxy({
+    timeoutMs: 100,
+    taskTimeoutMs: 1_000,
+  });
+  await start();
+  connection.fromCaller({ id: 'cut off', method: 'tools/call', params: { name: 'hang' } });
+  await pass(200);
+  set('input_required');
+  notify();
+  connection.fromServer({ id: 0, method: 'elicitation/create', params: {} });
+  expect(replies.at(-1).method).toBe('elicitation/create');
+  set('working');
+  await poll();
+  await pass(60_000);
+  connection.fromCaller({ id: 0, result: { action: 'accept' } });
+  await pass(800);
+  expect(end()).toMatchObject({ outcome: 'timeout', duration_ms: 61_000, waited_ms: 60_000 });
+  await ask('tasks/result', { taskId: ID }, { error: { code: -32602, message: 'Task not completed yet' } });
+  expect(replies.at(-1).result._meta['tailwatch/outcome']).toBe('timeout');
+});
+
+test('a task does not wait for a caller that has left', async () => {
+  const { connection, start, pass, end } = proxy({ taskTimeoutMs: 1_000 });
+  await start();
+  connection.fromServer({
+    id: 0,
+    method: 'roots/list',
+    params: { _meta: { [RELATED_TASK]: { taskId: ID } } },
+  });
+  await pass(5_000);
+  connection.callerLeft();
+  await pass(1_000);
+  expect(end()).toMatchObject({ outcome: 'timeout', waited_ms: 5_000 });
+});
+
+test.each([
+  [{}, 'Task failed', 'caller_error'],
+  [{ pages: 1, invented: 1 }, 'Task failed', 'caller_error'],
+  [{ pages: '1' }, 'Task failed', 'error'],
+  [{}, 'HTTP 503', 'error'],
+])('a task with the arguments %j that fails with "%s" is %s', async (args, statusMessage, outcome) => {
+  const { start, set, ask, poll, end } = proxy();
+  const inputSchema = {
+    properties: { pages: { type: 'number' } },
+    required: ['pages'],
+    additionalProperties: false,
+  };
+  await ask('tools/list', {}, { result: { tools: [{ name: 'render', inputSchema }] } });
+  await start({ arguments: args });
+  set('failed', { statusMessage });
+  await poll();
+  expect(end().outcome).toBe(outcome);
+});

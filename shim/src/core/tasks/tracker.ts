@@ -16,7 +16,7 @@ const MAX_EARLY = 200;
 const MAX_ARGUMENTS_LENGTH = 16 * 1024 * 1024;
 
 /** What the call that started a task passes on to it. */
-export interface TaskStart extends Pick<TaskFacts, 'limitMs' | 'parent' | 'faultIn'> {
+export interface TaskStart extends Pick<TaskFacts, 'limitMs' | 'parent' | 'listing'> {
   name: string;
   args: unknown;
   startedAt: number;
@@ -59,7 +59,7 @@ export class TaskTracker {
   start(created: TaskSnapshot, result: unknown, observer: TaskObserver, start: TaskStart): Task {
     const { monitor } = this;
     const { taskId } = created;
-    const { name, limitMs, parent, faultIn, access, ticket } = start;
+    const { name, limitMs, parent, listing, access, ticket } = start;
     // Whatever the server's clock says, the task was created during the call.
     const createdAt = Math.max(start.startedAt, this.#createdAt(created) ?? monitor.now());
     const times = { createdAt, serverCreatedAt: created.createdAt };
@@ -69,7 +69,7 @@ export class TaskTracker {
       name,
       limitMs,
       parent,
-      faultIn,
+      listing,
       ...times,
       ...identify(created, result),
     };

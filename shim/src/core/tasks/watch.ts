@@ -4,7 +4,7 @@ import { field } from '../../../../protocol/fields.js';
 import { limitSize } from '../../collections.js';
 import type { Call } from '../call.js';
 import { shortName } from '../call-span.js';
-import { CANCEL_METHOD, type Message } from '../messages.js';
+import { CANCEL_METHOD, ELICITATION, type Message } from '../messages.js';
 import type { Monitor } from '../monitor.js';
 import { type Progress, PROGRESS_METHOD, progressTokenOf } from '../progress-channel.js';
 import { timeoutReply } from '../replies.js';
@@ -24,6 +24,8 @@ import type { Task } from './task.js';
 import { type TaskTracker, trackerFor } from './tracker.js';
 
 const MAX_REMEMBERED = 2_000;
+// FastMCP's question does not name its task, but comes straight after the news that the task needs input.
+const QUESTION_FOLLOWS_MS = 2_000;
 
 const EVENTS: Record<string, JobEvent | undefined> = {
   [TASK_METHOD.get]: 'get',
@@ -56,6 +58,9 @@ export class TaskWatch {
   /** The task behind each of the server's open requests for input. */
   readonly #questions = new Map<unknown, Task>();
 
+  /** When each task said that it needs input, until its question comes. */
+  readonly #aboutToAsk = new Map<string, number>();
+
   constructor(private readonly vantage: TaskVantage) {}
 
   get #tracker(): TaskTracker {
@@ -75,7 +80,7 @@ export class TaskWatch {
       startedAt,
       parent: trace.setSpanContext(ROOT_CONTEXT, span.context),
       limitMs: policy.taskTimeoutMs,
-      faultIn: request.listing?.faultIn,
+      listing: request.listing,
       ticket: call.ticket,
       access: accessTo?.(taskId),
       isListed: this.vantage.lists,
@@ -149,14 +154,29 @@ export class TaskWatch {
       if (taskId !== undefined) this.#tracker.find(taskId)?.progress(params as Progress);
     } else if (method === TASK_METHOD.status) {
       const seen = readTask(params);
-      if (seen) this.#tracker.notified(seen);
+      if (!seen) return;
+      this.#tracker.notified(seen);
+      if (seen.status === 'input_required')
+        limitSize(this.#aboutToAsk.set(seen.taskId, this.vantage.monitor().now()), MAX_REMEMBERED);
     } else if (method === CANCEL_METHOD) this.callerAnswered({ id: field(params, 'requestId') as string });
     else if (id !== undefined) {
-      const taskId = relatedTaskOf(params);
-      const task = taskId === undefined ? undefined : this.#tracker.find(taskId);
+      const taskId = relatedTaskOf(params) ?? (method === ELICITATION ? this.#nextToAsk() : undefined);
+      if (taskId === undefined) return;
+      this.#aboutToAsk.delete(taskId);
+      const task = this.#tracker.find(taskId);
       if (task) limitSize(this.#questions.set(id, task), MAX_REMEMBERED);
       task?.asked();
     }
+  }
+
+  /** Whether an open request of the server's is taken for a task's. */
+  hasAsked(id: unknown): boolean {
+    return this.#questions.has(id);
+  }
+
+  /** No answer can come any more, so no task waits for one. */
+  callerLeft(): void {
+    for (const id of this.#questions.keys()) this.callerAnswered({ id: id as string });
   }
 
   /** Takes the caller's reply to one of the server's requests. */
@@ -169,7 +189,8 @@ export class TaskWatch {
   /** The server knows only that a task was cancelled. If that was at its deadline, the caller is told so instead. */
   explained({ method, taskId }: TaskRequest, reply: Message): Message {
     const task = this.#tracker.find(taskId);
-    if (!task?.timedOut || isUnknownTask(reply.error)) return reply;
+    // A stranger must learn nothing of the task, and is refused with the same code as a cancelled task's result.
+    if (!task?.timedOut || (isUnknownTask(reply.error) && !this.vantage.hasOneCaller)) return reply;
     const timeout = timeoutReply(task.facts.name ?? '', task.facts.limitMs ?? 0, 'timeout');
     const answer = (result: object): Message => ({ jsonrpc: '2.0', id: reply.id, result });
     if (method === TASK_METHOD.result)
@@ -185,5 +206,13 @@ export class TaskWatch {
     return answer(
       writeTask(isModern ? 'modern' : 'legacy', { ...seen, createdAt, updatedAt, statusMessage, ...ended }),
     );
+  }
+
+  #nextToAsk(): string | undefined {
+    for (const [taskId, at] of this.#aboutToAsk) {
+      if (this.vantage.monitor().now() - at < QUESTION_FOLLOWS_MS) return taskId;
+      this.#aboutToAsk.delete(taskId);
+    }
+    return undefined;
   }
 }
