@@ -167,10 +167,7 @@ test.each([
   [{ unlisted: true, fromUpstream: true }, 'error'],
   [{ unlisted: true, message: "Error calling tool 'pay'" }, EXCEPTION],
   [{ lacksTask: true, message: "Error calling tool 'pay'" }, CALLER],
-  [
-    { lacksTask: true, side: 'client', isResult: false, code: -32000, message: 'Connection closed' },
-    { outcome: 'lost' },
-  ],
+  [{ lacksTask: true, side: 'client', isResult: false, code: -32000, message: 'Connection closed' }, 'lost'],
   [
     {
       message: "Error calling tool 'pay'",

@@ -5,7 +5,7 @@ import { field } from '../../../protocol/fields.js';
 // The check runs before the reply is sent, so a result that would take long is left to the caller's own check.
 const MAX_VALUES = 1_000;
 // Under a schema of choices that refers to itself, each level of a result multiplies the work.
-const MAX_REFERENCES = 2_000;
+const MAX_REFERENCES = 1_000;
 /** Validators disagree on these, and a pattern can take any time. */
 const SKIPPED_KEYWORDS = ['format', 'pattern'];
 /** Under these, a looser schema can refuse more. */

@@ -92,6 +92,8 @@ export class Questions {
 
   /** Withdraws the questions of a call that was cut off, so that a late answer cannot set off its action. */
   callEnded(call: Call): void {
+    // A call holds its arguments, and a session can last for days.
+    for (const earlier of this.#cutOff) if (!this.#mayRunOn(earlier)) this.#cutOff.delete(earlier);
     if (call.isCutOff && !call.request.wait) limitSize(this.#cutOff.add(call), MAX_CUT_OFF);
     if (this.#asked.size === 0) return;
     for (const question of this.#asked.values()) {

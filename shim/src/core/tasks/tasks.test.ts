@@ -2,6 +2,7 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Monitor } from '../monitor';
 import { ProxyConnection } from '../proxy';
 import { RELATED_TASK, writeCreatedTask, writeTask } from '../task-protocol';
+import { WaitTools } from '../wait-tools';
 import { answerForStandIn } from './stand-in';
 import { trackerFor } from './tracker';
 
@@ -16,7 +17,8 @@ function proxy(options = {}, skewMs = 0) {
   const spans = [];
   const queue = { onEnd: (span) => spans.push(span), droppedBy: () => 0, exports: true };
   const monitor = new Monitor({ name: 's' }, queue, Date.now);
-  const server = { side: 'proxy', options, monitor, info: () => ({}), isWaitTool: () => false };
+  const waitTools = new WaitTools();
+  const server = { side: 'proxy', options, monitor, waitTools, info: () => ({}), isWaitTool: () => false };
   const task = { taskId: ID, status: 'working', createdAt: START + skewMs, updatedAt: START + skewMs };
   const [asked, replies] = [[], []];
   const connection = new ProxyConnection(server, {
