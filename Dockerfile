@@ -14,7 +14,7 @@ RUN ln -s /app/dist/cli/main.js /usr/local/bin/tailwatch && install -d -o node -
 ENV XDG_DATA_HOME=/data
 VOLUME /data
 USER node
-EXPOSE 4318
+EXPOSE 4317 4318
 HEALTHCHECK --start-period=30s CMD ["node", "-e", "fetch('http://127.0.0.1:4318/api/health').then(({ ok }) => process.exit(ok ? 0 : 1))"]
 ENTRYPOINT ["tailwatch"]
 CMD ["--host", "0.0.0.0"]

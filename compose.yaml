@@ -6,7 +6,8 @@ services:
     # It drains for up to 15 s.
     stop_grace_period: 20s
     # It speaks plain HTTP, so other machines should come through a proxy.
-    ports: ['127.0.0.1:4318:4318']
+    # Docker refuses to start if a Collector has port 4317: then name another in TAILWATCH_GRPC_HOST_PORT.
+    ports: ['127.0.0.1:4318:4318', '127.0.0.1:${TAILWATCH_GRPC_HOST_PORT:-4317}:4317']
     environment:
       DATABASE_URL: postgres://tailwatch@postgres/tailwatch
       # Apart from the URL, so that any character will do.

@@ -3,7 +3,7 @@ import { parseCommand } from './config';
 
 test("the default is OTLP's own port on loopback, with embedded data", () => {
   expect(parseCommand([], { DATABASE_URL: ' ' })).toMatchObject({
-    address: { host: '127.0.0.1', port: 4318 },
+    address: { host: '127.0.0.1', port: 4318, grpcPort: 4317 },
     storage: { kind: 'embedded' },
   });
 });
@@ -13,8 +13,17 @@ test('the demo never touches the real database', () => {
     parseCommand(['Demo', '--host', ' [::1]', '--port=5000'], { DATABASE_URL: 'postgres://db/real' }),
   ).toEqual({
     name: 'demo',
-    address: { host: '::1', port: 5000 },
+    address: { host: '::1', port: 5000, grpcPort: 0 },
   });
+});
+
+test.each([
+  [['--port', '5000'], {}, 4317],
+  [['--port', '0'], { TAILWATCH_GRPC_PORT: ' ' }, 0],
+  [[], { TAILWATCH_GRPC_PORT: ' Off\r' }, 'off'],
+  [['demo', '--grpc-port', '5001'], { TAILWATCH_GRPC_PORT: 'off' }, 5001],
+])('with %j and %j the gRPC port is %j', (args, env, grpcPort) => {
+  expect(parseCommand(args, env).address.grpcPort).toBe(grpcPort);
 });
 
 test('a public address and a password are taken as people paste them', () => {
@@ -37,6 +46,7 @@ test.each([
   [[], { TAILWATCH_PUBLIC_URL: 'https://example.test/watch' }, 'with no path'],
   [[], { TAILWATCH_PUBLIC_URL: 'example.test' }, 'must look like https://'],
   [['--port', '70000'], {}, '--port must be a number'],
+  [[], { TAILWATCH_GRPC_PORT: 'no' }, 'TAILWATCH_GRPC_PORT must be a number from 0 to 65535, or off'],
   [['--prot', '1'], {}, "Unknown option '--prot'"],
   [['serve'], {}, '"serve" is not a command'],
   [['demo', '--data', 'x'], {}, 'throwaway data'],

@@ -2,16 +2,17 @@ import { parseArgs } from 'node:util';
 import envPaths from 'env-paths';
 import { isLoopback } from './http/loopback';
 
-export const USAGE = `Usage: tailwatch [demo | check] [--port 4318] [--host 127.0.0.1] [--data DIR] [--config FILE]
+export const USAGE = `Usage: tailwatch [demo | check] [--port 4318] [--grpc-port 4317] [--host 127.0.0.1] [--data DIR] [--config FILE]
        tailwatch advise [--url URL] [--server NAME] [--environment E] [--json] [--check]
        tailwatch token --name NAME --scope ingest|read|admin [--url URL]
        tailwatch export|import [FILE] [--data DIR]
 
-Serves the dashboard and an OTLP/HTTP receiver on one port.
+Serves the dashboard and an OTLP/HTTP receiver on one port, and receives OTLP/gRPC on another.
 
   demo         The same, on throwaway data, with a live example fleet
   check        Checks the alert configuration, and prints it without its secrets
   --port       The port; 0 takes a free one
+  --grpc-port  The port for gRPC, or off (default: TAILWATCH_GRPC_PORT, else 4317; a free one in the demo and with --port 0)
   --host       The address to listen on. Any but loopback turns sign-in on
   --data       Where the embedded database lives (default: ${defaultDataDirectory()})
   --config     A YAML file of alert rules, channels and probes (default: TAILWATCH_CONFIG)
@@ -35,6 +36,7 @@ export type Storage = { kind: 'embedded'; directory: string } | { kind: 'server'
 export interface Address {
   host: string;
   port: number;
+  grpcPort: number | 'off';
   /** Absent while sign-in is off. */
   signIn?: { password: string; publicUrl: string | undefined };
 }
@@ -52,6 +54,7 @@ export type Command =
 type Env = Record<string, string | undefined>;
 
 const MIN_PASSWORD_LENGTH = 8;
+const GRPC_PORT = 4317;
 
 function defaultDataDirectory(): string {
   return envPaths('tailwatch', { suffix: '' }).data;
@@ -79,12 +82,28 @@ function signInOf(host: string, env: Env): Address['signIn'] {
   return { password, publicUrl };
 }
 
-function addressOf(host: string, port: string, env: Env): Address {
-  if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535) {
-    throw new Error(`--port must be a number from 0 to 65535, not "${port}"`);
-  }
+function portOf(setting: string, given: string, orElse = ''): number {
+  if (!/^\d{1,5}$/.test(given) || Number(given) > 65_535)
+    throw new Error(`${setting} must be a number from 0 to 65535${orElse}, not "${given}"`);
+  return Number(given);
+}
+
+function grpcPortOf(flag: string | undefined, env: Env): Address['grpcPort'] | undefined {
+  const given = (flag ?? (env.TAILWATCH_GRPC_PORT?.trim() || undefined))?.trim().toLowerCase();
+  if (given === undefined || given === 'off') return given;
+  return portOf(flag === undefined ? 'TAILWATCH_GRPC_PORT' : '--grpc-port', given, ', or off');
+}
+
+function addressOf(
+  flags: { host: string; port: string; 'grpc-port'?: string },
+  isDemo: boolean,
+  env: Env,
+): Address {
+  const [host, port] = [flags.host.trim().toLowerCase(), portOf('--port', flags.port.trim())];
   if (host === '') throw new Error('--host needs an address');
-  return { host: host.replace(/^\[(.*)\]$/, '$1'), port: Number(port), signIn: signInOf(host, env) };
+  // A throwaway dashboard must not take the spans that are meant for a real one.
+  const grpcPort = grpcPortOf(flags['grpc-port'], env) ?? (isDemo || port === 0 ? 0 : GRPC_PORT);
+  return { host: host.replace(/^\[(.*)\]$/, '$1'), port, grpcPort, signIn: signInOf(host, env) };
 }
 
 function storageOf(data: string | undefined, url: string | undefined): Storage {
@@ -116,6 +135,7 @@ export function parseCommand(args: string[], env: Env): Command {
     allowPositionals: true,
     options: {
       port: { type: 'string', default: '4318' },
+      'grpc-port': { type: 'string' },
       host: { type: 'string', default: '127.0.0.1' },
       data: { type: 'string' },
       config: { type: 'string' },
@@ -135,7 +155,7 @@ export function parseCommand(args: string[], env: Env): Command {
   if (word !== '' && word !== 'demo')
     throw new Error(`"${positionals.join(' ')}" is not a command: see tailwatch --help`);
 
-  const address = addressOf(values.host.trim().toLowerCase(), values.port.trim(), env);
+  const address = addressOf(values, word === 'demo', env);
   if (word === '') return { name: 'serve', configFile, address, storage: storage() };
   if (values.data !== undefined) throw new Error('the demo runs on throwaway data, so it takes no --data');
   return { name: 'demo', configFile, address };

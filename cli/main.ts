@@ -61,9 +61,16 @@ async function run(): Promise<void> {
       url,
     );
   } else {
-    const { url, description } = await serve(command.address, command.storage, config, cleanups);
+    const { url, description, grpc } = await serve(command.address, command.storage, config, cleanups);
     const signIn = command.address.signIn ? 'on' : 'off, so only this machine is served';
-    console.log('Tailwatch is at %s\nData: %s\nSign-in: %s', url, description, signIn);
+    const overGrpc = grpc.port ? `port ${grpc.port}` : grpc.problem ? `off, since ${grpc.problem}` : 'off';
+    console.log(
+      'Tailwatch is at %s\nOTLP over gRPC: %s\nData: %s\nSign-in: %s',
+      url,
+      overGrpc,
+      description,
+      signIn,
+    );
   }
   await stopped;
 }

@@ -14,12 +14,14 @@ import { applyRetention, dropOldTicks } from '../lib/store/db/retention';
 import { forgetOldInstances } from '../lib/store/servers/instances';
 import { cleanOldTexts } from '../lib/store/upgrades/clean-texts';
 import { recordIncidents } from '../lib/views/incident/describe-incident';
+import type { GrpcState } from '../lib/views/status/describe-status';
 import { startAlerting } from './alerting';
 import { repeat } from './background';
 import { type Address, type Storage, traceLinkOf } from './config';
 import { openDispatch } from './http/dispatch';
 import { gate } from './http/gate';
 import { listen } from './http/listen';
+import { listenForGrpc } from './http/listen-grpc';
 import { createLog, createReporter } from './log';
 import { startProbing } from './probing';
 import { openDatabase } from './storage';
@@ -43,7 +45,7 @@ export async function serve(
   storage: Storage,
   config: AlertConfig,
   cleanups: Cleanups,
-): Promise<{ url: string; description: string; db: Db }> {
+): Promise<{ url: string; description: string; db: Db; grpc: GrpcState }> {
   const traceLink = traceLinkOf(process.env);
   const log = createLog(process.env, process.stderr);
   const dev = process.env.TAILWATCH_DEV === '1';
@@ -69,11 +71,13 @@ export async function serve(
   const alerting = { ...config, baseUrl };
   const evaluator = new Evaluator(db, alerting);
   const probeProcess = new ProbeProcess(report);
+  const grpc = await listenForGrpc(address, { ingest, now, ping, report }, signIn && tokens);
   const runtime = {
     db,
     slowDb,
     ping,
     storage: description,
+    grpc: grpc.state,
     ingest,
     alerting,
     runProbe: probeProcess.run,
@@ -103,10 +107,10 @@ export async function serve(
     ...(await startProbing(runtime)),
     ...startAlerting(runtime, evaluator),
     // The check for silent instances stops with the listener, or it would blame those whose heartbeats are refused.
-    () => Promise.all([front.close(), ...loops.map((stop) => stop())]),
+    () => Promise.all([front.close(), grpc.close(), ...loops.map((stop) => stop())]),
   );
   front.open(gate(runtime, guard, dev, await openDispatch(front, runtime, dev)));
-  log.info({ url: front.url, database: description }, 'started');
+  log.info({ url: front.url, grpcPort: grpc.state.port, database: description }, 'started');
   cleanups.push(() => log.info('stopping'));
-  return { url: front.url.replace(EVERY_ADDRESS, '//127.0.0.1:'), description, db };
+  return { url: front.url.replace(EVERY_ADDRESS, '//127.0.0.1:'), description, db, grpc: grpc.state };
 }

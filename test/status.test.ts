@@ -10,7 +10,7 @@ const end = NOW - 1_000;
 
 describe.each(ENGINES)('on %s', (engine) => {
   const store = useStore(engine);
-  const status = () => describeStatus(store.db, store.ingest, 'here', store.now);
+  const status = () => describeStatus(store.db, { ingest: store.ingest, storage: 'here' }, store.now);
   const fleet = async () => (await store.fleet()).servers.map((server) => [server.name, occurred(server)]);
 
   test('the status says what became of each service’s spans, and why', async () => {

@@ -8,6 +8,6 @@ export const metadata: Metadata = { title: 'Status' };
 
 export default definePage({
   ignoresQuery: true,
-  load: ({ db, now }) => describeStatus(db, runtime().ingest, runtime().storage, now),
+  load: ({ db, now }) => describeStatus(db, runtime(), now),
   render: (data) => <StatusView initial={data} />,
 });

@@ -5,9 +5,8 @@ import type { Runtime } from '../../lib/api/runtime';
 import { type Access, ACCESS_HEADER, permits } from '../../lib/model/scopes';
 import type { Sessions } from '../../lib/store/access/sessions';
 import type { TokenCache } from '../../lib/store/access/token-cache';
-import { unlessStalled } from '../../lib/store/db/health';
 import { asRequestError } from '../../lib/store/db/outage';
-import { isLoopbackHostHeader } from './loopback';
+import { denial, isLocal, LOCAL_ONLY, scopeOfToken } from './admit';
 import { outagePage, sendPage } from './plain-pages';
 import { redirect, refuse } from './reply';
 import { SignIn } from './sign-in';
@@ -27,9 +26,6 @@ export interface Guard {
   tokens: TokenCache;
   publicUrl: string | undefined;
 }
-
-const LOCAL_ONLY =
-  'sign-in is off, so Tailwatch answers only this machine, as localhost, 127.0.0.1 or [::1]. Behind a proxy, set TAILWATCH_PUBLIC_URL';
 
 /** Returns the policy's nonce. The policy is set on the request too, where Next looks for the nonce. */
 function setSecurityHeaders(request: IncomingMessage, response: ServerResponse, dev: boolean): string {
@@ -72,8 +68,7 @@ export function gate(
 
   async function accessOf(request: IncomingMessage): Promise<Access> {
     if (!guard || !signIn) return 'open';
-    const token = /^bearer +(.*)$/i.exec(request.headers.authorization ?? '')?.[1];
-    const scope = token && (await unlessStalled(guard.tokens.scopeOf(token, now()), ping));
+    const scope = await scopeOfToken(request.headers, guard.tokens, { now, ping });
     // An unknown token does not rule out a session, since a proxy may add its own to a person's requests.
     return scope || ((await signIn.isSignedIn(request)) ? 'person' : 'none');
   }
@@ -87,9 +82,7 @@ export function gate(
     const { method = '', url = '', headers } = request;
     const { path } = target;
     const exporting = target.kind === 'export';
-    const isProxied = headers['x-forwarded-for'] !== undefined || headers.forwarded !== undefined;
-    if (!guard && (isProxied || !isLoopbackHostHeader(headers.host)))
-      return refuse(response, 403, LOCAL_ONLY);
+    if (!guard && !isLocal(headers)) return refuse(response, 403, LOCAL_ONLY);
     if (method !== 'GET' && method !== 'HEAD' && isFromOtherSite(request, guard?.publicUrl))
       return refuse(response, 403, "changes are taken only from Tailwatch's own pages");
     if (path === '/sign-in' && !exporting)
@@ -100,13 +93,11 @@ export function gate(
     const access = await accessOf(request);
     headers[ACCESS_HEADER] = access;
     if (permits(access, target.scopes)) return dispatch(request, response, target, access);
-    if (access !== 'none') return refuse(response, 403, `this is beyond a token whose scope is ${access}`);
+    const { status, message } = denial(access, headers);
+    if (access !== 'none') return refuse(response, status, message);
     if (method === 'GET' && wantsPage(request, target))
       return redirect(response, `/sign-in?${new URLSearchParams({ next: url }).toString()}`);
-    const error = headers.authorization
-      ? 'the token is unknown or revoked'
-      : 'a token is needed, as "Authorization: Bearer …". The shim and the command read TAILWATCH_TOKEN';
-    refuse(response, 401, error, { 'www-authenticate': 'Bearer realm="Tailwatch"' });
+    refuse(response, status, message, { 'www-authenticate': 'Bearer realm="Tailwatch"' });
   }
 
   return (request, response) => {

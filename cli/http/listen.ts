@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import type { Address } from '../config';
 import { refuse } from './reply';
 
-const DRAIN_MS = 9_000;
+export const DRAIN_MS = 9_000;
 
 export interface Listener {
   server: Server;

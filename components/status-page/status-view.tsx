@@ -34,27 +34,42 @@ function TaggedServer({ name, environment }: { name: string; environment: string
   );
 }
 
+function grpcNote({ port, problem }: SystemStatus['grpc']): string {
+  if (problem) return `Its ${problem}. Restart with another --grpc-port`;
+  return port ? 'On the same host, without TLS' : 'Turn it on with --grpc-port';
+}
+
 export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
   const live = useLive('/api/v1/status', initial, 2_000);
-  const { sources, shortfalls, aliases, retired, ingest, database } = live.data;
+  const { sources, shortfalls, aliases, retired, ingest, grpc, database } = live.data;
   const origin = useInBrowser() ? location.origin : '';
   return (
     <Shell feeds={[live]} section="status">
       <div>
         <h1 className="text-lg font-semibold">Why is my server not here?</h1>
         <p className="mt-1 max-w-4xl wrap-anywhere text-soft">
-          Look for its service below. If it is missing, nothing has arrived: it must export OTLP over HTTP,
-          not gRPC, to <code className="text-ink">{origin}/v1/traces</code>, and a stdio server gets only the
-          variables that its host’s configuration names.
+          Look for its service below. If it is missing, nothing has arrived: it must export OTLP over HTTP to{' '}
+          <code className="text-ink">{origin}/v1/traces</code>
+          {grpc.port ? ` or over gRPC to port ${grpc.port}` : ''}, and a stdio server gets only the variables
+          that its host’s configuration names.
         </p>
       </div>
       <section aria-label="Tailwatch itself" className="panel">
-        <dl className="grid gap-3 p-3 sm:grid-cols-3">
+        <dl className="grid gap-3 p-3 sm:grid-cols-2 lg:grid-cols-4">
           <Stat label="Ingest lag" note="The longest from arrival to commit, in the last minute">
             <Duration ms={ingest.worstMs} />
           </Stat>
           <Stat label="Waiting" note="Not yet committed">
             {plural(ingest.queuedSpans, 'span')}
+          </Stat>
+          <Stat label="OTLP over gRPC" note={grpcNote(grpc)}>
+            {grpc.problem ? (
+              <span className="text-warn">Not received</span>
+            ) : grpc.port ? (
+              `Port ${grpc.port}`
+            ) : (
+              'Off'
+            )}
           </Stat>
           <Stat label="Database" note={database.description}>
             {formatBytes(database.bytes)}

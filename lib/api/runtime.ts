@@ -2,11 +2,13 @@ import type { AlertSetup } from '../alerts/settings/setup';
 import type { RunProbe } from '../ingest/probes/probe-process';
 import type { Ingest } from '../ingest/queue';
 import type { Database } from '../store/db/database';
+import type { GrpcState } from '../views/status/describe-status';
 
 /** What the command sets up once for all pages and routes. */
 export interface Runtime extends Pick<Database, 'db' | 'slowDb' | 'ping'> {
   /** Where the data lives, in words. */
   storage: string;
+  grpc: GrpcState;
   ingest: Ingest;
   alerting: AlertSetup;
   runProbe: RunProbe;

@@ -6,10 +6,10 @@ import { QUICK_START } from './quick-start';
 
 const BUILT = path.resolve(import.meta.dirname, '../../dist/cli/main.js');
 
-/** Runs the built command, with none of the developer's own settings. */
+/** Runs the built command, with none of the developer's own settings, and never on the standard gRPC port. */
 export function runCommand(args, { env, program = BUILT, cwd, nodeFlags = QUICK_START } = {}) {
   const child = spawn(process.execPath, [...nodeFlags, program, ...args], {
-    env: { PATH: process.env.PATH, ...env },
+    env: { PATH: process.env.PATH, TAILWATCH_GRPC_PORT: '0', ...env },
     cwd,
   });
   const output = { stdout: '', stderr: '' };

@@ -8,3 +8,4 @@ dependencies:
   - pydocket=0.18
   - opentelemetry-sdk
   - opentelemetry-exporter-otlp-proto-http
+  - opentelemetry-exporter-otlp-proto-grpc

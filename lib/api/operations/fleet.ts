@@ -34,6 +34,6 @@ export const FLEET_OPERATIONS = [
     scopes: ['read'],
     summary: "What became of each source's spans, and Tailwatch's own health",
     answer: systemStatusSchema,
-    handle: ({ db, now }) => describeStatus(db, runtime().ingest, runtime().storage, now),
+    handle: ({ db, now }) => describeStatus(db, runtime(), now),
   }),
 ];

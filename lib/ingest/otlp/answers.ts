@@ -6,6 +6,8 @@ export type Encoding = keyof typeof CONTENT_TYPES;
 /** `google.rpc.Code` by HTTP status. Any other is an invalid argument. */
 const CODES: Record<number, number> = { 401: 16, 403: 7, 404: 5, 405: 12, 429: 14, 503: 14 };
 const INVALID_ARGUMENT = 3;
+// The JavaScript exporter drops a batch when asked to wait much longer.
+export const RETRY_AFTER_S = 1;
 
 export function encodingOf(contentType: string | undefined): Encoding | undefined {
   const type = contentType?.split(';')[0]?.trim().toLowerCase();
@@ -17,6 +19,8 @@ export interface Reply {
   status: number;
   headers: Record<string, string>;
   body: Uint8Array;
+  /** The `google.rpc.Status` in the body of a failure. */
+  refusal?: { code: number; message: string };
 }
 
 function answer(
@@ -45,9 +49,7 @@ export function failure(encoding: Encoding, status: number, text: string): Reply
   const retryable = status === 429 || status === 503;
   const code = CODES[status] ?? INVALID_ARGUMENT;
   const message = protobuf.Writer.create().uint32(0x08).uint32(code).uint32(0x12).string(text);
-  // The JavaScript exporter drops a batch when asked to wait much longer.
-  return answer(encoding, { code, message: text }, message, {
-    status,
-    headers: retryable ? { 'retry-after': '1' } : {},
-  });
+  const refusal = { code, message: text };
+  const headers = retryable ? { 'retry-after': String(RETRY_AFTER_S) } : {};
+  return { ...answer(encoding, refusal, message, { status, headers }), refusal };
 }

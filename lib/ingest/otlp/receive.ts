@@ -43,7 +43,7 @@ const OVERLOADED = new RequestError(429, 'too many spans are waiting to be store
 const LARGE_BYTES = 64 * 1024;
 
 /** What the receiver needs of the running dashboard. */
-interface Receiver {
+export interface Receiver {
   ingest: Ingest;
   now: () => number;
   report: (error: unknown) => void;

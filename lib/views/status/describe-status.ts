@@ -37,6 +37,12 @@ const shortfallSchema = object({
 });
 type Shortfall = z.infer<typeof shortfallSchema>;
 
+const grpcStateSchema = object({
+  port: maybeNumber.describe('Where this process receives OTLP over gRPC, if it does.'),
+  problem: maybeText.describe('Why it does not, unless it was turned off.'),
+});
+export type GrpcState = z.infer<typeof grpcStateSchema>;
+
 const serverName = object(each(text, 'name', 'environment'));
 
 export const systemStatusSchema = named(
@@ -47,6 +53,7 @@ export const systemStatusSchema = named(
     aliases: serverName.extend({ id: number, into: serverName }).array(),
     retired: serverName.extend({ retiredAt: time }).array(),
     ingest: ingestLagSchema,
+    grpc: grpcStateSchema,
     database: object({ description: text, bytes: number }),
   }),
 );
@@ -135,8 +142,7 @@ export async function databaseBytes(db: Db): Promise<number> {
 
 export async function describeStatus(
   db: Db,
-  ingest: Ingest,
-  description: string,
+  { ingest, storage, grpc }: { ingest: Ingest; storage: string; grpc: GrpcState },
   now: number,
 ): Promise<SystemStatus> {
   const into = { name: servers.name, environment: servers.environment };
@@ -155,6 +161,7 @@ export async function describeStatus(
       retiredAt: iso(retiredAt ?? 0),
     })),
     ingest: ingest.lag,
-    database: { description, bytes: await databaseBytes(db) },
+    grpc,
+    database: { description: storage, bytes: await databaseBytes(db) },
   };
 }
