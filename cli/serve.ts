@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Evaluator } from '../lib/alerts/evaluate';
+import { RULES } from '../lib/alerts/rules';
 import type { AlertConfig } from '../lib/alerts/settings/setup';
 import { provideRuntime } from '../lib/api/runtime';
 import { ProbeProcess } from '../lib/ingest/probes/probe-process';
@@ -69,7 +70,7 @@ export async function serve(
   await Promise.race([cleaning, sleep(CLEANING_WAIT_MS)]);
   const baseUrl = signIn?.publicUrl ?? front.url.replace(EVERY_ADDRESS, `//${hostname()}:`);
   const alerting = { ...config, baseUrl };
-  const evaluator = new Evaluator(db, alerting);
+  const evaluator = new Evaluator(db, alerting, RULES, { report });
   const probeProcess = new ProbeProcess(report);
   const grpc = await listenForGrpc(address, { ingest, now, ping, report }, signIn && tokens);
   const runtime = {

@@ -43,7 +43,9 @@ describe.each(ENGINES)('on %s', (engine) => {
       const summary = expect.stringMatching(
         /^The last instance shut down 2 min ago, after 30 calls in 5 min, and none has replaced it/,
       );
-      expect(await paging.pages()).toMatchObject([{ rule: 'server_stopped', severity: 'critical', summary }]);
+      expect(await paging.pages()).toMatchObject([
+        { rule: 'server_stopped', severity: 'critical', summary, cause: null, version: null },
+      ]);
       expect(await paging.status()).toMatchObject({ kind: 'silent', reason: summary });
       store.now += 2 * HOUR;
       await paging.wait(1);

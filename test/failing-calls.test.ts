@@ -57,7 +57,14 @@ describe.each(ENGINES)('on %s', (engine) => {
         verdict: 'worse',
         tools: [{ reason: '100% of calls are refused as invalid, against 4%' }],
       });
-      expect(await incident(paging)).toMatchObject({ noun: 'invalid calls', deploy: { version: '2.0.0' } });
+      expect(await incident(paging)).toMatchObject({
+        noun: 'invalid calls',
+        deploy: { version: '2.0.0' },
+        bad: 300,
+      });
+      expect(await paging.pages()).toMatchObject([
+        { version: '2.0.0', cause: 'The invalid calls are on 2.0.0, and began as it was deployed' },
+      ]);
 
       await paging.pass(135, (end) => on('2.0.1', calls(end, { ok: 5 }, by('agent'))));
       expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing', 'alert.resolved']);
@@ -142,6 +149,7 @@ describe.each(ENGINES)('on %s', (engine) => {
           summary: 'search: 10 of 10 calls failed in 10 s; none has succeeded in the last day',
         },
       ]);
+      expect(await incident(paging)).toMatchObject({ noun: 'errors', bad: 10, alert: { cause: null } });
       expect((await paging.status()).kind).toBe('failing');
       await paging.wait(1, (end) => [group(calls(end, { error: 5 }))]);
       await paging.wait(2, (end) => [group(healthy(end))]);
@@ -201,7 +209,12 @@ describe.each(ENGINES)('on %s', (engine) => {
         tools: [],
         status: { kind: 'failing', reason: summary },
       });
-      expect(await incident(paging)).toMatchObject({ bad: 15, calls: 15 });
+      expect(await incident(paging)).toMatchObject({
+        bad: 15,
+        calls: 15,
+        headline: 'resources/read: 15 of 15 calls failed in 15 s',
+        badCalls: { method: 'resources/read' },
+      });
       await paging.wait(3, (end) => [group(calls(end, { ok: 20 }, method('resources/read')))]);
       expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing', 'alert.resolved']);
       expect(await paging.status()).toMatchObject({
@@ -281,6 +294,7 @@ describe.each(ENGINES)('on %s', (engine) => {
           summary: 'A call to search has made no progress for 90 s, on one; it has no deadline',
         },
       ]);
+      expect(await incident(paging)).toMatchObject({ noun: 'stuck calls', bad: 1, stuck: 1 });
       await paging.pass(70, (end) => [heartbeat({ end, sequence: end })]);
       expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing', 'alert.resolved']);
     });

@@ -42,9 +42,9 @@ describe.each(ENGINES)('incidents and deploys on %s', (engine) => {
 
     const live = await incident(watching);
     expect(live).toMatchObject({
-      verdict: '100% of timeouts are on 1.4.1, which has 30% of calls',
+      verdict: '100% of timeouts are on 1.4.1, which has 31% of calls',
       deploy: { version: '1.4.1', replaces: '1.4.0' },
-      during: { timeouts: 36, calls: 240 },
+      during: { timeouts: 36, calls: 232 },
       before: { timeouts: 0 },
       callsKept: true,
     });
@@ -52,7 +52,7 @@ describe.each(ENGINES)('incidents and deploys on %s', (engine) => {
       Array(5).fill('1.4.1timeout'),
     );
     expect(new Set(live.timeline.map(({ kind }) => kind))).toEqual(new Set(['deploy', 'alert', 'silence']));
-    expect(live.markdown).toContain('| During | 240 | 15% (36 of 240) |');
+    expect(live.markdown).toContain('| During | 232 | 15.5% (36 of 232) |');
     expect(live.markdown).toContain(String.raw`Silenced: \[rolling\](http\://a.test) \@back`);
 
     await resolveByHand(store.db, live.alert.id, store.now);

@@ -83,7 +83,14 @@ describe.each(ENGINES)('probes on %s', (engine) => {
     await one.rounds(1, REFUSED);
     const summary = '3 probes failed in a row: the connection was refused';
     expect(await one.alerts()).toMatchObject([
-      { rule: 'probe_failing', severity: 'critical', summary, since: '2026-12-31T12:32:50.000Z' },
+      {
+        rule: 'probe_failing',
+        severity: 'critical',
+        summary,
+        since: '2026-12-31T12:32:50.000Z',
+        cause: null,
+        version: null,
+      },
     ]);
     expect(await status()).toMatchObject({ kind: 'failing', reason: summary });
     await one.rounds(3, PASSES);

@@ -89,7 +89,7 @@ export function AlertRows({ alerts, now, withServer }: ListProps): ReactNode {
   return (
     <ul {...holdOrder}>
       {rows.map((alert) => {
-        const { id, state, server, environment, rules, summary } = alert;
+        const { id, state, server, environment, rules, summary, cause } = alert;
         return (
           <li key={id} className="flex flex-wrap items-start gap-x-4 gap-y-2 list-row">
             <div className="flex min-w-0 flex-1 basis-80 flex-col gap-0.5 wrap-anywhere">
@@ -102,6 +102,7 @@ export function AlertRows({ alerts, now, withServer }: ListProps): ReactNode {
                 {withServer && <span className="tag">{environment}</span>}
               </div>
               <p className={state === 'resolved' ? 'text-soft' : undefined}>{summary}</p>
+              {cause && <p className={state === 'resolved' ? 'text-soft' : 'font-medium'}>{cause}</p>}
               <AlertDetails alert={alert} now={now} />
               <AllFindings {...alert} />
             </div>

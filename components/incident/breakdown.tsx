@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
+import type { Dimension, Part } from '@/lib/alerts/cause/blame';
 import { formatCount, formatRate } from '@/lib/model/format';
-import type { Dimension, Part } from '@/lib/views/incident/blame';
 import type { Incident } from '@/lib/views/incident/describe-incident';
 import { CallsLink, type Params } from '../links';
 import { Section } from '../section';
@@ -20,24 +20,26 @@ interface Props {
 }
 
 export function Breakdown({ incident, scope }: Props): ReactNode {
-  const { breakdown, suspects, noun } = incident;
+  const { breakdown, others, suspects, noun, symptom } = incident;
   const dimensions = Object.keys(LABELS) as Dimension[];
   const varied = dimensions.filter((dimension) => breakdown[dimension].length > 1);
   const alike = dimensions.flatMap((dimension) => {
     const [only, other] = breakdown[dimension];
-    return only?.value && !other ? `${dimension} ${only.value}` : [];
+    return only?.value && !other
+      ? `${dimension === 'tool' && symptom.method ? 'method' : dimension} ${only.value}`
+      : [];
   });
 
-  const row = (dimension: Dimension, { value, bad, calls }: Part): ReactNode => {
+  const row = (dimension: Dimension, { value, bad, calls }: Part, unnamed = 'not reported'): ReactNode => {
     const isSuspect = suspects.some((suspect) => suspect.dimension === dimension && suspect.value === value);
     return (
-      <tr key={value} className="border-t border-line">
+      <tr key={value ?? unnamed} className="border-t border-line">
         <th
           scope="row"
           className={`py-1.5 text-left wrap-anywhere ${isSuspect ? 'font-semibold' : 'font-normal'}`}
         >
           {value === null ? (
-            <span className="text-soft">not reported</span>
+            <span className="text-soft">{unnamed}</span>
           ) : scope && bad > 0 ? (
             <CallsLink filter={{ ...scope, [dimension]: value }}>{value}</CallsLink>
           ) : (
@@ -79,7 +81,11 @@ export function Breakdown({ incident, scope }: Props): ReactNode {
                 </th>
               </tr>
             </thead>
-            <tbody>{breakdown[dimension].map((part) => row(dimension, part))}</tbody>
+            <tbody>
+              {breakdown[dimension].map((part) => row(dimension, part))}
+              {!!others?.[dimension].calls &&
+                row(dimension, { ...others[dimension], value: null }, 'all others')}
+            </tbody>
           </table>
         ))}
         {alike.length > 0 && (

@@ -1,6 +1,7 @@
 'use client';
 
 import type { ReactNode } from 'react';
+import { formatCount } from '@/lib/model/format';
 import { deployInWords } from '@/lib/views/incident/deploy-words';
 import type { Incident } from '@/lib/views/incident/describe-incident';
 import { AlertActions, AlertBadge, AlertDetails } from '../alerts/alert-list';
@@ -8,7 +9,6 @@ import { SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
-import { TIMED_OUTCOMES } from '../figures';
 import { useRuleLabels } from '../layout-context';
 import { CallsLink, compareHref, Link, type Params, serverHref } from '../links';
 import { Section } from '../section';
@@ -18,17 +18,8 @@ import { Breakdown } from './breakdown';
 import { Events } from './events';
 import { Periods } from './periods';
 
-/** The Calls page cannot filter by "failed or slow", so this picks whichever covers more calls. */
-function badFilter({ symptom, during, bad }: Incident): Params {
-  const outcomes = symptom.outcomes.filter((outcome) => during.outcomes[outcome] > 0);
-  const failed = outcomes.reduce((sum, outcome) => sum + during.outcomes[outcome], 0);
-  return symptom.slowMs !== null && failed < bad / 2
-    ? { outcome: TIMED_OUTCOMES, minMs: String(symptom.slowMs) }
-    : { outcome: outcomes.join() || 'bad' };
-}
-
 function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undefined }): ReactNode {
-  const { alert, suspects, deploy, during, noun, examples, markdown } = incident;
+  const { alert, suspects, deploy, during, noun, examples, markdown, stuck = 0 } = incident;
   const [suspect, ...others] = suspects;
   const suspectFilter = suspect && { [suspect.dimension]: suspect.value };
   const candidate = suspect?.dimension === 'version' ? suspect.value : deploy?.version;
@@ -40,6 +31,15 @@ function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undef
       <div>
         <p className="text-lg leading-snug font-semibold">{incident.verdict}.</p>
         {more.length > 0 && <p className="mt-1">{more.join('. ')}.</p>}
+        {incident.sampled && suspect && (
+          <p className="mt-1 text-soft">These shares are from a sample. The tables count every call.</p>
+        )}
+        {stuck > 0 && (
+          <p className="mt-1 text-soft">
+            Still running: {formatCount(stuck)}. The server’s page lists those, and the links here only calls
+            that have ended.
+          </p>
+        )}
         {!bad && (
           <p className="mt-1 text-soft">
             The single calls have expired. This is what was noted while they were there.
@@ -75,14 +75,15 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
   const incident = live.data;
   const { alert, now, during, before, examples, charts, callsKept } = incident;
   const { server, environment } = alert;
-  const scope = callsKept ? { server, environment, method: incident.symptom.method } : undefined;
-  const bad = scope && { ...scope, from: during.from, to: during.to, ...badFilter(incident) };
+  const { method, tool } = incident.symptom;
+  const scope = callsKept ? { server, environment, method, tool } : undefined;
+  const bad = scope && incident.badCalls;
   const chartData = {
     charts,
     alerts: [alert],
     circuitChanges: [],
     syntheticUntil: null,
-    scope: scope && { server, environment, from: charts.from, to: charts.to },
+    scope: scope && { server, environment, tool, from: charts.from, to: charts.to },
     zoomHref: (range: Params) => serverHref(alert, range),
   };
   return (
@@ -96,15 +97,18 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
             <AlertBadge {...alert} />
             <span className="tag truncate">{environment}</span>
           </div>
-          <p>{alert.summary}</p>
+          <p>{incident.headline}</p>
+          {incident.headline !== alert.summary && (
+            <p className="text-xs text-soft">The rule’s own reading: {alert.summary}</p>
+          )}
           <AlertDetails alert={alert} now={now} />
         </div>
         {alert.state === 'firing' && <AlertActions alert={alert} />}
       </section>
       <Conclusion incident={incident} bad={bad} />
-      <Periods periods={{ During: during, Before: before }} scope={scope} />
-      <div className="grid gap-4 lg:grid-cols-2">
-        {incident.calls > 0 && <Breakdown incident={incident} scope={bad} />}
+      <Periods periods={{ During: during, Before: before }} of={method ?? tool} scope={scope} />
+      <div className={`grid gap-4 ${incident.bad > 0 ? 'lg:grid-cols-2' : ''}`}>
+        {incident.bad > 0 && <Breakdown incident={incident} scope={bad} />}
         <Events events={incident.timeline} />
       </div>
       {examples.length > 0 && (

@@ -5,16 +5,21 @@ import { FIGURE_COLUMNS, FigureCells } from '../figures';
 import type { Params } from '../links';
 import { Table, textColumn } from '../table';
 
-type Props = { periods: Record<string, Period>; scope: Params | undefined };
+interface Props {
+  periods: Record<string, Period>;
+  /** The one tool or method that the figures are of, if any. */
+  of: string | undefined;
+  scope: Params | undefined;
+}
 
-export function Periods({ periods, scope }: Props): ReactNode {
+export function Periods({ periods, of, scope }: Props): ReactNode {
   return (
     <div className="panel">
       <Table aria-label="During and before" columns={[textColumn('When'), ...FIGURE_COLUMNS]}>
         {Object.entries(periods).map(([label, { from, to, ...figures }]) => (
           <tr key={label}>
             <th scope="row" className="words">
-              <span className="font-semibold">{label}</span>{' '}
+              <span className="font-semibold">{label}</span> {of && <span className="tag">{of}</span>}{' '}
               <span className="text-xs text-soft lg:block">
                 <Timestamp at={from} seconds /> – <Timestamp at={to} seconds />
               </span>

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Db } from '../store/db/database';
+import { Explainer, type ExplainerOptions } from './cause/explainer';
 import type { Rule } from './detect/rule';
 import { Gatherer } from './gather';
 import { RULES } from './rules';
@@ -10,6 +11,7 @@ import { changeAlerting } from './state/store-state';
 /** Turns evidence into alerts, and alerts into outbox rows. Any number of processes may run one. */
 export class Evaluator {
   readonly #gatherer: Gatherer;
+  readonly #explainer: Explainer;
   /** When a round last succeeded. */
   succeededAt = -Infinity;
 
@@ -17,8 +19,10 @@ export class Evaluator {
     private readonly db: Db,
     private readonly setup: AlertSetup,
     rules: readonly Rule[] = RULES,
+    causes: ExplainerOptions = {},
   ) {
     this.#gatherer = new Gatherer(db, rules);
+    this.#explainer = new Explainer(db, causes);
   }
 
   /** `refusedAt` is when this process last turned spans away, which makes a silence up to then its own. */
@@ -26,12 +30,20 @@ export class Evaluator {
     const { db, setup } = this;
     const settings = await readRuleSettings(db, setup);
     const gathered = await this.#gatherer.gather(settings, now, refusedAt);
-    await changeAlerting(db, now, async (apply, tx) => {
+    const { troubled, blames } = await this.#explainer.beforeRound(gathered, now);
+    const { alerts } = await changeAlerting(db, now, async (apply, tx) => {
       // Another process may have acted on a newer edit of the rules already, which this round must not undo.
       const isCurrent = isDeepStrictEqual(settings, await readRuleSettings(tx, setup));
       const channels = await readChannels(tx, setup);
-      await apply({ type: 'round', gathered: isCurrent ? gathered : [], channels, baseUrl: setup.baseUrl });
+      return apply({
+        type: 'round',
+        gathered: isCurrent ? troubled : [],
+        blames,
+        channels,
+        baseUrl: setup.baseUrl,
+      });
     });
     this.succeededAt = now;
+    await this.#explainer.afterRound([...alerts.values()], now);
   }
 }

@@ -34,6 +34,8 @@ export interface ServerEvidence {
   server: ServerRow;
   checks: Check[];
   evidence: Evidence;
+  /** The alert that was firing when the evidence was read. */
+  alert?: Alert;
 }
 
 type PastAlert = Range & Pick<Alert, 'rule' | 'byHand' | 'closedBecause'> & { resolvedAt: number };
@@ -167,7 +169,7 @@ export class Gatherer {
       }
       if (alert && isFullRound) for (const scope of scopes) await this.#addOlderSlices(scope, alert, now);
       await this.#needs.addTo(round, { server, checks, incidents });
-      gathered.push({ server, checks, evidence });
+      gathered.push({ server, checks, evidence, alert });
     }
     return gathered;
   }

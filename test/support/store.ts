@@ -84,6 +84,10 @@ export function useStore(engine) {
       const result = await store.db.execute(sql.raw(text));
       return result.rows ?? [...result];
     },
+    async clear() {
+      await store.rows(`truncate ${TABLES}`);
+      Object.assign(store, { now: NOW, errors: [], ingest: store.newIngest() });
+    },
     /** Every stored row, as text. */
     dump: async () =>
       JSON.stringify(
@@ -101,10 +105,7 @@ export function useStore(engine) {
     database = engine === 'pglite' ? await openEmbedded(directory) : await openServer(await createDatabase());
     store.db = database.db;
   });
-  beforeEach(async () => {
-    await store.rows(`truncate ${TABLES}`);
-    Object.assign(store, { now: NOW, errors: [], ingest: store.newIngest() });
-  });
+  beforeEach(() => store.clear());
   afterAll(async () => {
     await database.close();
     rmSync(directory, { recursive: true });

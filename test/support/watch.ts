@@ -10,9 +10,14 @@ const STEP_MS = 5_000;
 export function watch(
   store,
   config = loadAlertConfig(undefined, { TAILWATCH_WEBHOOK_URL: 'http://127.0.0.1:9/' }),
+  causes = {},
 ) {
   const setup = { ...config, baseUrl: 'http://localhost:4318' };
-  const evaluator = new Evaluator(store.db, setup);
+  const evaluator = new Evaluator(store.db, setup, undefined, {
+    waitMs: 60_000,
+    report: (error) => store.errors.push(error),
+    ...causes,
+  });
   const silence = new SilenceWatch(store.db, store.ingest);
   const post = async (...groups) => {
     const response = await store.post(JSON.stringify({ resourceSpans: groups }));

@@ -2,7 +2,7 @@
 import { iso, MINUTE } from '../../model/time';
 import { urlSetting } from '../message/address';
 import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
-import { circumstancesOf } from '../message/notice';
+import { circumstancesOf, withCause } from '../message/notice';
 
 const REFRESH_MS = MINUTE;
 // As with Prometheus, an alert outlives three refreshes that go missing.
@@ -25,7 +25,9 @@ export const alertmanager: ChannelType<{ url: string }> = {
         labels: { alertname: `tailwatch_${rule}`, server, environment, severity: label },
         annotations: {
           summary: facts.summary,
-          description: circumstancesOf(facts),
+          description: withCause(circumstancesOf(facts), facts.cause),
+          ...(facts.cause && { cause: facts.cause }),
+          ...(facts.version && { version: facts.version }),
           ...(facts.tool && { tool: facts.tool }),
         },
         startsAt: firedAt,

@@ -4,7 +4,7 @@ import { text } from '../../model/input';
 import { MINUTE } from '../../model/time';
 import { urlSetting } from '../message/address';
 import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
-import { summaryOf, titleOf, worstOf } from '../message/notice';
+import { lineOf, worstOf } from '../message/notice';
 
 const DEFAULT_URL = 'https://events.pagerduty.com/v2/enqueue';
 const MAX = { summary: 1_024, alerts: 50 };
@@ -37,7 +37,7 @@ export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
     if (notice.type === 'alert.resolved')
       return { url, body: JSON.stringify({ ...event, event_action: 'resolve' }) };
     const payload = {
-      summary: shorten(`${titleOf({ ...notice, repeat: false })}. ${summaryOf(notice)}`, MAX.summary),
+      summary: shorten(lineOf({ ...notice, repeat: false }), MAX.summary),
       source: worst.server,
       severity: worst.severity,
       timestamp: worst.since,

@@ -3,7 +3,7 @@ import { shorten } from '../../../protocol/scrub';
 import { SECOND } from '../../model/time';
 import { urlSetting } from '../message/address';
 import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
-import { circumstancesOf, summaryOf, titleOf, worstOf } from '../message/notice';
+import { causeOf, circumstancesOf, lineOf, summaryOf, titleOf, withCause, worstOf } from '../message/notice';
 
 const MAX = { header: 150, section: 3_000, alerts: 15 };
 
@@ -37,8 +37,8 @@ export const slack: ChannelType<{ url: string }> = {
     const section = (text: string): object => ({ type: 'section', text: plain(text, MAX.section) });
     const lines =
       alerts.length > 1
-        ? alerts.slice(0, MAX.alerts).map(({ server, summary }) => `${server}: ${summary}`)
-        : [];
+        ? alerts.slice(0, MAX.alerts).map((one) => withCause(`${one.server}: ${one.summary}`, one.cause))
+        : [causeOf(notice) ?? []].flat();
     const blocks = [
       { type: 'header', text: plain(titleOf(notice), MAX.header) },
       ...[summaryOf(notice), ...lines].map(section),
@@ -55,7 +55,7 @@ export const slack: ChannelType<{ url: string }> = {
     return {
       url,
       body: JSON.stringify({
-        text: slackText(`${titleOf(notice)}. ${summaryOf(notice)}`, MAX.section),
+        text: slackText(lineOf(notice), MAX.section),
         mrkdwn: false,
         blocks,
       }),

@@ -27,7 +27,7 @@ function testNotice(baseUrl: string, now: number): Notice {
     severity: 'critical',
     escalated: false,
     summary: 'This is a test of the channel. Nothing is wrong.',
-    ...keysWith(null, 'tool', 'baseline', 'resolvedAt', 'resolution', 'version'),
+    ...keysWith(null, 'tool', 'baseline', 'resolvedAt', 'resolution', 'cause', 'version'),
     count: 0,
     of: 0,
     since: at,

@@ -78,6 +78,7 @@ export function attributed(
           ...finding,
           since: Math.max(finding.since, deploy.at),
           summary: `${finding.summary}. It began when ${deploy.version} was deployed`,
+          deployedAt: deploy.at,
         }
       : finding;
   }

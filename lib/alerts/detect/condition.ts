@@ -1,5 +1,6 @@
 /** The life of a finding whose rule only says how things stand now, such as an open circuit. */
 import { MINUTE } from '../../model/time';
+import { earlierStart } from './edges';
 import { type Finding, isOpen, type Round, type Scope } from './evidence';
 
 const HEALTHY_FOR_MS = MINUTE;
@@ -8,7 +9,7 @@ const RELAPSE = { withinMs: 30 * MINUTE, healthyForMs: 10 * MINUTE };
 
 /** A reading gives a `severity` only to lower the one that the rule is set to. */
 type Trouble = Pick<Finding, 'tool' | 'summary' | 'count' | 'of' | 'since'> &
-  Partial<Pick<Finding, 'baseline' | 'scope' | 'servers' | 'severity'>>;
+  Partial<Pick<Finding, 'baseline' | 'scope' | 'servers' | 'severity' | 'slowMs'>>;
 
 /** `unknown` means that the trouble does not show, but neither does health. `gone` means that there is nothing left to watch. */
 export type Reading = Trouble | 'healthy' | 'unknown' | 'gone';
@@ -33,7 +34,7 @@ export function followReading(
       baseline: null,
       ...identity,
       ...reading,
-      since: Math.min(open?.since ?? Infinity, reading.since),
+      since: earlierStart(open?.since, reading.since, now),
       firedAt: open?.firedAt ?? now,
       seenAt: now,
     };

@@ -1,6 +1,6 @@
 /** What the rules are given and what they return. They read nothing themselves, so a replay can run them too. */
 import type { Outcome } from '../../../protocol/conventions';
-import type { Bins } from '../../model/histogram';
+import { binOf, type Bins } from '../../model/histogram';
 import { callsIn, type OutcomeCounts, timeoutsIn } from '../../model/stats';
 import { MINUTE, type Range } from '../../model/time';
 import type { LiveState } from '../../store/live/live-state';
@@ -64,6 +64,19 @@ export type Count = (slice: Slice) => number;
 
 export const allCalls: Count = (slice) => slice.calls;
 export const successes: Count = (slice) => slice.ok;
+
+/** Counts the successes, or the timeouts, that took longer. */
+export function slowerThan(ms: number, among: 'finished' | 'timedOut' = 'finished'): Count {
+  const edge = binOf(ms);
+  let total = 0;
+  // The callback is made once, since every slice of every tool is counted in each round.
+  const add = (count: number, bin: number): unknown => bin > edge && (total += count);
+  return (slice) => {
+    total = 0;
+    slice[among].forEach(add);
+    return total;
+  };
+}
 
 export const sum = (slices: readonly Slice[], count: Count): number =>
   slices.reduce((total, slice) => total + count(slice), 0);
@@ -199,6 +212,8 @@ export interface Finding {
   /** The share that counted as a spike, and the duration that counted as slow. */
   line?: number;
   slowMs?: number;
+  /** The time of the deploy that the summary names. */
+  deployedAt?: number;
   /** The servers that the finding stands for, if it is about more than its own. */
   servers?: string[];
   /** When the rule last saw the trouble. */

@@ -61,7 +61,7 @@ type Selection<Settings> =
     };
 
 /** `unanswered` is every bad outcome but an error. A `slow` call took longer than a finding's `slowMs`. */
-export type BadCalls = 'errors' | 'invalid' | 'unanswered' | 'slow' | 'stuck';
+export type BadCalls = 'errors' | 'invalid' | 'timeouts' | 'rejected' | 'unanswered' | 'slow' | 'stuck';
 
 interface Definition<Settings> {
   /** Stored with alerts, and used in the API and the configuration file, so it can never change. */
@@ -94,12 +94,12 @@ interface Definition<Settings> {
       range: Range,
     ): Promise<(now: number) => Pick<Evidence, 'live' | 'traffic'>>;
   };
-  /** The calls that the page of the rule's incident counts as bad. */
+  /** The calls among which the cause of the rule's incident is looked for. */
   symptom: {
-    shows: BadCalls[];
-    /** These count too, unless a `conclusive` rule has fired in the same incident. */
-    perhaps?: BadCalls[];
-    conclusive?: boolean;
+    /** The bad ones. A rule that is not about calls has none, and its alert no cause and no version. */
+    shows: BadCalls[] | ((finding: Finding) => BadCalls[]);
+    /** A finding about one tool leaves the calls of the others out. */
+    ownToolOnly?: boolean;
   };
   /** Calls during the rule's incident are not typical, so the timeout advice sets them apart. */
   distortsCalls: boolean;

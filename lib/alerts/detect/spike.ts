@@ -3,11 +3,13 @@ import type { SQL } from 'drizzle-orm';
 import { formatAge, formatCount, formatRate, plural } from '../../model/format';
 import { SECOND } from '../../model/time';
 import { usualRate } from './baseline';
+import { earlierStart, endOf } from './edges';
 import {
   type Count,
   type Finding,
   FRESH_MS,
   isOpen,
+  MAX_WINDOW_MS,
   MIN_WINDOW_CALLS,
   type Round,
   type Scope,
@@ -29,6 +31,8 @@ import type { Tuning } from './tuning';
 const EXTRA_SURPRISE_OF_TOOL = 2;
 // A finding that is merely seen again is stored only this often.
 const NOTE_SEEN_MS = 10 * SECOND;
+// Bad calls at this many times their usual rate are the tail of a spike.
+const TAIL_RATIO = 5;
 const BURSTY = { dispersion: 1.1, briefIncidents: 2 };
 
 /** How one scope is tested in one round. */
@@ -117,6 +121,19 @@ function summarise(scope: Scope, tool: string | null, spike: Spike, verb: string
   return `${scope.name === null ? '' : `${scope.name}: `}${counts} ${verb} in ${window}${mostly}${usually}`;
 }
 
+/** The most surprising window may begin later than its finding, whose figures must cover all of it that is in view. */
+function countedFrom(
+  since: number,
+  spike: Spike,
+  slices: readonly Slice[],
+  measure: Measure,
+  now: number,
+): Spike {
+  if (since >= spike.since || since < now - MAX_WINDOW_MS) return spike;
+  const own = slices.filter(({ to }) => to > since);
+  return { ...spike, since, count: sum(own, measure.count), of: sum(own, measure.of) };
+}
+
 const keyOf = (rule: string, { kind, name }: Scope): string => `${rule} ${kind} ${name ?? ''}`;
 
 function judgeScope(
@@ -135,17 +152,24 @@ function judgeScope(
 
   const { measure, slices = scope.slices, notBefore = 0, slowMs } = test;
   const healthySince = open && recoveredSince(slices, measure, { ...open, line: open.line ?? 0 }, now);
-  if (open && healthySince !== undefined) return { ...open, healthySince, clearedAt: now };
+  if (open && healthySince !== undefined) {
+    const tailRate = Math.min(open.line ?? 0, TAIL_RATIO * (open.baseline ?? 0));
+    const end = endOf(slices, healthySince, (slice) => measure.count(slice) - tailRate * measure.of(slice));
+    return { ...open, healthySince: Math.min(now, end), clearedAt: now };
+  }
   if (!suspect) return undefined;
 
-  const spike = (open ? findSpike : findOngoingSpike)(slices, measure, tuning, {
+  const found = (open ? findSpike : findOngoingSpike)(slices, measure, tuning, {
     needed:
       neededSurprise(round) + definition.extraSurprise + (scope.kind === 'tool' ? EXTRA_SURPRISE_OF_TOOL : 0),
     bursty: isBursty(rule, scope, round),
     notBefore: Math.max(evidence.notBefore, last?.clearedAt ?? 0, notBefore),
     now,
   });
-  if (!spike) return undefined;
+  if (!found) return undefined;
+  const spike = open
+    ? countedFrom(earlierStart(open.since, found.since, now), found, slices, measure, now)
+    : found;
   if (open && spike.count <= open.count)
     return now - (open.seenAt ?? 0) < NOTE_SEEN_MS ? undefined : { ...open, seenAt: now };
 
@@ -161,7 +185,7 @@ function judgeScope(
     summary: summarise(scope, tool, kept, test.verb(kept), now),
     ...kept,
     ...(slowMs !== undefined && { slowMs }),
-    since: Math.min(open?.since ?? Infinity, spike.since),
+    since: earlierStart(open?.since, spike.since, now),
     firedAt: open?.firedAt ?? now,
     seenAt: now,
   };

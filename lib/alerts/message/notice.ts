@@ -68,6 +68,17 @@ export function summaryOf(notice: Notice): string {
     : troubleOf(notice);
 }
 
+/** The summary, followed by the cause once one stands out. */
+export const withCause = (summary: string, cause: string | null): string =>
+  cause ? `${summary}. ${cause}` : summary;
+
+/** One server's cause does not explain a group. */
+export const causeOf = ({ alerts }: Notice): string | null => (alerts.length === 1 ? alerts[0]!.cause : null);
+
+/** The title, the summary and the cause, for a receiver that shows one line. */
+export const lineOf = (notice: Notice): string =>
+  withCause(`${titleOf(notice)}. ${summaryOf(notice)}`, causeOf(notice));
+
 /** "Since 2026-12-31 03:10:05 UTC · version 3.2.0" */
 export function circumstancesOf({ since, resolvedAt, resolution, version }: AlertFacts): string {
   const after =

@@ -7,12 +7,14 @@ import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { ServerRow } from '../../store/servers/find-server';
 import { healthyIfAnswering } from '../detect/condition';
-import { type LiveEvidence, NO_LIVE_STATE } from '../detect/evidence';
+import { onsetOf } from '../detect/edges';
+import { FRESH_MS, type LiveEvidence, NO_LIVE_STATE } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { tunable, type Tuning } from '../detect/tuning';
 
 // A circuit that has not changed for this long, not even to probe, belongs to a process that has gone.
 const ABANDONED_MS = 10 * MINUTE;
+const TROUBLED_SHARE = 0.05;
 
 async function readPastCircuits(
   db: Db,
@@ -53,7 +55,7 @@ export const circuitOpen: Rule<Tuning> = {
   status: 'circuit_open',
   settings: tunable({ severity: 'critical', minCount: 1, minRate: 0 }),
   looksAt: { server: ({ live }) => live.circuits.some(isRefusing), series: () => false, baselines: null },
-  read({ evidence: { live, scopes }, now }, { minCount, minRate }, last) {
+  read({ evidence: { live, scopes, notBefore }, now }, { minCount, minRate }, last) {
     if (!live) return 'unknown';
     const { circuits, reporting } = live;
     const open = circuits.find(
@@ -64,16 +66,20 @@ export const circuitOpen: Rule<Tuning> = {
         (reporting || circuits.length > 0) && circuits.every(({ state }) => state !== 'unknown');
       return allKnown ? 'healthy' : healthyIfAnswering(scopes[0], last);
     }
+    // The failures that opened the circuit are part of the incident.
+    const recent = (scopes[0]?.slices ?? []).filter(
+      ({ from }) => from >= Math.max(notBefore, now - FRESH_MS),
+    );
     return {
       tool: open.tool === WHOLE_SERVER ? null : open.tool,
       summary: `${circuitName(open)} is ${describeCircuits(open)}${open.cause ? `: ${open.cause}` : ''}`,
       count: open.instances,
       of: open.ofInstances,
-      since: now,
+      since: onsetOf(recent, ({ bad, errors, calls }) => bad + errors - TROUBLED_SHARE * calls) ?? now,
     };
   },
   replay: { series: () => false, readLive: readPastCircuits },
   // Errors can open a circuit too.
-  symptom: { shows: ['unanswered'], perhaps: ['errors'] },
+  symptom: { shows: ['unanswered', 'errors'] },
   distortsCalls: true,
 };

@@ -28,6 +28,6 @@ export const fleetSilent: Rule<Tuning> = {
     };
   },
   replay: null,
-  symptom: { shows: ['unanswered'] },
+  symptom: { shows: [] },
   distortsCalls: false,
 };

@@ -1,9 +1,9 @@
 import { sql } from 'drizzle-orm';
 import { formatDuration } from '../../model/format';
-import { binOf, type Histogram, merge, quantileOf, size } from '../../model/histogram';
+import { type Histogram, merge, quantileOf, size } from '../../model/histogram';
 import { SECOND } from '../../model/time';
 import { NO_RATE, usualRate } from '../detect/baseline';
-import { type Count, type Scope, successes } from '../detect/evidence';
+import { type Count, type Scope, slowerThan, successes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { expectAnyRate } from '../detect/scan';
 import { detectSpikes } from '../detect/spike';
@@ -13,18 +13,6 @@ const NAME = 'latency_spike';
 const MIN_SAMPLES = 30;
 // No call is slow in less than this.
 const MIN_SLOW_MS = SECOND;
-
-function slowerThan(ms: number): Count {
-  const edge = binOf(ms);
-  let total = 0;
-  // The callback is made once, since every slice of every tool is counted in each round.
-  const add = (count: number, bin: number): unknown => bin > edge && (total += count);
-  return ({ finished }) => {
-    total = 0;
-    finished.forEach(add);
-    return total;
-  };
-}
 
 /** The duration above which a call is slow, if there are enough calls to tell. */
 function slowMsOf(finished: Histogram): number | undefined {
@@ -72,6 +60,6 @@ export const latencySpike: Rule<Tuning> = {
     const slowMs = slowMsOf(calm.reduce((all, slice) => merge(all, slice.finished), new Map() as Histogram));
     return slowMs === undefined ? NO_RATE : { ...rateOf(slowerThan(slowMs), successes), slowMs };
   },
-  symptom: { shows: ['unanswered'], perhaps: ['slow'] },
+  symptom: { shows: ['slow'] },
   distortsCalls: true,
 };

@@ -64,7 +64,7 @@ export const methodFailing: Rule<Tuning> = {
   status: 'failing',
   settings: tunable({ severity: 'critical', minCount: 10, minRate: 0.5 }),
   learn: (past) => past.rateOf(failures, answered),
-  symptom: { shows: ['errors', 'unanswered'] },
+  symptom: { shows: ['errors', 'timeouts', 'rejected'] },
   // Calls to tools are as typical as ever.
   distortsCalls: false,
 };

@@ -32,7 +32,7 @@ export const probeFailing: Rule<Tuning> = {
     return { tool: null, summary, count: failures, of: failures, since: Math.max(failure.since, notBefore) };
   },
   replay: null,
-  symptom: { shows: ['unanswered'] },
+  symptom: { shows: [] },
   // A probe can fail on its own token or route, while callers' calls are as typical as any others.
   distortsCalls: false,
 };

@@ -19,7 +19,7 @@ export const serverSilent: Rule<Tuning> = {
     return { tool: null, summary, count: 1, of: 1, since };
   },
   replay: null,
-  symptom: { shows: ['unanswered'] },
+  symptom: { shows: [] },
   // Calls that arrive while heartbeats are missing are as typical as any others.
   distortsCalls: false,
 };

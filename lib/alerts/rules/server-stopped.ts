@@ -132,6 +132,6 @@ export const serverStopped: Rule<Tuning> = {
     };
   },
   replay: { series: () => false, readAbsence: readPastStops },
-  symptom: { shows: ['unanswered'] },
+  symptom: { shows: [] },
   distortsCalls: false,
 };

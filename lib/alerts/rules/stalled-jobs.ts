@@ -32,6 +32,6 @@ export const stalledJobs: Rule<Tuning> = {
     return live.reporting ? 'healthy' : healthyIfAnswering(scopes[0], last);
   },
   replay: null,
-  symptom: { shows: ['unanswered'] },
+  symptom: { shows: [] },
   distortsCalls: true,
 };

@@ -5,16 +5,19 @@ import { choice, field, flag, InputError, number, text } from '../../model/input
 import { percentiles } from '../../model/stats';
 import { MINUTE } from '../../model/time';
 import type { Reading } from '../detect/condition';
+import { onsetOf } from '../detect/edges';
 import {
   allCalls,
+  type Count,
   type Finding,
   FRESH_MS,
   type Round,
   type Scope,
   type Slice,
+  slowerThan,
   sum,
 } from '../detect/evidence';
-import type { CommonSettings, Rule, RuleSettings } from '../detect/rule';
+import type { BadCalls, CommonSettings, Rule, RuleSettings } from '../detect/rule';
 import { SEVERITIES } from '../detect/severity';
 import { count, readAmount, SEVERITY_OPTIONS } from '../detect/tuning';
 
@@ -100,13 +103,14 @@ function measure(scope: Scope, slices: readonly Slice[], limit: Threshold, now: 
   const { metric, above, windowMinutes } = limit;
   const of = sum(slices, allCalls);
   const noun = scope.kind === 'job' ? 'job' : 'call';
-  const trouble = (bad: number, what: string, shownLimit: string): Reading => ({
+  const trouble = (bad: number, what: string, shownLimit: string, excess: Count): Reading => ({
     scope: { kind: scope.kind, name: scope.name },
     tool: scope.name,
     summary: `${scope.name === null ? '' : `${scope.name}: `}${what} in ${windowMinutes} min, over the threshold of ${shownLimit}`,
     count: bad,
     of,
-    since: slices.at(-1)?.from ?? now,
+    since: onsetOf(slices, excess) ?? slices.at(-1)?.from ?? now,
+    ...(unitOf(metric) === 'duration' && { slowMs: above }),
   });
   if (unitOf(metric) === 'share') {
     const [key, verb] =
@@ -114,17 +118,19 @@ function measure(scope: Scope, slices: readonly Slice[], limit: Threshold, now: 
     const bad = sum(slices, (slice) => slice[key]);
     const ran = sum(slices, callsThatRan);
     if (bad <= above * ran) return ran > 0 ? 'healthy' : 'unknown';
-    return trouble(bad, `${formatCount(bad)} of ${plural(ran, noun)} ${verb}`, formatRate(above));
+    const excess: Count = (slice) => slice[key] - above * callsThatRan(slice);
+    return trouble(bad, `${formatCount(bad)} of ${plural(ran, noun)} ${verb}`, formatRate(above), excess);
   }
   const all = (key: 'finished' | 'timedOut'): Histogram =>
     slices.reduce((total, slice) => merge(total, slice[key]), new Map() as Histogram);
-  const [{ ms, lowerBound }] = percentiles(
-    { finished: all('finished'), timedOut: all('timedOut') },
-    Number(metric.slice(1)),
-  );
+  const percent = Number(metric.slice(1));
+  const [{ ms, lowerBound }] = percentiles({ finished: all('finished'), timedOut: all('timedOut') }, percent);
   if (ms === null || ms <= above) return ms === null || lowerBound ? 'unknown' : 'healthy';
   const value = `${lowerBound ? '≥ ' : ''}${formatDuration(ms)}`;
-  return trouble(of, `${metric} of ${plural(of, noun)} is ${value}`, formatDuration(above));
+  const [slow, slowTimeouts] = [slowerThan(above), slowerThan(above, 'timedOut')];
+  const excess: Count = (slice) =>
+    slow(slice) + slowTimeouts(slice) - (1 - percent / 100) * (slice.ok + slice.timeouts);
+  return trouble(of, `${metric} of ${plural(of, noun)} is ${value}`, formatDuration(above), excess);
 }
 
 /**
@@ -161,6 +167,13 @@ function read(
   return last ? readWhileQuiet(scope, window, limit, last, now) : 'unknown';
 }
 
+/** A finding's key names its metric. */
+function badCallsOf({ key }: Finding): BadCalls[] {
+  const [, metric] = key.split(' ');
+  if (metric === 'error_rate') return ['errors'];
+  return metric === 'timeout_rate' ? ['timeouts'] : ['slow', 'timeouts'];
+}
+
 export const threshold: Rule<Threshold> = {
   name: 'threshold',
   label: 'Fixed threshold',
@@ -178,6 +191,6 @@ export const threshold: Rule<Threshold> = {
   subjectOf: ({ metric, tool = '' }) => `${metric} ${tool.toLowerCase()}`,
   read,
   replay: { series: watches },
-  symptom: { shows: ['unanswered', 'errors'] },
+  symptom: { shows: badCallsOf, ownToolOnly: true },
   distortsCalls: true,
 };

@@ -56,7 +56,6 @@ export const timeoutSpike: Rule<Tuning> = {
   status: 'failing',
   settings: tunable({ severity: 'critical', minCount: 3, minRate: 0.05 }),
   learn: (past) => past.rateOf(bad, allCalls),
-  // Timeouts explain the slow calls and the open circuits that come with them.
-  symptom: { shows: ['unanswered'], conclusive: true },
+  symptom: { shows: ['unanswered'] },
   distortsCalls: true,
 };

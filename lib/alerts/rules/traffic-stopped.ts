@@ -94,6 +94,6 @@ export const trafficStopped: Rule<Tuning> = {
       return (now) => ({ traffic: trafficAt(now) });
     },
   },
-  symptom: { shows: ['unanswered'] },
+  symptom: { shows: [] },
   distortsCalls: false,
 };

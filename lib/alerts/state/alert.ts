@@ -3,6 +3,7 @@ import { keysWith } from '../../model/collections';
 import { newId } from '../../model/ids';
 import type { alerts } from '../../store/db/alert-schema';
 import type { ServerRow } from '../../store/servers/find-server';
+import { subjectOf } from '../cause/symptom';
 import { type Finding, isOpen } from '../detect/evidence';
 import type { Severity } from '../detect/severity';
 import { headlineOf, spanOf } from './judge';
@@ -34,6 +35,9 @@ export interface ServerAlert {
   server: Pick<ServerRow, 'name' | 'environment'>;
 }
 
+/** What the calls say of an alert. It holds for findings with the same `subjectOf`. */
+export type Blame = Pick<Alert, 'cause' | 'version' | 'since'> & { subject: string };
+
 export type AlertState =
   | { name: 'firing' }
   | { name: 'acknowledged'; at: number }
@@ -43,6 +47,8 @@ export type AlertState =
 export type AlertEvent =
   /** What the rules now hold against the server. A rule that was edited or removed shows in its findings. */
   | { type: 'judged'; findings: readonly Finding[] }
+  /** This is no news to a channel: the next message that is due anyway carries it. */
+  | { type: 'blamed'; blame: Blame }
   | { type: 'acknowledged' }
   | { type: 'silence began' }
   | { type: 'silence ended' }
@@ -75,14 +81,13 @@ export function resolutionOf(alert: Alert): Resolution | null {
 export function openAlert(server: ServerRow, findings: readonly Finding[], now: number): Alert {
   const { rule, severity } = headlineOf(findings);
   return {
-    ...keysWith(null, 'cause', 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
+    ...keysWith(null, 'cause', 'version', 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
     ...keysWith(null, 'firstSeverity', 'silencedAt', 'silenceEndedAt', 'closedBecause'),
     id: newId(),
     serverId: server.id,
     rule,
     severity,
     findings,
-    version: server.version,
     since: spanOf(findings, now).from,
     firedAt: now,
     byHand: false,
@@ -92,7 +97,9 @@ export function openAlert(server: ServerRow, findings: readonly Finding[], now: 
 }
 
 function judged(alert: Alert, findings: readonly Finding[], now: number): Alert {
-  const { from: since, to: endedAt } = spanOf(findings, now);
+  const { from, to: endedAt } = spanOf(findings, now);
+  // The calls may have given a more exact start than the findings'.
+  const since = from === spanOf(alert.findings, now).from ? alert.since : from;
   const next = { ...alert, findings, since };
   if (!findings.some(isOpen)) {
     const isCutShort = findings.some(({ isRuleGone, clearedAt }) => isRuleGone && clearedAt === now);
@@ -116,6 +123,11 @@ export const dueAgain = (notified: Notified): Notified =>
 /** The alert after an event. One that does not apply in the alert's state changes nothing. */
 export function transition(alert: Alert, event: AlertEvent, now: number): Alert {
   const { name: state } = stateOf(alert);
+  // An incident's last calls are looked at once it is over.
+  if (event.type === 'blamed') {
+    const { subject, ...blame } = event.blame;
+    return subject === subjectOf(alert.findings) ? { ...alert, ...blame } : alert;
+  }
   if (state === 'resolved') return alert;
   switch (event.type) {
     case 'judged':

@@ -44,7 +44,8 @@ export const alertFactsSchema = object({
   rules: ruleNameSchema.array(),
   /** The alert began as a warning, and is now critical. */
   escalated: flag,
-  version: maybeText,
+  cause: maybeText.describe('What stands out among the bad calls, in a sentence. Null while nothing does.'),
+  version: maybeText.describe('The version that is failing. Null if the calls show no single one.'),
   resolvedAt: maybeTime,
   /** How the alert ended. Only `recovered` means that the server was seen to be healthy. */
   resolution: z.enum(RESOLUTIONS).nullable(),
@@ -68,7 +69,7 @@ export const routedAs = ({
 });
 
 export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertFacts {
-  const { id, rule, severity, version, since, firedAt, resolvedAt, findings } = alert;
+  const { id, rule, severity, cause, version, since, firedAt, resolvedAt, findings } = alert;
 
   return {
     id,
@@ -88,6 +89,7 @@ export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertF
     resolvedAt: isoOrNull(resolvedAt),
     resolution: resolutionOf(alert),
     standsFor: standsFor(alert),
+    cause,
     version,
     url: `${baseUrl}/alerts/${id}`,
   };

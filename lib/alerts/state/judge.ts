@@ -1,4 +1,5 @@
 import { followReading } from '../detect/condition';
+import { earlierStart } from '../detect/edges';
 import { type Evidence, type Finding, isOpen, type Round } from '../detect/evidence';
 import type { Check, CommonSettings } from '../detect/rule';
 import { SEVERITIES } from '../detect/severity';
@@ -72,8 +73,9 @@ export function headlineOf(findings: readonly Finding[]): Finding {
 
 /** The time from the first trouble to the start of the last healthy stretch. */
 export function spanOf(findings: readonly Finding[], now: number): { from: number; to: number } {
+  const [first, ...later] = findings.toSorted((a, b) => a.firedAt - b.firedAt);
   return {
-    from: Math.min(...findings.map((finding) => finding.since)),
+    from: later.reduce((from, { since, firedAt }) => earlierStart(from, since, firedAt), first!.since),
     to: Math.max(...findings.map((finding) => (isOpen(finding) ? now : (finding.healthySince ?? now)))),
   };
 }

@@ -9,13 +9,23 @@ import type { AttemptReport } from '../deliver/retry';
 import { giveUpOnOld, withdrawUnwanted } from '../deliver/withdraw';
 import type { ServerEvidence } from '../gather';
 import type { Channel } from '../settings/channel';
+import type { Blame } from './alert';
 import { type AlertingState, type Draft, type Moment, tellAlert } from './draft';
 import { judgeServers } from './round';
 import { silencedUntil } from './silence';
 
 export type AlertingEvent =
   /** Brings the findings and the rules as they now stand. Only a round queues messages about alerts. */
-  | { type: 'round'; gathered: readonly ServerEvidence[]; channels: readonly Channel[]; baseUrl: string }
+  | {
+      type: 'round';
+      gathered: readonly ServerEvidence[];
+      channels: readonly Channel[];
+      baseUrl: string;
+      /** For the alerts that are firing after the round, by the server's id. */
+      blames?: ReadonlyMap<number, Blame>;
+    }
+  /** By the alert's id. */
+  | { type: 'blamed'; blames: ReadonlyMap<string, Blame> }
   | { type: 'acknowledged' | 'resolved by hand'; alertId: string }
   /** Somebody added or ended a silence. One that merely expires is noticed by the next round. */
   | { type: 'silences changed' }
@@ -39,9 +49,16 @@ function apply(draft: Draft, event: AlertingEvent): void {
   switch (event.type) {
     case 'round':
       judgeServers(draft, event.gathered);
+      for (const [id, { alert }] of draft.alerts) {
+        const blame = alert.resolvedAt === null && event.blames?.get(alert.serverId);
+        if (blame) tellAlert(draft, id, { type: 'blamed', blame });
+      }
       giveUpOnOld(draft, event.channels);
       reconcile(draft, event.channels);
       return planNotices(draft, event.channels, event.baseUrl);
+    case 'blamed':
+      for (const [id, blame] of event.blames) tellAlert(draft, id, { type: 'blamed', blame });
+      return;
     case 'acknowledged':
     case 'resolved by hand':
       // A silence that has just expired ends first, since its end would undo the acknowledgement.

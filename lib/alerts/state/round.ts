@@ -32,6 +32,16 @@ function groupFor(opening: number, others: readonly Alert[], now: number): strin
   return grouped?.groupId ?? (recent.length + opening >= GROUPING.servers ? newId() : null);
 }
 
+/** A server's next findings. `fresh` are those that open an alert. */
+export function judgeServer(
+  firing: Alert | undefined,
+  { evidence, checks }: Pick<ServerEvidence, 'evidence' | 'checks'>,
+  now: number,
+): Record<'findings' | 'fresh', readonly Finding[]> {
+  const findings = judge(firing?.findings ?? [], evidence, checks, now);
+  return { findings, fresh: firing ? findingsOfNewIncident(firing, findings, now) : findings };
+}
+
 export function judgeServers(draft: Draft, gathered: readonly ServerEvidence[]): void {
   const { now } = draft;
   const known = [...draft.alerts.values()];
@@ -42,8 +52,7 @@ export function judgeServers(draft: Draft, gathered: readonly ServerEvidence[]):
     // Another process or a user resolved the server's alert while the evidence was being read.
     if (own.some(({ resolvedAt }) => resolvedAt !== null && resolvedAt > evidence.notBefore)) continue;
     const firing = own.find(({ resolvedAt }) => resolvedAt === null);
-    const findings = judge(firing?.findings ?? [], evidence, checks, now);
-    const fresh = firing ? findingsOfNewIncident(firing, findings, now) : findings;
+    const { findings, fresh } = judgeServer(firing, { evidence, checks }, now);
     const opened = fresh.length > 0 ? openAlert(server, fresh, now) : undefined;
     if (opened) opening.push({ alert: opened, server });
     // The old alert gives way, and ends where the new trouble begins. What is still wrong fires again in the new one.

@@ -24,16 +24,19 @@ export const traitsWhere = (range: Range, condition: SQL): SQL =>
 export const endedIn = ({ from, to }: Range): SQL =>
   sql`${CALL_AT} >= ${iso(from)}::timestamptz and ${CALL_AT} < ${iso(to)}::timestamptz`;
 
-/** Selects the one marked row of each call that ended in a range. */
+/** Selects the one marked row of each request, of any method, that ended in a range. */
+export const requestsIn = (range: Range): SQL =>
+  // The first condition is worded as in the partial index, so that Postgres uses it.
+  and(sql`${spans.callOutcome} is not null`, endedIn(range), gte(spans.day, firstDayOf(range)))!;
+
+/** Selects the tool calls among them, or the requests of the filter's method. */
 export function callsWhere(range: Range, filter: CallFilter = {}): SQL {
   const { tool, method, trace, outcome, minMs, maxMs } = filter;
   const name = method ?? tool;
   return and(
-    // These two are worded as in the partial indexes, so that Postgres uses them.
-    sql`${spans.callOutcome} is not null`,
+    requestsIn(range),
+    // This is worded as in a partial index too.
     outcome && !outcome.includes('ok') ? sql`${spans.callOutcome} <> 'ok'` : undefined,
-    endedIn(range),
-    gte(spans.day, firstDayOf(range)),
     eq(spans.toolCall, method === undefined),
     name === undefined
       ? undefined

@@ -20,7 +20,7 @@ import { totalOf } from '../calls/pauses';
 import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
 import { readUsual, type Usual, usualSchema } from '../rollups/usual';
-import type { ServerRow } from '../servers/find-server';
+import type { NamedServer, ServerRow } from '../servers/find-server';
 import { readInstances } from '../servers/instances';
 
 const MIN_STUCK_MS = 10 * SECOND;
@@ -74,7 +74,7 @@ async function usualOfTools(
 /** Lists the calls in the instances' heartbeats, aged to `now`, longest first. */
 export async function runningOn(
   db: Db,
-  servers: readonly ServerRow[],
+  servers: readonly NamedServer[],
   instances: readonly InstanceRow[],
   now: number,
   /** Which calls get their `usual`. */

@@ -9,6 +9,7 @@ import { probes } from '../db/probe-schema';
 import { aliases, dayRollups, servers, totals } from '../db/schema';
 
 export type ServerRow = typeof servers.$inferSelect;
+export type NamedServer = Pick<ServerRow, 'id' | 'name' | 'environment'>;
 
 export const isRetired: SQL = sql`coalesce(${servers.retiredAt} >= coalesce(${servers.lastSeenAt}, '-infinity'), false)`;
 

@@ -1,11 +1,12 @@
-import { formatAge } from '../../model/format';
+import { timeAfter } from '../../alerts/cause/deploy-words';
 import type { Investigation } from './investigate';
 
+/** Nothing if the verdict has said it. */
 export function deployInWords({
   deploy,
   during,
-}: Pick<Investigation, 'deploy' | 'during'>): string | undefined {
-  if (!deploy) return undefined;
-  const ms = Date.parse(during.from) - Date.parse(deploy.at);
-  return `It began ${ms >= 1_000 ? `${formatAge(ms)} after` : 'as'} ${deploy.version} was deployed`;
+  verdict,
+}: Pick<Investigation, 'deploy' | 'during' | 'verdict'>): string | undefined {
+  if (!deploy || verdict.endsWith(' it was deployed')) return undefined;
+  return `It began ${timeAfter(deploy, Date.parse(during.from))} ${deploy.version} was deployed`;
 }

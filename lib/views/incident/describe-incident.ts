@@ -1,17 +1,21 @@
 import { and, eq, isNull, lt, or } from 'drizzle-orm';
-import type { z } from 'zod';
+import { z } from 'zod';
+import { blameOf, explain, LONGEST_MS } from '../../alerts/cause/explain';
+import { badFilter } from '../../alerts/cause/symptom';
 import { alertSchema, describeAlert } from '../../alerts/list-alerts';
 import type { AlertSetup } from '../../alerts/settings/setup';
 import type { Alert } from '../../alerts/state/alert';
 import { findAlert } from '../../alerts/state/store-alerts';
+import { pick } from '../../model/collections';
 import { flag, named, text, time } from '../../model/shapes';
-import { DAY, HOUR, iso } from '../../model/time';
+import { HOUR, iso } from '../../model/time';
 import { alerts, incidentRecords } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
+import { lock } from '../../store/db/locks';
 import { KEEP } from '../../store/db/retention';
 import { servers } from '../../store/db/schema';
 import type { ServerRow } from '../../store/servers/find-server';
-import { incidentRange, investigate, investigationSchema, MARGIN_MS } from './investigate';
+import { investigate, investigationSchema, MARGIN_MS } from './investigate';
 import { markdownOf } from './markdown';
 import { readTimeline, timelineEventSchema } from './timeline';
 
@@ -26,6 +30,10 @@ export const incidentSchema = named(
   recordSchema.extend({
     alert: alertSchema,
     now: time,
+    headline: text.describe("The bad calls in a sentence, or else the alert's summary."),
+    badCalls: z
+      .record(text, text)
+      .describe('The parameters with which the list of calls gives the bad ones.'),
     /** Whether the incident's single calls can still be opened. */
     callsKept: flag,
     markdown: text,
@@ -33,13 +41,30 @@ export const incidentSchema = named(
 );
 export type Incident = z.infer<typeof incidentSchema>;
 
-async function recordOf(db: Db, server: ServerRow, alert: Alert, now: number): Promise<IncidentRecord> {
-  const { from, to } = incidentRange(alert, now);
+/** The story, and what it makes of the alert. */
+async function recordOf(
+  db: Db,
+  server: ServerRow,
+  alert: Alert,
+  now: number,
+): Promise<{ story: IncidentRecord; blame?: Pick<Alert, 'cause' | 'version' | 'since'> }> {
+  const explanation = await explain(db, server, alert, now);
+  const { from, to } = explanation.range;
+  const blame = pick(blameOf(explanation), 'cause', 'version', 'since');
   const range = {
     from: from - HOUR,
     to: Math.min(now + 1, Math.max(to, alert.resolvedAt ?? now) + MARGIN_MS),
   };
-  return { ...(await investigate(db, server, alert, now)), timeline: await readTimeline(db, server, range) };
+  const investigation = await investigate(db, server, alert, explanation, now);
+  return { story: { ...investigation, timeline: await readTimeline(db, server, range) }, blame };
+}
+
+function badCallsIn({ symptom, during }: IncidentRecord, server: ServerRow): Incident['badCalls'] {
+  const where = { server: server.name, environment: server.environment, from: during.from, to: during.to };
+  const filter = Object.entries({ ...where, ...badFilter(symptom) });
+  return Object.fromEntries(
+    filter.flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])),
+  );
 }
 
 export async function describeIncident(
@@ -53,10 +78,16 @@ export async function describeIncident(
     db.select().from(servers).where(eq(servers.id, alert.serverId)),
     db.select().from(incidentRecords).where(eq(incidentRecords.alertId, alert.id)),
   ]);
-  const story = (record?.story as IncidentRecord | undefined) ?? (await recordOf(db, server!, alert, now));
+  const { story, blame } = record
+    ? { story: record.story as IncidentRecord }
+    : await recordOf(db, server!, alert, now);
+  // The stored cause may be some seconds older than the story.
+  const view = await describeAlert(db, setup, { alert: { ...alert, ...blame }, server: server! }, now);
   const incident = {
     ...story,
-    alert: await describeAlert(db, setup, { alert, server: server! }, now),
+    alert: view,
+    headline: story.headline ?? view.summary,
+    badCalls: badCallsIn(story, server!),
     now: iso(now),
     callsKept: Date.parse(story.during.to) > now - KEEP.spans,
   };
@@ -73,13 +104,20 @@ export async function recordIncidents(db: Db, now: number): Promise<boolean> {
     .where(
       and(
         isNull(incidentRecords.alertId),
-        or(lt(alerts.resolvedAt, now - MARGIN_MS), lt(alerts.since, now - DAY - MARGIN_MS)),
+        or(lt(alerts.resolvedAt, now - MARGIN_MS), lt(alerts.since, now - LONGEST_MS - MARGIN_MS)),
       ),
     )
     .limit(RECORDS_PER_BATCH);
   for (const { alert, server } of due) {
-    const story = await recordOf(db, server, alert as Alert, now);
-    await db.insert(incidentRecords).values({ alertId: alert.id, story }).onConflictDoNothing();
+    const { story, blame } = await recordOf(db, server, alert as Alert, now);
+    await db.transaction(async (tx) => {
+      await lock(tx, 'alerts');
+      await tx.insert(incidentRecords).values({ alertId: alert.id, story }).onConflictDoNothing();
+      await tx
+        .update(alerts)
+        .set({ ...blame })
+        .where(eq(alerts.id, alert.id));
+    });
     // Queries of the embedded database never yield to the event loop, so other requests need a turn.
     await new Promise((resolve) => setImmediate(resolve));
   }

@@ -1,145 +1,153 @@
 /** What the raw calls say of the time that one alert covers. */
-import { and } from 'drizzle-orm';
 import type { z } from 'zod';
+import { OUTCOMES } from '../../../protocol/conventions';
+import { type Dimension, DIMENSIONS, type Part, partSchema, suspectSchema } from '../../alerts/cause/blame';
+import { type CallGroup, groupCalls, partsOf } from '../../alerts/cause/break-down';
+import { type Explanation, nounFor } from '../../alerts/cause/explain';
+import { badFilter, leadOf, scopeFilter, type Symptom, symptomSchema } from '../../alerts/cause/symptom';
 import type { Alert } from '../../alerts/state/alert';
-import { badCallsOf } from '../../alerts/symptom';
+import { headlineOf } from '../../alerts/state/judge';
+import { totalOf } from '../../model/clients-at-fault';
 import { type Figures, figuresOf, figuresSchema } from '../../model/figures';
-import { plural } from '../../model/format';
+import { formatAge, formatCount, formatDuration, plural } from '../../model/format';
 import type { Share } from '../../model/g-statistic';
-import { each, named, number, object, text, time } from '../../model/shapes';
-import { timeoutsIn } from '../../model/stats';
+import { each, flag, named, number, object, text, time } from '../../model/shapes';
+import type { OutcomeCounts } from '../../model/stats';
 import { ALL_TOOLS } from '../../model/tally';
-import { DAY, HOUR, iso, MINUTE, type Range } from '../../model/time';
+import { iso, MINUTE, type Range, SECOND } from '../../model/time';
 import { kindsIn, nameKinds } from '../../model/visibility';
 import { callsWhere } from '../../store/calls/filter';
 import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
-import { deploySchema, deploysIn, readRuns } from '../../store/deploys/runs';
-import { runningOn } from '../../store/live/running';
+import { deploySchema } from '../../store/deploys/runs';
 import type { ServerRow } from '../../store/servers/find-server';
-import { readInstances } from '../../store/servers/instances';
 import { callSummarySchema, newestCalls, summarise } from '../calls/list-calls';
 import { chartServer, chartsSchema } from '../server/chart-server';
-import { type Dimension, DIMENSIONS, partSchema, type Suspect, suspectSchema, suspectsIn } from './blame';
-import { breakDown, isBadCall, type Symptom, symptomOf, symptomSchema } from './break-down';
+import { calmBefore } from './calm-before';
 
 export const MARGIN_MS = 15 * MINUTE;
-const LONGEST_MS = DAY;
-const DEPLOY_BEFORE_MS = 30 * MINUTE;
 const EXAMPLES = 5;
 const SHOWN_PARTS = 6;
 
 const periodSchema = named('Period', figuresSchema.extend(each(time, 'from', 'to')));
 export type Period = z.infer<typeof periodSchema>;
 
+/** The optional keys are missing from the incidents that version 0.1.0 stored. */
 export const investigationSchema = object({
   ...each(number, 'bad', 'calls'),
+  stuck: number
+    .optional()
+    .describe('How many of those are still running, and so in no figure or list of calls.'),
   ...each(periodSchema, 'during', 'before'),
   symptom: symptomSchema,
   noun: text.describe('What the bad calls are called: "timeouts", say.'),
-  verdict: text.describe('What stands out, in a sentence.'),
+  headline: text.optional(),
+  verdict: text.describe("The alert's cause, or why it has none."),
+  sampled: flag.optional().describe('The sentences rest on a sample of the calls. The counts never do.'),
   suspects: suspectSchema.array(),
   breakdown: object(each(partSchema.array(), ...DIMENSIONS)),
-  deploy: deploySchema.nullable().describe('The last deploy shortly before the incident, or as it began.'),
+  others: object(each(object(each(number, 'bad', 'calls')), ...DIMENSIONS))
+    .optional()
+    .describe('The calls of the values that `breakdown` leaves out.'),
+  deploy: deploySchema
+    .nullable()
+    .describe(
+      'The last deploy shortly before the incident or as it began, unless another version is the failing one.',
+    ),
   examples: callSummarySchema.array(),
   charts: chartsSchema,
 });
 export type Investigation = z.infer<typeof investigationSchema>;
 
-/** The time that an incident covers, up to its first day. */
-export const incidentRange = ({ since, endedAt }: Alert, now: number): Range => ({
-  from: since,
-  to: Math.max(since + 1, Math.min(endedAt ?? now + 1, since + LONGEST_MS)),
-});
+const VERBS: Record<string, string> = {
+  timeouts: 'timed out',
+  'invalid calls': 'were refused as invalid',
+  'refused calls': 'were refused',
+  'stuck calls': 'got stuck',
+};
 
-async function stuckOn(db: Db, server: ServerRow, now: number): Promise<Record<Dimension, string | null>[]> {
-  const instances = await readInstances(db, [server.id], now);
-  const { calls } = await runningOn(db, [server], instances, now, 'suspects');
-  return calls
-    .filter(({ stuck }) => stuck)
-    .map(({ tool, client, instance }) => {
-      const { version = null, transport = null } = instances.find((one) => one.instance === instance) ?? {};
-      return { tool, client, instance, version, transport };
-    });
+/** "60 of 412 calls timed out in 3 min" */
+function countInWords({ bad, calls }: Share, noun: string, symptom: Symptom, { from, to }: Range): string {
+  const { slowMs, method, tool } = symptom;
+  const verb = slowMs === null ? (VERBS[noun] ?? 'failed') : `took at least ${formatDuration(slowMs)}`;
+  const name = method ?? tool;
+  return `${name ? `${name}: ` : ''}${formatCount(bad)} of ${plural(calls, 'call')} ${verb} in ${formatAge(Math.max(SECOND, to - from))}`;
 }
 
-function nounFor(bad: number, { outcomes }: Figures, symptom: Symptom, stuck: number): string {
-  const failed = symptom.outcomes.reduce((sum, outcome) => sum + outcomes[outcome], 0);
-  if (bad === 0) return 'bad calls';
-  if (bad === stuck) return 'stuck calls';
-  if (failed + stuck === 0) return 'slow calls';
-  if (bad === failed && bad === outcomes.caller_error) return 'invalid calls';
-  if (bad === failed && bad === outcomes.error) return 'errors';
-  return bad === failed && bad === timeoutsIn(outcomes) ? 'timeouts' : 'bad calls';
-}
-
-function conclusionOf(
+function whyNoCause(
   { bad, calls }: Share,
-  suspect: Suspect | undefined,
   noun: string,
-  { notVisible }: Figures,
+  { isAboutCalls, symptom }: Explanation,
+  during: Figures,
 ): string {
-  if (suspect) return suspect.sentence;
   if (calls === 0) return 'No call ended in this time';
-  if (bad === 0) {
-    const none = `None of the ${plural(calls, 'call')} that ended in this time`;
-    return notVisible
-      ? `${none} shows a failure, but ${nameKinds(kindsIn(notVisible))} are not visible`
-      : `${none} failed`;
-  }
-  return `No tool, version, client, transport or instance stands out among the ${noun}`;
+  const ended = `the ${plural(calls, 'call')} that ended in this time`;
+  if (bad > 0 && isAboutCalls)
+    return `No ${(symptom.method ?? symptom.tool) ? '' : 'tool, '}version, client, transport or instance stands out among the ${noun}`;
+  if (bad > 0) return `${formatCount(bad)} of ${ended} got no answer`;
+  if (during.notVisible)
+    return `None of ${ended} shows a failure, but ${nameKinds(kindsIn(during.notVisible))} are not visible`;
+  if (symptom.slowMs !== null) return `None of ${ended} was slow`;
+  return `None of ${ended} ${during.outcomes.error > 0 ? 'went unanswered' : 'failed'}`;
 }
+
+const outcomesIn = (groups: readonly CallGroup[]): OutcomeCounts =>
+  Object.fromEntries(
+    OUTCOMES.map((outcome) => [outcome, totalOf(groups.filter((group) => group.outcome === outcome)).calls]),
+  ) as OutcomeCounts;
 
 export async function investigate(
   db: Db,
   server: ServerRow,
-  alert: Alert,
+  { findings }: Alert,
+  explanation: Explanation,
   now: number,
 ): Promise<Investigation> {
-  const range = incidentRange(alert, now);
-  const symptom = symptomOf(alert.findings);
-  const { method } = symptom;
-  const periodOf = async (period: Range): Promise<Period> => ({
-    from: iso(period.from),
-    to: iso(period.to),
-    ...figuresOf((await tallyCalls(db, server.id, callsWhere(period, { method }))).get(ALL_TOOLS)!),
-  });
-  const isAboutStuck = range.to > now && badCallsOf(alert.findings).has('stuck');
-  const stuck = isAboutStuck ? await stuckOn(db, server, now) : [];
-  const [during, before, { all, parts }, runs, charts] = await Promise.all([
-    periodOf(range),
-    periodOf({ from: range.from - Math.max(HOUR, range.to - range.from), to: range.from }),
-    breakDown(db, server.id, callsWhere(range, { method }), symptom, stuck),
-    readRuns(db, server.id),
-    chartServer(
-      db,
-      server,
-      { range: { from: range.from - MARGIN_MS, to: Math.min(now, range.to + MARGIN_MS) } },
-      now,
-    ),
+  const { range, symptom, isWhole, isAboutCalls, cause, deploy } = explanation;
+  const stuck = explanation.groups.filter(({ outcome }) => outcome === 'stuck');
+  const groups = isWhole
+    ? explanation.groups
+    : [...(await groupCalls(db, server.id, range, symptom)).groups, ...stuck];
+  const periodOf = async (period: Range, counts?: OutcomeCounts): Promise<Period> => {
+    const tallies = await tallyCalls(db, server.id, callsWhere(period, scopeFilter(symptom)));
+    // The server's own tally has no durations of a tool that waits for jobs.
+    const tally = symptom.tool ? [...tallies.values()].at(-1)! : tallies.get(ALL_TOOLS)!;
+    return { from: iso(period.from), to: iso(period.to), ...figuresOf({ ...tally, ...counts }) };
+  };
+  const around = { from: range.from - MARGIN_MS, to: Math.min(now, range.to + MARGIN_MS) };
+  const [during, before, charts] = await Promise.all([
+    // Calls keep arriving, so every count on the page is taken from the one reading.
+    periodOf(range, outcomesIn(groups)),
+    calmBefore(db, server.id, range).then(periodOf),
+    chartServer(db, server, { range: around, tool: symptom.tool }, now),
   ]);
-  const noun = nounFor(all.bad, during, symptom, stuck.length);
-  const suspects = suspectsIn(parts, all, noun);
+  const [all, parts, noun] = [totalOf(groups), partsOf(groups), nounFor(groups, symptom)];
+  const suspects = explanation.suspects.map((suspect) => {
+    const isSame = ({ value }: Part): boolean => value?.toLowerCase() === suspect.value.toLowerCase();
+    return { ...suspect, ...totalOf(parts[suspect.dimension].filter(isSame)) };
+  });
   const [suspect] = suspects;
-  const where = and(
-    callsWhere(range, { ...(suspect && { [suspect.dimension]: suspect.value }), method }),
-    isBadCall(symptom),
-  )!;
+  const where = callsWhere(range, {
+    ...badFilter(symptom),
+    ...(suspect && { [suspect.dimension]: suspect.value }),
+  });
+  const byDimension = <Value>(of: (own: Part[]) => Value): Record<Dimension, Value> =>
+    Object.fromEntries(DIMENSIONS.map((key) => [key, of(parts[key])])) as Record<Dimension, Value>;
+  const isCounted = isAboutCalls && all.bad > 0 && leadOf(findings) === headlineOf(findings);
   return {
     ...all,
+    stuck: stuck.length,
     during,
     before,
     symptom,
     noun,
-    verdict: conclusionOf(all, suspect, noun, during),
+    headline: isCounted ? countInWords(all, noun, symptom, range) : undefined,
+    verdict: cause ?? whyNoCause(all, noun, explanation, during),
+    sampled: !isWhole,
     suspects,
-    breakdown: Object.fromEntries(
-      DIMENSIONS.map((key) => [key, parts[key].slice(0, SHOWN_PARTS)]),
-    ) as Investigation['breakdown'],
-    deploy:
-      deploysIn(runs, { from: range.from - DEPLOY_BEFORE_MS, to: Math.max(alert.firedAt, range.from) }).at(
-        -1,
-      ) ?? null,
+    breakdown: byDimension((own) => own.slice(0, SHOWN_PARTS)),
+    others: byDimension((own) => totalOf(own.slice(SHOWN_PARTS))),
+    deploy,
     examples: await summarise(db, await newestCalls(db, [server.id], where, EXAMPLES)),
     charts,
   };

@@ -33,14 +33,15 @@ function rowOf(label: string, period: Period): string {
 }
 
 export function markdownOf(
-  incident: Investigation & { alert: AlertView; timeline: TimelineEvent[] },
+  incident: Investigation & { alert: AlertView; headline: string; timeline: TimelineEvent[] },
 ): string {
-  const { alert, verdict, during, before, timeline } = incident;
+  const { alert, headline, verdict, during, before, timeline } = incident;
   const rules = alert.rules.map((rule) => RULE_LABELS[rule]).join(', ');
   const end = alert.resolvedAt ? `until ${clock(alert.endedAt ?? alert.resolvedAt)}` : 'and still firing';
   return [
     `## ${plain(alert.server)} (${plain(alert.environment)}): ${rules}`,
-    `From ${clock(alert.since)} ${end}: ${plain(alert.summary)}.`,
+    `From ${clock(alert.since)} ${end}: ${plain(headline)}.`,
+    ...(headline === alert.summary ? [] : [`The rule's own reading: ${plain(alert.summary)}.`]),
     [verdict, deployInWords(incident)]
       .flatMap((sentence) => (sentence ? `**${plain(sentence)}.**` : []))
       .join(' '),

@@ -1,5 +1,6 @@
 /** Which tool, version, client, transport or instance holds most of the bad calls. */
 import { z } from 'zod';
+import { totalOf } from '../../model/clients-at-fault';
 import { gStatistic, type Share } from '../../model/g-statistic';
 import { each, maybeText, named, number, object, text } from '../../model/shapes';
 import { TRAITS } from '../../store/calls/filter';
@@ -13,6 +14,7 @@ const MIN_CONTRAST = 6.6;
 const MIN_RATE_RATIO = 3;
 // Suspects with this share of the strongest one's contrast count as tied with it.
 const TIE_SHARE = 0.8;
+const NEARLY_ALL = 0.9;
 
 /** The calls that have one value of a dimension. */
 export const partSchema = named(
@@ -42,8 +44,24 @@ function percent(part: number, whole: number): string {
   return rounded === 0 ? 'under 1%' : `${part < whole ? Math.min(99, rounded) : 100}%`;
 }
 
-/** The likeliest first, and none if nothing stands out. `noun` names the bad calls. */
-export function suspectsIn(parts: Record<Dimension, readonly Part[]>, all: Share, noun: string): Suspect[] {
+export const isFarWorse = (one: Share, other: Share): boolean =>
+  one.bad * other.calls >= MIN_RATE_RATIO * other.bad * one.calls;
+
+/** The version with nearly all the bad calls, unless another fails about as often. It may be the only one. */
+export function failingVersion(parts: readonly Part[]): string | null {
+  const [worst, ...others] = parts.filter(({ value }) => value !== null);
+  if (!worst || worst.bad <= totalOf(parts).bad / 2) return null;
+  const rest = totalOf(others);
+  return worst.bad >= NEARLY_ALL * (worst.bad + rest.bad) && isFarWorse(worst, rest) ? worst.value : null;
+}
+
+/** The likeliest first, and none if nothing stands out. `noun` names the bad calls, and `among` all the calls. */
+export function suspectsIn(
+  parts: Record<Dimension, readonly Part[]>,
+  all: Share,
+  noun: string,
+  among = 'calls',
+): Suspect[] {
   const found = DIMENSIONS.flatMap((dimension) => {
     const worst = parts[dimension].find(({ bad }) => bad > all.bad / 2);
     if (!worst || worst.value === null) return [];
@@ -51,12 +69,9 @@ export function suspectsIn(parts: Record<Dimension, readonly Part[]>, all: Share
     const rest = { bad: all.bad - bad, calls: all.calls - calls };
     const strength = gStatistic(worst, rest);
     // The bar rises with the number of values, since among many one looks bad by chance.
-    if (
-      strength < MIN_CONTRAST + 2 * Math.log(parts[dimension].length) ||
-      bad * rest.calls < MIN_RATE_RATIO * rest.bad * calls
-    )
+    if (strength < MIN_CONTRAST + 2 * Math.log(parts[dimension].length) || !isFarWorse(worst, rest))
       return [];
-    const sentence = `${percent(bad, all.bad)} of ${noun} ${PHRASES[dimension](value)}, which has ${percent(calls, all.calls)} of calls`;
+    const sentence = `${percent(bad, all.bad)} of ${noun} ${PHRASES[dimension](value)}, which has ${percent(calls, all.calls)} of ${among}`;
     return { strength, suspect: { dimension, value, bad, calls, sentence } };
   });
   const best = Math.max(...found.map(({ strength }) => strength));

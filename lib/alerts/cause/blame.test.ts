@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { seeded } from '../../../test/support/spans';
-import { DIMENSIONS, suspectsIn } from './blame';
+import { DIMENSIONS, failingVersion, suspectsIn } from './blame';
 
 /** Each dimension as `{ value: [bad, calls] }`. One that is left out has a single value. */
 function blame(given) {
@@ -53,4 +53,17 @@ test('when trouble is spread evenly, chance names something in under 2% of incid
     return blame({ instance: Object.fromEntries(parts) });
   }).flat();
   expect(named.length).toBeLessThan(40);
+});
+
+test.each([
+  ['the only one', { a: [3, 10] }, 'a'],
+  ['one with every bad call, however few', { a: [3, 10], b: [0, 2] }, 'a'],
+  ["one beside another's everyday timeout", { a: [40, 100], b: [1, 100] }, 'a'],
+  ['none of two that fail alike', { a: [20, 50], b: [19, 50] }, null],
+  ['none if a canary fails as the rest do', { a: [95, 190], b: [5, 10] }, null],
+  ['none if most bad calls name none', { '': [30, 30], a: [2, 10] }, null],
+  ['none without bad calls', { a: [0, 10] }, null],
+])('the failing version is %s', (_, counts, version) => {
+  const parts = Object.entries(counts).map(([value, [bad, calls]]) => ({ value: value || null, bad, calls }));
+  expect(failingVersion(parts)).toBe(version);
 });
