@@ -3,6 +3,7 @@
 import type { ReactNode } from 'react';
 import type { AlertList } from '@/lib/alerts/list-alerts';
 import type { SilenceView } from '@/lib/alerts/settings/silences';
+import { matchesServer } from '@/lib/alerts/state/server-pattern';
 import { plural } from '@/lib/model/format';
 import { request, useLive } from '../api';
 import { Timestamp } from '../clock';
@@ -14,11 +15,13 @@ import { Panel, Section } from '../section';
 import { RANGE_PARAMS, useUrl } from '../use-url';
 import { AlertRows } from './alert-list';
 import { AlertsLayout } from './alerts-layout';
+import { useServerNames } from './pattern-matches';
 import { describeServers } from './server-pattern';
 import { SilenceDialog } from './silence-dialog';
 
 function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
   const ruleLabels = useRuleLabels();
+  const servers = useServerNames();
   const add = (
     <DialogButton label="Add a silence" className="link">
       <SilenceDialog />
@@ -32,7 +35,10 @@ function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
           <li key={silence.id} className="flex flex-wrap items-center gap-x-4 gap-y-2 list-row py-2">
             <div className="min-w-0 flex-1 wrap-anywhere">
               <span className="font-medium">{silence.rule ? ruleLabels[silence.rule] : 'Every rule'}</span> on{' '}
-              {describeServers(silence)}
+              {describeServers(silence)}{' '}
+              {servers?.every((server) => !matchesServer(silence, server)) && (
+                <span className="tag text-warn">matches no server now</span>
+              )}
               <p className="text-xs text-soft">
                 Until <Timestamp at={silence.expiresAt} /> · {silence.reason}
               </p>

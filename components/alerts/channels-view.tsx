@@ -44,7 +44,7 @@ function Row({ channel, forms, sharesName }: RowProps): ReactNode {
         {failure && (
           <p className="text-xs font-medium text-bad">
             Failing since <Timestamp at={failure.since} />
-            {tried?.result !== failure.reason && `: ${failure.reason}`}.
+            {tried?.result !== failure.reason && ` · ${failure.reason}`}
           </p>
         )}
         <output className={`block text-xs font-medium ${tried?.delivered ? 'text-good' : 'text-bad'}`}>

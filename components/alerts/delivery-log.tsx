@@ -8,7 +8,10 @@ import { Section } from '../section';
 import { Table, textColumn } from '../table';
 
 const COLUMNS = [
-  ...['State', 'Message', 'Channel', 'Last result'].map((label) => textColumn(label)),
+  textColumn('State'),
+  textColumn('Message'),
+  textColumn('Channel', 'lg:w-36'),
+  textColumn('Last result'),
   'Attempts',
   'Queued',
 ];
@@ -61,13 +64,11 @@ export function DeliveryLog({ deliveries, now }: Log): ReactNode {
             <td data-label="Channel" className="words max-lg:col-span-2">
               {delivery.channel}
             </td>
-            <td data-label="Last result" className="words max-lg:col-span-2">
+            <td data-label="Last result" className="words max-lg:order-last max-lg:col-span-full">
               {delivery.result ?? '–'}
               <NextAttempt {...{ delivery, now }} />
             </td>
-            <td data-label="Attempts" className="max-lg:col-span-2">
-              {delivery.attempts}
-            </td>
+            <td data-label="Attempts">{delivery.attempts}</td>
             <td data-label="Queued">
               <Timestamp at={delivery.createdAt} seconds />
             </td>

@@ -11,7 +11,9 @@ import { useServerNames } from './pattern-matches';
 import { describeServers, patternIn } from './server-pattern';
 import { useFormValues } from './use-form-values';
 
-function ReplayResult({ replay, server }: { replay: Replay; server: string }): ReactNode {
+type ResultProps = { replay: Replay; server: string; isOff: boolean };
+
+function ReplayResult({ replay, server, isOff }: ResultProps): ReactNode {
   const { alerts, replayable, overruledBy } = replay;
   if (!replayable) return <p>This rule looks at live state, which is not kept, so it cannot be replayed.</p>;
   const [from, to] = [Date.parse(replay.from), Date.parse(replay.to)];
@@ -20,7 +22,7 @@ function ReplayResult({ replay, server }: { replay: Replay; server: string }): R
     <>
       <p className="font-medium wrap-anywhere">
         On {server} it would have fired {alerts.length === 0 ? 'no alert' : plural(alerts.length, 'alert')} in
-        the last week.
+        the last week{isOff && alerts.length === 0 && ', since its state is Off'}.
       </p>
       {overruledBy && (
         <p className="text-warn wrap-anywhere">
@@ -100,19 +102,14 @@ export function ReplayPanel({ replaces = '', check }: Props): ReactNode {
   return (
     <div ref={ref} className="col-span-full flex flex-col gap-2 rounded-md border border-line bg-page p-3">
       <div className="grid grid-cols-[1fr_auto] items-end gap-2">
-        <Field
-          half
-          label="Try it on"
-          options={[['', 'The first server that fits'], ...options]}
-          onChange={setChosen}
-        />
+        <Field half label="Try it on" options={[['', 'First match'], ...options]} onChange={setChosen} />
         <Button aria-busy={busy} onClick={() => run(replay)}>
           Replay last week
         </Button>
       </div>
       {tried === draft && error}
       <output className="flex flex-col gap-2 empty:hidden">
-        {tried === draft && done && <ReplayResult {...done} />}
+        {tried === draft && done && <ReplayResult {...done} isOff={draft.enabled === 'false'} />}
       </output>
     </div>
   );

@@ -42,7 +42,7 @@ export function RulesView({ forms, initial }: Props): ReactNode {
         On <span className="font-medium">{describeServers(setting)}</span>: {describe(form, setting)}
       </span>
       {setting.source === 'browser' ? (
-        <>
+        <div className="flex gap-2">
           {editButton('Edit…', form, setting)}
           <ConfirmButton
             verb="Remove"
@@ -54,7 +54,7 @@ export function RulesView({ forms, initial }: Props): ReactNode {
               ? `Without it, “${form.label}” follows its other settings and its defaults there.`
               : 'An alert that rests on it alone is closed, and its channels are told that this is not a recovery.'}
           </ConfirmButton>
-        </>
+        </div>
       ) : (
         <span className="tag">from the file</span>
       )}

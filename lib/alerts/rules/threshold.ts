@@ -81,7 +81,12 @@ const settings: RuleSettings<Threshold> = {
     { name: 'minCalls', label: 'Fewest calls in the window', inputMode: 'numeric', placeholder: '20' },
     { name: 'tool', label: 'Tool or job', placeholder: 'The whole server' },
     { name: 'severity', label: 'Severity', options: SEVERITY_OPTIONS },
-    { name: 'enabled', label: 'State', options: { true: 'On', false: 'Off' } },
+    {
+      name: 'enabled',
+      label: 'State',
+      options: { true: 'On', false: 'Off' },
+      hint: 'Off also spares these servers a broader threshold on this figure',
+    },
   ],
   phrases: {
     metric: '#',
