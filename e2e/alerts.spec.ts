@@ -62,35 +62,6 @@ test('a channel is set up, a spike pages it, and on-call acknowledges, silences 
   expect(await overflowOf(page)).toBe(0);
 
   await page.getByRole('link', { name: 'Rules' }).click();
-  await press(sectionOf(page, 'Fixed threshold'), 'Add');
-  await dialog.getByLabel('Figure').selectOption('p50');
-  await dialog.getByLabel('Above').fill('2');
-  await press(dialog, 'Save');
-  await expect(dialog.getByRole('alert')).toContainText('“Above” needs its unit: 2 s or 2 ms');
-  await dialog.getByLabel('Above').fill('3 min');
-  await press(dialog, 'Replay last week');
-  await expect(dialog).toContainText('On docs it would have fired no alert');
-  await dialog.getByLabel('Above').fill('1 min');
-  await expect(dialog).not.toContainText('would have fired');
-  await press(dialog, 'Save');
-  await expect(sectionOf(page, 'Fixed threshold')).toContainText(
-    'On every server: p50 above 60 s over 5 min',
-  );
-  // An edit of something else leaves a threshold off.
-  for (const change of [
-    () => dialog.getByLabel('State').selectOption('Off'),
-    () => dialog.getByLabel('Above').fill('2 min'),
-  ]) {
-    await press(sectionOf(page, 'Fixed threshold'), 'Edit');
-    await change();
-    await press(dialog, 'Save');
-    await expect(sectionOf(page, 'Fixed threshold')).toContainText(/calls, off/);
-  }
-  await expect(sectionOf(page, 'Fixed threshold')).toContainText(/above 120 s.*calls, off/);
-  await press(sectionOf(page, 'Fixed threshold'), 'Remove');
-  await press(dialog, 'Remove');
-  await expect(sectionOf(page, 'Fixed threshold')).not.toContainText('above 120 s');
-
   await press(sectionOf(page, 'Timeout spike'), 'Tune');
   await dialog.getByLabel('Server', { exact: true }).fill('DOCS');
   await press(dialog, 'Replay last week');
@@ -126,4 +97,40 @@ test('a refused page shows on every page with its reason, and can be retried', a
   await press(rowOf(page, 'docs: timeout spike'), 'Retry now');
   await expect(rowOf(page, 'docs: timeout spike')).toContainText('Delivered');
   await expect(banner).toBeHidden();
+});
+
+test('a threshold is replayed, saved, turned off and removed', async ({ page, dashboard }) => {
+  await dashboard.send(request(many(30, { end: Date.now() })));
+  await page.setViewportSize({ width: 375, height: 700 });
+  await page.goto(`${dashboard.url}/alerts/rules`);
+  const dialog = page.getByRole('dialog');
+  await press(sectionOf(page, 'Fixed threshold'), 'Add');
+  await dialog.getByLabel('Figure').selectOption('p50');
+  await dialog.getByLabel('Above').fill('2');
+  await press(dialog, 'Save');
+  await expect(dialog.getByRole('alert')).toContainText('“Above” needs its unit: 2 s or 2 ms');
+  await dialog.getByLabel('Above').fill('3 min');
+  await press(dialog, 'Replay last week');
+  await expect(dialog).toContainText('On docs it would have fired no alert');
+  await dialog.getByLabel('Above').fill('1 min');
+  await expect(dialog).not.toContainText('would have fired');
+  await press(dialog, 'Save');
+  await expect(sectionOf(page, 'Fixed threshold')).toContainText(
+    'On every server: p50 above 60 s over 5 min',
+  );
+  // An edit of something else leaves a threshold off.
+  for (const change of [
+    () => dialog.getByLabel('State').selectOption('Off'),
+    () => dialog.getByLabel('Above').fill('2 min'),
+  ]) {
+    await press(sectionOf(page, 'Fixed threshold'), 'Edit');
+    await change();
+    await press(dialog, 'Save');
+    await expect(sectionOf(page, 'Fixed threshold')).toContainText(/calls, off/);
+  }
+  await expect(sectionOf(page, 'Fixed threshold')).toContainText(/above 120 s.*calls, off/);
+  await press(sectionOf(page, 'Fixed threshold'), 'Remove');
+  await press(dialog, 'Remove');
+  await expect(sectionOf(page, 'Fixed threshold')).not.toContainText('above 120 s');
+  expect(await overflowOf(page)).toBe(0);
 });

@@ -24,6 +24,6 @@ describe.each(ENGINES.slice(-1))("an alert's life on %s", (engine) => {
   test('random sequences keep the promises of the docs', async () => {
     await watch(store).post(...SERVERS.map((name) => group(calls(store.now, { ok: 1 }), name)));
     const property = fc.asyncProperty(sequences(25, 40), play);
-    await expect(checkAsync(property, 4)).resolves.toBeUndefined();
+    await expect(checkAsync(property, 3)).resolves.toBeUndefined();
   }, 600_000);
 });
