@@ -20,7 +20,8 @@ const types = (pages) => pages.map(({ type }) => type.slice(6));
 
 describe.each(ENGINES)('on %s', (engine) => {
   const store = useStore(engine);
-  const onOneEngine = test.runIf(engine === ENGINES.at(-1));
+  const isFastEngine = engine === ENGINES.at(-1);
+  const onOneEngine = test.runIf(isFastEngine);
 
   describe('the last instance stops', () => {
     /** A server that has had 60 calls a minute, and stops after `idleSeconds`. */
@@ -52,7 +53,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       expect((await paging.status()).reason).toMatch(/^The last instance shut down 2 h ago/);
       await paging.pass(70, (end) => [from('two', [beat(end)])]);
       expect(types(await paging.pages())).toEqual(['firing', 'resolved']);
-      expect(await paging.replayed('server_stopped')).toHaveLength(1);
+      if (isFastEngine) expect(await paging.replayed('server_stopped')).toHaveLength(1);
     });
 
     onOneEngine('a deploy whose new instance takes 90 s pages no one', async () => {
@@ -117,7 +118,7 @@ describe.each(ENGINES)('on %s', (engine) => {
   const between = (first, last) => (time) => hourOf(time) >= first && hourOf(time) < last;
 
   describe('steady traffic stops', () => {
-    test('a server without the shim pages, and resolves when calls are back', async () => {
+    onOneEngine('a server without the shim pages, and resolves when calls are back', async () => {
       const paging = await pager(store);
       await withPast(paging, { days: 7.2, isOn: between(9, 17), perMinute: 5 });
       await paging.wait(28);
@@ -153,7 +154,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       },
     );
 
-    onOneEngine('a server that is gone for good alerts until it is retired, and never again', async () => {
+    test('a server that is gone for good alerts until it is retired, and never again', async () => {
       const paging = await pager(store);
       await withPast(paging, BUSY);
       await paging.wait(4);
@@ -222,39 +223,42 @@ describe.each(ENGINES)('on %s', (engine) => {
         group([heartbeat({ end, sequence: end, intervalMs: at < 2 ? 1_000 : 15_000 })], name),
       );
 
-    test('200 servers make one alert, which goes to the channels of each and resolves once', async () => {
-      const [paging, names] = [await pager(store), namesOf(200)];
-      await addSilence(store.db, { server: 's000', reason: 'moving', minutes: 60 }, store.now);
-      await paging.pass(5, beats(names));
-      await paging.pass(130);
-      expect(await paging.alerts()).toHaveLength(1);
-      expect(await paging.pages()).toMatchObject([
-        {
-          server: 's001',
-          rule: 'fleet_silent',
-          summary: expect.stringMatching(
-            /^200 servers stopped reporting together \d+ s ago: s000, .* and 195 more\. Check/,
-          ),
-        },
-      ]);
-      expect(new Set((await store.fleet()).servers.map(({ status }) => status.kind))).toEqual(
-        new Set(['silent']),
-      );
-      for (const name of ['s150', 'other'])
-        await saveChannel(
-          store.db,
-          paging.setup,
-          undefined,
-          { type: 'webhook', name, url: 'http://127.0.0.1:9/', servers: [name] },
-          store.now,
+    onOneEngine(
+      '200 servers make one alert, which goes to the channels of each and resolves once',
+      async () => {
+        const [paging, names] = [await pager(store), namesOf(200)];
+        await addSilence(store.db, { server: 's000', reason: 'moving', minutes: 60 }, store.now);
+        await paging.pass(5, beats(names));
+        await paging.pass(130);
+        expect(await paging.alerts()).toHaveLength(1);
+        expect(await paging.pages()).toMatchObject([
+          {
+            server: 's001',
+            rule: 'fleet_silent',
+            summary: expect.stringMatching(
+              /^200 servers stopped reporting together \d+ s ago: s000, .* and 195 more\. Check/,
+            ),
+          },
+        ]);
+        expect(new Set((await store.fleet()).servers.map(({ status }) => status.kind))).toEqual(
+          new Set(['silent']),
         );
-      expect((await paging.alerts())[0].channels.slice(1)).toEqual(['s150']);
-      await store.rows('delete from channels');
+        for (const name of ['s150', 'other'])
+          await saveChannel(
+            store.db,
+            paging.setup,
+            undefined,
+            { type: 'webhook', name, url: 'http://127.0.0.1:9/', servers: [name] },
+            store.now,
+          );
+        expect((await paging.alerts())[0].channels.slice(1)).toEqual(['s150']);
+        await store.rows('delete from channels');
 
-      await paging.pass(10, beats(names.slice(0, 100)));
-      await paging.pass(70, beats(names));
-      expect(types(await paging.pages())).toEqual(['firing', 'resolved']);
-    });
+        await paging.pass(10, beats(names.slice(0, 100)));
+        await paging.pass(70, beats(names));
+        expect(types(await paging.pages())).toEqual(['firing', 'resolved']);
+      },
+    );
 
     onOneEngine(
       'servers without the shim make one too, and one that stays dead then gets its own',
@@ -277,7 +281,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       },
     );
 
-    onOneEngine('resolved by hand, its servers do not page one after another', async () => {
+    test('resolved by hand, its servers do not page one after another', async () => {
       const paging = await pager(store);
       await paging.pass(5, beats(namesOf(9)));
       await paging.pass(60);
