@@ -85,6 +85,17 @@ describe.each(ENGINES)('on %s', (engine) => {
       });
     });
 
+    onOneEngine(
+      'a new client that is the first to call after a deploy pages only once a usual one is refused too',
+      async () => {
+        const paging = await afterOldVersion();
+        await paging.pass(10, (end) => on('2.0.0', calls(end, { caller_error: 30 }, by('lost'))));
+        expect(await paging.pages()).toEqual([]);
+        await paging.pass(10, (end) => on('2.0.0', calls(end, { caller_error: 2 }, by('agent'))));
+        expect(await paging.pages()).toMatchObject([{ rule: 'caller_error_spike' }]);
+      },
+    );
+
     onOneEngine('without a new version, several clients that are refused page', async () => {
       const paging = await afterOldVersion();
       await paging.pass(15, (end) =>

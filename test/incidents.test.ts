@@ -69,7 +69,11 @@ describe.each(ENGINES)('incidents and deploys on %s', (engine) => {
 
   test("trouble that is everywhere blames nothing, and a tool's everyday errors do not cloud it", async () => {
     const watching = watch(store);
-    await watching.post(past('1', 600), past('1', 600, { tool: 'lookup', outcome: 'error' }));
+    await watching.post(
+      past('1', 600),
+      past('1', 600, { tool: 'lookup', outcome: 'error' }),
+      past('1', 100, { tool: 'lookup' }),
+    );
     await watching.pass(30, (end) =>
       ['a', 'b'].map((instance) =>
         on('1', instance, [

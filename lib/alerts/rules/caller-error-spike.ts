@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { isOneClient, totalOf, withoutWorstClient } from '../../model/clients-at-fault';
+import type { Share } from '../../model/g-statistic';
 import { OTHER } from '../../model/names';
 import { MINUTE } from '../../model/time';
 import { attributed, type Suspicion } from '../detect/attribute';
@@ -14,7 +15,7 @@ const NAME = 'caller_error_spike';
 // A tool with no past is taken to be usable, as if it had had this many good calls.
 const PRIOR_CALLS = 20;
 /** A version that turns down this share of all its calls has never worked. A cut sample shows that only near the deploy. */
-const BROKEN = { share: 0.8, cutWithinMs: 10 * MINUTE };
+const BROKEN = { share: 0.8, otherCalls: 2, cutWithinMs: 10 * MINUTE };
 /** No success for this long, after at least this many. */
 const VANISHED = { forMs: 5 * MINUTE, successes: 100 };
 
@@ -28,7 +29,14 @@ function isBrokenVersion(
   if (!deploy || (scope.callers?.isCut && finding.since - deploy.at > BROKEN.cutWithinMs)) return false;
   const own = calls.filter(({ version }) => version === deploy.version);
   const all = totalOf(own);
-  return all.bad >= Math.max(minCount, BROKEN.share * all.calls) && !isOneClient(own, minRate);
+  if (all.bad < Math.max(minCount, BROKEN.share * all.calls) || isOneClient(own, minRate)) return false;
+  // Where the other clients usually make most of the calls, one of them must be refused too.
+  const [others, usualOthers] = [withoutWorstClient(own), withoutWorstClient(calls)];
+  const valid = ({ bad, calls: sentCalls }: Share): number => sentCalls - bad;
+  return (
+    others.bad >= Math.max(BROKEN.otherCalls, minRate * others.calls) ||
+    2 * valid(usualOthers) <= valid(totalOf(calls))
+  );
 }
 
 /** Without names, one client cannot be told from many. But a confused one does not make the others' successes vanish. */
