@@ -159,6 +159,17 @@ describe.each(ENGINES)('what an alert says on %s', (engine) => {
     expect(await firstPage(watching)).toMatchObject({ state: 'firing', version: null });
   });
 
+  test('a database that is always too slow for the first page still gives every alert its cause', async () => {
+    const watching = watch(store, undefined, { waitMs: 0 });
+    const failing = (name) => group(calls(store.now, { timeout: 20 }), name, { 'service.version': '1' });
+    await watching.post(failing('a'), failing('b'));
+    const versions = async () => {
+      await watching.evaluate();
+      return (await watching.alerts()).map(({ version }) => version);
+    };
+    await expect.poll(versions, { timeout: 30_000 }).toEqual(['1', '1']);
+  });
+
   test("a busy incident's cause is from a sample, and its counts are not", async () => {
     const watching = watch(store);
     const spread = (count, outcome) =>

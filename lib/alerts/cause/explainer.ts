@@ -1,5 +1,4 @@
 /** Keeps alerts' causes up to date. A cause that cannot be found in time, or at all, holds up no page. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import type { NamedServer } from '../../store/servers/find-server';
@@ -10,6 +9,7 @@ import { judgeServer } from '../state/round';
 import { changeAlerting } from '../state/store-state';
 import { blameOf, explain, type Explanation, LONGEST_MS, type Trouble } from './explain';
 import { subjectOf } from './symptom';
+import { TimeLimit } from './time-limit';
 
 const WAIT_MS = 500;
 /** An alert is looked at again after a tenth of its age, within these bounds. */
@@ -34,12 +34,19 @@ const outlineOf = ({ findings, since, endedAt }: Alert): string =>
 export class Explainer {
   /** By the alert's id. */
   readonly #looked = new Map<string, { at: number; againAt: number; outline: string }>();
-  #isBusy = false;
+  // These are apart, so that a slow look at an old alert costs a new one nothing.
+  readonly #firstLooks: TimeLimit<Case, Explanation>;
+  readonly #laterLooks: TimeLimit<Case & { trouble: Alert }, Explanation>;
 
   constructor(
     private readonly db: Db,
-    private readonly options: ExplainerOptions,
-  ) {}
+    { waitMs = WAIT_MS, report }: ExplainerOptions,
+  ) {
+    const fail = (cause: unknown): void =>
+      report?.(new Error("an alert's cause could not be worked out", { cause }));
+    this.#firstLooks = new TimeLimit(waitMs, fail);
+    this.#laterLooks = new TimeLimit(waitMs, fail);
+  }
 
   /**
    * Judges the evidence ahead of the round, so that an alert has its cause when its first page is queued. Returns the
@@ -60,7 +67,10 @@ export class Explainer {
       else if (alert && findings.some(isOpen) && subjectOf(findings) !== subjectOf(alert.findings))
         cases.push({ server, trouble: { ...alert, findings } });
     }
-    const found = await this.#explainInTime(cases, now);
+    // A result that missed its own round may be about an alert that has ended since.
+    const found = (await this.#firstLooks.run(cases, this.#explaining(now))).filter(([one]) =>
+      cases.includes(one),
+    );
     return { troubled, blames: new Map(found.map(([{ server }, one]) => [server.id, blameOf(one)])) };
   }
 
@@ -68,9 +78,25 @@ export class Explainer {
   async afterRound(alerts: readonly ServerAlert[], now: number): Promise<void> {
     const looked = this.#looked;
     for (const [id, { at }] of looked) if (at < now - FORGET_AFTER_MS) looked.delete(id);
+    const blames = new Map<string, Blame>();
+    const note = ([{ trouble: alert }, explanation]: [{ trouble: Alert }, Explanation]): void => {
+      const blame = blameOf(explanation);
+      const least = explanation.isWhole ? AGAIN_MS.least : AGAIN_MS.ifSampled;
+      const againAt = now + Math.min(AGAIN_MS.most, Math.max(least, (now - alert.firedAt) / 10));
+      looked.set(alert.id, { at: now, againAt, outline: outlineOf({ ...alert, ...blame }) });
+      if ((['cause', 'version', 'since'] as const).some((key) => alert[key] !== blame[key]))
+        blames.set(alert.id, blame);
+    };
+    // Late results go first, or a database that is always too slow would be asked about the same alert for ever.
+    this.#laterLooks.takeResults().forEach(note);
+
     const isDue = ({ alert }: ServerAlert): boolean => {
       const last = looked.get(alert.id);
-      return now < alert.since + LONGEST_MS && (last?.outline !== outlineOf(alert) || now >= last.againAt);
+      return (
+        now < alert.since + LONGEST_MS &&
+        !blames.has(alert.id) &&
+        (last?.outline !== outlineOf(alert) || now >= last.againAt)
+      );
     };
     const lookedAt = ({ alert }: ServerAlert): number => looked.get(alert.id)?.at ?? 0;
     const cases = alerts
@@ -78,38 +104,11 @@ export class Explainer {
       .toSorted((a, b) => lookedAt(a) - lookedAt(b))
       .map(({ alert, server }) => ({ server: { ...server, id: alert.serverId }, trouble: alert }));
 
-    const blames = new Map<string, Blame>();
-    for (const [{ trouble: alert }, explanation] of await this.#explainInTime(cases, now)) {
-      const blame = blameOf(explanation);
-      const least = explanation.isWhole ? AGAIN_MS.least : AGAIN_MS.ifSampled;
-      const againAt = now + Math.min(AGAIN_MS.most, Math.max(least, (now - alert.firedAt) / 10));
-      looked.set(alert.id, { at: now, againAt, outline: outlineOf({ ...alert, ...blame }) });
-      if ((['cause', 'version', 'since'] as const).some((key) => alert[key] !== blame[key]))
-        blames.set(alert.id, blame);
-    }
+    (await this.#laterLooks.run(cases, this.#explaining(now))).forEach(note);
     if (blames.size > 0) await changeAlerting(this.db, now, (apply) => apply({ type: 'blamed', blames }));
   }
 
-  /** Works through the cases until the time is up, and returns what it has found. It never fails. */
-  async #explainInTime<One extends Case>(cases: readonly One[], now: number): Promise<[One, Explanation][]> {
-    // A query that outlasted its time may still be running, and more must not pile up behind it.
-    if (cases.length === 0 || this.#isBusy) return [];
-    const { waitMs = WAIT_MS, report } = this.options;
-    const found: [One, Explanation][] = [];
-    const over = new AbortController();
-    const work = async (): Promise<void> => {
-      this.#isBusy = true;
-      for (const one of cases) {
-        if (over.signal.aborted) break;
-        await explain(this.db, one.server, one.trouble, now).then(
-          (explanation) => found.push([one, explanation]),
-          (cause: unknown) => report?.(new Error("an alert's cause could not be worked out", { cause })),
-        );
-      }
-      this.#isBusy = false;
-    };
-    await Promise.race([work(), sleep(waitMs, undefined, { signal: over.signal }).catch(() => {})]);
-    over.abort();
-    return [...found];
+  #explaining(now: number): (one: Case) => Promise<Explanation> {
+    return ({ server, trouble }) => explain(this.db, server, trouble, now);
   }
 }
