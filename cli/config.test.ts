@@ -51,6 +51,7 @@ test.each([
   [['serve'], {}, '"serve" is not a command'],
   [['demo', '--data', 'x'], {}, 'throwaway data'],
   [['--data', 'x'], { DATABASE_URL: 'postgres://db/a' }, 'set only one'],
+  [[], { DATABASE_URL: 'postgres://me:pass/word@db/a' }, 'must look like postgres://'],
   [[], { DATABASE_URL: 'mysql://db/a' }, 'must look like postgres://'],
 ])('%j with %j is refused', (args, env, message) => {
   expect(() => parseCommand(args, env)).toThrow(message);

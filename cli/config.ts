@@ -110,7 +110,9 @@ function storageOf(data: string | undefined, url: string | undefined): Storage {
   if (data === '') throw new Error('--data needs a directory');
   if (!url) return { kind: 'embedded', directory: data ?? defaultDataDirectory() };
   if (data) throw new Error('--data and DATABASE_URL each say where the data lives: set only one');
-  if (!/^postgres(ql)?:\/\//i.test(url) || !URL.canParse(url)) {
+  // Unlike other URLs, it may name no host, as for a socket, or several.
+  const hosts = /^postgres(?:ql)?:\/\/(?:[^/?]*@)?([^/?]*)/i.exec(url)?.[1]?.split(',');
+  if (!hosts?.every((host) => URL.canParse(`postgres://${host.replace(/^:/, 'localhost:')}`))) {
     throw new Error('DATABASE_URL must look like postgres://user:password@host:5432/database');
   }
   return { kind: 'server', url };

@@ -6,19 +6,16 @@ import { iso } from '../../model/time';
 import { type Db, rowsOf } from '../db/database';
 import { readPartitions } from '../db/partitions';
 import { PARTITIONED } from '../db/retention';
-import { storedVersion } from '../db/versions';
+import { storedVersion, tablesOfVersion } from '../db/versions';
 import { needsCleaning } from '../upgrades/clean-texts';
 import { FORMAT, TABLES } from './format';
 
 const CHUNK_ROWS = 1_000;
 
-/** A database that has not been upgraded yet lacks the newer tables. */
+/** A database that has not been upgraded yet lacks the newer tables, and a table of such a name is another program's. */
 async function storedTables(db: Db): Promise<typeof TABLES> {
-  const rows = await rowsOf<{ name: string }>(
-    db,
-    sql`select name from unnest(${sql.param([...TABLES.keys()])}::text[]) as name where to_regclass(name) is not null`,
-  );
-  return new Map([...TABLES].filter(([name]) => rows.some((row) => row.name === name)));
+  const own = tablesOfVersion(await storedVersion(db));
+  return new Map([...TABLES].filter(([name]) => own.includes(name)));
 }
 
 async function* linesOf(

@@ -1,38 +1,31 @@
 import { drizzle } from 'drizzle-orm/postgres-js';
-import { migrate } from 'drizzle-orm/postgres-js/migrator';
 import postgres, { type Options, type Sql, type TransactionSql } from 'postgres';
-import { distribute } from './citus';
 import type { Database } from './database';
-import { LOCK } from './locks';
 import { outage } from './outage';
-import { MIGRATIONS, storedVersion } from './versions';
+import { type Place, searchPathOf } from './postgres/place';
+import { checkServer, prepare } from './postgres/prepare';
+import { type SessionSettings, sessionsWith } from './postgres/session';
+import { readServerUrl, type ServerUrl } from './postgres/url';
 
-const OLDEST_VERSION = 15;
 const PING_S = 2;
 
 type Settings = Options<Record<string, never>>;
 
+// JIT is off, since compiling takes longer than any of these queries.
+const SESSION: SessionSettings = { jit: 'off' };
+const SHORT_QUERIES: Settings = { query_timeout: 20, cancel_timeout: 2 };
 /** The limit on idling frees the locks of a process that froze, or whose machine is gone. */
-const SHORT_TIMEOUTS: Settings = {
-  query_timeout: 20,
-  cancel_timeout: 2,
-  connection: { lock_timeout: 5_000, idle_in_transaction_session_timeout: 15_000 },
-};
+const SHORT_WAITS: SessionSettings = { lock_timeout: '5s', idle_in_transaction_session_timeout: '15s' };
 
-const pool = (url: string, { connection, ...settings }: Settings): Sql =>
+const pool = (url: string, settings: Settings, session: SessionSettings = {}): Sql =>
   postgres(url, {
     onnotice: (): void => {},
     connect_timeout: 5,
     // The driver's default backoff grows to 20 s, and recovery would wait that long.
     backoff: 0.25,
-    // JIT is off, since compiling takes longer than any of these queries.
-    connection: {
-      application_name: 'tailwatch',
-      TimeZone: 'UTC',
-      DateStyle: 'ISO',
-      jit: 'off',
-      ...connection,
-    },
+    // These are the start-up parameters that poolers pass on.
+    connection: { application_name: 'tailwatch', TimeZone: 'UTC', DateStyle: 'ISO' },
+    ...sessionsWith(session),
     ...settings,
   });
 
@@ -45,41 +38,48 @@ function withPreparedStatements<Client extends Sql | TransactionSql>(client: Cli
   });
 }
 
-async function prepare(url: string, skipMigrations: boolean): Promise<void> {
-  // There is one connection, so that it holds the lock from the first statement to the last.
-  const client = pool(url, { max: 1 });
+async function usePool<Result>(client: Sql, work: (client: Sql) => Promise<Result>): Promise<Result> {
   try {
-    const [row] = await client<
-      { major: number }[]
-    >`select current_setting('server_version_num')::int / 10000 as major`;
-    if (!row || row.major < OLDEST_VERSION) throw new Error(`Postgres ${OLDEST_VERSION} or later is needed`);
-    await client`select pg_advisory_lock(${LOCK.migrations}::int, 0)`;
-    const db = drizzle(client);
-    const version = await storedVersion(db);
-    if (skipMigrations && version === 0) throw new Error('it holds no data of Tailwatch');
-    if (skipMigrations) return;
-    await migrate(db, MIGRATIONS);
-    await distribute(db);
+    return await work(client);
   } finally {
     await client.end({ timeout: 1 });
   }
 }
 
-export async function openServer(url: string, { skipMigrations = false } = {}): Promise<Database> {
-  const { host, pathname } = new URL(url);
-  const description = `Postgres at ${host}${pathname}`;
-  await prepare(url, skipMigrations).catch((cause: unknown) => {
-    throw new Error(`cannot use ${description}`, { cause });
+async function setUp({ url, schema, searchPath }: ServerUrl, skipMigrations: boolean): Promise<Place> {
+  const bare = (): Sql => pool(url, { ...SHORT_QUERIES, max: 1, fetch_types: false });
+  await usePool(bare(), (one) => usePool(bare(), (other) => checkServer(one, other)));
+  const session = { ...SESSION, ...(searchPath && { search_path: searchPath }) };
+  return usePool(pool(url, { max: 1 }, session), (client) => prepare(client, schema, skipMigrations));
+}
+
+/** Names the server as the driver understands the URL, without credentials. */
+function describe(url: string): string {
+  const { path, host, port, database } = postgres(url).options;
+  const servers = host.map((name, at) => `${name.includes(':') ? `[${name}]` : name}:${port[at]}`);
+  return `Postgres at ${path || servers.join()}/${database}`;
+}
+
+export async function openServer(given: string, { skipMigrations = false } = {}): Promise<Database> {
+  const target = readServerUrl(given, process.env);
+  const { url } = target;
+  const server = describe(url);
+  const place = await setUp(target, skipMigrations).catch((cause: unknown) => {
+    throw new Error(`cannot use ${server}`, { cause });
   });
+  const instead = target.schema && target.schema !== place.schema ? ', where its tables already were' : '';
+  const description =
+    place.schema === 'public' && !instead ? server : `${server}, schema ${place.schema}${instead}`;
+  const session = { ...SESSION, search_path: searchPathOf(place) };
   const pools = {
-    general: pool(url, { ...SHORT_TIMEOUTS, max: 10 }),
+    general: pool(url, { ...SHORT_QUERIES, max: 10 }, { ...session, ...SHORT_WAITS }),
     // A cached plan would outlive the empty table that it was made for.
-    ingest: pool(url, {
-      ...SHORT_TIMEOUTS,
-      max: 1,
-      connection: { ...SHORT_TIMEOUTS.connection, plan_cache_mode: 'force_custom_plan' },
-    }),
-    slow: pool(url, { max: 1, idle_timeout: 10 }),
+    ingest: pool(
+      url,
+      { ...SHORT_QUERIES, max: 1 },
+      { ...session, ...SHORT_WAITS, plan_cache_mode: 'force_custom_plan' },
+    ),
+    slow: pool(url, { max: 1, idle_timeout: 10 }, session),
     ping: pool(url, { max: 1, query_timeout: PING_S, cancel_timeout: 0.1, connect_timeout: PING_S }),
   };
   let pinging: Promise<void> | undefined;

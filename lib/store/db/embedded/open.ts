@@ -3,10 +3,9 @@ import path from 'node:path';
 import type { PGlite } from '@electric-sql/pglite';
 import { sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/pglite';
-import { migrate } from 'drizzle-orm/pglite/migrator';
 import { type Database, type Db, rowsOf } from '../database';
 import { outage } from '../outage';
-import { MIGRATIONS, storedVersion } from '../versions';
+import { JOURNAL_SCHEMA, migrate, storedVersion } from '../versions';
 import { Connection } from './connection';
 import { lockDirectory } from './directory-lock';
 
@@ -51,8 +50,8 @@ export async function openEmbedded(
   };
   const db = drizzle({ client: connection as unknown as PGlite });
   try {
-    await storedVersion(db);
-    if (!skipMigrations) await migrate(db, MIGRATIONS);
+    const version = await storedVersion(db);
+    if (!skipMigrations) await db.transaction((tx) => migrate(tx, JOURNAL_SCHEMA, version));
   } catch (error) {
     await close();
     throw error;
