@@ -4,6 +4,7 @@
  */
 // Next bundles this file too, and finds an import only by its real extension.
 import type { Outcome } from './conventions.ts';
+import { RPC } from './rpc-codes.ts';
 import { findWording, saysUnavailable, tracebackShowsTimeout, type Worded } from './sdk-wordings.ts';
 
 /** What is known of a request that did not succeed. Whatever cannot be seen is left out. */
@@ -54,16 +55,16 @@ export const BROKEN_RESULT = {
   text: "The result does not match the tool's output schema, or is malformed",
 };
 
-/** JSON-RPC's parse error, invalid request, unknown method and invalid params. */
-const BAD_REQUEST_CODES: unknown[] = [-32700, -32600, -32601, -32602];
-const MISSING_CAPABILITY = -32021;
+const BAD_REQUEST_CODES: unknown[] = [
+  RPC.parseError,
+  RPC.invalidRequest,
+  RPC.methodNotFound,
+  RPC.invalidParams,
+];
 /** Headers that contradict the body, a capability that the client lacks, and a protocol version that the server lacks. */
-const MISMATCH_CODES: unknown[] = [-32020, MISSING_CAPABILITY, -32022];
-const RESOURCE_NOT_FOUND = -32002;
-const URL_ELICITATION_REQUIRED = -32042;
-const REQUEST_TIMEOUT = -32001;
+const MISMATCH_CODES: unknown[] = [RPC.headerMismatch, RPC.missingCapability, RPC.unsupportedVersion];
 /** What the clients throw by themselves: TypeScript 1 and Python 2, and for a timeout Python 1. */
-const CLIENTS_OWN_CODES: unknown[] = [undefined, REQUEST_TIMEOUT, -32000, 408];
+const CLIENTS_OWN_CODES: unknown[] = [undefined, RPC.requestTimeout, RPC.serverError, 408];
 
 const TIMEOUT_TYPE = /^timeout$|^REQUEST_TIMEOUT$|(?:^|\.)Timeout(?:Exception|Error)$/i;
 // C# and Python raise these for both a deadline and a user's cancel.
@@ -76,7 +77,7 @@ const BROKEN: Reading = { outcome: 'error', cause: 'broken_result' };
 function blamesCaller(code: unknown, { connecting, message = '' }: Failure): boolean {
   if (MISMATCH_CODES.includes(code)) return true;
   if (connecting) return false;
-  return BAD_REQUEST_CODES.includes(code) || (code === RESOURCE_NOT_FOUND && !saysUnavailable(message));
+  return BAD_REQUEST_CODES.includes(code) || (code === RPC.resourceNotFound && !saysUnavailable(message));
 }
 
 function wordsOf({ side, isResult, code, message = '', tool, entered, aborted }: Failure): Worded {
@@ -138,7 +139,7 @@ export function readOutcome(failure: Failure): Reading {
   const { side, isResult, aborted, unlisted } = failure;
   // A client throws the same code for a timeout and for an abort, so its signal decides.
   if (aborted) return { outcome: aborted === 'timeout' ? 'client_timeout' : 'cancelled' };
-  if (failure.code === URL_ELICITATION_REQUIRED) return { outcome: 'ok', inputRequired: true };
+  if (failure.code === RPC.urlElicitationRequired) return { outcome: 'ok', inputRequired: true };
   const byGateway = readGateway(failure);
   if (byGateway) return byGateway;
 
@@ -151,7 +152,7 @@ export function readOutcome(failure: Failure): Reading {
   const mayBeRefusal = !failure.entered && !failure.fromUpstream && !words.wording?.byClient;
   if (blamesCaller(code, failure) || (failure.lacksTask && mayBeRefusal)) {
     if (worded?.outcome === 'caller_error') return worded;
-    if (code === MISSING_CAPABILITY) return { outcome: 'caller_error', cause: 'missing_capability' };
+    if (code === RPC.missingCapability) return { outcome: 'caller_error', cause: 'missing_capability' };
     return { outcome: 'caller_error', cause: unlisted ? 'unknown_tool' : undefined };
   }
 
@@ -159,7 +160,7 @@ export function readOutcome(failure: Failure): Reading {
   if (typed) return typed;
   if (tracebackShowsTimeout(failure.traceback ?? '')) return { outcome: 'timeout' };
   if (worded) return worded;
-  if (side === 'client' && !isResult && aborted === undefined && words.code === REQUEST_TIMEOUT)
+  if (side === 'client' && !isResult && aborted === undefined && words.code === RPC.requestTimeout)
     return { outcome: 'cancelled' };
   // A server can have tools that it does not list, so the list counts only if nothing shows that a tool ran.
   if (unlisted && !failure.fromUpstream) return { outcome: 'caller_error', cause: 'unknown_tool' };

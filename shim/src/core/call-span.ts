@@ -13,6 +13,7 @@ import { addHrTimes, millisToHrTime } from '@opentelemetry/core';
 import { ATTR, isTaskMethod, type Outcome, ROLE, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { BROKEN_RESULT, toolExists } from '../../../protocol/outcome.js';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import { scrub, shorten, withoutArguments } from '../../../protocol/scrub.js';
 import { isObject } from '../checks.js';
 import type { CallClock } from './call-clock.js';
@@ -138,7 +139,8 @@ export class CallSpan {
     const registered = request.registered ?? (request.listing?.listed || toolExists(ending));
     const invented = outcome === 'caller_error' && registered === false;
     const tool = invented ? undefined : shortName(request.tool);
-    const method = rpcCode === -32601 && request.method !== TOOL_CALL ? '_OTHER' : shortName(request.method);
+    const method =
+      rpcCode === RPC.methodNotFound && request.method !== TOOL_CALL ? '_OTHER' : shortName(request.method);
     const isOwnTimeout = request.side === 'client' && outcome === 'client_timeout';
     const errorType =
       ending.cause === 'broken_result'

@@ -1,6 +1,7 @@
 /** A question is a request that a server makes of its caller, for a person's input, a model's answer or its roots. */
 import { HOST_METHODS } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import { limitSize } from '../collections.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
@@ -12,9 +13,8 @@ import { messageOf } from './upstream.js';
 
 const ROOTS = 'roots/list';
 const URL_COMPLETE = 'notifications/elicitation/complete';
-const REQUEST_TIMEOUT = -32001;
 /** With these codes a caller says that the question itself was malformed, which is the server's fault. */
-const BAD_QUESTION: unknown[] = [-32600, -32602];
+const BAD_QUESTION: unknown[] = [RPC.invalidRequest, RPC.invalidParams];
 const MAX_QUESTIONS = 1_000;
 const MAX_CUT_OFF = 100;
 // From outside a server nobody can see when the work on a call stops.
@@ -178,7 +178,7 @@ export class Questions {
 
   #answerWithError(id: Id): void {
     limitSize(this.#withdrawn.add(id), MAX_QUESTIONS);
-    const error = { code: REQUEST_TIMEOUT, message: 'The tool call that asked this has ended' };
+    const error = { code: RPC.requestTimeout, message: 'The tool call that asked this has ended' };
     // The server first hears that its call has ended, and may then cancel the question itself.
     setImmediate(() => {
       if (this.#withdrawn.has(id)) tell(() => this.link.toServer({ jsonrpc: '2.0', id, error }));

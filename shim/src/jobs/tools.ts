@@ -1,4 +1,5 @@
 import type { JobEvent } from '../../../protocol/conventions.js';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import type { ToolErrorResult } from '../core/replies.js';
 import { type HandlerContext, signalOf } from '../sdk/shapes.js';
 import { channelOf } from '../server/reporter.js';
@@ -74,7 +75,10 @@ export class JobTools {
     const record = await this.#find(uri.href, context);
     const reply = record ? jobReply(job, record, jobs.now()) : unknownJob(job);
     if (!record || !('structuredContent' in reply) || reply.structuredContent.state !== 'ready') {
-      throw Object.assign(new Error(reply.content[0]?.text), { code: -32602, data: { uri: uri.href } });
+      throw Object.assign(new Error(reply.content[0]?.text), {
+        code: RPC.invalidParams,
+        data: { uri: uri.href },
+      });
     }
     safely(() => jobs.telemetry.emit('read', record));
     const text = JSON.stringify(reply.structuredContent.result);

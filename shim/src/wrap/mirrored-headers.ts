@@ -3,8 +3,6 @@ import { field, textField } from '../../../protocol/fields.js';
 import { isObject } from '../checks.js';
 import { type Message, modernVersionOf } from '../core/messages.js';
 
-export const HEADER_MISMATCH = -32020;
-
 /** What a method acts on: the param that `Mcp-Name` repeats, and the list that has its input schema. */
 const SUBJECTS = new Map<string | undefined, { param: string; list?: string }>([
   ['tools/call', { param: 'name', list: 'tools' }],

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import {
   CANCEL_METHOD,
   isRequest,
@@ -14,12 +15,11 @@ import { toToolError } from '../core/replies.js';
 import { safely } from '../warn.js';
 import type { Endpoint, HeaderValues } from './endpoint.js';
 import { lineOf } from './lines.js';
-import { HEADER_MISMATCH, listMethodFor, MirroredHeaders } from './mirrored-headers.js';
+import { listMethodFor, MirroredHeaders } from './mirrored-headers.js';
 import { isOldSseGreeting, oldSseError, speaksOldSse } from './old-sse.js';
 import { messageIn, type StreamPosition } from './response.js';
 import { Session } from './session.js';
 
-const SERVER_ERROR = -32000;
 // Nobody waits for a notification, so no deadline or cancel would end one at a server that hangs.
 const NOTIFICATION_MS = 60_000;
 const MAX_LIST_PAGES = 100;
@@ -85,7 +85,7 @@ export class Remote {
       const headers = this.#mirrored.of(request);
       let reply = await this.#ask(line, request, headers, signal);
       // After a header mismatch the call has not run. The tool was never listed, or its schema has changed.
-      if (field(reply.error, 'code') === HEADER_MISMATCH && modernVersionOf(request)) {
+      if (field(reply.error, 'code') === RPC.headerMismatch && modernVersionOf(request)) {
         await this.#relist(request, signal);
         const corrected = this.#mirrored.of(request);
         if (!isDeepStrictEqual(corrected, headers)) reply = await this.#ask(line, request, corrected, signal);
@@ -155,7 +155,7 @@ export class Remote {
     const failure = {
       jsonrpc: '2.0',
       id: request.id,
-      error: { code: SERVER_ERROR, message: own.content[0]?.text },
+      error: { code: RPC.serverError, message: own.content[0]?.text },
     };
     this.deliver(lineOf(request.method === TOOL_CALL ? ownReply(request, own) : failure));
   }

@@ -1,6 +1,7 @@
 /** The session that protocols before 2026-07-28 have: its id, its renewal, and its stream of the server's own messages. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { field, parseJson, textField } from '../../../protocol/fields.js';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import { isRequest, type Message } from '../core/messages.js';
 import { type Endpoint, type HeaderValues, RedirectError } from './endpoint.js';
 import { lineOf } from './lines.js';
@@ -9,14 +10,13 @@ import { type HttpResponse, messageIn, type StreamPosition } from './response.js
 const RECONNECT_MS = { least: 100, usual: 1_000, longest: 30_000 };
 const MIN_RENEWAL_MS = 30_000;
 const CLOSE_MS = 1_000;
-const INVALID_PARAMS = -32602;
 
 /** For an unknown session the specification says 404, and many servers say 400. */
 async function hasForgotten(response: HttpResponse): Promise<boolean> {
   if (response.status !== 400 || response.isStream) return response.status === 404;
   const text = await response.text();
   // A refusal of the arguments may speak of a session of the tool's own.
-  return /session/i.test(text) && field(parseJson(text), 'error', 'code') !== INVALID_PARAMS;
+  return /session/i.test(text) && field(parseJson(text), 'error', 'code') !== RPC.invalidParams;
 }
 
 export class Session {

@@ -1,5 +1,6 @@
 import { TASK_UNHEARD_MS } from '../../../../protocol/conventions.js';
 import { field } from '../../../../protocol/fields.js';
+import { RPC } from '../../../../protocol/rpc-codes.js';
 import { outsideRequests } from '../../process-wide.js';
 import { safely } from '../../warn.js';
 import type { BreakerTicket } from '../health.js';
@@ -16,7 +17,7 @@ const MAX_FOLLOWED_MS = 24 * 3_600_000;
 const ANSWER_MS = 5_000;
 // A task that was unfinished this shortly before it expired is taken never to have finished.
 const BEFORE_EXPIRY_MS = 250;
-const UNKNOWN_TASK: unknown[] = [-32602, -32002];
+const UNKNOWN_TASK: unknown[] = [RPC.invalidParams, RPC.resourceNotFound];
 
 export const isUnknownTask = (error: unknown): boolean => UNKNOWN_TASK.includes(field(error, 'code'));
 

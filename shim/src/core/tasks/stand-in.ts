@@ -5,6 +5,7 @@
 import { randomBytes } from 'node:crypto';
 import { META } from '../../../../protocol/conventions.js';
 import { field, textField } from '../../../../protocol/fields.js';
+import { RPC } from '../../../../protocol/rpc-codes.js';
 import { limitSize } from '../../collections.js';
 import { processWide } from '../../process-wide.js';
 import type { Message } from '../messages.js';
@@ -16,7 +17,6 @@ type Side = RequestFacts['side'];
 type StandIn = { result: unknown; at: number };
 
 const MAX_REMEMBERED = 1_000;
-const INVALID_PARAMS = -32602;
 
 // SDK 1.x tells its caller only that the task of this id failed, so the id says why.
 const KINDS = {
@@ -62,5 +62,5 @@ export function answerForStandIn(
   };
   if (request.method === TASK_METHOD.get) return { result: writeTask('legacy', snapshotOf(taskId, standIn)) };
   if (request.method === TASK_METHOD.result) return { result: withRelatedTask(standIn.result, taskId) };
-  return { error: { code: INVALID_PARAMS, message: 'The task has already failed' } };
+  return { error: { code: RPC.invalidParams, message: 'The task has already failed' } };
 }

@@ -1,6 +1,7 @@
 /** Serves jobs as the tasks of protocol 2025-11-25, where a client asks for one with `params.task`. */
 import { TOOL_CALL } from '../../../../protocol/conventions.js';
 import { field, textField } from '../../../../protocol/fields.js';
+import { RPC } from '../../../../protocol/rpc-codes.js';
 import { TASK_METHOD, withRelatedTask, writeCreatedTask, writeTask } from '../../core/task-protocol.js';
 import { type HandlerContext, progressTargetOf, type Protocol, signalOf } from '../../sdk/shapes.js';
 import { stateOf } from '../record.js';
@@ -8,9 +9,6 @@ import { awaitTask, reportInBackground, taskChannel } from './follow.js';
 import { TaskList } from './list.js';
 import {
   expiredTask,
-  INTERNAL_ERROR,
-  INVALID_PARAMS,
-  METHOD_NOT_FOUND,
   rpcError,
   type ServedJobs,
   type TaskHandlers,
@@ -41,7 +39,7 @@ function isOffered(protocol: Protocol, context: HandlerContext): boolean {
 function refusalOf(reply: unknown, isCallersFault: boolean): Error {
   const text = textField(reply, 'content', '0', 'text') ?? 'The job was not started';
   const [, code, message = text] = /^MCP error (-\d+): (.*)$/s.exec(text) ?? [];
-  return rpcError(code ? Number(code) : isCallersFault ? INVALID_PARAMS : INTERNAL_ERROR, message);
+  return rpcError(code ? Number(code) : isCallersFault ? RPC.invalidParams : RPC.internalError, message);
 }
 
 export function legacyHandlers(served: ServedJobs, protocol: Protocol): TaskHandlers {
@@ -84,7 +82,7 @@ export function legacyHandlers(served: ServedJobs, protocol: Protocol): TaskHand
         const actions = served.startedBy(textField(request.params, 'name'));
         if (!actions) {
           if (ownCapability(protocol, 'requests', 'tools', 'call')) return next(request, context);
-          throw rpcError(METHOD_NOT_FOUND, 'This tool cannot be called as a task');
+          throw rpcError(RPC.methodNotFound, 'This tool cannot be called as a task');
         }
         const plain = { ...request, params: { ...request.params, task: undefined } };
         const { reply, record, isCallersFault } = await served.start(actions, context, () =>
@@ -131,7 +129,7 @@ export function legacyHandlers(served: ServedJobs, protocol: Protocol): TaskHand
           const task = taskNow('legacy', { actions, record });
           if (!wasWorking || task.status !== 'cancelled')
             throw rpcError(
-              INVALID_PARAMS,
+              RPC.invalidParams,
               `The task cannot be cancelled, since it is already ${task.status}`,
             );
           actions.note('cancel', record, context);

@@ -1,5 +1,6 @@
 /** Answers `tasks/list`. A listed id gives access to its job, so nobody is shown one that could be a stranger's. */
 import { field, textField } from '../../../../protocol/fields.js';
+import { RPC } from '../../../../protocol/rpc-codes.js';
 import { limitSize } from '../../collections.js';
 import type { Message } from '../../core/messages.js';
 import { writeTask } from '../../core/task-protocol.js';
@@ -7,14 +8,7 @@ import { type HandlerContext, isStateless, type RequestHandler } from '../../sdk
 import type { JobActions } from '../actions.js';
 import { type JobSummary, summariesOf, summaryOf } from '../job-index.js';
 import { stateOf } from '../record.js';
-import {
-  type FoundJob,
-  INVALID_PARAMS,
-  METHOD_NOT_FOUND,
-  rpcError,
-  type ServedJobs,
-  taskNow,
-} from './served-jobs.js';
+import { type FoundJob, rpcError, type ServedJobs, taskNow } from './served-jobs.js';
 
 const PAGE_SIZE = 50;
 const MAX_REMEMBERED = 1_000;
@@ -48,7 +42,7 @@ export class TaskList {
     const [, after] = CURSOR.exec(textField(request.params, 'cursor') ?? '') ?? [];
     if (cursor !== undefined && !after) {
       if (own) return own(request, context);
-      throw rpcError(INVALID_PARAMS, 'Invalid cursor');
+      throw rpcError(RPC.invalidParams, 'Invalid cursor');
     }
 
     const kinds = await Promise.all(this.served.kinds.map((actions) => this.#visible(actions, context)));
@@ -92,7 +86,7 @@ async function firstPageOf(
     return (await own?.({ ...request, params: { ...request.params, cursor: undefined } }, context)) as object;
   } catch (error) {
     // A fallback handler is asked too, and may know nothing of tasks.
-    if (field(error, 'code') === METHOD_NOT_FOUND) return undefined;
+    if (field(error, 'code') === RPC.methodNotFound) return undefined;
     throw error;
   }
 }

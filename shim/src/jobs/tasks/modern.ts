@@ -1,6 +1,7 @@
 /** Serves jobs by the tasks extension of protocol 2026-07-28, where each request says whether it takes a task. */
 import { TOOL_CALL } from '../../../../protocol/conventions.js';
 import { field, textField } from '../../../../protocol/fields.js';
+import { RPC } from '../../../../protocol/rpc-codes.js';
 import {
   CLIENT_CAPABILITIES,
   TASK_METHOD,
@@ -11,7 +12,6 @@ import {
 import type { HandlerContext, Protocol } from '../../sdk/shapes.js';
 import {
   type FoundJob,
-  METHOD_NOT_FOUND,
   rpcError,
   type ServedJobs,
   type TaskHandlers,
@@ -21,7 +21,6 @@ import {
 import { taskResult } from './states.js';
 
 const FIRST_VERSION = '2026-07-28';
-const MISSING_CAPABILITY = -32021;
 const EXTENSIONS = { [TASKS_EXTENSION]: {} };
 
 export function modernHandlers(served: ServedJobs, protocol: Protocol): TaskHandlers {
@@ -34,8 +33,8 @@ export function modernHandlers(served: ServedJobs, protocol: Protocol): TaskHand
     (request, context, own) => {
       if (takesTasks(context)) return served.withJob(request, context, own, (found) => work(found, context));
       if (own) return own(request, context);
-      if (!isModern()) throw rpcError(METHOD_NOT_FOUND, 'Method not found');
-      throw rpcError(MISSING_CAPABILITY, `The request must declare the extension ${TASKS_EXTENSION}`, {
+      if (!isModern()) throw rpcError(RPC.methodNotFound, 'Method not found');
+      throw rpcError(RPC.missingCapability, `The request must declare the extension ${TASKS_EXTENSION}`, {
         requiredCapabilities: { extensions: EXTENSIONS },
       });
     };

@@ -1,5 +1,6 @@
 import { ATTR } from '../../../../protocol/conventions.js';
 import { field } from '../../../../protocol/fields.js';
+import { RPC } from '../../../../protocol/rpc-codes.js';
 import { endingOfReply } from '../../core/ending.js';
 import type { Message } from '../../core/messages.js';
 import { type TaskForm, type TaskToWrite, taskIdOf } from '../../core/task-protocol.js';
@@ -12,17 +13,13 @@ import { type JobRecord, stateOf } from '../record.js';
 import type { Started } from '../scheduler.js';
 import { taskOf } from './states.js';
 
-export const METHOD_NOT_FOUND = -32601;
-export const INVALID_PARAMS = -32602;
-export const INTERNAL_ERROR = -32603;
-
 /** Both SDK lines send a thrown error's `code`, `message` and `data` as they are. */
 export const rpcError = (code: number, message: string, data?: object): Error =>
   Object.assign(new Error(message), { code, data });
 
-export const unknownTask = (): Error => rpcError(INVALID_PARAMS, 'Task not found');
+export const unknownTask = (): Error => rpcError(RPC.invalidParams, 'Task not found');
 export const expiredTask = (): Error =>
-  rpcError(INVALID_PARAMS, 'The task has expired, and its result was cleaned away');
+  rpcError(RPC.invalidParams, 'The task has expired, and its result was cleaned away');
 
 /** Marks a reply that tells how a job stands, but would not hold its result. The job is then still unfetched. */
 export const WITHOUT_RESULT = { [ATTR.jobFetched]: false };
