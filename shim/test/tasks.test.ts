@@ -265,3 +265,12 @@ test.concurrent('SDK 1: a plain call of a task tool is only a call, and a failed
   expect(receiver.calls('render')[2].status.message).toBe('The queue is down');
   expect(reports()).toEqual([]);
 });
+
+test.concurrent("SDK 2: a task that the client offered to take, and `callTool` throws at, is the caller's error", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const { client, receiver } = await open(onTestFinished, { sdk: 2, by: 'client' });
+  await expect(client.callTool(callFor({ ends: 'well' }))).rejects.toThrow(/Unsupported result type/);
+  await expect.poll(() => receiver.outcomes('render')).toEqual(['caller_error']);
+});

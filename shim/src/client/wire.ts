@@ -58,11 +58,14 @@ export class OutgoingCall {
     this.call.beginWait((this.#betweenRounds ??= { from: performance.now(), isGuess: false }));
   }
 
-  /** Between rounds only the caller's own handlers run, so an exception then is the caller's. */
+  /** Finds the exceptions that the caller brought on itself. */
   blame(ending: CallEnding): CallEnding {
-    const isCallers =
-      this.#betweenRounds && ending.outcome === 'error' && !BAD_ROUNDS.includes(field(ending.error, 'code'));
-    return isCallers ? { outcome: 'caller_error' } : ending;
+    if (ending.outcome !== 'error') return ending;
+    // Between rounds only the caller's own handlers run.
+    const isHandlers = this.#betweenRounds && !BAD_ROUNDS.includes(field(ending.error, 'code'));
+    // With the tasks extension every request of SDK 2.x offers to take a task, though `callTool` throws at one.
+    const isUnwantedTask = this.call.task && field(ending.error, 'data', 'resultType') === 'task';
+    return isHandlers || isUnwantedTask ? { outcome: 'caller_error' } : ending;
   }
 
   end(): void {
