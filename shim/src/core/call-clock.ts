@@ -4,9 +4,9 @@ import type { FreezeWatch } from './freezes.js';
 import { Stretches } from './stretches.js';
 
 // A failure that comes this soon after a question went unanswered, or after a freeze, is taken to follow from that.
-const AFTERMATH_MS = 1_000;
+export const AFTERMATH_MS = 1_000;
 // No server gives a person less time than this, so an earlier failure during a wait has another cause.
-const MIN_PATIENCE_MS = 5_000;
+export const MIN_PATIENCE_MS = 5_000;
 
 export const LEFT_BY_CALLER: ReadonlySet<Outcome> = new Set(['client_timeout', 'cancelled', 'disconnected']);
 

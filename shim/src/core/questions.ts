@@ -42,6 +42,12 @@ interface Question {
   elicitationId: string | undefined;
 }
 
+/** Whether a server cancels its question because it has waited long enough, and not because it is failing. */
+export function isGivingUp(reason: unknown): boolean {
+  const { outcome, unexplained } = endingOfCancel(reason);
+  return outcome === 'client_timeout' || !!unexplained;
+}
+
 /** Sends one of the shim's own messages to a peer that may have gone. */
 const tell = (send: () => unknown): void => void (async () => send())().catch(() => {});
 
@@ -151,9 +157,7 @@ export class Questions {
     if (method === CANCEL_METHOD) {
       this.#withdrawn.delete(field(params, 'requestId'));
       const question = this.#asked.get(field(params, 'requestId'));
-      const { outcome, unexplained } = endingOfCancel(field(params, 'reason'));
-      if (question)
-        this.#close(question, outcome === 'client_timeout' || unexplained ? 'given_up' : undefined);
+      if (question) this.#close(question, isGivingUp(field(params, 'reason')) ? 'given_up' : undefined);
     } else if (method === URL_COMPLETE) {
       for (const question of this.#asked.values())
         if (question.elicitationId === (textField(params, 'elicitationId') ?? '')) this.#close(question);

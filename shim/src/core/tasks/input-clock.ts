@@ -1,3 +1,5 @@
+import { AFTERMATH_MS, MIN_PATIENCE_MS } from '../call-clock.js';
+
 /** Measures how long a task has waited for its caller. All times are on one clock. */
 export class InputClock {
   #since?: number;
@@ -6,6 +8,7 @@ export class InputClock {
   /** The server's requests for input that the caller has not answered. Only the legacy form sends them. */
   #questions = 0;
   #answeredAt = -Infinity;
+  #givenUpAt = -Infinity;
 
   get isWaiting(): boolean {
     return this.#since !== undefined;
@@ -27,10 +30,18 @@ export class InputClock {
     this.#begin(now);
   }
 
-  answered(now: number): void {
+  /** A question is over. It was given up if the server stopped waiting, or the caller has gone. */
+  answered(now: number, isGivenUp: boolean): void {
+    if (isGivenUp) this.#givenUpAt = now;
     if (--this.#questions > 0) return;
     this.#answeredAt = now;
     this.end(now);
+  }
+
+  /** Whether a failure at this time follows from a question that nobody answered, by the same rules as for a call. */
+  explainsFailure(at: number): boolean {
+    const isStillOpen = this.#questions > 0 && at - (this.#since ?? at) >= MIN_PATIENCE_MS;
+    return isStillOpen || at - this.#givenUpAt < AFTERMATH_MS;
   }
 
   end(at: number): void {

@@ -141,7 +141,12 @@ export class Task {
   /** The caller has answered a legacy task's request for input. */
   answered(answer: unknown): void {
     this.#keep(answer);
-    this.#changeInput(() => this.#input.answered(this.monitor.now()));
+    this.#changeInput(() => this.#input.answered(this.monitor.now(), false));
+  }
+
+  /** One of its requests for input will never be answered. */
+  unanswered(): void {
+    this.#changeInput(() => this.#input.answered(this.monitor.now(), true));
   }
 
   /** The caller gave a modern task its input at `at`. */
@@ -160,9 +165,11 @@ export class Task {
     const before = this.end?.ending.outcome === 'lost' ? undefined : this.end;
     const error = reason ?? this.#describe(ending);
     if (!before) {
+      this.end = this.#isForWantOfInput(ending, at)
+        ? { ending: { outcome: 'cancelled' }, at, unseen }
+        : { ending, at, unseen, error };
       this.#input.end(at);
       this.#log.end(at);
-      this.end = { ending, at, unseen, error };
     } else {
       const isBetter = before.ending.outcome === 'ok' || before.ending.outcome === 'error';
       const kept = isBetter && ending.outcome !== 'ok' ? ending : before.ending;
@@ -238,6 +245,11 @@ export class Task {
     const unseen =
       askedAt !== undefined && at > askedAt - JUST_NOW_MS && at - this.pendingAt > MAX_UNWATCHED_MS;
     this.finish(endingOfTask(seen, this.facts.listing), at, unseen);
+  }
+
+  #isForWantOfInput({ outcome, upstream }: CallEnding, at: number): boolean {
+    if (outcome === 'timeout') return this.isWaiting;
+    return outcome === 'error' && !upstream?.status && this.#input.explainsFailure(at);
   }
 
   #onOwnClock(serverTime: number | undefined): number | undefined {

@@ -303,3 +303,35 @@ test.each([
   await poll();
   expect(end().outcome).toBe(outcome);
 });
+
+test.each([
+  ['is still open', undefined, 0, 'cancelled'],
+  ['has just timed out', 'Request timed out', 0, 'cancelled'],
+  ['timed out long ago', 'Request timed out', 1_000, 'error'],
+  ['was dropped by a failing server', 'AbortError', 0, 'error'],
+])('the outcome of a task that fails when its question %s', async (_, reason, laterMs, outcome) => {
+  const { connection, start, set, pass, notify, end } = proxy();
+  await start();
+  connection.fromServer({
+    id: 0,
+    method: 'elicitation/create',
+    params: { _meta: { [RELATED_TASK]: { taskId: ID } } },
+  });
+  await pass(60_000);
+  if (reason) connection.fromServer({ method: 'notifications/cancelled', params: { requestId: 0, reason } });
+  await pass(laterMs);
+  set('failed');
+  notify();
+  expect(end()).toMatchObject({ outcome, waited_ms: 60_000 });
+});
+
+test('a task that expires while it needs input did not time out', async () => {
+  const { start, set, pass, poll, ask, end } = proxy();
+  set('input_required', { ttlMs: 10_000 });
+  await start();
+  await pass(9_500);
+  await poll();
+  await pass(1_000);
+  await ask('tasks/get', { taskId: ID }, { error: { code: -32602, message: 'Task not found' } });
+  expect(end().outcome).toBe('cancelled');
+});

@@ -7,6 +7,7 @@ import { shortName } from '../call-span.js';
 import { CANCEL_METHOD, ELICITATION, type Message } from '../messages.js';
 import type { Monitor } from '../monitor.js';
 import { type Progress, PROGRESS_METHOD, progressTokenOf } from '../progress-channel.js';
+import { isGivingUp } from '../questions.js';
 import { timeoutReply } from '../replies.js';
 import {
   readCreatedTask,
@@ -158,8 +159,11 @@ export class TaskWatch {
       this.#tracker.notified(seen);
       if (seen.status === 'input_required')
         limitSize(this.#aboutToAsk.set(seen.taskId, this.vantage.monitor().now()), MAX_REMEMBERED);
-    } else if (method === CANCEL_METHOD) this.callerAnswered({ id: field(params, 'requestId') as string });
-    else if (id !== undefined) {
+    } else if (method === CANCEL_METHOD) {
+      const task = this.#takeAsker(field(params, 'requestId'));
+      if (isGivingUp(field(params, 'reason'))) task?.unanswered();
+      else task?.answered(undefined);
+    } else if (id !== undefined) {
       const taskId = relatedTaskOf(params) ?? (method === ELICITATION ? this.#nextToAsk() : undefined);
       if (taskId === undefined) return;
       this.#aboutToAsk.delete(taskId);
@@ -176,14 +180,12 @@ export class TaskWatch {
 
   /** No answer can come any more, so no task waits for one. */
   callerLeft(): void {
-    for (const id of this.#questions.keys()) this.callerAnswered({ id: id as string });
+    for (const id of this.#questions.keys()) this.#takeAsker(id)?.unanswered();
   }
 
   /** Takes the caller's reply to one of the server's requests. */
   callerAnswered({ id, result }: Pick<Message, 'id' | 'result'>): void {
-    const task = this.#questions.get(id);
-    this.#questions.delete(id);
-    task?.answered(field(result, 'content'));
+    this.#takeAsker(id)?.answered(field(result, 'content'));
   }
 
   /** The server knows only that a task was cancelled. If that was at its deadline, the caller is told so instead. */
@@ -206,6 +208,12 @@ export class TaskWatch {
     return answer(
       writeTask(isModern ? 'modern' : 'legacy', { ...seen, createdAt, updatedAt, statusMessage, ...ended }),
     );
+  }
+
+  #takeAsker(questionId: unknown): Task | undefined {
+    const task = this.#questions.get(questionId);
+    this.#questions.delete(questionId);
+    return task;
   }
 
   #nextToAsk(): string | undefined {
