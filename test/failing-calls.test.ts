@@ -75,7 +75,9 @@ describe.each(ENGINES)('on %s', (engine) => {
 
     onOneEngine('a deploy that drops the tool pages too, and is worse', async () => {
       const paging = await afterOldVersion();
-      await paging.pass(15, (end) => on('2.0.0', calls(end, { caller_error: 40 }, { tool: '' })));
+      await paging.pass(15, (end) =>
+        on('2.0.0', calls(end, { caller_error: 40 }, by('agent', { tool: '' }))),
+      );
       expect(await paging.pages()).toMatchObject([
         { tool: null, summary: expect.stringContaining('unknown tool') },
       ]);
