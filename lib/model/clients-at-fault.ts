@@ -5,10 +5,10 @@ import type { Share } from './g-statistic';
 // Fewer calls from other clients show nothing either way.
 const MIN_OTHER_CALLS = 3;
 
-/** The calls of all clients but the one with the most bad calls. Clients that gave no name count as one. */
-export function withoutWorstClient(shares: readonly (Share & { client: string | null })[]): Share {
+/** The calls of all clients but the one, or the `count`, with the most bad calls. Clients that gave no name count as one. */
+export function withoutWorstClient(shares: readonly (Share & { client: string | null })[], count = 1): Share {
   const byClient = Array.from(groupBy(shares, ({ client }) => client).values(), totalOf);
-  return totalOf(byClient.toSorted((a, b) => b.bad - a.bad).slice(1));
+  return totalOf(byClient.toSorted((a, b) => b.bad - a.bad).slice(count));
 }
 
 export const totalOf = (shares: readonly Share[]): Share =>

@@ -47,12 +47,13 @@ const haveSuccessesVanished = ({ scope: { slices }, finding, calls, now }: Suspi
   sum(slices, successes) >= VANISHED.successes;
 
 function isServersFault(suspicion: Suspicion, tuning: Tuning): boolean {
-  const others = withoutWorstClient(suspicion.calls.filter(({ at }) => at >= suspicion.finding.since));
-  return (
-    others.bad >= Math.max(tuning.minCount, tuning.minRate * others.calls) ||
-    isBrokenVersion(suspicion, tuning) ||
-    haveSuccessesVanished(suspicion)
-  );
+  const during = suspicion.calls.filter(({ at }) => at >= suspicion.finding.since);
+  const [others, rest] = [withoutWorstClient(during), withoutWorstClient(during, 2)];
+  // Two clients can be confused at once, so any further ones must be refused too.
+  const areSeveral =
+    others.bad >= Math.max(tuning.minCount, tuning.minRate * others.calls) &&
+    rest.bad >= tuning.minRate * rest.calls;
+  return areSeveral || isBrokenVersion(suspicion, tuning) || haveSuccessesVanished(suspicion);
 }
 
 const spikes = detectSpikes({
