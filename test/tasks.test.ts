@@ -5,6 +5,7 @@ import { withStateAmong } from '../lib/api/query';
 import { SilenceWatch } from '../lib/ingest/silence';
 import { listJobs } from '../lib/store/jobs/list-jobs';
 import { JOB_VIEW_STATES } from '../lib/store/jobs/view';
+import { merge } from '../lib/store/servers/retire-and-merge';
 import { compareVersions } from '../lib/views/deploys/compare';
 import { describeJob } from '../lib/views/jobs/describe-job';
 import { heartbeat, job, many, seeded, span } from './support/spans';
@@ -92,6 +93,14 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
       { outcome: 'timeout', task: false, ageMs: 4_000, polls: 0 },
       { outcome: 'timeout', task: true },
     ]);
+  });
+
+  test('a task that was reported under two names counts once after they are merged', async () => {
+    const { by, step } = task(NOW - 20_000);
+    await store.send([step('ended', 900, ended('error', 900))]);
+    await store.send([by('client')('ended', 1_000, ended('error', 1_000))], 'alias');
+    await merge(store.db, await store.find('alias'), { into: 'docs' }, NOW);
+    expect((await store.server()).jobs.map(occurred)).toEqual([{ error: 1 }]);
   });
 
   test('failed tasks make a server fail, though every call succeeded', async () => {

@@ -1,4 +1,4 @@
-import { type SQL, sql } from 'drizzle-orm';
+import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import { type CallChange, changesBetween } from '../calls/store-spans';
 import { hasKeyIn, selectRows, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
@@ -36,6 +36,16 @@ export async function storeJobs(tx: Db, updates: readonly JobUpdate[], now: numb
     const was = before.get(key);
     return changesBetween(was && countedAs(was), countedAs(job));
   });
+}
+
+/** The changes that take back the jobs of `from` which `to` has too, as when a guard gave a task's server another name. */
+export async function uncountShared(tx: Db, from: number, to: number): Promise<CallChange[]> {
+  const kept = tx.select({ id: jobs.id }).from(jobs).where(eq(jobs.serverId, to));
+  const shared = await tx
+    .select()
+    .from(jobs)
+    .where(and(eq(jobs.serverId, from), inArray(jobs.id, kept)));
+  return shared.flatMap((job) => changesBetween(countedAs(job), undefined));
 }
 
 /** Selects jobs that are unfinished, and not known to be lost. */

@@ -19,8 +19,9 @@ import {
   totals,
 } from '../db/schema';
 import { callers, limitChanges, versionHours } from '../db/tuning-schema';
+import { uncountShared } from '../jobs/store-jobs';
 import { mergeProbes } from '../probes/merge-probes';
-import { moveRollups } from '../rollups/apply';
+import { applyChanges, moveRollups } from '../rollups/apply';
 import { endAlertsOf } from './end-alerts';
 import { findServer, type ServerRow } from './find-server';
 
@@ -112,6 +113,7 @@ export async function merge(
     if (!gone || !kept)
       throw new RequestError(409, 'one of the two servers has just been merged into another');
     await endAlertsOf(tx, gone.id, now);
+    await applyChanges(tx, await uncountShared(tx, gone.id, to), now);
     await moveSeries(tx, gone.id, to);
     await moveRows(tx, gone.id, to);
     await mergeProbes(tx, gone, kept);
