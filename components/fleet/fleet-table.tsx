@@ -59,7 +59,7 @@ function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode
         </div>
         <p
           title={status.reason}
-          className={`text-xs lg:line-clamp-2 ${server.notVisible ? '' : 'xl:line-clamp-1'} ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
+          className={`text-xs lg:line-clamp-2 ${server.notVisible || needsAttention(status.kind) ? '' : 'xl:line-clamp-1'} ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
         >
           {status.reason}
         </p>

@@ -52,7 +52,9 @@ function Rows({ comparison, kind }: { comparison: Comparison; kind: 'tools' | 'j
                       {tool.name}
                     </Link>
                   ) : (
-                    <span className="name">{tool.name}</span>
+                    <>
+                      <span className="name">{tool.name}</span> <span className="tag">jobs</span>
+                    </>
                   )}{' '}
                   <Badge tone={RESULTS[tool.verdict].tone}>{RESULTS[tool.verdict].label}</Badge>
                   <p className="mt-0.5 text-xs text-soft first-letter:uppercase">{tool.reason}</p>
