@@ -7,6 +7,7 @@ import { listJobs } from '../lib/store/jobs/list-jobs';
 import { JOB_VIEW_STATES } from '../lib/store/jobs/view';
 import { merge } from '../lib/store/servers/retire-and-merge';
 import { compareVersions } from '../lib/views/deploys/compare';
+import { describeIncident } from '../lib/views/incident/describe-incident';
 import { describeJob } from '../lib/views/jobs/describe-job';
 import { heartbeat, job, many, seeded, span } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
@@ -215,7 +216,10 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
     const watching = watch(store);
     await finished(20, 'error', 900, NOW - 2_000);
     await watching.pass(15);
-    expect(await watching.alerts()).toMatchObject([{ severity: 'critical', tool: 'render' }]);
+    const alerts = await watching.alerts();
+    expect(alerts).toMatchObject([{ severity: 'critical', tool: 'render' }]);
+    const { verdict } = await describeIncident(store.db, watching.setup, alerts[0].id, store.now);
+    expect(verdict).toContain('The trouble is in render jobs');
   });
 
   test('jobs can be filtered by state, before the limit applies', async () => {

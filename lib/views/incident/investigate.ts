@@ -91,6 +91,12 @@ function whyNoCause(
   return `None of ${ended} ${during.outcomes.error > 0 ? 'went unanswered' : 'failed'}`;
 }
 
+/** A job can fail though every call about it succeeds, so "none failed" must not stand alone. */
+function aboutJobs(findings: Alert['findings']): string {
+  const { kind, name } = headlineOf(findings).scope;
+  return kind === 'job' ? `The trouble is in ${name} jobs, which the Jobs page lists. ` : '';
+}
+
 const outcomesIn = (groups: readonly CallGroup[]): OutcomeCounts =>
   Object.fromEntries(
     OUTCOMES.map((outcome) => [outcome, totalOf(groups.filter((group) => group.outcome === outcome)).calls]),
@@ -142,7 +148,7 @@ export async function investigate(
     symptom,
     noun,
     headline: isCounted ? countInWords(all, noun, symptom, range) : undefined,
-    verdict: cause ?? whyNoCause(all, noun, explanation, during),
+    verdict: cause ?? aboutJobs(findings) + whyNoCause(all, noun, explanation, during),
     sampled: !isWhole,
     suspects,
     breakdown: byDimension((own) => own.slice(0, SHOWN_PARTS)),
