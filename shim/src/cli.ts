@@ -1,11 +1,13 @@
 #!/usr/bin/env node
 import { constants } from 'node:os';
+import { type Command, parseCommand, USAGE } from './arguments.js';
 import { stopAll } from './core/registry.js';
 import { STOP_SIGNALS } from './exit.js';
 import { version } from './process-wide.js';
+import { serveProxy } from './proxy/serve.js';
 import { warn } from './warn.js';
-import { type Command, parseCommand, USAGE } from './wrap/arguments.js';
-import { type ProcessExit, wrapCommand } from './wrap/child.js';
+import { wrapCommand } from './wrap/child.js';
+import type { ProcessExit } from './wrap/server-process.js';
 import { wrapUrl } from './wrap/url.js';
 
 function readCommand(): Command {
@@ -33,4 +35,5 @@ function end(exit: ProcessExit): void {
 const command = readCommand();
 if (command.name === 'command') end(await wrapCommand(command.command, command.args, command.options));
 else if (command.name === 'url') end(await wrapUrl(command.url, command.headers, command.options));
+else if (command.name === 'proxy') end(await serveProxy(command.settings, command.options));
 else console.log(command.name === 'help' ? USAGE : version);

@@ -293,26 +293,59 @@ describe('redirects', () => {
 });
 
 describe('a server on the old SSE transport', () => {
-  const HINT = 'seems to speak the old SSE transport, which --url does not';
-  // Some open the stream whatever the method.
-  const oldServer = (postStatus) =>
-    listen(
+  async function oldServer(postStatus) {
+    const streams = [];
+    const url = await listen(
       createServer((request, response) => {
+        const stream = streams.find(({ sessionId }) => request.url.endsWith(sessionId));
+        if (stream) return void stream.handlePostMessage(request, response);
+        // Some open the stream whatever the method.
         if (request.method === 'POST' && postStatus !== 200) return void response.writeHead(postStatus).end();
-        void new McpServer({ name: 'old', version: '1' }).connect(new SSEServerTransport('/post', response));
+        const server = new McpServer({ name: 'old', version: '1' });
+        server.registerTool('who', {}, () => ({
+          content: [{ type: 'text', text: server.server.getClientVersion().name }],
+        }));
+        server.registerTool('hang', {}, () => new Promise(() => {}));
+        server.registerTool('die', {}, () => new Promise(() => response.destroy()));
+        streams.push(new SSEServerTransport('/post', response));
+        void server.connect(streams.at(-1));
       }),
     );
+    return { url, streams };
+  }
 
   test.each([
     [405, 1, 'stdio'],
     [400, 1, 'stdio'],
     [200, 1, 'stdio'],
     [404, 2, 'modern-stdio'],
-  ])('that answers a POST with %i is named as such to SDK %i', async (status, sdk, transport) => {
+  ])('that answers a POST with %i is reached by SDK %i', async (status, sdk, transport) => {
     const receiver = await startReceiver();
-    const args = [WRAPPER, 'wrap', '--endpoint', receiver.endpoint, '--url', await oldServer(status)];
-    await expect(connect({ sdk, transport, args })).rejects.toThrow(HINT);
-    expect((await receiver.first('connect')).status.message).toContain(HINT);
+    const args = [WRAPPER, 'wrap', '--endpoint', receiver.endpoint, '--url', (await oldServer(status)).url];
+    const { call } = await connect({ sdk, transport, args });
+    expect((await call('who')).content[0].text).toBe('test-agent');
+    expect((await receiver.first('tools/call who')).attributes['tailwatch.server.name']).toBe('old');
+  });
+
+  test('has deadlines, and a new session after its stream has broken', async () => {
+    const { url, streams } = await oldServer(405);
+    const host = await wrapUrl(url, { flags: ['--timeout-ms', '1500'] });
+    await host.initialize();
+    expect(await host.call('hang')).toContain('timed out');
+    expect(await host.call('die')).toBe('The server closed the connection without an answer');
+    expect([await host.call('who'), streams.length]).toEqual(['raw', 2]);
+  });
+
+  test('cannot send the messages to another origin', async () => {
+    const strays = [];
+    const other = await serve((response) => strays.push(1) && response.end());
+    const url = await serve((response, _, { method }) =>
+      method === 'GET'
+        ? response.writeHead(200, STREAM_TYPE).write(`event: endpoint\ndata: ${other}/post\n\n`)
+        : response.writeHead(405).end(),
+    );
+    expect((await (await wrapUrl(url)).initialize()).error.message).toContain('another origin');
+    expect(strays).toEqual([]);
   });
 
   test('is not looked for when a server only refuses the modern protocol', async () => {

@@ -145,7 +145,7 @@ export class CallSpan {
     const errorType =
       ending.cause === 'broken_result'
         ? BROKEN_RESULT.type
-        : (rpcCode?.toString() ?? ERROR_TYPES[isOwnTimeout ? 'timeout' : outcome]);
+        : ((rpcCode ?? ending.httpStatus)?.toString() ?? ERROR_TYPES[isOwnTimeout ? 'timeout' : outcome]);
 
     this.#span.updateName(tool ? `${method} ${tool}` : `${method}`);
     this.#span.setAttributes({
@@ -172,7 +172,7 @@ export class CallSpan {
       [ATTR.budgetMs]: policy.budgetMs,
       [ATTR.auto]: policy.auto || undefined,
       [ATTR.registered]: registered,
-      [ATTR.upstreamStatus]: ending.upstream?.status,
+      [ATTR.upstreamStatus]: ending.upstream?.status ?? ending.httpStatus,
       [ATTR.progressCount]: progress.count || undefined,
       [ATTR.firstProgressMs]: progress.firstAt === undefined ? undefined : clock.ownMs(progress.firstAt),
     });

@@ -162,6 +162,7 @@ export class Call {
     this.#reported = true;
     const isLost = undelivered && ['ok', 'error'].includes(this.ending.outcome);
     this.tracker.ended?.(this);
+    if (this.ending.isRedirected) return;
     this.span.end(isLost ? { outcome: 'disconnected' } : this.ending, this.endedAt - this.startedAt);
   }
 

@@ -18,7 +18,7 @@ import { parentOfIncoming } from './trace-context.js';
 import { tunerFor } from './tuner.js';
 
 const DEFAULT_EPHEMERAL_FLUSH_MS = 500;
-const CALLER_LEFT: CallEnding = { outcome: 'disconnected', unexplained: true };
+export const CALLER_LEFT: CallEnding = { outcome: 'disconnected', unexplained: true };
 
 export type SendOptions = { relatedRequestId?: string | number };
 
@@ -30,6 +30,8 @@ export interface CallerLink {
   toServer(message: Message, meta?: Record<string, string>): void;
   /** The `clientInfo` from the caller's handshake. */
   clientInfo(): unknown;
+  /** The caller's list of tools, if the caller has a connection for each request. */
+  tools?: ToolList;
 }
 
 export const HEADERS_READ = ['traceparent', 'tracestate', 'mcp-protocol-version'];
@@ -40,6 +42,8 @@ export interface HttpRequest {
   headers: unknown;
   /** Aborts once no reply can reach the caller. */
   closed?: AbortSignal;
+  /** When it came, on the monitor's clock. Default: now. */
+  startedAt?: number;
 }
 
 /** Turns one caller's messages into calls. Request ids and progress tokens mean something only within a connection. */
@@ -48,7 +52,7 @@ export class Connection<Server extends MonitoredServer> {
   protected readonly open = new Map<unknown, Call[]>();
   /** The adapter must drop a caller's message that `questions.fromCaller` refuses. */
   protected readonly questions: Questions;
-  readonly #tools = new ToolList();
+  readonly #tools: ToolList;
   readonly #tasks: TaskCalls;
   readonly #tokens = new ProgressTokens();
   readonly #delayedReplies = new Set<Promise<void>>();
@@ -58,6 +62,7 @@ export class Connection<Server extends MonitoredServer> {
     protected readonly server: Server,
     protected readonly link: CallerLink,
   ) {
+    this.#tools = link.tools ?? new ToolList();
     this.questions = new Questions(
       {
         openRequests: () => [...this.open.values()].flat(),
@@ -144,6 +149,12 @@ export class Connection<Server extends MonitoredServer> {
         safely(() => this.#cutOff(call, CALLER_LEFT));
   }
 
+  /** Ends a call for which no reply will come. */
+  abandon(id: unknown, ending: CallEnding): void {
+    const call = this.#take(id);
+    if (call) safely(() => this.#cutOff(call, ending));
+  }
+
   /** Resolves once the replies that wait for a gap after their progress have been sent. */
   async repliesSent(): Promise<void> {
     await Promise.allSettled(this.#delayedReplies);
@@ -189,6 +200,7 @@ export class Connection<Server extends MonitoredServer> {
       id,
       method,
       side: server.side,
+      startedAt: http?.startedAt,
       tool,
       registered,
       listing: this.#tools.asked(message, registered),

@@ -14,6 +14,10 @@ import { messageOf, readUpstream, type Upstream, upstreamLabel, upstreamOf } fro
 
 export interface CallEnding extends Omit<Reading, 'status'> {
   rpcCode?: number;
+  /** The status with which a server behind a proxy refused the request. */
+  httpStatus?: number;
+  /** The server sent the caller elsewhere, so this request has no span. */
+  isRedirected?: boolean;
   /** Present when an exception lies behind the outcome, thrown or passed to `toToolError`. */
   upstream?: Upstream;
   /** The error's text, where the server's own words are a result, or could quote one. */
@@ -83,6 +87,9 @@ export function endingOfReply(reply: Message, handler: HandlerState, called: Cal
     const fault = called.listing?.faultIn?.(result);
     return fault ? endingOfBrokenResult(result, fault) : { outcome: 'ok', result };
   }
+
+  // A tool that asks its caller to sign in is working as it should.
+  if (field(result, '_meta', 'mcp/www_authenticate')) return { outcome: 'caller_error', result };
 
   const { entered, thrown } = handler;
   const seen = thrown

@@ -3,6 +3,9 @@ import { field, textField } from '../../../protocol/fields.js';
 
 export const CLIENT_INFO = 'io.modelcontextprotocol/clientInfo';
 export const PROTOCOL_VERSION = 'io.modelcontextprotocol/protocolVersion';
+const SERVER_INFO = 'io.modelcontextprotocol/serverInfo';
+export const HANDSHAKES: readonly unknown[] = ['initialize', 'server/discover'];
+export const INITIALIZED = 'notifications/initialized';
 export const CANCEL_METHOD = 'notifications/cancelled';
 export const ELICITATION = 'elicitation/create';
 
@@ -20,6 +23,12 @@ export const isRequest = (message?: Message): message is Message & { id: string 
 
 export const modernVersionOf = (message?: Message): string | undefined =>
   textField(message?.params, '_meta', PROTOCOL_VERSION);
+
+export const isMessage = (value: unknown): value is Message => field(value, 'jsonrpc') === '2.0';
+
+/** What a server says of itself in a handshake's result, or in any modern one. */
+export const serverInfoIn = (result: unknown): unknown =>
+  field(result, 'serverInfo') ?? field(result, '_meta', SERVER_INFO);
 
 /** Copies a message's `params` or `result`, with more entries in its `_meta`. */
 export const addMeta = (holder: unknown, entries: object): object => ({

@@ -4,7 +4,7 @@ import { field } from '../../../protocol/fields.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
 import { Connection, type HttpRequest, type SendOptions } from './connection.js';
-import { endingOfRelayed } from './ending.js';
+import { type CallEnding, endingOfRelayed } from './ending.js';
 import { CANCEL_METHOD, type Message, modernVersionOf, ownReply, PROTOCOL_VERSION } from './messages.js';
 import type { InstrumentOptions } from './options.js';
 import { monitorFor } from './registry.js';
@@ -18,7 +18,7 @@ import { WaitTools } from './wait-tools.js';
 // A server that honours a cancel never answers, so only so many calls that were cut off are remembered.
 const MAX_CUT_OFF = 1_000;
 
-type ProxiedServer = MonitoredServer & { waitTools: WaitTools };
+export type ProxiedServer = MonitoredServer & { waitTools: WaitTools };
 
 export function proxiedServer(info: PeerInfo, options: InstrumentOptions, isChild = false): ProxiedServer {
   const [monitor, waitTools] = [monitorFor(info, options), new WaitTools()];
@@ -59,6 +59,7 @@ export class ProxyConnection extends Connection<ProxiedServer> {
         this.#cutOff.delete(id);
         signal.addEventListener('abort', () => {
           if (!this.#forwarded.has(id)) return;
+          safely(() => call.workEnded('lost'));
           done();
           this.#rememberCutOff(id, call);
           if (!cancel.signal.aborted) this.link.toServer(cancelOf(message, messageOf(signal.reason)));
@@ -92,6 +93,14 @@ export class ProxyConnection extends Connection<ProxiedServer> {
     // Once a limit has passed, the caller has had its one reply.
     if (!late?.deadline?.passed) void this.send(message, options);
     forwarded?.done();
+  }
+
+  override abandon(id: unknown, ending: CallEnding): void {
+    super.abandon(id, ending);
+    const forwarded = this.#forwarded.get(id);
+    if (!forwarded || this.open.get(id)?.includes(forwarded.call)) return;
+    safely(() => forwarded.call.workEnded('lost'));
+    forwarded.done();
   }
 
   protected override settle(reply: Message): Call | undefined {

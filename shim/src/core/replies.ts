@@ -1,7 +1,9 @@
-import { META, type Outcome } from '../../../protocol/conventions.js';
+import { META, type Outcome, TOOL_CALL } from '../../../protocol/conventions.js';
+import { field } from '../../../protocol/fields.js';
 import { scrub } from '../../../protocol/scrub.js';
 import { inWords } from '../duration.js';
 import type { Refusal } from './circuits.js';
+import { type Message, ownReply } from './messages.js';
 import { blamesRequest, messageOf, upstreamLabel, upstreamOf } from './upstream.js';
 
 /** It has no `structuredContent`, since a 1.x client checks even an error's against the output schema. */
@@ -62,4 +64,14 @@ export function toToolError(error: unknown): ToolErrorResult {
   const step = nextStep(upstream.status);
   const text = step ? `${summary.replace(/\.$/, '')}. ${step}` : summary;
   return errorResult(text, { [META.error]: upstream });
+}
+
+export const SERVER_ERROR = -32000;
+
+/** The reply to a request that the server behind a proxy could not be made to answer. */
+export function failureReply(request: Message, error: unknown): Message {
+  const result = toToolError(error);
+  // A caller that asked for a task would refuse any other result.
+  if (request.method === TOOL_CALL && !field(request.params, 'task')) return ownReply(request, result);
+  return { jsonrpc: '2.0', id: request.id, error: { code: SERVER_ERROR, message: result.content[0]?.text } };
 }

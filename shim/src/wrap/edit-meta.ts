@@ -20,6 +20,22 @@ function valueRange(object: string, name: string): [start: number, end: number] 
   return range;
 }
 
+/** The bytes of each element of a valid JSON array. */
+export function elementsOf(array: Buffer): Buffer[] {
+  const elements: Buffer[] = [];
+  let [depth, from, inString] = [0, array.indexOf('[') + 1, false];
+  for (const { 0: mark, index } of array.toString('latin1').matchAll(PUNCTUATION)) {
+    if (mark === '"') inString = !inString;
+    if (inString) continue;
+    if (depth === 1 && ',]'.includes(mark)) {
+      elements.push(array.subarray(from, index));
+      from = index + 1;
+    }
+    depth += Number('{['.includes(mark)) - Number('}]'.includes(mark));
+  }
+  return elements;
+}
+
 /** Sets one member of a JSON object's text. `edit` gets the old value's text, or `{}` for none or `null`. */
 function withMember(object: string, name: string, edit: (old: string) => string): string {
   const range = valueRange(object, name);

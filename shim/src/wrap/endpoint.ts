@@ -31,6 +31,16 @@ export class Endpoint {
     private readonly userHeaders: Headers,
   ) {}
 
+  /** An address that the server has named. It gets the user's headers, so it must have the same origin. */
+  at(address: string): Endpoint {
+    const url = URL.canParse(address, this.url.href) ? new URL(address, this.url) : undefined;
+    if (url?.origin !== this.url.origin || url.username || url.password)
+      throw new Error(
+        'The server wants its messages at another origin, which must not get them or their headers unasked',
+      );
+    return new Endpoint(url, this.userHeaders);
+  }
+
   async send(method: Method, own: HeaderValues, signal: AbortSignal, body?: Buffer): Promise<HttpResponse> {
     const headers = {
       'user-agent': `tailwatch-mcp/${version}`,

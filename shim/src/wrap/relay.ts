@@ -3,7 +3,15 @@ import { CONNECT } from '../../../protocol/conventions.js';
 import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { Call } from '../core/call.js';
 import { type CallEnding, endingOfHandshake } from '../core/ending.js';
-import { isRequest, type Message, modernVersionOf, ownRequest } from '../core/messages.js';
+import {
+  HANDSHAKES,
+  isMessage,
+  isRequest,
+  type Message,
+  modernVersionOf,
+  ownRequest,
+  serverInfoIn,
+} from '../core/messages.js';
 import type { InstrumentOptions } from '../core/options.js';
 import { proxiedServer, ProxyConnection } from '../core/proxy.js';
 import { monitorFor } from '../core/registry.js';
@@ -13,17 +21,15 @@ import { safely } from '../warn.js';
 import { withMeta } from './edit-meta.js';
 import { lineOf, MAX_LINE_BYTES } from './lines.js';
 
-const HANDSHAKES = ['initialize', 'server/discover'];
-const SERVER_INFO = 'io.modelcontextprotocol/serverInfo';
 // The wrapper lives only as long as its host, so even with --url the dashboard must treat it as a stdio server.
 const TRANSPORT = 'stdio';
-const MIN_HANG_MS = 1_000;
+export const MIN_HANG_MS = 1_000;
 const DISCOVERY_ID = 'tailwatch-discover';
 const MAX_DISCOVERY_MS = 10_000;
 
 function read(line: Buffer): Message | undefined {
   const message = line.length <= MAX_LINE_BYTES ? parseJson(line.toString()) : undefined;
-  return field(message, 'jsonrpc') === '2.0' ? (message as Message) : undefined;
+  return isMessage(message) ? message : undefined;
 }
 
 const toHost = (line: Buffer): void => void process.stdout.write(line);
@@ -33,6 +39,9 @@ export class Relay {
   readonly #lines = new WeakMap<Message, Buffer>();
   connection?: ProxyConnection;
   #handshake?: { id: unknown; method: string; params?: unknown; startedAt: number };
+  /** Whether the server has written any message. */
+  hasSpoken = false;
+  #firstAskedAt?: number;
   #clientInfo: unknown;
   #hasFailed = false;
   /** The host's lines, while the wrapper asks the server for its name. */
@@ -47,9 +56,15 @@ export class Relay {
     private readonly isChild = false,
   ) {}
 
+  /** The time since the host's first request. */
+  get waitedMs(): number {
+    return performance.now() - (this.#firstAskedAt ?? Infinity);
+  }
+
   fromHost(line: Buffer): void {
     if (this.#held) return void this.#held.push(line);
     const message = read(line);
+    if (isRequest(message)) this.#firstAskedAt ??= performance.now();
     if (!this.connection && isRequest(message)) {
       const { id, method, params } = message;
       if (HANDSHAKES.includes(method)) {
@@ -66,6 +81,7 @@ export class Relay {
   /** `relatedRequestId` names the host's request on whose HTTP stream the line came. */
   fromServer(line: Buffer, relatedRequestId?: Message['id']): void {
     const message = read(line);
+    if (message) this.hasSpoken = true;
     if (message?.id === DISCOVERY_ID) return this.#discovered(message.result);
     if (message && !this.connection) this.#noteHandshakeReply(message);
     if (!message || !this.connection) return toHost(line);
@@ -120,7 +136,7 @@ export class Relay {
   }
 
   #serverInfoIn(result: unknown): PeerInfo {
-    const info = field(result, 'serverInfo') ?? field(result, '_meta', SERVER_INFO);
+    const info = serverInfoIn(result);
     return { name: textField(info, 'name') ?? this.fallbackName, version: textField(info, 'version') };
   }
 

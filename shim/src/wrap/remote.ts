@@ -1,46 +1,43 @@
-/** The client side of Streamable HTTP, for messages that it must pass on without understanding them. */
+/** The client side of MCP over HTTP, for messages that it must pass on without understanding them. */
 import { isDeepStrictEqual } from 'node:util';
-import { TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import { RPC } from '../../../protocol/rpc-codes.js';
 import {
   CANCEL_METHOD,
+  INITIALIZED,
   isRequest,
   type Message,
   modernVersionOf,
-  ownReply,
   ownRequest,
 } from '../core/messages.js';
-import { toToolError } from '../core/replies.js';
+import { failureReply } from '../core/replies.js';
 import { safely } from '../warn.js';
 import type { Endpoint, HeaderValues } from './endpoint.js';
 import { lineOf } from './lines.js';
 import { listMethodFor, MirroredHeaders } from './mirrored-headers.js';
-import { isOldSseGreeting, oldSseError, speaksOldSse } from './old-sse.js';
-import { messageIn, type StreamPosition } from './response.js';
+import { isOldSseGreeting, mayBeOldSse, OldSse } from './old-sse.js';
+import { messageIn, type Reply, type StreamPosition } from './response.js';
 import { Session } from './session.js';
 
 // Nobody waits for a notification, so no deadline or cancel would end one at a server that hangs.
 const NOTIFICATION_MS = 60_000;
 const MAX_LIST_PAGES = 100;
 
-interface Reply extends Pick<Message, 'result' | 'error'> {
-  text: string;
-}
-
 export class Remote {
   readonly #requests = new Map<unknown, AbortController>();
   readonly #mirrored = new MirroredHeaders();
   readonly #session: Session;
+  readonly #old: OldSse;
   /** Messages wait for this, since a server must have `initialized` before any request. */
   #ready: Promise<unknown> = Promise.resolve();
   #hasAnswered = false;
 
   constructor(
-    private readonly endpoint: Endpoint,
+    endpoint: Endpoint,
     private readonly deliver: (line: Buffer, relatedRequestId?: Message['id']) => void,
   ) {
     this.#session = new Session(endpoint, (text) => this.#pass(text));
+    this.#old = new OldSse(endpoint, (text) => this.#pass(text));
   }
 
   get busy(): boolean {
@@ -56,18 +53,20 @@ export class Remote {
       if (modernVersionOf(message)) return;
     }
     const sending = this.#ready.then(() => this.#notify(line, message)).catch(() => {});
-    if (message?.method === 'notifications/initialized')
-      this.#ready = sending.then(() => void this.#session.listen());
+    if (message?.method === INITIALIZED)
+      this.#ready = sending.then(() => this.#old.isSpoken || void this.#session.listen());
   }
 
   async close(): Promise<void> {
     for (const request of this.#requests.values()) request.abort();
+    this.#old.close();
     await this.#session.close();
   }
 
   /** A line that is no single message may be a batch of requests, whose answers take as long as they take. */
   async #notify(line: Buffer, message: Message | undefined): Promise<void> {
     const signal = message ? AbortSignal.timeout(NOTIFICATION_MS) : new AbortController().signal;
+    if (this.#old.isSpoken) return this.#old.tell(line, signal);
     const response = await this.#session.post(line, message, this.#mirrored.of(message), signal);
     if (!response.ok) return response.discard();
     // The body is read in the background, since a stream that stays open must not hold up the next message.
@@ -92,7 +91,7 @@ export class Remote {
       }
       this.#pass(reply.text);
     } catch (error) {
-      if (!signal.aborted) this.#fail(request, error);
+      if (!signal.aborted) this.deliver(lineOf(failureReply(request, error)));
     } finally {
       this.#requests.delete(request.id);
     }
@@ -100,12 +99,15 @@ export class Remote {
 
   /** Resolves to the request's answer, and passes on what the server says before it. */
   async #ask(line: Buffer, request: Message, headers: HeaderValues, signal: AbortSignal): Promise<Reply> {
+    if (this.#old.isSpoken) return this.#old.ask(line, request, signal);
     const position: StreamPosition = {};
     let response = await this.#session.post(line, request, headers, signal);
     for (;;) {
       try {
         for await (const event of response.events(position)) {
-          if (!this.#hasAnswered && isOldSseGreeting(event)) throw oldSseError();
+          // Some old servers open their stream whatever the method.
+          if (!this.#hasAnswered && isOldSseGreeting(event))
+            return await this.#old.ask(line, request, signal);
           const message = messageIn(event) as Message | undefined;
           if (message?.id === request.id && message?.method === undefined) {
             this.#learn(request, message?.result);
@@ -118,8 +120,11 @@ export class Remote {
         if (response.ok && position.lastEventId === undefined) throw error;
       }
       if (!response.ok) {
-        const isOld = !this.#hasAnswered && (await speaksOldSse(this.endpoint, request, response.status));
-        throw isOld ? oldSseError() : response.error;
+        // If the server does not greet a GET either, the POST's refusal is the error to report.
+        if (!this.#hasAnswered && mayBeOldSse(request, response.status))
+          await this.#old.connect().catch(() => {});
+        if (!this.#old.isSpoken) throw response.error;
+        return this.#old.ask(line, request, signal);
       }
       if (position.lastEventId === undefined)
         throw new Error('The server closed the connection without an answer');
@@ -148,15 +153,5 @@ export class Remote {
   /** On stdio a message must be one line. Line ends in JSON are only spacing, so they can go. */
   #pass(text: string, relatedRequestId?: Message['id']): void {
     this.deliver(Buffer.from(`${text.replace(/[\r\n]/g, '')}\n`), relatedRequestId);
-  }
-
-  #fail(request: Message, error: unknown): void {
-    const own = toToolError(error);
-    const failure = {
-      jsonrpc: '2.0',
-      id: request.id,
-      error: { code: RPC.serverError, message: own.content[0]?.text },
-    };
-    this.deliver(lineOf(request.method === TOOL_CALL ? ownReply(request, own) : failure));
   }
 }

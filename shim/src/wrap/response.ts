@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { parseJson } from '../../../protocol/fields.js';
+import type { Message } from '../core/messages.js';
 
 export const ACCEPTED_ENCODINGS = 'gzip, br';
 const DECODERS = new Map<string | undefined, () => Transform>([
@@ -19,9 +20,24 @@ export interface StreamPosition {
   retryMs?: number;
 }
 
+export interface Reply extends Pick<Message, 'result' | 'error'> {
+  text: string;
+}
+
 /** The JSON that an event carries, unless it is another kind of event or only marks a position. */
 export const messageIn = ({ event = 'message', data }: EventSourceMessage): unknown =>
   event === 'message' ? parseJson(data) : undefined;
+
+export const canDecode = (encoding = 'identity'): boolean =>
+  encoding.toLowerCase() === 'identity' || DECODERS.has(encoding.toLowerCase());
+
+/** Undoes a body's `Content-Encoding`. */
+export function decoded(body: Readable, encoding: string | undefined): Readable {
+  const decoder = DECODERS.get(encoding?.toLowerCase());
+  return decoder ? pipeline(body, decoder(), () => {}) : body;
+}
+
+export const isEventStream = (type: string | undefined): boolean => /text\/event-stream/i.test(type ?? '');
 
 /** A server's HTTP response. Its body must be read or discarded. */
 export class HttpResponse {
@@ -34,9 +50,8 @@ export class HttpResponse {
   constructor(private readonly incoming: IncomingMessage) {
     this.status = incoming.statusCode ?? 0;
     this.ok = this.status >= 200 && this.status < 300;
-    this.isStream = /text\/event-stream/i.test(this.header('content-type') ?? '');
-    const decoder = DECODERS.get(this.header('content-encoding')?.toLowerCase());
-    this.#body = decoder ? pipeline(incoming, decoder(), () => {}) : incoming;
+    this.isStream = isEventStream(this.header('content-type'));
+    this.#body = decoded(incoming, this.header('content-encoding'));
     // An error reaches whoever reads the body, and means nothing if nobody does.
     this.#body.on('error', () => {});
   }

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { RPC } from '../../../protocol/rpc-codes.js';
-import { isRequest, type Message } from '../core/messages.js';
+import { INITIALIZED, isRequest, type Message } from '../core/messages.js';
 import { type Endpoint, type HeaderValues, RedirectError } from './endpoint.js';
 import { lineOf } from './lines.js';
 import { type HttpResponse, messageIn, type StreamPosition } from './response.js';
@@ -132,7 +132,7 @@ export class Session {
         if (field(messageIn(event), 'result')) break;
       }
       const id = response.header('mcp-session-id');
-      const initialized = lineOf({ jsonrpc: '2.0', method: 'notifications/initialized' });
+      const initialized = lineOf({ jsonrpc: '2.0', method: INITIALIZED });
       const withId = { ...withoutId, 'mcp-session-id': id };
       (await this.endpoint.send('POST', withId, signal, initialized)).discard();
       this.#id = id;

@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { nameOfUrl } from '../address.js';
 import type { InstrumentOptions } from '../core/options.js';
 import { STOP_SIGNALS } from '../exit.js';
-import type { ProcessExit } from './child.js';
 import { Endpoint } from './endpoint.js';
 import { linesOf } from './lines.js';
 import { Relay } from './relay.js';
 import { Remote } from './remote.js';
+import type { ProcessExit } from './server-process.js';
 
-/** Serves a remote Streamable HTTP server on this process's stdio. */
+/** Serves a remote HTTP server on this process's stdio. */
 export async function wrapUrl(url: URL, headers: Headers, options: InstrumentOptions): Promise<ProcessExit> {
   const remote = new Remote(new Endpoint(url, headers), (line, related) => relay.fromServer(line, related));
   const relay: Relay = new Relay(options, nameOfUrl(url), (line, message) => remote.send(line, message));

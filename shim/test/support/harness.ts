@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { Client as ClientV2, StreamableHTTPClientTransport as HttpV2 } from '@modelcontextprotocol/client';
 import { StdioClientTransport as StdioV2 } from '@modelcontextprotocol/client/stdio';
 import { Client as ClientV1 } from '@modelcontextprotocol/sdk/client/index.js';
+import { SSEClientTransport } from '@modelcontextprotocol/sdk/client/sse.js';
 import { StdioClientTransport as StdioV1 } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport as HttpV1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 
@@ -64,7 +65,8 @@ export async function connect({ env, prepare, clientOptions, through = [], ...se
     env,
     stderr: 'ignore',
   };
-  const transport = url ? new (v1 ? HttpV1 : HttpV2)(new URL(url)) : new (v1 ? StdioV1 : StdioV2)(stdio);
+  const Http = setup.transport === 'sse' ? SSEClientTransport : v1 ? HttpV1 : HttpV2;
+  const transport = url ? new Http(new URL(url)) : new (v1 ? StdioV1 : StdioV2)(stdio);
   prepare?.(client);
   await client.connect(transport);
   later(() => client.close());

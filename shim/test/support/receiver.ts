@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { later } from './harness';
 
 const flat = (pairs = []) =>
@@ -48,7 +48,11 @@ export async function startReceiver() {
     outcomes: (tool) => calls(tool).map((span) => span.attributes['tailwatch.outcome']),
     heartbeat: () => named('tailwatch.heartbeat').at(-1),
     async first(name) {
-      await expect.poll(() => named(name).length).toBeGreaterThan(0);
+      // Unlike `expect.poll`, this works in concurrent tests.
+      await vi.waitFor(() => expect(named(name).length, name).toBeGreaterThan(0), {
+        timeout: 30_000,
+        interval: 25,
+      });
       return named(name)[0];
     },
   });

@@ -15,6 +15,8 @@ const {
   builtInTracing,
   jobs,
   gated = [],
+  json,
+  port = 0,
 } = JSON.parse(process.argv[2]);
 const v1 = sdk === 1;
 const { McpServer, createMcpHandler, inputRequired } = await import(
@@ -77,6 +79,18 @@ async function httpListener() {
     v1 ? '@modelcontextprotocol/sdk/server/streamableHttp.js' : '@modelcontextprotocol/node'
   );
   const Transport = v1 ? StreamableHTTPServerTransport : NodeStreamableHTTPServerTransport;
+  if (transport === 'sse') {
+    const { SSEServerTransport } = await import('@modelcontextprotocol/sdk/server/sse.js');
+    const streams = new Map();
+    return async (request, response) => {
+      const stream = streams.get(new URL(request.url, 'http://localhost').searchParams.get('sessionId'));
+      if (stream) return stream.handlePostMessage(request, response);
+      if (request.method !== 'GET') return void response.writeHead(404).end();
+      const opened = new SSEServerTransport('/messages', response);
+      streams.set(opened.sessionId, opened);
+      await build().connect(opened);
+    };
+  }
   if (transport === 'stateful') {
     const sessions = new Map();
     return async (request, response) => {
@@ -84,6 +98,7 @@ async function httpListener() {
       if (!session) {
         session = new Transport({
           sessionIdGenerator: randomUUID,
+          enableJsonResponse: json,
           onsessioninitialized: (id) => sessions.set(id, session),
         });
         await build().connect(session);
@@ -95,7 +110,7 @@ async function httpListener() {
   return async (request, response) => {
     if (request.method !== 'POST') return void response.writeHead(405).end();
     const server = build();
-    const exchange = new Transport({ sessionIdGenerator: undefined });
+    const exchange = new Transport({ sessionIdGenerator: undefined, enableJsonResponse: json });
     response.on('close', () => void server.close());
     await server.connect(exchange);
     await exchange.handleRequest(request, response);
@@ -119,7 +134,7 @@ if (transport === 'modern-stdio') {
     if (auth) request.auth = { scopes: [], ...JSON.parse(auth) };
     return listener(request, response);
   });
-  http.listen(0, '127.0.0.1', () => console.log(`http://127.0.0.1:${http.address().port}/mcp`));
+  http.listen(port, '127.0.0.1', () => console.log(`http://127.0.0.1:${http.address().port}/mcp`));
   // The test's end, however it comes, ends the server.
   process.stdin.on('end', () => process.exit()).resume();
 }

@@ -1,13 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
-import { isObject } from '../checks.js';
-import { withoutUndefined } from '../collections.js';
-import { checkOptions, type InstrumentOptions } from '../core/options.js';
+import { isObject } from './checks.js';
+import { withoutUndefined } from './collections.js';
+import { checkOptions, type InstrumentOptions } from './core/options.js';
+import { PROXY_FLAGS, type ProxySettings, readProxySettings } from './proxy/settings.js';
 
 export const USAGE = `Usage: tailwatch-mcp wrap [OPTIONS] -- COMMAND…
        tailwatch-mcp wrap [OPTIONS] --url URL [--header 'Name: value']…
+       tailwatch-mcp proxy [OPTIONS] --listen [HOST:]PORT --upstream ORIGIN [-- COMMAND…]
 
-Reports a stdio server, or a remote Streamable HTTP server, to Tailwatch with no change to its code.
+Reports a server to Tailwatch with no change to its code. wrap serves one host on stdio, and proxy stands in front
+of an HTTP server for all of its callers.
 
   --name N                   The server's name on the dashboard (default: its own)
   --environment E            Default: TAILWATCH_ENVIRONMENT
@@ -20,12 +23,22 @@ Reports a stdio server, or a remote Streamable HTTP server, to Tailwatch with no
   --breaker-failures N       Failures in a row that open it (default 5)
   --breaker-cooldown-ms MS   How long it stays open (default 30000)
   --config FILE              JSON with any options of instrument(), such as tools and jobs
-  --header                   Sent to --url; \${NAME} takes an environment variable`;
+  --header                   Sent to --url; \${NAME} takes an environment variable
+
+For proxy:
+  --listen [HOST:]PORT       Where callers connect (default host: 127.0.0.1)
+  --upstream ORIGIN          The server, such as http://127.0.0.1:8001. Paths pass unchanged
+  --allow-host NAME          A name by which callers reach the proxy. Repeat it for more
+  --preserve-host            Always pass on the caller's Host header
+  --max-body-bytes N         The largest JSON request (default 16777216)
+  --max-streams N            The most requests and streams that are open at once (default 10000)
+  --drain-ms MS              How long running calls get after SIGTERM (default 20000)`;
 
 export type Command =
   | { name: 'help' | 'version' }
   | { name: 'command'; command: string; args: string[]; options: InstrumentOptions }
-  | { name: 'url'; url: URL; headers: Headers; options: InstrumentOptions };
+  | { name: 'url'; url: URL; headers: Headers; options: InstrumentOptions }
+  | { name: 'proxy'; settings: ProxySettings; options: InstrumentOptions };
 
 const text = { type: 'string' } as const;
 const FLAGS = {
@@ -42,6 +55,7 @@ const FLAGS = {
   config: text,
   url: text,
   header: { type: 'string', multiple: true },
+  ...PROXY_FLAGS,
   help: { type: 'boolean', short: 'h' },
   version: { type: 'boolean', short: 'v' },
 } as const;
@@ -88,12 +102,20 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
   const { values, positionals } = parseArgs({ args: own, options: FLAGS, allowPositionals: true });
   if (values.version) return { name: 'version' };
   if (values.help || argv.length === 0) return { name: 'help' };
-  if (positionals[0]?.trim().toLowerCase() !== 'wrap')
-    throw new Error('the only command is wrap: see tailwatch-mcp --help');
+  const verb = positionals[0]?.trim().toLowerCase();
+  if (verb !== 'wrap' && verb !== 'proxy')
+    throw new Error('the commands are wrap and proxy: see tailwatch-mcp --help');
+  const foreign = (verb === 'wrap' ? Object.keys(PROXY_FLAGS) : ['url', 'header']).find(
+    (flag) => flag in values,
+  );
+  if (foreign) throw new Error(`--${foreign} is not for ${verb}: see tailwatch-mcp --help`);
   if (positionals.length > 1) throw new Error("put -- before the server's command");
-  if (!command === !values.url) throw new Error("give either -- and the server's command, or --url");
+  if (verb === 'wrap' && !command === !values.url)
+    throw new Error("give either -- and the server's command, or --url");
 
-  const whole = (flag: Extract<keyof typeof FLAGS, `${string}-${'ms' | 'failures'}`>): number | undefined => {
+  const whole = (
+    flag: Extract<keyof typeof FLAGS, `${string}-${'ms' | 'failures' | 'bytes' | 'streams'}`>,
+  ): number | undefined => {
     const given = values[flag]?.trim();
     if (given !== undefined && !/^[1-9]\d{0,8}$/.test(given))
       throw new Error(`--${flag} must be a whole number of 1 or more, not "${given}"`);
@@ -119,6 +141,20 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
     ...withoutUndefined({ name, environment, endpoint, token, breaker, ...limits }),
   };
 
+  if (verb === 'proxy') {
+    if (options.ephemeral) throw new Error('a proxy cannot be ephemeral');
+    const bounds = {
+      maxBodyBytes: whole('max-body-bytes'),
+      maxStreams: whole('max-streams'),
+      drainMs: whole('drain-ms'),
+    };
+    const server = command ? { command, args } : undefined;
+    return {
+      name: 'proxy',
+      settings: { ...readProxySettings(values), ...withoutUndefined(bounds), server },
+      options,
+    };
+  }
   if (command) {
     if (values.header) throw new Error('--header is only for --url');
     return { name: 'command', command, args, options };
