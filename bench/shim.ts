@@ -3,11 +3,10 @@ import { execFileSync } from 'node:child_process';
 import path from 'node:path';
 import { freePort } from '../test/support/postgres';
 import { nearestRank } from '../test/support/spans';
+import { installPeer } from './support/peers';
 
 const ROUNDS = 5;
-const SENTRY = '@sentry/node@11.27.0';
-const peers = path.resolve(import.meta.dirname, '../node_modules/.cache/peers');
-execFileSync('npm', ['install', '--prefix', peers, '--ignore-scripts', '--no-audit', '--no-fund', SENTRY]);
+const peers = installPeer('@sentry/node@11.27.0');
 
 const loop = path.join(import.meta.dirname, 'support/call-loop.mjs');
 const run = (order) =>

@@ -57,7 +57,7 @@ async function run(): Promise<void> {
   if (command.name === 'demo') {
     const url = await demo(command.address, config, cleanups);
     console.log(
-      'Tailwatch is at %s\nFifteen example servers are starting: watch billing and checkout. Ctrl-C deletes the data.',
+      'Tailwatch is at %s\nSixteen example servers are starting: watch billing and checkout. Ctrl-C deletes the data.',
       url,
     );
   } else {

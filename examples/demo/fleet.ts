@@ -35,6 +35,8 @@ export interface DemoServer {
   clientTimeoutMs?: number;
   /** The dashboard probes the server with these settings, beside its URL. */
   probe?: { every: string; tool: string };
+  /** The server has no shim, and `tailwatch-mcp proxy` stands in front of it with its `options`. It must be on SDK 1. */
+  isProxied?: boolean;
   options?: InstrumentOptions;
   tools: Record<string, Tool>;
 }
@@ -174,6 +176,15 @@ export const FLEET: readonly DemoServer[] = [
     transport: 'stateful',
     options: { timeoutMs: 15_000, breaker: true, tools: { run_query: { budgetMs: 5_000 } } },
     tools: { run_query: steady(0.25, 1_400, 0.7), list_tables: steady(0.1, 60) },
+  },
+  {
+    name: 'inventory',
+    version: '2.0.3',
+    sdk: 1,
+    transport: 'stateful',
+    isProxied: true,
+    options: { timeoutMs: 8_000, breaker: true },
+    tools: { check_stock: steady(0.5, 120), count_shelf: steady(0.1, 2_000, 0.3) },
   },
   {
     name: 'thumbnails',

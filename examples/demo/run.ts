@@ -1,7 +1,9 @@
 /** Starts the demo fleet and calls it with real clients: `run.js ENDPOINT DIRECTORY`. It ends when its parent does. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -16,6 +18,7 @@ import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
 const [endpoint = '', directory = ''] = process.argv.slice(2);
 const access = { TAILWATCH_TOKEN: process.env.TAILWATCH_TOKEN ?? '' };
 const SERVER = fileURLToPath(new URL('server.js', import.meta.url));
+const WRAPPER = fileURLToPath(new URL('../wrapper.js', import.meta.url));
 
 const DRAIN_MS = 3_000;
 const THINKING_MS = 5_000;
@@ -30,6 +33,22 @@ process.on(
 interface Instance {
   client: Client;
   stop?: () => void;
+}
+
+/** Resolves to the server's address at the proxy. */
+async function startProxy({ name, options }: DemoServer, server: URL): Promise<string> {
+  const config = path.join(directory, `${name}.json`);
+  writeFileSync(config, JSON.stringify({ ...options, endpoint, environment: ENVIRONMENT }));
+  const args = [WRAPPER, 'proxy', '--listen', '0', '--upstream', server.origin, '--config', config];
+  const proxy = spawn(process.execPath, args, { stdio: ['ignore', 'ignore', 'pipe'] });
+  process.on('exit', () => proxy.kill('SIGKILL'));
+  const origin = await new Promise<string>((resolve) =>
+    createInterface(proxy.stderr).on('line', (line) => {
+      const [, address] = /listening on (\S+)/.exec(line) ?? [];
+      if (address) resolve(address);
+    }),
+  );
+  return origin + server.pathname;
 }
 
 async function connect(demo: DemoServer, instance: number, version = demo.version): Promise<Instance> {
@@ -49,7 +68,8 @@ async function connect(demo: DemoServer, instance: number, version = demo.versio
     return { client };
   }
   const child = spawn(process.execPath, args, { stdio: ['pipe', 'pipe', 'ignore'] });
-  const [url] = (await once(createInterface(child.stdout), 'line')) as [string];
+  const [own] = (await once(createInterface(child.stdout), 'line')) as [string];
+  const url = demo.isProxied ? await startProxy(demo, new URL(own)) : own;
   await client.connect(new StreamableHTTPClientTransport(new URL(url)));
   // The fleet's token can only send spans, so the dashboard's own process sets the probe.
   if (demo.probe)
@@ -120,12 +140,11 @@ async function startJobServer(server: JobServer): Promise<void> {
 
 /** Wraps a third party's server, and calls it from a client with a deadline and a breaker of its own. */
 async function startWrapped(): Promise<void> {
-  const wrapper = fileURLToPath(new URL('../wrapper.js', import.meta.url));
   const everything = createRequire(import.meta.url).resolve(
     '@modelcontextprotocol/server-everything/dist/index.js',
   );
   const args = [
-    wrapper,
+    WRAPPER,
     'wrap',
     '--name',
     'everything',

@@ -14,7 +14,8 @@ export async function serve(
   callContext: () => CallContext,
 ): Promise<RequestListener | void> {
   const build = (): McpServer => {
-    const server = instrument(new McpServer({ name: demo.name, version: demo.version }), options);
+    const server = new McpServer({ name: demo.name, version: demo.version });
+    if (!demo.isProxied) instrument(server, options);
     for (const [name, tool] of Object.entries(demo.tools)) {
       server.registerTool(name, {}, (extra) => performCall(tool.plan(callContext()), extra.signal));
     }

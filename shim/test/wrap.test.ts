@@ -102,6 +102,14 @@ test.each([
   },
 );
 
+test('a server that never speaks MCP on stdio is named as such', async () => {
+  const { child } = await script(
+    'console.log("Listening on port 8000"); process.stdin.on("data", () => setTimeout(process.exit, 1500))',
+  );
+  child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"initialize"}\n');
+  expect(await text(child.stderr)).toContain('no MCP message on its standard output');
+});
+
 test('a reply that comes after the deadline is held back, and gives the true duration', async () => {
   const late = `require('readline').createInterface(process.stdin).on('line', (line) => {
     const { id } = JSON.parse(line);

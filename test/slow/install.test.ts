@@ -49,7 +49,7 @@ test('installed from its tarball, the dashboard serves and the demo tells its st
         Object.values(await fleet()).filter((server) => server.liveInstances > 0 && server.syntheticUntil),
       patiently,
     )
-    .toHaveLength(14);
+    .toHaveLength(15);
   await expect
     .poll(async () => (await fleet()).crm.status.reason, patiently)
     .toMatch(/open on 1 of 2 instances.*HTTP 424/);

@@ -54,6 +54,8 @@ export class ProxyConnection extends Connection<ProxiedServer> {
     const cancel = new AbortController();
     const forward = (signal: AbortSignal): Promise<void> =>
       new Promise((resolve) => {
+        // On a machine that stalls, a short deadline can pass before the call has left.
+        if (signal.aborted) return resolve(this.#rememberCutOff(id, call));
         const done = (): void => resolve(void this.#forwarded.delete(id));
         this.#forwarded.set(id, { call, cancel, done });
         this.#cutOff.delete(id);
