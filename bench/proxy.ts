@@ -163,7 +163,7 @@ await sample('before');
 const holders = [];
 while (SAMPLES > 0 && holders.length < STREAMS) {
   const more = await Promise.all(Array.from({ length: 100 }, () => openCaller(port)));
-  await Promise.all(more.map(({ hold }) => hold()));
+  await Promise.all(more.map((caller) => caller.hold()));
   holders.push(...more);
 }
 for (let at = 1; at <= SAMPLES; at++) {

@@ -108,9 +108,9 @@ export class Exchange implements Carrier {
       if (bytes && isRequest(part.message)) this.#requests.push(part.message);
       isChanged ||= bytes !== part.bytes;
     }
-    if (passed.length === 0) return void (this.awaited.size === 0 && outlet.finish());
-    if (!isChanged) return this.#forward(body.raw);
-    this.#forward(isBatch ? batchOf(passed) : passed[0], true);
+    if (!isChanged) this.#forward(body.raw);
+    else if (passed.length > 0) this.#forward(isBatch ? batchOf(passed) : passed[0], true);
+    else if (this.awaited.size === 0) outlet.finish();
   }
 
   /** Records the requests of a POST that the proxy has no room for. */
@@ -420,7 +420,10 @@ export class Exchange implements Carrier {
   }
 
   #dropServer(): void {
-    if (!this.#isServerDone) this.#onward?.destroy();
+    const { complete } = this.request;
+    if (!this.#isServerDone || !complete) this.#onward?.destroy();
+    // The rest of an upload must be read, or the caller's connection would be stuck.
+    if (!complete) this.request.unpipe().resume();
     this.#isServerDone = true;
   }
 

@@ -16,13 +16,14 @@ import type { Target, Upstream } from './upstream.js';
 const ASK_ID = 'tailwatch-discover';
 const ASK_MS = 1_000;
 const ASK_AGAIN_MS = 10_000;
+const TURNED_AWAY = [307, 308, 401, 403];
 const LEGACY_VERSION = '2025-11-25';
 
 export class Identity {
   isNamed = false;
   #server?: ProxiedServer;
   #info: PeerInfo = {};
-  #asking?: Promise<void>;
+  #asking?: Promise<boolean>;
   #askedAt = -Infinity;
 
   constructor(
@@ -56,19 +57,16 @@ export class Identity {
    * earlier proxy. Resolves to whether the server turned that caller away.
    */
   async ask(upstream: Upstream, like: Target, request: Message): Promise<boolean> {
-    await this.#asking;
-    if (this.isNamed || this.#asking || performance.now() - this.#askedAt < ASK_AGAIN_MS)
-      return this.#asking ? this.ask(upstream, like, request) : false;
-    let isTurnedAway = false;
-    this.#asking = this.#handshake(upstream, like, request)
-      .then((status) => void (isTurnedAway = [307, 308, 401, 403].includes(status)))
-      .catch(() => {})
-      .finally(() => {
-        if (!isTurnedAway) this.#askedAt = performance.now();
+    if (this.#asking) await this.#asking;
+    if (this.isNamed || performance.now() - this.#askedAt < ASK_AGAIN_MS) return false;
+    return (this.#asking = this.#handshake(upstream, like, request)
+      .catch(() => 0)
+      .then((status) => {
         this.#asking = undefined;
-      });
-    await this.#asking;
-    return isTurnedAway;
+        if (TURNED_AWAY.includes(status)) return true;
+        this.#askedAt = performance.now();
+        return false;
+      }));
   }
 
   /** The server's process could not be started, or has ended by itself. */

@@ -68,7 +68,11 @@ export async function serveProxy(settings: ProxySettings, options: InstrumentOpt
   const { listen, server: command } = settings;
   let signals = 0;
   const signalled = new Promise<undefined>((resolve) => {
-    for (const signal of STOP_SIGNALS) process.on(signal, () => resolve(void signals++));
+    for (const signal of STOP_SIGNALS)
+      process.on(signal, () => {
+        signals++;
+        resolve(undefined);
+      });
   });
   const upstream = new Upstream(settings.upstream);
   const fallbackName = command ? nameOfCommand(command.command, command.args) : nameOfUrl(upstream.url);
