@@ -1,8 +1,5 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -16,7 +13,8 @@ import { CallToolResultSchema, ElicitRequestSchema } from '@modelcontextprotocol
 import { flush, instrumentClient } from 'tailwatch-mcp';
 import { afterAll, test } from 'vitest';
 import { hasPython, PYTHON, PYTHON_ENV } from '../../test/support/python';
-import { cleanUp, later, WRAPPER } from './support/harness';
+import { cleanUp, WRAPPER } from './support/harness';
+import { configFile, startProxy } from './support/proxy';
 import { startReceiver } from './support/receiver';
 
 afterAll(async () => {
@@ -28,13 +26,6 @@ const support = (file) => fileURLToPath(new URL(`support/${file}`, import.meta.u
 const THINK_MS = 600;
 /** The tool `hang` never starts its task. */
 const callFor = (args) => ({ name: args.ends === 'unstarted' ? 'hang' : 'render', arguments: args });
-
-function configFile(options) {
-  const directory = mkdtempSync(path.join(tmpdir(), 'tailwatch-tasks-'));
-  later(() => rmSync(directory, { recursive: true }));
-  writeFileSync(path.join(directory, 'options.json'), JSON.stringify(options));
-  return path.join(directory, 'options.json');
-}
 
 /** SDK 1's own task client. `run` resolves to what a host would tell its model. */
 function legacyClient(info) {
@@ -95,7 +86,9 @@ async function open(onTestFinished, { sdk, transport = 'stdio', by, pollMs }, gu
     onTestFinished(() => void child.kill('SIGKILL'));
     [url] = await once(createInterface(child.stdout), 'line');
   }
-  if (/wrapper|proxy/.test(by)) {
+  if (by === 'proxy' && sdk === 1)
+    ({ url } = await startProxy(url, ['--config', configFile(options)], options));
+  else if (/wrapper|proxy/.test(by)) {
     const target = url ? ['--url', url] : ['--', ...command];
     [command, url] = [[process.execPath, WRAPPER, 'wrap', '--config', configFile(options), ...target]];
   }
@@ -139,6 +132,7 @@ const OVER_HTTP = [
   { sdk: 2, transport: 'stateless', by: 'server' },
   { sdk: 2, transport: 'stateless', by: 'proxy' },
   { sdk: 2, transport: 'stateless', by: 'client' },
+  { sdk: 1, transport: 'stateful', by: 'proxy' },
 ];
 
 test.concurrent.for([...GUARDS, ...OVER_HTTP, ...PYTHON_SETUPS])(
@@ -175,7 +169,7 @@ test.concurrent.for([...GUARDS, ...OVER_HTTP, ...PYTHON_SETUPS])(
   },
 );
 
-test.concurrent.for([...GUARDS, OVER_HTTP[1], OVER_HTTP[4], ...PYTHON_SETUPS])(
+test.concurrent.for([...GUARDS, OVER_HTTP[1], ...OVER_HTTP.slice(4), ...PYTHON_SETUPS])(
   'deadlines and refusals reach a task client in words: %j',
   async (setup, { expect, onTestFinished }) => {
     const guards = { taskTimeoutMs: 200, tools: { hang: { timeoutMs: 100 } }, breaker: { failures: 2 } };

@@ -1,5 +1,6 @@
 import { META, type Outcome, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import { scrub } from '../../../protocol/scrub.js';
 import { inWords } from '../duration.js';
 import type { Refusal } from './circuits.js';
@@ -66,12 +67,14 @@ export function toToolError(error: unknown): ToolErrorResult {
   return errorResult(text, { [META.error]: upstream });
 }
 
-export const SERVER_ERROR = -32000;
-
 /** The reply to a request that the server behind a proxy could not be made to answer. */
 export function failureReply(request: Message, error: unknown): Message {
   const result = toToolError(error);
   // A caller that asked for a task would refuse any other result.
   if (request.method === TOOL_CALL && !field(request.params, 'task')) return ownReply(request, result);
-  return { jsonrpc: '2.0', id: request.id, error: { code: SERVER_ERROR, message: result.content[0]?.text } };
+  return {
+    jsonrpc: '2.0',
+    id: request.id,
+    error: { code: RPC.serverError, message: result.content[0]?.text },
+  };
 }

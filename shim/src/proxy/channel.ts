@@ -135,6 +135,11 @@ export class Channel {
     this.#connection?.abandon(request.id, ending);
   }
 
+  /** The session or the stream is over. */
+  callerLeft(): void {
+    this.#connection?.callerLeft();
+  }
+
   /** Resolves once no reply is waiting for its gap after progress. */
   async repliesSent(): Promise<void> {
     await this.#connection?.repliesSent();

@@ -1,10 +1,9 @@
 /** How a call ends when HTTP, and not a reply, has the last word. */
 import { textField } from '../../../protocol/fields.js';
 import { readOutcome } from '../../../protocol/outcome.js';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import type { CallEnding } from '../core/ending.js';
 import { TooLarge } from './bodies.js';
-
-const UNKNOWN_METHOD = -32601;
 
 /** The call goes on in another request, or its reply goes out on a stream that this proxy does not carry. */
 export const REDIRECTED: CallEnding = { outcome: 'ok', inputRequired: true, isRedirected: true };
@@ -15,7 +14,7 @@ export function endingOfStatus(status: number, rpcCode?: unknown): CallEnding {
   return {
     outcome: readOutcome({ side: 'server', gatewayStatus: status }).outcome,
     httpStatus: status,
-    rpcCode: rpcCode === UNKNOWN_METHOD ? rpcCode : undefined,
+    rpcCode: rpcCode === RPC.methodNotFound ? rpcCode : undefined,
     upstream: status >= 500 ? { status } : undefined,
     summary: `The server answered HTTP ${status}`,
   };

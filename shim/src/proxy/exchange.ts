@@ -219,8 +219,10 @@ export class Exchange implements Carrier {
     if (isOk) caller.isKnown = true;
     if (caller.kind === 'session' && (request.method === 'DELETE' ? isOk : statusCode === 404))
       context.callers.forget(caller);
-    if (isOk && request.method === 'DELETE')
+    if (isOk && request.method === 'DELETE') {
       for (const other of caller.exchanges) other.#abandonAll(CALLER_LEFT);
+      channel?.callerLeft();
+    }
     const hello = isOk && this.#requests.find(({ method }) => method === 'initialize');
     const session = headers['mcp-session-id']?.toString();
     if (hello)
@@ -433,8 +435,10 @@ export class Exchange implements Carrier {
     this.#abandonAll(CALLER_LEFT);
     context.open.delete(this);
     context.leftovers.release(this);
-    if (this.#postPath && context.oldStreams.get(this.#postPath) === this)
+    if (this.#postPath && context.oldStreams.get(this.#postPath) === this) {
       context.oldStreams.delete(this.#postPath);
+      this.channel?.callerLeft();
+    }
     const caller = this.#caller;
     this.#caller = undefined;
     if (caller && request.method === 'DELETE') caller.deleting--;

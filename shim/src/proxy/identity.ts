@@ -29,7 +29,6 @@ export class Identity {
   constructor(
     private readonly options: InstrumentOptions,
     private readonly fallbackName: string,
-    private readonly isChild: boolean,
   ) {
     if (options.name?.trim()) this.#name({});
   }
@@ -40,7 +39,7 @@ export class Identity {
       'unnamed',
       `the server is reported as ${this.fallbackName} until it gives its name. --name sets one`,
     );
-    return (this.#server = proxiedServer({ name: this.fallbackName }, this.options, this.isChild));
+    return (this.#server = proxiedServer({ name: this.fallbackName }, this.options));
   }
 
   /** Takes the result of a handshake, or of any modern request. The version follows the server's deploys. */
@@ -79,7 +78,7 @@ export class Identity {
   #name(info: PeerInfo): void {
     const earlier = this.#server?.monitor;
     this.isNamed = true;
-    this.#server = proxiedServer((this.#info = info), this.options, this.isChild);
+    this.#server = proxiedServer((this.#info = info), this.options);
     if (earlier !== this.#server.monitor) earlier?.leave();
     this.#server.monitor.connected('http', false, info.version);
   }

@@ -1,8 +1,8 @@
 /** The caller's side of one HTTP exchange. It takes the server's answer and the proxy's own messages, in any order. */
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
+import { RPC } from '../../../protocol/rpc-codes.js';
 import { limitSize } from '../collections.js';
-import { SERVER_ERROR } from '../core/replies.js';
 import { isEventStream } from '../wrap/response.js';
 import { batchOf, bytesOf } from './bodies.js';
 import { frameOf } from './events.js';
@@ -112,7 +112,7 @@ export class Outlet {
       ...this.#own(JSON_TYPE),
       ...(status === 503 ? ['Retry-After', '1', 'Connection', 'close'] : []),
     ];
-    this.#whole(status, headers, bytesOf({ jsonrpc: '2.0', id, error: { code: SERVER_ERROR, message } }));
+    this.#whole(status, headers, bytesOf({ jsonrpc: '2.0', id, error: { code: RPC.serverError, message } }));
   }
 
   /** Closes the connection once what was written has gone, so that the caller sees that the answer is not whole. */

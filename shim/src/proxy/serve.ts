@@ -76,7 +76,7 @@ export async function serveProxy(settings: ProxySettings, options: InstrumentOpt
   });
   const upstream = new Upstream(settings.upstream);
   const fallbackName = command ? nameOfCommand(command.command, command.args) : nameOfUrl(upstream.url);
-  const identity = new Identity(options, fallbackName, !!command);
+  const identity = new Identity(options, fallbackName);
   const gate = new Gate(settings, upstream, identity);
   const listener = createListener(gate, settings);
   try {
