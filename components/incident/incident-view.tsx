@@ -73,7 +73,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
   const live = useLive(`/api/v1/alerts/${initial.alert.id}`, initial, SLOW_POLL_MS);
   const ruleLabels = useRuleLabels();
   const incident = live.data;
-  const { alert, now, during, before, examples, charts, callsKept } = incident;
+  const { alert, now, during, before, examples, charts, chartsOf, callsKept } = incident;
   const { server, environment } = alert;
   const { method, tool } = incident.symptom;
   const scope = callsKept ? { server, environment, method, tool } : undefined;
@@ -83,7 +83,11 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
     alerts: [alert],
     circuitChanges: [],
     syntheticUntil: null,
-    scope: scope && { server, environment, tool, from: charts.from, to: charts.to },
+    // No list holds the jobs of a chart's step.
+    scope:
+      scope && chartsOf?.kind !== 'job'
+        ? { ...scope, method: chartsOf?.name, from: charts.from, to: charts.to }
+        : undefined,
     zoomHref: (range: Params) => serverHref(alert, range),
   };
   return (
@@ -115,6 +119,12 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
         <Section title="Example calls">
           <CallsTable calls={examples} expired={!callsKept} />
         </Section>
+      )}
+      {chartsOf && (
+        <p className="text-soft">
+          The charts count <span className="name">{chartsOf.name}</span>{' '}
+          {chartsOf.kind === 'job' ? 'jobs as they end' : 'requests'}, and not tool calls.
+        </p>
       )}
       <div className="grid gap-4 lg:grid-cols-2">
         <OutcomesChart {...chartData} />

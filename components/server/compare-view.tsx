@@ -24,6 +24,7 @@ const RESULTS: Record<ComparisonResult, { label: string; tone: Tone; against: st
 };
 
 const COLUMNS = [textColumn('Version'), ...FIGURE_COLUMNS];
+const KINDS = { tools: 'Tool', jobs: 'Job', methods: 'Method' };
 const SIDES = ['candidate', 'base'] as const;
 
 const period = ({ from, to }: Comparison['base']): ReactNode => (
@@ -32,15 +33,11 @@ const period = ({ from, to }: Comparison['base']): ReactNode => (
   </>
 );
 
-function Rows({ comparison, kind }: { comparison: Comparison; kind: 'tools' | 'jobs' }): ReactNode {
+function Rows({ comparison, kind }: { comparison: Comparison; kind: keyof typeof KINDS }): ReactNode {
   const of = { server: comparison.name, environment: comparison.environment };
   const isTool = kind === 'tools';
   return (
-    <Table
-      aria-label={isTool ? 'Tools' : 'Jobs'}
-      columns={[textColumn(isTool ? 'Tool' : 'Job'), ...COLUMNS]}
-      body={false}
-    >
+    <Table aria-label={`${KINDS[kind]}s`} columns={[textColumn(KINDS[kind]), ...COLUMNS]} body={false}>
       {comparison[kind].map((tool) => (
         <tbody key={tool.name} className="border-t border-line max-lg:first-of-type:border-t-0">
           {SIDES.map((side) => (
@@ -53,7 +50,8 @@ function Rows({ comparison, kind }: { comparison: Comparison; kind: 'tools' | 'j
                     </Link>
                   ) : (
                     <>
-                      <span className="name">{tool.name}</span> <span className="tag">jobs</span>
+                      <span className="name">{tool.name}</span>{' '}
+                      {kind === 'jobs' && <span className="tag">jobs</span>}
                     </>
                   )}{' '}
                   <Badge tone={RESULTS[tool.verdict].tone}>{RESULTS[tool.verdict].label}</Badge>
@@ -65,7 +63,11 @@ function Rows({ comparison, kind }: { comparison: Comparison; kind: 'tools' | 'j
               </th>
               <FigureCells
                 figures={tool[side]}
-                scope={isTool ? { ...of, tool: tool.name, ...comparison[side] } : undefined}
+                scope={
+                  kind === 'jobs'
+                    ? undefined
+                    : { ...of, [isTool ? 'tool' : 'method']: tool.name, ...comparison[side] }
+                }
                 narrow={['calls', 'timeouts', 'errors', 'p99']}
               />
             </tr>
@@ -128,14 +130,17 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
       <Panel
         aria-busy={live.loading}
         className="dim-while-busy"
-        empty={tools.length === 0 && 'Neither version has a call that is still kept.'}
+        empty={tools.length === 0 && 'Neither version has a tool call that is still kept.'}
       >
         <Rows comparison={comparison} kind="tools" />
       </Panel>
-      {comparison.jobs.length > 0 && (
-        <Panel aria-busy={live.loading} className="dim-while-busy">
-          <Rows comparison={comparison} kind="jobs" />
-        </Panel>
+      {(['jobs', 'methods'] as const).map(
+        (kind) =>
+          comparison[kind].length > 0 && (
+            <Panel key={kind} aria-busy={live.loading} className="dim-while-busy">
+              <Rows comparison={comparison} kind={kind} />
+            </Panel>
+          ),
       )}
       <p className="text-xs text-soft">
         For a release gate, the same is{' '}

@@ -10,3 +10,6 @@ export const isDependedOn = (method: string): boolean =>
 
 /** A success of these shows the server at work. A handshake, a list or a ping shows only that it is up. */
 export const CONTENT_METHODS = ['resources/read', 'prompts/get', 'completion/complete'];
+
+export const isContentMethod = ({ kind, name }: { kind: string; name: string | null }): boolean =>
+  kind === 'method' && CONTENT_METHODS.includes(name!);

@@ -2,15 +2,16 @@ import { and, eq, type SQL } from 'drizzle-orm';
 import { z } from 'zod';
 import { RequestError } from '../../model/errors';
 import { figuresOf, figuresSchema } from '../../model/figures';
+import { isContentMethod, isDependedOn } from '../../model/methods';
 import { each, flag, named, object, text, time } from '../../model/shapes';
 import { callsIn } from '../../model/stats';
 import { ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import { DAY, iso, MINUTE, type Range } from '../../model/time';
 import { FAILURE_KINDS } from '../../model/visibility';
-import { callsWhere, traitsWhere } from '../../store/calls/filter';
+import { requestsIn, traitsWhere } from '../../store/calls/filter';
 import { tallyCalls } from '../../store/calls/tally-calls';
 import type { Db } from '../../store/db/database';
-import { series, spanTraits } from '../../store/db/schema';
+import { series, spans, spanTraits } from '../../store/db/schema';
 import { readRuns, type VersionRun, versionsOf } from '../../store/deploys/runs';
 import { tallyJobs } from '../../store/jobs/tally-jobs';
 import type { ServerRow } from '../../store/servers/find-server';
@@ -55,6 +56,7 @@ export const comparisonSchema = named(
       .describe('The kinds of failure that the verdict cannot vouch for, since some spans cannot show them.'),
     tools: toolComparisonSchema.array().describe('Worst first.'),
     jobs: toolComparisonSchema.array().describe('The kinds of job and of native task, worst first.'),
+    methods: toolComparisonSchema.array().describe('The other methods that callers depend on, worst first.'),
   }),
 );
 export type Comparison = z.infer<typeof comparisonSchema>;
@@ -102,10 +104,10 @@ export async function compareVersions(
   const runs = await readRuns(db, server.id);
   const [base, candidate] = chooseRuns(runs, asked);
   const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
-  const callsOf = (run: VersionRun, range: Range): SQL =>
-    and(callsWhere(range), traitsWhere(range, eq(spanTraits.version, run.version)))!;
-  const tallyOf = (run: VersionRun, range: Range): Promise<Map<number, Tally>> =>
-    tallyCalls(db, server.id, callsOf(run, range));
+  const requestsOf = (run: VersionRun, range: Range): SQL =>
+    and(requestsIn(range), traitsWhere(range, eq(spanTraits.version, run.version)))!;
+  const tallyOf = (run: VersionRun, range: Range, ofTools = true): Promise<Map<number, Tally>> =>
+    tallyCalls(db, server.id, and(requestsOf(run, range), eq(spans.toolCall, ofTools))!);
   const candidateRange = lastDayOf(candidate);
   const overlaps =
     base.from < candidateRange.from &&
@@ -118,10 +120,6 @@ export async function compareVersions(
   const baseRange = sideBySide ? candidateRange : lastDayOf(base);
   const old = sideBySide ? meanwhile : await tallyOf(base, baseRange);
   const allOld = totalOf(old);
-  const invalid =
-    totalOf(fresh).caller_error > 0
-      ? await readInvalidCalls(db, server.id, callsOf(candidate, candidateRange))
-      : [];
 
   // A version whose jobs all fail can still answer every call that starts one.
   const tallies = {
@@ -130,25 +128,52 @@ export async function compareVersions(
       await tallyJobs(db, server.id, base.version, baseRange),
       await tallyJobs(db, server.id, candidate.version, candidateRange),
     ],
+    method: [await tallyOf(base, baseRange, false), await tallyOf(candidate, candidateRange, false)],
   };
-  const compare = (kind: 'tool' | 'job', { id, name, wait }: (typeof names)[number]): ToolComparison[] => {
+  const invalidIn = async (side: Map<number, Tally>, ofTools: boolean): ReturnType<typeof readInvalidCalls> =>
+    totalOf(side).caller_error > 0
+      ? readInvalidCalls(
+          db,
+          server.id,
+          and(requestsOf(candidate, candidateRange), eq(spans.toolCall, ofTools))!,
+        )
+      : [];
+  const invalid = {
+    tool: await invalidIn(fresh, true),
+    job: [],
+    method: await invalidIn(tallies.method[1]!, false),
+  };
+  const compare = (row: (typeof names)[number]): ToolComparison[] => {
+    const { id, kind, name, wait } = row;
     const [before = emptyTally(), after = emptyTally()] = tallies[kind].map((side) => side.get(id));
     if (callsIn(before) + callsIn(after) === 0) return [];
     const noun = kind === 'job' ? 'jobs' : 'calls';
-    const refusal = kind === 'tool' && compareInvalid({ id, name }, { own: before, all: allOld }, invalid);
+    // Clients try out methods that a server has never had, and a handshake's time is mostly that of a cold start.
+    const isWork = kind !== 'method' || isContentMethod(row);
+    const mayRefuse = kind === 'tool' || (isContentMethod(row) && before.ok > 0);
+    const refusal = mayRefuse && compareInvalid(row, { own: before, all: allOld }, invalid[kind]);
     const others =
-      callsIn(before) > 0 ? compareTool(before, after, !wait, noun) : compareNewTool(allOld, after, noun);
+      callsIn(before) > 0
+        ? compareTool(before, after, isWork && !wait, noun)
+        : compareNewTool(allOld, after, noun);
     const reasons = [refusal, others.verdict === 'worse' && others.reason].filter(Boolean);
     const result = refusal ? { verdict: 'worse' as const, reason: reasons.join('; ') } : others;
     return [{ name, ...result, base: figuresOf(before), candidate: figuresOf(after) }];
   };
-  const compareAll = (kind: 'tool' | 'job'): ToolComparison[] =>
+  const compareAll = (kind: keyof typeof tallies): ToolComparison[] =>
     names
-      .flatMap((row) => (row.kind === kind ? compare(kind, row) : []))
+      .flatMap((row) =>
+        row.kind === kind && (kind !== 'method' || isDependedOn(row.name)) ? compare(row) : [],
+      )
       .toSorted((a, b) => COMPARISON_RESULTS.indexOf(a.verdict) - COMPARISON_RESULTS.indexOf(b.verdict));
-  const [tools, jobs] = [compareAll('tool'), compareAll('job')];
+  const [tools, jobs, methods] = [compareAll('tool'), compareAll('job'), compareAll('method')];
+  // Any method can hold a release up, but none vouches for tools, and handshakes vouch for nothing.
+  const counted = methods.filter(
+    ({ name, verdict }) =>
+      verdict === 'worse' || (tools.length === 0 && isContentMethod({ kind: 'method', name })),
+  );
   const has = (result: ComparisonResult): boolean =>
-    [...tools, ...jobs].some(({ verdict }) => verdict === result);
+    [...tools, ...jobs, ...counted].some(({ verdict }) => verdict === result);
   const describeVersion = ({ version }: VersionRun, { from, to }: Range): ComparedVersion => ({
     version,
     from: iso(from),
@@ -167,5 +192,6 @@ export async function compareVersions(
     notVisible: hiddenKinds(...old.values(), ...fresh.values()),
     tools,
     jobs,
+    methods,
   };
 }

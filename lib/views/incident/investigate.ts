@@ -1,5 +1,5 @@
 /** What the raw calls say of the time that one alert covers. */
-import type { z } from 'zod';
+import { z } from 'zod';
 import { OUTCOMES } from '../../../protocol/conventions';
 import { type Dimension, DIMENSIONS, type Part, partSchema, suspectSchema } from '../../alerts/cause/blame';
 import { type CallGroup, groupCalls, partsOf } from '../../alerts/cause/break-down';
@@ -56,6 +56,9 @@ export const investigationSchema = object({
     ),
   examples: callSummarySchema.array(),
   charts: chartsSchema,
+  chartsOf: object({ kind: z.enum(['job', 'method']), name: text })
+    .optional()
+    .describe('Set if the charts show these, and not tool calls.'),
 });
 export type Investigation = z.infer<typeof investigationSchema>;
 
@@ -120,12 +123,14 @@ export async function investigate(
     const tally = symptom.tool ? [...tallies.values()].at(-1)! : tallies.get(ALL_TOOLS)!;
     return { from: iso(period.from), to: iso(period.to), ...figuresOf({ ...tally, ...counts }) };
   };
+  const { kind, name } = leadOf(findings).scope;
+  const chartsOf = kind === 'job' || kind === 'method' ? { kind, name: name! } : undefined;
   const around = { from: range.from - MARGIN_MS, to: Math.min(now, range.to + MARGIN_MS) };
   const [during, before, charts] = await Promise.all([
     // Calls keep arriving, so every count on the page is taken from the one reading.
     periodOf(range, outcomesIn(groups)),
     calmBefore(db, server.id, range).then(periodOf),
-    chartServer(db, server, { range: around, tool: symptom.tool }, now),
+    chartServer(db, server, { range: around, tool: symptom.tool, ...(chartsOf && { [kind]: name }) }, now),
   ]);
   const [all, parts, noun] = [totalOf(groups), partsOf(groups), nounFor(groups, symptom)];
   const suspects = explanation.suspects.map((suspect) => {
@@ -156,5 +161,6 @@ export async function investigate(
     deploy,
     examples: await summarise(db, await newestCalls(db, [server.id], where, EXAMPLES)),
     charts,
+    chartsOf,
   };
 }

@@ -34,7 +34,14 @@ export const chartsSchema = named(
 );
 export type Charts = z.infer<typeof chartsSchema>;
 
-async function findSeries(db: Db, server: ServerRow, kind: 'tool' | 'job', given: string): Promise<number> {
+const KINDS = ['job', 'method', 'tool'] as const;
+
+async function findSeries(
+  db: Db,
+  server: ServerRow,
+  kind: (typeof KINDS)[number],
+  given: string,
+): Promise<number> {
   const name = cleanName(given) ?? '';
   const [found] = await db
     .select({ id: series.id })
@@ -44,16 +51,16 @@ async function findSeries(db: Db, server: ServerRow, kind: 'tool' | 'job', given
   return found.id;
 }
 
-/** A server's figures over time, or those of one tool or kind of job. */
+/** A server's figures over time, or those of one tool, kind of job or method. */
 export async function chartServer(
   db: Db,
   server: ServerRow,
-  query: { range: Range; tool?: string; job?: string },
+  query: { range: Range; tool?: string; job?: string; method?: string },
   now: number,
 ): Promise<Charts> {
   const range = widen(query.range, now);
   const step = stepFor(range, CHART_POINTS, now);
-  const kind = query.job === undefined ? 'tool' : 'job';
+  const kind = KINDS.find((one) => query[one] !== undefined) ?? 'tool';
   const name = query[kind];
   const seriesId = name === undefined ? ALL_TOOLS : await findSeries(db, server, kind, name);
   const rows = await readTallies(db, { serverIds: [server.id], seriesIds: [seriesId], range, step });
@@ -64,11 +71,14 @@ export async function chartServer(
     points: stepsIn(range, step).map((at) => ({ at: iso(at), ...figuresOf(byTime.get(at) ?? emptyTally()) })),
     histogram: barsOf(rows.reduce((sum, { tally }) => addTally(sum, tally), emptyTally())),
     deploys: deploysIn(await readRuns(db, server.id), range),
-    limitChanges: await readLimitChanges(
-      db,
-      server.id,
-      range,
-      name === undefined ? undefined : { kind, name: cleanName(name) ?? '' },
-    ),
+    limitChanges:
+      kind === 'method'
+        ? []
+        : await readLimitChanges(
+            db,
+            server.id,
+            range,
+            name === undefined ? undefined : { kind, name: cleanName(name) ?? '' },
+          ),
   };
 }
