@@ -66,7 +66,7 @@ describe.each(ENGINES)('on %s', (engine) => {
         { version: '2.0.0', cause: 'The invalid calls are on 2.0.0, and began as it was deployed' },
       ]);
 
-      await paging.pass(135, (end) => on('2.0.1', calls(end, { ok: 5 }, by('agent'))));
+      await paging.wait(2.5, (end) => on('2.0.1', calls(end, { ok: 30 }, by('agent'))));
       expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing', 'alert.resolved']);
       expect(await paging.replayed('caller_error_spike')).toMatchObject([
         { summary: expect.stringContaining('2.0.0') },
@@ -139,10 +139,24 @@ describe.each(ENGINES)('on %s', (engine) => {
     });
 
     onOneEngine(
-      'nor does a confused client that is the only one, though its server is not green',
+      'the only client pages a minute after its calls all turn invalid, whatever the version',
       async () => {
         const paging = await afterOldVersion();
-        await paging.wait(7, (end) => on('1.0.0', calls(end, { caller_error: 20 }, by('agent'))));
+        await paging.pass(15, (end, step) =>
+          step ? on('1.0.0', calls(end, { caller_error: 150 }, by('agent'))) : [],
+        );
+        expect(await paging.pages()).toEqual([]);
+        await paging.wait(1);
+        expect(await paging.pages()).toMatchObject([{ rule: 'caller_error_spike', tool: 'search' }]);
+        expect((await paging.status()).kind).toBe('failing');
+      },
+    );
+
+    onOneEngine(
+      'a confused newcomer that is alone pages no one, though its server is not green',
+      async () => {
+        const paging = await afterOldVersion();
+        await paging.wait(7, (end) => on('1.0.0', calls(end, { caller_error: 20 }, by('lost'))));
         expect(await paging.pages()).toEqual([]);
         expect(await paging.status()).toMatchObject({
           kind: 'idle',
@@ -150,6 +164,21 @@ describe.each(ENGINES)('on %s', (engine) => {
         });
       },
     );
+
+    onOneEngine('a deploy that loses its resources pages, and is worse', async () => {
+      const paging = await afterOldVersion(method('resources/read', 'agent'));
+      await paging.pass(10, (end) =>
+        on('2.0.0', calls(end, { caller_error: 30 }, method('resources/read', 'agent'))),
+      );
+      expect(await paging.pages()).toMatchObject([
+        {
+          rule: 'caller_error_spike',
+          version: '2.0.0',
+          summary: expect.stringMatching(/^resources\/read: /),
+        },
+      ]);
+      expect(await gate()).toMatchObject({ verdict: 'worse', methods: [{ name: 'resources/read' }] });
+    });
   });
 
   describe('errors from the first call', () => {
@@ -165,7 +194,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       expect(await incident(paging)).toMatchObject({ noun: 'errors', bad: 10, alert: { cause: null } });
       expect((await paging.status()).kind).toBe('failing');
       await paging.wait(1, (end) => [group(calls(end, { error: 5 }))]);
-      await paging.wait(2, (end) => [group(healthy(end))]);
+      await paging.wait(2, (end) => [group(calls(end, { ok: 30 }))]);
       expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing', 'alert.resolved']);
       expect(await paging.replayed('total_failure')).toHaveLength(1);
     });
@@ -194,6 +223,14 @@ describe.each(ENGINES)('on %s', (engine) => {
       const paging = await pager(store);
       await paging.pass(25, traffic);
       expect(await paging.pages()).toMatchObject([{ rule: 'total_failure', tool }]);
+      expect((await incident(paging)).charts.points.some(({ outcomes }) => outcomes.error > 0)).toBe(true);
+    });
+
+    onOneEngine('do not resolve while only one call in twenty succeeds', async () => {
+      const paging = await pager(store);
+      await paging.wait(5, (end) => [group(calls(end, { error: 190, ok: 10 }))]);
+      expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing']);
+      expect((await paging.status()).kind).toBe('failing');
     });
 
     onOneEngine('count as normal once the alert is resolved by hand', async () => {
@@ -227,6 +264,7 @@ describe.each(ENGINES)('on %s', (engine) => {
         calls: 15,
         headline: 'resources/read: 15 of 15 calls failed in 15 s',
         badCalls: { method: 'resources/read' },
+        chartsOf: { kind: 'method', name: 'resources/read' },
       });
       await paging.wait(3, (end) => [group(calls(end, { ok: 20 }, method('resources/read')))]);
       expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing', 'alert.resolved']);
@@ -253,6 +291,25 @@ describe.each(ENGINES)('on %s', (engine) => {
         { rules: ['method_failing'], summary: expect.stringContaining(`${name}: `) },
       ]);
       expect((await paging.status()).kind).toBe('failing');
+    });
+
+    onOneEngine('one caller that cannot connect, while another is served, pages no one', async () => {
+      const paging = await pager(store);
+      await paging.pass(25, (end) => [
+        ...calls(end, { ok: 3 }, by('agent')),
+        ...calls(end, { error: 15 }, method('connect', 'lost')),
+      ]);
+      expect(await paging.pages()).toEqual([]);
+    });
+
+    onOneEngine.each([
+      ['error', 'worse'],
+      ['ok', 'too_few'],
+    ])('handshakes that end in %s on a new version make it %s', async (outcome, verdict) => {
+      const handshakes = (end, counts) => calls(end, counts, method('initialize'));
+      await store.send(handshakes(store.now - MINUTE, { ok: 100 }), 'docs', { 'service.version': '1' });
+      await store.send(handshakes(store.now, { [outcome]: 100 }), 'docs', { 'service.version': '2' });
+      expect(await gate()).toMatchObject({ verdict, methods: [{ name: 'initialize' }] });
     });
 
     onOneEngine(
@@ -297,7 +354,8 @@ describe.each(ENGINES)('on %s', (engine) => {
 
     onOneEngine('is a warning on an idle server, until it ends', async () => {
       const [paging, beat] = [await pager(store), hang()];
-      await paging.pass(85, (end) => [beat(end)]);
+      await paging.wait(1, (end) => [group([beat(end)])]);
+      await paging.pass(25, (end) => [beat(end)]);
       expect([await paging.pages(), (await paging.status()).kind]).toEqual([[], 'stuck']);
       await paging.pass(10, (end) => [beat(end)]);
       expect(await paging.pages()).toMatchObject([
@@ -308,17 +366,17 @@ describe.each(ENGINES)('on %s', (engine) => {
         },
       ]);
       expect(await incident(paging)).toMatchObject({ noun: 'stuck calls', bad: 1, stuck: 1 });
-      await paging.pass(70, (end) => [heartbeat({ end, sequence: end })]);
+      await paging.wait(1.5, (end) => [group([heartbeat({ end, sequence: end })])]);
       expect((await paging.pages()).map(({ type }) => type)).toEqual(['alert.firing', 'alert.resolved']);
     });
 
     onOneEngine('is a warning within ten minutes on a quiet server, and nothing on a busy one', async () => {
       const [paging, beat] = [await pager(store), hang()];
       const traffic = (end, step) => [
-        group([beat(end), ...calls(end, { ok: Number(step % 12 === 5) })]),
-        group([beat(end), ...healthy(end)], 'busy'),
+        group([beat(end), ...calls(end, { ok: Number(step % 2 === 1) })]),
+        group([beat(end), ...calls(end, { ok: 30 })], 'busy'),
       ];
-      await paging.pass(370, traffic);
+      await paging.wait(6.5, traffic);
       expect(await paging.pages()).toMatchObject([{ server: 'docs', severity: 'warning' }]);
       expect((await paging.status('busy')).kind).toBe('healthy');
     });

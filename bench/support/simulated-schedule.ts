@@ -1,6 +1,6 @@
 /** When a made-up server is called, deployed and shut down, and what the rules about absence are given of that. */
 import { NO_LIVE_STATE } from '../../lib/alerts/detect/evidence';
-import { mayBeOverdue, rateUpTo, TRAFFIC_DAYS, usualTrafficAt } from '../../lib/alerts/detect/traffic';
+import { mayBeOverdue, TRAFFIC_DAYS, trafficUpTo, usualTrafficAt } from '../../lib/alerts/detect/traffic';
 import { trafficStopped } from '../../lib/alerts/rules/traffic-stopped';
 import { DAY, floorTo, HOUR, MINUTE, SECOND } from '../../lib/model/time';
 
@@ -108,10 +108,7 @@ export class SimulatedSchedule {
   trafficAt(now) {
     const lastCallAt = this.#lastCallAt;
     if (!(now - lastCallAt >= 45 * SECOND)) return undefined;
-    const traffic = (this.#traffic ??= {
-      lastCallAt,
-      perMinute: rateUpTo(this.#history.minutes, lastCallAt),
-    });
+    const traffic = (this.#traffic ??= trafficUpTo(this.#history.minutes, lastCallAt));
     if (!('usual' in traffic) && mayBeOverdue(traffic, 0, trafficStopped.settings.defaults.minCount, now))
       traffic.usual = usualTrafficAt(this.#history, traffic.perMinute, lastCallAt);
     return traffic;

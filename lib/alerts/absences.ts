@@ -1,7 +1,7 @@
 /** Works out, for the whole fleet, which servers are missed and which of them share one alert. */
 import { and, eq, sql } from 'drizzle-orm';
 import { groupBy } from '../model/collections';
-import { MINUTE, SECOND } from '../model/time';
+import { MINUTE } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';
 import type { LiveState } from '../store/live/live-state';
@@ -11,6 +11,7 @@ import type { Absence, Check, Rule } from './detect/rule';
 import { findSilentGroup, isMissed, missedSince, TOGETHER_MS, type Unheard } from './detect/silent-together';
 import { isOverdue, silentFrom } from './detect/traffic';
 import type { Tuning } from './detect/tuning';
+import { Hearing } from './hearing';
 import { TrafficCache } from './read-traffic';
 import { fleetSilent } from './rules/fleet-silent';
 import { serverSilent } from './rules/server-silent';
@@ -19,8 +20,6 @@ import type { Alert } from './state/alert';
 import { matchesServer } from './state/server-pattern';
 import { readAlerts, readSilences } from './state/store-alerts';
 
-// A longer gap between rounds means that Tailwatch was stopped, asleep or without its database.
-const MAX_GAP_MS = 30 * SECOND;
 const FEW_CALLS = 5;
 // Once a group's first servers are back, the others get this long to report.
 const RETURN_MS = MINUTE;
@@ -77,8 +76,7 @@ export const isShared = sql`${alerts.findings} @> ${JSON.stringify([{ rule: flee
 
 export class Absences {
   readonly #traffic: TrafficCache;
-  #listeningSince = -Infinity;
-  #lastRoundAt = -Infinity;
+  readonly #hearing = new Hearing();
   /** The servers that a shared alert stood for in the last round. */
   #members = new Set<number>();
   readonly #releasedAt = new Map<number, number>();
@@ -93,9 +91,7 @@ export class Absences {
     { isFullRound, refusedAt }: { isFullRound: boolean; refusedAt: number },
     now: number,
   ): Promise<(one: Watched) => Absence | undefined> {
-    if (now - this.#lastRoundAt > MAX_GAP_MS) this.#listeningSince = now;
-    this.#listeningSince = Math.max(this.#listeningSince, refusedAt);
-    this.#lastRoundAt = now;
+    this.#hearing.newRound(fleet, refusedAt, now);
     if (isFullRound) {
       const watched = fleet.map((one) => ({
         serverId: one.server.id,
@@ -151,7 +147,7 @@ export class Absences {
   }
 
   #heardSince(serverId: number): number {
-    return Math.max(this.#listeningSince, this.#releasedAt.get(serverId) ?? -Infinity);
+    return Math.max(this.#hearing.since(serverId), this.#releasedAt.get(serverId) ?? -Infinity);
   }
 
   #memberOf(one: Watched, now: number): Member | undefined {

@@ -1,20 +1,22 @@
 /** Reads the traffic of servers whose calls have paused. One that is being called costs nothing. */
 import { OUTCOMES } from '../../protocol/conventions';
-import { groupBy } from '../model/collections';
+import { groupBy, idsOf } from '../model/collections';
+import { CONTENT_METHODS } from '../model/methods';
 import { ALL_TOOLS } from '../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range, SECOND } from '../model/time';
 import type { Db } from '../store/db/database';
 import { KEEP } from '../store/db/retention';
 import { type Grain, HOURS, MINUTES } from '../store/rollups/grains';
 import { readRollups } from '../store/rollups/read';
+import { readMethodSeries } from '../store/servers/method-series';
 import type { Traffic } from './detect/evidence';
 import {
   MAX_SILENCE_MS,
   mayBeOverdue,
-  rateUpTo,
   silentFrom,
   TRAFFIC_DAYS,
   type TrafficHistory,
+  trafficUpTo,
   usualTrafficAt,
 } from './detect/traffic';
 
@@ -30,15 +32,16 @@ async function readCalls(
   grain: Grain,
   range: Range,
 ): Promise<(serverId: number) => Map<number, number>> {
-  const rows = await readRollups(db, { serverIds, seriesIds: [ALL_TOOLS], grain, range }, CALLS);
-  const rollupsOf = new Map(rows.map(({ serverId, rollups }) => [serverId, rollups]));
-  return (serverId) =>
-    new Map(
-      (rollupsOf.get(serverId) ?? [])
-        .filter(({ calls }) => calls > 0)
-        .toSorted((a, b) => a.at - b.at)
-        .map(({ at, calls }) => [at, calls]),
-    );
+  const seriesIds = [ALL_TOOLS, ...idsOf(await readMethodSeries(db, serverIds, CONTENT_METHODS))];
+  const rows = await readRollups(db, { serverIds, seriesIds, grain, range }, CALLS);
+  const rowsOf = groupBy(rows, ({ serverId }) => serverId);
+  return (serverId) => {
+    const rollups = (rowsOf.get(serverId) ?? []).flatMap((row) => row.rollups);
+    const totals = new Map<number, number>();
+    for (const { at, calls } of rollups.toSorted((a, b) => a.at - b.at))
+      if (calls > 0) totals.set(at, (totals.get(at) ?? 0) + calls);
+    return totals;
+  };
 }
 
 /** The history that any moment of the range needs. */
@@ -73,12 +76,9 @@ export async function readPastTraffic(
     const lastCallAt = (starts[next - 1] ?? -Infinity) + MINUTE - 1;
     if (next === 0 || now - lastCallAt < PAUSED_MS) return undefined;
     if (traffic?.lastCallAt === lastCallAt) return traffic;
-    const perMinute = rateUpTo(minutes, lastCallAt);
-    return (traffic = {
-      lastCallAt,
-      perMinute,
-      usual: usualTrafficAt({ hours, minutes }, perMinute, lastCallAt),
-    });
+    traffic = trafficUpTo(minutes, lastCallAt);
+    traffic.usual = usualTrafficAt({ hours, minutes }, traffic.perMinute, lastCallAt);
+    return traffic;
   };
 }
 
@@ -125,9 +125,7 @@ export class TrafficCache {
         range,
       );
       for (const { serverId, lastCallAt } of some)
-        this.#pauses.set(serverId, {
-          traffic: { lastCallAt, perMinute: rateUpTo(minutesOf(serverId), lastCallAt) },
-        });
+        this.#pauses.set(serverId, { traffic: trafficUpTo(minutesOf(serverId), lastCallAt) });
     }
 
     let readsLeft = MAX_READS_PER_ROUND;

@@ -13,20 +13,20 @@ import type { Origin, Subject } from './item';
 const BACK_FILL_MS = HOUR;
 const UNKNOWN = keysWith(null, 'syntheticUntil', 'lastCallAt', 'clockBehindMs', 'clockBehindAt');
 
-export type ServerOrigin = [serverId: number, origin: Origin, reports: boolean, isToolCall: boolean];
+export type ServerOrigin = [serverId: number, origin: Origin, reports: boolean, isCall: boolean];
 type ServerUpdate = Pick<ServerRow, 'id' | 'version' | 'reports' | keyof typeof UNKNOWN> & {
   lastSeenAt: number;
 };
 
 export async function updateServers(tx: Db, origins: readonly ServerOrigin[], now: number): Promise<void> {
   const newest = new Map<number, ServerUpdate>();
-  for (const [id, { at, version, synthetic, clockBehindMs }, reports, isToolCall] of origins) {
+  for (const [id, { at, version, synthetic, clockBehindMs }, reports, isCall] of origins) {
     const seen = newest.get(id) ?? { id, version, lastSeenAt: at, reports: false, ...UNKNOWN };
     seen.reports ||= reports;
     if (at >= seen.lastSeenAt) seen.version = version ?? seen.version;
     seen.lastSeenAt = Math.max(at, seen.lastSeenAt);
     if (synthetic) seen.syntheticUntil = Math.max(at, seen.syntheticUntil ?? at);
-    else if (isToolCall && at > now - BACK_FILL_MS) seen.lastCallAt = Math.max(at, seen.lastCallAt ?? at);
+    else if (isCall && at > now - BACK_FILL_MS) seen.lastCallAt = Math.max(at, seen.lastCallAt ?? at);
     if (clockBehindMs) Object.assign(seen, { clockBehindMs, clockBehindAt: now });
     newest.set(id, seen);
   }

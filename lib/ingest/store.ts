@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { FLEET_FULL } from '../model/limits';
+import { isContentMethod } from '../model/methods';
 import { markDeadlines, storeCallers } from '../store/callers/store-callers';
 import { storeSpans } from '../store/calls/store-spans';
 import { storeTraits } from '../store/calls/traits';
@@ -64,7 +65,8 @@ class Rows {
     }
     if (!serverId) return false;
     const reports = item.type !== 'request' && !item.origin.byCaller;
-    this.origins.push([serverId, item.origin, reports, item.type === 'request' && item.span.toolCall]);
+    const isCall = item.type === 'request' && (item.span.toolCall || isContentMethod(item.subject));
+    this.origins.push([serverId, item.origin, reports, isCall]);
     if ('job' in item && item.job) {
       const seriesId = this.catalog.seriesId(serverId, { kind: 'job', name: item.job.name }) ?? 0;
       this.jobs.push({ ...item.job, serverId, seriesId });

@@ -26,11 +26,11 @@ export async function pager(store) {
         .map(({ json }) => ({ type: json.type, ...json.data }))
         .filter(({ repeat }) => !repeat);
     },
-    /** Lets minutes pass in long steps, which suits only servers without heartbeats. */
+    /** Lets minutes pass in long steps, in which no missing heartbeat is noticed. */
     async wait(minutes, traffic = () => []) {
       for (let step = 0; step < 2 * minutes; step++) {
         store.now += 30_000;
-        const groups = traffic(store.now);
+        const groups = traffic(store.now, step);
         if (groups.length > 0) await watching.post(...groups);
         await watching.evaluate();
       }

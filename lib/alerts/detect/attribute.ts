@@ -47,11 +47,17 @@ function deployBefore(
     .at(-1);
 }
 
+interface Attribution {
+  isBad: (outcome: Outcome) => boolean;
+  isServersFault: (suspicion: Suspicion, tuning: Tuning) => boolean;
+  /** For a scope that has only failures, the one whose successes they are set against. */
+  successesIn?: (scope: Scope, evidence: Evidence) => Scope | undefined;
+}
+
 /** Lets a spike open a finding only if `isServersFault`, and names the deploy that it began with. */
 export function attributed(
   spikes: Spikes,
-  isBad: (outcome: Outcome) => boolean,
-  isServersFault: (suspicion: Suspicion, tuning: Tuning) => boolean,
+  { isBad, isServersFault, successesIn }: Attribution,
 ): Spikes & Pick<Rule<Tuning>, 'needs'> {
   function judgeScope(scope: Scope, round: Round, tuning: Tuning): Finding | undefined {
     const finding = spikes.judgeScope(scope, round, tuning);
@@ -62,13 +68,16 @@ export function attributed(
       findings.some(({ summary, firedAt }) => summary === finding.summary && firedAt === finding.firedAt)
     )
       return finding;
-    const calls = (scope.callers?.groups ?? []).map(({ at, client, version, outcome, count }) => ({
-      at,
-      client,
-      version,
-      calls: count,
-      bad: isBad(outcome) ? count : 0,
-    }));
+    const others = successesIn?.(scope, evidence)?.callers?.groups.filter(({ outcome }) => outcome === 'ok');
+    const calls = [...(scope.callers?.groups ?? []), ...(others ?? [])].map(
+      ({ at, client, version, outcome, count }) => ({
+        at,
+        client,
+        version,
+        calls: count,
+        bad: isBad(outcome) ? count : 0,
+      }),
+    );
     const deploy = deployBefore(evidence, scope, calls, finding.since);
     const isNew = finding.firedAt === now;
     if (isNew && !(scope.callers && isServersFault({ scope, finding, calls, deploy, now }, tuning)))
@@ -86,7 +95,9 @@ export function attributed(
     ...spikes,
     judgeScope,
     needs: (round, tuning) => ({
-      callers: round.evidence.scopes.filter((scope) => spikes.judgeScope(scope, round, tuning)),
+      callers: round.evidence.scopes
+        .filter((scope) => spikes.judgeScope(scope, round, tuning))
+        .flatMap((scope) => [scope].concat(successesIn?.(scope, round.evidence) ?? [])),
     }),
   };
 }

@@ -1,6 +1,7 @@
 /** What the rules are given and what they return. They read nothing themselves, so a replay can run them too. */
 import type { Outcome } from '../../../protocol/conventions';
 import { binOf, type Bins } from '../../model/histogram';
+import { isContentMethod } from '../../model/methods';
 import { callsIn, type OutcomeCounts, timeoutsIn } from '../../model/stats';
 import { MINUTE, type Range } from '../../model/time';
 import type { LiveState } from '../../store/live/live-state';
@@ -120,6 +121,10 @@ export interface Scope {
   callers?: CallerSample;
 }
 
+/** The scopes whose calls show the server at work, as opposed to merely up. */
+export const workScopes = (scopes: readonly Scope[]): Scope[] =>
+  scopes.filter((scope, at) => at === 0 || isContentMethod(scope));
+
 /** The time for which one instance reported. */
 export interface Lifetime extends Range {
   /** It served HTTP, and was meant to stay up. */
@@ -139,11 +144,13 @@ export interface UsualTraffic {
   knowsWeek: boolean;
 }
 
-/** The calls of a server that has had none for a while. */
+/** The calls of a server that has had none for a while. Requests for resources and prompts count too. */
 export interface Traffic {
   lastCallAt: number;
   /** The rate up to the last call. */
   perMinute: number;
+  /** How many there were in the last five minutes of them. */
+  lastCalls: number;
   /** Present if that rate was steady, and usually goes on. */
   usual?: UsualTraffic;
 }

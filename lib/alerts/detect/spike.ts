@@ -58,8 +58,8 @@ interface SpikeDefinition {
   of: Count;
   /** How much more surprising than a timeout spike this one must be, so that false pages stay rare overall. */
   extraSurprise: number;
-  /** The rule watches methods, and nothing else. The other rules watch no method. */
-  ofMethods?: boolean;
+  /** What the rule watches. The default is everything but methods. */
+  series?: (series: Pick<Scope, 'kind' | 'name'>) => boolean;
   skips?(scope: Scope): boolean;
   /** A baseline brings a few older calls with it. With this set, one bad call to a quiet scope asks for them. */
   looksBackWhenQuiet?: boolean;
@@ -68,8 +68,10 @@ interface SpikeDefinition {
   prepare(scope: Scope, round: Round, open: Finding | undefined): SpikeTest | undefined;
 }
 
+const isNoMethod = ({ kind }: Pick<Scope, 'kind'>): boolean => kind !== 'method';
+
 const watches = (spike: SpikeDefinition, scope: Scope): boolean =>
-  (scope.kind === 'method') === !!spike.ofMethods && !spike.skips?.(scope);
+  (spike.series ?? isNoMethod)(scope) && !spike.skips?.(scope);
 
 /** Whether some window has enough bad calls to be worth a baseline and a test. */
 function isSuspect(spike: SpikeDefinition, scope: Scope, tuning: Tuning, now: number): boolean {
@@ -212,7 +214,7 @@ export const detectSpikes = (
   },
   judgeScope: (scope, round, tuning) => judgeScope(definition, scope, round, tuning),
   replay: {
-    series: ({ kind }) => (kind === 'method') === !!definition.ofMethods,
+    series: definition.series ?? isNoMethod,
     needsBaseline: (scope, tuning, now) => isSuspect(definition, scope, tuning, now),
   },
 });

@@ -6,6 +6,7 @@ export const TRAFFIC_DAYS = 28;
 /** Calls that stopped longer ago than this start no alert. */
 export const MAX_SILENCE_MS = DAY;
 export const MIN_SILENCE_MS = 3 * MINUTE;
+export const LAST_CALLS_MS = 5 * MINUTE;
 // Calls count as flowing in an hour that has this many.
 const MIN_HOUR_CALLS = 30;
 const LATELY_MS = 10 * MINUTE;
@@ -37,15 +38,20 @@ const median = (values: readonly number[]): number => ascending(values)[(values.
 const lowest = (values: readonly number[], enough: number): number =>
   ascending(values)[values.length >= enough ? 1 : 0] ?? Infinity;
 
-/** The rate up to the last call. It is the lower of the last hour's and the last few minutes', since calls may have tailed off. */
-export function rateUpTo(minutes: TrafficHistory['minutes'], lastCallAt: number): number {
-  const rateOver = (ms: number): number => {
+/** The rate is the lower of the last hour's and the last few minutes', since calls may have tailed off. */
+export function trafficUpTo(minutes: TrafficHistory['minutes'], lastCallAt: number): Traffic {
+  const callsOver = (ms: number): number => {
     let calls = 0;
     for (let at = floorTo(lastCallAt, MINUTE); at > lastCallAt - ms - MINUTE; at -= MINUTE)
       calls += minutes.get(at) ?? 0;
-    return (calls * MINUTE) / (ms + (lastCallAt % MINUTE));
+    return calls;
   };
-  return Math.min(rateOver(HOUR), rateOver(LATELY_MS));
+  const rateOver = (ms: number): number => (callsOver(ms) * MINUTE) / (ms + (lastCallAt % MINUTE));
+  return {
+    lastCallAt,
+    perMinute: Math.min(rateOver(HOUR), rateOver(LATELY_MS)),
+    lastCalls: Math.round(callsOver(LAST_CALLS_MS)),
+  };
 }
 
 /** The longest usual time from one minute with calls to the next, in hours that were about as busy as `hourCalls`. */
@@ -122,7 +128,7 @@ export const silentFrom = (lastCallAt: number, heardSince = 0): number => Math.m
 
 /** Whether `minCount` calls would have come by now at the rate before, which makes the server's history worth reading. */
 export const mayBeOverdue = (
-  { lastCallAt, perMinute }: Traffic,
+  { lastCallAt, perMinute }: Pick<Traffic, 'lastCallAt' | 'perMinute'>,
   heardSince: number | undefined,
   minCount: number,
   now: number,

@@ -3,7 +3,7 @@ import { CONNECT, type Outcome } from '../../../protocol/conventions';
 import { isOneClient, totalOf } from '../../model/clients-at-fault';
 import { attributed, type Suspicion } from '../detect/attribute';
 import { usualRate } from '../detect/baseline';
-import { type Count, type Scope, type Slice, successes } from '../detect/evidence';
+import { type Count, type Evidence, type Scope, type Slice, successes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { expectAnyRate } from '../detect/scan';
 import { detectSpikes, sumSince } from '../detect/spike';
@@ -21,8 +21,13 @@ const failures: Count = (slice) => slice.errors + slice.timeouts + slice.rejecte
 const answered: Count = (slice) => slice.ok + failures(slice);
 
 /** Only failures to connect are reported, so the server's successes stand for the attempts that worked. */
-const withSuccessesOf = (server: Scope, { slices }: Scope): Slice[] =>
-  [...slices, ...server.slices.map((slice) => ({ ...slice, errors: 0, timeouts: 0, rejected: 0 }))].toSorted(
+const successesIn = ({ name }: Scope, { scopes }: Evidence): Scope | undefined =>
+  name === CONNECT ? scopes[0] : undefined;
+
+/** The successes come first among slices of one time, so that no window ends between the two. */
+const withSuccessesOf = (server: Scope | undefined, { slices }: Scope): Slice[] | undefined =>
+  server &&
+  [...server.slices.map((slice) => ({ ...slice, errors: 0, timeouts: 0, rejected: 0 })), ...slices].toSorted(
     (a, b) => b.from - a.from,
   );
 
@@ -32,9 +37,9 @@ const spikes = detectSpikes({
   count: failures,
   of: answered,
   extraSurprise: 4,
-  ofMethods: true,
-  prepare: (scope, { evidence: { scopes, dismissedAt } }) => ({
-    slices: scope.name === CONNECT ? withSuccessesOf(scopes[0]!, scope) : undefined,
+  series: ({ kind }) => kind === 'method',
+  prepare: (scope, { evidence }) => ({
+    slices: withSuccessesOf(successesIn(scope, evidence), scope),
     measure: {
       count: failures,
       of: answered,
@@ -42,7 +47,7 @@ const spikes = detectSpikes({
       usual: usualRate(scope, NAME),
       // The more failures its own past shows, the less is assumed.
       expect: (count, of) =>
-        count >= NEVER_WORKED * of && !dismissedAt
+        count >= NEVER_WORKED * of && !evidence.dismissedAt
           ? expectAnyRate(0, PRIOR_CALLS)
           : expectAnyRate(count, of + Math.max(0, PRIOR_CALLS - 10 * count)),
     },
@@ -57,7 +62,7 @@ function isServersFault({ calls, finding }: Suspicion, { minCount, minRate }: Tu
 }
 
 export const methodFailing: Rule<Tuning> = {
-  ...attributed(spikes, (outcome) => FAILURES.includes(outcome), isServersFault),
+  ...attributed(spikes, { isBad: (outcome) => FAILURES.includes(outcome), isServersFault, successesIn }),
   label: 'Method failing',
   description: 'Most handshakes, lists, reads of resources or requests of another method fail or time out.',
   rank: 26,

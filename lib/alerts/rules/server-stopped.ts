@@ -1,10 +1,19 @@
 import { formatAge, plural } from '../../model/format';
+import { isContentMethod } from '../../model/methods';
 import { DAY, HOUR, MINUTE, type Range, SECOND } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import type { ServerRow } from '../../store/servers/find-server';
-import { healthyIfAnswering } from '../detect/condition';
-import { type Evidence, isOpen, type Lifetime, NO_LIVE_STATE, type Round, sum } from '../detect/evidence';
+import {
+  type Evidence,
+  isOpen,
+  type Lifetime,
+  NO_LIVE_STATE,
+  type Round,
+  sum,
+  workScopes,
+} from '../detect/evidence';
 import type { Rule } from '../detect/rule';
+import { LAST_CALLS_MS } from '../detect/traffic';
 import { tunable, type Tuning } from '../detect/tuning';
 import { readLifetimes } from '../read-needs';
 import { readPastTraffic } from '../read-traffic';
@@ -12,7 +21,7 @@ import { readPastTraffic } from '../read-traffic';
 /** A replacement gets this long to report, and some of it must come after Tailwatch's own start. */
 const REPLACE = { ms: 2 * MINUTE, heardMs: 30 * SECOND };
 /** A platform that scales to zero waits for a minute or more without calls, so a busy server's last call is newer. */
-const BUSY = { windowMs: 5 * MINUTE, lastCallMs: 55 * SECOND };
+const LAST_CALL_MS = 55 * SECOND;
 const HABIT = {
   sameTimeMs: 30 * MINUTE,
   nearMs: 6 * HOUR,
@@ -55,6 +64,10 @@ function scalesToZero({ lifetimes, incidents }: NonNullable<Evidence['uptime']>,
   );
 }
 
+/** A replacement without the shim shows only in its calls. */
+const hasAnsweredSince = ({ scopes }: Evidence, since: number): boolean =>
+  workScopes(scopes).some(({ slices }) => slices.some(({ from, ok }) => ok > 0 && from >= since));
+
 /** When a busy server's last instance stopped, if nothing has replaced it in time. */
 function unreplacedStop(
   { evidence, now }: Round,
@@ -62,13 +75,16 @@ function unreplacedStop(
 ): { at: number; calls: number } | undefined {
   const { live, scopes, traffic, heardSince = 0, notBefore } = evidence;
   const at = live?.stoppedAt;
-  if (!at || at <= notBefore || now - at < REPLACE.ms || now - heardSince < REPLACE.heardMs) return undefined;
-  const { slices } = scopes[0]!;
-  const calls = sum(slices, (slice) => (slice.to > at - BUSY.windowMs && slice.from <= at ? slice.calls : 0));
-  const wasBusy = calls >= minCount && (traffic?.lastCallAt ?? now) >= at - BUSY.lastCallMs;
-  // A replacement without the shim shows only in its calls.
-  const isReplaced = slices.some(({ from, ok }) => ok > 0 && from > at + BUSY.lastCallMs);
-  return wasBusy && !isReplaced ? { at, calls } : undefined;
+  if (!at) return undefined;
+  const dueAt = at + REPLACE.ms;
+  // An alert that ended before the replacement was due, as one about a hung call does, has not told of the stop.
+  if (now < dueAt || notBefore >= dueAt || now - heardSince < REPLACE.heardMs) return undefined;
+  // Slices leave out past incidents, so they serve only while callers still report their attempts.
+  const calls =
+    traffic?.lastCalls ??
+    sum(scopes[0]!.slices, (slice) => (slice.to > at - LAST_CALLS_MS && slice.from <= at ? slice.calls : 0));
+  const wasBusy = calls >= minCount && (traffic?.lastCallAt ?? now) >= at - LAST_CALL_MS;
+  return wasBusy && !hasAnsweredSince(evidence, at + LAST_CALL_MS) ? { at, calls } : undefined;
 }
 
 async function readPastStops(
@@ -109,18 +125,17 @@ export const serverStopped: Rule<Tuning> = {
   looksAt: {
     server: ({ live: { stoppedAt }, isFullRound, now }) =>
       isFullRound && stoppedAt !== null && now - stoppedAt >= REPLACE.ms,
-    series: () => false,
+    series: isContentMethod,
     baselines: null,
   },
   needs: (round, tuning) => ({ uptime: !!unreplacedStop(round, tuning) }),
   read(round, tuning, last) {
     const { evidence, now } = round;
-    const { live, scopes, uptime } = evidence;
+    const { live, uptime } = evidence;
     if (!live) return 'unknown';
     if (live.liveInstances > 0) return live.reporting ? 'healthy' : 'unknown';
     const open = last && isOpen(last) ? last : undefined;
-    if (open && healthyIfAnswering(scopes[0], { ...open, seenAt: open.firedAt }) === 'healthy')
-      return 'healthy';
+    if (open && hasAnsweredSince(evidence, open.firedAt)) return 'healthy';
     const stop = open ? { at: open.since, calls: open.of } : unreplacedStop(round, tuning);
     if (!stop || (!open && (!uptime || scalesToZero(uptime, stop.at)))) return 'unknown';
     return {
@@ -131,7 +146,7 @@ export const serverStopped: Rule<Tuning> = {
       since: stop.at,
     };
   },
-  replay: { series: () => false, readAbsence: readPastStops },
+  replay: { series: isContentMethod, readAbsence: readPastStops },
   symptom: { shows: [] },
   distortsCalls: false,
 };

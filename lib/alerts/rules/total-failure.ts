@@ -4,7 +4,17 @@ import { OTHER } from '../../model/names';
 import { SECOND } from '../../model/time';
 import { usualRate } from '../detect/baseline';
 import { healthyIfAnswering, type Reading } from '../detect/condition';
-import { allCalls, FRESH_MS, isOpen, type Round, type Scope, successes, sum } from '../detect/evidence';
+import {
+  allCalls,
+  type Finding,
+  FRESH_MS,
+  isOpen,
+  MAX_WINDOW_MS,
+  type Round,
+  type Scope,
+  successes,
+  sum,
+} from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { sumSince } from '../detect/spike';
 import { tunable, type Tuning } from '../detect/tuning';
@@ -12,6 +22,8 @@ import { errorSpike } from './error-spike';
 
 // With this many successes there is a usual error rate, and the spike rule takes over.
 const KNOWN_SUCCESSES = 30;
+// Failures count as going on down to this share of `minRate`, so that chance does not end the alert.
+const GOES_ON = 0.8;
 
 /** The errors since the last incident, if nearly all calls in view failed and the newest error is fresh. */
 function errorsOf(
@@ -33,6 +45,19 @@ function errorsOf(
   return count >= Math.max(minCount, minRate * (count + good)) ? { count, since } : undefined;
 }
 
+function troubleOf(scope: Scope, count: number, since: number, now: number, remark = ''): Reading {
+  const of = sumSince(scope, since, allCalls);
+  const counts = `${formatCount(count)} of ${plural(of, scope.kind === 'job' ? 'job' : 'call')}`;
+  return {
+    scope: { kind: scope.kind, name: scope.name },
+    tool: scope.name,
+    summary: `${scope.name === null ? '' : `${scope.name}: `}${counts} failed in ${formatAge(Math.max(SECOND, now - since))}${remark}`,
+    count,
+    of,
+    since,
+  };
+}
+
 function failureOf(scope: Scope, { evidence, now }: Round, tuning: Tuning): Reading | undefined {
   const found = errorsOf(scope, tuning, evidence.notBefore, now);
   if (!found) return undefined;
@@ -46,17 +71,17 @@ function failureOf(scope: Scope, { evidence, now }: Round, tuning: Tuning): Read
   // On a server that works, a few errors are more often one model that keeps trying a rare tool.
   const isRare = scope.kind === 'tool' && sum(evidence.scopes[0]!.slices, successes) > good;
   if (isRare && count < 2 * tuning.minCount) return undefined;
-  const of = sumSince(scope, since, allCalls);
-  const counts = `${formatCount(count)} of ${plural(of, scope.kind === 'job' ? 'job' : 'call')}`;
   const past = good === 0 ? 'none has' : `only ${formatCount(good)} ${good === 1 ? 'has' : 'have'}`;
-  return {
-    scope: { kind: scope.kind, name: scope.name },
-    tool: scope.name,
-    summary: `${scope.name === null ? '' : `${scope.name}: `}${counts} failed in ${formatAge(Math.max(SECOND, now - since))}; ${past} succeeded in the last day`,
-    count,
-    of,
-    since,
-  };
+  return troubleOf(scope, count, since, now, `; ${past} succeeded in the last day`);
+}
+
+/** A few successes add up in time, but are no recovery. The spike rule cannot take over, since it knows no better past. */
+function goingOn(scope: Scope, open: Finding, { minRate }: Tuning, now: number): Reading | undefined {
+  const errorsSince = (since: number): number => sumSince(scope, since, (slice) => slice.errors);
+  const [from, since] = [Math.max(open.since, now - FRESH_MS), Math.max(open.since, now - MAX_WINDOW_MS)];
+  const fresh = errorsSince(from);
+  if (fresh === 0 || fresh < GOES_ON * minRate * sumSince(scope, from, allCalls)) return undefined;
+  return troubleOf(scope, errorsSince(since), since, now);
 }
 
 const isSuspect = (scope: Scope, tuning: Tuning, now: number): boolean => !!errorsOf(scope, tuning, 0, now);
@@ -86,7 +111,7 @@ export const totalFailure: Rule<Tuning> = {
       const failure = failureOf(scopes[at]!, round, tuning);
       if (failure) return failure;
     }
-    return healthyIfAnswering(own, last);
+    return (own && goingOn(own, last!, tuning, round.now)) ?? healthyIfAnswering(own, last);
   },
   replay: { series: ({ kind }) => kind !== 'method', needsBaseline: isSuspect },
   symptom: { shows: ['errors'] },

@@ -1,6 +1,7 @@
 import { formatAge, formatCount, plural } from '../../model/format';
+import { isContentMethod } from '../../model/methods';
 import { MINUTE } from '../../model/time';
-import { type Evidence, isOpen, type Round } from '../detect/evidence';
+import { type Evidence, isOpen, type Round, workScopes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { isOverdue } from '../detect/traffic';
 import { tunable, type Tuning } from '../detect/tuning';
@@ -9,14 +10,10 @@ import { readPastTraffic } from '../read-traffic';
 const NAME = 'traffic_stopped';
 const SAME_OUTAGE_MS = 5 * MINUTE;
 
-/** Whether another finding, or an alert that is over, has told of the outage in which the calls stopped. */
-function isToldOf(
-  { evidence: { notBefore, dismissedAt = 0 }, findings }: Round,
-  lastCallAt: number,
-): boolean {
+/** Whether another finding, or an alert that was resolved by hand, has told of the outage in which the calls stopped. */
+function isToldOf({ evidence: { dismissedAt = 0 }, findings }: Round, lastCallAt: number): boolean {
   return (
     dismissedAt >= lastCallAt ||
-    notBefore > lastCallAt + SAME_OUTAGE_MS ||
     findings.some(
       ({ rule, servers, severity, firedAt }) =>
         rule !== NAME && !servers && severity === 'critical' && firedAt > lastCallAt - SAME_OUTAGE_MS,
@@ -45,7 +42,7 @@ export const trafficStopped: Rule<Tuning> = {
   settings: tunable({ severity: 'critical', minCount: 30 }),
   looksAt: {
     server: (state, tuning) => state.isFullRound && isOverdue(state, tuning.minCount, state.now),
-    series: () => false,
+    series: isContentMethod,
     baselines: null,
   },
   needs: ({ evidence, now }, { minCount }) => ({ uptime: isOverdue(evidence, minCount, now) }),
@@ -56,11 +53,8 @@ export const trafficStopped: Rule<Tuning> = {
     const silence = (since: number): string => `No calls for ${formatAge(now - since)}`;
     if (open) {
       // Whether the calls that are back succeed is for the other rules to say.
-      if (
-        scopes[0]!.slices.some(
-          ({ from, calls, callerErrors }) => from >= open.since && calls + callerErrors > 0,
-        )
-      )
+      const slices = workScopes(scopes).flatMap((scope) => scope.slices);
+      if (slices.some(({ from, calls, callerErrors }) => from >= open.since && calls + callerErrors > 0))
         return 'healthy';
       const summary = open.summary.replace(/^[^;]*/, silence(open.since));
       return {
@@ -88,7 +82,7 @@ export const trafficStopped: Rule<Tuning> = {
     };
   },
   replay: {
-    series: () => false,
+    series: isContentMethod,
     async readAbsence(db, server, range) {
       const trafficAt = await readPastTraffic(db, server.id, range);
       return (now) => ({ traffic: trafficAt(now) });

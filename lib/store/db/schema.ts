@@ -41,7 +41,7 @@ export const servers = pgTable(
     retiredAt: instant('retired_at'),
     /** The end of any made-up history. */
     syntheticUntil: instant('synthetic_until'),
-    /** The end of its newest tool call, leaving out made-up and back-filled ones. */
+    /** The end of its newest tool call or request for content, leaving out made-up and back-filled ones. */
     lastCallAt: instant('last_call_at'),
     /** How far its clock was behind when the time of one of its spans was last corrected, and when that was. */
     clockBehindMs: doublePrecision('clock_behind_ms'),

@@ -1,5 +1,4 @@
 /** Reads the last five minutes of a range, which a status is about. */
-import { and, eq, inArray } from 'drizzle-orm';
 import { type Slice, sliceOf } from '../../alerts/detect/evidence';
 import { discounted, seriesKey } from '../../alerts/read-slices';
 import { getOrAdd, groupBy, idsOf } from '../../model/collections';
@@ -7,11 +6,10 @@ import { formatAge } from '../../model/format';
 import { CONTENT_METHODS } from '../../model/methods';
 import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import { floorTo, MINUTE, type Range, SECOND } from '../../model/time';
-import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
-import { series } from '../../store/db/schema';
 import { finestWidth } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
+import { readMethodSeries } from '../../store/servers/method-series';
 import type { RecentCalls } from './no-failures';
 import { readEndedJobs } from './recent-jobs';
 import type { StatusInputs } from './status';
@@ -26,10 +24,7 @@ async function readMethods(
   names: readonly string[],
   range: Range,
 ): Promise<Map<number, Tally>> {
-  const methods = await db
-    .select({ id: series.id, serverId: series.serverId })
-    .from(series)
-    .where(and(isAmong(series.serverId, serverIds), eq(series.kind, 'method'), inArray(series.name, names)));
+  const methods = await readMethodSeries(db, serverIds, names);
   if (methods.length === 0) return new Map();
   const query = { serverIds: methods.map(({ serverId }) => serverId), seriesIds: idsOf(methods), range };
   const totals = new Map<number, Tally>();
