@@ -1,3 +1,4 @@
+import { not } from 'drizzle-orm';
 import { type Outcome, OUTCOMES } from '../../../protocol/conventions';
 import type { ToolAdvice } from '../../advice/advise-server';
 import { countWaiting } from '../../alerts/deliver/outbox';
@@ -11,12 +12,13 @@ import { FAILURE_KINDS, type FailureKind } from '../../model/visibility';
 import type { Db } from '../../store/db/database';
 import { series, totals } from '../../store/db/schema';
 import { readLiveStates } from '../../store/live/live-state';
-import { blindKey, bucketKey, BUCKETS_S, SECONDS } from '../../store/rollups/totals';
+import { blindKey, bucketKey, BUCKETS_S, isToolLatency, SECONDS } from '../../store/rollups/totals';
 import { readServers, type ServerRow } from '../../store/servers/find-server';
 import { type FleetServer, listServers } from '../fleet/list-servers';
 import { countsOfLastDay, databaseBytes } from '../status/describe-status';
-import type { Family, Labels, Sample } from './exposition';
+import { type Family, histogramSamples, type Labels, type Sample } from './exposition';
 import { recentAdvice } from './recent-advice';
+import { toolLatencyMetrics } from './tool-latency';
 
 /** This many of a server's tools and jobs get labels of their own. The rest share one. */
 const NAMED_SERIES = 50;
@@ -72,7 +74,10 @@ async function callMetrics(
   servers: readonly ServerRow[],
   nameOf: (seriesId: number) => string,
 ): Promise<Family[]> {
-  const byServer = groupBy(await db.select().from(totals), ({ serverId }) => serverId);
+  const byServer = groupBy(
+    await db.select().from(totals).where(not(isToolLatency)),
+    ({ serverId }) => serverId,
+  );
   const [calls, durations]: [Sample[], Sample[]] = [[], []];
   for (const server of servers) {
     const labels = labelsOf(server);
@@ -89,14 +94,9 @@ async function callMetrics(
           { ...labels, tool, outcome },
           sumOf(own, outcome) || (isVisible(own, outcome) ? 0 : null),
         ]);
-    let count = 0;
-    for (const edge of BUCKETS_S)
-      durations.push([
-        { ...labels, le: edge === Infinity ? '+Inf' : String(edge) },
-        (count += sumOf(whole, bucketKey(edge))),
-        '_bucket',
-      ]);
-    durations.push([labels, sumOf(whole, SECONDS), '_sum'], [labels, count, '_count']);
+    durations.push(
+      ...histogramSamples(labels, BUCKETS_S, (edge) => sumOf(whole, bucketKey(edge)), sumOf(whole, SECONDS)),
+    );
   }
   return [
     { name: 'calls_total', type: 'counter', help: 'Tool calls that have ended.', samples: calls },
@@ -238,8 +238,13 @@ export async function collectMetrics(sources: MetricSources): Promise<Family[]> 
   const advice = (await recentAdvice(db, now)).filter(({ server, environment, kind, name }) =>
     keys.has(keyOf(server, environment, kind, name)),
   );
+  const nameOf = (seriesId: number): string => named.get(seriesId)?.name ?? OTHER;
   return [
-    ...(await callMetrics(db, servers, (seriesId) => named.get(seriesId)?.name ?? OTHER)),
+    ...(await callMetrics(db, servers, nameOf)),
+    ...(await toolLatencyMetrics(db, (serverId, seriesId) => {
+      const server = serverOf.get(serverId);
+      return server && { ...labelsOf(server), tool: nameOf(seriesId) };
+    })),
     ...(await liveMetrics(db, servers, now())),
     ...adviceMetrics(advice),
     ...(await ownMetrics(sources, now())),

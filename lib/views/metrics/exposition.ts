@@ -10,6 +10,22 @@ export interface Family {
   samples: Sample[];
 }
 
+/** `countIn` gives the count of one bucket alone, by its upper bound. */
+export function histogramSamples(
+  labels: Labels,
+  edges: readonly number[],
+  countIn: (edge: number) => number,
+  sum: number,
+): Sample[] {
+  let count = 0;
+  const buckets = edges.map((edge): Sample => [
+    { ...labels, le: edge === Infinity ? '+Inf' : String(edge) },
+    (count += countIn(edge)),
+    '_bucket',
+  ]);
+  return [...buckets, [labels, sum, '_sum'], [labels, count, '_count']];
+}
+
 export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 const quoted = (text: string): string => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`;
