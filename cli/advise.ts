@@ -46,7 +46,7 @@ export async function printAdvice(args: string[], env: Record<string, string | u
   const dashboard = findDashboard(values.url, env);
   const query = new URLSearchParams({ server: values.server ?? '', environment: values.environment ?? '' });
   const response = await request(dashboard, `/api/v1/advice?${query.toString()}`);
-  const body = parseJson(await response.text()) as Partial<FleetAdvice> | undefined;
+  const body = parseJson(response.text) as Partial<FleetAdvice> | undefined;
   if (!Array.isArray(body?.advice))
     throw new Error(
       textField(body, 'error') ?? `${dashboard.url.origin} gives no advice (HTTP ${response.status})`,

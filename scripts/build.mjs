@@ -6,6 +6,7 @@ const inRoot = (...parts) => path.join(root, ...parts);
 const SHIM = [
   'protocol',
   'shim/src',
+  'shim/stubs',
   'shim/package.json',
   'shim/build.mjs',
   'shim/README.md',

@@ -14,8 +14,9 @@ const common = {
   // OpenTelemetry's SDK resolves to CommonJS, whose `require` of Node's modules fails in an application's ESM bundle.
   // So its ESM build goes inside ours. Its API stays outside, to be shared with the application.
   external: Object.keys(manifest.dependencies),
+  alias: { debug: './stubs/unused.js', 'proxy-agent-negotiate': './stubs/unused.js' },
   mainFields: ['module', 'main'],
-  banner: { js: '/*! Includes parts of OpenTelemetry JS: see THIRD-PARTY-LICENSES. */' },
+  banner: { js: '/*! Includes parts of OpenTelemetry JS and of proxy-agents: see THIRD-PARTY-LICENSES. */' },
   platform: 'node',
   target: 'node20',
 };
@@ -29,7 +30,8 @@ cpSync('dist/types', 'dist/types-cjs', { recursive: true });
 writeFileSync('dist/types-cjs/package.json', '{ "type": "commonjs" }\n');
 cpSync('../LICENSE', 'LICENSE');
 const license = readFileSync(fileURLToPath(import.meta.resolve('@opentelemetry/core/LICENSE')), 'utf8');
+const agentsLicense = readFileSync(new URL('../LICENSE', import.meta.resolve('https-proxy-agent')), 'utf8');
 writeFileSync(
   'dist/THIRD-PARTY-LICENSES',
-  `OpenTelemetry JS. Copyright The OpenTelemetry Authors.\n\n${license}`,
+  `OpenTelemetry JS. Copyright The OpenTelemetry Authors.\n\n${license}\n\nagent-base, http-proxy-agent and https-proxy-agent.\n\n${agentsLicense}`,
 );

@@ -2,6 +2,8 @@
 import type { ServerResponse } from 'node:http';
 import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { rootCause } from '../../lib/model/errors';
+import { Agents } from '../../protocol/outbound/agents';
+import { proxyFor } from '../../protocol/outbound/choose-proxy';
 
 type Traced = (route: string, response: ServerResponse, serve: () => Promise<void>) => Promise<void>;
 
@@ -33,7 +35,9 @@ export async function startTracing(
     const url = `${new URL(endpoint).href.replace(/(?:\/v1\/traces)?\/*$/, '')}/v1/traces`;
     const { NodeSDK } = await import('@opentelemetry/sdk-node');
     const { OTLPTraceExporter } = await import('@opentelemetry/exporter-trace-otlp-http');
-    const traceExporter = new OTLPTraceExporter({ url });
+    const proxy = proxyFor(new URL(url), process.env);
+    const agent = new Agents({ keepAlive: true }).for(new URL(url), proxy);
+    const traceExporter = new OTLPTraceExporter({ url, ...(proxy && { httpAgentOptions: () => agent }) });
     new NodeSDK({
       serviceName: 'tailwatch',
       traceExporter,

@@ -1,13 +1,16 @@
-import http, { type AgentOptions, type IncomingMessage, type RequestOptions } from 'node:http';
-import https from 'node:https';
+import http, { type AgentOptions, type IncomingMessage } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
 import { field } from '../../protocol/fields.js';
+import { Agents } from '../../protocol/outbound/agents.js';
+import { type HttpProxy, proxyRefusal } from '../../protocol/outbound/choose-proxy.js';
 import { MAX_DELAY_MS } from './checks.js';
 
 // TCP probes notice a peer that has vanished, without limiting how long a live one may stay quiet.
 const PROBE_MS = 60_000;
 const SLOW_CONNECT_MS = 30_000;
 
-interface Outgoing extends Pick<RequestOptions, 'method' | 'headers'> {
+interface Outgoing extends Pick<RequestOptions, 'method' | 'headers' | 'ca' | 'cert' | 'key'> {
+  proxy?: HttpProxy;
   body?: Uint8Array;
   signal: AbortSignal;
   /** The request does not keep the process alive. */
@@ -20,16 +23,14 @@ const hitAttemptTimeout = (error: unknown): boolean =>
 
 /** Makes requests that only their signal ends. `fetch` gives up after 10 s of connecting or 300 s of silence. */
 export class HttpClient {
-  readonly #plain: http.Agent;
-  readonly #secure: https.Agent;
+  readonly #agents: Agents;
 
   constructor(options?: AgentOptions) {
-    this.#plain = new http.Agent({ keepAlive: true, ...options });
-    this.#secure = new https.Agent({ keepAlive: true, ...options });
+    this.#agents = new Agents({ keepAlive: true, ...options });
   }
 
-  request(url: URL, { body, unref, ...options }: Outgoing): Promise<IncomingMessage> {
-    const [{ request }, agent] = url.protocol === 'https:' ? [https, this.#secure] : [http, this.#plain];
+  async request(url: URL, { body, unref, proxy, ...options }: Outgoing): Promise<IncomingMessage> {
+    const [{ request }, agent] = [url.protocol === 'https:' ? https : http, this.#agents.for(url, proxy)];
     const attempt = (connecting?: object): Promise<IncomingMessage> =>
       new Promise((resolve, reject) => {
         // Without a timeout of its own, a request through a proxy would have the agent's limit on idling.
@@ -41,9 +42,12 @@ export class HttpClient {
           .on('error', reject)
           .end(body);
       });
-    return attempt().catch((error: unknown) => {
+    const response = await attempt().catch((error: unknown) => {
       if (!hitAttemptTimeout(error)) throw error;
       return attempt({ autoSelectFamilyAttemptTimeout: SLOW_CONNECT_MS });
     });
+    if (!proxy || response.statusCode !== 407) return response;
+    response.destroy();
+    throw proxyRefusal(proxy, response.statusCode);
   }
 }

@@ -20,7 +20,10 @@ export async function startPgBouncer(directory, url, ...settings) {
     '[databases]',
     `${server.pathname.slice(1)} = host=127.0.0.1 port=${server.port} user=${server.username}`,
     '[pgbouncer]',
-    ...['listen_addr = 127.0.0.1', `listen_port = ${port}`, 'unix_socket_dir =', 'auth_type = any'],
+    'listen_addr = 127.0.0.1',
+    `listen_port = ${port}`,
+    'unix_socket_dir =',
+    'auth_type = any',
     ...settings,
   ];
   writeFileSync(file, lines.join('\n'));

@@ -2,7 +2,7 @@
 import { SECOND } from '../../model/time';
 import { typeOf } from '../channels';
 import type { AlertFacts } from '../state/facts';
-import { SEND_TIMEOUT_MS } from '../message/send';
+import { SEND_TIMEOUT_MS } from '../message/send-timeout';
 import type { Channel } from '../settings/channel';
 import type { Notified } from '../state/alert';
 import {

@@ -50,7 +50,7 @@ export function reportOn(
   const askedMs = retryAfterMs(retryAfter, now);
   return {
     outcome: isRefusal ? 'refused' : 'failed',
-    result: `HTTP ${status}${reason && `: ${reason}`}`,
+    result: `HTTP ${status}${answer.proxy ? ` through the proxy in ${answer.proxy}` : ''}${reason && `: ${reason}`}`,
     mayHaveArrived: UNCERTAIN_STATUSES.includes(status),
     waitMs: Math.max(askedMs, isRefusal ? AFTER_REFUSAL_MS : backoffMs),
     askedMs,

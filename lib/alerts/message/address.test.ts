@@ -1,6 +1,6 @@
 /** Only the functions that decide are called here: nothing is sent or resolved. */
 import { expect, test } from 'vitest';
-import { guardedLookup, isRefusedHost } from './address';
+import { guardedLookup, guardedProxying, isRefusedHost } from './address';
 
 test('link-local addresses are refused however they are written, and others are not', () => {
   const hostOf = (text) => new URL(`http://${text}/`).hostname;
@@ -34,4 +34,14 @@ test('a name is refused if any of its addresses is', () => {
   expect(decide(['127.0.0.1', '169.254.1.1'], { all: true })).toBe('LINK_LOCAL_REFUSED');
   expect(decide(['127.0.0.1'], {})).toEqual(['127.0.0.1', 4]);
   expect(decide(['127.0.0.1'], { all: true })).toEqual([[{ address: '127.0.0.1', family: 4 }]]);
+});
+
+test('behind a proxy, a name is refused by its addresses or as a metadata name, and an unknown one passes', async () => {
+  const resolvingTo = (address) =>
+    guardedProxying((_name, _options, done) => done(null, [{ address, family: 4 }]));
+  const unknown = guardedProxying((_name, _options, done) => done({ code: 'ENOTFOUND' }));
+  await expect(resolvingTo('169.254.0.1')('a.test')).rejects.toThrow('LINK_LOCAL');
+  await expect(unknown('Metadata.Google.Internal.')).rejects.toThrow('LINK_LOCAL');
+  await expect(resolvingTo('192.0.2.1')('a.test')).resolves.toBeUndefined();
+  await expect(unknown('metadata.corp.test')).resolves.toBeUndefined();
 });

@@ -13,7 +13,14 @@ refused.addAddress('fd00:ec2::254', 'ipv6');
 refused.addAddress('fd20:ce::254', 'ipv6');
 refused.addAddress('100.100.100.200');
 
+/** The clouds' names for those addresses, which a proxy may know although this machine does not. */
+const METADATA_NAME = /^(?:metadata(?:\.google\.internal|\.goog)?|instance-data(?:\..+\.internal)?)\.?$/i;
+// Behind a proxy, this machine's DNS may never answer for an outside name.
+const LOOKUP_WAIT_MS = 1_000;
+
 export const REFUSED = 'LINK_LOCAL_REFUSED';
+
+const refusal = (): Error => Object.assign(new Error(REFUSED), { code: REFUSED });
 
 /** Takes an address, or a URL's host. A name is never refused here: its addresses are. */
 export function isRefusedHost(host: string): boolean {
@@ -27,10 +34,19 @@ export function guardedLookup(lookUp: typeof resolve = resolve): LookupFunction 
   return (hostname, options, callback) =>
     lookUp(hostname, { ...options, all: true }, (error, addresses) => {
       if (error) callback(error, []);
-      else if (addresses.some(({ address }) => isRefusedHost(address)))
-        callback(Object.assign(new Error(REFUSED), { code: REFUSED }), []);
+      else if (addresses.some(({ address }) => isRefusedHost(address))) callback(refusal(), []);
       else if (options.all) callback(null, addresses);
       else callback(null, addresses[0]?.address ?? '', addresses[0]?.family);
+    });
+}
+
+/** A proxy looks up the name itself, so this refuses what can be known here. A name that only the proxy knows passes. */
+export function guardedProxying(lookUp: typeof resolve = resolve): (host: string) => Promise<void> {
+  return (host) =>
+    new Promise((pass, refuse) => {
+      if (METADATA_NAME.test(host)) return refuse(refusal());
+      setTimeout(pass, LOOKUP_WAIT_MS).unref();
+      guardedLookup(lookUp)(host, {}, (error) => (error?.code === REFUSED ? refuse(error) : pass()));
     });
 }
 

@@ -1,10 +1,12 @@
 import http from 'node:http';
 import https from 'node:https';
 import { finished } from 'node:stream/promises';
+import { Agents } from '../../../protocol/outbound/agents';
+import { PROXY_FAILED, proxyFor, proxyRefusal } from '../../../protocol/outbound/choose-proxy';
 import { SECOND } from '../../model/time';
-import { guardedLookup, isRefusedHost, REFUSED } from './address';
+import { guardedLookup, guardedProxying, isRefusedHost, REFUSED } from './address';
+import { SEND_TIMEOUT_MS } from './send-timeout';
 
-export const SEND_TIMEOUT_MS = 10 * SECOND;
 const MAX_BODY_LENGTH = 8_192;
 
 export interface Outgoing {
@@ -14,9 +16,12 @@ export interface Outgoing {
   body?: string;
 }
 
-/** `body` is the start of an answer that is not a success. `wasSent` says that the whole request had gone out. */
+/**
+ * `body` is the start of an answer that is not a success, and `proxy` the variable of a proxy that may have given it.
+ * `wasSent` says that the whole request had gone out.
+ */
 export type SendResult =
-  | { status: number; retryAfter?: string; body?: string }
+  | { status: number; retryAfter?: string; body?: string; proxy?: string }
   | { failure: string; wasSent: boolean };
 
 const FAILURES: Record<string, string> = {
@@ -26,9 +31,12 @@ const FAILURES: Record<string, string> = {
   ENOTFOUND: 'its name is not known',
 };
 
-/** Only an error's code is used, since its message names the host, which may be a secret. */
-const failure = (code = 'the request failed', wasSent = false): SendResult => ({
-  failure: FAILURES[code] ?? code,
+/** Only an error's code is used, since its message names the host, which may be a secret. A proxy's error has words of ours. */
+const failure = (
+  { code = 'the request failed', message = code }: Partial<NodeJS.ErrnoException>,
+  wasSent = false,
+): SendResult => ({
+  failure: code === PROXY_FAILED ? message : (FAILURES[code] ?? code),
   wasSent,
 });
 
@@ -48,8 +56,9 @@ async function startOf(response: http.IncomingMessage): Promise<string> {
 /** Makes one request. It follows no redirect. */
 export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): Promise<SendResult> {
   const target = new URL(url);
-  if (isRefusedHost(target.hostname)) return Promise.resolve(failure(REFUSED));
-  return new Promise((resolve) => {
+  if (isRefusedHost(target.hostname)) return Promise.resolve(failure({ code: REFUSED }));
+  return new Promise<SendResult>((resolve) => {
+    const proxy = proxyFor(target, process.env);
     const options = {
       method: body === undefined ? 'GET' : 'POST',
       headers: {
@@ -57,13 +66,15 @@ export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): 
         ...(body !== undefined && { 'content-type': 'application/json' }),
         ...headers,
       },
-      agent: false,
+      agent: new Agents({}, guardedProxying()).for(target, proxy),
       lookup: guardedLookup(),
     };
     const request = (target.protocol === 'https:' ? https : http).request(target, options, (response) => {
       const head = { status: response.statusCode ?? 0, retryAfter: response.headers['retry-after'] };
       response.on('error', () => {});
-      if (head.status >= 300) return resolve(startOf(response).then((start) => ({ ...head, body: start })));
+      if (proxy && head.status === 407) resolve(failure(proxyRefusal(proxy, head.status)));
+      if (head.status >= 300)
+        return resolve(startOf(response).then((start) => ({ ...head, body: start, proxy: proxy?.variable })));
       resolve(head);
       response.resume();
     });
@@ -78,6 +89,6 @@ export function send({ url, headers, body }: Outgoing, stopping?: AbortSignal): 
     });
     let wasSent = false;
     request.on('finish', () => (wasSent = true));
-    request.on('error', (error: NodeJS.ErrnoException) => resolve(failure(error.code, wasSent))).end(body);
-  });
+    request.on('error', (error: NodeJS.ErrnoException) => resolve(failure(error, wasSent))).end(body);
+  }).catch((error: Error) => failure(error));
 }

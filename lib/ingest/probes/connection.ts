@@ -5,7 +5,9 @@ import http from 'node:http';
 import https from 'node:https';
 import { Readable } from 'node:stream';
 import type { FetchLike } from '@modelcontextprotocol/client';
-import { guardedLookup, isRefusedHost, REFUSED } from '../../alerts/message/address';
+import { Agents } from '../../../protocol/outbound/agents';
+import { type HttpProxy, proxyFor, proxyRefusal } from '../../../protocol/outbound/choose-proxy';
+import { guardedLookup, guardedProxying, isRefusedHost, REFUSED } from '../../alerts/message/address';
 import { formatBytes } from '../../model/format';
 import { badAnswer, networkError, type ProbeError } from './failure';
 
@@ -27,10 +29,7 @@ export class Connection {
   readonly sessions = new Set<string>();
   /** The HTTP status of the newest answer. */
   status?: number;
-  readonly #agents = {
-    'http:': new http.Agent({ keepAlive: true }),
-    'https:': new https.Agent({ keepAlive: true }),
-  };
+  readonly #agents = new Agents({ keepAlive: true }, (host) => guardedProxying(this.lookUp)(host));
   #bytes = 0;
   #isClosed = false;
 
@@ -48,10 +47,11 @@ export class Connection {
     const refusal = refusalOf(this.home, target);
     if (refusal) throw this.#fail(refusal);
     if (this.#isClosed) throw new Error('the probe is over');
+    const proxy = this.#proxyFor(target);
     const request = (target.protocol === 'https:' ? https : http).request(target, {
       method: init.method,
       headers: { ...this.headers, ...Object.fromEntries(new Headers(init.headers)) },
-      agent: this.#agents[target.protocol as 'http:' | 'https:'],
+      agent: this.#agents.for(target, proxy),
       lookup: guardedLookup(this.lookUp),
     });
     request.on('error', (error) => this.#fail(networkError(error))).end(init.body);
@@ -59,6 +59,7 @@ export class Connection {
     response.on('error', () => {});
 
     const { statusCode: status = 0, headersDistinct } = response;
+    if (proxy && status === 407) throw this.#fail(networkError(proxyRefusal(proxy, status)));
     this.status = status;
     for (const session of headersDistinct['mcp-session-id'] ?? []) this.sessions.add(session);
     const headers = Object.entries(headersDistinct).map(([name, values]) => [name, values!.join(', ')]);
@@ -69,7 +70,7 @@ export class Connection {
 
   close(): void {
     this.#isClosed = true;
-    for (const agent of Object.values(this.#agents)) agent.destroy();
+    this.#agents.destroy();
   }
 
   async *#read(response: http.IncomingMessage): AsyncGenerator<Buffer> {
@@ -83,6 +84,14 @@ export class Connection {
     } catch (error) {
       // The SDK drops a stream that it has no more use for, which is no fault of the server's.
       if (response.errored === error) this.#fail(networkError(error));
+    }
+  }
+
+  #proxyFor(target: URL): HttpProxy | undefined {
+    try {
+      return proxyFor(target, process.env);
+    } catch (error) {
+      throw this.#fail(networkError(error));
     }
   }
 

@@ -1,5 +1,6 @@
 /** Words a probe's failure. No word is the server's or an error's own, since either can quote a secret. */
 import { ProtocolError } from '@modelcontextprotocol/client';
+import { PROXY_FAILED } from '../../../protocol/outbound/choose-proxy';
 import { REFUSED } from '../../alerts/message/address';
 import { innermost } from '../../model/errors';
 import type { ProbeFailure } from '../../store/db/probe-schema';
@@ -38,7 +39,8 @@ const BY_CODE: Record<string, [ProbeFailure['kind'], string]> = {
 
 /** Takes an error of a socket or an HTTP request. */
 export function networkError(error: unknown): ProbeError {
-  const { code = 'unknown' } = innermost(error) as NodeJS.ErrnoException;
+  const { code = 'unknown', message } = innermost(error) as NodeJS.ErrnoException;
+  if (code === PROXY_FAILED) return new ProbeError('network', message);
   const known = BY_CODE[code];
   if (known) return new ProbeError(...known);
   if (code.startsWith('EAI_')) return new ProbeError('dns', `DNS failed (${code})`);

@@ -38,7 +38,7 @@ function withPreparedStatements<Client extends Sql | TransactionSql>(client: Cli
   });
 }
 
-async function usePool<Result>(client: Sql, work: (client: Sql) => Promise<Result>): Promise<Result> {
+async function withPool<Result>(client: Sql, work: (client: Sql) => Promise<Result>): Promise<Result> {
   try {
     return await work(client);
   } finally {
@@ -48,9 +48,9 @@ async function usePool<Result>(client: Sql, work: (client: Sql) => Promise<Resul
 
 async function setUp({ url, schema, searchPath }: ServerUrl, skipMigrations: boolean): Promise<Place> {
   const bare = (): Sql => pool(url, { ...SHORT_QUERIES, max: 1, fetch_types: false });
-  await usePool(bare(), (one) => usePool(bare(), (other) => checkServer(one, other)));
+  await withPool(bare(), (one) => withPool(bare(), (other) => checkServer(one, other)));
   const session = { ...SESSION, ...(searchPath && { search_path: searchPath }) };
-  return usePool(pool(url, { max: 1 }, session), (client) => prepare(client, schema, skipMigrations));
+  return withPool(pool(url, { max: 1 }, session), (client) => prepare(client, schema, skipMigrations));
 }
 
 /** Names the server as the driver understands the URL, without credentials. */

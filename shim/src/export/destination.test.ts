@@ -90,3 +90,25 @@ test.each([
   expect(resolveDestination({ endpoint: 'http://a' }, { OTEL_SDK_DISABLED }).url).toBe('http://a/v1/traces');
   expect(said()).toHaveLength(warnings);
 });
+
+test("an authority that may be a collector's is only one more for the dashboard", () => {
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: 'https://collector', OTEL_EXPORTER_OTLP_CERTIFICATE: 'ca.pem' };
+  expect(resolveDestination({}, env).certificates).toEqual({ ca: 'ca.pem', keepsRoots: false });
+  expect(resolveDestination({ endpoint: 'https://a' }, env).certificates).toEqual({
+    ca: 'ca.pem',
+    keepsRoots: true,
+  });
+});
+
+test('a compression or a proxy that cannot be used is reported, without the password', () => {
+  const to = (env) => resolveDestination({ endpoint: 'http://dash' }, env);
+  expect(
+    to({ OTEL_EXPORTER_OTLP_COMPRESSION: 'gzip', OTEL_EXPORTER_OTLP_TRACES_COMPRESSION: 'zstd' }).gzip,
+  ).toBe(false);
+  expect(to({ HTTP_PROXY: 'socks5://me:hunter2@proxy' })).toBeUndefined();
+  expect(said()).toEqual([
+    expect.stringContaining('neither gzip nor none'),
+    expect.stringContaining('add dash to NO_PROXY'),
+  ]);
+  expect(said().join()).not.toContain('hunter2');
+});

@@ -1,10 +1,15 @@
 import { parseKeyPairsIntoRecord } from '@opentelemetry/core';
 import { DEFAULT_ENDPOINT, parseHttpUrl, tracesUrl } from '../../../protocol/endpoint.js';
+import { type HttpProxy, proxyFor } from '../../../protocol/outbound/choose-proxy.js';
 import { warnOnce } from '../warn.js';
+import type { CertificateFiles } from './certificates.js';
 
 export interface Destination {
   url: string;
   headers: Record<string, string>;
+  proxy?: HttpProxy;
+  certificates?: CertificateFiles;
+  gzip?: boolean;
 }
 
 const STILL_GUARDED = 'Deadlines and breakers still work';
@@ -15,6 +20,29 @@ function isDisabled(env: NodeJS.ProcessEnv): boolean {
   if (value !== 'true' && value !== 'false')
     warnOnce('disabled', 'OTEL_SDK_DISABLED is neither true nor false, so it is ignored');
   return value === 'true';
+}
+
+type ReadOtlp = (name: string) => string | undefined;
+
+function usesGzip(read: ReadOtlp): boolean {
+  const value = read('COMPRESSION')?.toLowerCase() ?? 'none';
+  if (value !== 'gzip' && value !== 'none')
+    warnOnce(
+      'compression',
+      'OTEL_EXPORTER_OTLP_[TRACES_]COMPRESSION is neither gzip nor none, so it is ignored',
+    );
+  return value === 'gzip';
+}
+
+/** The variables may be meant for a collector, so for any other address their authority is only one more. */
+function certificatesOf(read: ReadOtlp, isOtlpEndpoint: boolean): CertificateFiles | undefined {
+  const [ca, cert, key] = ['CERTIFICATE', 'CLIENT_CERTIFICATE', 'CLIENT_KEY'].map(read);
+  if (!cert !== !key)
+    warnOnce(
+      'client key',
+      'an OTLP client certificate needs both its CLIENT_CERTIFICATE and its CLIENT_KEY variable, so none is used',
+    );
+  return (ca ?? cert) ? { ca, cert, key, keepsRoots: !isOtlpEndpoint } : undefined;
 }
 
 /** Where spans go. A setting that cannot be used is reported, and nothing is exported. */
@@ -30,8 +58,9 @@ export function resolveDestination(
     return undefined;
   }
   const read = (name: string): string | undefined => env[`OTEL_EXPORTER_OTLP_${name}`]?.trim() || undefined;
+  const forTraces: ReadOtlp = (name) => read(`TRACES_${name}`) ?? read(name);
   // A gRPC receiver cannot read OTLP/HTTP.
-  const grpc = (read('TRACES_PROTOCOL') ?? read('PROTOCOL'))?.toLowerCase() === 'grpc';
+  const grpc = forTraces('PROTOCOL')?.toLowerCase() === 'grpc';
   if (grpc && !own) {
     warnOnce(
       'grpc',
@@ -58,5 +87,20 @@ export function resolveDestination(
   const headers = Object.fromEntries(pairs.map(([name, value]) => [name.toLowerCase(), value]));
   const sendToken = token && (own || pairs.length === 0);
   if (sendToken) headers.authorization = `Bearer ${token}`;
-  return { url: url.href, headers: { ...headers, 'content-type': 'application/json' } };
+  try {
+    return {
+      url: url.href,
+      headers: { ...headers, 'content-type': 'application/json' },
+      proxy: proxyFor(url, env),
+      certificates:
+        url.protocol === 'https:' ? certificatesOf(forTraces, url.href === otlpUrl?.href) : undefined,
+      gzip: usesGzip(forTraces),
+    };
+  } catch (error) {
+    warnOnce(
+      'proxy',
+      `${(error as Error).message}, so no spans are exported. To go without it, add ${url.hostname} to NO_PROXY. ${STILL_GUARDED}`,
+    );
+    return undefined;
+  }
 }

@@ -187,6 +187,8 @@ export class SpanQueue {
 
   #warn(topic: string, message: string): void {
     const { origin } = new URL(this.destination?.url ?? '');
-    warnOnce(`${topic} ${origin}`, `the dashboard at ${origin} ${message}`);
+    const variable = this.destination?.proxy?.variable;
+    const route = variable ? `, which is reached through ${variable} since NO_PROXY does not name it,` : '';
+    warnOnce(`${topic} ${origin}`, `the dashboard at ${origin}${route} ${message}`);
   }
 }

@@ -1,7 +1,10 @@
+import { gzipSync } from 'node:zlib';
 import { context } from '@opentelemetry/api';
 import { suppressTracing } from '@opentelemetry/core';
 import { SENT_AT_HEADER } from '../../../protocol/endpoint.js';
+import { PROXY_FAILED } from '../../../protocol/outbound/choose-proxy.js';
 import { HttpClient } from '../http-client.js';
+import { readCertificates } from './certificates.js';
 import type { Destination } from './destination.js';
 
 export type Answer = { status: number; body: string; retryAfter?: string } | { failure: string };
@@ -11,11 +14,21 @@ const MAX_ANSWER_LENGTH = { POST: 4_096, GET: 16 * 1024 * 1024 };
 
 const client = new HttpClient();
 
-/** States this process's time, so that the dashboard can correct for a clock that is behind. */
-export const withTime = ({ url, headers }: Destination): Destination => ({
-  url,
-  headers: { ...headers, [SENT_AT_HEADER]: String(Date.now()) },
+/** The headers state this process's time, so that the dashboard can correct for a clock that is behind. */
+export const requestOptions = (
+  { headers, certificates, gzip }: Destination,
+  method: 'GET' | 'POST',
+): { headers: Record<string, string> } => ({
+  ...(certificates && readCertificates(certificates)),
+  headers: {
+    ...headers,
+    ...(gzip && method === 'POST' && { 'content-encoding': 'gzip' }),
+    [SENT_AT_HEADER]: String(Date.now()),
+  },
 });
+
+export const packBody = ({ gzip }: Destination, body: Uint8Array): Uint8Array =>
+  gzip ? gzipSync(body, { level: 1 }) : body;
 
 /**
  * Posts the body, or makes a GET if there is none. It gives up after 10 s, or after `allowedMs()` if that is longer
@@ -27,7 +40,7 @@ export async function send(
   body?: Uint8Array,
   allowedMs = (): number => 0,
 ): Promise<Answer> {
-  const { url, headers } = withTime(destination);
+  const { url, proxy } = destination;
   const method = body ? 'POST' : 'GET';
   const controller = new AbortController();
   let timer: NodeJS.Timeout | undefined;
@@ -38,9 +51,14 @@ export async function send(
   };
   waitOn(0);
   try {
+    const options = {
+      ...requestOptions(destination, method),
+      proxy,
+      body: body && packBody(destination, body),
+    };
     // Otherwise the application's HTTP instrumentation would trace every export.
     const response = await context.with(suppressTracing(context.active()), () =>
-      client.request(new URL(url), { method, headers, body, signal: controller.signal, unref: true }),
+      client.request(new URL(url), { ...options, method, signal: controller.signal, unref: true }),
     );
     let text = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>)
@@ -48,7 +66,8 @@ export async function send(
     return { status: response.statusCode ?? 0, body: text, retryAfter: response.headers['retry-after'] };
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    return { failure: code ?? message };
+    if (code?.startsWith('HPE_')) return { failure: 'its answer is not HTTP/1: is that a gRPC port?' };
+    return { failure: code === PROXY_FAILED ? message : (code ?? message) };
   } finally {
     clearTimeout(timer);
   }

@@ -1,6 +1,5 @@
 /** The address that `--url` names, with the user's headers and the redirects that are safe to follow. */
-import { globalAgent } from 'node:http';
-import { field } from '../../../protocol/fields.js';
+import { proxyFor } from '../../../protocol/outbound/choose-proxy.js';
 import { scrub } from '../../../protocol/scrub.js';
 import { withoutUndefined } from '../collections.js';
 import { HttpClient } from '../http-client.js';
@@ -19,8 +18,6 @@ const SEE_OTHER = [302, 303];
 const client = new HttpClient({
   // This closes only idle connections. Many servers do so after 5 s, and a call that is sent just then is lost.
   timeout: 4_000,
-  // Node's global agent has `proxyEnv` when NODE_USE_ENV_PROXY is set.
-  ...({ proxyEnv: field(globalAgent, 'options', 'proxyEnv') } as object),
 });
 
 export class RedirectError extends Error {}
@@ -51,7 +48,8 @@ export class Endpoint {
       ...withoutUndefined(own),
     };
     for (let url = this.url, redirects = 0; ; redirects++) {
-      const response = new HttpResponse(await client.request(url, { method, headers, signal, body }));
+      const proxy = proxyFor(url, process.env);
+      const response = new HttpResponse(await client.request(url, { method, headers, signal, body, proxy }));
       const { status } = response;
       if (!MOVED.includes(status) && !SEE_OTHER.includes(status)) return response;
       response.discard();

@@ -34,7 +34,7 @@ export async function checkServer(one: Sql, other: Sql): Promise<void> {
   }
 }
 
-const usePlace = (db: Db, place: Place): Promise<unknown> =>
+const enterPlace = (db: Db, place: Place): Promise<unknown> =>
   db.execute(sql`select set_config('search_path', ${searchPathOf(place)}, false)`);
 
 const isNameTaken = (error: unknown): boolean =>
@@ -45,7 +45,7 @@ async function migrateAt(db: Db, place: Place, version: number): Promise<Place> 
   try {
     await db.transaction(async (tx) => {
       await ensureSchema(tx, place.hasAnnex ? annexOf(place.schema) : place.schema);
-      await usePlace(tx, place);
+      await enterPlace(tx, place);
       await migrate(tx, place.journal, version);
     });
     return place;

@@ -3,11 +3,27 @@ import { unescape } from 'node:querystring';
 
 /** These tune libpq, Prisma, `pg` or a provider's pooler, and none of them protects anything. */
 const IGNORED = new Set([
-  ...['client_encoding', 'fallback_application_name', 'load_balance_hosts', 'sslcompression', 'sslsni'],
-  ...['keepalives', 'keepalives_count', 'keepalives_idle', 'keepalives_interval', 'tcp_user_timeout'],
-  ...['gssdelegation', 'gssencmode', 'gsslib', 'krbsrvname'],
-  ...['connection_limit', 'pgbouncer', 'pool_timeout', 'socket_timeout', 'statement_cache_size'],
-  ...['supa', 'uselibpqcompat'],
+  'client_encoding',
+  'fallback_application_name',
+  'load_balance_hosts',
+  'sslcompression',
+  'sslsni',
+  'keepalives',
+  'keepalives_count',
+  'keepalives_idle',
+  'keepalives_interval',
+  'tcp_user_timeout',
+  'gssdelegation',
+  'gssencmode',
+  'gsslib',
+  'krbsrvname',
+  'connection_limit',
+  'pgbouncer',
+  'pool_timeout',
+  'socket_timeout',
+  'statement_cache_size',
+  'supa',
+  'uselibpqcompat',
 ]);
 const ABOUT_TLS = ['sslmode', 'ssl', 'sslrootcert', 'sslcert', 'sslkey'];
 
