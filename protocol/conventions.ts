@@ -189,6 +189,8 @@ export const META = {
   job: 'tailwatch/job',
   /** An instrumented client asks with `true`, and a server that goes by another name than its own answers with that. */
   identity: 'tailwatch/identity',
+  /** The name that an agent goes by on the dashboard, in place of its `clientInfo.name`. */
+  agent: 'tailwatch/agent',
   /** Repeats a `traceparent` that a client guard or the wrapper added, so that the server's shim can remove it. */
   addedTrace: 'tailwatch/addedTrace',
 } as const;

@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { isObject } from './checks.js';
 import { withoutUndefined } from './collections.js';
 import { checkOptions, type InstrumentOptions } from './core/options.js';
+import type { ProxyOptions } from './core/proxy.js';
 import { PROXY_FLAGS, type ProxySettings, readProxySettings } from './proxy/settings.js';
 
 export const USAGE = `Usage: tailwatch-mcp wrap [OPTIONS] -- COMMAND…
@@ -13,6 +14,7 @@ Reports a server to Tailwatch with no change to its code. wrap serves one host o
 of an HTTP server for all of its callers.
 
   --name N                   The server's name on the dashboard (default: its own)
+  --agent A                  The caller's name on the dashboard (default: its own)
   --environment E            Default: TAILWATCH_ENVIRONMENT
   --endpoint URL             The dashboard (default: TAILWATCH_ENDPOINT, else http://127.0.0.1:4318)
   --token T                  Default: TAILWATCH_TOKEN
@@ -36,13 +38,14 @@ For proxy:
 
 export type Command =
   | { name: 'help' | 'version' }
-  | { name: 'command'; command: string; args: string[]; options: InstrumentOptions }
-  | { name: 'url'; url: URL; headers: Headers; options: InstrumentOptions }
-  | { name: 'proxy'; settings: ProxySettings; options: InstrumentOptions };
+  | { name: 'command'; command: string; args: string[]; options: ProxyOptions }
+  | { name: 'url'; url: URL; headers: Headers; options: ProxyOptions }
+  | { name: 'proxy'; settings: ProxySettings; options: ProxyOptions };
 
 const text = { type: 'string' } as const;
 const FLAGS = {
   name: text,
+  agent: text,
   environment: text,
   endpoint: text,
   token: text,
@@ -130,7 +133,7 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
     values.breaker || Object.keys(tuning).length > 0
       ? { ...(isObject(config.breaker) && config.breaker), ...tuning }
       : undefined;
-  const { name, environment, endpoint, token } = values;
+  const { name, agent, environment, endpoint, token } = values;
   const limits = {
     timeoutMs: whole('timeout-ms'),
     maxCallerWaitMs: whole('max-caller-wait-ms'),
@@ -138,7 +141,7 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
   };
   const options = {
     ...config,
-    ...withoutUndefined({ name, environment, endpoint, token, breaker, ...limits }),
+    ...withoutUndefined({ name, agent, environment, endpoint, token, breaker, ...limits }),
   };
 
   if (verb === 'proxy') {

@@ -18,5 +18,7 @@ export {
   type UnavailableResult,
 } from './client/availability.js';
 export { instrumentClient } from './client/instrument-client.js';
+export { type GuardedFetch, instrumentFetch } from './client/seams/instrument-fetch.js';
+export { instrumentTransport } from './client/seams/instrument-transport.js';
 export type { ClientOptions } from './client/options.js';
 export type { AutoMs } from './core/auto-ms.js';

@@ -10,7 +10,7 @@ import { Client as ClientV1 } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport as StdioV1 } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport as HttpV1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { CallToolResultSchema, ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
-import { flush, instrumentClient } from 'tailwatch-mcp';
+import { flush, instrumentClient, instrumentFetch, instrumentTransport } from 'tailwatch-mcp';
 import { afterAll, test } from 'vitest';
 import { hasPython, PYTHON, PYTHON_ENV } from '../../test/support/python';
 import { cleanUp, WRAPPER } from './support/harness';
@@ -72,7 +72,7 @@ function modernClient(info) {
 let names = 0;
 
 /** A task server and its SDK's client, with each observer that `by` names. */
-async function open(onTestFinished, { sdk, transport = 'stdio', by, pollMs }, guards = {}) {
+async function open(onTestFinished, { sdk, transport = 'stdio', by, seam, pollMs }, guards = {}) {
   const receiver = await startReceiver();
   const options = { endpoint: receiver.endpoint, ...guards };
   const setup = { sdk, transport, pollMs, options: by.includes('server') ? options : undefined };
@@ -93,14 +93,16 @@ async function open(onTestFinished, { sdk, transport = 'stdio', by, pollMs }, gu
     [command, url] = [[process.execPath, WRAPPER, 'wrap', '--config', configFile(options), ...target]];
   }
   const peer = (sdk === 2 ? modernClient : legacyClient)({ name: `agent-${++names}`, version: '1' });
-  if (by.includes('client')) instrumentClient(peer.client, options);
+  if (by.includes('client') && !seam) instrumentClient(peer.client, options);
   const [Http, Stdio] = sdk === 2 ? [HttpV2, StdioV2] : [HttpV1, StdioV1];
   const stdio = { command: command[0], args: command.slice(1), env: PYTHON_ENV, stderr: 'pipe' };
-  const wire = url ? new Http(new URL(url)) : new Stdio(stdio);
+  const wire = url
+    ? new Http(new URL(url), seam === 'fetch' ? { fetch: instrumentFetch(options) } : {})
+    : new Stdio(stdio);
   const errors = [];
   wire.stderr?.on('data', (chunk) => String(chunk).includes('tailwatch') && errors.push(String(chunk)));
   peer.client.onerror = (error) => errors.push(error.message);
-  await peer.client.connect(wire);
+  await peer.client.connect(seam === 'transport' ? instrumentTransport(wire, options) : wire);
   onTestFinished(() => peer.client.close());
 
   const reports = () =>
@@ -135,7 +137,13 @@ const OVER_HTTP = [
   { sdk: 1, transport: 'stateful', by: 'proxy' },
 ];
 
-test.concurrent.for([...GUARDS, ...OVER_HTTP, ...PYTHON_SETUPS])(
+const SEAMS = [
+  { sdk: 1, by: 'client', seam: 'transport' },
+  { sdk: 1, transport: 'stateful', by: 'client', seam: 'fetch' },
+  { sdk: 2, transport: 'stateless', by: 'client', seam: 'fetch' },
+];
+
+test.concurrent.for([...GUARDS, ...OVER_HTTP, ...SEAMS, ...PYTHON_SETUPS])(
   'a task is a job, however it ends: %j',
   async (setup, { expect, onTestFinished }) => {
     const { run, start, cancel, receiver, reports, ends, outcomes, errors } = await open(
@@ -169,7 +177,7 @@ test.concurrent.for([...GUARDS, ...OVER_HTTP, ...PYTHON_SETUPS])(
   },
 );
 
-test.concurrent.for([...GUARDS, OVER_HTTP[1], ...OVER_HTTP.slice(4), ...PYTHON_SETUPS])(
+test.concurrent.for([...GUARDS, OVER_HTTP[1], ...OVER_HTTP.slice(4), ...SEAMS, ...PYTHON_SETUPS])(
   'deadlines and refusals reach a task client in words: %j',
   async (setup, { expect, onTestFinished }) => {
     const guards = { taskTimeoutMs: 200, tools: { hang: { timeoutMs: 100 } }, breaker: { failures: 2 } };

@@ -1,5 +1,5 @@
-import { offerDispatcher } from '../sdk/internals.js';
 import { justAfter } from './limits.js';
+import type { ClientTraits } from './traits.js';
 
 /** Node's `fetch` gives up on an answer that is quiet for this long. */
 const FETCH_LIMIT_MS = 300_000;
@@ -18,7 +18,7 @@ function globalDispatcherFor(handler: object): Dispatcher {
 }
 
 /** Raises the limits of a transport's `fetch`, if they would end a call before its deadline. */
-export function raiseFetchLimits(transport: object, deadlineMs: number): void {
+export function raiseFetchLimits(transport: object, deadlineMs: number, traits: ClientTraits): void {
   const ms = justAfter(deadlineMs);
   if (ms <= (limits.get(transport) ?? FETCH_LIMIT_MS)) return;
   limits.set(transport, ms);
@@ -29,5 +29,5 @@ export function raiseFetchLimits(transport: object, deadlineMs: number): void {
       handler,
     );
   };
-  offerDispatcher(transport, { dispatch });
+  traits.offerDispatcher(transport, { dispatch });
 }

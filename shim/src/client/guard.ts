@@ -1,16 +1,15 @@
-import { CONNECT, TOOL_CALL } from '../../../protocol/conventions.js';
+import { CONNECT, META, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import { NEW_CIRCUIT } from '../core/breaker.js';
 import { Call, type CallTracker } from '../core/call.js';
 import { endingOfHandshake, endingOfRelayed } from '../core/ending.js';
-import type { Message } from '../core/messages.js';
+import { addMeta, type Message } from '../core/messages.js';
 import { type Policy, policyFor } from '../core/policy.js';
-import { clientOf, type RequestFacts } from '../core/request.js';
+import type { RequestFacts } from '../core/request.js';
 import { ToolList } from '../core/tool-list.js';
 import { answerForStandIn, withStandIn } from '../core/tasks/stand-in.js';
 import { parentOfOutgoing } from '../core/trace-context.js';
 import { WaitTools } from '../core/wait-tools.js';
-import { clientInfoOf } from '../sdk/internals.js';
 import type { Client } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
 import { endingOfThrow } from './ending.js';
@@ -20,6 +19,7 @@ import type { ClientOptions } from './options.js';
 import { ResultChecks } from './result-checks.js';
 import { ServerLookup } from './server-lookup.js';
 import { ClientTasks } from './tasks.js';
+import type { ClientTraits } from './traits.js';
 import { hookTransport, OutgoingCall } from './wire.js';
 
 /** The client's adapter. It hooks an SDK's client, and runs each of its tool calls as a `Call`. */
@@ -34,12 +34,14 @@ export class ClientGuard {
   constructor(
     private readonly client: Client,
     options: ClientOptions,
+    private readonly traits: ClientTraits,
   ) {
-    this.server = new ServerLookup(client, options);
+    this.server = new ServerLookup(client, options, traits);
     hookTransport(client.transport, this.#tools, this.#tasks);
     this.#resultChecks = new ResultChecks(client, this.#tools);
     const connect = client.connect.bind(client);
-    const request = client.request.bind(client);
+    const unnamed = client.request.bind(client);
+    const request: Client['request'] = (message, ...rest) => unnamed(this.#named(message), ...rest);
     const close = client.close.bind(client);
     client.connect = (transport, given) =>
       this.#connect(transport, () => connect(transport, given), given?.signal);
@@ -70,6 +72,24 @@ export class ClientGuard {
     };
   }
 
+  /** Reports a handshake that failed, or a transport that could not start. */
+  failedToConnect(error: unknown, startedAt: number, signal?: AbortSignal): void {
+    const ending = endingOfThrow(error, signal, false);
+    const { breaker } = policyFor(this.server.options, '');
+    const call = this.#begin({ method: CONNECT, startedAt }, { breaker });
+    // A breaker never refuses a connection, but it counts one that failed.
+    call.admit();
+    call.end(['client_timeout', 'cancelled'].includes(ending.outcome) ? ending : endingOfHandshake(error));
+  }
+
+  /** The agent's name goes beside `clientInfo`, and not in it, since servers choose their behaviour by that. */
+  #named(message: Message): Message {
+    const { agent } = this.server.options;
+    return agent?.trim()
+      ? { ...message, params: addMeta(message.params, { [META.agent]: agent.trim() }) }
+      : message;
+  }
+
   #begin(
     facts: Pick<RequestFacts, 'method' | 'wait' | 'startedAt' | 'listing'>,
     policy: Policy,
@@ -90,7 +110,7 @@ export class ClientGuard {
       side: 'client',
       tool: textField(params, 'name'),
       args: field(params, 'arguments'),
-      client: clientOf(clientInfoOf(this.client)),
+      client: this.server.caller,
       serverVersion: textField(this.client.getServerVersion(), 'version'),
       transport: this.server.address.kind,
       parent: parentOfOutgoing(params),
@@ -111,16 +131,7 @@ export class ClientGuard {
       hookTransport(this.client.transport, this.#tools, this.#tasks);
       safely(() => this.server.breaker());
     } catch (error) {
-      safely(() => {
-        const ending = endingOfThrow(error, signal, false);
-        const { breaker } = policyFor(this.server.options, '');
-        const call = this.#begin({ method: CONNECT, startedAt }, { breaker });
-        // A breaker never refuses a connection, but it counts one that failed.
-        call.admit();
-        call.end(
-          ['client_timeout', 'cancelled'].includes(ending.outcome) ? ending : endingOfHandshake(error),
-        );
-      });
+      safely(() => this.failedToConnect(error, startedAt, signal));
       throw error;
     }
   }
@@ -141,7 +152,7 @@ export class ClientGuard {
       taskTimeoutMs,
       breaker,
     } = policyFor(this.server.options, tool, wait);
-    const { isGuards, ...limits } = limitsOf(guardMs, given);
+    const { isGuards, ...limits } = limitsOf(guardMs, given, this.traits.defaultTimeoutMs);
     // SDK 1.x moves `task` from the options into the request later on.
     const asSent = given?.task ? { ...message, params: { ...message.params, task: given.task } } : message;
     const call = safely(() =>
@@ -157,7 +168,7 @@ export class ClientGuard {
     const sendAndSettle = async (signal: AbortSignal | undefined): Promise<unknown> => {
       hookTransport(transport, this.#tools, this.#tasks);
       if (transport && guardMs)
-        safely(() => raiseFetchLimits(transport, guardMs + (maxCallerWaitMs ?? Infinity)));
+        safely(() => raiseFetchLimits(transport, guardMs + (maxCallerWaitMs ?? Infinity), this.traits));
       const options =
         guardMs || maxCallerWaitMs ? { ...given, timeout: sdkTimeoutOf(guardMs, given), signal } : given;
       try {

@@ -3,8 +3,10 @@ import { getOrCreate } from '../collections.js';
 import { processWide } from '../process-wide.js';
 import type { Client } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
+import { wrongObject } from '../wrong-object.js';
 import { ClientGuard } from './guard.js';
 import { checkClientOptions, type ClientOptions } from './options.js';
+import { sdkTraits } from './traits.js';
 
 /** A `Client` from either SDK line. */
 export interface McpClientLike {
@@ -23,12 +25,17 @@ export function instrumentClient<Given extends McpClientLike>(
   options: ClientOptions = {},
 ): Given {
   if (['request', 'connect', 'getServerVersion'].some((name) => typeof field(given, name) !== 'function')) {
-    throw new TypeError(
-      'tailwatch-mcp: instrumentClient() needs a Client from @modelcontextprotocol/sdk or @modelcontextprotocol/client',
+    throw wrongObject(
+      given,
+      'instrumentClient() needs a Client from @modelcontextprotocol/sdk or @modelcontextprotocol/client',
     );
   }
   checkClientOptions(options);
-  const guard = getOrCreate(guards, given, () => new ClientGuard(given as unknown as Client, options));
+  const guard = getOrCreate(
+    guards,
+    given,
+    () => new ClientGuard(given as unknown as Client, options, sdkTraits(given)),
+  );
   safely(() => guard.server.configure(options));
   return given;
 }

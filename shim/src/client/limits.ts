@@ -10,8 +10,6 @@ export interface RequestOptions {
   task?: unknown;
 }
 
-const SDK_DEFAULT_MS = 60_000;
-
 /** A limit for `fetch` that falls just after the guard's deadline. */
 export const justAfter = (deadlineMs: number): number => Math.min(deadlineMs + 1_000, MAX_DELAY_MS);
 
@@ -28,11 +26,12 @@ export const sdkTimeoutOf = (
 export function limitsOf(
   guardMs: number | undefined,
   given: RequestOptions | undefined,
+  defaultMs: number | undefined,
 ): { declaredMs?: number; timeoutMs?: number; isGuards?: boolean } {
   // A `timeout` that progress resets does not limit the whole call.
   const resets = given?.resetTimeoutOnProgress && given.onprogress;
   const callerMs = resets ? given.maxTotalTimeout || undefined : given?.timeout;
-  if (guardMs === undefined) return { declaredMs: resets ? callerMs : (callerMs ?? SDK_DEFAULT_MS) };
+  if (guardMs === undefined) return { declaredMs: resets ? callerMs : (callerMs ?? defaultMs) };
   if (guardMs < (callerMs ?? Infinity)) return { timeoutMs: guardMs, isGuards: true };
   // The SDK keeps a plain `timeout` on time itself, but looks at `maxTotalTimeout` only when progress arrives.
   return resets ? { timeoutMs: callerMs } : { declaredMs: callerMs };

@@ -4,6 +4,8 @@ import { type BreakerOptions, checkGuards, type InstrumentOptions, SERVER_RULES 
 export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | 'endpoint' | 'token'> {
   /** The server's name on the dashboard. Default: its `serverInfo.name`, and before it has answered, its host or command. */
   name?: string;
+  /** The caller's name on the dashboard, which the server's shim is told too. Default: its `clientInfo.name`. */
+  agent?: string;
   /** The deadline of a tool call. A wait tool is exempt. */
   timeoutMs?: number | false;
   /** The longest that a call may wait in all for this client's input. Default: 600,000 with a deadline, else none. */
@@ -20,6 +22,7 @@ const { name, environment, endpoint, token, breaker, tools } = SERVER_RULES;
 const TOOL_RULES = { timeoutMs: delayOrOff, maxCallerWaitMs: delayOrOff, taskTimeoutMs: delayOrOff };
 const RULES: Record<keyof ClientOptions, Rule> = {
   name,
+  agent: name,
   environment,
   endpoint,
   token,

@@ -4,13 +4,14 @@ import { field, textField } from '../../../protocol/fields.js';
 import { nameOfCommand, nameOfUrl } from '../address.js';
 import { addMeta, type Message } from '../core/messages.js';
 import { monitorFor } from '../core/registry.js';
-import { clientOf, type TransportKind } from '../core/request.js';
+import { callerOf, ownNameOf, type PeerInfo, type TransportKind } from '../core/request.js';
 import { processWide } from '../process-wide.js';
-import { clientInfoOf, targetOf } from '../sdk/internals.js';
+import type { Target } from '../sdk/internals.js';
 import type { Client } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
 import { breakerFor, type ServerBreaker } from './availability.js';
 import type { ClientOptions } from './options.js';
+import type { ClientTraits } from './traits.js';
 
 type Identity = { name?: string; environment?: string };
 
@@ -24,8 +25,7 @@ function remember<Value>(byAddress: Map<string, Value>, key: string, value: Valu
   if (byAddress.has(key) || byAddress.size < MAX_ADDRESSES) byAddress.set(key, value);
 }
 
-function addressOf(transport: unknown): { key: string; name: string; kind: TransportKind } {
-  const target = targetOf(transport);
+function addressOf(target: Target | undefined): { key: string; name: string; kind: TransportKind } {
   if (!target) return { key: '', name: 'unnamed', kind: 'other' };
   if (target instanceof URL) return { key: target.href, name: nameOfUrl(target), kind: 'http' };
   const { command, args } = target;
@@ -41,8 +41,13 @@ export class ServerLookup {
   constructor(
     private readonly client: Client,
     public options: ClientOptions,
+    private readonly traits: ClientTraits,
   ) {
-    this.address = addressOf(client.transport);
+    this.address = addressOf(traits.targetOf(client.transport));
+  }
+
+  get caller(): PeerInfo {
+    return callerOf(this.traits.clientInfo(), this.options.agent);
   }
 
   configure(options: ClientOptions): void {
@@ -52,7 +57,7 @@ export class ServerLookup {
   }
 
   connecting(transport: object): void {
-    this.address = addressOf(transport);
+    this.address = addressOf(this.traits.targetOf(transport));
     this.#breaker = this.#identity = undefined;
   }
 
@@ -78,10 +83,10 @@ export class ServerLookup {
   breaker(): ServerBreaker {
     if (this.#breaker) return this.#breaker;
     const [{ key, name: fallback, kind }, identity] = [this.address, this.#identity];
-    const own = textField(this.client.getServerVersion(), 'name');
+    const own = ownNameOf(this.client.getServerVersion());
     const known = identity ? { ...identity, name: identity.name ?? own } : identities.get(key);
     if (identity && known && key) remember(identities, key, known);
-    const caller = clientOf(clientInfoOf(this.client)).name ?? 'unnamed';
+    const caller = this.caller.name ?? 'unnamed';
     const monitor = monitorFor({ ...known, name: known?.name ?? own ?? fallback, caller }, this.options);
     // Without a breaker a client has no live state, and so sends no heartbeats.
     if (this.options.breaker) monitor.connected(kind);

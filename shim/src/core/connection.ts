@@ -9,7 +9,7 @@ import { hasAuto, isGuarded } from './policy.js';
 import { type Notify, PROGRESS_METHOD, ProgressChannel, progressTokenOf } from './progress-channel.js';
 import { ProgressTokens } from './progress-tokens.js';
 import { Questions } from './questions.js';
-import { clientOf, type RequestFacts, type TransportKind } from './request.js';
+import { agentIn, callerOf, clientOf, type RequestFacts, type TransportKind } from './request.js';
 import { markedReply, type MonitoredServer, noteDeclaredJob, policyOf } from './server.js';
 import { ToolList } from './tool-list.js';
 import { TaskCalls } from './tasks/calls.js';
@@ -194,7 +194,8 @@ export class Connection<Server extends MonitoredServer> {
     const { id, method, params } = message;
     const tool = method === TOOL_CALL ? textField(params, 'name') : undefined;
     const client =
-      method === 'initialize' ? field(params, 'clientInfo') : field(params, '_meta', CLIENT_INFO);
+      (method === 'initialize' ? field(params, 'clientInfo') : field(params, '_meta', CLIENT_INFO)) ??
+      link.clientInfo();
     const registered = tool === undefined ? undefined : server.hasTool?.(tool);
     return {
       id,
@@ -209,7 +210,8 @@ export class Connection<Server extends MonitoredServer> {
         (server.isWaitTool(tool) || server.options.jobs?.some((job) => job.wait === tool)),
       asksIdentity: field(params, '_meta', META.identity) === true,
       args: field(params, 'arguments'),
-      client: clientOf(client ?? link.clientInfo()),
+      client: callerOf(client, server.agent ?? agentIn(params)),
+      clientProgram: clientOf(client).name,
       serverVersion: server.info().version,
       protocolVersion:
         modernVersionOf(message) ?? this.#protocolVersion ?? textField(http?.headers, 'mcp-protocol-version'),

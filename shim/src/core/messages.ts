@@ -49,3 +49,10 @@ export function ownRequest(id: string, method: string, callerParams: unknown, pa
   const _meta = Object.fromEntries(entries.filter(([key]) => key.startsWith('io.modelcontextprotocol/')));
   return { jsonrpc: '2.0', id, method, params: { ...params, _meta } };
 }
+
+export function cancelOf(request: Message, reason: string): Message {
+  const version = modernVersionOf(request);
+  const meta = version && { _meta: { [PROTOCOL_VERSION]: version } };
+  const params = { requestId: request.id, reason, ...meta };
+  return { jsonrpc: '2.0', method: CANCEL_METHOD, params };
+}

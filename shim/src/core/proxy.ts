@@ -1,11 +1,11 @@
 /** The core's side of any proxy, whose server is another process. An adapter only carries the messages. */
-import { TOOL_CALL } from '../../../protocol/conventions.js';
+import { META, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
 import { Connection, type HttpRequest, type SendOptions } from './connection.js';
 import { type CallEnding, endingOfRelayed } from './ending.js';
-import { CANCEL_METHOD, type Message, modernVersionOf, ownReply, PROTOCOL_VERSION } from './messages.js';
+import { CANCEL_METHOD, cancelOf, type Message, ownReply } from './messages.js';
 import type { InstrumentOptions } from './options.js';
 import { monitorFor } from './registry.js';
 import type { PeerInfo } from './request.js';
@@ -20,11 +20,17 @@ const MAX_CUT_OFF = 1_000;
 
 export type ProxiedServer = MonitoredServer & { waitTools: WaitTools };
 
-export function proxiedServer(info: PeerInfo, options: InstrumentOptions, isChild = false): ProxiedServer {
+export interface ProxyOptions extends InstrumentOptions {
+  /** The name of the agent that makes the calls. */
+  agent?: string;
+}
+
+export function proxiedServer(info: PeerInfo, options: ProxyOptions, isChild = false): ProxiedServer {
   const [monitor, waitTools] = [monitorFor(info, options), new WaitTools()];
   return {
     side: 'proxy',
     isChild,
+    agent: options.agent?.trim() || undefined,
     options,
     monitor,
     waitTools,
@@ -66,10 +72,9 @@ export class ProxyConnection extends Connection<ProxiedServer> {
           this.#rememberCutOff(id, call);
           if (!cancel.signal.aborted) this.link.toServer(cancelOf(message, messageOf(signal.reason)));
         });
-        this.link.toServer(
-          message,
-          params && this.server.monitor.queue.exports ? linkingMeta(params, call.span) : undefined,
-        );
+        const { monitor, agent } = this.server;
+        const link = params && monitor.queue.exports ? linkingMeta(params, call.span) : undefined;
+        this.link.toServer(message, params && agent ? { ...link, [META.agent]: agent } : link);
       });
     // Only a refusal or a timeout has a result here. The server's replies go through `fromServer`, in their order.
     void call
@@ -119,11 +124,4 @@ export class ProxyConnection extends Connection<ProxiedServer> {
       this.release(forgotten);
     }
   }
-}
-
-function cancelOf(request: Message, reason: string): Message {
-  const version = modernVersionOf(request);
-  const meta = version && { _meta: { [PROTOCOL_VERSION]: version } };
-  const params = { requestId: request.id, reason, ...meta };
-  return { jsonrpc: '2.0', method: CANCEL_METHOD, params };
 }

@@ -1,4 +1,5 @@
 import type { Context } from '@opentelemetry/api';
+import { META } from '../../../protocol/conventions.js';
 import { textField } from '../../../protocol/fields.js';
 import { scrub } from '../../../protocol/scrub.js';
 import { isObject } from '../checks.js';
@@ -31,6 +32,8 @@ export interface RequestFacts {
   /** The arguments are held only to remove them from exception text and progress messages. */
   args?: unknown;
   client: PeerInfo;
+  /** The caller's `clientInfo.name`, which an agent's own name replaces in `client`. Default deadlines go by it. */
+  clientProgram?: string;
   serverVersion?: string;
   protocolVersion?: string;
   transport: TransportKind;
@@ -39,6 +42,24 @@ export interface RequestFacts {
 
 const MAX_CLIENT_LENGTH = 100;
 const scrubbed = new WeakMap<object, PeerInfo>();
+
+// Every server of mcp-handler that sets no name has this one.
+const SHARED_NAMES: unknown[] = ['mcp-typescript server on vercel'];
+
+/** The name in a `serverInfo`, unless it is a framework's default, under which unrelated servers would be merged. */
+export function ownNameOf(serverInfo: unknown): string | undefined {
+  const name = textField(serverInfo, 'name');
+  return SHARED_NAMES.includes(name) ? undefined : name;
+}
+
+export const agentIn = (params: unknown): string | undefined => textField(params, '_meta', META.agent);
+
+/** An agent's own name comes without the version in its `clientInfo`, which is some framework's. */
+export function callerOf(info: unknown, agent: string | undefined): PeerInfo {
+  const client = clientOf(info);
+  const name = agent && scrub(agent.trim(), MAX_CLIENT_LENGTH);
+  return !name || name === client.name ? client : { name };
+}
 
 /** Scrubs a `clientInfo`, since some clients put a URL or a command line in their name. */
 export function clientOf(info: unknown): PeerInfo {

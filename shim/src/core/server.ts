@@ -17,6 +17,8 @@ export interface MonitoredServer {
   side: 'server' | 'proxy';
   /** The server is a child of this proxy's process, so its tasks end with it. */
   isChild?: boolean;
+  /** The name that this proxy's callers go by. */
+  agent?: string;
   options: InstrumentOptions;
   monitor: Monitor;
   /** The name and version that the server gives itself. */

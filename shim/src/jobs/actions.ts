@@ -117,7 +117,7 @@ export class JobActions {
   #client(context: HandlerContext): string {
     const request = field(context, 'mcpReq') ?? context;
     return (
-      callOf(context)?.request.client.name ??
+      callOf(context)?.request.clientProgram ??
       textField(request, 'envelope', CLIENT_INFO, 'name') ??
       textField(this.protocol.getClientVersion?.(), 'name') ??
       ''

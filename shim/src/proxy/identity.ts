@@ -6,7 +6,7 @@ import { endingOfError } from '../core/ending.js';
 import { type Message, modernVersionOf, ownRequest, serverInfoIn } from '../core/messages.js';
 import type { InstrumentOptions } from '../core/options.js';
 import { type ProxiedServer, proxiedServer } from '../core/proxy.js';
-import type { PeerInfo } from '../core/request.js';
+import { ownNameOf, type PeerInfo } from '../core/request.js';
 import { parentOfIncoming } from '../core/trace-context.js';
 import { version } from '../process-wide.js';
 import { safely, warnOnce } from '../warn.js';
@@ -46,7 +46,7 @@ export class Identity {
   learn(result: unknown): void {
     const info = serverInfoIn(result);
     if (!info) return;
-    const [name, serverVersion] = [textField(info, 'name'), textField(info, 'version')];
+    const [name, serverVersion] = [ownNameOf(info), textField(info, 'version')];
     if (this.isNamed) this.#info.version = serverVersion;
     else this.#name({ name: name ?? this.fallbackName, version: serverVersion });
   }

@@ -200,11 +200,16 @@ export function clientInfoOf(client: object): unknown {
   return info;
 }
 
-export function targetOf(transport: unknown): URL | { command: string; args?: string[] } | undefined {
+/** What a client's transport connects to. */
+export type Target = URL | { command: string; args?: string[] };
+
+export function targetOf(transport: unknown): Target | undefined {
   const url = field(transport, '_url');
   if (url instanceof URL) return url;
-  const command = textField(transport, '_serverParams', 'command');
-  if (command) return { command, args: field(transport, '_serverParams', 'args') as string[] | undefined };
+  // The second is the AI SDK's name for it.
+  const params = field(transport, '_serverParams') ?? field(transport, 'serverParams');
+  const command = textField(params, 'command');
+  if (command) return { command, args: field(params, 'args') as string[] | undefined };
   if (/^(?:Stdio|SSE|StreamableHTTP)ClientTransport$/.test(classOf(transport)))
     warnOfSdkChange('_url or _serverParams');
   return undefined;

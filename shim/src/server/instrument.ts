@@ -2,6 +2,7 @@ import { META, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { checkOptions, type InstrumentOptions } from '../core/options.js';
 import { monitorFor } from '../core/registry.js';
+import { ownNameOf } from '../core/request.js';
 import { TASK_METHOD } from '../core/task-protocol.js';
 import { processWide } from '../process-wide.js';
 import {
@@ -14,7 +15,9 @@ import {
 } from '../sdk/internals.js';
 import type { Protocol, Transport } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
+import { wrongObject } from '../wrong-object.js';
 import { type InstrumentedServer, SdkConnection } from './connection.js';
+import { nameOfProject } from './default-name.js';
 
 /** An `McpServer` or a low-level `Server`, from either SDK line. */
 export interface McpServerLike {
@@ -83,19 +86,21 @@ export function instrument<Server extends McpServerLike>(
 ): Server {
   const parts = partsOf(server);
   if (!parts) {
-    throw new TypeError(
-      'tailwatch-mcp: instrument() needs an McpServer or a Server from @modelcontextprotocol/sdk or @modelcontextprotocol/server',
+    throw wrongObject(
+      server,
+      'instrument() needs an McpServer or a Server from @modelcontextprotocol/sdk or @modelcontextprotocol/server',
     );
   }
   checkOptions(options);
   safely(() => {
     const { protocol, tools } = parts;
-    const { name, version } = serverInfoOf(protocol);
+    const info = serverInfoOf(protocol);
+    const name = options.name?.trim() || (ownNameOf(info) ?? (info.name && nameOfProject(info.name)));
     const current: InstrumentedServer = {
       ...parts,
       side: 'server',
       options,
-      monitor: monitorFor({ name, version }, options),
+      monitor: monitorFor({ name, version: info.version }, options),
       info: () => serverInfoOf(protocol),
       hasTool: (tool) => tools && Object.hasOwn(tools, tool),
       isWaitTool: (tool) => field(tools, tool, '_meta', META.wait) === true,

@@ -45,12 +45,13 @@ function withMember(object: string, name: string, edit: (old: string) => string)
   return object.slice(0, range[0]) + edit(old === 'null' ? '{}' : old) + object.slice(range[1]);
 }
 
-/** Sets ASCII entries in the `_meta` of a request's `params`. A `_meta` that is no object is left for the server to refuse. */
+/** Sets entries in the `_meta` of a request's `params`. A `_meta` that is no object is left for the server to refuse. */
 export function withMeta(line: Buffer, entries: Record<string, string>): Buffer {
   const editMeta = (meta: string): string =>
     meta.startsWith('{')
       ? Object.entries(entries).reduce(
-          (text, [key, value]) => withMember(text, key, () => JSON.stringify(value)),
+          (text, [key, value]) =>
+            withMember(text, key, () => Buffer.from(JSON.stringify(value)).toString('latin1')),
           meta,
         )
       : meta;

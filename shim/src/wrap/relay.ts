@@ -15,7 +15,7 @@ import {
 import type { InstrumentOptions } from '../core/options.js';
 import { proxiedServer, ProxyConnection } from '../core/proxy.js';
 import { monitorFor } from '../core/registry.js';
-import type { PeerInfo } from '../core/request.js';
+import { ownNameOf, type PeerInfo } from '../core/request.js';
 import { parentOfIncoming } from '../core/trace-context.js';
 import { safely } from '../warn.js';
 import { withMeta } from './edit-meta.js';
@@ -137,7 +137,7 @@ export class Relay {
 
   #serverInfoIn(result: unknown): PeerInfo {
     const info = serverInfoIn(result);
-    return { name: textField(info, 'name') ?? this.fallbackName, version: textField(info, 'version') };
+    return { name: ownNameOf(info) ?? this.fallbackName, version: textField(info, 'version') };
   }
 
   #reportHandshake(method: string, ending: CallEnding, result?: unknown): void {
