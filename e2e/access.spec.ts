@@ -24,6 +24,8 @@ test('a person signs in, comes back to the link, makes a token for a server, and
   await signIn('the password');
   await expect(page).toHaveURL(`${dashboard.url}/?range=6h`);
 
+  await page.getByRole('button', { name: 'A stdio command' }).click();
+  await expect(page.locator('pre').last()).toContainText('"env": { "TAILWATCH_TOKEN": "YOUR_TOKEN" }');
   await page.getByRole('link', { name: 'Make an ingest token' }).click();
   await page.getByRole('button', { name: 'Make a token' }).click();
   await page.getByLabel('Name').fill('<b>billing');

@@ -90,7 +90,10 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
       >
         <FleetTable servers={shown} range={range} showEnvironment={environments.length > 1 && !environment} />
       </Panel>
-      <div>
+      <div className="flex flex-wrap gap-2">
+        <Link href="/connect" className="button">
+          Connect a server or an agent
+        </Link>
         <ProbeAServer />
       </div>
       <NoChannelWarning />

@@ -26,6 +26,7 @@ const PAGES_AND_FILES: Record<string, RouteScopes> = {
   '/alerts/{id}': READ,
   '/calls': READ,
   '/calls/{id}': READ,
+  '/connect': READ,
   '/jobs': READ,
   '/servers/{name}': READ,
   '/servers/{name}/compare': READ,
