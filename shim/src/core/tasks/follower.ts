@@ -112,7 +112,8 @@ export class Follower {
       return;
     }
     // The legacy form's status leaves out the result, which may be an error, and its result leaves out the time.
-    if (access?.readResult && !this.#hasReadEnd) return void this.look();
+    // A timeout needs neither, and the breaker must hear of it before the caller's next call.
+    if (access?.readResult && !this.#hasReadEnd && !task.timedOut) return void this.look();
     ticket?.(task.end.ending, task.workedMs(task.end.at));
     this.stop();
   }
