@@ -54,7 +54,11 @@ export const FRAMEWORKS = {
     label: 'Vercel AI SDK',
     imports: ["import { createMCPClient } from '@ai-sdk/mcp';", INSTRUMENT_FETCH],
     code: `const client = await createMCPClient({
-  transport: { type: 'http', url: 'https://search.internal/mcp', fetch: instrumentFetch(guard) },
+  transport: {
+    type: 'http',
+    url: 'https://search.internal/mcp',
+    fetch: instrumentFetch(guard),
+  },
 });`,
   },
   openai: {
@@ -74,7 +78,12 @@ export const FRAMEWORKS = {
     label: 'Mastra',
     imports: ["import { MCPClient } from '@mastra/mcp';", INSTRUMENT_FETCH],
     code: `const mcp = new MCPClient({
-  servers: { search: { url: new URL('https://search.internal/mcp'), fetch: instrumentFetch(guard) } },
+  servers: {
+    search: {
+      url: new URL('https://search.internal/mcp'),
+      fetch: instrumentFetch(guard),
+    },
+  },
 });`,
   },
 };
