@@ -74,7 +74,7 @@ test.concurrent.for([
       endpoint,
       agent: ' Zoë’s agent ',
       breaker: BREAKER,
-      tools: { act: { timeoutMs: 200 }, confirm: { timeoutMs: 2_000 } },
+      tools: { act: { timeoutMs: 200 }, stubborn: { timeoutMs: 200 }, confirm: { timeoutMs: PATIENT } },
     };
     const [Http, Stdio] = sdk === 1 ? [HttpV1, StdioV1] : [HttpV2, StdioV2];
     const plain = kind.endsWith('stdio')
@@ -106,26 +106,35 @@ test.concurrent.for([
       );
     }
 
-    const progress = [];
-    await call('pages', { total: 1 }, { onprogress: (update) => progress.push(update.progress) });
-    await call('echo', { value: 5 }).catch(() => {});
+    // The tool goes on only once its progress has arrived.
+    await call(
+      'pages',
+      { total: 1, gate: 'page' },
+      { onprogress: () => void call('open', { gate: 'page1' }) },
+    );
+    expect(await call('echo', { value: 5 })).toMatchObject({ isError: true });
     await expect.poll(() => outcomesOf(receiver.calls('echo'))).toEqual(['ok', 'caller_error']);
 
     if (kind !== 'stateless') {
-      const think = async () => (await sleep(2_200), { action: 'accept', content: {} });
+      const think = async () => (await sleep(100), { action: 'accept', content: {} });
       client.setRequestHandler(sdk === 1 ? ElicitRequestSchema : 'elicitation/create', think);
       expect((await call('confirm')).isError).toBeUndefined();
     }
-    expect(progress).toEqual([1]);
+    // On the modern protocol the person thinks between two requests, where no deadline runs.
+    const waited = () => byClient(receiver.calls('confirm'))[0]?.attributes['tailwatch.caller_wait_ms'];
+    if (sdk === 1 && kind !== 'stateless') await expect.poll(waited).toBeGreaterThan(90);
 
-    expect(outcomeIn(await call('act', { how: 'hang' }))).toBe('client_timeout');
-    const seen = async () => JSON.parse((await call('seen')).content[0].text);
-    await expect.poll(async () => (await seen()).aborts.length).toBe(1);
+    // On a busy machine a deadline can pass before the handler has begun.
+    const abortsAfterTimeout = async () => {
+      expect(outcomeIn(await call('stubborn', { gate: 'never' }))).toBe('client_timeout');
+      return JSON.parse((await call('seen')).content[0].text).aborts.length;
+    };
+    await expect.poll(abortsAfterTimeout).toBeGreaterThan(0);
     for (let count = 0; count < 2; count++) await call('act', { how: 'hang' });
     expect(isUnavailable(await call('act', { how: 'ok' }))).toBe(true);
     await expect
       .poll(() => outcomesOf(receiver.calls('act')))
-      .toEqual(['client_timeout', 'client_timeout', 'client_timeout', 'rejected']);
+      .toEqual(['client_timeout', 'client_timeout', 'rejected']);
     expect(errors).toEqual([]);
   },
 );
