@@ -24,6 +24,8 @@ test('a person signs in, comes back to the link, makes a token for a server, and
   await signIn('the password');
   await expect(page).toHaveURL(`${dashboard.url}/?range=6h`);
 
+  // The recipe has this dashboard's address once the page's scripts have started.
+  await expect(page.locator('pre').last()).toContainText(dashboard.url);
   await page.getByRole('button', { name: 'A stdio command' }).click();
   await expect(page.locator('pre').last()).toContainText('"env": { "TAILWATCH_TOKEN": "YOUR_TOKEN" }');
   await page.getByRole('link', { name: 'Make an ingest token' }).click();
