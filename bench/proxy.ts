@@ -43,6 +43,11 @@ async function start(file, argsFor, nodeOptions = []) {
   return { port, measure };
 }
 
+function isWholeAnswer(text) {
+  const [head, length] = /^.*?content-length: (\d+).*?\r\n\r\n/is.exec(text) ?? [];
+  return head ? text.length >= head.length + Number(length) : text.endsWith('\r\n0\r\n\r\n');
+}
+
 /** A caller on a bare socket, since an HTTP client would cost as much as the proxy that it measures. */
 async function openCaller(port) {
   const socket = connect(port, '127.0.0.1').setNoDelay().setEncoding('latin1');
@@ -51,10 +56,7 @@ async function openCaller(port) {
     answer += chunk;
     if (waiter?.isWhole(answer)) waiter.resolve(answer);
   });
-  const post = (
-    message,
-    isWhole = (text) => text.endsWith('\r\n0\r\n\r\n') || /content-length: .*\r\n\r\n(\{.*\})?$/is.test(text),
-  ) =>
+  const post = (message, isWhole = isWholeAnswer) =>
     new Promise((resolve) => {
       [answer, waiter] = ['', { isWhole, resolve }];
       const body = JSON.stringify({ jsonrpc: '2.0', ...message });

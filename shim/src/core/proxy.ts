@@ -41,7 +41,7 @@ export function proxiedServer(info: PeerInfo, options: ProxyOptions, isChild = f
 
 export class ProxyConnection extends Connection<ProxiedServer> {
   /** The tool calls that the server is working on, by id. */
-  readonly #forwarded = new Map<unknown, { call: Call; cancel: AbortController; done: () => void }>();
+  readonly #forwarded = new Map<unknown, { call: Call; done: () => void }>();
   /** The calls that timed out or were cancelled, and that the server may still answer. */
   readonly #cutOff = new Map<unknown, Call>();
   readonly #taskAccess = new RemoteTaskAccess('proxy', (request) => this.link.toServer(request));
@@ -50,27 +50,25 @@ export class ProxyConnection extends Connection<ProxiedServer> {
     if (!this.questions.fromCaller(message)) return;
     const call = safely(() => this.receive(message, http));
     const { id, method, params } = message;
-    if (method === CANCEL_METHOD) this.#forwarded.get(field(params, 'requestId'))?.cancel.abort();
+    const cancelled = method === CANCEL_METHOD && this.#stopFollowing(field(params, 'requestId'));
+    if (cancelled) this.#rememberCutOff(field(params, 'requestId'), cancelled);
     if (call && this.answerItself(call, message)) return;
     if (call?.task && 'form' in call.task)
       call.task.accessTo = (taskId) => this.#taskAccess.to(taskId, params);
     // A second call with the same id passes unguarded, since its reply cannot be told from the first one's.
     if (!call || method !== TOOL_CALL || this.#forwarded.has(id)) return this.link.toServer(message);
 
-    const cancel = new AbortController();
-    const forward = (signal: AbortSignal): Promise<void> =>
+    // The signal is the deadline's. A caller's cancel needs none, which spares each call an `AbortController`.
+    const forward = (signal: AbortSignal | undefined): Promise<void> =>
       new Promise((resolve) => {
         // On a machine that stalls, a short deadline can pass before the call has left.
-        if (signal.aborted) return resolve(this.#rememberCutOff(id, call));
-        const done = (): void => resolve(void this.#forwarded.delete(id));
-        this.#forwarded.set(id, { call, cancel, done });
+        if (signal?.aborted) return resolve(this.#rememberCutOff(id, call));
+        this.#forwarded.set(id, { call, done: () => resolve(void this.#forwarded.delete(id)) });
         this.#cutOff.delete(id);
-        signal.addEventListener('abort', () => {
-          if (!this.#forwarded.has(id)) return;
-          safely(() => call.workEnded('lost'));
-          done();
-          this.#rememberCutOff(id, call);
-          if (!cancel.signal.aborted) this.link.toServer(cancelOf(message, messageOf(signal.reason)));
+        signal?.addEventListener('abort', () => {
+          if (this.#forwarded.get(id)?.call !== call) return;
+          this.#rememberCutOff(id, this.#stopFollowing(id)!);
+          this.link.toServer(cancelOf(message, messageOf(signal.reason)));
         });
         const { monitor, agent } = this.server;
         const link = params && monitor.queue.exports ? linkingMeta(params, call.span) : undefined;
@@ -78,7 +76,7 @@ export class ProxyConnection extends Connection<ProxiedServer> {
       });
     // Only a refusal or a timeout has a result here. The server's replies go through `fromServer`, in their order.
     void call
-      .run(cancel.signal, forward, () => this.#cutOff.get(id) === call || this.release(call))
+      .run(undefined, forward, () => this.#cutOff.get(id) === call || this.release(call))
       .then((result) => (result ? this.send(ownReply(message, result)) : undefined));
   }
 
@@ -105,15 +103,21 @@ export class ProxyConnection extends Connection<ProxiedServer> {
   override abandon(id: unknown, ending: CallEnding): void {
     super.abandon(id, ending);
     const forwarded = this.#forwarded.get(id);
-    if (!forwarded || this.open.get(id)?.includes(forwarded.call)) return;
-    safely(() => forwarded.call.workEnded('lost'));
-    forwarded.done();
+    if (forwarded && !this.open.get(id)?.includes(forwarded.call)) this.#stopFollowing(id);
   }
 
   protected override settle(reply: Message): Call | undefined {
     const call = super.settle(reply);
     if (call?.request.method === 'tools/list') this.server.waitTools.learn(reply.result);
     return call;
+  }
+
+  /** The server may work on, but a proxy cannot see for how long. */
+  #stopFollowing(id: unknown): Call | undefined {
+    const forwarded = this.#forwarded.get(id);
+    safely(() => forwarded?.call.workEnded('lost'));
+    forwarded?.done();
+    return forwarded?.call;
   }
 
   #rememberCutOff(id: unknown, call: Call): void {

@@ -11,6 +11,7 @@ import { type Carrier, Channel, type ChannelContext, type ChannelKind } from './
 /** An idle caller holds its list of tools, which can be large. Past this limit only its name is kept. */
 const MAX_IDLE = 1_000;
 const MAX_NAMES = 50_000;
+const MAX_KEY_LENGTH = 100;
 const SEVERAL: PeerInfo = {};
 
 /** One of a caller's exchanges that is open, or may yet be resumed. */
@@ -51,12 +52,14 @@ export class Caller<Exchange extends OpenExchange> {
   }
 }
 
-// A key is a digest, so that no credential is held for longer than the requests that need it.
 const digest = (text: string): string => createHash('sha256').update(text).digest('base64');
 
-export const sessionKey = ({ url = '' }: IncomingMessage, id: string): string =>
-  digest(`session ${url.replace(/\/?(?:\?.*)?$/, '')} ${id}`);
+const shortened = (key: string): string => (key.length > MAX_KEY_LENGTH ? digest(key) : key);
 
+export const sessionKey = ({ url = '' }: IncomingMessage, id: string): string =>
+  shortened(`${url.replace(/\/?(?:\?.*)?$/, '')} ${id}`);
+
+// This key is a digest, so that no credential is held for longer than the requests that need it.
 const lookAlikeKey = ({ url, headers, socket }: IncomingMessage): string =>
   digest(
     [

@@ -1,39 +1,46 @@
 /** Edits a request's bytes in place, since writing the message anew would change numbers such as 1.0 and 2^63. */
 
-const PUNCTUATION = /\\.|["{}[\],:]/g;
+/** Where the string that opens at `from` closes. A quote after an odd number of backslashes is part of it. */
+function endOfString(json: string, from: number): number {
+  for (let at = json.indexOf('"', from + 1); at >= 0; at = json.indexOf('"', at + 1)) {
+    let before = at - 1;
+    while (json[before] === '\\') before--;
+    if ((at - before) % 2 === 1) return at;
+  }
+  return json.length;
+}
+
+/** The places of the brackets, colons and commas that belong to a valid JSON object or array itself. */
+function marksOf(json: string): number[] {
+  const marks: number[] = [];
+  for (let at = 0, depth = 0; at < json.length; at++) {
+    const mark = json[at];
+    if (mark === '"') at = endOfString(json, at);
+    else if (mark === '{' || mark === '[') {
+      if (++depth === 1) marks.push(at);
+    } else if (mark === '}' || mark === ']') {
+      if (depth-- === 1) marks.push(at);
+    } else if (depth === 1 && (mark === ':' || mark === ',')) marks.push(at);
+  }
+  return marks;
+}
 
 /** Where a member's value lies in the text of a valid JSON object. As in `JSON.parse`, the last of a name counts. */
 function valueRange(object: string, name: string): [start: number, end: number] | undefined {
-  let range: [number, number] | undefined;
-  let [depth, from, inString, isWanted] = [0, object.indexOf('{') + 1, false, false];
-  for (const { 0: mark, index } of object.matchAll(PUNCTUATION)) {
-    if (mark === '"') inString = !inString;
-    if (inString) continue;
-    if (depth === 1 && ':,}'.includes(mark)) {
-      const text = object.slice(from, index);
-      if (isWanted) range = [index - text.trimStart().length, from + text.trimEnd().length];
-      isWanted = mark === ':' && JSON.parse(text) === name;
-      from = index + 1;
-    }
-    depth += Number('{['.includes(mark)) - Number('}]'.includes(mark));
+  const marks = marksOf(object);
+  for (let colon = marks.length - 2; colon > 0; colon -= 2) {
+    const [from, end] = [marks[colon]! + 1, marks[colon + 1]!];
+    if (JSON.parse(object.slice(marks[colon - 1]! + 1, from - 1)) !== name) continue;
+    const text = object.slice(from, end);
+    return [end - text.trimStart().length, from + text.trimEnd().length];
   }
-  return range;
+  return undefined;
 }
 
-/** The bytes of each element of a valid JSON array. */
+/** The bytes of each element of a valid JSON array that is not empty. */
 export function elementsOf(array: Buffer): Buffer[] {
-  const elements: Buffer[] = [];
-  let [depth, from, inString] = [0, array.indexOf('[') + 1, false];
-  for (const { 0: mark, index } of array.toString('latin1').matchAll(PUNCTUATION)) {
-    if (mark === '"') inString = !inString;
-    if (inString) continue;
-    if (depth === 1 && ',]'.includes(mark)) {
-      elements.push(array.subarray(from, index));
-      from = index + 1;
-    }
-    depth += Number('{['.includes(mark)) - Number('}]'.includes(mark));
-  }
-  return elements;
+  const marks = marksOf(array.toString('latin1'));
+  return marks.slice(1).map((end, at) => array.subarray(marks[at]! + 1, end));
 }
 
 /** Sets one member of a JSON object's text. `edit` gets the old value's text, or `{}` for none or `null`. */
