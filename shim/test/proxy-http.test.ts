@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { Agent, createServer } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
 import { connect } from 'node:net';
 import path from 'node:path';
@@ -190,7 +190,12 @@ describe.concurrent('what passes', () => {
       'GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nhello';
     expect(await raw(upgrade)).toMatch(/^HTTP\/1.1 101.*echo hello$/s);
     const headers = { connection: 'Upgrade, HTTP2-Settings', upgrade: 'h2c', 'http2-settings': '' };
-    expect((await send(route('java', answerJson), toolCall('java'), { headers })).text).toContain('doné');
+    const agent = new Agent({ keepAlive: true });
+    for (let id = 0; id < 12; id++)
+      expect(
+        (await send(route('java', answerJson), toolCall('java', id), { headers, agent })).text,
+      ).toContain('doné');
+    expect(proxy.stderr).not.toContain('Warning');
     expect(await outcomeOf('java')).toBe('ok');
   });
 
@@ -441,6 +446,17 @@ describe.concurrent('a server in trouble', () => {
       { id: 1, result: { isError: true, content: [{ text: expect.stringContaining(reason) }] } },
     ]);
     expect((await spanOf(name)).status.message).toContain(reason);
+  });
+
+  test('one that cannot read a request blames its caller, and a broken status line is an error', async ({
+    expect,
+  }) => {
+    const refusal = '{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"Invalid Request"}}';
+    const url = route('unread', (response) => response.writeHead(200, JSON_TYPE).end(refusal));
+    expect((await send(url, toolCall('unread'))).text).toBe(refusal);
+    expect(await outcomeOf('unread')).toBe('caller_error');
+    const odd = route('odd', ({ socket }) => socket.end('HTTP/1.1 200 O\x7fK\r\nContent-Length: 0\r\n\r\n'));
+    expect((await send(odd)).status).toBe(502);
   });
 
   test('one that is down at first has its address for a name, until it gives its own', async ({ expect }) => {

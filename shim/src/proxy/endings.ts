@@ -1,8 +1,8 @@
 /** How a call ends when HTTP, and not a reply, has the last word. */
-import { textField } from '../../../protocol/fields.js';
+import { field, parseJson, textField } from '../../../protocol/fields.js';
 import { readOutcome } from '../../../protocol/outcome.js';
 import { RPC } from '../../../protocol/rpc-codes.js';
-import type { CallEnding } from '../core/ending.js';
+import { type CallEnding, endingOfError, endingOfRelayed } from '../core/ending.js';
 import { TooLarge } from './bodies.js';
 
 /** The call goes on in another request, or its reply goes out on a stream that this proxy does not carry. */
@@ -18,6 +18,15 @@ export function endingOfStatus(status: number, rpcCode?: unknown): CallEnding {
     upstream: status >= 500 ? { status } : undefined,
     summary: `The server answered HTTP ${status}`,
   };
+}
+
+/** Reads a JSON answer that has no reply with the request's id. A server that could not read a request gives none. */
+export function endingOfJson(status: number, body: Buffer): CallEnding {
+  const error = field(parseJson(body.toString()), 'error');
+  if (status >= 300) return endingOfStatus(status, field(error, 'code'));
+  return error
+    ? endingOfRelayed({ error })
+    : endingOfError(new Error("The server's answer has no reply to the request"));
 }
 
 /** Words a network error without the server's address, which is no business of its callers. */

@@ -1,6 +1,6 @@
 /** One HTTP request on its way to the server, and the answer on its way back. */
 import type { ClientRequest, IncomingMessage, ServerResponse } from 'node:http';
-import { field, parseJson } from '../../../protocol/fields.js';
+import { field } from '../../../protocol/fields.js';
 import { limitSize } from '../collections.js';
 import { CALLER_LEFT } from '../core/connection.js';
 import { type CallEnding, endingOfError } from '../core/ending.js';
@@ -10,7 +10,7 @@ import { canDecode, decoded, isEventStream } from '../wrap/response.js';
 import { batchOf, type Body, bytesOf, type Part, partsOf, readBody } from './bodies.js';
 import { Caller, type Callers, sessionKey } from './callers.js';
 import { type Carrier, Channel, type ChannelContext } from './channel.js';
-import { endingOfStatus, inOwnWords, REDIRECTED } from './endings.js';
+import { endingOfJson, endingOfStatus, inOwnWords, REDIRECTED } from './endings.js';
 import { frameOf, Frames, readFrame } from './events.js';
 import {
   ABOUT_BODY,
@@ -259,12 +259,7 @@ export class Exchange implements Carrier {
       channel?.fromServer(message, { carrier: this, deliver });
     }
     if (this.awaited.size > 0) await channel?.repliesSent();
-    if (this.awaited.size > 0) {
-      const ending = isOk
-        ? endingOfError(new Error("The server's answer has no reply to the request"))
-        : endingOfStatus(status, field(parseJson(body.plain.toString()), 'error', 'code'));
-      if (!this.#refused(ending, status)) return;
-    }
+    if (this.awaited.size > 0 && !this.#refused(endingOfJson(status, body.plain), status)) return;
     const isAsItCame = !isOk || (unchanged === parts.length && outlet.held.length === unchanged);
     if (isAsItCame && outlet.isOpen && !outlet.hasBegun) outlet.pass(answer, headers, body.raw);
     else outlet.finish(status, headers);

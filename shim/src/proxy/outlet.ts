@@ -1,5 +1,5 @@
 /** The caller's side of one HTTP exchange. It takes the server's answer and the proxy's own messages, in any order. */
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Readable } from 'node:stream';
 import { RPC } from '../../../protocol/rpc-codes.js';
 import { limitSize } from '../collections.js';
@@ -127,7 +127,10 @@ export class Outlet {
   }
 
   #whole(status: number, headers: HeaderList, body: Buffer): void {
-    this.response.writeHead(status, [...headers, 'Content-Length', String(body.length)]).end(body);
+    // The reason is given, since a server's that Node has refused would otherwise be tried again.
+    this.response
+      .writeHead(status, STATUS_CODES[status], [...headers, 'Content-Length', String(body.length)])
+      .end(body);
   }
 
   /** The head goes out with whatever came in the same read, and alone if nothing did. */
