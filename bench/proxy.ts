@@ -1,5 +1,6 @@
 /** Calls through `tailwatch-mcp proxy`, beside a bare pass-through and npm's `mcp-proxy`, and its memory with open streams. */
 import { fork } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import path from 'node:path';
@@ -11,7 +12,7 @@ import { installPeer } from './support/peers';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 9);
 const ROUND_MS = 1_000;
-const WARM_UP = { calls: 10_000, longestMs: 8_000 };
+const WARM_UP = { calls: 20_000, longestMs: Number(process.env.WARM_UP_MS ?? 40_000) };
 const CALLERS = 32;
 const STREAMS = 2_000;
 const SAMPLES = Number(process.env.SAMPLES ?? 4);
@@ -49,9 +50,9 @@ function isWholeAnswer(text) {
 }
 
 /** A caller on a bare socket, since an HTTP client would cost as much as the proxy that it measures. */
-async function openCaller(port) {
+async function openCaller(port, given) {
   const socket = connect(port, '127.0.0.1').setNoDelay().setEncoding('latin1');
-  let [session, id, answer, waiter] = [undefined, 0, '', undefined];
+  let [session, id, answer, waiter] = [given, 0, '', undefined];
   socket.on('data', (chunk) => {
     answer += chunk;
     if (waiter?.isWhole(answer)) waiter.resolve(answer);
@@ -66,13 +67,15 @@ async function openCaller(port) {
           `${session ? `Mcp-Session-Id: ${session}\r\n` : ''}Content-Length: ${body.length}\r\n\r\n${body}`,
       );
     });
-  const params = {
-    protocolVersion: '2025-11-25',
-    capabilities: {},
-    clientInfo: { name: 'bench', version: '1' },
-  };
-  [, session] = /mcp-session-id: (\S+)/i.exec(await post({ id: id++, method: 'initialize', params }));
-  await post({ method: 'notifications/initialized' });
+  if (!given) {
+    const params = {
+      protocolVersion: '2025-11-25',
+      capabilities: {},
+      clientInfo: { name: 'bench', version: '1' },
+    };
+    [, session] = /mcp-session-id: (\S+)/i.exec(await post({ id: id++, method: 'initialize', params }));
+    await post({ method: 'notifications/initialized' });
+  }
   return {
     socket,
     async call() {
@@ -100,7 +103,7 @@ async function round({ callers, measure }, ms, most = Infinity) {
     }),
   );
   const perSecond = (1_000 * calls) / (performance.now() - began);
-  return { perSecond, cpuUs: ((await measure()).cpuUs - before.cpuUs) / calls };
+  return { calls, perSecond, cpuUs: ((await measure()).cpuUs - before.cpuUs) / calls };
 }
 
 const server = await start(PARTS, (port) => ['server', port]);
@@ -127,10 +130,13 @@ const cases = {
     'stdio',
   ]),
 };
-for (const one of Object.values(cases)) {
-  one.callers = await Promise.all(Array.from({ length: CALLERS }, () => openCaller(one.port)));
-  await round(one, WARM_UP.longestMs, WARM_UP.calls);
-}
+// Each takes thousands of calls to reach its speed, so the table says how many it got.
+await Promise.all(
+  Object.values(cases).map(async (one) => {
+    one.callers = await Promise.all(Array.from({ length: CALLERS }, () => openCaller(one.port)));
+    one.warmUp = (await round(one, WARM_UP.longestMs, WARM_UP.calls)).calls;
+  }),
+);
 
 // In turns, so that a change in the machine's speed meets every case alike.
 const rounds = [];
@@ -146,6 +152,7 @@ console.table(
     const ratios = rounds.map((one) => one[ours].perSecond / one[name].perSecond);
     return {
       through: name,
+      'warm-up calls': cases[name].warmUp,
       'calls a second': Math.round(median((one) => one[name].perSecond)),
       'µs of CPU a call': Math.round(median((one) => one[name].cpuUs)),
       'ours ÷ this, in calls': nearestRank(ratios, 50).toFixed(2),
@@ -164,7 +171,7 @@ const sample = async (when) => {
 await sample('before');
 const holders = [];
 while (SAMPLES > 0 && holders.length < STREAMS) {
-  const more = await Promise.all(Array.from({ length: 100 }, () => openCaller(port)));
+  const more = await Promise.all(Array.from({ length: 250 }, () => openCaller(port, randomUUID())));
   await Promise.all(more.map((caller) => caller.hold()));
   holders.push(...more);
 }
