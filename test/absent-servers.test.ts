@@ -1,7 +1,11 @@
 /** Outages in which nothing arrives, and silences that must stay quiet, under default rules. The costly ones are in slow/. */
 import { afterEach, describe, expect, test } from 'vitest';
+import { settingsChangeSchema } from '../lib/alerts/servers/entry';
+import { changeSettings } from '../lib/alerts/servers/stored';
+import { addSilence } from '../lib/alerts/settings/silences';
 import { resolveByHand } from '../lib/alerts/state/actions';
-import { DAY, HOUR } from '../lib/model/time';
+import { DAY, HOUR, MINUTE } from '../lib/model/time';
+import { storeResults } from '../lib/store/probes/results';
 import { retire } from '../lib/store/servers/retire-and-merge';
 import { cleanUp } from '../shim/test/support/harness';
 import { beat, beats, BUSY, from, namesOf, STOPPED, types, withPast } from './support/absences';
@@ -152,6 +156,61 @@ describe.each(ENGINES)('on %s', (engine) => {
       await resolveByHand(store.db, (await paging.alerts())[0].id, store.now);
       await paging.pass(90);
       expect(types(await paging.pages())).toEqual(['firing', 'resolved']);
+    });
+
+    describe.runIf(isFastEngine)('the shared alert', () => {
+      const names = namesOf(6);
+      const silence = (server, rule) =>
+        addSilence(store.db, { server, rule, reason: 'a test', minutes: 60 }, store.now);
+      const told = async (paging) => (await paging.pages()).map(({ rule, resolution }) => resolution ?? rule);
+      async function stopped() {
+        const paging = await pager(store);
+        await paging.pass(5, beats(names));
+        await paging.pass(60);
+        return [paging, (await paging.alerts())[0].server];
+      }
+
+      test('is not split by a silence on another rule, and is silenced only if all its servers are', async () => {
+        await silence('*', 'latency_spike');
+        const [paging, lead] = await stopped();
+        await silence(lead);
+        expect(await paging.alerts()).toMatchObject([{ rule: 'fleet_silent', silencedUntil: null }]);
+        expect(await told(paging)).toEqual(['fleet_silent']);
+        await silence('*', 'fleet_silent');
+        expect(await paging.alerts()).toMatchObject([{ silencedUntil: expect.any(String) }]);
+      });
+
+      test('goes on for the others when the server under which it is filed is retired', async () => {
+        const [paging, lead] = await stopped();
+        await retire(store.db, await store.find(lead), store.now);
+        await paging.pass(70);
+        expect(await told(paging)).toEqual(['fleet_silent', 'server_removed', 'fleet_silent']);
+      });
+
+      test('gives way to an alert of its own server, if only that stays silent', async () => {
+        const [paging, lead] = await stopped();
+        await paging.pass(75, beats(names.filter((name) => name !== lead)));
+        expect(await told(paging)).toEqual(['fleet_silent', 'replaced', 'server_silent']);
+        expect((await paging.alerts())[0].standsFor).toBeUndefined();
+      });
+
+      test("does not hide a member's failing probe", async () => {
+        const [paging] = await stopped();
+        const change = settingsChangeSchema.parse({ probe: { url: 'http://127.0.0.1:9/' } });
+        await changeSettings(store.db, paging.setup, { name: 's005' }, change);
+        const failed = {
+          serverId: (await store.find('s005')).id,
+          ms: 1,
+          failure: { kind: 'refused', reason: 'the connection was refused' },
+          freshUntil: store.now + MINUTE,
+        };
+        await storeResults(
+          store.db,
+          [0, 1, 2].map((ms) => ({ ...failed, at: store.now + ms })),
+        );
+        await paging.pass(5);
+        expect(await told(paging)).toEqual(['fleet_silent', 'probe_failing']);
+      });
     });
   });
 });

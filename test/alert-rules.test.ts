@@ -87,7 +87,7 @@ describe.each(ENGINES)('rules and silences on %s', (engine) => {
     expect(await replayed({ ...P95, server: 'docs' })).toMatchObject({ alerts: [{}], overruledBy: null });
   });
 
-  test('a threshold resolves on a few good calls, but not on a few bad ones or on none', async () => {
+  test('a threshold resolves on a few good calls, but not on a few bad ones or a short pause', async () => {
     const watching = watch(store);
     await saveRule(store.db, undefined, P95, store.now);
     const minutes = async (count, traffic) => {
@@ -102,6 +102,18 @@ describe.each(ENGINES)('rules and silences on %s', (engine) => {
     expect(await noticeTypes(watching)).toEqual(['firing']);
     await minutes(4, (end) => calls(end, { ok: 1 }));
     expect(await watching.alerts()).toMatchObject([{ resolution: 'recovered' }]);
+  });
+
+  test('a threshold is closed after half an hour with no call, but not for the time that Tailwatch was down', async () => {
+    const watching = watch(store);
+    await saveRule(store.db, undefined, P95, store.now);
+    await watching.pass(10, slow(20));
+    store.now += 3_600_000;
+    for (let step = 0; step <= 60; step++, store.now += 30_000) {
+      if (step === 60) expect(await watching.alerts()).toMatchObject([{ state: 'firing' }]);
+      await watching.evaluate();
+    }
+    expect(await watching.alerts()).toMatchObject([{ resolution: 'no_calls' }]);
   });
 
   test('a new severity reaches a firing alert, and a rule that goes is no recovery', async () => {

@@ -15,6 +15,7 @@ import { applyRetention } from '../lib/store/db/retention';
 import { merge, restore, retire } from '../lib/store/servers/retire-and-merge';
 import { describeProbe } from '../lib/views/server/describe-probe';
 import { cleanUp, later } from '../shim/test/support/harness';
+import { heartbeat } from './support/spans';
 import { ENGINES, useStore } from './support/store';
 import { calls, healthy, noticeTypes, outage, watch } from './support/watch';
 
@@ -111,6 +112,15 @@ describe.each(ENGINES)('probes on %s', (engine) => {
     await one.rounds(8, PASSES, outage);
     expect(await status()).toMatchObject({ kind: 'failing', reason: expect.stringContaining('timed out') });
     expect(await noticeTypes(one)).not.toContain('resolved');
+  });
+
+  test("a probe's old alert does not swallow the death of its server", async () => {
+    const one = replica(FILE);
+    await one.rounds(3, REFUSED);
+    store.now += DAY;
+    await store.send([heartbeat({ end: store.now, sequence: 1, intervalMs: 1_000 })]);
+    await one.pass(60);
+    expect(await one.alerts()).toMatchObject([{ rule: 'server_silent' }, { resolution: 'replaced' }]);
   });
 
   test('time without Tailwatch is a gap, which neither adds to a run of failures nor resolves an alert', async () => {

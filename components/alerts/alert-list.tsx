@@ -67,7 +67,10 @@ export function AlertActions({ alert }: { alert: AlertView }): ReactNode {
         </ActionButton>
       )}
       <DialogButton label="Silence…">
-        <SilenceDialog server={alert.server} environment={alert.environment} />
+        <SilenceDialog
+          environment={alert.environment}
+          {...(alert.standsFor ? { server: '*', rule: 'fleet_silent' } : { server: alert.server })}
+        />
       </DialogButton>
       <ConfirmButton
         verb="Resolve"

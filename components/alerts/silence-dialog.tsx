@@ -14,7 +14,9 @@ const LENGTHS = [
   ['10080', '7 days'],
 ] as const;
 
-export function SilenceDialog({ server, environment }: Partial<ServerPattern>): ReactNode {
+type Props = Partial<ServerPattern> & { rule?: string };
+
+export function SilenceDialog({ server, environment, rule }: Props): ReactNode {
   const ruleLabels = useRuleLabels();
   return (
     <FormDialog
@@ -29,7 +31,13 @@ export function SilenceDialog({ server, environment }: Partial<ServerPattern>): 
         hint="Silenced alerts still show here, but page no one. One that still fires at the end pages again."
       />
       <Field half label="For" name="minutes" options={LENGTHS} defaultValue="120" />
-      <Field half label="Rule" name="rule" options={[['', 'Every rule'], ...Object.entries(ruleLabels)]} />
+      <Field
+        half
+        label="Rule"
+        name="rule"
+        defaultValue={rule}
+        options={[['', 'Every rule'], ...Object.entries(ruleLabels)]}
+      />
       <PatternFields required {...{ server, environment }} />
     </FormDialog>
   );

@@ -1,5 +1,5 @@
 /** Works out, for the whole fleet, which servers are missed and which of them share one alert. */
-import { and, eq, sql } from 'drizzle-orm';
+import { and, eq, isNull, sql } from 'drizzle-orm';
 import { groupBy } from '../model/collections';
 import { MINUTE } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
@@ -14,10 +14,11 @@ import type { Tuning } from './detect/tuning';
 import { Hearing } from './hearing';
 import { TrafficCache } from './read-traffic';
 import { fleetSilent } from './rules/fleet-silent';
+import { probeFailing } from './rules/probe-failing';
 import { serverSilent } from './rules/server-silent';
 import { trafficStopped } from './rules/traffic-stopped';
 import type { Alert } from './state/alert';
-import { matchesServer } from './state/server-pattern';
+import { rulesSilencedUntil } from './state/silence';
 import { readAlerts, readSilences } from './state/store-alerts';
 
 const FEW_CALLS = 5;
@@ -67,6 +68,10 @@ function tuningOf({ checks }: Watched, rule: Pick<Rule, 'name'>): Tuning | undef
   const { settings } = checks.find((check) => check.rule.name === rule.name) ?? {};
   return settings?.enabled ? (settings as Tuning) : undefined;
 }
+
+/** A stopped collector does not fail a probe, so that is the server's own trouble. */
+const failsProbes = (one: Watched): boolean =>
+  !!one.live.probe?.isFresh && one.live.probe.failures >= (tuningOf(one, probeFailing)?.minCount ?? Infinity);
 
 /** The finding with which an alert stands for several servers. */
 export const sharedFindingOf = (alert: Pick<Alert, 'findings'> | undefined): Finding | undefined =>
@@ -119,14 +124,16 @@ export class Absences {
     }
     const { leads, members, held } = sharing;
     this.#members = members;
-    return ({ server: { id, lastCallAt }, alert }) =>
-      (members.has(id) || held.has(id)) && !leads.has(id) && !alert
+    return (one) => {
+      const { id, lastCallAt } = one.server;
+      return (members.has(id) || held.has(id)) && !leads.has(id) && !one.alert && !failsProbes(one)
         ? undefined
         : {
             heardSince: this.#heardSince(id),
             traffic: this.#traffic.get(id, lastCallAt),
             silentTogether: leads.get(id),
           };
+    };
   }
 
   async #startGroup(
@@ -137,9 +144,10 @@ export class Absences {
   ): Promise<void> {
     const dismissed = new Set(missedSince(free, await this.#readDismissedAt(environment)));
     const silences = await readSilences(this.db, now);
+    const ownRules = [serverSilent.name, trafficStopped.name];
     const group = findSilentGroup(
       free.filter((one) => !dismissed.has(one)),
-      ({ name }) => !silences.some((silence) => matchesServer(silence, { name, environment })),
+      ({ name }) => rulesSilencedUntil(ownRules, { name, environment }, silences, now) === null,
       now,
     );
     if (group?.lead) share(sharing, group.lead, group.members, group.since);
@@ -186,7 +194,9 @@ export class Absences {
 
   /** The start of the last shared alert that someone resolved by hand. Its servers must not page one after another. */
   async #readDismissedAt(environment: string): Promise<number> {
-    const dismissed = await readAlerts(this.db, and(eq(alerts.byHand, true), isShared));
+    // Retiring the server under which the alert is filed says nothing about the others.
+    const isDismissed = and(eq(alerts.byHand, true), isNull(alerts.closedBecause));
+    const dismissed = await readAlerts(this.db, and(isDismissed, isShared));
     const own = dismissed.filter(({ server }) => server.environment === environment);
     return Math.max(-Infinity, ...own.map(({ alert }) => sharedFindingOf(alert)?.since ?? -Infinity));
   }

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { idsOf } from '../model/collections';
 import type { Db } from '../store/db/database';
+import { readUnretired } from '../store/servers/find-server';
 import { Explainer, type ExplainerOptions } from './cause/explainer';
 import type { Rule } from './detect/rule';
 import { Gatherer } from './gather';
@@ -34,10 +36,12 @@ export class Evaluator {
     const { alerts } = await changeAlerting(db, now, async (apply, tx) => {
       // Another process may have acted on a newer edit of the rules already, which this round must not undo.
       const isCurrent = isDeepStrictEqual(settings, await readRuleSettings(tx, setup));
+      // An alert on a server that was retired or merged meanwhile would never be judged again.
+      const present = new Set(troubled.length > 0 ? idsOf(await readUnretired(tx)) : []);
       const channels = await readChannels(tx, setup);
       return apply({
         type: 'round',
-        gathered: isCurrent ? troubled : [],
+        gathered: isCurrent ? troubled.filter(({ server }) => present.has(server.id)) : [],
         blames,
         channels,
         baseUrl: setup.baseUrl,

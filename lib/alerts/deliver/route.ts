@@ -10,7 +10,7 @@ export interface Route {
 }
 
 /** An alert that stands for several servers goes wherever one of theirs would. */
-type Routed = ServerName & { standsFor?: readonly string[] };
+export type Routed = ServerName & { standsFor?: readonly string[] };
 
 const NON_PRODUCTION_WORDS = new Set(
   'dev devel develop development stage staging stg test tests testing qa uat ci local localhost preview preprod sandbox nonprod'.split(

@@ -11,8 +11,11 @@ const RELAPSE = { withinMs: 30 * MINUTE, healthyForMs: 10 * MINUTE };
 type Trouble = Pick<Finding, 'tool' | 'summary' | 'count' | 'of' | 'since'> &
   Partial<Pick<Finding, 'baseline' | 'scope' | 'servers' | 'severity' | 'slowMs'>>;
 
-/** `unknown` means that the trouble does not show, but neither does health. `gone` means that there is nothing left to watch. */
-export type Reading = Trouble | 'healthy' | 'unknown' | 'gone';
+/**
+ * `unknown` means that the trouble does not show, but neither does health. `gone` means that there is nothing left to
+ * watch, and `idle` that no call has come for so long that none is waited for.
+ */
+export type Reading = Trouble | 'healthy' | 'unknown' | 'gone' | 'idle';
 
 /** A scope is healthy if a call to it has succeeded since the rule last saw the trouble. */
 export const healthyIfAnswering = (scope: Scope | undefined, last: Finding | undefined): Reading =>
@@ -40,7 +43,8 @@ export function followReading(
     };
   }
   if (!open) return undefined;
-  if (reading === 'gone') return { ...open, healthySince: now, clearedAt: now, isRuleGone: true };
+  if (reading === 'gone') return { ...open, healthySince: now, clearedAt: now, cutShort: 'rule_changed' };
+  if (reading === 'idle') return { ...open, healthySince: open.seenAt, clearedAt: now, cutShort: 'no_calls' };
   const neededMs =
     resolvedAt > 0 && open.firedAt - resolvedAt < RELAPSE.withinMs ? RELAPSE.healthyForMs : HEALTHY_FOR_MS;
   const healthySince = reading === 'healthy' ? (open.healthySince ?? now) : undefined;

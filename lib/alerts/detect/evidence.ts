@@ -228,8 +228,8 @@ export interface Finding {
   /** Since when the evidence has been healthy. */
   healthySince?: number;
   clearedAt?: number;
-  /** It cleared because its rule was changed, turned off or removed, and not because the trouble ended. */
-  isRuleGone?: boolean;
+  /** Why it cleared, if nobody saw the trouble end. */
+  cutShort?: 'rule_changed' | 'no_calls';
   /** Its rule's severity, if the rule gave this finding another. */
   ruleSeverity?: Severity;
 }

@@ -11,6 +11,7 @@ import {
   type Count,
   type Finding,
   FRESH_MS,
+  MAX_WINDOW_MS,
   type Round,
   type Scope,
   type Slice,
@@ -156,13 +157,21 @@ function readWhileQuiet(
   return measure(scope, scope.slices.slice(0, length), limit, now) === 'healthy' ? 'healthy' : 'unknown';
 }
 
+/** Whether Tailwatch has listened for as long as any window reaches, and heard of no call. */
+function isIdle(scope: Scope | undefined, last: Finding, heardSince: number, now: number): boolean {
+  const from = now - MAX_WINDOW_MS;
+  const recent = scope?.slices.filter(({ to }) => to > from) ?? [];
+  return Math.max(last.seenAt ?? last.firedAt, heardSince) <= from && sum(recent, allCalls) === 0;
+}
+
 function read(
-  { evidence: { scopes, notBefore }, now }: Round,
+  { evidence: { scopes, notBefore, heardSince = 0 }, now }: Round,
   limit: Threshold,
   last: Finding | undefined,
 ): Reading {
   const { windowMinutes, minCalls } = limit;
   const scope = scopes.find((one) => watches(one, limit));
+  if (last && isIdle(scope, last, heardSince, now)) return 'idle';
   if (!scope) return 'unknown';
   const window = scope.slices.filter(
     ({ from, to }) => to > now - windowMinutes * MINUTE && from >= notBefore,

@@ -67,7 +67,7 @@ export function stateOf({
     return {
       name: 'resolved',
       at: resolvedAt,
-      resolution: byHand ? 'by_hand' : (closedBecause ?? 'recovered'),
+      resolution: closedBecause ?? (byHand ? 'by_hand' : 'recovered'),
     };
   if (silencedAt !== null) return { name: 'silenced', at: silencedAt };
   return acknowledgedAt === null ? { name: 'firing' } : { name: 'acknowledged', at: acknowledgedAt };
@@ -102,10 +102,10 @@ function judged(alert: Alert, findings: readonly Finding[], now: number): Alert 
   const since = from === spanOf(alert.findings, now).from ? alert.since : from;
   const next = { ...alert, findings, since };
   if (!findings.some(isOpen)) {
-    const isCutShort = findings.some(({ isRuleGone, clearedAt }) => isRuleGone && clearedAt === now);
-    return { ...next, endedAt, resolvedAt: now, closedBecause: isCutShort ? 'rule_changed' : null };
+    const closedBecause = findings.find(({ cutShort, clearedAt }) => cutShort && clearedAt === now)?.cutShort;
+    return { ...next, endedAt, resolvedAt: now, closedBecause: closedBecause ?? null };
   }
-  const isCritical = findings.some(({ severity, isRuleGone }) => severity === 'critical' && !isRuleGone);
+  const isCritical = findings.some(({ severity, cutShort }) => severity === 'critical' && !cutShort);
   const severity = isCritical ? 'critical' : 'warning';
   if (severity === alert.severity) return next;
   return {

@@ -10,10 +10,12 @@ const isBehind = ({ rule, settings }: Check, finding: Finding): boolean =>
 
 /** The finding under the rules as they are set now, which may have changed since it was made. */
 function underSettings(finding: Finding, checks: readonly Check[], now: number): Finding {
-  if (finding.isRuleGone) return finding;
+  if (finding.cutShort) return finding;
   const severity = checks.find((check) => isBehind(check, finding))?.settings.severity;
   if (!severity)
-    return isOpen(finding) ? { ...finding, healthySince: now, clearedAt: now, isRuleGone: true } : finding;
+    return isOpen(finding)
+      ? { ...finding, healthySince: now, clearedAt: now, cutShort: 'rule_changed' }
+      : finding;
   if (severity === (finding.ruleSeverity ?? finding.severity)) return finding;
   // Trouble that is over cannot make an alert critical, but must not keep it so.
   return isOpen(finding) || severity === 'warning'

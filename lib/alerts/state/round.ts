@@ -4,6 +4,7 @@ import { newId } from '../../model/ids';
 import { MINUTE } from '../../model/time';
 import { type Finding, isOpen } from '../detect/evidence';
 import type { ServerEvidence } from '../gather';
+import { ruleNamed } from '../rules';
 import { type Alert, openAlert, type ServerAlert } from './alert';
 import { type Draft, tellAlert } from './draft';
 import { judge } from './judge';
@@ -12,15 +13,32 @@ const SAME_INCIDENT_MS = 30 * MINUTE;
 // This many servers that fail together are sent as a group, which later ones may join for a while.
 const GROUPING = { servers: 4, withinMs: MINUTE, openForMs: 10 * MINUTE };
 
+/** Findings with one topic can be the same trouble. All the rules about silence see the same thing. */
+function topicOf({ tool, rule }: Finding): string {
+  if (tool !== null) return `tool ${tool}`;
+  return ruleNamed(rule).status === 'silent' ? 'silence' : rule;
+}
+
 /**
- * This round's findings, if they are a new incident: critical, about another tool, and long after the alert's last one.
- * An alert that waits for calls to a rare tool, acknowledged days ago, must not swallow them.
+ * This round's findings, if they are a new incident: critical, on another topic, and long after the alert's last one.
+ * An alert that was acknowledged days ago, such as a rare tool's or a probe's, must not swallow them.
  */
 function findingsOfNewIncident(alert: Alert, findings: readonly Finding[], now: number): Finding[] {
   if (alert.findings.some(({ firedAt }) => firedAt > now - SAME_INCIDENT_MS)) return [];
   const fresh = findings.filter(({ firedAt }) => firedAt === now);
-  const known = new Set(alert.findings.filter(isOpen).map(({ tool }) => tool));
-  return fresh.some(({ severity, tool }) => severity === 'critical' && !known.has(tool)) ? fresh : [];
+  // An alert that is critical already would not page for a warning that turns critical.
+  const known = new Set(
+    alert.findings.filter((one) => isOpen(one) && one.severity === alert.severity).map(topicOf),
+  );
+  return fresh.some((one) => one.severity === 'critical' && !known.has(topicOf(one))) ? fresh : [];
+}
+
+/** What is still wrong with a server once its alert stops standing for others. Their channels must hear an end. */
+function findingsLeftAlone(findings: readonly Finding[], now: number): Finding[] {
+  if (!findings.some(({ servers, clearedAt }) => servers && clearedAt === now)) return [];
+  return findings
+    .filter((one) => isOpen(one) && one.healthySince === undefined)
+    .map((one) => ({ ...one, firedAt: now }));
 }
 
 /** The group for alerts that open now in one environment, given that environment's others. */
@@ -39,7 +57,9 @@ export function judgeServer(
   now: number,
 ): Record<'findings' | 'fresh', readonly Finding[]> {
   const findings = judge(firing?.findings ?? [], evidence, checks, now);
-  return { findings, fresh: firing ? findingsOfNewIncident(firing, findings, now) : findings };
+  if (!firing) return { findings, fresh: findings };
+  const alone = findingsLeftAlone(findings, now);
+  return { findings, fresh: alone.length > 0 ? alone : findingsOfNewIncident(firing, findings, now) };
 }
 
 export function judgeServers(draft: Draft, gathered: readonly ServerEvidence[]): void {

@@ -35,8 +35,10 @@ export const alerts = pgTable(
     /** Set for as long as a silence covers the alert. */
     silencedAt: instant('silenced_at'),
     silenceEndedAt: instant('silence_ended_at'),
-    /** Why the alert ended, if that was neither a recovery nor by hand. */
-    closedBecause: text('closed_because').$type<'rule_changed' | 'replaced'>(),
+    /** Why the alert ended, if that was neither a recovery nor a person's resolve. */
+    closedBecause: text('closed_because').$type<
+      'rule_changed' | 'replaced' | 'server_removed' | 'no_calls'
+    >(),
   },
   (table) => [
     uniqueIndex('alerts_one_firing')

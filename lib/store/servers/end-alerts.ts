@@ -14,13 +14,13 @@ export async function dismissSilentInstances(tx: Db, serverId: number): Promise<
     .where(and(eq(instances.serverId, serverId), inArray(instances.phase, ['silent', 'crashed'])));
 }
 
-/** For a server that is retired or merged. The next round tells the channels, as of any alert resolved by hand. */
+/** For a server that is retired or merged. The next round tells the channels. */
 export async function endAlertsOf(tx: Db, serverId: number, now: number): Promise<void> {
   await lock(tx, 'server', [serverId]);
   await lock(tx, 'alerts');
   await tx
     .update(alerts)
-    .set({ endedAt: now, resolvedAt: now, byHand: true })
+    .set({ endedAt: now, resolvedAt: now, byHand: true, closedBecause: 'server_removed' })
     .where(and(eq(alerts.serverId, serverId), isFiring));
   await dismissSilentInstances(tx, serverId);
 }
