@@ -1,13 +1,13 @@
 /** The sequences of lib/alerts/state/machine.test.ts, through the real store and HTTP, on two replicas at once. */
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { sequences, SERVERS } from './support/alert-life/commands';
-import { onStore } from './support/alert-life/on-store';
-import { Scenario } from './support/alert-life/scenario';
-import { checkAsync } from './support/properties';
-import { group } from './support/spans';
-import { ENGINES, useStore } from './support/store';
-import { calls, watch } from './support/watch';
+import { sequences, SERVERS } from '../support/alert-life/commands';
+import { onStore } from '../support/alert-life/on-store';
+import { Scenario } from '../support/alert-life/scenario';
+import { checkAsync } from '../support/properties';
+import { group } from '../support/spans';
+import { ENGINES, useStore } from '../support/store';
+import { calls, watch } from '../support/watch';
 
 describe.each(ENGINES.slice(-1))("an alert's life on %s", (engine) => {
   const store = useStore(engine);
