@@ -173,6 +173,24 @@ describe.each(ENGINES)('delivery on %s', (engine) => {
     });
   });
 
+  test('after a silence PagerDuty gets a new incident, and then the old one is resolved', async () => {
+    const { add, after, fire } = setUp();
+    const pager = await startListener();
+    await add('pagerduty', pager, { routingKey: 'MARKER-KEY' });
+    const id = await fire();
+    await after(0);
+    await addSilence(store.db, { server: 'docs', reason: 'a fix', minutes: 1 }, store.now);
+    await after(61);
+    await resolveByHand(store.db, id, store.now);
+    await after(0);
+    expect(pager.requests.map(({ json }) => `${json.event_action} ${json.dedup_key}`)).toEqual([
+      `trigger tailwatch-${id}`,
+      `trigger tailwatch-${id}-1`,
+      `resolve tailwatch-${id}`,
+      `resolve tailwatch-${id}-1`,
+    ]);
+  });
+
   test('a silence withdraws what waits, and its end pages again, also after an acknowledgement', async () => {
     const { add, after, fire } = setUp();
     const [hook, late] = [await startListener(), await startListener(503)];

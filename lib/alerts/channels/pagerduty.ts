@@ -29,11 +29,13 @@ export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
   },
   // A wrong or deleted routing key gets a 400, just as a bad event does.
   refusesWith: BAD_MESSAGE_STATUSES,
+  pagesOncePerIncident: true,
   // A minute gives the phone time to ring.
   resolveTestAfterMs: MINUTE,
   format(notice, { url = DEFAULT_URL, routingKey }) {
     const worst = worstOf(notice);
-    const event = { routing_key: routingKey, dedup_key: `tailwatch-${notice.key}` };
+    const key = notice.incident ? `${notice.key}-${notice.incident}` : notice.key;
+    const event = { routing_key: routingKey, dedup_key: `tailwatch-${key}` };
     if (notice.type === 'alert.resolved')
       return { url, body: JSON.stringify({ ...event, event_action: 'resolve' }) };
     const payload = {

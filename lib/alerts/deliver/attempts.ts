@@ -4,6 +4,7 @@ import { typeOf } from '../channels';
 import type { AlertFacts } from '../state/facts';
 import { SEND_TIMEOUT_MS } from '../message/send-timeout';
 import type { Channel } from '../settings/channel';
+import { receiverOf } from '../settings/receiver';
 import type { Notified } from '../state/alert';
 import {
   type ChannelState,
@@ -75,7 +76,9 @@ function isInTheWay(draft: Draft, { id, channelId, key, triedAt, notice }: Deliv
   return (
     notice.type === 'alert.firing' &&
     worksSince > (triedAt ?? Infinity) &&
-    waitingIn(draft, channelId).some((other) => other.key === key && other.id !== id)
+    waitingIn(draft, channelId).some(
+      (other) => other.key === key && other.id !== id && !other.notice.isHandover,
+    )
   );
 }
 
@@ -93,7 +96,11 @@ export function endAttempt(draft: Draft, attempt: Attempt, report: AttemptReport
   const current = draft.outbox.get(delivery.id);
   const tried = { result, attempts: delivery.attempts + 1, triedAt: now };
   if (outcome === 'delivered') {
-    updatePaged(draft, delivery, (old, { severity }) => ({ at: Math.max(old.at, now), delivered: severity }));
+    updatePaged(draft, delivery, (old, { severity }) => ({
+      at: Math.max(old.at, now),
+      delivered: severity,
+      receiver: receiverOf(channel),
+    }));
     // A refresh says nothing new, and would crowd the log.
     if (delivery.notice.refresh) draft.outbox.delete(delivery.id);
     else if (current) updateDelivery(draft, delivery.id, { ...tried, state: 'delivered' });

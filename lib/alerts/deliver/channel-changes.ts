@@ -1,4 +1,6 @@
 /** What becomes of a channel's messages when it is mended, edited or removed. */
+import type { Channel } from '../settings/channel';
+import { receiverOf } from '../settings/receiver';
 import { dueAgain } from '../state/alert';
 import {
   beingSent,
@@ -21,7 +23,7 @@ export function mendChannel(draft: Draft, channelId: string): void {
 }
 
 /** The channel's settings may have changed, so nothing that the old ones met counts against it. */
-export function resumeChannel(draft: Draft, channelId: string): void {
+function resumeChannel(draft: Draft, channelId: string): void {
   mendChannel(draft, channelId);
   updateChannel(draft, channelId, {
     revision: channelStateOf(draft, channelId).revision + 1,
@@ -43,7 +45,18 @@ export function editChannel(draft: Draft, channelId: string, hasMoved: boolean):
     updateNotified(draft, id, channelId, (old) => ({
       ...(willHear.has(id) ? old : dueAgain(old)),
       delivered: null,
+      receiver: undefined,
     }));
+}
+
+/** A channel from the configuration is edited while Tailwatch is stopped, so only its alerts remember where it led. */
+export function rereadChannel(draft: Draft, channel: Channel): void {
+  if (!draft.channels.has(channel.id)) return;
+  const receiver = receiverOf(channel);
+  const hasMoved = [...draft.alerts.values()].some(
+    ({ alert }) => (alert.notified[channel.id]?.receiver ?? receiver) !== receiver,
+  );
+  editChannel(draft, channel.id, hasMoved);
 }
 
 export function forgetChannel(draft: Draft, channelId: string): void {

@@ -6,7 +6,7 @@ import { typeOf } from '../channels';
 import type { Severity } from '../detect/severity';
 import type { Notice } from '../message/notice';
 import type { Channel } from '../settings/channel';
-import { type Alert, type Notified, type ServerAlert, stateOf } from '../state/alert';
+import { type Alert, dueAgain, type Notified, type ServerAlert, stateOf } from '../state/alert';
 import { type Delivery, type Draft, setNotified, updateNotified, waitingNotices } from '../state/draft';
 import { factsOf, routedAs } from '../state/facts';
 import { routes } from './route';
@@ -129,12 +129,41 @@ function noticeOf({ kind, about, severity }: Plan, key: string, baseUrl: string,
   };
 }
 
-function queue(draft: Draft, channel: Channel, plan: Plan, baseUrl: string): void {
+/** Whether a page must wake somebody who may have acknowledged an earlier one. */
+function mustWakeAgain({ kind, about }: Plan, known: readonly Member[]): boolean {
+  if (kind !== 'page' || known.length === 0) return false;
+  const turnsCritical =
+    about.some(({ alert }) => alert.severity === 'critical') &&
+    known.every(({ told }) => told!.severity !== 'critical');
+  return turnsCritical || about.some(({ told }) => told?.stage === 'due');
+}
+
+/** `members` are all the alerts that the receiver knows under the plan's key, or would. */
+function queue(
+  draft: Draft,
+  channel: Channel,
+  plan: Plan,
+  members: readonly Member[],
+  baseUrl: string,
+): void {
   const { now } = draft;
   const { alert: first } = plan.about[0]!;
-  const notice = noticeOf(plan, noticeKeyOf(channel, first), baseUrl, now);
-  const delivery = newDelivery(channel, queueKeyOf(channel, first), notice, now);
-  draft.outbox.set(delivery.id, delivery);
+  const add = (what: Plan, more: Partial<Notice>): void => {
+    const notice = { ...noticeOf(what, noticeKeyOf(channel, first), baseUrl, now), ...more };
+    const delivery = newDelivery(channel, queueKeyOf(channel, first), notice, now);
+    draft.outbox.set(delivery.id, delivery);
+  };
+  const known = members.filter(({ told }) => told);
+  const last = Math.max(0, ...known.map(({ told }) => told!.incident ?? 0));
+  const isHandover = !!typeOf(channel).pagesOncePerIncident && mustWakeAgain(plan, known);
+  const incident = last + Number(isHandover);
+  add(plan, { incident });
+  if (isHandover) {
+    // The old incident ends after the new one has opened, so that the receiver is never without one.
+    add({ kind: 'end', about: known }, { incident: last, isHandover });
+    for (const { alert } of known)
+      updateNotified(draft, alert.id, channel.id, (old) => ({ ...dueAgain(old), incident }));
+  }
   for (const { alert, told } of plan.about) {
     if (plan.kind === 'page') {
       const [delivered, sent] = [told?.delivered ?? null, alert.notified[channel.id]?.sent ?? 0];
@@ -144,6 +173,8 @@ function queue(draft: Draft, channel: Channel, plan: Plan, baseUrl: string): voi
         severity: alert.severity,
         delivered,
         sent,
+        incident,
+        receiver: told?.receiver,
       });
     } else
       updateNotified(draft, alert.id, channel.id, (old) =>
@@ -190,11 +221,11 @@ export function planNotices(draft: Draft, channels: readonly Channel[], baseUrl:
         typeOf(channel).refreshMs === undefined
           ? planEvents(channel, members, isBusy, draft.now)
           : planRefreshes(channel, members[0]!, isBusy, draft.now);
-      return plan ?? [];
+      return plan ? { plan, members } : [];
     });
     // The end of an alert goes before the start of the one that replaces it.
-    for (const plan of plans.toSorted((a, b) => Number(b.kind === 'end') - Number(a.kind === 'end')))
-      queue(draft, channel, plan, baseUrl);
+    const endsFirst = plans.toSorted((a, b) => Number(b.plan.kind === 'end') - Number(a.plan.kind === 'end'));
+    for (const { plan, members } of endsFirst) queue(draft, channel, plan, members, baseUrl);
   }
   settle(draft, channels);
 }

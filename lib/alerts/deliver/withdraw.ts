@@ -1,5 +1,6 @@
 /** Takes out of the outbox what should no longer be sent. */
 import { DAY } from '../../model/time';
+import { typeOf } from '../channels';
 import { isPage, type Notice } from '../message/notice';
 import type { Channel } from '../settings/channel';
 import { dueAgain, stateOf } from '../state/alert';
@@ -98,6 +99,10 @@ export function withdrawUnwanted(draft: Draft, channels: readonly Channel[]): vo
       notifiedOf(draft, facts.id, channelId)?.sent === 0 && !willHear(facts.id, channelId);
     if (notice.type === 'alert.resolved' && notice.alerts.every(isUnheard))
       updateDelivery(draft, id, { state: 'withdrawn', result: 'the channel never got the alert' });
+    // To a channel of another type, a handover would read as the alert's end.
+    const channel = notice.isHandover && channels.find((one) => one.id === channelId);
+    if (channel && !typeOf(channel).pagesOncePerIncident)
+      updateDelivery(draft, id, { state: 'withdrawn', result: 'the channel has another type' });
   }
 }
 

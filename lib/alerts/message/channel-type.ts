@@ -40,6 +40,8 @@ export interface ChannelType<Settings = Record<string, string | undefined>> {
   refreshMs?: number;
   /** The receiver groups alerts itself, so servers that fail together get a message each. */
   groupsAlerts?: boolean;
+  /** The receiver wakes nobody for news of an incident that is acknowledged there, so to page again takes a new one. */
+  pagesOncePerIncident?: boolean;
   /** A test opens a real incident at the receiver, which a second message resolves after this long. */
   resolveTestAfterMs?: number;
 }

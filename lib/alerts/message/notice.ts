@@ -18,6 +18,10 @@ export interface Notice {
   /** The channel last heard of another severity. */
   isNewSeverity?: boolean;
   followsSilence?: boolean;
+  /** How many incidents the receiver has had under this key before the one that is meant. */
+  incident?: number;
+  /** It ends only that incident, since the next has taken its place. */
+  isHandover?: boolean;
   alerts: AlertFacts[];
   url: string;
 }
@@ -30,8 +34,9 @@ export const worstOf = ({ alerts }: Notice): AlertFacts =>
 
 const clock = (time: string): string => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 
-function prefixOf({ type, alerts, repeat, isNewSeverity, followsSilence }: Notice): string {
+function prefixOf({ type, alerts, repeat, isNewSeverity, followsSilence, isHandover }: Notice): string {
   if (type === 'alert.test') return 'Test: ';
+  if (isHandover) return 'Earlier incident closed: ';
   if (type === 'alert.resolved') {
     if (alerts.some(({ state }) => state === 'firing')) return 'No longer sent here: ';
     return alerts.some(isCutShort) ? 'Closed without a recovery: ' : 'Resolved: ';

@@ -86,14 +86,6 @@ export const settingsOf = (channel: object): Record<string, string | undefined> 
 export const secretsOf = (channel: ChannelSetting): string[] =>
   Object.keys(typeOf(channel).settings).flatMap((key) => settingsOf(channel)[key] ?? []);
 
-/** Whether an edit leads to another receiver. A new signing key does not. */
-export const hasMoved = (old: ChannelSetting, next: ChannelSetting): boolean =>
-  old.type !== next.type ||
-  Object.entries(typeOf(next).settings).some(
-    ([key, { signingKeyPrefix }]) =>
-      signingKeyPrefix === undefined && settingsOf(old)[key] !== settingsOf(next)[key],
-  );
-
 /** `old` is the channel that is being edited, whose settings stand unless new ones are given. */
 export function parseChannel(
   input: unknown,

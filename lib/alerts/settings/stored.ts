@@ -13,11 +13,11 @@ import {
   type ChannelSetting,
   type ChannelView,
   failureOf,
-  hasMoved,
   parseChannel,
   viewOfChannel,
 } from './channel';
 import { isSameName } from './channel-name';
+import { receiverOf } from './receiver';
 import { parseRule, type RuleView } from './rule';
 import type { AlertConfig } from './setup';
 
@@ -108,7 +108,8 @@ export function saveChannel(
       id: await save(tx, channels, 'channel', id, setting, now),
       source: 'browser',
     };
-    if (old) await apply({ type: 'channel edited', channel, hasMoved: hasMoved(old, channel) });
+    if (old)
+      await apply({ type: 'channel edited', channel, hasMoved: receiverOf(old) !== receiverOf(channel) });
     return { ...viewOfChannel(channel), failure: null };
   });
 }

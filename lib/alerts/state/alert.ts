@@ -20,6 +20,10 @@ export interface Notified {
   delivered: Severity | null;
   /** How many attempts may have reached the receiver. With none, it needs no word of the alert's end. */
   sent: number;
+  /** As in a notice. */
+  incident?: number;
+  /** The fingerprint of the receiver that took the last message. */
+  receiver?: string;
 }
 
 export interface Alert extends Omit<typeof alerts.$inferSelect, 'severity' | 'findings' | 'notified'> {

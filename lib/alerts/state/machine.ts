@@ -3,7 +3,7 @@
  * nothing themselves: each hands an event to `step`, through ./store-state.ts.
  */
 import { type Attempt, beginAttempt, endAttempt, endTest, retryNow } from '../deliver/attempts';
-import { editChannel, forgetChannel, resumeChannel } from '../deliver/channel-changes';
+import { editChannel, forgetChannel, rereadChannel } from '../deliver/channel-changes';
 import { planNotices } from '../deliver/plan';
 import type { AttemptReport } from '../deliver/retry';
 import { giveUpOnOld, withdrawUnwanted } from '../deliver/withdraw';
@@ -73,7 +73,7 @@ function apply(draft: Draft, event: AlertingEvent): void {
     case 'channel removed':
       return forgetChannel(draft, event.channelId);
     case 'started':
-      for (const { id } of event.channels) if (draft.channels.has(id)) resumeChannel(draft, id);
+      for (const channel of event.channels) rereadChannel(draft, channel);
       return reconcile(draft, event.channels);
     case 'retry asked':
       return retryNow(draft, event.deliveryId);

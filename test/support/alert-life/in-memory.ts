@@ -84,7 +84,7 @@ export function inMemory(scenario) {
         ...setting,
         id,
         address,
-        url: 'http://127.0.0.1/',
+        url: `http://127.0.0.1/${address}`,
         environments: [],
         repeatMinutes: 30,
       };

@@ -41,12 +41,13 @@ export class Receiver {
       inspect(message);
       if (!takes) continue;
       this.taken.push({ ...message, at: now, isConfirmed: answer.status === 200 });
+      const openedAt = this.open.get(message.key)?.openedAt ?? now;
       const alerts = new Map(this.open.get(message.key)?.alerts);
       // Alertmanager has one alert under a key, where the others gather a group's.
       if (message.lapsesAt) alerts.clear();
       for (const alert of message.alerts) alerts.set(alert.id, alert);
       if (message.isEnd) this.open.delete(message.key);
-      else this.open.set(message.key, { alerts, lapsesAt: message.lapsesAt ?? Infinity });
+      else this.open.set(message.key, { alerts, openedAt, lapsesAt: message.lapsesAt ?? Infinity });
     }
     return answer;
   }

@@ -115,8 +115,7 @@ export class Scenario {
 
   async editChannel({ channel: name, servers, severities, moves }) {
     const old = this.channels.get(name);
-    // Tailwatch does not remember the address of a channel from the file, so it cannot see that move.
-    const address = !old || (moves && name !== 'file') ? `${name}-${this.receivers.size}` : old.address;
+    const address = !old || moves ? `${name}-${this.receivers.size}` : old.address;
     if (address !== old?.address) this.receivers.set(address, new Receiver(CHANNELS[name]));
     this.channels.set(name, { servers, severities, address });
     for (const alert of this.alerts.values()) alert.causes++;
@@ -255,7 +254,13 @@ export class Scenario {
       // Alertmanager cannot keep an alert that it is not to announce, nor one under its old severity.
       const mayEnd = ({ id }) =>
         this.alerts.get(id).resolvedAt !== null || (isAlertmanager && this.alerts.get(id).causes > 1);
-      promise(held.every(mayEnd), 'no channel is told that an alert has ended while it fires');
+      // PagerDuty's incident gives way to a new one, when its alert or one of its group must page again.
+      const isHandover =
+        receiver.type === 'pagerduty' &&
+        [...this.alerts.values()].some(
+          ({ id, groupId, causes }) => key.includes(groupId ?? id) && causes > 1,
+        );
+      promise(isHandover || held.every(mayEnd), 'no channel is told that an alert has ended while it fires');
       return;
     }
     const alerts = told.map(({ id }) => this.alerts.get(id));
@@ -313,6 +318,11 @@ export class Scenario {
       promise(severities.join() === alert.severity, `${name} knows of each firing alert, with its severity`);
       const page = receiver.pagesOf(alert.id).findLast(({ repeat }) => !repeat);
       promise(page.at >= (alert.unsilencedAt ?? 0), 'an alert that outlasts its silence pages again');
+      if (receiver.type === 'pagerduty' && alert.groupId === null)
+        promise(
+          receiver.open.get(page.key).openedAt >= (alert.unsilencedAt ?? 0),
+          'the page after a silence is on an incident that nobody has acknowledged',
+        );
     }
   }
 
