@@ -52,6 +52,14 @@ test('a probe with no environment stays out of staging, where it would page no o
   expect(assign([entry('a', 'stag*')], names)[0]).toEqual({ 2: 'file a/stag*' });
 });
 
+test.each([
+  ['staging-*', 'staging'],
+  ['eu, us', 'eu'],
+  ['prod*', 'default'],
+])('until its server reports, a probe for %s is listed under %s', (pattern, environment) => {
+  expect(assign([entry('a', pattern)], [])[1]).toEqual([{ name: 'a', environment }]);
+});
+
 test('a probe follows a merged name, unless the other server has its own', () => {
   const names = [known(2, 'new', 'eu'), known(2, 'old', 'eu', { isAlias: true })];
   expect(assign([entry('old')], names)).toEqual([{ 2: 'file old/*' }, []]);

@@ -1,7 +1,7 @@
 /** Decides which server each probe belongs to. A URL is one deployment, so a probe never has two servers. */
 import { groupBy } from '../../model/collections';
 import { DEFAULT_ENVIRONMENT, type ServerName } from '../../model/names';
-import { matches } from '../../model/pattern';
+import { matches, partsOf } from '../../model/pattern';
 import { isNonProduction } from '../deliver/route';
 import type { ServerEntry } from './entry';
 import type { ProbeSetting } from './probe-setting';
@@ -19,13 +19,15 @@ export interface AssignedProbe extends Pick<KnownName, 'serverId' | 'retired'>, 
   probe: ProbeSetting;
 }
 
-const isExact = (environment: string): boolean => !environment.includes('*');
+const isExact = (environment: string): boolean => !/[*,]/.test(environment);
 
-/** Where a probe's server is listed until it reports. */
-const homeOf = ({ server, environment }: ServerEntry): ServerName => ({
-  name: server,
-  environment: isExact(environment) ? environment : DEFAULT_ENVIRONMENT,
-});
+/** Where a probe's server is listed until it reports. A probe for `staging-*` must not page as production meanwhile. */
+function homeOf({ server: name, environment }: ServerEntry): ServerName {
+  const [first = '*'] = partsOf(environment);
+  const isNamed = isExact(first) || isNonProduction(first);
+  const words = first.split(/[-_.]?\*[-_.]?/).filter(Boolean);
+  return { name, environment: isNamed ? words.join('-') : DEFAULT_ENVIRONMENT };
+}
 
 /** With no environment given, a probe must not land in one whose alerts page no one, as when a laptop reports first. */
 const fits = (entry: ServerEntry, { environment }: ServerName): boolean =>
