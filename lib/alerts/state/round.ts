@@ -75,13 +75,15 @@ export function judgeServers(draft: Draft, gathered: readonly ServerEvidence[]):
     const { findings, fresh } = judgeServer(firing, { evidence, checks }, now);
     const opened = fresh.length > 0 ? openAlert(server, fresh, now) : undefined;
     if (opened) opening.push({ alert: opened, server });
+    if (!firing) continue;
     // The old alert gives way, and ends where the new trouble begins. What is still wrong fires again in the new one.
-    if (firing)
-      tellAlert(
-        draft,
-        firing.id,
-        opened ? { type: 'replaced', at: opened.since } : { type: 'judged', findings },
-      );
+    // An alert that stood for several servers began with that trouble, and so ends now.
+    const wasShared = firing.findings.some(({ servers }) => servers);
+    tellAlert(
+      draft,
+      firing.id,
+      opened ? { type: 'replaced', at: wasShared ? now : opened.since } : { type: 'judged', findings },
+    );
   }
   for (const [environment, together] of groupBy(opening, ({ server }) => server.environment)) {
     const others = known.flatMap(({ alert, server }) => (server.environment === environment ? alert : []));
