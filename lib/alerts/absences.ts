@@ -32,7 +32,13 @@ interface Watched {
   alert: Alert | undefined;
 }
 
-type Member = Unheard & { id: number; name: string; hasAlert: boolean; shared: Finding | undefined };
+type Member = Unheard & {
+  id: number;
+  name: string;
+  hasAlert: boolean;
+  isDoubtful: boolean;
+  shared: Finding | undefined;
+};
 
 /** One round's groups, by the ids of their servers. */
 interface Sharing {
@@ -43,7 +49,11 @@ interface Sharing {
 }
 
 function share(sharing: Sharing, lead: Member, members: readonly Member[], since: number): void {
-  sharing.leads.set(lead.id, { servers: members.map(({ name }) => name).toSorted(), since });
+  sharing.leads.set(lead.id, {
+    servers: members.map(({ name }) => name).toSorted(),
+    since,
+    isDoubtful: members.every(({ isDoubtful }) => isDoubtful),
+  });
   for (const { id } of members) sharing.members.add(id);
 }
 
@@ -63,6 +73,9 @@ function continueGroups(all: readonly Member[], sharing: Sharing, now: number): 
       share(sharing, lead, members, lead.shared.since);
   }
 }
+
+const hasLastingInstance = ({ instances }: LiveState): boolean =>
+  instances.some(({ transport, ephemeral }) => transport !== 'stdio' && !ephemeral);
 
 function tuningOf({ checks }: Watched, rule: Pick<Rule, 'name'>): Tuning | undefined {
   const { settings } = checks.find((check) => check.rule.name === rule.name) ?? {};
@@ -159,7 +172,7 @@ export class Absences {
   }
 
   #memberOf(one: Watched, now: number): Member | undefined {
-    const { id, name, lastSeenAt } = one.server;
+    const { id, name, lastSeenAt, lastCallAt } = one.server;
     const tuning = tuningOf(one, fleetSilent);
     if (!tuning || lastSeenAt === null) return undefined;
     const absence = this.#absenceOf(one, now);
@@ -170,6 +183,10 @@ export class Absences {
       absence,
       minCount: tuning.minCount,
       hasAlert: !!one.alert,
+      isDoubtful:
+        one.live.silentSince === null &&
+        !hasLastingInstance(one.live) &&
+        !this.#traffic.get(id, lastCallAt)?.usual?.knowsWeek,
       shared: sharedFindingOf(one.alert),
     };
   }
@@ -177,8 +194,7 @@ export class Absences {
   #absenceOf(one: Watched, now: number): Unheard['absence'] {
     const { server, live } = one;
     if (live.silentSince !== null) return tuningOf(one, serverSilent) ? 'sure' : 'late';
-    if (live.instances.some(({ transport, ephemeral }) => transport !== 'stdio' && !ephemeral))
-      return live.reporting ? 'due' : 'late';
+    if (hasLastingInstance(live)) return live.reporting ? 'due' : 'late';
     const [traffic, heardSince] = [
       this.#traffic.get(server.id, server.lastCallAt),
       this.#heardSince(server.id),

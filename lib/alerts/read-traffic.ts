@@ -18,7 +18,9 @@ import {
   type TrafficHistory,
   trafficUpTo,
   usualTrafficAt,
+  wasClosedByUser,
 } from './detect/traffic';
+import { readLifetimes } from './read-needs';
 
 const PAUSED_MS = 45 * SECOND;
 const MAX_READS_PER_ROUND = 20;
@@ -61,6 +63,7 @@ export async function readPastTraffic(
   range: Range,
 ): Promise<(now: number) => Traffic | undefined> {
   const { hours, minutes: kept } = await readHistory(db, serverId, range);
+  const lifetimes = await readLifetimes(db, serverId, range.to);
   const keptFrom = ceilTo(range.to - KEEP.minutes, HOUR);
   const minutes = new Map<number, number>();
   for (const [hour, calls] of hours) {
@@ -77,7 +80,8 @@ export async function readPastTraffic(
     if (next === 0 || now - lastCallAt < PAUSED_MS) return undefined;
     if (traffic?.lastCallAt === lastCallAt) return traffic;
     traffic = trafficUpTo(minutes, lastCallAt);
-    traffic.usual = usualTrafficAt({ hours, minutes }, traffic.perMinute, lastCallAt);
+    if (!wasClosedByUser(lifetimes, lastCallAt))
+      traffic.usual = usualTrafficAt({ hours, minutes }, traffic.perMinute, lastCallAt);
     return traffic;
   };
 }
@@ -141,7 +145,9 @@ export class TrafficCache {
         known = { history: await readHistory(this.db, serverId, { from: at, to: at }), to: at };
         this.#histories.set(serverId, known);
       }
-      pause.traffic.usual = usualTrafficAt(known.history, pause.traffic.perMinute, at);
+      const usual = usualTrafficAt(known.history, pause.traffic.perMinute, at);
+      if (usual && !wasClosedByUser(await readLifetimes(this.db, serverId, now), lastCallAt))
+        pause.traffic.usual = usual;
       pause.comparedAt = at;
     }
   }

@@ -86,7 +86,7 @@ describe('steady traffic stops', () => {
     await withPast(store, paging, BUSY);
     let sentUntil = store.now;
     store.now += 40 * MINUTE;
-    await paging.wait(5, () => [group(calls((sentUntil += 3 * MINUTE), { ok: 30 }))]);
+    await paging.wait(5, () => [1, 2, 3].map(() => group(calls((sentUntil += MINUTE), { ok: 10 }))));
     expect(await paging.pages()).toEqual([]);
   });
 
@@ -128,6 +128,7 @@ describe('a collector stops', () => {
       {
         server: 's001',
         rule: 'fleet_silent',
+        severity: 'critical',
         summary: expect.stringMatching(
           /^200 servers stopped reporting together \d+ s ago: s000, .* and 195 more\. Check/,
         ),
@@ -158,7 +159,7 @@ describe('a collector stops', () => {
     await withPast(store, paging, { ...past, names: names.slice(0, 2), perMinute: 10 });
     await withPast(store, paging, { ...past, names: names.slice(2), perMinute: 2 });
     await paging.wait(20);
-    expect(await paging.alerts()).toMatchObject([{ rule: 'fleet_silent', count: 4 }]);
+    expect(await paging.alerts()).toMatchObject([{ rule: 'fleet_silent', count: 4, severity: 'warning' }]);
     expect((await paging.status('s003')).kind).toBe('silent');
     await paging.wait(5, (end) => ['s000', 's002', 's003'].map((name) => group(calls(end, { ok: 1 }), name)));
     expect(await paging.pages()).toMatchObject([
@@ -166,6 +167,16 @@ describe('a collector stops', () => {
       { type: 'alert.resolved' },
       { server: 's001', rule: 'traffic_stopped' },
     ]);
+  });
+
+  test('stdio servers that their user closes together page no one', async () => {
+    const [paging, names] = [await pager(store), namesOf(4)];
+    await withPast(store, paging, BUSY);
+    await withPast(store, paging, { days: 0.05, names, perMinute: 5 });
+    const closed = [beat(store.now, { ...STOPPED, 'tailwatch.transport': 'stdio' })];
+    await paging.post(...['docs', ...names].map((name) => group(closed, name)));
+    await paging.wait(5);
+    expect(await paging.pages()).toEqual([]);
   });
 
   test('one server that dies among many has an alert of its own', async () => {

@@ -182,7 +182,12 @@ export interface Evidence {
   heardSince?: number;
   traffic?: Traffic;
   /** Present on the one server whose alert stands for all that fell silent with it. */
-  silentTogether?: { servers: string[]; since: number };
+  silentTogether?: {
+    servers: string[];
+    since: number;
+    /** None of them sends heartbeats or has a week of history, so this may be their first weekend. */
+    isDoubtful: boolean;
+  };
   /** The last day's deploys, oldest first. They come with a scope's `callers`. */
   deploys?: readonly { at: number; version: string }[];
   /** The last week's instances, and the incidents of that time. Present if a rule `needs` them. */

@@ -1,6 +1,6 @@
 /** Whether a server's calls were steady up to some moment, and whether they usually go on from there. */
 import { DAY, floorTo, HOUR, MINUTE } from '../../model/time';
-import type { Evidence, Traffic, UsualTraffic } from './evidence';
+import type { Evidence, Lifetime, Traffic, UsualTraffic } from './evidence';
 
 export const TRAFFIC_DAYS = 28;
 /** Calls that stopped longer ago than this start no alert. */
@@ -121,6 +121,14 @@ export function usualTrafficAt(
     days: flowing.length,
     knowsWeek,
   };
+}
+
+/** A stdio server's calls end when its user closes it, whatever is usual. */
+export function wasClosedByUser(lifetimes: readonly Lifetime[], lastCallAt: number): boolean {
+  const last = lifetimes.filter(
+    ({ from, to }) => from <= lastCallAt + LAST_CALLS_MS && to >= lastCallAt - LAST_CALLS_MS,
+  );
+  return last.length > 0 && last.every(({ isStdio }) => isStdio);
 }
 
 /** The start of the silence that Tailwatch could have heard. */

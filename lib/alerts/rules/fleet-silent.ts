@@ -15,7 +15,7 @@ export const fleetSilent: Rule<Tuning> = {
   looksAt: { server: ({ silentTogether }) => !!silentTogether, series: () => false, baselines: null },
   read({ evidence: { silentTogether }, now }) {
     if (!silentTogether) return 'healthy';
-    const { servers, since } = silentTogether;
+    const { servers, since, isDoubtful } = silentTogether;
     const more = servers.length > MAX_NAMED ? ` and ${formatCount(servers.length - MAX_NAMED)} more` : '';
     const who = `${plural(servers.length, 'server')} stopped reporting together ${formatAge(now - since)} ago`;
     return {
@@ -25,6 +25,7 @@ export const fleetSilent: Rule<Tuning> = {
       of: servers.length,
       since,
       servers,
+      ...(isDoubtful && { severity: 'warning' }),
     };
   },
   replay: null,

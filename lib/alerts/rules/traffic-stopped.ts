@@ -21,12 +21,6 @@ function isToldOf({ evidence: { dismissedAt = 0 }, findings }: Round, lastCallAt
   );
 }
 
-/** A stdio server's calls end when its user closes it. */
-function wasClosedByUser({ lifetimes }: NonNullable<Evidence['uptime']>, lastCallAt: number): boolean {
-  const last = lifetimes.filter(({ to }) => to >= lastCallAt - SAME_OUTAGE_MS);
-  return last.length > 0 && last.every(({ isStdio }) => isStdio);
-}
-
 function adviceFor({ live }: Evidence): string {
   return live?.reporting
     ? 'The process still reports, so check its listener, the route to it and its callers'
@@ -45,10 +39,9 @@ export const trafficStopped: Rule<Tuning> = {
     series: isContentMethod,
     baselines: null,
   },
-  needs: ({ evidence, now }, { minCount }) => ({ uptime: isOverdue(evidence, minCount, now) }),
   read(round, { minCount, severity }, last) {
     const { evidence, now } = round;
-    const { traffic, uptime, scopes } = evidence;
+    const { traffic, scopes } = evidence;
     const open = last && isOpen(last) ? last : undefined;
     const silence = (since: number): string => `No calls for ${formatAge(now - since)}`;
     if (open) {
@@ -66,9 +59,9 @@ export const trafficStopped: Rule<Tuning> = {
         ...(open.severity === 'warning' && { severity: 'warning' }),
       };
     }
-    if (!traffic?.usual || !uptime || !isOverdue(evidence, minCount, now)) return 'unknown';
+    if (!traffic?.usual || !isOverdue(evidence, minCount, now)) return 'unknown';
     const { lastCallAt, usual } = traffic;
-    if (isToldOf(round, lastCallAt) || wasClosedByUser(uptime, lastCallAt)) return 'unknown';
+    if (isToldOf(round, lastCallAt)) return 'unknown';
     const perHour = Number((60 * usual.perMinute).toPrecision(2));
     return {
       tool: null,
