@@ -1,12 +1,12 @@
 /** Works out, for the whole fleet, which servers are missed and which of them share one alert. */
 import { and, eq, isNull, sql } from 'drizzle-orm';
 import { groupBy } from '../model/collections';
-import { MINUTE } from '../model/time';
+import { MINUTE, SECOND } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';
 import type { LiveState } from '../store/live/live-state';
 import type { ServerRow } from '../store/servers/find-server';
-import { type Finding, isOpen } from './detect/evidence';
+import { type Finding, FRESH_MS, isOpen } from './detect/evidence';
 import type { Absence, Check, Rule } from './detect/rule';
 import { findSilentGroup, isMissed, missedSince, TOGETHER_MS, type Unheard } from './detect/silent-together';
 import { isOverdue, silentFrom } from './detect/traffic';
@@ -22,6 +22,8 @@ import { rulesSilencedUntil } from './state/silence';
 import { readAlerts, readSilences } from './state/store-alerts';
 
 const FEW_CALLS = 5;
+// A server's own last span ends within this time of its last heartbeat.
+const AFTER_HEARTBEAT_MS = 30 * SECOND;
 // Once a group's first servers are back, the others get this long to report.
 const RETURN_MS = MINUTE;
 
@@ -74,8 +76,16 @@ function continueGroups(all: readonly Member[], sharing: Sharing, now: number): 
   }
 }
 
-const hasLastingInstance = ({ instances }: LiveState): boolean =>
-  instances.some(({ transport, ephemeral }) => transport !== 'stdio' && !ephemeral);
+/** When the server last sent a heartbeat, if it is meant to keep sending them. */
+function lastHeartbeatOf({ silentSince, instances }: LiveState): number | null {
+  const lasting = instances.filter(({ transport, ephemeral }) => transport !== 'stdio' && !ephemeral);
+  return silentSince ?? (lasting.length > 0 ? Math.max(...lasting.map(({ arrivedAt }) => arrivedAt)) : null);
+}
+
+/** Callers' spans may take another way than the server's own, and then still show whether its calls succeed. */
+const isSeenByCallers = ({ server, live: { silentSince } }: Watched, now: number): boolean =>
+  silentSince !== null &&
+  (server.lastSeenAt ?? 0) > Math.max(silentSince + AFTER_HEARTBEAT_MS, now - FRESH_MS);
 
 function tuningOf({ checks }: Watched, rule: Pick<Rule, 'name'>): Tuning | undefined {
   const { settings } = checks.find((check) => check.rule.name === rule.name) ?? {};
@@ -139,13 +149,15 @@ export class Absences {
     this.#members = members;
     return (one) => {
       const { id, lastCallAt } = one.server;
-      return (members.has(id) || held.has(id)) && !leads.has(id) && !one.alert && !failsProbes(one)
-        ? undefined
-        : {
-            heardSince: this.#heardSince(id),
-            traffic: this.#traffic.get(id, lastCallAt),
-            silentTogether: leads.get(id),
-          };
+      const isInSharedAlert =
+        (members.has(id) || held.has(id)) && !leads.has(id) && !one.alert && !failsProbes(one);
+      if (isInSharedAlert && !isSeenByCallers(one, now)) return undefined;
+      return {
+        heardSince: this.#heardSince(id),
+        traffic: this.#traffic.get(id, lastCallAt),
+        silentTogether: leads.get(id),
+        isInSharedAlert,
+      };
     };
   }
 
@@ -175,18 +187,15 @@ export class Absences {
     const { id, name, lastSeenAt, lastCallAt } = one.server;
     const tuning = tuningOf(one, fleetSilent);
     if (!tuning || lastSeenAt === null) return undefined;
-    const absence = this.#absenceOf(one, now);
+    const [absence, heartbeatAt] = [this.#absenceOf(one, now), lastHeartbeatOf(one.live)];
     return {
       id,
       name,
-      lastSeenAt,
+      lastSeenAt: heartbeatAt ?? lastSeenAt,
       absence,
       minCount: tuning.minCount,
       hasAlert: !!one.alert,
-      isDoubtful:
-        one.live.silentSince === null &&
-        !hasLastingInstance(one.live) &&
-        !this.#traffic.get(id, lastCallAt)?.usual?.knowsWeek,
+      isDoubtful: heartbeatAt === null && !this.#traffic.get(id, lastCallAt)?.usual?.knowsWeek,
       shared: sharedFindingOf(one.alert),
     };
   }
@@ -194,7 +203,7 @@ export class Absences {
   #absenceOf(one: Watched, now: number): Unheard['absence'] {
     const { server, live } = one;
     if (live.silentSince !== null) return tuningOf(one, serverSilent) ? 'sure' : 'late';
-    if (hasLastingInstance(live)) return live.reporting ? 'due' : 'late';
+    if (lastHeartbeatOf(live) !== null) return live.reporting ? 'due' : 'late';
     const [traffic, heardSince] = [
       this.#traffic.get(server.id, server.lastCallAt),
       this.#heardSince(server.id),

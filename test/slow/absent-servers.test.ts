@@ -169,6 +169,28 @@ describe('a collector stops', () => {
     ]);
   });
 
+  test("callers' spans that take another way leave it one alert, but page for a server that fails", async () => {
+    const [paging, names] = [await pager(store), namesOf(6)];
+    const callers = (failing) => (end) => [
+      group(
+        names.flatMap((name) =>
+          calls(
+            end,
+            { [name === failing ? 'client_timeout' : 'ok']: 10 },
+            { kind: 3, with: { 'tailwatch.server.name': name } },
+          ),
+        ),
+        'agent',
+      ),
+    ];
+    await paging.pass(5, beats(names));
+    await paging.pass(60, callers());
+    await paging.wait(4, callers());
+    expect(await paging.pages()).toMatchObject([{ rule: 'fleet_silent', count: 6 }]);
+    await paging.wait(1, callers('s005'));
+    expect((await paging.pages()).slice(1)).toMatchObject([{ server: 's005', rule: 'timeout_spike' }]);
+  });
+
   test('stdio servers that their user closes together page no one', async () => {
     const [paging, names] = [await pager(store), namesOf(4)];
     await withPast(store, paging, BUSY);

@@ -188,6 +188,8 @@ export interface Evidence {
     /** None of them sends heartbeats or has a week of history, so this may be their first weekend. */
     isDoubtful: boolean;
   };
+  /** Another server's alert tells of this one's silence. */
+  isInSharedAlert?: boolean;
   /** The last day's deploys, oldest first. They come with a scope's `callers`. */
   deploys?: readonly { at: number; version: string }[];
   /** The last week's instances, and the incidents of that time. Present if a rule `needs` them. */

@@ -33,7 +33,7 @@ export interface RuleSettings<Settings> {
 }
 
 /** What is known of a server from which little or nothing arrives. */
-export type Absence = Pick<Evidence, 'heardSince' | 'traffic' | 'silentTogether'>;
+export type Absence = Pick<Evidence, 'heardSince' | 'traffic' | 'silentTogether' | 'isInSharedAlert'>;
 
 /** Evidence that takes a query for each server, and so is read only while a rule asks for it. */
 export interface Needs {

@@ -10,9 +10,13 @@ export const serverSilent: Rule<Tuning> = {
   rank: 50,
   status: 'silent',
   settings: tunable({ severity: 'critical' }),
-  looksAt: { server: ({ live }) => live.silentSince !== null, series: () => false, baselines: null },
-  read({ evidence: { live, scopes }, now }, _tuning, last) {
-    if (!live) return 'unknown';
+  looksAt: {
+    server: ({ live, isInSharedAlert }) => live.silentSince !== null && !isInSharedAlert,
+    series: () => false,
+    baselines: null,
+  },
+  read({ evidence: { live, scopes, isInSharedAlert }, now }, _tuning, last) {
+    if (!live || isInSharedAlert) return 'unknown';
     const { silentSince: since, reporting } = live;
     if (since === null) return reporting ? 'healthy' : healthyIfAnswering(scopes[0], last);
     const summary = `No heartbeat for ${formatAge(now - since)}, and no clean exit`;
