@@ -1,13 +1,13 @@
 /** What is usual for a scope, learned from its last day. */
 import { DAY, MINUTE, type Range } from '../../model/time';
-import { type Baseline, type Count, type Scope, type Slice, sum, type UsualRate } from './evidence';
+import { type Baseline, type Count, type Scope, type Slice, type UsualRate } from './evidence';
 
 export const BASELINE_MS = DAY;
 export const BRIEF_INCIDENTS_KEPT_MS = 30 * DAY;
 // An incident this short was one burst. It stays in the dispersion, which should know how large bursts get.
 const BRIEF_MS = 2 * MINUTE;
 const ONE_OFF_SLICES = 3;
-const RUN = { minCount: 2, minShare: 0.05 };
+const RUN = { minSlices: 3, minCount: 2, minShare: 0.05 };
 
 export const NO_RATE: UsualRate = { count: 0, of: 0, dispersion: 1 };
 export const NO_BASELINE: Baseline = {};
@@ -26,36 +26,58 @@ export const isBrief = ({ from, to }: Range): boolean => to - from <= BRIEF_MS;
 
 /** The slices that overlap none of the incidents. */
 export const outside = (incidents: readonly Range[], slices: readonly Slice[]): Slice[] =>
-  slices.filter(({ from, to }) => !incidents.some((incident) => from < incident.to && incident.from < to));
+  slices.filter((slice) => !overlapsAny(incidents, slice));
+
+function overlapsAny(incidents: readonly Range[], { from, to }: Slice): boolean {
+  for (const incident of incidents) if (from < incident.to && incident.from < to) return true;
+  return false;
+}
+
+/** What one rule counts in one slice. Each slice is counted only once, since that can mean reading a histogram. */
+interface Counted {
+  count: number;
+  of: number;
+  isCalm: boolean;
+}
+
+function totalOf(slices: readonly Counted[]): { count: number; of: number } {
+  const total = { count: 0, of: 0 };
+  for (const { count, of } of slices) {
+    total.count += count;
+    total.of += of;
+  }
+  return total;
+}
 
 /** Pearson's ratio, less three standard errors, so that independent calls come out at 1. */
-function dispersionOf(all: readonly Slice[], countIn: Count, ofIn: Count): number {
-  const counts = all.map(countIn);
+function dispersionOf(all: readonly Counted[]): number {
   // The worst few slices are left out, so that one bad deploy does not make a server look bursty.
-  const oneOffs = new Set<number>();
-  while (oneOffs.size < Math.min(ONE_OFF_SLICES, all.length)) {
-    const worst = counts.indexOf(counts.reduce((most, count) => Math.max(most, count)));
-    oneOffs.add(worst);
-    counts[worst] = -1;
+  const rest = [...all];
+  for (let left = ONE_OFF_SLICES; left > 0; left--) {
+    let worst = 0;
+    for (let at = 1; at < rest.length; at++) if (rest[at]!.count > rest[worst]!.count) worst = at;
+    rest.splice(worst, 1);
   }
-  const rest = all.filter((_, at) => !oneOffs.has(at));
-  const [count, of] = [sum(rest, countIn), sum(rest, ofIn)];
+  const { count, of } = totalOf(rest);
   if (count === 0 || count === of) return 1;
   const rate = count / of;
-  const squares = sum(rest, (slice) => (countIn(slice) - ofIn(slice) * rate) ** 2);
+  let squares = 0;
+  for (const slice of rest) squares += (slice.count - slice.of * rate) ** 2;
   return Math.max(1, squares / (count * (1 - rate)) - 3 * Math.sqrt(2 / rest.length));
 }
 
 /** Leaves out incidents that set off no alert, as when they were back-filled: runs of slices far above the whole. */
-function withoutRuns(slices: readonly Slice[], count: Count, of: Count): Slice[] {
-  const line = Math.max(RUN.minShare, (2 * sum(slices, count)) / sum(slices, of));
-  const high = slices.map((slice) => count(slice) >= Math.max(RUN.minCount, line * of(slice)));
-  const isMiddle = (at: number): boolean | undefined => high[at - 1] && high[at] && high[at + 1];
-  // A run's edges are part of the incident too.
-  return slices.filter(
-    (_, at) =>
-      !(isMiddle(at - 2) || isMiddle(at - 1) || isMiddle(at) || isMiddle(at + 1) || isMiddle(at + 2)),
-  );
+function withoutRuns(slices: readonly Counted[]): readonly Counted[] {
+  const whole = totalOf(slices);
+  const line = Math.max(RUN.minShare, (2 * whole.count) / whole.of);
+  const isInRun = new Uint8Array(slices.length);
+  for (let at = 0, length = 0; at < slices.length; at++) {
+    const { count, of } = slices[at]!;
+    length = count >= Math.max(RUN.minCount, line * of) ? length + 1 : 0;
+    // The slice on either side of a run is part of the incident too.
+    if (length >= RUN.minSlices) isInRun.fill(1, Math.max(0, at - RUN.minSlices), at + 2);
+  }
+  return slices.filter((_, at) => !isInRun[at]);
 }
 
 /** `slices` must be in order of time, in either direction. */
@@ -68,12 +90,13 @@ export function baselineOf(
     incidents.filter((incident) => !isBrief(incident)),
     slices,
   );
-  const calm = outside(incidents, withBursts);
-  const isCalm = new Set(calm);
+  const isCalm = withBursts.map((slice) => !overlapsAny(incidents, slice));
+  const calm = withBursts.filter((_, at) => isCalm[at]);
   const rateOf: Past['rateOf'] = (count, of) => {
-    const kept = withoutRuns(withBursts, count, of);
-    const usual = kept.filter((slice) => isCalm.has(slice));
-    return { count: sum(usual, count), of: sum(usual, of), dispersion: dispersionOf(kept, count, of) };
+    const kept = withoutRuns(
+      withBursts.map((slice, at) => ({ count: count(slice), of: of(slice), isCalm: isCalm[at]! })),
+    );
+    return { ...totalOf(kept.filter((slice) => slice.isCalm)), dispersion: dispersionOf(kept) };
   };
   return Object.fromEntries(
     rules.flatMap((rule) => (rule.learn ? [[rule.name, rule.learn({ calm, rateOf })]] : [])),

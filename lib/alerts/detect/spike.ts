@@ -65,7 +65,7 @@ interface SpikeDefinition {
   looksBackWhenQuiet?: boolean;
   needsEveryBaseline?(round: Round, isSuspect: (scope: Scope) => boolean): boolean;
   /** Returns nothing if the scope cannot be tested yet. `open` is the finding that is open on it. */
-  prepare(scope: Scope, round: Round, open: Finding | undefined): SpikeTest | undefined;
+  prepare(scope: Scope, round: Round, open: Finding | undefined, tuning: Tuning): SpikeTest | undefined;
 }
 
 const isNoMethod = ({ kind }: Pick<Scope, 'kind'>): boolean => kind !== 'method';
@@ -102,8 +102,11 @@ const isBursty = (rule: string, scope: Scope, { evidence }: Round): boolean =>
   [scope, evidence.scopes[0] ?? scope].some((one) => usualRate(one, rule).dispersion > BURSTY.dispersion) ||
   evidence.briefIncidents.filter((one) => one === rule).length >= BURSTY.briefIncidents;
 
-export const sumSince = (scope: Scope, since: number, count: Count): number =>
-  sum(scope.slices, (slice) => (slice.from >= since ? count(slice) : 0));
+export function sumSince({ slices }: Scope, since: number, count: Count): number {
+  let total = 0;
+  for (let at = 0; at < slices.length && slices[at]!.from >= since; at++) total += count(slices[at]!);
+  return total;
+}
 
 /** The tool that has more than half of the spike's bad calls, if there is one. */
 const culpritOf = (scopes: readonly Scope[], test: SpikeTest, spike: Spike): string | null =>
@@ -149,7 +152,7 @@ function judgeScope(
   const last = findings.length > 0 ? findings.find(({ key }) => key === keyOf(rule, scope)) : undefined;
   const open = last && isOpen(last) ? last : undefined;
   const suspect = isSuspect(definition, scope, tuning, now);
-  const test = open || suspect ? definition.prepare(scope, round, open) : undefined;
+  const test = open || suspect ? definition.prepare(scope, round, open, tuning) : undefined;
   if (!test) return undefined;
 
   const { measure, slices = scope.slices, notBefore = 0, slowMs } = test;

@@ -11,7 +11,7 @@ import {
 } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { expectAnyRate, type Measure } from '../detect/scan';
-import { detectSpikes } from '../detect/spike';
+import { detectSpikes, sumSince } from '../detect/spike';
 import { tunable, type Tuning } from '../detect/tuning';
 
 const NAME = 'error_spike';
@@ -58,6 +58,11 @@ function withoutChronicTools(server: Scope, scopes: readonly Scope[]): { slices:
   return { slices, measure: measureFrom(usual) };
 }
 
+const errorsOutsideChronicTools = (server: Scope, scopes: readonly Scope[], since: number): number =>
+  scopes
+    .filter(isChronic)
+    .reduce((left, tool) => left - sumSince(tool, since, errors), sumSince(server, since, errors));
+
 export const errorSpike: Rule<Tuning> = {
   ...detectSpikes({
     name: NAME,
@@ -70,11 +75,13 @@ export const errorSpike: Rule<Tuning> = {
     needsEveryBaseline: ({ evidence, findings }, isSuspect) =>
       findings.some(({ rule, scope }) => rule === NAME && scope.kind === 'server') ||
       isSuspect(evidence.scopes[0]!),
-    prepare(scope, { evidence, now }) {
+    prepare(scope, { evidence: { scopes }, now }, open, { minCount }) {
       if (scope.kind !== 'server') return { measure: measureFrom(usualRate(scope, NAME)), verb };
-      const { slices, measure } = withoutChronicTools(scope, evidence.scopes);
       // Only tools with fresh trouble are among the scopes, so older slices may still hold a chronic tool's errors.
-      return { slices, measure, verb, notBefore: now - FRESH_MS, canBlame: (tool) => !isChronic(tool) };
+      const notBefore = now - FRESH_MS;
+      // A chronic tool makes its server a suspect in most rounds, and this saves copying the slices for those.
+      if (!open && errorsOutsideChronicTools(scope, scopes, notBefore) < minCount) return undefined;
+      return { ...withoutChronicTools(scope, scopes), verb, notBefore, canBlame: (tool) => !isChronic(tool) };
     },
   }),
   label: 'Error spike',
