@@ -60,7 +60,7 @@ describe.each(ENGINES)('on %s', (engine) => {
         await store.post(JSON.stringify({ resourceSpans: [group(tools(), `s${at}`)] }));
       const text = await scrape();
       expect(text.match(/^tailwatch_tool_duration_seconds_/gm)).toHaveLength(MAX_HISTOGRAMS * 102);
-      expect(text).toContain('\ntailwatch_tools_without_histogram 10\n');
+      expect(text).toContain('\ntailwatch_tools_without_durations 10\n');
       const other = '{server="s0",environment="default",tool="(other)"}';
       expect(text).toContain(`_seconds_sum${other} 3\ntailwatch_tool_duration_seconds_count${other} 2\n`);
       expect(text).toContain('call_duration_seconds_bucket{server="s9",environment="default",le="2"} 52\n');

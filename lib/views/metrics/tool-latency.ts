@@ -47,7 +47,7 @@ export async function toolLatencyMetrics(
   return [
     { name: 'tool_duration_seconds', type: 'histogram', help: "A tool's successes and timeouts.", samples },
     {
-      name: 'tools_without_histogram',
+      name: 'tools_without_durations',
       type: 'gauge',
       help: `Tools past the first ${MAX_HISTOGRAMS}, which tailwatch_tool_duration_seconds leaves out.`,
       samples: [[{}, tools.length - shown.length]],
