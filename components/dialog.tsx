@@ -6,13 +6,19 @@ const CloseDialog = createContext(() => {});
 
 /** Opens the `FormDialog` that is its child. The form is mounted anew each time, so it starts clean. */
 export function DialogButton({ label, children, ...button }: ButtonProps & { label: string }): ReactNode {
-  const [isOpen, setOpen] = useState(false);
+  // A dialog tells of its closing a frame late. A click before then must make a new one, so openings are counted.
+  const [opened, setOpened] = useState(0);
+  const [closed, setClosed] = useState(0);
   return (
     <>
-      <Button onClick={() => setOpen(true)} {...button}>
+      <Button onClick={() => setOpened(opened + 1)} {...button}>
         {label}
       </Button>
-      {isOpen && <CloseDialog value={() => setOpen(false)}>{children}</CloseDialog>}
+      {opened > closed && (
+        <CloseDialog key={opened} value={() => setClosed(opened)}>
+          {children}
+        </CloseDialog>
+      )}
     </>
   );
 }

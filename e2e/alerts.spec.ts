@@ -129,6 +129,13 @@ test('a threshold is replayed, saved, turned off and removed', async ({ page, da
     await expect(sectionOf(page, 'Fixed threshold')).toContainText(/calls, off/);
   }
   await expect(sectionOf(page, 'Fixed threshold')).toContainText(/above 120 s.*calls, off/);
+  // A click in the frame in which a dialog closes opens it anew.
+  await press(sectionOf(page, 'Fixed threshold'), 'Edit');
+  await dialog.evaluate((element) => {
+    element.close();
+    element.previousElementSibling.click();
+  });
+  await press(dialog, 'Cancel');
   await press(sectionOf(page, 'Fixed threshold'), 'Remove');
   await press(dialog, 'Remove');
   await expect(sectionOf(page, 'Fixed threshold')).not.toContainText('above 120 s');
