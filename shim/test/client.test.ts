@@ -2,7 +2,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { CallToolRequestSchema } from '@modelcontextprotocol/sdk/types.js';
-import { afterEach, describe, expect, test } from 'vitest';
+import { afterEach, describe, expect, test, vi } from 'vitest';
 import { availability, instrumentClient, isUnavailable, onAvailability } from '../src/index';
 import { startGateway } from './support/gateway';
 import { cleanUp, connect, later, spawnHttpServer, start } from './support/harness';
@@ -22,6 +22,23 @@ async function guarded(options) {
   const name = `server-${++count}`;
   const prepare = (client) => instrumentClient(client, { endpoint: receiver.endpoint, ...options });
   return { receiver, name, prepare, options: { endpoint: receiver.endpoint, name } };
+}
+
+/** Returns a function that stops the clock of the guard's deadlines, and in turn returns one that lets it run on. */
+function holdableClock() {
+  const real = performance.now.bind(performance);
+  let heldAt;
+  let lostMs = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => (heldAt ?? real()) - lostMs);
+  later(() => clock.mockRestore());
+  const release = () => {
+    lostMs += real() - heldAt;
+    heldAt = undefined;
+  };
+  return () => {
+    heldAt = real();
+    return release;
+  };
 }
 
 describe.each([
@@ -69,11 +86,18 @@ describe.each([
     const changes = [];
     later(onAvailability((change) => change.server === name && changes.push(change.available)));
 
-    for (const { call } of [one, two])
-      expect(await call('act', { how: 'hang' })).toMatchObject({
+    const [bystander, holdClock] = [await connect(setup, url), holdableClock()];
+    for (const [at, { call }] of [one, two].entries()) {
+      // A busy machine can take longer than the deadline to bring the call to its handler.
+      const release = holdClock();
+      const hanging = call('act', { how: 'hang' });
+      await expect.poll(bystander.seen).toMatchObject({ started: at + 1 });
+      release();
+      expect(await hanging).toMatchObject({
         isError: true,
         content: [{ text: expect.stringContaining('timed out after 200 ms') }],
       });
+    }
     const refused = await one.call('echo', { value: 'x' });
     expect([isUnavailable(refused), refused.content[0].text]).toEqual([
       true,

@@ -21,7 +21,10 @@ export const seen = { runs: 0, started: 0, aborts: [] };
 function watch(context) {
   const signal = signalOf(context);
   seen.started++;
-  signal.addEventListener('abort', () => seen.aborts.push(signal.reason?.name ?? String(signal.reason)));
+  const note = () => seen.aborts.push(signal.reason?.name ?? String(signal.reason));
+  // A cancellation can arrive in the same read as its request, before the handler starts.
+  if (signal.aborted) note();
+  else signal.addEventListener('abort', note);
   return signal;
 }
 
