@@ -60,7 +60,6 @@ test('real calls time out and open a circuit, and the pages show it without a re
   for (const row of [fleetRow, toolRow]) {
     await expect(cellOf(row, 'Calls')).toHaveText('310');
     await expect(cellOf(row, 'Timeouts')).toHaveText('2% 6 of 306');
-    await expect(row).toContainText('open on 1 of 1 instance');
     await expect(cellOf(row, 'p99')).toContainText('≥');
     for (const percent of [50, 95, 99]) {
       const shown = millisecondsIn(await cellOf(row, `p${percent}`).innerText());
@@ -69,6 +68,9 @@ test('real calls time out and open a circuit, and the pages show it without a re
   }
   await expect(cellOf(toolRow, 'Limit')).toHaveText('2 s');
   await expect(toolRow).toContainText(/Raise to 4(\.\d)? s/);
+  // A status follows the rules, so the fleet shows the circuit once its rule is back on.
+  await dashboard.send({ rule: 'circuit_open', server: 'printer', enabled: true }, '/api/v1/rules');
+  for (const row of [fleetRow, toolRow]) await expect(row).toContainText('open on 1 of 1 instance');
   await expect(sectionOf(detail, 'Circuits')).toContainText(
     /6 failures in a row; last: timed out\. Next probe in \d+ min/,
   );

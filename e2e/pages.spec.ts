@@ -25,7 +25,7 @@ test('a fleet of 200 can be filtered and sorted, and its rows hold still under t
 
   await namesOn(page).first().hover();
   await dashboard.send(
-    request(many(3, { end, outcome: 'timeout' }), 'server-150', {
+    request(many(10, { end: Date.now(), outcome: 'timeout' }), 'server-150', {
       'deployment.environment.name': 'production',
     }),
   );

@@ -236,7 +236,7 @@ describe.each(ENGINES)('on %s', (engine) => {
         ...many(600, (at) => ({ end: store.now, ms: at })),
       ]),
     );
-    await store.rows('alter table totals add constraint few check (value < 99)');
+    await store.rows("alter table totals add constraint few check (key <> 'ok' or value < 99)");
     const { status } = await store
       .post(body)
       .finally(() => store.rows('alter table totals drop constraint few'));

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { binOf, decode, Encoded } from '../../lib/model/histogram';
+import { ALL_TOOLS, isLatency } from '../../lib/model/tally';
 import { floorTo } from '../../lib/model/time';
 import { rowKey } from '../../lib/store/calls/chains';
 import { resolveCalls } from '../../lib/store/calls/resolve';
 import { spans, totals } from '../../lib/store/db/schema';
 import { GRAINS } from '../../lib/store/rollups/grains';
+import { bucketKey, MICROSECONDS, TOOL_BUCKETS_S } from '../../lib/store/rollups/totals';
+import { OUTCOMES as EVERY_OUTCOME } from '../../protocol/conventions';
 import { group, many, seeded, span } from './spans';
 
 const OUTCOMES = ['ok', 'ok', 'ok', 'ok', 'error', 'timeout'];
@@ -93,9 +96,16 @@ export async function expectWhole(db, acknowledged) {
     ...resolveCalls(new Map(rows.map((row) => [rowKey(row.traceId, row.spanId, row.role), row]))).values(),
   ];
   expect(rows.filter(({ callOutcome }) => callOutcome).length).toBe(calls.length);
-  const counted = (await db.select().from(totals)).filter(({ seriesId }) => seriesId !== 0);
-  expect(counted.reduce((sum, { value }) => sum + value, 0)).toBe(
-    calls.filter(({ toolCall }) => toolCall).length,
+  const ofTools = (await db.select().from(totals)).filter(({ seriesId }) => seriesId !== ALL_TOOLS);
+  const totalUnder = (keys) =>
+    ofTools.reduce((sum, { key, value }) => sum + (keys.includes(key) ? value : 0), 0);
+  const toolCalls = calls.filter(({ toolCall }) => toolCall);
+  for (const name of EVERY_OUTCOME)
+    expect(totalUnder([name]), name).toBe(toolCalls.filter(({ outcome }) => outcome === name).length);
+  const timed = toolCalls.filter(({ outcome }) => isLatency(outcome));
+  expect(totalUnder(TOOL_BUCKETS_S.map(bucketKey))).toBe(timed.length);
+  expect(totalUnder([MICROSECONDS])).toBe(
+    timed.reduce((sum, { durationMs }) => sum + Math.round(durationMs * 1_000), 0),
   );
 
   const HISTOGRAMS = { ok: 'finished', timeout: 'timedOut', client_timeout: 'timedOut' };

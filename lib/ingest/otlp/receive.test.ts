@@ -124,7 +124,8 @@ test('the wait for a turn to be decoded counts as lag, also behind a later reque
   send(1, () => now);
   await expect.poll(() => ingest.lag).toEqual({ queuedSpans: 2, worstMs: 0 });
 
-  const readings = [arrival];
+  // The clock is read when a request begins, and again when its body is in.
+  const readings = [arrival, arrival];
   send(500, () => readings.shift() ?? now);
   await expect.poll(() => ingest.lag).toEqual({ queuedSpans: 502, worstMs: 5_000 });
   expect(ingest.isBehind).toBe(true);
