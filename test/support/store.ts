@@ -56,6 +56,14 @@ export async function createDatabase() {
 
 const TABLES = [...BACKED_UP.keys()].join(', ');
 
+/** Each table, partition and index takes its time to truncate, so those that hold nothing are left out. */
+const TRUNCATE_USED = `do $$
+  declare used text := (
+    select string_agg(oid::regclass::text, ', ') from pg_class
+    where relkind = 'r' and coalesce(pg_partition_root(oid), oid) = any('{${TABLES}}'::regclass[])
+      and pg_relation_size(oid) > 0);
+  begin if used is not null then execute 'truncate ' || used || ' cascade'; end if; end $$`;
+
 /** An empty database for each test, with ingest and the queries on a clock that the test sets. */
 export function useStore(engine) {
   let database;
@@ -85,7 +93,8 @@ export function useStore(engine) {
       return result.rows ?? [...result];
     },
     async clear() {
-      await store.rows(`truncate ${TABLES}`);
+      // Citus keeps the rows on other nodes.
+      await store.rows(process.env.CITUS_URL ? `truncate ${TABLES}` : TRUNCATE_USED);
       Object.assign(store, { now: NOW, errors: [], ingest: store.newIngest() });
     },
     /** Every stored row, as text. */
