@@ -33,6 +33,7 @@ export default defineConfig({
       {
         test: {
           name: 'slow',
+          execArgv: QUICK_START,
           include: ['test/slow/*.test.ts'],
           globalSetup: 'test/support/postgres.ts',
           ...inRealTime,

@@ -1,27 +1,27 @@
-/** What each released version stored must open, whole. `stored/record.ts` records a version. */
+/** What each released version stored must open, whole. `test/stored/record.ts` records a version. */
 import { cpSync, createReadStream, createWriteStream, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { sql as statement } from 'drizzle-orm';
 import postgres from 'postgres';
 import { afterEach, describe, expect, test } from 'vitest';
-import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
-import { Evaluator } from '../lib/alerts/evaluate';
-import { exportBackup } from '../lib/store/backup/export';
-import { importBackup } from '../lib/store/backup/import';
-import { rowsOf } from '../lib/store/db/database';
-import { openCluster } from '../lib/store/db/embedded/cluster';
-import { openEmbedded } from '../lib/store/db/embedded/open';
-import { openServer } from '../lib/store/db/server';
-import { cleanUp, later } from '../shim/test/support/harness';
-import { startJobServer, stateDir } from '../shim/test/support/job-harness';
-import { readFacts } from './stored/facts';
-import { seedCluster } from './support/cluster';
-import { startDashboard } from './support/command';
-import { startListener } from './support/listener';
-import { createDatabase, ENGINES } from './support/store';
+import { Dispatcher } from '../../lib/alerts/deliver/dispatcher';
+import { Evaluator } from '../../lib/alerts/evaluate';
+import { exportBackup } from '../../lib/store/backup/export';
+import { importBackup } from '../../lib/store/backup/import';
+import { rowsOf } from '../../lib/store/db/database';
+import { openCluster } from '../../lib/store/db/embedded/cluster';
+import { openEmbedded } from '../../lib/store/db/embedded/open';
+import { openServer } from '../../lib/store/db/server';
+import { cleanUp, later } from '../../shim/test/support/harness';
+import { startJobServer, stateDir } from '../../shim/test/support/job-harness';
+import { readFacts } from '../stored/facts';
+import { seedCluster } from '../support/cluster';
+import { startDashboard } from '../support/command';
+import { startListener } from '../support/listener';
+import { createDatabase, ENGINES } from '../support/store';
 
-const STORED = path.join(import.meta.dirname, 'stored');
+const STORED = path.join(import.meta.dirname, '../stored');
 afterEach(cleanUp);
 
 /** An empty database, or one that holds a dump and that this program has not touched yet. */

@@ -1,11 +1,11 @@
 /** Probes in real dashboards: who may set one, what is kept secret, and two replicas. */
 import { rmSync, writeFileSync } from 'node:fs';
 import { afterAll, test } from 'vitest';
-import { cleanUp, later } from '../shim/test/support/harness';
-import { runCommand, startDashboard } from './support/command';
-import { startListener } from './support/listener';
-import { startProbed } from './support/probed';
-import { createDatabase, ENGINES, scratch } from './support/store';
+import { cleanUp, later } from '../../shim/test/support/harness';
+import { runCommand, startDashboard } from '../support/command';
+import { startListener } from '../support/listener';
+import { startProbed } from '../support/probed';
+import { createDatabase, ENGINES, scratch } from '../support/store';
 
 afterAll(cleanUp);
 

@@ -4,12 +4,12 @@ import path from 'node:path';
 import pg from 'pg';
 import postgres from 'postgres';
 import { afterEach, describe, expect, test } from 'vitest';
-import { FileStore } from '../shim/src/jobs/file-store';
-import { postgresJobStore } from '../shim/src/jobs/postgres-store';
-import { cleanUp, later } from '../shim/test/support/harness';
-import { startJobServer, startProvider, stateDir } from '../shim/test/support/job-harness';
-import { startTaskServer } from '../shim/test/support/task-client';
-import { createDatabase, ENGINES } from './support/store';
+import { FileStore } from '../../shim/src/jobs/file-store';
+import { postgresJobStore } from '../../shim/src/jobs/postgres-store';
+import { cleanUp, later } from '../../shim/test/support/harness';
+import { startJobServer, startProvider, stateDir } from '../../shim/test/support/job-harness';
+import { startTaskServer } from '../../shim/test/support/task-client';
+import { createDatabase, ENGINES } from '../support/store';
 
 afterEach(cleanUp);
 

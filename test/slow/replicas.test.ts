@@ -1,13 +1,13 @@
 import postgres from 'postgres';
 import { afterEach, expect, test } from 'vitest';
-import { openServer } from '../lib/store/db/server';
-import { programVersion } from '../lib/store/db/versions';
-import { cleanUp, later, start } from '../shim/test/support/harness';
-import { startDashboard } from './support/command';
-import { startListener } from './support/listener';
-import { expectWhole, startLoad } from './support/load';
-import { many, request } from './support/spans';
-import { createDatabase, ENGINES } from './support/store';
+import { openServer } from '../../lib/store/db/server';
+import { programVersion } from '../../lib/store/db/versions';
+import { cleanUp, later, start } from '../../shim/test/support/harness';
+import { startDashboard } from '../support/command';
+import { startListener } from '../support/listener';
+import { expectWhole, startLoad } from '../support/load';
+import { many, request } from '../support/spans';
+import { createDatabase, ENGINES } from '../support/store';
 
 afterEach(cleanUp);
 

@@ -5,13 +5,13 @@ import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { Webhook } from 'standardwebhooks';
 import { afterEach, expect, test } from 'vitest';
-import { cleanUp, later } from '../shim/test/support/harness';
-import { stateDir } from '../shim/test/support/job-harness';
-import { runCommand, startDashboard } from './support/command';
-import { SECRET, startListener } from './support/listener';
-import { freePort } from './support/postgres';
-import { request } from './support/spans';
-import { calls } from './support/watch';
+import { cleanUp, later } from '../../shim/test/support/harness';
+import { stateDir } from '../../shim/test/support/job-harness';
+import { runCommand, startDashboard } from '../support/command';
+import { SECRET, startListener } from '../support/listener';
+import { freePort } from '../support/postgres';
+import { request } from '../support/spans';
+import { calls } from '../support/watch';
 
 afterEach(cleanUp);
 
