@@ -8,7 +8,7 @@ import { LayoutProvider } from '@/components/layout-context';
 import { listAlerts } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
 import { attempt } from '@/lib/api/attempt';
-import { type Access, ACCESS_HEADER } from '@/lib/model/scopes';
+import { type Access, ACCESS_HEADER, PERSON_HEADER } from '@/lib/model/scopes';
 
 export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s · Tailwatch' } };
 export const dynamic = 'force-dynamic';
@@ -17,10 +17,15 @@ export default async function RootLayout({ children }: { children: ReactNode }):
   const firing = await attempt(new URLSearchParams(), ({ db, alerting, query, now }) =>
     listAlerts(db, alerting, { range: query.range, state: 'firing' }, now),
   );
+  const told = await headers();
   return (
     <html lang="en">
       <body>
-        <LayoutProvider ruleLabels={RULE_LABELS} access={(await headers()).get(ACCESS_HEADER) as Access}>
+        <LayoutProvider
+          ruleLabels={RULE_LABELS}
+          access={told.get(ACCESS_HEADER) as Access}
+          person={decodeURIComponent(told.get(PERSON_HEADER) ?? '') || undefined}
+        >
           <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
         </LayoutProvider>
       </body>

@@ -34,6 +34,7 @@ test('a public address and a password are taken as people paste them', () => {
   expect(parseCommand([], env).address.signIn).toEqual({
     publicUrl: 'https://watch.example.test',
     password: 'long enough',
+    sessionMs: 30 * 86_400_000,
   });
 });
 

@@ -1,10 +1,12 @@
 import { parseArgs } from 'node:util';
 import envPaths from 'env-paths';
+import { DAY, HOUR } from '../lib/model/time';
 import { isLoopback } from './http/loopback';
+import { type OidcSettings, readOidcSettings } from './oidc/settings';
 
 export const USAGE = `Usage: tailwatch [demo | check] [--port 4318] [--grpc-port 4317] [--host 127.0.0.1] [--data DIR] [--config FILE]
        tailwatch advise [--url URL] [--server NAME] [--environment E] [--json] [--check]
-       tailwatch token --name NAME --scope ingest|read|admin [--url URL]
+       tailwatch token --name NAME --scope ingest|read|admin [--servers PATTERN] [--environment E] [--days N] [--url URL]
        tailwatch export|import [FILE] [--data DIR]
 
 Serves the dashboard and an OTLP/HTTP receiver on one port, and receives OTLP/gRPC on another.
@@ -22,13 +24,16 @@ Serves the dashboard and an OTLP/HTTP receiver on one port, and receives OTLP/gR
   --url        The dashboard (default: TAILWATCH_ENDPOINT, else http://127.0.0.1:4318)
   --check      Exits with 1 if a limit in force cuts good calls, and with 2 if it cannot tell
 
-  token        Prints a new token of a running dashboard, given TAILWATCH_ADMIN_PASSWORD
+  token        Prints a new token of a running dashboard, given TAILWATCH_ADMIN_PASSWORD or an admin's TAILWATCH_TOKEN
+  --servers    With --environment, binds it to these servers. With --days, it expires
   export       Writes a backup to FILE, or to a pipe
   import       Reads one into an empty database
 
 DATABASE_URL              A Postgres server, in place of the embedded database
 TAILWATCH_PUBLIC_URL      The address that links use. It turns sign-in on
 TAILWATCH_ADMIN_PASSWORD  The password for sign-in
+TAILWATCH_OIDC_ISSUER     Single sign-on, with TAILWATCH_OIDC_CLIENT_ID and _CLIENT_SECRET. Name who gets
+                          in with TAILWATCH_OIDC_ADMINS, _RESPONDERS and _VIEWERS
 TAILWATCH_LOG_LEVEL       error, warn (the default) or info`;
 
 export type Storage = { kind: 'embedded'; directory: string } | { kind: 'server'; url: string };
@@ -38,7 +43,7 @@ export interface Address {
   port: number;
   grpcPort: number | 'off';
   /** Absent while sign-in is off. */
-  signIn?: { password: string; publicUrl: string | undefined };
+  signIn?: { password?: string; oidc?: OidcSettings; publicUrl: string | undefined; sessionMs: number };
 }
 
 export type Command =
@@ -54,6 +59,8 @@ export type Command =
 type Env = Record<string, string | undefined>;
 
 const MIN_PASSWORD_LENGTH = 8;
+// A role is renewed only at sign-in, so a session with one lasts no longer than a shift.
+const SESSION_MS = { oidc: 12 * HOUR, password: 30 * DAY };
 const GRPC_PORT = 4317;
 
 function defaultDataDirectory(): string {
@@ -69,17 +76,31 @@ function publicUrlOf(env: Env): string | undefined {
   return url.origin;
 }
 
+function sessionMsOf(env: Env, usual: number): number {
+  const given = env.TAILWATCH_SESSION_HOURS?.trim();
+  if (!given) return usual;
+  const ms = Math.round(Number(given.replace(/ ?h$/i, '')) * HOUR);
+  if (!(ms > 0 && ms <= SESSION_MS.password))
+    throw new Error(`TAILWATCH_SESSION_HOURS must be a number of hours, up to ${SESSION_MS.password / HOUR}`);
+  return ms;
+}
+
 function signInOf(host: string, env: Env): Address['signIn'] {
   const publicUrl = publicUrlOf(env);
-  const password = env.TAILWATCH_ADMIN_PASSWORD?.trim();
-  if (!password && !publicUrl && isLoopback(host)) return undefined;
-  if (!password)
+  const password = env.TAILWATCH_ADMIN_PASSWORD?.trim() || undefined;
+  const oidc = readOidcSettings(env);
+  if (!password && !oidc && !publicUrl && isLoopback(host)) return undefined;
+  if (oidc && !publicUrl && !isLoopback(host))
     throw new Error(
-      `${publicUrl ? 'TAILWATCH_PUBLIC_URL' : `--host ${host}`} turns sign-in on, and there is no default password: set TAILWATCH_ADMIN_PASSWORD`,
+      'single sign-on needs TAILWATCH_PUBLIC_URL, the address to which the provider sends people back',
     );
-  if (password.length < MIN_PASSWORD_LENGTH)
+  if (!password && !oidc)
+    throw new Error(
+      `${publicUrl ? 'TAILWATCH_PUBLIC_URL' : `--host ${host}`} turns sign-in on, and there is no default password: set TAILWATCH_ADMIN_PASSWORD, or TAILWATCH_OIDC_ISSUER for single sign-on`,
+    );
+  if (password && password.length < MIN_PASSWORD_LENGTH)
     throw new Error(`TAILWATCH_ADMIN_PASSWORD must have at least ${MIN_PASSWORD_LENGTH} characters`);
-  return { password, publicUrl };
+  return { password, oidc, publicUrl, sessionMs: sessionMsOf(env, SESSION_MS[oidc ? 'oidc' : 'password']) };
 }
 
 function portOf(setting: string, given: string, orElse = ''): number {

@@ -40,7 +40,7 @@ interface Answer {
 
 const agents = new Agents();
 
-async function requestOnce(
+export async function requestOnce(
   url: URL,
   { method, headers, body }: Outgoing,
   signal: AbortSignal,

@@ -8,6 +8,7 @@ import { printAdvice } from './advise';
 import { runExport, runImport } from './backup';
 import { parseCommand, USAGE } from './config';
 import { demo } from './demo';
+import { CALLBACK_PATH } from './http/sign-in';
 import { type Cleanups, serve } from './serve';
 import { printToken } from './token';
 
@@ -62,7 +63,11 @@ async function run(): Promise<void> {
     );
   } else {
     const { url, description, grpc } = await serve(command.address, command.storage, config, cleanups);
-    const signIn = command.address.signIn ? 'on' : 'off, so only this machine is served';
+    const { oidc, publicUrl = url } = command.address.signIn ?? {};
+    const through = oidc
+      ? `, through ${oidc.issuer}, with the redirect URI ${publicUrl}${CALLBACK_PATH}`
+      : '';
+    const signIn = command.address.signIn ? `on${through}` : 'off, so only this machine is served';
     const overGrpc = grpc.port ? `port ${grpc.port}` : grpc.problem ? `off, since ${grpc.problem}` : 'off';
     console.log(
       'Tailwatch is at %s\nOTLP over gRPC: %s\nData: %s\nSign-in: %s',

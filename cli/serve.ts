@@ -24,6 +24,7 @@ import { gate } from './http/gate';
 import { listen } from './http/listen';
 import { listenForGrpc } from './http/listen-grpc';
 import { createLog, createReporter } from './log';
+import { policyOf } from './oidc/settings';
 import { startProbing } from './probing';
 import { openDatabase } from './storage';
 
@@ -73,6 +74,8 @@ export async function serve(
   const evaluator = new Evaluator(db, alerting, RULES, { report });
   const probeProcess = new ProbeProcess(report);
   const grpc = await listenForGrpc(address, { ingest, now, ping, report }, signIn && tokens);
+  const sessions =
+    signIn && new Sessions(database, { ...signIn, policy: signIn.oidc && policyOf(signIn.oidc) });
   const runtime = {
     db,
     slowDb,
@@ -85,16 +88,13 @@ export async function serve(
     evaluatedAt: () => evaluator.succeededAt,
     traceLink,
     refreshTokens: () => tokens.refresh(),
+    sessions,
     pendingRequests: 0,
     now,
     report,
   };
   provideRuntime(runtime);
-  const guard = signIn && {
-    tokens,
-    publicUrl: signIn.publicUrl,
-    sessions: new Sessions(database, signIn.password),
-  };
+  const guard = sessions && { tokens, sessions, publicUrl: signIn.publicUrl, oidc: signIn.oidc };
   const loops = [
     repeat(SECOND, () => silence.check(now()), report),
     repeat(MINUTE, () => dropOldTicks(db, now()).then(() => database.maintain()), report),

@@ -5,11 +5,15 @@ import { findDashboard, request } from './dashboard';
 const text = { type: 'string' } as const;
 const REFUSALS: Record<number, string> = {
   401: 'TAILWATCH_ADMIN_PASSWORD is not the password',
+  404: 'this dashboard has no password: set TAILWATCH_TOKEN to an admin token instead',
   429: 'there were too many wrong passwords: try again in a few minutes',
 };
 
 export async function printToken(args: string[], env: Record<string, string | undefined>): Promise<void> {
-  const { url, ...wanted } = parseArgs({ args, options: { url: text, name: text, scope: text } }).values;
+  const { url, ...wanted } = parseArgs({
+    args,
+    options: { url: text, name: text, scope: text, servers: text, environment: text, days: text },
+  }).values;
   const dashboard = findDashboard(url, env);
   const password = env.TAILWATCH_ADMIN_PASSWORD?.trim();
   let { headers } = dashboard;

@@ -1,14 +1,21 @@
 import { createContext, type ReactNode, use, useEffect, useRef, useState } from 'react';
-import { Button, type ButtonProps } from './controls';
-import { type Action, useAction, valuesOf } from './form';
+import { Button } from './controls';
+import { type Action, type ChangeButtonProps, useAction, valuesOf } from './form';
+import { useHasRole } from './layout-context';
 
 const CloseDialog = createContext(() => {});
 
 /** Opens the `FormDialog` that is its child. The form is mounted anew each time, so it starts clean. */
-export function DialogButton({ label, children, ...button }: ButtonProps & { label: string }): ReactNode {
+export function DialogButton({
+  label,
+  needs = 'admin',
+  children,
+  ...button
+}: ChangeButtonProps & { label: string }): ReactNode {
   // A dialog tells of its closing a frame late. A click before then must make a new one, so openings are counted.
   const [opened, setOpened] = useState(0);
   const [closed, setClosed] = useState(0);
+  if (!useHasRole(needs)) return null;
   return (
     <>
       <Button onClick={() => setOpened(opened + 1)} {...button}>
@@ -64,12 +71,15 @@ export function FormDialog({ title, submit, onSubmit, children }: DialogProps): 
   );
 }
 
-type ConfirmProps = { verb: string; subject: string; action: Action; children: ReactNode };
+type ConfirmProps = { verb: string; subject: string; action: Action; children: ReactNode } & Pick<
+  ChangeButtonProps,
+  'needs'
+>;
 
 /** Asks a question such as "Remove billing?" before it acts. Its children say what will happen. */
-export function ConfirmButton({ verb, subject, action, children }: ConfirmProps): ReactNode {
+export function ConfirmButton({ verb, subject, action, needs, children }: ConfirmProps): ReactNode {
   return (
-    <DialogButton label={`${verb}…`}>
+    <DialogButton label={`${verb}…`} needs={needs}>
       <FormDialog title={`${verb} ${subject}?`} submit={verb} onSubmit={action}>
         <p className="col-span-full">{children}</p>
       </FormDialog>

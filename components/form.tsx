@@ -1,5 +1,7 @@
 import { type ComponentProps, type ReactNode, useId, useState } from 'react';
+import type { Role } from '@/lib/model/scopes';
 import { Button, type ButtonProps, Select, type SelectProps } from './controls';
+import { useHasRole } from './layout-context';
 
 export type Action = () => Promise<unknown>;
 
@@ -22,8 +24,16 @@ export function useAction(): { run: (action: Action) => void; busy: boolean; err
   return { run, busy: state.busy, error };
 }
 
-export function ActionButton({ action, ...button }: ButtonProps & { action: Action }): ReactNode {
+/** A button that makes a change is shown only to those with the role that it `needs`. The default is admin. */
+export type ChangeButtonProps = ButtonProps & { needs?: Role };
+
+export function ActionButton({
+  action,
+  needs = 'admin',
+  ...button
+}: ChangeButtonProps & { action: Action }): ReactNode {
   const { run, busy, error } = useAction();
+  if (!useHasRole(needs)) return null;
   return (
     <>
       <Button aria-busy={busy} onClick={() => run(action)} {...button} />

@@ -78,7 +78,9 @@ test('of every route, a stranger reaches only health, and each token only its ow
     'GET /downloads/tailwatch-mcp.tgz',
     'POST /v1/traces',
   ]);
-  const reading = EVERY_ROUTE.filter((route) => route.startsWith('GET') && !/tokens|access/.test(route));
+  const reading = EVERY_ROUTE.filter(
+    (route) => route.startsWith('GET') && !/tokens|access|audit|sessions/.test(route),
+  );
   expect(await reachedWith(bearing('read'), 403)).toEqual(
     [...reading, 'POST /mcp', 'DELETE /mcp'].toSorted(),
   );

@@ -58,6 +58,37 @@ describe.each(ENGINES)('delivery on %s', (engine) => {
     return { watching, dispatcher, add, after, fire };
   }
 
+  test('each channel hears once of an acknowledgement, a webhook only if it asked, and a refusal holds up nothing', async () => {
+    const { add, after, fire } = setUp();
+    const [old, asking, refusing, slack, quiet, pagerduty, alertmanager] = await Promise.all(
+      Array.from({ length: 7 }, () => startListener()),
+    );
+    refusing.script.push(200, 410);
+    await add('webhook', old);
+    for (const hook of [asking, refusing]) await add('webhook', hook, { acknowledgements: 'Yes' });
+    await add('slack', slack);
+    await add('slack', quiet, { acknowledgements: false });
+    await add('pagerduty', pagerduty, { routingKey: 'key' });
+    await add('alertmanager', alertmanager);
+    const id = await fire();
+    // The page has not left yet, and must arrive first.
+    await acknowledge(store.db, id, store.now, 'ana <!channel>');
+    for (const seconds of [0, 3, 3, 60]) await after(seconds);
+    expect(alertmanager.requests.at(-1).json[0].annotations.acknowledged_by).toBe('ana <!channel>');
+    await resolveByHand(store.db, id, store.now, 'ben');
+    await after(3);
+
+    expect(old.about('docs')).toEqual(['alert.firing', 'alert.resolved']);
+    expect(old.requests[1].json.data).toMatchObject({ acknowledgedBy: 'ana <!channel>', resolvedBy: 'ben' });
+    for (const hook of [asking, refusing])
+      expect(hook.about('docs')).toEqual(['alert.firing', 'alert.acknowledged', 'alert.resolved']);
+    expect([slack.requests.length, quiet.requests.length]).toEqual([3, 2]);
+    expect(slack.requests[1].json.text).toMatch(/^Acknowledged by ana &lt;!channel&gt;: docs: /);
+    expect(pagerduty.requests.map(({ json }) => `${json.event_action} ${json.dedup_key}`)).toEqual(
+      ['trigger', 'acknowledge', 'resolve'].map((action) => `${action} tailwatch-${id}`),
+    );
+  });
+
   test('a message is retried with one id, after Retry-After, and before its resolve; no redirect is followed', async () => {
     const { add, after, fire } = setUp();
     const elsewhere = await startListener();

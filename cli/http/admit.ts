@@ -1,9 +1,13 @@
 /** The rules of access that the dashboard's port and the gRPC port share. */
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Runtime } from '../../lib/api/runtime';
+import { type Actor, isPerson } from '../../lib/model/actor';
+import { isBound } from '../../lib/model/binding';
+import { pick } from '../../lib/model/collections';
 import { RequestError } from '../../lib/model/errors';
-import type { Access } from '../../lib/model/scopes';
+import { permits, ROLES, type RouteScopes } from '../../lib/model/scopes';
 import type { TokenCache } from '../../lib/store/access/token-cache';
+import { hasExpired } from '../../lib/store/access/tokens';
 import { unlessStalled } from '../../lib/store/db/health';
 import { isLoopbackHostHeader } from './loopback';
 
@@ -15,19 +19,37 @@ export function isLocal(headers: IncomingHttpHeaders, host = headers.host): bool
   return !isProxied && isLoopbackHostHeader(host);
 }
 
-/** What the request's token allows, if it has one that is known. */
-export async function scopeOfToken(
+/** The request's token, if it has one that is known. With an expired one, it has no access. */
+export async function holderOfToken(
   { authorization = '' }: IncomingHttpHeaders,
   tokens: TokenCache,
   { now, ping }: Pick<Runtime, 'now' | 'ping'>,
-): Promise<Access | undefined> {
-  const token = /^bearer +(.*)$/i.exec(authorization)?.[1];
-  return (token && (await unlessStalled(tokens.scopeOf(token, now()), ping))) || undefined;
+): Promise<Actor | undefined> {
+  const given = /^bearer +(.*)$/i.exec(authorization)?.[1];
+  const token = given && (await unlessStalled(tokens.find(given, now()), ping));
+  if (!token) return undefined;
+  return {
+    kind: 'token',
+    name: `token ${token.name}`,
+    identity: token.id,
+    access: hasExpired(token, now()) ? 'none' : token.scope,
+    binding: isBound(token) ? pick(token, 'servers', 'environment') : undefined,
+  };
 }
 
-/** Why a request with this access is not let in. */
-export function denial(access: Access, { authorization }: IncomingHttpHeaders): RequestError {
+/** Why the actor is not let in to a route with these scopes. */
+export function denial(
+  actor: Actor,
+  scopes: RouteScopes,
+  { authorization }: IncomingHttpHeaders,
+): RequestError {
+  const { access, kind } = actor;
+  if (isPerson(actor)) {
+    const needed = ROLES.find((role) => permits(role, scopes));
+    return new RequestError(403, `this takes the role ${needed}, and yours is ${access}`);
+  }
   if (access !== 'none') return new RequestError(403, `this is beyond a token whose scope is ${access}`);
+  if (kind === 'token') return new RequestError(401, 'the token has expired');
   return new RequestError(
     401,
     authorization

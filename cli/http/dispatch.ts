@@ -21,20 +21,24 @@ export async function openDispatch(listener: Listener, runtime: Runtime, dev: bo
   await app.prepare();
   const pages = app.getRequestHandler();
 
-  return async (request, response, target, access) => {
+  return async (request, response, target, actor) => {
+    const { access, binding } = actor;
     const wrongMethod = `no route takes ${request.method} at this path`;
     switch (target.kind) {
       case 'export': {
         if (request.method !== 'POST')
           return refuse(response, 405, `spans are sent with POST, to ${TRACES_PATH}`, { allow: 'POST' });
         const path = target.path.toLowerCase() === TRACES_PATH ? TRACES_PATH : target.path;
-        return send(response, await receiveTraces(uploadOf(request), path, runtime));
+        return send(
+          response,
+          await receiveTraces(uploadOf(request), path, binding ? { ...runtime, binding } : runtime),
+        );
       }
       case 'route': {
         const { route, params } = target;
         const { serve } = route;
         if (!serve) return pages(request, response);
-        return traced(route.path, response, () => serve({ request, response, params, access }));
+        return traced(route.path, response, () => serve({ request, response, params, access, actor }));
       }
       case 'next':
         return pages(request, response);

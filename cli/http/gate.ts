@@ -2,14 +2,18 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import type { Runtime } from '../../lib/api/runtime';
-import { type Access, ACCESS_HEADER, permits } from '../../lib/model/scopes';
+import { type Actor, isPerson, LOCAL_USER, STRANGER } from '../../lib/model/actor';
+import { ACCESS_HEADER, permits, PERSON_HEADER } from '../../lib/model/scopes';
 import type { Sessions } from '../../lib/store/access/sessions';
 import type { TokenCache } from '../../lib/store/access/token-cache';
 import { asRequestError } from '../../lib/store/db/outage';
-import { denial, isLocal, LOCAL_ONLY, scopeOfToken } from './admit';
-import { outagePage, sendPage } from './plain-pages';
+import { Provider } from '../oidc/provider';
+import type { OidcSettings } from '../oidc/settings';
+import { denial, holderOfToken, isLocal, LOCAL_ONLY } from './admit';
+import { confine } from './confine';
+import { forbiddenPage, outagePage, sendPage } from './plain-pages';
 import { redirect, refuse } from './reply';
-import { SignIn } from './sign-in';
+import { SIGN_IN_PATHS, SignIn } from './sign-in';
 import { type Target, targetOf } from './target';
 
 /** Serves a request that the gate has let in. */
@@ -17,7 +21,7 @@ export type Dispatch = (
   request: IncomingMessage,
   response: ServerResponse,
   target: Target,
-  access: Access,
+  actor: Actor,
 ) => Promise<void>;
 
 /** What checks credentials. There is none where sign-in is off. */
@@ -25,6 +29,7 @@ export interface Guard {
   sessions: Sessions;
   tokens: TokenCache;
   publicUrl: string | undefined;
+  oidc: OidcSettings | undefined;
 }
 
 /** Returns the policy's nonce. The policy is set on the request too, where Next looks for the nonce. */
@@ -64,13 +69,15 @@ export function gate(
   dev: boolean,
   dispatch: Dispatch,
 ): RequestListener {
-  const signIn = guard && new SignIn(guard.sessions, guard.publicUrl, now);
+  const provider = guard?.oidc && new Provider(guard.oidc, now);
+  const signIn = guard && new SignIn(guard.sessions, provider, guard.publicUrl, { now, report });
 
-  async function accessOf(request: IncomingMessage): Promise<Access> {
-    if (!guard || !signIn) return 'open';
-    const scope = await scopeOfToken(request.headers, guard.tokens, { now, ping });
+  async function actorOf(request: IncomingMessage): Promise<Actor> {
+    if (!guard || !signIn) return LOCAL_USER;
+    const token = await holderOfToken(request.headers, guard.tokens, { now, ping });
+    if (token && token.access !== 'none') return token;
     // An unknown token does not rule out a session, since a proxy may add its own to a person's requests.
-    return scope || ((await signIn.isSignedIn(request)) ? 'person' : 'none');
+    return (await signIn.personOf(request)) ?? token ?? STRANGER;
   }
 
   async function pass(
@@ -85,15 +92,22 @@ export function gate(
     if (!guard && !isLocal(headers)) return refuse(response, 403, LOCAL_ONLY);
     if (method !== 'GET' && method !== 'HEAD' && isFromOtherSite(request, guard?.publicUrl))
       return refuse(response, 403, "changes are taken only from Tailwatch's own pages");
-    if (path === '/sign-in' && !exporting)
-      return signIn ? signIn.handle(request, response, nonce) : redirect(response, '/');
+    if (SIGN_IN_PATHS.includes(path) && !exporting)
+      return signIn ? signIn.handle(request, response, path, nonce) : redirect(response, '/');
     if (path === '/sign-out' && method === 'POST' && signIn && !exporting)
       return signIn.signOut(request, response);
 
-    const access = await accessOf(request);
+    const actor = await actorOf(request);
+    const { access, binding } = actor;
     headers[ACCESS_HEADER] = access;
-    if (permits(access, target.scopes)) return dispatch(request, response, target, access);
-    const { status, message } = denial(access, headers);
+    headers[PERSON_HEADER] = isPerson(actor) ? encodeURIComponent(actor.name) : '';
+    if (permits(access, target.scopes)) {
+      if (binding) request.url = confine(binding, target, url);
+      return dispatch(request, response, target, actor);
+    }
+    const { status, message } = denial(actor, target.scopes, headers);
+    if (isPerson(actor) && wantsPage(request, target))
+      return sendPage(response, status, forbiddenPage(nonce, target.kind === 'route' ? message : undefined));
     if (access !== 'none') return refuse(response, status, message);
     if (method === 'GET' && wantsPage(request, target))
       return redirect(response, `/sign-in?${new URLSearchParams({ next: url }).toString()}`);

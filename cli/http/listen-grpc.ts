@@ -4,6 +4,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import type { Runtime } from '../../lib/api/runtime';
 import { failure, type Reply } from '../../lib/ingest/otlp/answers';
 import { answerCall, receiveCall } from '../../lib/ingest/otlp/grpc';
+import { type Actor, LOCAL_USER, STRANGER } from '../../lib/model/actor';
 import { RequestError } from '../../lib/model/errors';
 import { permits } from '../../lib/model/scopes';
 import { MINUTE } from '../../lib/model/time';
@@ -11,7 +12,7 @@ import type { TokenCache } from '../../lib/store/access/token-cache';
 import { asRequestError } from '../../lib/store/db/outage';
 import type { GrpcState } from '../../lib/views/status/describe-status';
 import type { Address } from '../config';
-import { denial, isLocal, LOCAL_ONLY, scopeOfToken } from './admit';
+import { denial, holderOfToken, isLocal, LOCAL_ONLY } from './admit';
 import { DRAIN_MS } from './listen';
 
 // Node gives an HTTP request as long. A sender that stalls would otherwise hold its bytes for ever.
@@ -41,10 +42,11 @@ export async function listenForGrpc(
   if (grpcPort === 'off') return absent(null);
   const { report } = receiver;
 
-  async function admit(headers: IncomingHttpHeaders): Promise<void> {
+  async function admit(headers: IncomingHttpHeaders): Promise<Actor> {
     if (!tokens && !isLocal(headers, headers[':authority'])) throw new RequestError(403, LOCAL_ONLY);
-    const access = tokens ? ((await scopeOfToken(headers, tokens, receiver)) ?? 'none') : 'open';
-    if (!permits(access, ['ingest'])) throw denial(access, headers);
+    const actor = tokens ? ((await holderOfToken(headers, tokens, receiver)) ?? STRANGER) : LOCAL_USER;
+    if (!permits(actor.access, ['ingest'])) throw denial(actor, ['ingest'], headers);
+    return actor;
   }
 
   const server = createServer({ settings: { maxConcurrentStreams: 100, initialWindowSize: WINDOW_BYTES } });
@@ -59,7 +61,7 @@ export async function listenForGrpc(
       return failure('protobuf', status >= 500 ? 503 : status, message);
     };
     admit(headers)
-      .then(() => receiveCall(stream, headers, receiver))
+      .then(({ binding }) => receiveCall(stream, headers, { ...receiver, binding }))
       .catch(refusalOf)
       .then((reply) => answerCall(stream, reply))
       .catch(report);

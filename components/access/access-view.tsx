@@ -1,33 +1,34 @@
 'use client';
 
 import { type ReactNode, useState } from 'react';
-import type { TokenScope } from '@/lib/model/scopes';
+import { describeBinding, isBound } from '@/lib/model/binding';
+import type { SignedIn } from '@/lib/store/access/sessions';
 import type { TokenView } from '@/lib/store/access/tokens';
 import { request, SLOW_POLL_MS, useLive } from '../api';
 import { TimeNote, Timestamp } from '../clock';
-import { ConfirmButton, DialogButton, FormDialog } from '../dialog';
-import { Field } from '../form';
+import { ConfirmButton, DialogButton } from '../dialog';
 import { useAccess } from '../layout-context';
 import { Panel, Section } from '../section';
 import { Shell } from '../shell';
 import { Snippet } from '../snippet';
+import { People } from './people';
+import { TokenDialog } from './token-dialog';
 
 const API = '/api/v1/tokens';
 
-const SCOPES: Record<TokenScope, string> = {
-  ingest: 'Ingest: send spans, and fetch advice',
-  read: 'Read: the API, Prometheus and MCP',
-  admin: 'Admin: everything',
-};
-
-function Row({ id, name, scope, createdAt, usedAt }: TokenView): ReactNode {
+function Row({ now, ...token }: TokenView & { now: number }): ReactNode {
+  const { id, name, scope, createdAt, usedAt, expiresAt } = token;
+  const hasExpired = expiresAt !== null && Date.parse(expiresAt) <= now;
   return (
     <li className="flex items-center gap-3 list-row">
       <div className="min-w-0 flex-1 wrap-anywhere">
         <span className="font-semibold">{name}</span> <span className="tag">{scope}</span>
+        {hasExpired && <span className="tag ml-1 text-warn">expired</span>}
+        {isBound(token) && <p className="text-xs">Only for {describeBinding(token)}</p>}
         <p className="text-xs text-soft">
           Made <Timestamp at={createdAt} />
           {usedAt ? <TimeNote label="last used" at={usedAt} /> : ' · never used'}
+          <TimeNote label={hasExpired ? 'expired' : 'expires'} at={expiresAt} />
         </p>
       </div>
       <ConfirmButton verb="Revoke" subject={name} action={() => request('DELETE', `${API}/${id}`)}>
@@ -37,26 +38,20 @@ function Row({ id, name, scope, createdAt, usedAt }: TokenView): ReactNode {
   );
 }
 
-export function AccessView({ initial }: { initial: TokenView[] }): ReactNode {
-  const live = useLive(API, { tokens: initial }, SLOW_POLL_MS);
+export function AccessView({ initial }: { initial: { tokens: TokenView[]; people: SignedIn[] } }): ReactNode {
+  const live = useLive(API, { tokens: initial.tokens }, SLOW_POLL_MS);
   const [made, setMade] = useState<TokenView & { token: string }>();
   const { tokens } = live.data;
+  const isOpen = useAccess() === 'open';
   return (
     <Shell feeds={[live]}>
       <div className="flex items-center justify-between gap-2">
         <h1 className="text-lg font-semibold">Tokens</h1>
         <DialogButton label="Make a token…" className="button primary">
-          <FormDialog
-            title="Make a token"
-            submit="Make"
-            onSubmit={async (values) => setMade(await request('POST', API, values))}
-          >
-            <Field label="Name" name="name" required hint="What will use it." />
-            <Field label="Scope" name="scope" options={Object.entries(SCOPES)} />
-          </FormDialog>
+          <TokenDialog onSubmit={async (values) => setMade(await request('POST', API, values))} />
         </DialogButton>
       </div>
-      {useAccess() === 'open' && (
+      {isOpen && (
         <p className="text-soft">
           Sign-in is off, so nothing needs a token yet. Those that you make work once it is on.
         </p>
@@ -81,10 +76,11 @@ export function AccessView({ initial }: { initial: TokenView[] }): ReactNode {
       >
         <ul>
           {tokens.map((token) => (
-            <Row key={token.id} {...token} />
+            <Row key={token.id} {...token} now={live.updatedAt} />
           ))}
         </ul>
       </Panel>
+      {!isOpen && <People initial={initial.people} />}
     </Shell>
   );
 }

@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { isCutShort, RESOLUTION_WORDS } from '@/lib/alerts/state/resolution';
+import { byWhom } from '@/lib/model/actor';
 import { formatAge } from '@/lib/model/format';
 import { request } from '../api';
 import { Badge } from '../badges';
@@ -25,9 +26,12 @@ export function AlertDetails({ alert, now }: { alert: AlertView; now: string }):
     <p className="text-xs text-soft">
       Since <Timestamp at={since} seconds />, for {length}
       {version && ` · version ${version}`}
-      <TimeNote label={`${RESOLUTION_WORDS[alert.resolution ?? 'recovered']} at`} at={resolvedAt} />
-      <TimeNote label="acknowledged at" at={acknowledgedAt} />
-      <TimeNote label="silenced until" at={silencedUntil} />
+      <TimeNote
+        label={`${RESOLUTION_WORDS[alert.resolution ?? 'recovered']}${alert.resolvedBy ? ` (${alert.resolvedBy})` : ''} at`}
+        at={resolvedAt}
+      />
+      <TimeNote label={`acknowledged${byWhom(alert.acknowledgedBy)} at`} at={acknowledgedAt} />
+      <TimeNote label={`silenced${byWhom(alert.silencedBy)} until`} at={silencedUntil} />
       {alert.groupId && ' · one of several that failed together'}
       {!resolvedAt &&
         !silencedUntil &&
@@ -60,19 +64,20 @@ function AllFindings({ findings, summary }: AlertView): ReactNode {
 export function AlertActions({ alert }: { alert: AlertView }): ReactNode {
   const post = (what: string): Promise<unknown> => request('POST', `/api/v1/alerts/${alert.id}/${what}`);
   return (
-    <div className="flex flex-wrap gap-2 max-sm:w-full max-sm:[&>button]:flex-1">
+    <div className="flex flex-wrap gap-2 empty:hidden max-sm:w-full max-sm:[&>button]:flex-1">
       {!alert.acknowledgedAt && (
-        <ActionButton className="button primary" action={() => post('acknowledge')}>
+        <ActionButton needs="responder" className="button primary" action={() => post('acknowledge')}>
           Acknowledge
         </ActionButton>
       )}
-      <DialogButton label="Silence…">
+      <DialogButton needs="responder" label="Silence…">
         <SilenceDialog
           environment={alert.environment}
           {...(alert.standsFor ? { server: '*', rule: 'fleet_silent' } : { server: alert.server })}
         />
       </DialogButton>
       <ConfirmButton
+        needs="responder"
         verb="Resolve"
         subject={`the alert on ${alert.server} by hand`}
         action={() => post('resolve')}

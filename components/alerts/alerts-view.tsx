@@ -23,7 +23,7 @@ function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
   const ruleLabels = useRuleLabels();
   const servers = useServerNames();
   const add = (
-    <DialogButton label="Add a silence" className="link">
+    <DialogButton needs="responder" label="Add a silence" className="link">
       <SilenceDialog />
     </DialogButton>
   );
@@ -40,10 +40,15 @@ function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
                 <span className="tag text-warn">matches no server now</span>
               )}
               <p className="text-xs text-soft">
-                Until <Timestamp at={silence.expiresAt} /> · {silence.reason}
+                Until <Timestamp at={silence.expiresAt} /> ·{' '}
+                {silence.createdBy && `by ${silence.createdBy} · `}
+                {silence.reason}
               </p>
             </div>
-            <ActionButton action={() => request('DELETE', `/api/v1/silences/${silence.id}`)}>
+            <ActionButton
+              needs="responder"
+              action={() => request('DELETE', `/api/v1/silences/${silence.id}`)}
+            >
               End now
             </ActionButton>
           </li>

@@ -14,6 +14,11 @@ const SEVERITY_OPTIONS = [
   ['warning', 'Warning only'],
 ] as const;
 
+const ACKNOWLEDGEMENT_OPTIONS = [
+  ['true', 'Send them'],
+  ['false', 'Do not send them'],
+] as const;
+
 // The browser makes the signing key for the user to copy, since the API never returns a secret.
 const randomKey = (): string => btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(24))));
 
@@ -22,7 +27,7 @@ type Props = { forms: ChannelForm[]; old?: ChannelView; onSaved?: () => void };
 export function ChannelDialog({ forms, old, onSaved }: Props): ReactNode {
   const [type, setType] = useState(old?.type ?? forms[0]!.name);
   const [newKey] = useState(old ? undefined : randomKey);
-  const { fields, repeats } = forms.find(({ name }) => name === type)!;
+  const { fields, repeats, acknowledgements } = forms.find(({ name }) => name === type)!;
   const kept = old?.type === type ? 'Unchanged' : undefined;
   const save = (values: object): Promise<unknown> =>
     saveTo('/api/v1/channels', old?.id, values).then(onSaved);
@@ -73,6 +78,20 @@ export function ChannelDialog({ forms, old, onSaved }: Props): ReactNode {
           defaultValue={old?.repeatMinutes}
           placeholder="30"
           hint="Until it is acknowledged"
+        />
+      )}
+      {acknowledgements && (
+        <Field
+          key={type}
+          label="Acknowledgements"
+          name="acknowledgements"
+          options={ACKNOWLEDGEMENT_OPTIONS}
+          defaultValue={String(old?.type === type ? old.acknowledgements : acknowledgements === 'by default')}
+          hint={
+            acknowledgements === 'if asked'
+              ? 'Only for a receiver that knows the type alert.acknowledged'
+              : undefined
+          }
         />
       )}
     </FormDialog>

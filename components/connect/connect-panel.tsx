@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { useHasRole } from '../layout-context';
 import { ProbeAServer } from '../server/settings-dialog';
 import { Recipes } from './recipes';
 
@@ -12,10 +13,12 @@ export function ConnectPanel({ title, children }: { title: string; children: Rea
       </div>
       <Recipes />
       {children}
-      <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
-        <ProbeAServer />
-        <span className="text-soft">Watch the uptime of an HTTP server, with no change to it.</span>
-      </div>
+      {useHasRole('admin') && (
+        <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
+          <ProbeAServer />
+          <span className="text-soft">Watch the uptime of an HTTP server, with no change to it.</span>
+        </div>
+      )}
     </section>
   );
 }

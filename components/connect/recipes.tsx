@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { useInBrowser } from '../clock';
-import { useAccess } from '../layout-context';
+import { useAccess, useHasRole } from '../layout-context';
 import { Link } from '../links';
 import { Snippet } from '../snippet';
 import { Choice, useChoice } from './choice';
@@ -137,6 +137,7 @@ export function Recipes(): ReactNode {
   };
   const have = useChoice('have', RECIPES);
   const { label, Steps } = RECIPES[have];
+  const isAdmin = useHasRole('admin');
   return (
     <>
       <Choice question="What do you have?" param="have" options={RECIPES} />
@@ -144,9 +145,13 @@ export function Recipes(): ReactNode {
       <ol aria-label={label} className="flex list-inside list-decimal flex-col gap-5 marker:text-soft">
         {to.needsToken && (
           <li>
-            <Link href="/access" className="link">
-              Make an ingest token
-            </Link>
+            {isAdmin ? (
+              <Link href="/access" className="link">
+                Make an ingest token
+              </Link>
+            ) : (
+              'Ask an admin for an ingest token'
+            )}
             , and set it in the shell where you take the next steps.
             <Snippet>export TAILWATCH_TOKEN=YOUR_TOKEN</Snippet>
           </li>

@@ -113,7 +113,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
       <Periods periods={{ During: during, Before: before }} of={method ?? tool} scope={scope} />
       <div className={`grid gap-4 ${incident.bad > 0 ? 'lg:grid-cols-2' : ''}`}>
         {incident.bad > 0 && <Breakdown incident={incident} scope={bad} />}
-        <Events events={incident.timeline} />
+        <Events alertId={alert.id} events={incident.timeline} />
       </div>
       {examples.length > 0 && (
         <Section title="Example calls">

@@ -27,7 +27,8 @@ export const alertSchema = named(
   alertFactsSchema.extend({
     resolvedByHand: flag,
     groupId: maybeText,
-    ...each(maybeTime, 'endedAt', 'acknowledgedAt', 'silencedUntil'),
+    ...each(maybeTime, 'endedAt', 'silencedUntil'),
+    silencedBy: maybeText,
     /** What each rule found, as it stood at its worst. */
     findings: object({ ...findingFacts, clearedAt: maybeTime }).array(),
     /** The names of the channels whose routes take the alert. */
@@ -55,6 +56,7 @@ function viewOf(
   now: number,
 ): AlertView {
   const { alert } = one;
+  const until = alert.resolvedAt === null ? silencedUntil(one, silences, now) : null;
   return {
     ...factsOf(one, baseUrl),
     findings: alert.findings.map((finding) => ({
@@ -66,8 +68,8 @@ function viewOf(
     groupId: alert.groupId,
     endedAt: isoOrNull(alert.endedAt),
     resolvedByHand: alert.byHand,
-    acknowledgedAt: isoOrNull(alert.acknowledgedAt),
-    silencedUntil: alert.resolvedAt === null ? isoOrNull(silencedUntil(one, silences, now)) : null,
+    silencedUntil: isoOrNull(until),
+    silencedBy: silences.find(({ expiresAt }) => expiresAt === until)?.createdBy ?? null,
     channels: channels
       .filter((channel) => routes(channel, routedAs(one), alert.severity))
       .map((channel) => channel.name),

@@ -2,10 +2,12 @@
 import type { IncomingMessage } from 'node:http';
 import type { z } from 'zod';
 import { readLimited, uploadOf } from '../ingest/upload';
+import type { Actor } from '../model/actor';
 import { RequestError } from '../model/errors';
 import { parse } from '../model/input';
 import type { Access } from '../model/scopes';
 import { attempt, type QueryContext } from './attempt';
+import { type Audited, audited } from './audited';
 import { type Parameter, type Query, refuseUnknown } from './query';
 import { type Route, sendJson } from './route';
 
@@ -19,6 +21,8 @@ export interface Operation extends Required<Route> {
   body?: z.ZodType;
   /** Without one, the operation answers `{}`. */
   answer?: z.ZodType;
+  /** What the audit record calls the change. Null for an operation that changes nothing, though it is no GET. */
+  audit?: Audited<never>['audit'];
 }
 
 type Placeholders<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
@@ -39,6 +43,17 @@ type WithoutExtraKeys<Given, Allowed> = Given extends readonly (infer Item)[]
       }
     : Given;
 
+type Context<Path, Name, Body> = QueryContext<QueryOf<Name>> & {
+  params: Record<Placeholders<Path>, string>;
+  body: Body;
+  access: Access;
+  /** For changes. The answer to a GET must depend on nothing but `access`. */
+  actor: Actor;
+};
+
+/** An operation that is no GET must say how it goes on record. */
+type Recorded = { method: 'GET' } | Required<Pick<Operation, 'audit'>>;
+
 interface Definition<Path extends string, Name extends Parameter, Body, Answer, Result> extends Omit<
   Operation,
   'serve' | 'body'
@@ -48,13 +63,8 @@ interface Definition<Path extends string, Name extends Parameter, Body, Answer, 
   /** Give `parse` for a body that takes more checks than a schema has. The schema then only describes it. */
   body?: z.ZodType<Body> | { schema: z.ZodType; parse: (input: unknown) => Body };
   answer?: z.ZodType<Answer>;
-  handle: ((
-    context: QueryContext<QueryOf<Name>> & {
-      params: Record<Placeholders<Path>, string>;
-      body: Body;
-      access: Access;
-    },
-  ) => Promise<Result>) &
+  subject?: Audited<Context<Path, Name, Body>>['subject'];
+  handle: ((context: Context<Path, Name, Body>) => Promise<Result>) &
     NoInfer<(context: never) => Promise<WithoutExtraKeys<Result, Answer>>>;
 }
 
@@ -83,19 +93,25 @@ export function operation<
   Name extends Parameter = never,
   Body = undefined,
   Answer = void,
->({ handle, body: given, ...described }: Definition<Path, Name, Body, Answer, Result>): Operation {
-  const { method, query = [] } = described;
+>({
+  handle: work,
+  subject,
+  body: given,
+  ...described
+}: Definition<Path, Name, Body, Answer, Result> & Recorded): Operation {
+  const { method, query = [], audit } = described;
+  const handle = audited<Context<Path, Name, Body>, Result>({ audit, subject }, work);
   const reader =
     !given || 'schema' in given ? given : { schema: given, parse: (input: unknown) => parse(given, input) };
   return {
     ...described,
     body: reader?.schema,
-    async serve({ request, response, params, access }) {
+    async serve({ request, response, params, access, actor }) {
       const { searchParams } = new URL(request.url!, 'http://localhost');
       const result = await attempt(searchParams, async (context) => {
         refuseUnknown(searchParams, query);
         const input = method === 'GET' ? undefined : await readJson(request);
-        return handle({ ...context, params, body: reader?.parse(input) as Body, access });
+        return handle({ ...context, params, body: reader?.parse(input) as Body, access, actor });
       });
       sendJson(response, result.status, 'data' in result ? (result.data ?? {}) : result.failure);
     },

@@ -121,9 +121,14 @@ export const PARAMETERS = z.object({
     })
     .optional()
     .describe('The `next` of the page before.'),
+  before: z
+    .string()
+    .regex(/^[\da-f]{32}$/, 'must be the `next` of an earlier answer')
+    .optional()
+    .describe('The `next` of the page of audit entries before.'),
   base: name('The version to compare with. Default: the one before the candidate.'),
   candidate: name('The version to judge. Default: the newest.'),
-  q: name('Words that the name must have.'),
+  q: name('Words that the name, or the audit entry, must have.'),
   replaces: name('The id of the rule that the draft is an edit of.'),
   state: z
     .string()

@@ -1,4 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { Actor } from '../model/actor';
 import type { Access, RouteScopes } from '../model/scopes';
 
 /** A request that has been matched to a route and let in. */
@@ -8,6 +9,7 @@ export interface Exchange {
   /** The values of the path's `{placeholders}`, decoded. */
   params: Record<string, string>;
   access: Access;
+  actor: Actor;
 }
 
 export interface Route {

@@ -24,6 +24,7 @@ const PAGES_AND_FILES: Record<string, RouteScopes> = {
   '/alerts/channels': READ,
   '/alerts/rules': READ,
   '/alerts/{id}': READ,
+  '/audit': [],
   '/calls': READ,
   '/calls/{id}': READ,
   '/connect': READ,
@@ -67,6 +68,8 @@ export const ROUTES: readonly Route[] = [
   // The gate serves these itself.
   { method: 'GET', path: '/sign-in', scopes: 'anyone' },
   { method: 'POST', path: '/sign-in', scopes: 'anyone' },
+  { method: 'GET', path: '/sign-in/start', scopes: 'anyone' },
+  { method: 'GET', path: '/sign-in/callback', scopes: 'anyone' },
   { method: 'POST', path: '/sign-out', scopes: 'anyone' },
   ...Object.entries(PAGES_AND_FILES).map(([path, scopes]): Route => ({ method: 'GET', path, scopes })),
 ];

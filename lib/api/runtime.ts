@@ -1,6 +1,7 @@
 import type { AlertSetup } from '../alerts/settings/setup';
 import type { RunProbe } from '../ingest/probes/probe-process';
 import type { Ingest } from '../ingest/queue';
+import type { Sessions } from '../store/access/sessions';
 import type { Database } from '../store/db/database';
 import type { GrpcState } from '../views/status/describe-status';
 
@@ -18,6 +19,8 @@ export interface Runtime extends Pick<Database, 'db' | 'slowDb' | 'ping'> {
   traceLink: string | undefined;
   /** Makes this process see a change of tokens at once. The others do within a second. */
   refreshTokens: () => Promise<void>;
+  /** Absent while sign-in is off. */
+  sessions: Sessions | undefined;
   /** How many requests are waiting for the database. */
   pendingRequests: number;
   now: () => number;

@@ -25,6 +25,8 @@ const UNNAMED = 'unnamed, called by ';
 /** Names the server of a call that only its caller reported, without saying whom it called. */
 export const unnamedServer = (caller: string | null): string => UNNAMED + (caller ?? 'an unknown client');
 export const isUnnamed = (server: string): boolean => server.startsWith(UNNAMED);
+export const callerOfUnnamed = (server: string): string | undefined =>
+  isUnnamed(server) ? server.slice(UNNAMED.length) : undefined;
 
 export interface ServerName {
   name: string;

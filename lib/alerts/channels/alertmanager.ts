@@ -28,6 +28,8 @@ export const alertmanager: ChannelType<{ url: string }> = {
           description: withCause(circumstancesOf(facts), facts.cause),
           ...(facts.cause && { cause: facts.cause }),
           ...(facts.version && { version: facts.version }),
+          ...(facts.acknowledgedAt && { acknowledged_at: facts.acknowledgedAt }),
+          ...(facts.acknowledgedBy && { acknowledged_by: facts.acknowledgedBy }),
           ...(facts.tool && { tool: facts.tool }),
         },
         startsAt: firedAt,

@@ -30,6 +30,7 @@ export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
   // A wrong or deleted routing key gets a 400, just as a bad event does.
   refusesWith: BAD_MESSAGE_STATUSES,
   pagesOncePerIncident: true,
+  acknowledgements: 'by default',
   // A minute gives the phone time to ring.
   resolveTestAfterMs: MINUTE,
   format(notice, { url = DEFAULT_URL, routingKey }) {
@@ -38,6 +39,8 @@ export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
     const event = { routing_key: routingKey, dedup_key: `tailwatch-${key}` };
     if (notice.type === 'alert.resolved')
       return { url, body: JSON.stringify({ ...event, event_action: 'resolve' }) };
+    if (notice.type === 'alert.acknowledged')
+      return { url, body: JSON.stringify({ ...event, event_action: 'acknowledge' }) };
     const payload = {
       summary: shorten(lineOf({ ...notice, repeat: false }), MAX.summary),
       source: worst.server,

@@ -26,6 +26,7 @@ export const slack: ChannelType<{ url: string }> = {
   refusesWith: BAD_MESSAGE_STATUSES,
   // Slack allows an incoming webhook one message a second.
   pauseMs: SECOND,
+  acknowledgements: 'by default',
   format(notice, { url }) {
     const { alerts } = notice;
     // In plain text, a name is never read as formatting or as a mention.

@@ -33,6 +33,7 @@ export const webhook: ChannelType<{ url: string; secret?: string }> = {
   },
   // A 400 is retried at the usual pace, since it may be a bug in the receiver that someone will mend.
   refusesWith: [410],
+  acknowledgements: 'if asked',
   format(notice, { url, secret }, { id, now }) {
     const { type, timestamp, key, repeat, alerts } = notice;
     const group = alerts.length > 1 && { servers: alerts.map(({ server }) => server), alerts };

@@ -5,13 +5,15 @@ import { ceilTo, floorTo, HOUR, iso, MINUTE } from '../../model/time';
 import { typeOf } from '../channels';
 import type { Severity } from '../detect/severity';
 import type { Notice } from '../message/notice';
-import type { Channel } from '../settings/channel';
+import { type Channel, hearsOfAcknowledgements } from '../settings/channel';
 import { type Alert, dueAgain, type Notified, type ServerAlert, stateOf } from '../state/alert';
 import { type Delivery, type Draft, setNotified, updateNotified, waitingNotices } from '../state/draft';
 import { factsOf, routedAs } from '../state/facts';
 import { routes } from './route';
 
 const GROUP_UPDATE_MS = MINUTE;
+// An older acknowledgement is no news, as to a channel that has only now asked to hear of them.
+const ACKNOWLEDGEMENT_IS_NEWS_MS = HOUR;
 const LINK_MARGIN_MS = 15 * MINUTE;
 
 /** The id under which a receiver knows the alert. */
@@ -46,7 +48,7 @@ interface Member extends ServerAlert {
 
 /** A notice that is due, before it is worded. */
 interface Plan {
-  kind: 'page' | 'repeat' | 'refresh' | 'end';
+  kind: 'page' | 'repeat' | 'refresh' | 'acknowledgement' | 'end';
   about: readonly Member[];
   /** The severity to state, if that is not the alert's own. */
   severity?: Severity;
@@ -87,6 +89,24 @@ function planEvents(
     : undefined;
 }
 
+/**
+ * A receiver has one incident for a group, so it hears once all of the group's alerts are acknowledged. The news waits until
+ * the page has arrived, and so never stands in a page's way.
+ */
+function planAcknowledgement(channel: Channel, members: readonly Member[], now: number): Plan | undefined {
+  if (!hearsOfAcknowledgements(channel)) return undefined;
+  const about = members.filter(
+    (one) => isFiring(one) && isRouted(channel, one) && (one.told || !isSilenced(one)),
+  );
+  const isDue =
+    about.every((one) => one.alert.acknowledgedAt !== null && !hasNews(one)) &&
+    about.some(
+      ({ alert: { acknowledgedAt }, told }) =>
+        acknowledgedAt !== told!.acknowledgedAt && acknowledgedAt! > now - ACKNOWLEDGEMENT_IS_NEWS_MS,
+    );
+  return isDue ? { kind: 'acknowledgement', about } : undefined;
+}
+
 /** For a receiver that takes an alert for resolved once it stops hearing of it. */
 function planRefreshes(channel: Channel, one: Member, isBusy: boolean, now: number): Plan | undefined {
   const { told } = one;
@@ -116,7 +136,8 @@ function noticeOf({ kind, about, severity }: Plan, key: string, baseUrl: string,
       told && [told.severity, told.delivered ?? told.severity].some((old) => old !== alerts[at]!.severity),
   );
   return {
-    type: kind === 'end' ? 'alert.resolved' : 'alert.firing',
+    type:
+      kind === 'end' ? 'alert.resolved' : kind === 'acknowledgement' ? 'alert.acknowledged' : 'alert.firing',
     timestamp: iso(now),
     key,
     repeat: kind === 'repeat' || kind === 'refresh',
@@ -175,8 +196,14 @@ function queue(
         sent,
         incident,
         receiver: told?.receiver,
+        acknowledgedAt: told?.stage === 'paged' ? told.acknowledgedAt : undefined,
       });
-    } else
+    } else if (plan.kind === 'acknowledgement')
+      updateNotified(draft, alert.id, channel.id, (old) => ({
+        ...old,
+        acknowledgedAt: alert.acknowledgedAt!,
+      }));
+    else
       updateNotified(draft, alert.id, channel.id, (old) =>
         plan.kind === 'end' ? { ...old, stage: 'closing' } : { ...old, at: now },
       );
@@ -219,7 +246,8 @@ export function planNotices(draft: Draft, channels: readonly Channel[], baseUrl:
       const isBusy = members.some(({ alert }) => isWaiting(alert.id, channel.id));
       const plan =
         typeOf(channel).refreshMs === undefined
-          ? planEvents(channel, members, isBusy, draft.now)
+          ? (planEvents(channel, members, isBusy, draft.now) ??
+            (isBusy ? undefined : planAcknowledgement(channel, members, draft.now)))
           : planRefreshes(channel, members[0]!, isBusy, draft.now);
       return plan ? { plan, members } : [];
     });

@@ -1,8 +1,8 @@
 /** Takes out of the outbox what should no longer be sent. */
-import { DAY } from '../../model/time';
+import { DAY, isoOrNull } from '../../model/time';
 import { typeOf } from '../channels';
 import { isPage, type Notice } from '../message/notice';
-import type { Channel } from '../settings/channel';
+import { type Channel, hearsOfAcknowledgements } from '../settings/channel';
 import { dueAgain, stateOf } from '../state/alert';
 import {
   beingSent,
@@ -89,9 +89,33 @@ function withdrawFiring(draft: Draft, channels: readonly Channel[]): void {
   notePagesLost(draft, lost);
 }
 
+/** An acknowledgement that has not arrived gives way to all later news, so a receiver that refuses it misses nothing else. */
+function withdrawAcknowledgements(draft: Draft, channels: readonly Channel[]): void {
+  const waiting = waitingIn(draft);
+  const stillHolds = ({ id, acknowledgedAt }: AlertFacts): boolean => {
+    const alert = draft.alerts.get(id)?.alert;
+    return alert?.resolvedAt === null && isoOrNull(alert.acknowledgedAt) === acknowledgedAt;
+  };
+  for (const { id, notice, channelId, key } of waiting) {
+    if (notice.type !== 'alert.acknowledged') continue;
+    const channel = channels.find((one) => one.id === channelId);
+    const isOvertaken = waiting.some(
+      (other) => other.id !== id && other.channelId === channelId && other.key === key,
+    );
+    if (channel && !hearsOfAcknowledgements(channel))
+      updateDelivery(draft, id, {
+        state: 'withdrawn',
+        result: 'the channel no longer takes acknowledgements',
+      });
+    else if (isOvertaken || !notice.alerts.every(stillHolds))
+      updateDelivery(draft, id, { state: 'withdrawn', result: SUPERSEDED });
+  }
+}
+
 /** Routes are checked only for the given channels, since the others may be in another replica's configuration. */
 export function withdrawUnwanted(draft: Draft, channels: readonly Channel[]): void {
   withdrawFiring(draft, channels);
+  withdrawAcknowledgements(draft, channels);
   // The end of an alert pages no one and closes what is open, so it is withdrawn only if nothing is.
   const willHear = waitingNotices(draft, ({ type }) => type === 'alert.firing');
   for (const { id, notice, channelId } of waitingIn(draft)) {

@@ -31,6 +31,11 @@ export interface ChannelType<Settings = Record<string, string | undefined>> {
   format(notice: Notice, settings: Settings, attempt: { id: string; now: number }): Outgoing;
   /** The HTTP statuses with which the receiver says that trying again is no use until something is mended. */
   refusesWith: readonly number[];
+  /**
+   * Whether a channel gets `alert.acknowledged` unless it says otherwise. Without this it cannot. A receiver that was
+   * written for the other types alone could take that message for a page, so it must ask.
+   */
+  acknowledgements?: 'by default' | 'if asked';
   /** The least time between two messages to one channel. */
   pauseMs?: number;
   /**

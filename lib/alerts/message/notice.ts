@@ -1,4 +1,5 @@
 /** A notice is what a channel is to be sent. It is stored as JSON, and worded when it is delivered. */
+import { byWhom } from '../../model/actor';
 import { formatAge, formatCount, plural } from '../../model/format';
 import { ruleNamed } from '../rules';
 import type { AlertFacts } from '../state/facts';
@@ -7,7 +8,7 @@ import { isCutShort, RESOLUTION_WORDS } from '../state/resolution';
 const MAX_NAMED = 10;
 
 export interface Notice {
-  type: 'alert.firing' | 'alert.resolved' | 'alert.test';
+  type: 'alert.firing' | 'alert.acknowledged' | 'alert.resolved' | 'alert.test';
   timestamp: string;
   /** The id of the alert, or of the group. */
   key: string;
@@ -36,6 +37,10 @@ const clock = (time: string): string => `${time.slice(0, 10)} ${time.slice(11, 1
 
 function prefixOf({ type, alerts, repeat, isNewSeverity, followsSilence, isHandover }: Notice): string {
   if (type === 'alert.test') return 'Test: ';
+  if (type === 'alert.acknowledged') {
+    const authors = new Set(alerts.flatMap(({ acknowledgedBy }) => acknowledgedBy ?? []));
+    return `Acknowledged${byWhom([...authors].join(', '))}: `;
+  }
   if (isHandover) return 'Earlier incident closed: ';
   if (type === 'alert.resolved') {
     if (alerts.some(({ state }) => state === 'firing')) return 'No longer sent here: ';
@@ -85,9 +90,17 @@ export const lineOf = (notice: Notice): string =>
   withCause(`${titleOf(notice)}. ${summaryOf(notice)}`, causeOf(notice));
 
 /** "Since 2026-12-31 03:10:05 UTC · version 3.2.0" */
-export function circumstancesOf({ since, resolvedAt, resolution, version }: AlertFacts): string {
+export function circumstancesOf(facts: AlertFacts): string {
+  const { since, resolvedAt, resolution, version, acknowledgedBy, resolvedBy } = facts;
   const after =
     resolvedAt &&
-    `${RESOLUTION_WORDS[resolution ?? 'recovered']} after ${formatAge(Date.parse(resolvedAt) - Date.parse(since))}`;
-  return [`Since ${clock(since)}`, after, version && `version ${version}`].filter(Boolean).join(' · ');
+    `${RESOLUTION_WORDS[resolution ?? 'recovered']}${resolvedBy ? ` (${resolvedBy})` : ''} after ${formatAge(Date.parse(resolvedAt) - Date.parse(since))}`;
+  return [
+    `Since ${clock(since)}`,
+    after,
+    version && `version ${version}`,
+    acknowledgedBy && `acknowledged by ${acknowledgedBy}`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
 }

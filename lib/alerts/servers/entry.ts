@@ -53,3 +53,7 @@ export const viewOfEntry = ({ server, environment, probe }: ServerEntry): object
   environment,
   probe: probe && viewOfProbe(probe),
 });
+
+/** A change in words, without its secrets. */
+export const describeChange = ({ probe }: SettingsChange): string =>
+  probe === undefined ? 'no change' : `probe ${probe ? 'set' : 'removed'}`;

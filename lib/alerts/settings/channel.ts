@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { pick } from '../../model/collections';
-import { choice, field, InputError, list, number, parse, text } from '../../model/input';
+import { choice, field, flag as flagInput, InputError, list, number, parse, text } from '../../model/input';
 import { each, flag, named, object, time } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { channelStates } from '../../store/db/alert-schema';
@@ -31,6 +31,7 @@ export const channelSchema = named(
     type: z.enum(TYPE_NAMES),
     source: sourceSchema,
     signed: flag,
+    acknowledgements: flag.describe('Whether it is told when an alert is acknowledged.'),
     repeatMinutes: z.number(),
     /** An empty list takes every alert, except that development and test environments must be named. */
     ...each(z.string().array(), 'environments', 'servers'),
@@ -41,11 +42,14 @@ export const channelSchema = named(
 export type ChannelView = z.infer<typeof channelSchema>;
 
 /** A channel also has the settings of its type, which `settingsOf` reads. */
-export type Channel = Omit<ChannelView, 'signed' | 'failure'>;
+export type Channel = Omit<ChannelView, 'signed' | 'failure' | 'acknowledgements'> & {
+  /** Without it, the channel's type decides. */
+  acknowledgements?: boolean;
+};
 export type ChannelSetting = Omit<Channel, 'id' | 'source'>;
 
 /** What the browser needs to draw the form of a channel type. */
-export interface ChannelForm extends Pick<ChannelType, 'name' | 'label'> {
+export interface ChannelForm extends Pick<ChannelType, 'name' | 'label' | 'acknowledgements'> {
   noun: string;
   fields: (Omit<ChannelField, 'schema' | 'resetBy'> & { name: string })[];
   repeats: boolean;
@@ -57,6 +61,7 @@ export const CHANNEL_FORMS: ChannelForm[] = CHANNEL_TYPES.map((type) => ({
   name: type.name,
   label: type.label,
   noun: nounOf(type),
+  acknowledgements: type.acknowledgements,
   fields: Object.entries(type.settings).map(([name, setting]) => ({
     name,
     ...pick(setting, 'label', 'hint', 'required', 'inputMode', 'signingKeyPrefix'),
@@ -78,7 +83,13 @@ export const newChannelSchema = z.strictObject({
   servers: list(text(200)).default([]),
   severities: list(choice(SEVERITIES)).default([]),
   repeatMinutes: field(number(z.number().int().min(1).max(10_080)).default(30)),
+  acknowledgements: field(flagInput.optional()),
 });
+
+export function hearsOfAcknowledgements(channel: ChannelSetting): boolean {
+  const { acknowledgements: usually } = typeOf(channel);
+  return usually !== undefined && (channel.acknowledgements ?? usually === 'by default');
+}
 
 export const settingsOf = (channel: object): Record<string, string | undefined> =>
   channel as Record<string, string | undefined>;
@@ -113,5 +124,17 @@ export function viewOfChannel(channel: Channel): Omit<ChannelView, 'failure'> {
   const signed = Object.entries(typeOf(channel).settings).some(
     ([key, { signingKeyPrefix }]) => signingKeyPrefix !== undefined && settingsOf(channel)[key] !== undefined,
   );
-  return { id, source, name, type, environments, servers, severities, repeatMinutes, signed };
+  const acknowledgements = hearsOfAcknowledgements(channel);
+  return {
+    id,
+    source,
+    name,
+    type,
+    environments,
+    servers,
+    severities,
+    repeatMinutes,
+    acknowledgements,
+    signed,
+  };
 }

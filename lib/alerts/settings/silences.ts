@@ -19,6 +19,7 @@ export const silenceSchema = named(
     ...where,
     ...each(z.string(), 'id', 'reason'),
     rule: maybeText,
+    createdBy: maybeText.describe('Null if sign-in was off.'),
     ...each(time, 'createdAt', 'expiresAt'),
   }),
 );
@@ -33,7 +34,7 @@ export const newSilenceSchema = z.strictObject({
   minutes: field(number(z.number().min(1).max(MAX_MINUTES))),
 });
 
-const viewOf = (silence: Silence): SilenceView => ({
+const viewOf = ({ endedBy: _endedBy, ...silence }: Silence): SilenceView => ({
   ...silence,
   createdAt: iso(silence.createdAt),
   expiresAt: iso(silence.expiresAt),
@@ -42,13 +43,20 @@ const viewOf = (silence: Silence): SilenceView => ({
 export const listSilences = async (db: Db, now: number): Promise<SilenceView[]> =>
   (await readSilences(db, now)).map(viewOf);
 
-export async function addSilence(db: Db, input: unknown, now: number): Promise<SilenceView> {
+export async function addSilence(
+  db: Db,
+  input: unknown,
+  now: number,
+  by: string | null = null,
+): Promise<SilenceView> {
   const { minutes, rule = null, ...rest } = parse(newSilenceSchema, input);
   const silence = {
     id: newId(),
     ...rest,
     rule,
     createdAt: now,
+    createdBy: by,
+    endedBy: null,
     expiresAt: now + Math.round(minutes * MINUTE),
   };
   await changeAlerting(db, now, async (apply, tx) => {
@@ -59,11 +67,11 @@ export async function addSilence(db: Db, input: unknown, now: number): Promise<S
 }
 
 /** An ended silence stays on record, for the timelines of incidents. */
-export async function endSilence(db: Db, id: string, now: number): Promise<void> {
+export async function endSilence(db: Db, id: string, now: number, by: string | null = null): Promise<void> {
   await changeAlerting(db, now, async (apply, tx) => {
     await tx
       .update(silences)
-      .set({ expiresAt: now })
+      .set({ expiresAt: now, endedBy: by })
       .where(and(eq(silences.id, idOf(id, 'silence')), gt(silences.expiresAt, now)));
     await apply({ type: 'silences changed' });
   });

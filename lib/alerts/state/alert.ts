@@ -24,6 +24,8 @@ export interface Notified {
   incident?: number;
   /** The fingerprint of the receiver that took the last message. */
   receiver?: string;
+  /** The time of the acknowledgement that the channel was last told of. */
+  acknowledgedAt?: number;
 }
 
 export interface Alert extends Omit<typeof alerts.$inferSelect, 'severity' | 'findings' | 'notified'> {
@@ -53,10 +55,10 @@ export type AlertEvent =
   | { type: 'judged'; findings: readonly Finding[] }
   /** This is no news to a channel: the next message that is due anyway carries it. */
   | { type: 'blamed'; blame: Blame }
-  | { type: 'acknowledged' }
+  | { type: 'acknowledged'; by: string | null }
   | { type: 'silence began' }
   | { type: 'silence ended' }
-  | { type: 'resolved by hand' }
+  | { type: 'resolved by hand'; by: string | null }
   /** A new incident began on the same server, at this time. */
   | { type: 'replaced'; at: number };
 
@@ -87,6 +89,7 @@ export function openAlert(server: ServerRow, findings: readonly Finding[], now: 
   return {
     ...keysWith(null, 'cause', 'version', 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
     ...keysWith(null, 'firstSeverity', 'silencedAt', 'silenceEndedAt', 'closedBecause'),
+    ...keysWith(null, 'acknowledgedBy', 'resolvedBy'),
     id: newId(),
     serverId: server.id,
     rule,
@@ -99,6 +102,8 @@ export function openAlert(server: ServerRow, findings: readonly Finding[], now: 
     settled: false,
   };
 }
+
+const UNACKNOWLEDGED = { acknowledgedAt: null, acknowledgedBy: null };
 
 function judged(alert: Alert, findings: readonly Finding[], now: number): Alert {
   const { from, to: endedAt } = spanOf(findings, now);
@@ -117,7 +122,7 @@ function judged(alert: Alert, findings: readonly Finding[], now: number): Alert 
     severity,
     firstSeverity: alert.firstSeverity ?? alert.severity,
     // An alert that becomes critical must be acknowledged again.
-    acknowledgedAt: isCritical ? null : alert.acknowledgedAt,
+    ...(isCritical && UNACKNOWLEDGED),
   };
 }
 
@@ -137,7 +142,9 @@ export function transition(alert: Alert, event: AlertEvent, now: number): Alert 
     case 'judged':
       return judged(alert, event.findings, now);
     case 'acknowledged':
-      return { ...alert, acknowledgedAt: alert.acknowledgedAt ?? now };
+      return alert.acknowledgedAt === null
+        ? { ...alert, acknowledgedAt: now, acknowledgedBy: event.by }
+        : alert;
     case 'silence began':
       return state === 'silenced' ? alert : { ...alert, silencedAt: now };
     case 'silence ended': {
@@ -148,12 +155,12 @@ export function transition(alert: Alert, event: AlertEvent, now: number): Alert 
         ...alert,
         silencedAt: null,
         silenceEndedAt: now,
-        acknowledgedAt: null,
+        ...UNACKNOWLEDGED,
         notified: Object.fromEntries(notified),
       };
     }
     case 'resolved by hand':
-      return { ...alert, endedAt: now, resolvedAt: now, byHand: true };
+      return { ...alert, endedAt: now, resolvedAt: now, byHand: true, resolvedBy: event.by };
     case 'replaced':
       return {
         ...alert,

@@ -46,7 +46,8 @@ export const alertFactsSchema = object({
   escalated: flag,
   cause: maybeText.describe('What stands out among the bad calls, in a sentence. Null while nothing does.'),
   version: maybeText.describe('The version that is failing. Null if the calls show no single one.'),
-  resolvedAt: maybeTime,
+  ...each(maybeTime, 'acknowledgedAt', 'resolvedAt'),
+  ...each(maybeText.describe('Null if nobody did, or sign-in was off.'), 'acknowledgedBy', 'resolvedBy'),
   /** How the alert ended. Only `recovered` means that the server was seen to be healthy. */
   resolution: z.enum(RESOLUTIONS).nullable(),
   standsFor: text
@@ -86,7 +87,9 @@ export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertF
     ...pick(headlineOf(findings), 'summary', 'tool', 'count', 'of', 'baseline'),
     since: iso(since),
     firedAt: iso(firedAt),
+    acknowledgedAt: isoOrNull(alert.acknowledgedAt),
     resolvedAt: isoOrNull(resolvedAt),
+    ...pick(alert, 'acknowledgedBy', 'resolvedBy'),
     resolution: resolutionOf(alert),
     standsFor: standsFor(alert),
     cause,

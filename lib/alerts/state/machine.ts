@@ -26,7 +26,7 @@ export type AlertingEvent =
     }
   /** By the alert's id. */
   | { type: 'blamed'; blames: ReadonlyMap<string, Blame> }
-  | { type: 'acknowledged' | 'resolved by hand'; alertId: string }
+  | { type: 'acknowledged' | 'resolved by hand'; alertId: string; by?: string | null }
   /** Somebody added or ended a silence. One that merely expires is noticed by the next round. */
   | { type: 'silences changed' }
   | { type: 'channel edited'; channel: Channel; hasMoved: boolean }
@@ -63,7 +63,7 @@ function apply(draft: Draft, event: AlertingEvent): void {
     case 'resolved by hand':
       // A silence that has just expired ends first, since its end would undo the acknowledgement.
       reconcile(draft);
-      tellAlert(draft, event.alertId, { type: event.type });
+      tellAlert(draft, event.alertId, { type: event.type, by: event.by ?? null });
       return withdrawUnwanted(draft, []);
     case 'silences changed':
       return reconcile(draft);

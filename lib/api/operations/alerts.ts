@@ -7,10 +7,15 @@ import {
   silenceSchema,
 } from '../../alerts/settings/silences';
 import { acknowledge, resolveByHand } from '../../alerts/state/actions';
+import { authorOf } from '../../model/actor';
+import { formatAge } from '../../model/format';
 import { object } from '../../model/shapes';
+import { MINUTE } from '../../model/time';
 import { describeIncident, incidentSchema } from '../../views/incident/describe-incident';
+import { addNote, newNoteSchema, noteSchema } from '../../views/incident/notes';
 import { operation } from '../operation';
 import { ALERT_STATES, RANGE, withStateAmong } from '../query';
+import { alertSubject, describeSilence, silenceSubject } from '../subjects';
 
 export const ALERT_OPERATIONS = [
   operation({
@@ -37,17 +42,33 @@ export const ALERT_OPERATIONS = [
     id: 'acknowledgeAlert',
     method: 'POST',
     path: '/api/v1/alerts/{id}/acknowledge',
-    scopes: [],
-    summary: 'Stops its repeats',
-    handle: ({ db, params, now }) => acknowledge(db, params.id, now),
+    scopes: ['responder'],
+    audit: 'alert.acknowledge',
+    summary: 'Stops its repeats, and tells its channels',
+    subject: alertSubject,
+    handle: ({ db, params, actor, now }) => acknowledge(db, params.id, now, authorOf(actor)),
   }),
   operation({
     id: 'resolveAlert',
     method: 'POST',
     path: '/api/v1/alerts/{id}/resolve',
-    scopes: [],
+    scopes: ['responder'],
+    audit: 'alert.resolve',
     summary: 'Resolves it by hand',
-    handle: ({ db, params, now }) => resolveByHand(db, params.id, now),
+    subject: alertSubject,
+    handle: ({ db, params, actor, now }) => resolveByHand(db, params.id, now, authorOf(actor)),
+  }),
+  operation({
+    id: 'addNote',
+    method: 'POST',
+    path: '/api/v1/alerts/{id}/notes',
+    scopes: ['responder'],
+    audit: 'alert.note',
+    summary: "Adds a note to its incident's timeline",
+    body: newNoteSchema,
+    answer: noteSchema,
+    subject: alertSubject,
+    handle: ({ db, params, body, actor, now }) => addNote(db, params.id, body.text, authorOf(actor), now),
   }),
   operation({
     id: 'listSilences',
@@ -62,18 +83,22 @@ export const ALERT_OPERATIONS = [
     id: 'addSilence',
     method: 'POST',
     path: '/api/v1/silences',
-    scopes: [],
+    scopes: ['responder'],
+    audit: 'silence.add',
     summary: 'Adds a silence',
     body: newSilenceSchema,
     answer: silenceSchema,
-    handle: ({ db, body, now }) => addSilence(db, body, now),
+    subject: ({ body }) => `For ${formatAge(body.minutes * MINUTE)}. ${describeSilence(body)}`,
+    handle: ({ db, body, actor, now }) => addSilence(db, body, now, authorOf(actor)),
   }),
   operation({
     id: 'endSilence',
     method: 'DELETE',
     path: '/api/v1/silences/{id}',
-    scopes: [],
+    scopes: ['responder'],
+    audit: 'silence.end',
     summary: 'Ends a silence',
-    handle: ({ db, params, now }) => endSilence(db, params.id, now),
+    subject: silenceSubject,
+    handle: ({ db, params, actor, now }) => endSilence(db, params.id, now, authorOf(actor)),
   }),
 ];

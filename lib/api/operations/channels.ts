@@ -6,6 +6,7 @@ import { object, time } from '../../model/shapes';
 import { iso } from '../../model/time';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
+import { channelSubject, deliverySubject, describeChannel } from '../subjects';
 
 export const CHANNEL_OPERATIONS = [
   operation({
@@ -22,9 +23,11 @@ export const CHANNEL_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/channels',
     scopes: [],
+    audit: 'channel.add',
     summary: 'Adds a channel',
     body: newChannelSchema,
     answer: channelSchema,
+    subject: ({ body }) => describeChannel(body),
     handle: ({ db, alerting, body, now }) => saveChannel(db, alerting, undefined, body, now),
   }),
   operation({
@@ -32,9 +35,11 @@ export const CHANNEL_OPERATIONS = [
     method: 'PUT',
     path: '/api/v1/channels/{id}',
     scopes: [],
+    audit: 'channel.edit',
     summary: 'Replaces a channel, keeping a URL or secret that is left out',
     body: newChannelSchema,
     answer: channelSchema,
+    subject: async (context) => `${describeChannel(context.body)}; it was ${await channelSubject(context)}`,
     handle: ({ db, alerting, params, body, now }) => saveChannel(db, alerting, params.id, body, now),
   }),
   operation({
@@ -42,7 +47,9 @@ export const CHANNEL_OPERATIONS = [
     method: 'DELETE',
     path: '/api/v1/channels/{id}',
     scopes: [],
+    audit: 'channel.remove',
     summary: 'Removes a channel',
+    subject: channelSubject,
     handle: ({ db, params, now }) => removeChannel(db, params.id, now),
   }),
   operation({
@@ -50,8 +57,10 @@ export const CHANNEL_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/channels/{id}/test',
     scopes: [],
+    audit: 'channel.test',
     summary: 'Sends a test message',
     answer: testResultSchema,
+    subject: channelSubject,
     handle: ({ db, alerting, params }) => tryChannel(db, alerting, params.id, runtime().now),
   }),
   operation({
@@ -72,7 +81,9 @@ export const CHANNEL_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/deliveries/{id}/retry',
     scopes: [],
+    audit: 'delivery.retry',
     summary: "Tries a message again now, and ends its channel's pause",
+    subject: deliverySubject,
     handle: ({ db, alerting, params, now }) => retryDelivery(db, alerting, params.id, now),
   }),
 ];

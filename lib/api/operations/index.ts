@@ -6,6 +6,7 @@ import { CHANNEL_OPERATIONS } from './channels';
 import { FLEET_OPERATIONS } from './fleet';
 import { health } from './health';
 import { JOB_OPERATIONS } from './jobs';
+import { PEOPLE_OPERATIONS } from './people';
 import { PROBE_OPERATIONS } from './probes';
 import { RULE_OPERATIONS } from './rules';
 import { SERVER_OPERATIONS } from './servers';
@@ -24,4 +25,5 @@ export const OPERATIONS: readonly Operation[] = [
   ...RULE_OPERATIONS,
   ...CHANNEL_OPERATIONS,
   ...TOKEN_OPERATIONS,
+  ...PEOPLE_OPERATIONS,
 ];

@@ -1,11 +1,12 @@
 import type { z } from 'zod';
-import { settingsChangeSchema } from '../../alerts/servers/entry';
+import { describeChange, settingsChangeSchema } from '../../alerts/servers/entry';
 import { finishProbe } from '../../alerts/servers/probe-setting';
 import { changeSettings, readSettings } from '../../alerts/servers/stored';
 import { RequestError } from '../../model/errors';
 import { flag, maybeNumber, named, number, object, where } from '../../model/shapes';
 import { findServer } from '../../store/servers/find-server';
 import { describeProbe, probeFailureSchema, probeReportSchema } from '../../views/server/describe-probe';
+import { namedInPath } from '../audited';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 import { runtime } from '../runtime';
@@ -38,10 +39,12 @@ export const PROBE_OPERATIONS = [
     method: 'PUT',
     path: '/api/v1/servers/{name}/settings',
     scopes: [],
+    audit: 'server.edit',
     summary: 'Sets its probe, or with null removes it. A server that is not known yet is added',
     query: ['environment'],
     body: settingsChangeSchema,
     answer: object(where),
+    subject: (context) => `${namedInPath(context)}: ${describeChange(context.body)}`,
     async handle({ db, alerting, params, query, body }) {
       const { name, environment } = await changeSettings(db, alerting, { ...query, ...params }, body);
       return { server: name, environment };
@@ -52,6 +55,7 @@ export const PROBE_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/servers/{name}/probes/test',
     scopes: [],
+    audit: 'probe.test',
     summary: 'Runs its probe once, as it is or as these settings would make it, and stores nothing',
     query: ['environment'],
     body: settingsChangeSchema,

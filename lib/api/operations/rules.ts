@@ -5,6 +5,7 @@ import { RequestError } from '../../model/errors';
 import { each, object, text } from '../../model/shapes';
 import { findServer, readUnretired } from '../../store/servers/find-server';
 import { operation } from '../operation';
+import { describeRule, ruleSubject } from '../subjects';
 
 export const RULE_OPERATIONS = [
   operation({
@@ -34,10 +35,12 @@ export const RULE_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/rules',
     scopes: [],
+    audit: 'rule.add',
     summary: 'Adds a rule',
     // saveRule checks the body.
     body: { schema: newRuleSchema, parse: (input: unknown) => input },
     answer: ruleSchema,
+    subject: ({ body }) => describeRule(parseRule(body)),
     handle: ({ db, body, now }) => saveRule(db, undefined, body, now),
   }),
   operation({
@@ -45,10 +48,13 @@ export const RULE_OPERATIONS = [
     method: 'PUT',
     path: '/api/v1/rules/{id}',
     scopes: [],
+    audit: 'rule.edit',
     summary: 'Replaces a rule',
     // saveRule checks the body.
     body: { schema: newRuleSchema, parse: (input: unknown) => input },
     answer: ruleSchema,
+    subject: async (context) =>
+      `${describeRule(parseRule(context.body))}; it was ${await ruleSubject(context)}`,
     handle: ({ db, params, body, now }) => saveRule(db, params.id, body, now),
   }),
   operation({
@@ -56,7 +62,9 @@ export const RULE_OPERATIONS = [
     method: 'DELETE',
     path: '/api/v1/rules/{id}',
     scopes: [],
+    audit: 'rule.remove',
     summary: 'Removes a rule',
+    subject: ruleSubject,
     handle: ({ db, params }) => removeRule(db, params.id),
   }),
   operation({
@@ -64,6 +72,7 @@ export const RULE_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/rules/replay',
     scopes: [],
+    audit: null,
     summary: 'What a rule would have done on one server in the last week',
     query: ['environment', 'server', 'replaces'],
     body: { schema: newRuleSchema, parse: parseRule },

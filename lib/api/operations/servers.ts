@@ -4,9 +4,11 @@ import { compareVersions, comparisonSchema } from '../../views/deploys/compare';
 import { chartServer, chartsSchema } from '../../views/server/chart-server';
 import { describeServer, serverDetailSchema } from '../../views/server/describe-server';
 import { describeTool, toolDetailSchema } from '../../views/server/describe-tool';
+import { namedInPath } from '../audited';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 import { runtime } from '../runtime';
+import { aliasSubject } from '../subjects';
 
 export const SERVER_OPERATIONS = [
   operation({
@@ -58,9 +60,12 @@ export const SERVER_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/servers/{name}/merge',
     scopes: [],
+    audit: 'server.merge',
     summary: 'Moves its history into another server for good, and makes its name an alias',
     query: ['environment'],
     body: mergeSchema,
+    subject: (context) =>
+      `${namedInPath(context)} into ${Object.values(context.body).filter(Boolean).join(' in ')}`,
     handle: async ({ db, params, query, body, now }) =>
       merge(runtime().slowDb, await findServer(db, params.name, query.environment), body, now),
   }),
@@ -69,6 +74,7 @@ export const SERVER_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/servers/{name}/retire',
     scopes: [],
+    audit: 'server.retire',
     summary: 'Hides it until it reports again',
     query: ['environment'],
     handle: async ({ db, params, query, now }) =>
@@ -79,6 +85,7 @@ export const SERVER_OPERATIONS = [
     method: 'POST',
     path: '/api/v1/servers/{name}/restore',
     scopes: [],
+    audit: 'server.restore',
     summary: 'Shows a retired server again',
     query: ['environment'],
     handle: async ({ db, params, query }) =>
@@ -89,7 +96,9 @@ export const SERVER_OPERATIONS = [
     method: 'DELETE',
     path: '/api/v1/aliases/{id}',
     scopes: [],
+    audit: 'alias.remove',
     summary: 'Makes the name a server of its own from now on',
+    subject: aliasSubject,
     handle: ({ db, params, now }) => removeAlias(db, params.id, now),
   }),
 ];

@@ -1,9 +1,11 @@
 import { SENT_AT_HEADER, TRACES_PATH } from '../../../protocol/endpoint';
 import { scrub } from '../../../protocol/scrub';
+import type { Binding } from '../../model/binding';
 import { RequestError, rootCause } from '../../model/errors';
 import { DEFAULT_ENVIRONMENT } from '../../model/names';
 import { asRequestError } from '../../store/db/outage';
 import type { Batch } from '../item';
+import { keepBound } from '../keep-bound';
 import type { Ingest } from '../queue';
 import { readSpans } from '../read-spans';
 import { summarise } from '../rejections';
@@ -47,6 +49,8 @@ export interface Receiver {
   ingest: Ingest;
   now: () => number;
   report: (error: unknown) => void;
+  /** The servers that the sender's token is limited to. */
+  binding?: Binding;
 }
 
 /** This is a function of its own, so that the body and its spans can be freed while the batch waits. */
@@ -70,7 +74,7 @@ async function readBatch(
 export async function receiveTraces(
   upload: Upload,
   path: string,
-  { ingest, now, report }: Receiver,
+  { ingest, now, report, binding }: Receiver,
 ): Promise<Reply> {
   const encoding = encodingOf(upload.header('content-type'));
   const refuse = (status: number, message: string): Reply => failure(encoding ?? 'json', status, message);
@@ -92,7 +96,7 @@ export async function receiveTraces(
     const read = await readBatch(upload, encoding, hold, { ingest, now }, misdirected);
     if (!read && misdirected) throw misdirected;
     if (!read) return success(encoding, 0, '');
-    const receipt = await ingest.submit(read.batch, read.since);
+    const receipt = await ingest.submit(keepBound(read.batch, binding), read.since);
     if (misdirected) return refuse(misdirected.status, misdirected.message);
     if (receipt.state === 'committed')
       return success(encoding, receipt.rejections.length, summarise(receipt.rejections));

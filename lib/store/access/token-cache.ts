@@ -1,27 +1,26 @@
 import { inArray } from 'drizzle-orm';
-import type { TokenScope } from '../../model/scopes';
 import { MINUTE } from '../../model/time';
 import { tokens } from '../db/access-schema';
 import type { Db } from '../db/database';
-import { hashOf } from './tokens';
+import { hashOf, hasExpired, type TokenRow } from './tokens';
 
 /** Keeps the tokens in memory, so that a request costs no query. */
 export class TokenCache {
-  #known = new Map<string, typeof tokens.$inferSelect>();
+  #known = new Map<string, TokenRow>();
   readonly #used = new Set<string>();
   #reading: Promise<unknown> = Promise.resolve();
   #next: Promise<void> | undefined;
 
   constructor(private readonly db: Db) {}
 
-  /** Throws if a token is unknown and the database is down, since the token may be a new one. */
-  async scopeOf(token: string, now: number): Promise<TokenScope | undefined> {
+  /** Finds an expired token too. Throws if a token is unknown and the database is down, since the token may be a new one. */
+  async find(token: string, now: number): Promise<TokenRow | undefined> {
     if (!/^tw_[\da-f]{64}$/.test(token)) return undefined;
     const hash = hashOf(token);
     if (!this.#known.has(hash)) await this.refresh();
     const row = this.#known.get(hash);
-    if (row && (row.usedAt ?? 0) < now - MINUTE) this.#used.add(row.id);
-    return row?.scope;
+    if (row && !hasExpired(row, now) && (row.usedAt ?? 0) < now - MINUTE) this.#used.add(row.id);
+    return row;
   }
 
   /** Reloads the tokens with a read that starts after this call. Callers that wait together share one read. */

@@ -2,7 +2,7 @@
 import { getTableName, is } from 'drizzle-orm';
 import { PgTable } from 'drizzle-orm/pg-core';
 import { z } from 'zod';
-import { tokens } from '../db/access-schema';
+import { auditEntries, tokens } from '../db/access-schema';
 import * as alerting from '../db/alert-schema';
 import * as jobs from '../db/job-schema';
 import * as probing from '../db/probe-schema';
@@ -23,7 +23,11 @@ export const header = z.object({
 
 /** Sorting by name puts alerts before the records that refer to them. */
 export const TABLES = new Map(
-  [tokens, ...[core, alerting, jobs, probing, tuning].flatMap((schema): unknown[] => Object.values(schema))]
+  [
+    tokens,
+    auditEntries,
+    ...[core, alerting, jobs, probing, tuning].flatMap((schema): unknown[] => Object.values(schema)),
+  ]
     .filter((table) => is(table, PgTable))
     .filter((table) => table !== core.pendingUpgrades && table !== probing.leases)
     .map((table) => [getTableName(table), table] as const)

@@ -5,6 +5,7 @@ import { getTableColumns, getTableName, sql } from 'drizzle-orm';
 import type { PgTable } from 'drizzle-orm/pg-core';
 import type { z } from 'zod';
 import { parseJson } from '../../../protocol/fields';
+import { auditEntries } from '../db/access-schema';
 import { type Db, rowsOf } from '../db/database';
 import { lockAll } from '../db/locks';
 import { createPartitions } from '../db/partitions';
@@ -33,6 +34,8 @@ async function makeRoom(tx: Db, first: string): Promise<z.output<typeof header>>
   // An otherwise empty database may have counted refused spans, which nobody will miss.
   await tx.delete(sources);
   for (const [name, table] of TABLES) {
+    // Somebody may have signed in to the empty dashboard. That stays on record, beside the backup's entries.
+    if (table === auditEntries) continue;
     const [row] = await rowsOf(tx, sql`select 1 from ${table} limit 1`);
     if (row)
       throw new Error(`the database already has ${name.replaceAll('_', ' ')}: import into an empty one`);

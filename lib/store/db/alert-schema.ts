@@ -23,6 +23,9 @@ export const alerts = pgTable(
     since: instant('since').notNull(),
     firedAt: instant('fired_at').notNull(),
     acknowledgedAt: instant('acknowledged_at'),
+    /** Authors are null while sign-in is off. */
+    acknowledgedBy: text('acknowledged_by'),
+    resolvedBy: text('resolved_by'),
     /** When the healthy calls began that resolved it. */
     endedAt: instant('ended_at'),
     resolvedAt: instant('resolved_at'),
@@ -59,6 +62,21 @@ export const incidentRecords = pgTable('incident_records', {
   story: jsonb('story').notNull(),
 });
 
+/** What people wrote about an incident. */
+export const incidentNotes = pgTable(
+  'incident_notes',
+  {
+    id: hex128('id').primaryKey(),
+    alertId: hex128('alert_id')
+      .notNull()
+      .references(() => alerts.id, { onDelete: 'cascade' }),
+    at: instant('at').notNull(),
+    by: text('by'),
+    text: text('text').notNull(),
+  },
+  (table) => [index('incident_notes_by_alert').on(table.alertId)],
+);
+
 export const silences = pgTable('silences', {
   id: hex128('id').primaryKey(),
   server: text('server').notNull(),
@@ -67,6 +85,8 @@ export const silences = pgTable('silences', {
   reason: text('reason').notNull(),
   createdAt: instant('created_at').notNull(),
   expiresAt: instant('expires_at').notNull(),
+  createdBy: text('created_by'),
+  endedBy: text('ended_by'),
 });
 
 function settingsTable<Name extends string>(name: Name) {

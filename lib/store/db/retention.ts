@@ -1,6 +1,6 @@
 import { and, eq, inArray, lt, sql } from 'drizzle-orm';
 import { DAY, floorTo, HOUR, MINUTE } from '../../model/time';
-import { sessions } from './access-schema';
+import { auditEntries, firstAuditIdAt, sessions } from './access-schema';
 import { alerts, channelStates, deliveries, silences } from './alert-schema';
 import type { Db } from './database';
 import { jobEvents, jobs } from './job-schema';
@@ -90,6 +90,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
   await db.delete(channelStates).where(lt(channelStates.pausedUntil, now - KEEP.hours));
   await db.delete(silences).where(lt(silences.expiresAt, now - KEEP.hours));
   await db.delete(sessions).where(lt(sessions.expiresAt, now));
+  await db.delete(auditEntries).where(lt(auditEntries.id, firstAuditIdAt(now - KEEP.days)));
   const longGone = db
     .select({ id: servers.id })
     .from(servers)

@@ -17,6 +17,7 @@ import { servers } from '../../store/db/schema';
 import type { ServerRow } from '../../store/servers/find-server';
 import { investigate, investigationSchema, MARGIN_MS } from './investigate';
 import { markdownOf } from './markdown';
+import { withNotes } from './notes';
 import { readTimeline, timelineEventSchema } from './timeline';
 
 const RECORDS_PER_BATCH = 20;
@@ -85,6 +86,7 @@ export async function describeIncident(
   const view = await describeAlert(db, setup, { alert: { ...alert, ...blame }, server: server! }, now);
   const incident = {
     ...story,
+    timeline: await withNotes(db, alert.id, story.timeline),
     alert: view,
     headline: story.headline ?? view.summary,
     badCalls: badCallsIn(story, server!),

@@ -51,7 +51,9 @@ export function markdownOf(
       rowOf('During', during),
       rowOf('Before', before),
     ].join('\n'),
-    timeline.map(({ at, text }) => `- ${clock(at)}: ${plain(text)}`).join('\n'),
+    timeline
+      .map(({ at, kind, text }) => `- ${clock(at)}: ${kind === 'note' ? '**Note** ' : ''}${plain(text)}`)
+      .join('\n'),
     `<${alert.url}>\n`,
   ].join('\n\n');
 }

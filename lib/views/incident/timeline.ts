@@ -6,6 +6,7 @@ import { type Alert, resolutionOf } from '../../alerts/state/alert';
 import { RESOLUTION_WORDS } from '../../alerts/state/resolution';
 import { matchesServer } from '../../alerts/state/server-pattern';
 import { readAlerts, readSilences } from '../../alerts/state/store-alerts';
+import { byWhom } from '../../model/actor';
 import { groupBy } from '../../model/collections';
 import { object, text, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';
@@ -21,7 +22,7 @@ const MAX_CIRCUIT_CHANGES = 20;
 
 export const timelineEventSchema = object({
   at: time,
-  kind: z.enum(['deploy', 'limit', 'circuit', 'alert', 'silence']),
+  kind: z.enum(['deploy', 'limit', 'circuit', 'alert', 'silence', 'note']),
   text,
 });
 export type TimelineEvent = z.infer<typeof timelineEventSchema>;
@@ -29,7 +30,7 @@ export type TimelineEvent = z.infer<typeof timelineEventSchema>;
 type Moment = [at: number | null, kind: TimelineEvent['kind'], text: string];
 
 function momentsOf(alert: Alert): Moment[] {
-  const { since, findings, acknowledgedAt, resolvedAt } = alert;
+  const { since, findings, acknowledgedAt, acknowledgedBy, resolvedAt, resolvedBy } = alert;
   const resolution = resolutionOf(alert) ?? 'recovered';
   return [
     [since, 'alert', 'The trouble began'],
@@ -45,11 +46,13 @@ function momentsOf(alert: Alert): Moment[] {
         ];
       },
     ),
-    [acknowledgedAt, 'alert', 'The alert was acknowledged'],
+    [acknowledgedAt, 'alert', `The alert was acknowledged${byWhom(acknowledgedBy)}`],
     [
       resolvedAt,
       'alert',
-      resolution === 'recovered' ? 'The alert resolved' : `The alert was ${RESOLUTION_WORDS[resolution]}`,
+      resolution === 'recovered'
+        ? 'The alert resolved'
+        : `The alert was ${RESOLUTION_WORDS[resolution]}${resolvedBy ? ` (${resolvedBy})` : ''}`,
     ],
   ];
 }
@@ -88,9 +91,9 @@ export async function readTimeline(db: Db, server: ServerRow, range: Range): Pro
     ...own.flatMap(({ alert }) => momentsOf(alert)),
     ...silences
       .filter((silence) => matchesServer(silence, server))
-      .flatMap(({ createdAt, expiresAt, reason }): Moment[] => [
-        [Math.max(createdAt, range.from), 'silence', `Silenced: ${reason}`],
-        [expiresAt, 'silence', 'The silence ended'],
+      .flatMap(({ createdAt, createdBy, expiresAt, endedBy, reason }): Moment[] => [
+        [Math.max(createdAt, range.from), 'silence', `Silenced${byWhom(createdBy)}: ${reason}`],
+        [expiresAt, 'silence', endedBy ? `The silence was ended by ${endedBy}` : 'The silence ended'],
       ]),
   ];
   return moments

@@ -8,13 +8,21 @@ const READERS = {
     {
       key: data.id,
       isEnd: type === 'alert.resolved',
+      isAcknowledgement: type === 'alert.acknowledged',
       repeat: data.repeat,
       alerts: data.alerts ?? [{ ...data, id: idIn(data.url) }],
     },
   ],
   pagerduty({ dedup_key: key, event_action: action, payload }) {
     const details = payload?.custom_details;
-    return [{ key, isEnd: action === 'resolve', alerts: details ? (details.alerts ?? [details]) : [] }];
+    return [
+      {
+        key,
+        isEnd: action === 'resolve',
+        isAcknowledgement: action === 'acknowledge',
+        alerts: details ? (details.alerts ?? [details]) : [],
+      },
+    ];
   },
   alertmanager: (entries, now) =>
     entries.map(({ labels, endsAt, generatorURL }) => ({
@@ -39,7 +47,7 @@ export class Receiver {
     const { takes, ...answer } = MOODS[this.mood];
     for (const message of READERS[this.type](JSON.parse(body), now)) {
       inspect(message);
-      if (!takes) continue;
+      if (!takes || message.isAcknowledgement) continue;
       this.taken.push({ ...message, at: now, isConfirmed: answer.status === 200 });
       const openedAt = this.open.get(message.key)?.openedAt ?? now;
       const alerts = new Map(this.open.get(message.key)?.alerts);

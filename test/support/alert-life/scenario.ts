@@ -245,11 +245,20 @@ export class Scenario {
     });
   }
 
-  #checkMessage(address, receiver, { key, isEnd, repeat, alerts: told }) {
+  #checkMessage(address, receiver, { key, isEnd, isAcknowledgement, repeat, alerts: told }) {
     const [name] = address.split('-');
     promise(this.channels.get(name)?.address === address, 'nothing goes to an address that was edited away');
     const isAlertmanager = receiver.type === 'alertmanager';
     const held = [...(receiver.open.get(key)?.alerts.values() ?? [])];
+    if (isAcknowledgement) {
+      promise(receiver.type === 'pagerduty', 'a webhook gets no new type of message unless it asks');
+      const firing = this.#firing().filter(({ id, groupId }) => key.includes(groupId ?? id));
+      promise(
+        firing.some(({ acknowledgedAt }) => acknowledgedAt !== null),
+        'an acknowledgement is sent only while it holds',
+      );
+      return;
+    }
     if (isEnd) {
       // Alertmanager cannot keep an alert that it is not to announce, nor one under its old severity.
       const mayEnd = ({ id }) =>
