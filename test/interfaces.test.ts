@@ -92,6 +92,7 @@ test('real answers have the keys that the document gives, and no others', async 
   await ask('POST /api/v1/tokens', {}, { name: 'scripts', scope: 'read' });
   await ask('POST /api/v1/silences', {}, { server: 'other', reason: 'moving', minutes: 5 });
   await ask('GET /api/v1/calls/{id}', (await ask('GET /api/v1/calls')).calls[0]);
+  await ask('POST /api/v1/alerts/{id}/notes', alert, { text: 'Looking' });
   await ask('GET /api/v1/alerts/{id}', alert);
   await ask('GET /api/v1/servers/{name}/jobs/{id}', { name: 'docs', id: scene.jobId });
   await ask('GET /api/v1/servers/{name}', { name: 'docs' });

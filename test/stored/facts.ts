@@ -41,6 +41,6 @@ export async function readFacts(db, now, token) {
     channels: await readChannels(db, NO_FILE),
     rules: await readRuleSettings(db, NO_FILE),
     silences: await listSilences(db, now),
-    scope: await new TokenCache(db).scopeOf(token, now),
+    scope: (await new TokenCache(db).find(token, now)).scope,
   };
 }
