@@ -1,6 +1,7 @@
 /** Only an install outside the checkout shows what the packages really hold. */
 import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { promisify } from 'node:util';
@@ -13,8 +14,9 @@ export const ROOT = path.resolve(import.meta.dirname, '../..');
 export const scratch = mkdtempSync(path.join(tmpdir(), 'tailwatch-install-'));
 afterAll(async () => {
   await cleanUp();
-  rmSync(scratch, { recursive: true });
-});
+  // There are tens of thousands of files, and on some disks removing them one by one takes minutes.
+  await rm(scratch, { recursive: true });
+}, 600_000);
 
 // Without what the surrounding `npm test` and Vitest put there.
 const env = Object.fromEntries(
