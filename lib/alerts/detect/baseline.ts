@@ -8,6 +8,8 @@ export const BRIEF_INCIDENTS_KEPT_MS = 30 * DAY;
 const BRIEF_MS = 2 * MINUTE;
 const ONE_OFF_SLICES = 3;
 const RUN = { minSlices: 3, minCount: 2, minShare: 0.05 };
+const BURSTY_DISPERSION = 1.1;
+const CLUMPS = { quietCalls: 40, minSlices: 3, timesChance: 2.75 };
 
 export const NO_RATE: UsualRate = { count: 0, of: 0, dispersion: 1 };
 export const NO_BASELINE: Baseline = {};
@@ -37,6 +39,7 @@ function overlapsAny(incidents: readonly Range[], { from, to }: Slice): boolean 
 interface Counted {
   count: number;
   of: number;
+  ms: number;
   isCalm: boolean;
 }
 
@@ -64,6 +67,35 @@ function dispersionOf(all: readonly Counted[]): number {
   let squares = 0;
   for (const slice of rest) squares += (slice.count - slice.of * rate) ** 2;
   return Math.max(1, squares / (count * (1 - rate)) - 3 * Math.sqrt(2 / rest.length));
+}
+
+/**
+ * Whether far more quiet slices hold several bad calls than chance would give. A quiet server's bursts are of two or
+ * three calls, which the dispersion misses on about every other day.
+ */
+function hasClumps(slices: readonly Counted[]): boolean {
+  const quiet = slices.filter(({ of }) => of > 1 && of <= CLUMPS.quietCalls);
+  const clumps = quiet.filter(({ count }) => count > 1).length;
+  if (clumps < CLUMPS.minSlices) return false;
+  const whole = totalOf(slices);
+  const rate = whole.count / whole.of;
+  let byChance = 0;
+  for (const { of } of quiet) byChance += 1 - (1 - rate) ** (of - 1) * (1 + (of - 1) * rate);
+  return clumps >= CLUMPS.timesChance * byChance;
+}
+
+/** The usual time between calls, as a call sees it. Busy slices weigh more, since most bad calls are in them. */
+function msPerCall(slices: readonly Counted[]): number {
+  let callsPerMs = 0;
+  for (const { of, ms } of slices) callsPerMs += (of * of) / ms;
+  return totalOf(slices).of / callsPerMs;
+}
+
+function burstsOf(slices: readonly Counted[]): Pick<UsualRate, 'dispersion' | 'burstMs'> {
+  const dispersion = dispersionOf(slices);
+  if (dispersion <= BURSTY_DISPERSION && !hasClumps(slices)) return { dispersion };
+  // The dispersion is about the number of calls in a bad call's burst, its own included.
+  return { dispersion, burstMs: (dispersion - 1) * msPerCall(slices) };
 }
 
 /** Leaves out incidents that set off no alert, as when they were back-filled: runs of slices far above the whole. */
@@ -94,9 +126,14 @@ export function baselineOf(
   const calm = withBursts.filter((_, at) => isCalm[at]);
   const rateOf: Past['rateOf'] = (count, of) => {
     const kept = withoutRuns(
-      withBursts.map((slice, at) => ({ count: count(slice), of: of(slice), isCalm: isCalm[at]! })),
+      withBursts.map((slice, at) => ({
+        count: count(slice),
+        of: of(slice),
+        ms: slice.to - slice.from,
+        isCalm: isCalm[at]!,
+      })),
     );
-    return { ...totalOf(kept.filter((slice) => slice.isCalm)), dispersion: dispersionOf(kept) };
+    return { ...totalOf(kept.filter((slice) => slice.isCalm)), ...burstsOf(kept) };
   };
   return Object.fromEntries(
     rules.flatMap((rule) => (rule.learn ? [[rule.name, rule.learn({ calm, rateOf })]] : [])),

@@ -88,6 +88,8 @@ export interface UsualRate {
   of: number;
   /** How many times more the count varies than it would if calls failed independently. At least 1. */
   dispersion: number;
+  /** Present if bad calls come in bursts: how long a typical one lasts, if it takes every call. */
+  burstMs?: number;
   /** For a rate of slow calls, the duration above which they counted. */
   slowMs?: number;
 }

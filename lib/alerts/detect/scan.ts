@@ -8,11 +8,14 @@ import {
   MIN_WINDOW_CALLS,
   type Round,
   type Slice,
+  sum,
   type UsualRate,
 } from './evidence';
 import type { Tuning } from './tuning';
 
 const BURST_MS = 20 * SECOND;
+// The chance of a bad moment is an upper bound, so moments need less surprise than calls. This was set by simulation.
+const CREDIT_OF_MOMENTS = 1.5;
 const SUSTAINED_MS = 2 * MINUTE;
 // At this surprise, the incident's rate would give so few bad calls about once in ten thousand times.
 const RECOVERY_SURPRISE = 9.2;
@@ -29,6 +32,9 @@ export interface Measure {
   /** From the calls before a window, the most that the rate may usually be, and the least share that is a spike. */
   expect: (count: number, of: number) => { rate: number; line: number };
 }
+
+/** How a scope's bad calls usually come: one by one, in bursts of a tick or less, or in longer ones. */
+export type Bursts = 'none' | 'short' | 'long';
 
 export interface Spike {
   since: number;
@@ -84,6 +90,42 @@ function worstBurst(slices: readonly Slice[], measure: Measure): { count: number
   return worst;
 }
 
+/** Bursts have a longer tail than their variance suggests, so the worst one is left out. */
+function surpriseBeyondBurst(window: readonly Slice[], measure: Measure, rate: number): number {
+  const burst = worstBurst(window, measure);
+  const count = sum(window, measure.count) - burst.count;
+  const of = sum(window, measure.of) - burst.of;
+  return count > rate * of ? surprise(count, of, rate) / measure.usual.dispersion : 0;
+}
+
+/**
+ * Counts moments in place of calls, since one stall fails every call in it. Each slice is a moment, which is bad if
+ * `line` of its calls are. The longest unbroken run of bad ones, up to `BURST_MS`, may be one stall, and counts as one.
+ */
+function surpriseOfMoments(window: readonly Slice[], measure: Measure, rate: number, line: number): number {
+  const moments = window.filter((slice) => measure.of(slice) > 0);
+  let bad = 0;
+  let expected = 0;
+  let longestRun = 0;
+  for (let at = 0, runStart = 0; at < moments.length; at++) {
+    const slice = moments[at]!;
+    const of = measure.of(slice);
+    const least = Math.ceil(line * of);
+    // This is Markov's bound on the chance of so many bad calls, which holds however they are bunched.
+    expected += Math.min(1, (rate * of) / least);
+    if (measure.count(slice) < least) {
+      runStart = at + 1;
+      continue;
+    }
+    bad++;
+    while (runStart < at && moments[runStart]!.to - slice.from > BURST_MS) runStart++;
+    longestRun = Math.max(longestRun, at - runStart + 1);
+  }
+  const chance = expected / moments.length;
+  const [count, of] = [bad - longestRun + 1, moments.length - longestRun + 1];
+  return bad > 0 && count > chance * of ? surprise(count, of, chance) + CREDIT_OF_MOMENTS : 0;
+}
+
 function totalOf(slices: readonly Slice[], measure: Measure): { count: number; of: number } {
   let { count, of } = measure.usual;
   for (const slice of slices) {
@@ -98,7 +140,7 @@ export function findSpike(
   slices: readonly Slice[],
   measure: Measure,
   { minCount, minRate }: Tuning,
-  { needed, bursty, notBefore, now }: { needed: number; bursty: boolean; notBefore: number; now: number },
+  { needed, bursts, notBefore, now }: { needed: number; bursts: Bursts; notBefore: number; now: number },
 ): Spike | undefined {
   let all: { count: number; of: number } | undefined;
   let best: Spike | undefined;
@@ -117,12 +159,13 @@ export function findSpike(
     all ??= totalOf(slices, measure);
     const [countBefore, ofBefore] = [all.count - count, all.of - of];
     const { rate, line } = measure.expect(countBefore, ofBefore);
-    if (count < Math.max(line, rate) * of || surprise(count, of, rate) < most) continue;
-    // Bursts have a longer tail than their variance suggests, so the worst one is left out of the score.
-    const burst = bursty ? worstBurst(slices.slice(0, at + 1), measure) : { count: 0, of: 0 };
-    const [countLeft, ofLeft] = [count - burst.count, of - burst.of];
-    const score =
-      countLeft > rate * ofLeft ? surprise(countLeft, ofLeft, rate) / measure.usual.dispersion : 0;
+    const ofCalls = count < Math.max(line, rate) * of ? 0 : surprise(count, of, rate);
+    if (ofCalls < most) continue;
+    const window = slices.slice(0, at + 1);
+    const score = Math.max(
+      bursts === 'none' ? ofCalls / measure.usual.dispersion : surpriseBeyondBurst(window, measure, rate),
+      bursts === 'short' ? surpriseOfMoments(window, measure, rate, Math.max(line, minRate)) : 0,
+    );
     if (score < most) continue;
     most = score;
     best = {

@@ -1,7 +1,7 @@
 /** What the rules share that compare a recent share of bad calls with the usual one. */
 import type { SQL } from 'drizzle-orm';
 import { formatAge, formatCount, formatRate, plural } from '../../model/format';
-import { SECOND } from '../../model/time';
+import { SECOND, TICK_MS } from '../../model/time';
 import { usualRate } from './baseline';
 import { earlierStart, endOf } from './edges';
 import {
@@ -18,6 +18,7 @@ import {
 } from './evidence';
 import type { Rule } from './rule';
 import {
+  type Bursts,
   findOngoingSpike,
   findSpike,
   type Measure,
@@ -33,7 +34,8 @@ const EXTRA_SURPRISE_OF_TOOL = 2;
 const NOTE_SEEN_MS = 10 * SECOND;
 // Bad calls at this many times their usual rate are the tail of a spike.
 const TAIL_RATIO = 5;
-const BURSTY = { dispersion: 1.1, briefIncidents: 2 };
+// So many brief incidents in a month show that a server has bursts, and that they are too long to pass for one moment.
+const BRIEF_INCIDENTS = { bursty: 2, long: 5 };
 
 /** How one scope is tested in one round. */
 interface SpikeTest {
@@ -97,10 +99,16 @@ const isQuietAndTroubled = ({ count }: SpikeDefinition, { slices }: Scope, now: 
   sum(slices, (slice) => slice.calls) < MIN_WINDOW_CALLS &&
   slices.some((slice) => slice.to > now - FRESH_MS && count(slice) > 0);
 
-/** A quiet server's bursts are too small to measure in a baseline, but they show as brief incidents. */
-const isBursty = (rule: string, scope: Scope, { evidence }: Round): boolean =>
-  [scope, evidence.scopes[0] ?? scope].some((one) => usualRate(one, rule).dispersion > BURSTY.dispersion) ||
-  evidence.briefIncidents.filter((one) => one === rule).length >= BURSTY.briefIncidents;
+/** A baseline misses bursts that are rare, and the length of those that take only some calls. Brief incidents show both. */
+function usualBursts(rule: string, scope: Scope, { evidence }: Round): Bursts {
+  const brief = evidence.briefIncidents.filter((one) => one === rule).length;
+  const burstMs = Math.max(
+    usualRate(scope, rule).burstMs ?? -1,
+    usualRate(evidence.scopes[0] ?? scope, rule).burstMs ?? -1,
+  );
+  if (brief >= BRIEF_INCIDENTS.long || burstMs > TICK_MS) return 'long';
+  return brief >= BRIEF_INCIDENTS.bursty || burstMs >= 0 ? 'short' : 'none';
+}
 
 export function sumSince({ slices }: Scope, since: number, count: Count): number {
   let total = 0;
@@ -167,7 +175,7 @@ function judgeScope(
   const found = (open ? findSpike : findOngoingSpike)(slices, measure, tuning, {
     needed:
       neededSurprise(round) + definition.extraSurprise + (scope.kind === 'tool' ? EXTRA_SURPRISE_OF_TOOL : 0),
-    bursty: isBursty(rule, scope, round),
+    bursts: usualBursts(rule, scope, round),
     notBefore: Math.max(evidence.notBefore, last?.clearedAt ?? 0, notBefore),
     now,
   });
