@@ -1,7 +1,9 @@
 /**
  * False pages and time to detect, for all default rules beside a fixed rule. MONTHS sets the length, TRIALS the number of
- * outages, and ONLY picks cases. With OUTAGES set, it times the other kinds of outage instead.
+ * outages, ONLY picks cases and RULES picks rules. With OUTAGES set, it times the other kinds of outage instead.
  */
+import { RULES } from '../lib/alerts/rules';
+import { timeoutSpike } from '../lib/alerts/rules/timeout-spike';
 import { groupBy } from '../lib/model/collections';
 import { DAY, floorTo, HOUR, SECOND } from '../lib/model/time';
 import { nearestRank } from '../test/support/spans';
@@ -9,9 +11,13 @@ import { seeded } from './support/random';
 import { PATTERNS } from './support/simulated-schedule';
 import { SimulatedServer } from './support/simulated-server';
 
-const monthsAt = (perMinute) => Number(process.env.MONTHS) || (perMinute > 60 ? 40 : 100);
-const TRIALS = Number(process.env.TRIALS ?? 200);
+// A busier server takes longer to simulate.
+const MONTHS_AT = { 1: 8, 10: 8, 60: 3, 600: 1.25 };
+const monthsAt = (perMinute) => Number(process.env.MONTHS) || MONTHS_AT[perMinute];
+const TRIALS = Number(process.env.TRIALS ?? 101);
+const rules = RULES.filter(({ name }) => name.match(process.env.RULES ?? ''));
 const CASES = { ...PATTERNS, bursty: { bursty: true } };
+const ALSO_BUSY = ['steady', 'daily swings', 'bursty'];
 
 const OUTAGES = {
   timeouts: (server) => (server.timeoutRate = 0.2),
@@ -25,7 +31,7 @@ const OUTAGES = {
 
 function falsePages(setup, seed) {
   const server = new SimulatedServer(setup, seeded(seed));
-  while (server.now < monthsAt(setup.perMinute) * 30 * DAY) server.step();
+  for (const end = monthsAt(setup.perMinute) * 30 * DAY; server.now < end;) server.step();
   return { own: server.pages, fixed: server.fixedRulePages };
 }
 
@@ -68,24 +74,27 @@ function measure(setup, seed) {
         .slice(1)
         .map((outage) => [`${outage}: s`, secondsToDetect(setup, seed, outage).own]),
     );
-  const [pages, seconds] = [falsePages(setup, seed), secondsToDetect(setup, seed, 'timeouts')];
+  const pages = falsePages(setup, seed);
+  const seconds = secondsToDetect({ ...setup, rules: [timeoutSpike] }, seed, 'timeouts');
   const months = monthsAt(setup.perMinute);
-  const byRule = groupBy(pages.own, ({ rule }) => rule);
+  const later = pages.own.filter(({ at }) => at > 7 * DAY);
+  const byRule = groupBy(later, ({ rule }) => rule);
   return {
-    'false pages/month': Number((pages.own.length / months).toFixed(2)),
+    'false pages in the first week': pages.own.length - later.length,
+    'a month after it': Number((later.length / (months - 7 / 30)).toFixed(2)),
     'median s to detect': seconds.own,
     'fixed rule: pages': Number((pages.fixed.length / months).toFixed(1)),
     'fixed rule: s': seconds.fixed,
-    'false pages by rule': Array.from(byRule, ([rule, own]) => `${own.length} ${rule}`).join(', '),
+    'later false pages by rule': Array.from(byRule, ([rule, own]) => `${own.length} ${rule}`).join(', '),
   };
 }
 
 const rows = [];
 for (const [name, traits] of Object.entries(CASES)) {
-  for (const perMinute of [1, 10, 60, 600]) {
+  for (const perMinute of [1, 10, 60, ...(ALSO_BUSY.includes(name) ? [600] : [])]) {
     const seed = `${name} ${perMinute}`;
     if (!seed.match(process.env.ONLY ?? '')) continue;
-    rows.push({ case: name, 'calls/min': perMinute, ...measure({ ...traits, perMinute }, seed) });
+    rows.push({ case: name, 'calls/min': perMinute, ...measure({ ...traits, perMinute, rules }, seed) });
     console.error('Done:', ...Object.values(rows.at(-1)));
   }
 }

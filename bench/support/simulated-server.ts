@@ -23,7 +23,17 @@ import { poisson } from './random';
 import { SimulatedCallers } from './simulated-callers';
 import { SimulatedSchedule } from './simulated-schedule';
 
-const CHECKS = checksFor([], { name: 'any', environment: 'any' });
+/** The kinds of bad call, as bits, and the rules that each can set off. */
+const BAD = { timeout: 1, error: 2, slow: 4, invalid: 8, read: 16, stuck: 32 };
+const SET_OFF_BY = {
+  timeout_spike: BAD.timeout,
+  error_spike: BAD.error,
+  total_failure: BAD.error,
+  latency_spike: BAD.slow,
+  caller_error_spike: BAD.invalid,
+  method_failing: BAD.read,
+  stuck_calls: BAD.stuck,
+};
 export const HEALTHY_RATE = 0.005;
 const TOOLS = [
   { name: 'search', share: 0.6, errorRate: 0.001 },
@@ -40,7 +50,7 @@ const FAST_BIN = binOf(300);
 const STALL = { meanMs: 2 * SECOND, shareOfTime: 0.004 };
 
 const NOTHING = new Map();
-const emptySlice = (from, width) => ({
+const emptySlice = (from, width, finished) => ({
   from,
   to: from + width,
   calls: 0,
@@ -50,7 +60,7 @@ const emptySlice = (from, width) => ({
   timeouts: 0,
   rejected: 0,
   bad: 0,
-  finished: new Map(),
+  finished,
   timedOut: NOTHING,
 });
 
@@ -60,7 +70,7 @@ function addSlice(target, source) {
   target.errors += source.errors;
   target.callerErrors += source.callerErrors;
   target.bad = target.timeouts += source.timeouts;
-  merge(target.finished, source.finished);
+  if (source.finished !== NOTHING) merge(target.finished, source.finished);
 }
 
 class SimulatedScope {
@@ -78,9 +88,14 @@ class SimulatedScope {
     return this.server.callers.sampleOf(this, this.server.schedule.deploy);
   }
 
+  /** Only a tool's latency is tested. */
+  #emptySlice(from, width) {
+    return emptySlice(from, width, this.kind === 'tool' ? new Map() : NOTHING);
+  }
+
   record(now, ok, errors, timeouts, invalid = 0) {
     const from = floorTo(now - 1, TICK_MS);
-    if (this.slices[0]?.from !== from) this.slices.unshift(emptySlice(from, TICK_MS));
+    if (this.slices[0]?.from !== from) this.slices.unshift(this.#emptySlice(from, TICK_MS));
     const slice = this.slices[0];
     slice.calls += ok + errors + timeouts;
     slice.ok += ok;
@@ -92,25 +107,26 @@ class SimulatedScope {
 
   /** As the dashboard reads them: ticks for the last two or three minutes, then minutes. */
   age(now) {
+    const { slices } = this;
     const ticksFrom = floorTo(now - FRESH_MS, MINUTE);
-    const old = this.slices.filter((slice) => slice.from < ticksFrom && slice.to - slice.from === TICK_MS);
-    if (old.length > 0) {
-      const minute = emptySlice(floorTo(old[0].from, MINUTE), MINUTE);
-      for (const tick of old) addSlice(minute, tick);
-      this.slices.splice(this.slices.indexOf(old[0]), old.length, minute);
+    let first = 0;
+    while (first < slices.length && slices[first].from >= ticksFrom) first++;
+    let end = first;
+    while (end < slices.length && slices[end].to - slices[end].from === TICK_MS) end++;
+    if (end > first) {
+      const minute = this.#emptySlice(floorTo(slices[first].from, MINUTE), MINUTE);
+      for (const tick of slices.splice(first, end - first, minute)) addSlice(minute, tick);
     }
     // The last few calls before the half hour stay in view, as the tail does in the dashboard.
-    const firstOld = this.slices.findIndex((slice) => slice.to <= now - MAX_WINDOW_MS);
-    let calls = 0;
-    const cut = this.slices.findIndex(
-      (slice, at) => firstOld >= 0 && at >= firstOld && (calls += slice.calls) > MIN_WINDOW_CALLS,
-    );
-    if (cut >= 0) this.past.push(...this.slices.splice(cut).toReversed());
+    let cut = first;
+    for (let calls = 0; cut < slices.length; cut++)
+      if (slices[cut].to <= now - MAX_WINDOW_MS && (calls += slices[cut].calls) > MIN_WINDOW_CALLS) break;
+    while (slices.length > cut) this.past.push(slices.pop());
   }
 
   learn(incidents, now) {
     this.past = this.past.filter((slice) => slice.from >= now - BASELINE_MS);
-    this.baseline = baselineOf(this.past, incidents, RULES);
+    this.baseline = baselineOf(this.past, incidents, this.server.rules);
   }
 }
 
@@ -132,9 +148,16 @@ export class SimulatedServer {
   #stall = { from: 0, to: 0 };
   #longCalls = [];
   #fixedRuleFires = false;
+  #checks;
+  /** For each set of kinds of bad call, the checks that it can set off. */
+  #checksAfter;
 
-  constructor({ perMinute, bursty, ...traits }, random) {
-    Object.assign(this, { perMinute, bursty, random });
+  constructor({ perMinute, bursty, rules = RULES, ...traits }, random) {
+    Object.assign(this, { perMinute, bursty, rules, random });
+    this.#checks = checksFor([], { name: 'any', environment: 'any' }, rules);
+    this.#checksAfter = Array.from({ length: 2 * BAD.stuck }, (_, kinds) =>
+      this.#checks.filter(({ rule }) => kinds & SET_OFF_BY[rule.name]),
+    );
     this.schedule = new SimulatedSchedule(traits, random);
     this.callers = new SimulatedCallers(TOOLS, random);
     this.timeoutRate = HEALTHY_RATE - (bursty ? STALL.shareOfTime : 0);
@@ -151,7 +174,7 @@ export class SimulatedServer {
   step() {
     this.now += EVALUATE_EVERY_MS;
     const { now } = this;
-    const hadTrouble = this.#call();
+    let bad = this.#call();
     if (now % MINUTE === 0) for (const scope of this.#scopes) scope.age(now);
     // The dashboard learns every ten minutes. Less often is faster, and no kinder to the detector.
     if (now % (now < 6 * HOUR ? HOUR : 6 * HOUR) === 0) {
@@ -160,13 +183,15 @@ export class SimulatedServer {
       const open = this.firing ? [spanOf(this.#findings, now)] : [];
       for (const scope of this.#scopes) scope.learn([...this.#incidents, ...open], now);
     }
-    if (hadTrouble.timeouts || this.#fixedRuleFires) this.#applyFixedRule();
+    if (bad & BAD.timeout || this.#fixedRuleFires) this.#applyFixedRule();
     const { live } = this.schedule;
     if (this.#longCalls.length > 0 || live.running.length > 0) live.running = this.#stuckCalls();
     const isAbsent =
       now % (10 * SECOND) === 0 && (live.stoppedAt !== null || this.schedule.trafficAt(now)?.usual);
-    // Without a new bad call no window can have become more surprising.
-    if (hadTrouble.any || isAbsent || live.running.length > 0 || this.firing) this.#judge();
+    if (live.running.length > 0) bad |= BAD.stuck;
+    if (isAbsent || this.firing) this.#judge(this.#checks);
+    // Without a new bad call of its kind, none of a rule's windows can have become more surprising.
+    else if (this.#checksAfter[bad].length > 0) this.#judge(this.#checksAfter[bad]);
   }
 
   #stuckCalls() {
@@ -200,14 +225,15 @@ export class SimulatedServer {
     return stalledMs / EVALUATE_EVERY_MS;
   }
 
+  /** Makes one step's calls, and returns the kinds of bad ones among them. */
   #call() {
     const { now, random } = this;
     const level = this.schedule.step(now);
     const mean = (this.perMinute * level * EVALUATE_EVERY_MS) / MINUTE;
     const stalled = this.#stalledShare();
     const timeoutRate = stalled + (1 - stalled) * this.timeoutRate;
-    const trouble = { any: false, timeouts: false };
-    if (level === 0) return trouble;
+    let bad = 0;
+    if (level === 0) return bad;
     for (let at = 0; at < TOOLS.length; at++) {
       const { name: tool, share } = TOOLS[at];
       const sent = poisson(mean * share, random);
@@ -229,17 +255,16 @@ export class SimulatedServer {
         add(finished, binOf(ms), 1);
         if (ms > STUCK_MS) this.#longCalls.push({ tool, from: now, to: now + ms });
       }
-      trouble.timeouts ||= timeouts > 0;
-      trouble.any ||= timeouts + errors + slow + invalid > 0;
+      bad |=
+        (timeouts && BAD.timeout) | (errors && BAD.error) | (slow && BAD.slow) | (invalid && BAD.invalid);
     }
     const reads = poisson(mean * READS.share, random);
     const failed = Number(reads > 0 && random() < reads * READS.errorRate);
     if (reads > 0) this.#scopes.at(-1).record(now, reads - failed, failed, 0);
-    trouble.any ||= failed > 0;
-    return trouble;
+    return bad | (failed && BAD.read);
   }
 
-  #judge() {
+  #judge(checks) {
     const { now } = this;
     const recent = this.#incidents.filter(({ to }) => to > now - MAX_WINDOW_MS);
     const scopes =
@@ -258,7 +283,7 @@ export class SimulatedServer {
       deploys: deploy && [deploy],
       uptime: { lifetimes, incidents: this.#incidents },
     };
-    const findings = judge(this.#findings, evidence, CHECKS, now);
+    const findings = judge(this.#findings, evidence, checks, now);
     if (!this.firing && findings.length > 0) this.pages.push({ at: now, rule: findings[0].rule });
     this.#findings = findings;
     if (findings.length === 0 || findings.some(isOpen)) return;
