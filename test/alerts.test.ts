@@ -8,7 +8,8 @@ import { ENGINES, useStore } from './support/store';
 import { calls, failing, healthy, noticeTypes, outage, watch } from './support/watch';
 
 // Hours of timelines, so on the faster engine alone. The other tests of alerts run the same queries on both.
-describe.each(ENGINES.slice(-1))('alerts on %s', (engine) => {
+// They wait for nothing, so their time grows with the machine's load, and the limit is only for a hang.
+describe.each(ENGINES.slice(-1))('alerts on %s', { timeout: 300_000 }, (engine) => {
   const store = useStore(engine);
 
   test('a jump to 20% pages once within 30 s, stays through silence, and resolves on healthy calls', async () => {
