@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { SimulatedServer } from '../../../bench/support/simulated-server';
-import { seeded } from '../../../test/support/spans';
-import { DAY, MINUTE } from '../../model/time';
+import { SimulatedServer } from '../../bench/support/simulated-server';
+import { seeded } from '../support/spans';
+import { DAY, MINUTE } from '../../lib/model/time';
 
 function runUntil(server, time) {
   while (server.now < time) server.step();
