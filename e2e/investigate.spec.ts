@@ -101,7 +101,8 @@ test(
   'no page has a serious fault of accessibility, light or dark, or is wider than a phone',
   { tag: '@slow' },
   async ({ page, dashboard }) => {
-    test.setTimeout(240_000);
+    // The audits only compute, so their time grows with the pages and with the machine's load.
+    test.setTimeout(PAGES.length * 45_000);
     const { name, tool, jobId, traceId } = await setScene(dashboard);
     const alerts = async () => (await dashboard.get('/api/v1/alerts')).alerts;
     await expect.poll(alerts).toHaveLength(1);
