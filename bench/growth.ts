@@ -3,6 +3,9 @@ import postgres from 'postgres';
 import { cleanUp, later } from '../shim/test/support/harness';
 import { makeSite } from '../test/support/site';
 import { fill, medianMs, sizeOf } from './support/history';
+import { encode, postAll } from './support/traffic';
+
+const lateCalls = (end) => Array.from({ length: 50 }, (_, at) => encode('protobuf', `server-${at}`, [end]));
 
 try {
   const site = await makeSite('postgres');
@@ -15,7 +18,8 @@ try {
       dashboard.get(
         `/api/v1/servers?from=${new Date(to - 1_800_000).toISOString()}&to=${new Date(to).toISOString()}`,
       );
-    const ms = await medianMs(ask, 31);
+    // Each server has a call from the range's start, so that nothing that was remembered can be used.
+    const ms = await medianMs(ask, 31, () => postAll(dashboard.url, lateCalls(to - 1_800_000), 16));
     const counted = (await ask()).servers.reduce((sum, server) => sum + server.calls, 0);
     results.push({ calls: counted, ms, ratio: Number((ms / (results[0]?.ms ?? ms)).toFixed(2)) });
   }

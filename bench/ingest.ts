@@ -1,5 +1,4 @@
 /** From HTTP to committed, against a bare COPY of the same rows into the same table. It reports the median of ROUNDS, and ONLY picks cases. */
-import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
@@ -7,7 +6,7 @@ import postgres from 'postgres';
 import { openCluster } from '../lib/store/db/embedded/cluster';
 import { cleanUp } from '../shim/test/support/harness';
 import { makeSite } from '../test/support/site';
-import { encode, postAll, timed } from './support/traffic';
+import { cpuMs, encode, postAll, timed } from './support/traffic';
 
 const BATCH = 512;
 const SENDERS = 16;
@@ -24,19 +23,6 @@ const batches = (encoding, count, from) =>
       Array.from({ length: BATCH }, (_call, nth) => from + Math.floor(at / 20) * 1_000 + nth * 1.9),
     ),
   );
-
-/** Of a process and its children. Linux counts in hundredths of a second. */
-function cpuMs(pid) {
-  const read = (file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
-  const own = read('stat')
-    .split(') ')[1]
-    .split(' ')
-    .slice(11, 15)
-    .map((ticks) => ticks * 10);
-  return [...own, ...(read(`task/${pid}/children`).match(/\d+/g) ?? []).map(cpuMs)].reduce(
-    (sum, ms) => sum + ms,
-  );
-}
 
 async function connect({ databaseUrl, directory }) {
   if (databaseUrl) {

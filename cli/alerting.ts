@@ -11,10 +11,10 @@ const HEARTBEAT = { everyMs: MINUTE, freshMs: 15 * SECOND };
 
 /** Starts the loops that watch and page, and returns what stops them, last first. */
 export function startAlerting(
-  { db, ingest, alerting, now, report }: Runtime,
+  { dbIn, ingest, alerting, now, report }: Runtime,
   evaluator: Evaluator,
 ): (() => unknown)[] {
-  const dispatcher = new Dispatcher(db, alerting, now, report);
+  const dispatcher = new Dispatcher(dbIn('urgent'), alerting, now, report);
   let beatAt = -Infinity;
   // The heartbeat is sent only while alerts are being evaluated, so that its absence means that nobody would be paged.
   const beat = async (): Promise<void> => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseCommand } from './config';
+import { parseCommand, storageSettingsOf } from './config';
 
 test("the default is OTLP's own port on loopback, with embedded data", () => {
   expect(parseCommand([], { DATABASE_URL: ' ' })).toMatchObject({
@@ -56,4 +56,28 @@ test.each([
   [[], { DATABASE_URL: 'mysql://db/a' }, 'must look like postgres://'],
 ])('%j with %j is refused', (args, env, message) => {
   expect(() => parseCommand(args, env)).toThrow(message);
+});
+
+test.each([
+  [' 14d ', '100GB', 14, 100e9],
+  ['30 Days', '1.5 TiB', 30, 1.5 * 2 ** 40],
+  ['2', '500m', 2, 500e6],
+  ['', '', undefined, undefined],
+])(
+  'a retention of "%s" and a disk of "%s" are understood',
+  (TAILWATCH_RETENTION, TAILWATCH_DISK_SIZE, retentionDays, diskBytes) => {
+    expect(storageSettingsOf({ TAILWATCH_RETENTION, TAILWATCH_DISK_SIZE })).toEqual({
+      retentionDays,
+      diskBytes,
+    });
+  },
+);
+
+test.each([
+  ['TAILWATCH_RETENTION', '1d'],
+  ['TAILWATCH_RETENTION', '36h'],
+  ['TAILWATCH_RETENTION', '365'],
+  ['TAILWATCH_DISK_SIZE', '100'],
+])('%s=%s is refused by name', (name, value) => {
+  expect(() => storageSettingsOf({ [name]: value })).toThrow(new RegExp(`^${name} must .*"${value}"`));
 });

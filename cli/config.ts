@@ -34,6 +34,8 @@ TAILWATCH_PUBLIC_URL      The address that links use. It turns sign-in on
 TAILWATCH_ADMIN_PASSWORD  The password for sign-in
 TAILWATCH_OIDC_ISSUER     Single sign-on, with TAILWATCH_OIDC_CLIENT_ID and _CLIENT_SECRET. Name who gets
                           in with TAILWATCH_OIDC_ADMINS, _RESPONDERS and _VIEWERS
+TAILWATCH_RETENTION       How long single calls are kept: 7d until it is set, and then as last set
+TAILWATCH_DISK_SIZE       The room that the database has, such as 100GB, for the status page's forecast
 TAILWATCH_LOG_LEVEL       error, warn (the default) or info`;
 
 export type Storage = { kind: 'embedded'; directory: string } | { kind: 'server'; url: string };
@@ -137,6 +139,25 @@ function storageOf(data: string | undefined, url: string | undefined): Storage {
     throw new Error('DATABASE_URL must look like postgres://user:password@host:5432/database');
   }
   return { kind: 'server', url };
+}
+
+// Incidents are recorded from their calls within a day and a half, and each day is a partition that every search visits.
+const RETENTION_DAYS = { least: 2, most: 90 };
+const UNITS = 'mgt';
+
+export function storageSettingsOf(env: Env): { retentionDays?: number; diskBytes?: number } {
+  const [retention, disk] = [env.TAILWATCH_RETENTION?.trim(), env.TAILWATCH_DISK_SIZE?.trim()];
+  const days = retention ? Number(/^(\d+) *(?:d|days?)?$/i.exec(retention)?.[1]) : undefined;
+  if (days !== undefined && !(days >= RETENTION_DAYS.least && days <= RETENTION_DAYS.most))
+    throw new Error(
+      `TAILWATCH_RETENTION must be from ${RETENTION_DAYS.least} to ${RETENTION_DAYS.most} whole days, such as 14d, not "${retention}"`,
+    );
+  if (!disk) return { retentionDays: days };
+  const [, amount, unit = '', isBinary] = /^(\d+(?:\.\d+)?) *([mgt])(i)?b?$/i.exec(disk) ?? [];
+  const diskBytes = Number(amount) * (isBinary ? 1_024 : 1_000) ** (2 + UNITS.indexOf(unit.toLowerCase()));
+  if (!(diskBytes > 0))
+    throw new Error(`TAILWATCH_DISK_SIZE must be a size with its unit, such as 100GB, not "${disk}"`);
+  return { retentionDays: days, diskBytes };
 }
 
 export function traceLinkOf(env: Env): string | undefined {

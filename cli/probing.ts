@@ -4,13 +4,13 @@ import { repeat } from './background';
 
 /** Starts the loops that probe servers, and returns what stops them, last first. */
 export async function startProbing({
-  db,
+  dbIn,
   alerting,
   runProbe,
   now,
   report,
 }: Runtime): Promise<(() => unknown)[]> {
-  const prober = new Prober(db, alerting, runProbe, now, report);
+  const prober = new Prober(dbIn('urgent'), alerting, runProbe, now, report);
   // The first page and the first round of alerts already know which servers have a probe.
   await prober.sync().catch(report);
   return [

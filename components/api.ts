@@ -1,12 +1,12 @@
-import { useState } from 'react';
+import { useEffect, useState } from 'react';
 import useSWR, { mutate } from 'swr';
+import { VERSION_HEADER } from '@/lib/model/live';
+import { type Received, versions, watchAnswer, withoutWatching } from './watch';
 
 const TIMEOUT_MS = 10_000;
 
-/** This leaves time to export, answer and render, so that a call shows within 2 s of its end. */
-const POLL_MS = 750;
-/** Heartbeats come once a second, and progress should show within two. */
-export const PROGRESS_POLL_MS = 500;
+/** The first change shows at once. While changes keep coming, the page is redrawn no more often than this. */
+const EVERY_MS = 400;
 
 /** This suits answers that are costly to work out and that change slowly. */
 export const SLOW_POLL_MS = 5_000;
@@ -35,6 +35,7 @@ async function fetchJson<Data>(url: string, init: RequestInit): Promise<Data> {
   // Loading the page again leads to sign-in, and back. A form is left alone, so that its input is not lost.
   if (response.status === 401 && !init.method) location.reload();
   const body = (await response.json().catch(() => undefined)) as (Data & { error?: string }) | undefined;
+  if (response.ok && !init.method) versions.set(url, response.headers.get(VERSION_HEADER) ?? '');
   if (response.ok && (body || init.method)) return body as Data;
   throw new Error(body?.error ?? `Tailwatch answered HTTP ${response.status}`, { cause: response.status });
 }
@@ -43,7 +44,8 @@ async function fetchJson<Data>(url: string, init: RequestInit): Promise<Data> {
 export async function request<Answer>(method: string, url: string, body?: object): Promise<Answer> {
   const headers = { 'content-type': 'application/json' };
   const answer = await fetchJson<Answer>(url, { method, headers, body: JSON.stringify(body) });
-  await mutate(() => true);
+  // An answer that is on its way may be from before the change, so the watch ends and begins again.
+  await withoutWatching(() => mutate(() => true));
   return answer;
 }
 
@@ -52,16 +54,15 @@ export const saveTo = (collection: string, id: string | undefined, values: objec
   id ? request('PUT', `${collection}/${id}`, values) : request('POST', collection, values);
 
 /** Keeps an API answer current, starting from the one that the page was rendered with. */
-export function useLive<Data>(url: string, initial: Data, everyMs = POLL_MS): Live<Data> {
+export function useLive<Data>(url: string, initial: Data, everyMs = EVERY_MS): Live<Data> {
   const [first] = useState(() => ({ data: initial, updatedAt: Date.now(), url }));
-  const { data, error, isLoading } = useSWR<{ data: Data; updatedAt: number }, Error>(
+  const { data, error, isLoading } = useSWR<Received<Data>, Error>(
     url,
     async (key: string) => {
       const signal = AbortSignal.timeout(TIMEOUT_MS + everyMs);
-      return { data: await fetchJson<Data>(key, { signal }), updatedAt: Date.now() };
+      return { url: key, data: await fetchJson<Data>(key, { signal }), updatedAt: Date.now() };
     },
     {
-      refreshInterval: everyMs,
       dedupingInterval: 0,
       focusThrottleInterval: 0,
       keepPreviousData: true,
@@ -70,6 +71,8 @@ export function useLive<Data>(url: string, initial: Data, everyMs = POLL_MS): Li
       onErrorRetry: (_error, _key, _config, revalidate) => void setTimeout(() => void revalidate(), 1_000),
     },
   );
+  const isWatched = data?.url === url && !error;
+  useEffect(() => (isWatched ? watchAnswer(url, everyMs) : undefined), [isWatched, url, everyMs]);
   // SWR may hold an answer from an earlier visit, older than the page itself.
   const newest = data && (url !== first.url || data.updatedAt >= first.updatedAt) ? data : first;
   return {

@@ -1,5 +1,6 @@
 import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/model/format';
+import { HOLD_MS } from '@/lib/model/live';
 import { FailingChannelBanner, FiringBanner } from './alerts/firing';
 import { type Freshness, useLive } from './api';
 import { formatClock, useInBrowser } from './clock';
@@ -12,11 +13,11 @@ import { RANGE_PARAMS, useUrl } from './use-url';
 function useAge({ updatedAt, failure, everyMs }: Freshness): { age: number; stale: boolean } {
   const [now, setNow] = useState(updatedAt);
   useEffect(() => {
-    // A hidden tab does not poll, so its figures must not count as stale.
+    // A hidden tab is not kept current, so its figures must not count as stale.
     const timer = setInterval(() => !document.hidden && setNow(Date.now()), 1_000);
     return () => clearInterval(timer);
   }, []);
-  return { age: now - updatedAt, stale: !!failure || now - updatedAt > 5_000 + 1.5 * everyMs };
+  return { age: now - updatedAt, stale: !!failure || now - updatedAt > HOLD_MS + 5_000 + everyMs };
 }
 
 function Updated(freshness: Freshness): ReactNode {
@@ -96,7 +97,7 @@ function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
 }
 
 interface Props {
-  /** These are the polled answers that the page shows. The page is only as fresh as the stalest. */
+  /** These are the live answers that the page shows. The page is only as fresh as the stalest. */
   feeds?: readonly Freshness[];
   section?: keyof typeof SECTIONS;
   /** Turn the banner off on a page that lists the firing alerts itself. */

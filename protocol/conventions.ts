@@ -133,6 +133,7 @@ export const ATTR = {
   phase: 'tailwatch.heartbeat.phase',
   ephemeral: 'tailwatch.heartbeat.ephemeral',
   callsReported: 'tailwatch.heartbeat.calls_reported',
+  callsUnlisted: 'tailwatch.heartbeat.calls_unlisted',
   spansDropped: 'tailwatch.heartbeat.spans_dropped',
 
   traceId: 'tailwatch.call.trace_id',

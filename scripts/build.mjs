@@ -49,6 +49,7 @@ await ifStale(
       entryPoints: {
         main: 'cli/main.ts',
         embedded: 'lib/store/db/embedded/worker.ts',
+        decoder: 'lib/ingest/otlp/decode-worker.ts',
         probes: 'lib/ingest/probes/worker.ts',
       },
       outdir: 'dist/cli',

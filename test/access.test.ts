@@ -82,9 +82,15 @@ test('of every route, a stranger reaches only health, and each token only its ow
     (route) => route.startsWith('GET') && !/tokens|access|audit|sessions/.test(route),
   );
   expect(await reachedWith(bearing('read'), 403)).toEqual(
-    [...reading, 'POST /mcp', 'DELETE /mcp'].toSorted(),
+    [...reading, 'POST /api/v1/changes', 'POST /mcp', 'DELETE /mcp'].toSorted(),
   );
   expect(await reachedWith(bearing('admin'), 403)).toEqual(EVERY_ROUTE.toSorted());
+});
+
+test('watching for changes gives a token no answer that it could not ask for', async () => {
+  const watch = ['/api/v1/tokens', '/api/v1/none'].map((url) => ({ url, version: '' }));
+  const { body } = await ask('POST /api/v1/changes', bearing('read'), JSON.stringify({ watch }));
+  expect(JSON.parse(body).changes).toEqual(watch.map(({ url }) => ({ url })));
 });
 
 test('a route that states no scope is closed, and every page states one', async () => {

@@ -6,6 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { rootCause } from '../lib/model/errors';
 import { LIMITS } from '../lib/model/limits';
 import { DAY, HOUR, MINUTE } from '../lib/model/time';
+import { SENT_AT_HEADER } from '../protocol/endpoint';
 import { attributes, group, id, many, request, span, heartbeat } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
 
@@ -84,6 +85,25 @@ describe.each(ENGINES)('on %s', (engine) => {
     expect((await store.server()).calls).toBe(1);
     await store.send([clean, clean]);
     expect(occurred(await store.server())).toEqual({ ok: 1 });
+  });
+
+  test('a large body is read on another thread, with its senders, its rejections and a wrong clock', async () => {
+    const behind = NOW - 3_600_000;
+    const spans = [...many(3_500, { end: behind }), span({ end: behind, traceId: 'short' })];
+    const body = JSON.stringify({ resourceSpans: [group(spans), group(many(1, { end: behind }), 'mail')] });
+    expect(body.length).toBeGreaterThan(2 ** 20);
+    const response = await store.post(gzipSync(body), {
+      'content-encoding': 'gzip',
+      [SENT_AT_HEADER]: String(behind),
+    });
+    expect((await response.json()).partialSuccess).toMatchObject({
+      errorMessage: expect.stringContaining('trace id'),
+    });
+    expect((await store.server('docs', 'range=5m')).calls).toBe(3_500);
+    expect(await store.rows('select service, accepted::int, rejected::int from sources order by 1')).toEqual([
+      { service: 'docs', accepted: 3_500, rejected: 1 },
+      { service: 'mail', accepted: 1, rejected: 0 },
+    ]);
   });
 
   test('one bad span costs only itself', async () => {

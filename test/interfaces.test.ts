@@ -96,6 +96,7 @@ test('real answers have the keys that the document gives, and no others', async 
   await ask('GET /api/v1/alerts/{id}', alert);
   await ask('GET /api/v1/servers/{name}/jobs/{id}', { name: 'docs', id: scene.jobId });
   await ask('GET /api/v1/servers/{name}', { name: 'docs' });
+  await ask('POST /api/v1/changes', {}, { watch: [{ url: '/api/v1/servers', version: '' }] });
   await ask(
     'GET /api/v1/advice',
     {},

@@ -89,7 +89,7 @@ describe.each(ENGINES)('on %s', (engine) => {
     await pass(13);
     expect(await running()).toMatchObject({ calls: [{ cutOff: null }], overruns: [{ cutOff: 'timeout' }] });
     await pass(1);
-    expect(await running()).toEqual({ calls: [], overruns: [] });
+    expect(await running()).toEqual({ calls: [], overruns: [], unlisted: 0 });
     expect(await store.server()).toMatchObject({
       calls: 1,
       outcomes: { lost: 1 },

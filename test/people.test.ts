@@ -108,6 +108,7 @@ test('every operation and page is open to just the roles and tokens that it shou
   const forAdmins = ['/api/v1/tokens', '/api/v1/sessions', '/api/v1/audit', '/access', '/audit'];
   const reading = [
     ...every.filter((route) => route.startsWith('GET') && !forAdmins.includes(route.slice(4))),
+    'POST /api/v1/changes',
     'POST /mcp',
     'DELETE /mcp',
   ];

@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { collectMetrics } from '../lib/views/metrics/collect';
 import { exposition } from '../lib/views/metrics/exposition';
-import { MAX_HISTOGRAMS } from '../lib/views/metrics/tool-latency';
+import { MAX_HISTOGRAMS } from '../lib/views/metrics/call-metrics';
 import { group, many, seeded } from './support/spans';
 import { ENGINES, NOW, scratch, useStore } from './support/store';
 

@@ -21,11 +21,14 @@ export function fill(url, { servers, calls, from, to, traced }) {
   return postAll(url, requests(), 16);
 }
 
-/** The median, after one run that warms the caches. */
-export async function medianMs(work, runs = 9) {
+/** The median, after one run that warms the caches. `prepare` is not timed. */
+export async function medianMs(work, runs = 9, prepare?: () => unknown) {
   await work();
   const times = [];
-  while (times.length < runs) times.push(await timed(work));
+  while (times.length < runs) {
+    await prepare?.();
+    times.push(await timed(work));
+  }
   return Math.round(nearestRank(times, 50));
 }
 
@@ -35,4 +38,15 @@ export async function sizeOf(sql, table) {
     (select sum(pg_total_relation_size(relid)) from pg_partition_tree(${table}::text::regclass))::float8
     + ${Number(table === 'spans')} * pg_total_relation_size('span_traits') as bytes`;
   return { rows, MB: Math.round(bytes / 2 ** 20), 'bytes a row': Math.round(bytes / rows) };
+}
+
+/** Times each of the requests of `everyRequest`. */
+export async function timeRequests(requests, runs = 5) {
+  const results = [];
+  for (const { name, prepare } of requests) {
+    const times = [];
+    while (times.length <= runs) times.push(await timed(await prepare()));
+    results.push({ name, firstMs: Math.round(times.shift()), ms: Math.round(nearestRank(times, 50)) });
+  }
+  return results;
 }

@@ -1,4 +1,5 @@
 /** Calls with the attributes that the shim gives them, encoded by OpenTelemetry's own serialisers. */
+import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { JsonTraceSerializer, ProtobufTraceSerializer } from '@opentelemetry/otlp-transformer';
 import { resourceFromAttributes } from '@opentelemetry/resources';
@@ -107,4 +108,17 @@ export async function timed(work) {
   const from = performance.now();
   await work();
   return performance.now() - from;
+}
+
+/** Of a process and its children. Linux counts in hundredths of a second. */
+export function cpuMs(pid) {
+  const read = (file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  const own = read('stat')
+    .split(') ')[1]
+    .split(' ')
+    .slice(11, 15)
+    .map((ticks) => ticks * 10);
+  return [...own, ...(read(`task/${pid}/children`).match(/\d+/g) ?? []).map(cpuMs)].reduce(
+    (sum, ms) => sum + ms,
+  );
 }

@@ -1,4 +1,4 @@
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import type { Runtime } from '../../lib/api/runtime';
 import { receiveTraces } from '../../lib/ingest/otlp/receive';
 import { uploadOf } from '../../lib/ingest/upload';
@@ -8,6 +8,14 @@ import type { Dispatch } from './gate';
 import type { Listener } from './listen';
 import { refuse, send } from './reply';
 import { startTracing } from './tracing';
+
+/** Aborts once nothing more can be sent, so that what is left of the work for it is dropped. */
+function signalOf(response: ServerResponse): AbortSignal {
+  const closed = new AbortController();
+  if (response.destroyed) closed.abort();
+  response.once('close', () => closed.abort());
+  return closed.signal;
+}
 
 /** Starts Next, which serves only pages and files. Spans and the API are served here, without the cost of its routing. */
 export async function openDispatch(listener: Listener, runtime: Runtime, dev: boolean): Promise<Dispatch> {
@@ -37,8 +45,11 @@ export async function openDispatch(listener: Listener, runtime: Runtime, dev: bo
       case 'route': {
         const { route, params } = target;
         const { serve } = route;
-        if (!serve) return pages(request, response);
-        return traced(route.path, response, () => serve({ request, response, params, access, actor }));
+        const signal = signalOf(response);
+        if (!serve) return runtime.readerSignal.run(signal, () => pages(request, response));
+        return traced(route.path, response, () =>
+          serve({ request, response, params, access, actor, signal }),
+        );
       }
       case 'next':
         return pages(request, response);

@@ -113,7 +113,7 @@ function Attributes({ call, around }: { call: CallDetail; around: { from: string
 }
 
 export function CallView({ initial }: { initial: CallDetail }): ReactNode {
-  // The page polls, since the other side's span or the rest of the trace may still arrive.
+  // The page stays live, since the other side's span or the rest of the trace may still arrive.
   const live = useLive(`/api/v1/calls/${initial.id}`, initial, SLOW_POLL_MS);
   const call = live.data;
   const { tool, server, environment, outcome, endedAt, error, sides, trace, traceUrl } = call;
@@ -161,7 +161,14 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
       </Section>
       {trace.length > 1 && (
         <Section title="The trace’s calls">
-          <p className="px-3 pb-2 wrap-anywhere">{costInWords(trace)}</p>
+          <p className="px-3 pb-2 wrap-anywhere">
+            {costInWords(trace, call.traceCalls)}{' '}
+            {call.traceCalls > trace.length && (
+              <CallsLink filter={{ trace: call.traceId }} className="link">
+                List all
+              </CallsLink>
+            )}
+          </p>
           <Waterfall
             rows={trace.map((one) => ({
               name: `${one.server} · ${one.tool}`,

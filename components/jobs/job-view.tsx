@@ -3,7 +3,7 @@
 import type { ReactNode } from 'react';
 import { formatCount } from '@/lib/model/format';
 import type { JobDetail } from '@/lib/views/jobs/describe-job';
-import { PROGRESS_POLL_MS, useLive } from '../api';
+import { useLive } from '../api';
 import { Timestamp } from '../clock';
 import { Stat } from '../figures';
 import { jobHref, ServerLink } from '../links';
@@ -13,7 +13,7 @@ import { describeTrouble, hasEnded, JobBadge, JobProgress } from './job-status';
 import { JobTimeline } from './timeline';
 
 export function JobPageView({ initial }: { initial: JobDetail }): ReactNode {
-  const live = useLive(`/api/v1${jobHref(initial)}`, initial, PROGRESS_POLL_MS);
+  const live = useLive(`/api/v1${jobHref(initial)}`, initial);
   const job = live.data;
   const final = hasEnded(job);
   const figures: Record<string, ReactNode> = {

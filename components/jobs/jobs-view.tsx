@@ -6,7 +6,7 @@ import type { JobList } from '@/lib/store/jobs/list-jobs';
 import { isUnderWay } from '@/lib/store/jobs/under-way';
 import type { JobView } from '@/lib/store/jobs/view';
 import type { Running, RunningCall } from '@/lib/store/live/running';
-import { PROGRESS_POLL_MS, useLive } from '../api';
+import { useLive } from '../api';
 import { Button, Select, ShowMore } from '../controls';
 import { RangePicker } from '../range-picker';
 import { EmptyState, Section } from '../section';
@@ -47,15 +47,14 @@ export function JobsView({ initial }: Props): ReactNode {
     list: useLive(
       `/api/v1/jobs${url.query([...RANGE_PARAMS, ...filters, 'state'], { limit: String(limit) })}`,
       initial.list,
-      PROGRESS_POLL_MS,
     ),
-    running: useLive(`/api/v1/running${url.query(filters)}`, initial.running, PROGRESS_POLL_MS),
+    running: useLive(`/api/v1/running${url.query(filters)}`, initial.running),
   };
   const list = feeds.list.data;
   const open = list.jobs.filter(isUnderWay);
   const over = list.jobs.filter((job) => !isUnderWay(job));
   // Calls of wait tools are left out, since their jobs are listed already.
-  const { calls: running, overruns } = feeds.running.data;
+  const { calls: running, overruns, unlisted } = feeds.running.data;
   const all = state ? [] : [...running.filter((call) => !call.wait), ...overruns];
   const calls = all.toSorted((a, b) => Number(b.stuck) - Number(a.stuck)).slice(0, MAX_CALLS);
 
@@ -78,7 +77,7 @@ export function JobsView({ initial }: Props): ReactNode {
         <h1 className="mr-auto text-lg font-semibold">
           {state
             ? `${list.more ? 'Over ' : ''}${plural(list.jobs.length, kind)}`
-            : `${plural(list.open, 'job')} and ${plural(all.length, 'call')} under way`}
+            : `${plural(list.open, 'job')} and ${plural(all.length + unlisted, 'call')} under way`}
           {troubled > 0 && <span className="text-bad">, {formatCount(troubled)} in trouble</span>}
         </h1>
         {filter && (
@@ -112,7 +111,7 @@ export function JobsView({ initial }: Props): ReactNode {
       {!state && (
         <Section
           title="Calls over 1 s"
-          aside={shown(calls.length, all.length)}
+          aside={shown(calls.length, all.length + unlisted)}
           empty={calls.length === 0 && 'No call has been running for over 1 s.'}
         >
           <RunningCallsTable calls={calls} serverLabel={serverLabel} />

@@ -41,18 +41,21 @@ function Row({ call }: { call: RunningCall }): ReactNode {
   );
 }
 
-type Props = { running: Pick<Running, 'calls' | 'overruns'>; reports: boolean };
+/** `isPart`: there may be more calls, and their number is not known. */
+type Props = { running: Running; reports: boolean; isPart?: boolean };
 
-export function RunningCalls({ running, reports }: Props): ReactNode {
+export function RunningCalls({ running, reports, isPart }: Props): ReactNode {
   const all = [...running.calls, ...running.overruns];
-  const more = all.length > MAX_ROWS ? `; the longest ${MAX_ROWS} are shown` : '';
+  const count = all.length + running.unlisted;
+  const more =
+    count > Math.min(all.length, MAX_ROWS) ? `; the longest ${Math.min(all.length, MAX_ROWS)} are shown` : '';
   const emptyText = reports
     ? 'No call has been running for over 1 s.'
     : 'No instance is reporting. Running calls come from the shim’s heartbeats.';
   return (
     <Section
       title="Running now"
-      aside={all.length > 0 && `${plural(all.length, 'call')} over 1 s${more}`}
+      aside={all.length > 0 && `${isPart ? 'At least ' : ''}${plural(count, 'call')} over 1 s${more}`}
       empty={all.length === 0 && emptyText}
     >
       <ul className="max-h-80 overflow-y-auto lg:max-h-52">

@@ -8,7 +8,7 @@ import type { Charts } from '@/lib/views/server/chart-server';
 import type { ProbeReport } from '@/lib/views/server/describe-probe';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
 import { AlertRows } from '../alerts/alert-list';
-import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../api';
+import { SLOW_POLL_MS, useLive } from '../api';
 import { needsAttention, StatusBadge } from '../badges';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
@@ -53,7 +53,7 @@ export function ServerView({ initial }: Props): ReactNode {
     charts: useLive(api('/charts', { job }), initial.charts),
     probes: useLive(api('/probes'), initial.probes, PROBES_POLL_MS),
     alerts: useLive(`/api/v1/alerts${url.query(RANGE_PARAMS, of)}`, initial.alerts),
-    running: useLive(`/api/v1/running${toQuery(of)}`, initial.running, PROGRESS_POLL_MS),
+    running: useLive(`/api/v1/running${toQuery(of)}`, initial.running),
   };
   const { advice } = useLive(serverApi(of, '/advice'), { advice: initial.advice }, SLOW_POLL_MS).data;
   const detail = feeds.detail.data;

@@ -4,18 +4,17 @@ import { formatDuration, plural } from '@/lib/model/format';
 import { isUnnamed } from '@/lib/model/names';
 import { attemptsIn } from '@/lib/model/stats';
 import { describeNotVisible } from '@/lib/model/visibility';
-import type { Instance } from '@/lib/views/server/describe-server';
+import type { ServerDetail } from '@/lib/views/server/describe-server';
 import { FIGURE_KEYS, FigureLink, FIGURES, Stat } from '../figures';
 import type { Params } from '../links';
 
-type Detail = Figures & { instances?: readonly Instance[] };
+type Detail = Figures & Partial<Pick<ServerDetail, 'losses'>>;
 
 /** Lists what a reader should know before trusting or acting on the figures. */
 function notesOn(detail: Detail, server = ''): string[] {
-  const { inferredTimeouts, notVisible, outcomes, overruns, instances = [] } = detail;
+  const { inferredTimeouts, notVisible, outcomes, overruns, losses } = detail;
   const hidden = notVisible && describeNotVisible(notVisible, attemptsIn(outcomes));
-  const dropped = instances.reduce((sum, instance) => sum + instance.spansDropped, 0);
-  const missing = instances.reduce((sum, instance) => sum + instance.missingCalls, 0);
+  const { spansDropped: dropped = 0, missingCalls: missing = 0 } = losses ?? {};
   return [
     isUnnamed(server) && 'Only their caller reported these calls, and it named no server.',
     !!hidden &&

@@ -8,7 +8,7 @@ import type { Running } from '@/lib/store/live/running';
 import type { CallList } from '@/lib/views/calls/list-calls';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ToolDetail } from '@/lib/views/server/describe-tool';
-import { PROGRESS_POLL_MS, SLOW_POLL_MS, useLive } from '../api';
+import { SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
@@ -43,7 +43,7 @@ export function ToolView({ initial }: Props): ReactNode {
   const feeds = {
     detail: useLive(api(`/tools/${encodeURIComponent(tool)}`), initial.detail),
     charts: useLive(api('/charts', { tool }), initial.charts),
-    running: useLive(`/api/v1/running${toQuery(of)}`, initial.running, PROGRESS_POLL_MS),
+    running: useLive(`/api/v1/running${toQuery(of)}`, initial.running),
   };
   const alertsUrl = `/api/v1/alerts${url.query(RANGE_PARAMS, of)}`;
   const { alerts } = useLive(alertsUrl, initial.alerts, SLOW_POLL_MS).data;
@@ -88,7 +88,12 @@ export function ToolView({ initial }: Props): ReactNode {
       <div className="grid gap-4 lg:grid-cols-3">
         <HistogramChart bins={feeds.charts.data.histogram} figures={detail} scope={scope} />
         <RunningCalls
-          running={{ calls: running.calls.filter(isOwn), overruns: running.overruns.filter(isOwn) }}
+          running={{
+            calls: running.calls.filter(isOwn),
+            overruns: running.overruns.filter(isOwn),
+            unlisted: 0,
+          }}
+          isPart={running.unlisted > 0}
           reports={detail.liveInstances > 0}
         />
         <Circuits {...detail} />

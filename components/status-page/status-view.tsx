@@ -39,9 +39,41 @@ function grpcNote({ port, problem }: SystemStatus['grpc']): string {
   return port ? 'On the same host, without TLS' : 'Turn it on with --grpc-port';
 }
 
+const SOON_DAYS = 7;
+
+function DiskStat({
+  retentionDays,
+  freeBytes,
+  bytesPerDay,
+  peakBytes,
+  daysLeft,
+}: SystemStatus['disk']): ReactNode {
+  const facts = [
+    bytesPerDay === null ? 'A forecast takes an hour of data' : `${formatBytes(bytesPerDay)} a day`,
+    `calls are kept for ${retentionDays} days`,
+    freeBytes === null
+      ? 'set TAILWATCH_DISK_SIZE to see how long it lasts'
+      : `${formatBytes(freeBytes)} free`,
+    daysLeft !== null && 'lower TAILWATCH_RETENTION, or add room',
+  ];
+  return (
+    <Stat label="Disk" note={facts.filter(Boolean).join('; ')}>
+      {daysLeft !== null ? (
+        <span className={daysLeft < SOON_DAYS ? 'text-bad' : 'text-warn'}>
+          Full in {daysLeft < 1 ? 'under a day' : plural(Math.floor(daysLeft), 'day')}
+        </span>
+      ) : peakBytes === null ? (
+        'No forecast yet'
+      ) : (
+        `Levels off at ${formatBytes(peakBytes)}`
+      )}
+    </Stat>
+  );
+}
+
 export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
   const live = useLive('/api/v1/status', initial, 2_000);
-  const { sources, shortfalls, aliases, retired, ingest, grpc, database } = live.data;
+  const { sources, shortfalls, aliases, retired, ingest, grpc, database, disk } = live.data;
   const origin = useInBrowser() ? location.origin : '';
   return (
     <Shell feeds={[live]} section="status">
@@ -55,7 +87,7 @@ export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
         </p>
       </div>
       <section aria-label="Tailwatch itself" className="panel">
-        <dl className="grid gap-3 p-3 sm:grid-cols-2 lg:grid-cols-4">
+        <dl className="grid gap-3 p-3 sm:grid-cols-2 lg:grid-cols-5">
           <Stat label="Ingest lag" note="The longest from arrival to commit, in the last minute">
             <Duration ms={ingest.worstMs} />
           </Stat>
@@ -74,6 +106,7 @@ export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
           <Stat label="Database" note={database.description}>
             {formatBytes(database.bytes)}
           </Stat>
+          <DiskStat {...disk} />
         </dl>
       </section>
       <SourcesTable sources={sources} />

@@ -105,7 +105,7 @@ function ApplyAdvice({ advice }: { advice: ToolAdvice }): ReactNode {
 export function AdviceDetail({ initial, now: then }: { initial: ToolAdvice; now: string }): ReactNode {
   const { server, environment, kind, name } = initial;
   const query = new URLSearchParams({ server, environment, [kind]: name });
-  const { data } = useLive<FleetAdvice>(
+  const { data } = useLive<Pick<FleetAdvice, 'advice' | 'now'>>(
     `/api/v1/advice?${query.toString()}`,
     { advice: [initial], now: then },
     SLOW_POLL_MS,

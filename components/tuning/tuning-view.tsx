@@ -7,6 +7,7 @@ import type { Remark } from '@/lib/advice/remarks';
 import { gainInWords, hasUnusableWait } from '@/lib/advice/words';
 import { formatCount, plural } from '@/lib/model/format';
 import { SLOW_POLL_MS, useLive } from '../api';
+import { Timestamp } from '../clock';
 import { Button, FilterBox, matchesFilter, ShowMore } from '../controls';
 import { Duration } from '../figures';
 import { adviceKey, Link, ServerLink } from '../links';
@@ -16,8 +17,10 @@ import { Shell } from '../shell';
 import { useStableOrder } from '../use-stable-order';
 import { useFilterText, useUrl } from '../use-url';
 import { AdviceDetail } from './detail';
+import { PAGE_ROWS } from './page-rows';
 
-const PAGE_ROWS = 50;
+const MAX_ROWS = 1_000;
+const SHOWN_LAG_MS = 60_000;
 const COLUMNS = 'grid grid-cols-3 gap-x-4 gap-y-1 px-3 lg:grid-cols-[2fr_2fr_5rem_5rem_5rem_2fr]';
 const FLAGS: Record<Remark['code'], string> = {
   caller_deadline: 'callers leave first',
@@ -29,14 +32,11 @@ const FLAGS: Record<Remark['code'], string> = {
 
 const isUrgent = (advice: ToolAdvice): boolean => advice.cutsGoodCalls || hasUnusableWait(advice);
 
-function headline(all: readonly ToolAdvice[]): string {
-  const urgent = all.filter(isUrgent).length;
-  const changes = all.filter(({ verdict }) => ['set', 'raise', 'lower'].includes(verdict)).length;
+function headline({ urgent, changes, notVisible }: FleetAdvice['counts']): string {
   if (urgent > 0) return `${plural(urgent, 'limit')} cut${urgent === 1 ? 's' : ''} good calls`;
   if (changes > 0) return `${plural(changes, 'timeout')} could be better`;
-  const hidden = all.filter(({ verdict }) => verdict === 'not_visible').length;
-  return hidden > 0
-    ? `The timeouts of ${plural(hidden, 'tool')} are not visible`
+  return notVisible > 0
+    ? `The timeouts of ${plural(notVisible, 'tool')} are not visible`
     : 'No timeout needs a change';
 }
 
@@ -112,22 +112,24 @@ function Row({ advice, now, isOpen, showEnvironment, toggle }: RowProps): ReactN
 
 export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
   const url = useUrl();
-  // A large fleet's advice takes seconds to work out, and changes slowly.
-  const everyMs = SLOW_POLL_MS * Math.ceil((initial.advice.length + 1) / 100);
-  const live = useLive(`/api/v1/advice${url.query(['server', 'environment'])}`, initial, everyMs);
   const [search, setSearch] = useFilterText();
   const [count, setCount] = useState(PAGE_ROWS);
+  // One server's advice comes whole, since a link can open any row of it.
+  const isWhole = url.get('server') !== undefined;
+  const part = isWhole ? {} : { q: search.trim(), limit: String(count) };
+  const live = useLive(`/api/v1/advice${url.query(['server', 'environment'], part)}`, initial, SLOW_POLL_MS);
   const [first] = useState(initial.advice[0] && adviceKey(initial.advice[0]));
-  const { advice: all, now } = live.data;
+  const { advice: all, counts, asOf, now } = live.data;
   const [rows, holdOrder] = useStableOrder(
-    all.filter(({ server, name }) => matchesFilter(`${server} ${name}`, search)),
+    isWhole ? all.filter(({ server, name }) => matchesFilter(`${server} ${name}`, search)) : all,
     adviceKey,
   );
+  const matching = isWhole ? rows.length : counts.matching;
   const open = url.get('open') ?? first;
   const showEnvironment = new Set(all.map(({ environment }) => environment)).size > 1;
 
   const emptyText =
-    all.length > 0
+    counts.all > 0
       ? 'No tool matches. Clear the filter.'
       : 'No tool has been called yet. Advice begins at 30 calls.';
 
@@ -135,7 +137,7 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
     <Shell feeds={[live]} section="tuning">
       <div className="flex flex-wrap items-center gap-2">
         <div className="mr-auto">
-          <h1 className="text-lg font-semibold">{all.length > 0 ? headline(all) : 'Tuning'}</h1>
+          <h1 className="text-lg font-semibold">{counts.all > 0 ? headline(counts) : 'Tuning'}</h1>
           <p className="wrap-anywhere text-soft">
             Timeouts from measured p99, the most to gain first.{' '}
             {url.get('server') && (
@@ -180,12 +182,24 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
               ),
           )}
         </ol>
-        {rows.length > count && (
+        {matching > count && count < MAX_ROWS && (
           <ShowMore onClick={() => setCount(count + PAGE_ROWS)}>
-            Show more of {formatCount(rows.length)}
+            Show more of {formatCount(matching)}
           </ShowMore>
         )}
       </Panel>
+      {matching > count && count >= MAX_ROWS && (
+        <p className="text-xs text-soft">
+          These are the first {formatCount(count)} of {formatCount(matching)}. Use the filter to find the
+          others.
+        </p>
+      )}
+      {Date.parse(now) - Date.parse(asOf) > SHOWN_LAG_MS && (
+        <p className="text-xs text-soft">
+          Some servers’ calls since <Timestamp at={asOf} /> are not in this list yet. An open row has them
+          all.
+        </p>
+      )}
     </Shell>
   );
 }

@@ -1,14 +1,28 @@
 import type { z } from 'zod';
 import { RequestError } from '../model/errors';
 import { cleanName } from '../model/names';
-import { object, time } from '../model/shapes';
+import { each, number, object, time } from '../model/shapes';
 import { iso } from '../model/time';
 import type { Db } from '../store/db/database';
+import { inBatches } from '../store/db/steps';
 import { chooseServers } from '../store/servers/find-server';
-import { adviseServer, type ToolAdvice, toolAdviceSchema } from './advise-server';
+import { adviseServers, type ToolAdvice, toolAdviceSchema } from './advise-server';
+import { readKeptAdvice } from './kept-advice';
 import { hasUnusableWait, soonerBy } from './words';
 
-export const fleetAdviceSchema = object({ advice: toolAdviceSchema.array(), now: time });
+export const fleetAdviceSchema = object({
+  advice: toolAdviceSchema.array(),
+  counts: object({
+    all: number,
+    matching: number.describe('How many match `q`, listed or not.'),
+    urgent: number.describe('Limits that cut good calls, and waits that callers cannot use.'),
+    ...each(number, 'changes', 'notVisible'),
+  }),
+  asOf: time.describe(
+    'Every call up to here is in the advice. For a large and busy fleet it is before `now`, but never for one server.',
+  ),
+  now: time,
+});
 export type FleetAdvice = z.infer<typeof fleetAdviceSchema>;
 
 const urgency = (advice: ToolAdvice): number => Number(advice.cutsGoodCalls || hasUnusableWait(advice));
@@ -25,22 +39,46 @@ const byGain = (a: ToolAdvice, b: ToolAdvice): number =>
   soonerBy(b) * b.samples - soonerBy(a) * a.samples ||
   b.samples - a.samples;
 
-/** Returns advice for the fleet, with the most to gain first. */
-export async function adviseFleet(
+type FleetQuery = Partial<Record<'server' | 'environment' | 'tool' | 'job' | 'q', string>> & {
+  limit?: number;
+};
+
+async function readAdvice(
   db: Db,
-  query: Partial<Record<'server' | 'environment' | 'tool' | 'job', string>>,
+  query: FleetQuery,
   now: number,
-): Promise<FleetAdvice> {
+): Promise<{ advice: ToolAdvice[][]; asOf: number }> {
   const kind = query.job === undefined ? 'tool' : 'job';
   const only =
     query[kind] === undefined ? undefined : ({ kind, name: cleanName(query[kind]) ?? '' } as const);
-  const advice: ToolAdvice[] = [];
-  for (const server of await chooseServers(db, query)) {
-    advice.push(...(await adviseServer(db, server, now, only)));
-    // The embedded database never yields, and ingest must not wait for the whole fleet's advice.
-    await new Promise((resolve) => setImmediate(resolve));
-  }
-  if (only && advice.length === 0)
+  const servers = await chooseServers(db, query);
+  if (!only && !query.server) return readKeptAdvice(db, servers, now);
+  const advice: ToolAdvice[][] = [];
+  await inBatches(servers, async (batch) => advice.push(...(await adviseServers(db, batch, now, only))));
+  if (only && advice.every((own) => own.length === 0))
     throw new RequestError(404, `there is no advice for a ${kind} named "${only.name}"`);
-  return { advice: advice.toSorted(byGain), now: iso(now) };
+  return { advice, asOf: now };
+}
+
+/** Returns advice for the fleet, with the most to gain first. */
+export async function adviseFleet(db: Db, query: FleetQuery, now: number): Promise<FleetAdvice> {
+  const { advice: lists, asOf } = await readAdvice(db, query, now);
+  const all = lists.flat();
+  const words = query.q?.toLowerCase().split(/\s+/) ?? [];
+  const matching = all.filter(({ server, name }) =>
+    words.every((word) => `${server} ${name}`.toLowerCase().includes(word)),
+  );
+  const count = (test: (advice: ToolAdvice) => unknown): number => all.filter(test).length;
+  return {
+    advice: matching.toSorted(byGain).slice(0, query.limit),
+    counts: {
+      all: all.length,
+      matching: matching.length,
+      urgent: count(urgency),
+      changes: count(({ verdict }) => ['set', 'raise', 'lower'].includes(verdict)),
+      notVisible: count(({ verdict }) => verdict === 'not_visible'),
+    },
+    asOf: iso(asOf),
+    now: iso(now),
+  };
 }

@@ -1,6 +1,5 @@
-import { eq } from 'drizzle-orm';
 import { z } from 'zod';
-import { idsOf } from '../model/collections';
+import { groupBy, idsOf } from '../model/collections';
 import { entries, quantileOf, size } from '../model/histogram';
 import { OTHER } from '../model/names';
 import {
@@ -18,17 +17,18 @@ import {
 import type { Tally } from '../model/tally';
 import { DAY, iso } from '../model/time';
 import { callerSchema, describeCallers } from '../store/callers/describe-callers';
+import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { series } from '../store/db/schema';
-import { callers } from '../store/db/tuning-schema';
-import type { ServerRow } from '../store/servers/find-server';
+import { type CallerRow, callers } from '../store/db/tuning-schema';
+import type { NamedServer } from '../store/servers/find-server';
 import { type Advice, adviceSchema, advise } from './advise';
 import { readTaskKinds } from '../store/jobs/task-kinds';
 import { adviseWaiting, waitAdviceSchema, withoutShimHandledDeadline } from './advise-waiting';
 import { chooseSamples } from './choose-samples';
 import { gainOf, gainSchema } from './gain';
 import { observationsOf } from './observations';
-import { readHistory } from './read-history';
+import { type History, readHistory } from './read-history';
 import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './remarks';
 import { DIRECTIONS } from './shift';
 
@@ -78,29 +78,26 @@ function distributionOf(tally: Tally): Distribution {
   return { finished: entries(finished), censored: entries(censored) };
 }
 
-/** Advises on each tool and kind of job, or on one. A wait tool gets no advice, since it is slow on purpose. */
-export async function adviseServer(
-  db: Db,
-  server: ServerRow,
+export type Subject = Pick<ToolAdvice, 'kind' | 'name'>;
+
+/** A wait tool gets no advice, since it is slow on purpose. */
+const isAdvised = ({ kind, wait, name }: SeriesRow, only?: Subject): boolean =>
+  kind !== 'method' && !wait && name !== OTHER && (!only || (kind === only.kind && name === only.name));
+
+interface Facts {
+  all: readonly SeriesRow[];
+  history: History;
+  callerRows: readonly CallerRow[];
+  taskKinds: readonly number[];
+}
+
+function adviceFrom(
+  server: NamedServer,
+  { all, history, callerRows, taskKinds }: Facts,
   now: number,
-  only?: Pick<ToolAdvice, 'kind' | 'name'>,
-): Promise<ToolAdvice[]> {
-  const all = await db
-    .select()
-    .from(series)
-    .where(eq(series.serverId, server.id))
-    .orderBy(series.kind, series.name);
-  const advised = all.filter(
-    ({ kind, wait, name }) =>
-      kind !== 'method' && !wait && name !== OTHER && (!only || (kind === only.kind && name === only.name)),
-  );
-  if (advised.length === 0) return [];
-  const history = await readHistory(db, server.id, idsOf(advised), now);
-  const callerRows = await db.select().from(callers).where(eq(callers.serverId, server.id));
+  only?: Subject,
+): ToolAdvice[] {
   const callersOf = describeCallers(callerRows, now);
-
-  const taskKinds = advised.some(({ kind }) => kind === 'job') ? await readTaskKinds(db, server.id) : [];
-
   const aboutJob = ({ id, holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
     const task = taskKinds.includes(id);
     const wait = all.find(({ kind, name }) => kind === 'tool' && name === waitTool);
@@ -127,27 +124,71 @@ export async function adviseServer(
     };
   };
 
-  return advised.map((row): ToolAdvice => {
-    const { name, limitMs, budgetMs, auto } = row;
-    const kind = row.kind === 'job' ? 'job' : 'tool';
-    const { tally, from, shift, incident } = chooseSamples(history.periods.get(row.id) ?? [], now);
-    const advice = advise(tally, { limitMs, budgetMs, noun: kind === 'job' ? kind : 'call' });
-    return {
-      kind,
-      name,
-      server: server.name,
-      environment: server.environment,
-      ...advice,
-      ...gainOf(advice, tally),
-      from: iso(from),
-      shift: shift ? { direction: shift.direction, version: shift.version ?? null } : null,
-      incident,
-      frozen: history.inIncident && !incident.included,
-      auto,
-      budgetMs,
-      firstProgress: firstProgressOf(tally),
-      ...(kind === 'job' ? aboutJob(row, tally) : aboutTool(row, tally, advice)),
-      ...(only && { distribution: distributionOf(tally) }),
+  return all
+    .filter((row) => isAdvised(row, only))
+    .map((row): ToolAdvice => {
+      const { name, limitMs, budgetMs, auto } = row;
+      const kind = row.kind === 'job' ? 'job' : 'tool';
+      const { tally, from, shift, incident } = chooseSamples(history.periods.get(row.id) ?? [], now);
+      const advice = advise(tally, { limitMs, budgetMs, noun: kind === 'job' ? kind : 'call' });
+      return {
+        kind,
+        name,
+        server: server.name,
+        environment: server.environment,
+        ...advice,
+        ...gainOf(advice, tally),
+        from: iso(from),
+        shift: shift ? { direction: shift.direction, version: shift.version ?? null } : null,
+        incident,
+        frozen: history.isInIncident(server.id) && !incident.included,
+        auto,
+        budgetMs,
+        firstProgress: firstProgressOf(tally),
+        ...(kind === 'job' ? aboutJob(row, tally) : aboutTool(row, tally, advice)),
+        ...(only && { distribution: distributionOf(tally) }),
+      };
+    });
+}
+
+/** Advises on each of the servers' tools and kinds of job, or on one. The lists are in the order of the servers. */
+export async function adviseServers(
+  db: Db,
+  servers: readonly NamedServer[],
+  now: number,
+  only?: Subject,
+): Promise<ToolAdvice[][]> {
+  const serverIds = idsOf(servers);
+  const all = await db
+    .select()
+    .from(series)
+    .where(isAmong(series.serverId, serverIds))
+    .orderBy(series.kind, series.name);
+  const advised = all.filter((row) => isAdvised(row, only));
+  if (advised.length === 0) return servers.map(() => []);
+  const [history, callerRows, taskKinds] = await Promise.all([
+    readHistory(db, advised, now),
+    db.select().from(callers).where(isAmong(callers.serverId, serverIds)),
+    advised.some(({ kind }) => kind === 'job') ? readTaskKinds(db, serverIds) : [],
+  ]);
+  const [seriesOf, callersOf] = [
+    groupBy(all, ({ serverId }) => serverId),
+    groupBy(callerRows, ({ serverId }) => serverId),
+  ];
+  return servers.map((server) => {
+    const facts = {
+      all: seriesOf.get(server.id) ?? [],
+      history,
+      callerRows: callersOf.get(server.id) ?? [],
+      taskKinds,
     };
+    return adviceFrom(server, facts, now, only);
   });
 }
+
+export const adviseServer = async (
+  db: Db,
+  server: NamedServer,
+  now: number,
+  only?: Subject,
+): Promise<ToolAdvice[]> => (await adviseServers(db, [server], now, only))[0]!;

@@ -77,10 +77,8 @@ function continueGroups(all: readonly Member[], sharing: Sharing, now: number): 
 }
 
 /** When the server last sent a heartbeat, if it is meant to keep sending them. */
-function lastHeartbeatOf({ silentSince, instances }: LiveState): number | null {
-  const lasting = instances.filter(({ transport, ephemeral }) => transport !== 'stdio' && !ephemeral);
-  return silentSince ?? (lasting.length > 0 ? Math.max(...lasting.map(({ arrivedAt }) => arrivedAt)) : null);
-}
+const lastHeartbeatOf = ({ silentSince, lastingHeardAt }: LiveState): number | null =>
+  silentSince ?? lastingHeardAt;
 
 /** Callers' spans may take another way than the server's own, and then still show whether its calls succeed. */
 const isSeenByCallers = ({ server, live: { silentSince } }: Watched, now: number): boolean =>

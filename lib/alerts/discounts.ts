@@ -4,6 +4,7 @@ import { groupBy } from '../model/collections';
 import { DAY, floorTo, SECOND } from '../model/time';
 import { IS_INFERRED_TIMEOUT } from '../store/calls/resolve';
 import { isAmong } from '../store/db/bulk';
+import { byIndex } from '../store/db/by-index';
 import { epochMs } from '../store/db/conditions';
 import type { Db } from '../store/db/database';
 import { jobs } from '../store/db/job-schema';
@@ -53,7 +54,13 @@ const isStopping = sql`${instances.phase} in ('stopping', 'stopped')`;
 const stoppedAt = sql<number | null>`min(${epochMs(instances.sentAt)}) filter (where ${isStopping})`;
 const count = sql<number>`count(*)::int`;
 
-export async function readInterruptions(
+export const readInterruptions = (
+  db: Db,
+  serverIds: readonly number[],
+  from: number,
+): Promise<Interruption[]> => byIndex(db, (tx) => selectInterruptions(tx, serverIds, from));
+
+async function selectInterruptions(
   db: Db,
   serverIds: readonly number[],
   from: number,

@@ -2,10 +2,11 @@
 import { and, desc, eq, isNull, sql } from 'drizzle-orm';
 import type { Outcome } from '../../protocol/conventions';
 import { DAY, type Range, SECOND } from '../model/time';
-import { callsWhere } from '../store/calls/filter';
+import { requestsIn } from '../store/calls/filter';
+import { byIndex } from '../store/db/by-index';
 import { epochMs } from '../store/db/conditions';
 import type { Db } from '../store/db/database';
-import { CALL_AT, instances, spans, spanTraits } from '../store/db/schema';
+import { CALL_AT, instances, series, spans, spanTraits } from '../store/db/schema';
 import { deploysIn, readRuns } from '../store/deploys/runs';
 import type { ServerRow } from '../store/servers/find-server';
 import { isLongLived } from '../store/servers/instances';
@@ -28,7 +29,10 @@ async function readCallers(
   now: number,
 ): Promise<CallerSample> {
   const range = { from: slices.at(-1)?.from ?? now, to: now + 1 };
-  const filter = name === null ? {} : { [kind]: name };
+  const ofScope =
+    name === null
+      ? spans.toolCall
+      : sql`${spans.seriesId} = (select id from ${series} where server_id = ${serverId} and kind::text = ${kind} and name = ${name})`;
   // The calls are chosen before the join, or Citus would send their table to every worker.
   const newest = db
     .select({
@@ -37,21 +41,23 @@ async function readCallers(
       traitsId: spans.traitsId,
     })
     .from(spans)
-    .where(and(eq(spans.serverId, serverId), callsWhere(range, filter)))
+    .where(and(eq(spans.serverId, serverId), requestsIn(range), sql`(${ofScope}) is true`))
     .orderBy(desc(CALL_AT))
     .limit(SAMPLE_CALLS)
     .as('newest');
-  const groups = await db
-    .select({
-      at: sql<number>`floor(${newest.at} / 1000) * 1000`,
-      outcome: sql<Outcome>`${newest.outcome}`,
-      client: spanTraits.client,
-      version: spanTraits.version,
-      count: sql<number>`count(*)::int`,
-    })
-    .from(newest)
-    .leftJoin(spanTraits, eq(spanTraits.id, newest.traitsId))
-    .groupBy(sql`1, 2, 3, 4`);
+  const groups = await byIndex(db, (tx) =>
+    tx
+      .select({
+        at: sql<number>`floor(${newest.at} / 1000) * 1000`,
+        outcome: sql<Outcome>`${newest.outcome}`,
+        client: spanTraits.client,
+        version: spanTraits.version,
+        count: sql<number>`count(*)::int`,
+      })
+      .from(newest)
+      .leftJoin(spanTraits, eq(spanTraits.id, newest.traitsId))
+      .groupBy(sql`1, 2, 3, 4`),
+  );
   return { groups, isCut: groups.reduce((sum, { count }) => sum + count, 0) === SAMPLE_CALLS };
 }
 

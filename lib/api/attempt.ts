@@ -5,11 +5,14 @@ import { named, object, text } from '../model/shapes';
 import type { Db } from '../store/db/database';
 import { unlessStalled } from '../store/db/health';
 import { asRequestError, isOutage } from '../store/db/outage';
+import type { Lane } from '../store/db/turns';
 import { parseQuery, type Query } from './query';
-import { runtime } from './runtime';
+import { type Runtime, runtime } from './runtime';
 
 // A request counts until its queries end, even after its 503, so a stalled database cannot pile them up.
-const MAX_PENDING_REQUESTS = 200;
+const MAX_PENDING: Runtime['pendingRequests'] = { urgent: 200, people: 200, background: 2_000 };
+/** Nobody sees this status, since it is for a reader who has left. */
+const LEFT = 499;
 
 /** What a page, an operation or an MCP tool needs to work out its answer. */
 export interface QueryContext<Parameters = Query> {
@@ -29,29 +32,39 @@ export const failureSchema = named(
 );
 export type Failure = z.infer<typeof failureSchema>;
 
-type Attempt<Data> = { status: 200; data: Data } | { status: number; failure: Failure };
+export type Attempt<Data> = { status: 200; data: Data } | { status: number; failure: Failure };
 
-/** Parses the query and does the work. A throw becomes a failure: 4xx for bad input, 503 for an outage, 500 for a bug. */
+export interface Reader {
+  /** Aborts when the reader has left. A change is given none, since it must not stop halfway. */
+  signal?: AbortSignal;
+  lane?: Lane;
+}
+
+/**
+ * Parses the query and does the work. A throw becomes a failure: 4xx for bad input, 503 for an outage, 500 for a bug.
+ * By default the reader is the one whose page or MCP tool is being served.
+ */
 export async function attempt<Data>(
   params: URLSearchParams,
   work: (context: QueryContext) => Promise<Data>,
+  { signal, lane = 'people' }: Reader = { signal: runtime().readerSignal.getStore() },
 ): Promise<Attempt<Data>> {
-  const shared = runtime();
-  const { db, alerting, ping, report } = shared;
+  const { dbIn, alerting, ping, report, pendingRequests, now: clock } = runtime();
   try {
-    if (shared.pendingRequests >= MAX_PENDING_REQUESTS)
+    if (pendingRequests[lane] >= MAX_PENDING[lane])
       throw new RequestError(503, 'too many requests are waiting for the database');
-    const now = shared.now();
-    const working = work({ db, alerting, now, query: parseQuery(params, now) });
-    shared.pendingRequests++;
+    const now = clock();
+    const working = work({ db: dbIn(lane, signal), alerting, now, query: parseQuery(params, now) });
+    pendingRequests[lane]++;
     return {
       status: 200,
       data: await unlessStalled(
-        working.finally(() => shared.pendingRequests--),
+        working.finally(() => pendingRequests[lane]--),
         ping,
       ),
     };
   } catch (error) {
+    if (signal?.aborted) return { status: LEFT, failure: { error: 'the request was given up' } };
     const { status, message, details } = asRequestError(error, report);
     const cause = isOutage(error) ? `: ${rootCause(error)}` : '';
     return { status, failure: { error: message + cause, ...details } };

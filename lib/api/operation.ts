@@ -5,15 +5,21 @@ import { readLimited, uploadOf } from '../ingest/upload';
 import type { Actor } from '../model/actor';
 import { RequestError } from '../model/errors';
 import { parse } from '../model/input';
+import { VERSION_HEADER } from '../model/live';
 import type { Access } from '../model/scopes';
-import { attempt, type QueryContext } from './attempt';
+import { readStateMark } from '../store/db/state-mark';
+import { attempt, type QueryContext, type Reader } from './attempt';
 import { type Audited, audited } from './audited';
+import type { Question, Reply } from './live/shared-answers';
+import { versionOf } from './live/watchers';
 import { type Parameter, type Query, refuseUnknown } from './query';
-import { type Route, sendJson } from './route';
+import { type Asked, type Exchange, type Route, sendJson, sendJsonBytes } from './route';
+import { runtime } from './runtime';
 
 const MAX_BODY_BYTES = 64 * 1024;
 
-export interface Operation extends Required<Route> {
+export interface Operation extends Route {
+  serve: NonNullable<Route['serve']>;
   id: string;
   summary: string;
   /** The query parameters that it takes. Any other gets a 400. */
@@ -47,7 +53,7 @@ type Context<Path, Name, Body> = QueryContext<QueryOf<Name>> & {
   params: Record<Placeholders<Path>, string>;
   body: Body;
   access: Access;
-  /** For changes. The answer to a GET must depend on nothing but `access`. */
+  /** For changes. The answer to a GET is shared, and must depend on nothing but `access`. */
   actor: Actor;
 };
 
@@ -56,9 +62,10 @@ type Recorded = { method: 'GET' } | Required<Pick<Operation, 'audit'>>;
 
 interface Definition<Path extends string, Name extends Parameter, Body, Answer, Result> extends Omit<
   Operation,
-  'serve' | 'body'
+  'serve' | 'questionOf' | 'body'
 > {
   path: Path;
+  lane?: Reader['lane'];
   query?: readonly Name[];
   /** Give `parse` for a body that takes more checks than a schema has. The schema then only describes it. */
   body?: z.ZodType<Body> | { schema: z.ZodType; parse: (input: unknown) => Body };
@@ -68,7 +75,7 @@ interface Definition<Path extends string, Name extends Parameter, Body, Answer, 
     NoInfer<(context: never) => Promise<WithoutExtraKeys<Result, Answer>>>;
 }
 
-async function readJson(request: IncomingMessage): Promise<unknown> {
+export async function readJson(request: IncomingMessage): Promise<unknown> {
   const upload = uploadOf(request);
   const tooLarge = (): Error =>
     new RequestError(413, `the body may have at most ${MAX_BODY_BYTES / 1024} KiB`);
@@ -87,6 +94,18 @@ async function readJson(request: IncomingMessage): Promise<unknown> {
   }
 }
 
+/** Gives a reader the answer that others may have asked for too. */
+async function serveShared(
+  question: Question,
+  { response, signal }: Exchange,
+  lane: Reader['lane'],
+): Promise<void> {
+  const mark = await attempt(new URLSearchParams(), ({ db }) => readStateMark(db), { signal, lane });
+  if (!('data' in mark)) return sendJson(response, mark.status, mark.failure);
+  const answer = await runtime().answers.get(question, mark.data, signal);
+  sendJsonBytes(response, answer.status, [answer.json], { [VERSION_HEADER]: versionOf(answer) });
+}
+
 export function operation<
   Path extends string,
   Result extends Answer,
@@ -94,26 +113,45 @@ export function operation<
   Body = undefined,
   Answer = void,
 >({
-  handle: work,
+  handle: unrecorded,
+  lane,
   subject,
   body: given,
   ...described
 }: Definition<Path, Name, Body, Answer, Result> & Recorded): Operation {
-  const { method, query = [], audit } = described;
-  const handle = audited<Context<Path, Name, Body>, Result>({ audit, subject }, work);
+  const { id, method, query = [], audit } = described;
+  const handle = audited<Context<Path, Name, Body>, Result>({ audit, subject }, unrecorded);
   const reader =
     !given || 'schema' in given ? given : { schema: given, parse: (input: unknown) => parse(given, input) };
+  const run = async (asked: Asked, { signal, request }: Partial<Exchange>): Promise<Reply> => {
+    const { searchParams, params, actor } = asked;
+    let now = runtime().now();
+    const work = async (context: QueryContext): Promise<Result> => {
+      refuseUnknown(searchParams, query);
+      ({ now } = context);
+      const input = request && (await readJson(request));
+      return handle({ ...context, params, body: reader?.parse(input) as Body, access: actor.access, actor });
+    };
+    const result = await attempt(searchParams, work, { signal, lane });
+    return { status: result.status, body: 'data' in result ? (result.data ?? {}) : result.failure, now };
+  };
+  const questionOf = (asked: Asked): Question => {
+    const given = [...asked.searchParams].filter(([key]) => !key.startsWith('_'));
+    return {
+      key: JSON.stringify([id, asked.params, given, asked.actor.access]),
+      ask: (signal) => run(asked, { signal }),
+    };
+  };
   return {
     ...described,
     body: reader?.schema,
-    async serve({ request, response, params, access, actor }) {
-      const { searchParams } = new URL(request.url!, 'http://localhost');
-      const result = await attempt(searchParams, async (context) => {
-        refuseUnknown(searchParams, query);
-        const input = method === 'GET' ? undefined : await readJson(request);
-        return handle({ ...context, params, body: reader?.parse(input) as Body, access, actor });
-      });
-      sendJson(response, result.status, 'data' in result ? (result.data ?? {}) : result.failure);
+    questionOf: method === 'GET' ? questionOf : undefined,
+    async serve(exchange) {
+      const { request, response, params, actor } = exchange;
+      const asked = { params, actor, searchParams: new URL(request.url!, 'http://localhost').searchParams };
+      if (method === 'GET') return serveShared(questionOf(asked), exchange, lane);
+      const { status, body } = await run(asked, { request });
+      sendJson(response, status, body);
     },
   };
 }

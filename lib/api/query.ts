@@ -6,8 +6,8 @@ import { LIMITS } from '../model/limits';
 import { cleanEnvironment } from '../model/names';
 import { BAD_OUTCOMES } from '../model/stats';
 import { DAY, HOUR, MINUTE, type Range } from '../model/time';
+import type { Cursor } from '../store/calls/find-calls';
 import { JOB_VIEW_STATES } from '../store/jobs/view';
-import type { Cursor } from '../views/calls/list-calls';
 
 const UNITS: Record<string, number> = { m: MINUTE, h: HOUR, d: DAY };
 
@@ -137,6 +137,12 @@ export const PARAMETERS = z.object({
     .describe(
       `Only alerts that are ${either(ALERT_STATES)}, or only jobs that are ${either(JOB_VIEW_STATES)}.`,
     ),
+  page: z
+    .string()
+    .regex(/^[1-9]\d{0,4}$/, 'must be a whole number from 1')
+    .transform(Number)
+    .optional()
+    .describe('Which page of `limit` items to list. The first is 1.'),
   limit: z
     .string()
     .regex(/^([1-9]\d{0,2}|1000)$/, 'must be a whole number from 1 to 1000')

@@ -1,6 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { Actor } from '../model/actor';
 import type { Access, RouteScopes } from '../model/scopes';
+import type { Question } from './live/shared-answers';
 
 /** A request that has been matched to a route and let in. */
 export interface Exchange {
@@ -10,7 +11,11 @@ export interface Exchange {
   params: Record<string, string>;
   access: Access;
   actor: Actor;
+  /** Aborts if the sender leaves before it has its answer. */
+  signal: AbortSignal;
 }
+
+export type Asked = Pick<Exchange, 'params' | 'actor'> & { searchParams: URLSearchParams };
 
 export interface Route {
   /** A GET route also takes HEAD. */
@@ -20,20 +25,31 @@ export interface Route {
   scopes: RouteScopes;
   /** Pages and files have none, and are served by Next. */
   serve?: (exchange: Exchange) => Promise<void>;
+  /** Present if an open page can watch the answer. */
+  questionOf?: (asked: Asked) => Question;
 }
 
-export function sendJson(
+export function sendJsonBytes(
   response: ServerResponse,
   status: number,
-  body: unknown,
+  parts: readonly (string | Buffer)[],
   headers?: OutgoingHttpHeaders,
 ): void {
-  const json = JSON.stringify(body);
   response.writeHead(status, {
     'content-type': 'application/json',
+    'content-length': parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0),
     'cache-control': 'no-store',
     ...(status === 503 && { 'retry-after': '1' }),
     ...headers,
   });
-  response.end(json);
+  response.cork();
+  for (const part of parts) response.write(part);
+  response.end();
 }
+
+export const sendJson = (
+  response: ServerResponse,
+  status: number,
+  body: unknown,
+  headers?: OutgoingHttpHeaders,
+): void => sendJsonBytes(response, status, [JSON.stringify(body)], headers);

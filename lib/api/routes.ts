@@ -1,9 +1,6 @@
-/** Everything that is served, and who may use it. This is the one place where a path is matched. */
-import { unescape } from 'node:querystring';
+/** Everything that is served, and who may use it. */
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
-import { TrieRouter } from 'hono/router/trie-router';
-import { groupBy } from '../model/collections';
 import type { RouteScopes } from '../model/scopes';
 import { collectMetrics } from '../views/metrics/collect';
 import { CONTENT_TYPE, exposition } from '../views/metrics/exposition';
@@ -12,6 +9,7 @@ import { buildServer } from './mcp/server';
 import { openApiRoute } from './openapi';
 import { OPERATIONS } from './operations';
 import { type Exchange, type Route, sendJson } from './route';
+import { routerOf } from './router';
 import { runtime } from './runtime';
 
 const READ: RouteScopes = ['read'];
@@ -40,8 +38,10 @@ const PAGES_AND_FILES: Record<string, RouteScopes> = {
   '/downloads/tailwatch-mcp.tgz': ['read', 'ingest'],
 };
 
-async function serveMetrics({ response }: Exchange): Promise<void> {
-  const result = await attempt(new URLSearchParams(), () => collectMetrics(runtime()));
+async function serveMetrics({ response, signal }: Exchange): Promise<void> {
+  const result = await attempt(new URLSearchParams(), ({ db }) => collectMetrics({ ...runtime(), db }), {
+    signal,
+  });
   const body = 'data' in result ? exposition(result.data) : `${result.failure.error}\n`;
   response.writeHead(result.status, { 'content-type': CONTENT_TYPE, 'cache-control': 'no-store' }).end(body);
 }
@@ -61,7 +61,8 @@ export const ROUTES: readonly Route[] = [
     method: 'POST',
     path: '/mcp',
     scopes: READ,
-    serve: ({ request, response }) => serveMcp(request, response),
+    serve: ({ request, response, signal }) =>
+      runtime().readerSignal.run(signal, () => serveMcp(request, response)),
   },
   { method: 'GET', path: '/mcp', scopes: READ, serve: refuseMcpSession },
   { method: 'DELETE', path: '/mcp', scopes: READ, serve: refuseMcpSession },
@@ -74,11 +75,7 @@ export const ROUTES: readonly Route[] = [
   ...Object.entries(PAGES_AND_FILES).map(([path, scopes]): Route => ({ method: 'GET', path, scopes })),
 ];
 
-const router = new TrieRouter<Route[]>();
-// The router prefers what was added first, so `/rules/replay` must come before `/rules/{id}`.
-const fixedFirst = ROUTES.toSorted((a, b) => a.path.split('{').length - b.path.split('{').length);
-for (const [path, routes] of groupBy(fixedFirst, (route) => route.path))
-  router.add('ALL', path.replace(/\{(\w+)\}/g, ':$1'), routes);
+const findRoutes = routerOf(ROUTES);
 
 interface Match {
   route?: Route;
@@ -89,10 +86,10 @@ interface Match {
 
 /** `path` is still percent-encoded, so that a name may hold a slash. */
 export function matchRoute(method: string, path: string): Match {
-  const [routes = [], encoded = {}] = router.match('ALL', path)[0][0] ?? [];
+  const { routes, params } = findRoutes(path);
   return {
     route: routes.find((route) => route.method === (method === 'HEAD' ? 'GET' : method)),
-    params: Object.fromEntries(Object.entries(encoded).map(([name, value]) => [name, unescape(value)])),
+    params,
     allow: routes
       .filter(({ serve }) => serve && serve !== refuseMcpSession)
       .flatMap((route) => (route.method === 'GET' ? ['GET', 'HEAD'] : route.method)),

@@ -1,14 +1,20 @@
+import type { AsyncLocalStorage } from 'node:async_hooks';
 import type { AlertSetup } from '../alerts/settings/setup';
 import type { RunProbe } from '../ingest/probes/probe-process';
 import type { Ingest } from '../ingest/queue';
 import type { Sessions } from '../store/access/sessions';
 import type { Database } from '../store/db/database';
+import type { Lane } from '../store/db/turns';
+import type { FreeBytes } from '../views/status/describe-disk';
 import type { GrpcState } from '../views/status/describe-status';
+import type { SharedAnswers } from './live/shared-answers';
+import type { Watchers } from './live/watchers';
 
 /** What the command sets up once for all pages and routes. */
-export interface Runtime extends Pick<Database, 'db' | 'slowDb' | 'ping'> {
+export interface Runtime extends Pick<Database, 'db' | 'dbIn' | 'slowDb' | 'ping'> {
   /** Where the data lives, in words. */
   storage: string;
+  freeBytes: FreeBytes;
   grpc: GrpcState;
   ingest: Ingest;
   alerting: AlertSetup;
@@ -22,7 +28,12 @@ export interface Runtime extends Pick<Database, 'db' | 'slowDb' | 'ping'> {
   /** Absent while sign-in is off. */
   sessions: Sessions | undefined;
   /** How many requests are waiting for the database. */
-  pendingRequests: number;
+  pendingRequests: Record<Lane, number>;
+  /** Tells a page or an MCP tool when its reader has left. */
+  readerSignal: AsyncLocalStorage<AbortSignal>;
+  /** The answers that readers share, and that open pages watch. */
+  answers: SharedAnswers;
+  watchers: Watchers;
   now: () => number;
   report: (error: unknown) => void;
 }

@@ -55,33 +55,48 @@ const senderOf = (resource: Attributes): string =>
     ...[ATTR.serviceName, ATTR.instance, 'host.name'].map((key) => label(resource, key)),
   ].join('\n');
 
+/** A sender, and when the newest of its spans in a request ended. */
+export type Newest = [sender: string, endedAt: number];
+
+/** Says how far behind each sender's clock is. */
+export type AskClocks = (senders: Newest[]) => number[] | Promise<number[]>;
+
+/** Corrects the spans of one request in place. */
+export async function correctClocks(spans: Decoded, ask: AskClocks): Promise<void> {
+  const bySender = new Map<string, OtlpSpan[]>();
+  const byResource = new Map<Attributes, OtlpSpan[]>();
+  for (const span of spans) {
+    if (!span || span.startNanos <= 0n || span.resource.get(ATTR.synthetic) === true) continue;
+    getOrAdd(byResource, span.resource, () => getOrAdd(bySender, senderOf(span.resource), () => [])).push(
+      span,
+    );
+  }
+  const endOf = (own: OtlpSpan[]): number =>
+    Number(own.reduce((most, { endNanos }) => (endNanos > most ? endNanos : most), 0n) / 1_000_000n);
+  const behind = await ask(Array.from(bySender, ([sender, own]) => [sender, endOf(own)]));
+  [...bySender.values()].forEach((own, at) => {
+    const behindMs = behind[at]!;
+    if (behindMs === 0) return;
+    const nanos = BigInt(Math.round(behindMs)) * 1_000_000n;
+    for (const span of own) {
+      span.startNanos += nanos;
+      span.endNanos += nanos;
+      span.clockBehindMs = behindMs;
+    }
+  });
+}
+
 /** The clocks of the senders that this process has heard from. */
 export class Clocks {
   /** The sender that was heard from longest ago comes first. */
   readonly #known = new Map<string, SenderClock>();
 
-  /** Corrects the spans of one request in place. `sentAt` is when the sender says that it sent them. */
-  correct(spans: Decoded, sentAt: number | undefined, now: number): void {
-    const bySender = new Map<string, OtlpSpan[]>();
-    const byResource = new Map<Attributes, OtlpSpan[]>();
-    for (const span of spans) {
-      if (!span || span.startNanos <= 0n || span.resource.get(ATTR.synthetic) === true) continue;
-      getOrAdd(byResource, span.resource, () => getOrAdd(bySender, senderOf(span.resource), () => [])).push(
-        span,
-      );
-    }
-    for (const [sender, own] of bySender) {
-      const newest = own.reduce((most, { endNanos }) => (endNanos > most ? endNanos : most), 0n);
-      const lagMs = now - (sentAt ?? Number(newest / 1_000_000n));
-      const { behindMs } = this.#note(sender, { lagMs, stated: sentAt !== undefined, now });
-      if (behindMs === 0) continue;
-      const nanos = BigInt(Math.round(behindMs)) * 1_000_000n;
-      for (const span of own) {
-        span.startNanos += nanos;
-        span.endNanos += nanos;
-        span.clockBehindMs = behindMs;
-      }
-    }
+  /** Learns from one request, and says how far behind its senders are. `sentAt` is when they say that they sent it. */
+  behind(senders: readonly Newest[], sentAt: number | undefined, now: number): number[] {
+    return senders.map(([sender, endedAt]) => {
+      const lagMs = now - (sentAt ?? endedAt);
+      return this.#note(sender, { lagMs, stated: sentAt !== undefined, now }).behindMs;
+    });
   }
 
   #note(sender: string, request: Parameters<typeof nextClock>[1]): SenderClock {

@@ -47,7 +47,8 @@ export class Ingest {
   readonly #waiting: Waiting[] = [];
   #queuedSpans = 0;
   #heldBytes = 0;
-  #partitionedHour?: number;
+  /** As of the minute in which the partitions were last seen to. */
+  #retention?: { minute: number; callsKeptMs: number };
   #working?: Promise<void>;
   #failure?: { at: number; error: unknown };
   readonly clocks = new Clocks();
@@ -58,6 +59,7 @@ export class Ingest {
     private readonly database: Pick<Database, 'ingestDb' | 'ping'>,
     private readonly now: () => number,
     private readonly onError: (error: unknown) => void,
+    private readonly onCommit?: () => void,
   ) {}
 
   /** Reserves memory for more of a body, and returns whether there was room. The caller must `release` it. */
@@ -148,10 +150,11 @@ export class Ingest {
   async #store(batches: Batch[]): Promise<string[][]> {
     const { ingestDb } = this.database;
     const now = this.now();
-    // Retention creates partitions a day ahead, but a machine can sleep for longer.
-    if (this.#partitionedHour !== floorTo(now, HOUR)) await addPartitions(ingestDb, now, now + HOUR);
-    this.#partitionedHour = floorTo(now, HOUR);
-    return storeBatches(ingestDb, this.#caches, batches, now);
+    const minute = floorTo(now, MINUTE);
+    // Retention creates partitions a day ahead, but a machine can sleep for longer, and another replica can change it.
+    if (this.#retention?.minute !== minute)
+      this.#retention = { minute, callsKeptMs: await addPartitions(ingestDb, now, now + HOUR) };
+    return storeBatches(ingestDb, { ...this.#caches, ...this.#retention }, batches, now);
   }
 
   async #commit(group: Waiting[]): Promise<void> {
@@ -166,6 +169,7 @@ export class Ingest {
       const rejections = await unlessStalled(storing, this.database.ping);
       this.#failure = undefined;
       group.forEach(({ settle }, at) => settle({ state: 'committed', rejections: rejections[at] ?? [] }));
+      this.onCommit?.();
     } catch (error) {
       // Requests are retried one by one, so that a bug met by one does not fail the others.
       if (!isOutage(error) && group.length > 1) {

@@ -9,6 +9,8 @@ import { readPauses } from './read-pauses';
 import { Rejection } from './rejections';
 import { clientName, count, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
 
+const MAX_UNLISTED = 2 ** 31 - 1;
+
 export function instanceOf(span: OtlpSpan): string {
   const instance = label(span.resource, ATTR.instance);
   if (!instance) throw new Rejection(`live state needs the resource attribute ${ATTR.instance}`);
@@ -69,6 +71,7 @@ export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit
     callsReported: count(attributes, ATTR.callsReported),
     spansDropped: count(attributes, ATTR.spansDropped),
     calls: each(EVENT.running, readCall).filter((call) => !isProbeAt(call.traceId, now - call.elapsedMs)),
+    callsUnlisted: Math.min(count(attributes, ATTR.callsUnlisted), MAX_UNLISTED),
     jobs: each(EVENT.job, readListedJob),
     circuits: each(EVENT.circuit, readCircuit),
   };

@@ -1,10 +1,12 @@
-import { and, eq, inArray, sql } from 'drizzle-orm';
-import { pick } from '../model/collections';
+import { eq, type SQL, sql } from 'drizzle-orm';
+import { chunksOf, keysWith, pick } from '../model/collections';
 import type { ServerName } from '../model/names';
 import { iso, SECOND } from '../model/time';
-import { hasKeyIn } from '../store/db/bulk';
+import { MERGE, updateRows } from '../store/db/bulk';
+import { byIndex } from '../store/db/by-index';
 import type { Db } from '../store/db/database';
-import { type InstanceRow, instances, servers } from '../store/db/schema';
+import { lock } from '../store/db/locks';
+import { type InstanceRow, instances, IS_UP, servers } from '../store/db/schema';
 import { SILENCE_LIMIT } from '../store/servers/instances';
 import type { IngestItem } from './item';
 import { findLostJobs } from './lost-jobs';
@@ -14,6 +16,9 @@ import { withoutNulls } from './values';
 
 // A longer gap between checks means that Tailwatch was asleep, stalled or without its database.
 const MAX_GAP_MS = 5 * SECOND;
+// Thousands of instances can die at once. Each check marks only so many, and the next goes on.
+const [MARKED_AT_ONCE, MAX_STEPS] = [250, 10];
+const LOST_AT_ONCE = 2_000;
 
 /** A lost call ends when it was last known to be running. */
 function lostCalls(server: ServerName, beat: InstanceRow): IngestItem[] {
@@ -52,28 +57,41 @@ export class SilenceWatch {
       now - this.#lastCheck > MAX_GAP_MS || this.ingest.isBehind ? now : this.ingest.refusedAt;
     this.#listeningSince = Math.max(this.#listeningSince, heardAllSince);
     const heardAt = sql`greatest(${instances.arrivedAt}, ${iso(this.#listeningSince)}::timestamptz)`;
+    const isOverdue = sql`${IS_UP} and phase <> 'silent' and ${heardAt} + ${SILENCE_LIMIT} < ${iso(now)}::timestamptz`;
+    for (let steps = 0; steps < MAX_STEPS && (await this.#markSome(isOverdue)); steps++);
+    this.#lastCheck = now;
+    await this.#submit(await findLostJobs(this.db, this.#listeningSince, now));
+  }
+
+  /** Marks some of the overdue instances, and returns whether there may be more. */
+  async #markSome(isOverdue: SQL): Promise<boolean> {
     const overdue = await this.db
       .select({ beat: instances, server: { name: servers.name, environment: servers.environment } })
       .from(instances)
       .innerJoin(servers, eq(servers.id, instances.serverId))
-      .where(
-        and(
-          inArray(instances.phase, ['running', 'stopping']),
-          sql`${heardAt} + ${SILENCE_LIMIT} < ${iso(now)}::timestamptz`,
-        ),
+      .where(isOverdue)
+      .limit(MARKED_AT_ONCE);
+    if (overdue.length === 0) return false;
+    // A serverless function may be only frozen, and finish its calls when it wakes.
+    const lost = overdue.flatMap(({ beat, server }) => (beat.ephemeral ? [] : lostCalls(server, beat)));
+    for (const some of chunksOf(lost, LOST_AT_ONCE)) if (!(await this.#submit(some))) return false;
+    const marked = overdue.map(({ beat }) => ({
+      ...beat,
+      phase: beat.ephemeral || beat.phase === 'stopping' ? 'stopped' : 'silent',
+      calls: [],
+      jobs: [],
+      callsUnlisted: 0,
+    }));
+    await byIndex(this.db, async (tx) => {
+      await lock(
+        tx,
+        'server',
+        marked.map(({ serverId }) => serverId),
       );
-    this.#lastCheck = now;
-
-    for (const { beat, server } of overdue) {
-      // A serverless function may be only frozen, and finish its calls when it wakes.
-      if (!beat.ephemeral && !(await this.#submit(lostCalls(server, beat)))) return;
-      const phase = beat.ephemeral || beat.phase === 'stopping' ? 'stopped' : 'silent';
-      await this.db
-        .update(instances)
-        .set({ phase, calls: [], jobs: [] })
-        .where(hasKeyIn(instances, ['serverId', 'instance', 'sequence'], [beat]));
-    }
-    await this.#submit(await findLostJobs(this.db, this.#listeningSince, now));
+      const merges = keysWith(MERGE.replace, 'phase', 'calls', 'jobs', 'callsUnlisted');
+      await updateRows(tx, instances, marked, ['serverId', 'instance', 'sequence'], merges);
+    });
+    return overdue.length === MARKED_AT_ONCE;
   }
 
   /** Returns whether the items were stored. */

@@ -1,10 +1,11 @@
-import { sql } from 'drizzle-orm';
 import { FLEET_FULL } from '../model/limits';
 import { isContentMethod } from '../model/methods';
 import { markDeadlines, storeCallers } from '../store/callers/store-callers';
 import { storeSpans } from '../store/calls/store-spans';
+import { dropOutdatedSummaries } from '../store/calls/summaries';
 import { storeTraits } from '../store/calls/traits';
 import { insertMissing } from '../store/db/bulk';
+import { BY_INDEX } from '../store/db/by-index';
 import { awaitAll, type Db } from '../store/db/database';
 import { lock } from '../store/db/locks';
 import { storageDay } from '../store/db/retention';
@@ -33,10 +34,6 @@ import type { Batch, IngestItem } from './item';
 import { findRedundant, REDUNDANT } from './redundant';
 import type { SourceCounter } from './sources';
 
-// Forces index lookups. A day's partition starts empty, so its statistics would make the planner scan it.
-const BY_INDEX = sql`select set_config(name, 'off', true)
-  from unnest(array['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin']) as name`;
-
 class Rows {
   readonly spans: SpanRow[] = [];
   readonly declaring: Declaration[] = [];
@@ -50,6 +47,7 @@ class Rows {
   constructor(
     private readonly catalog: Catalog,
     private readonly now: number,
+    private readonly callsKeptMs: number,
   ) {}
 
   /** Returns whether there was room for the item's server. */
@@ -91,7 +89,7 @@ class Rows {
   }
 
   #addSpan(row: SpanRow, serverId: number | null, seriesId: number | null): void {
-    row.day = storageDay(row.endedAt, this.now);
+    row.day = storageDay(row.endedAt, this.now, this.callsKeptMs);
     row.serverId = serverId;
     row.seriesId = seriesId;
     this.spans.push(row);
@@ -101,6 +99,7 @@ class Rows {
 interface IngestCaches {
   catalog: Catalog;
   sources: SourceCounter;
+  callsKeptMs: number;
 }
 
 /** Commits batches in one transaction, and returns each one's rejections. */
@@ -114,7 +113,7 @@ export async function storeBatches(
   const items = batches.flatMap((batch) => batch.items);
   await catalog.register(db, items);
   const redundant = await findRedundant(db, catalog, items);
-  const rows = new Rows(catalog, now);
+  const rows = new Rows(catalog, now, caches.callsKeptMs);
   const sources = new Map(batches.flatMap((batch) => batch.sources.map((source) => [source, { ...source }])));
   const rejections = batches.map((batch) => [
     ...batch.rejections,
@@ -151,6 +150,7 @@ export async function storeBatches(
       await awaitAll(
         catalog.assertCurrent(tx),
         applyChanges(tx, changes.concat(jobChanges), now),
+        dropOutdatedSummaries(tx, changes, now),
         updateJobSettings(tx, rows.jobs),
         updateServers(tx, rows.origins, now),
         storeVersions(tx, rows.origins),

@@ -32,3 +32,10 @@ export const keysWith = <const Key extends string, Value>(
   value: Value,
   ...keys: readonly Key[]
 ): Record<Key, Value> => Object.fromEntries(keys.map((key) => [key, value])) as Record<Key, Value>;
+
+/** `localeCompare`, which is several times slower when it is called by itself. */
+export const compareNames: (a: string, b: string) => number = new Intl.Collator().compare;
+
+export function* chunksOf<Item>(items: readonly Item[], size: number): Generator<Item[]> {
+  for (let at = 0; at < items.length; at += size) yield items.slice(at, at + size);
+}

@@ -124,6 +124,10 @@ export class Encoded implements Bins {
     private readonly to = bytes.length,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.from === this.to;
+  }
+
   forEach(visit: (count: number, bin: number) => unknown): void {
     const { bytes, to } = this;
     for (let at = this.from; at < to;) {
@@ -139,24 +143,25 @@ export class Encoded implements Bins {
 }
 
 /** Visits each bin once, shortest first. */
-function read(bins: Encoded, visit: (bin: number, count: number) => unknown): void {
-  const [first, last] = addUp([bins]);
+function read(all: readonly Bins[], visit: (bin: number, count: number) => unknown): void {
+  const [first, last] = addUp(all);
   for (let bin = first; bin <= last; bin++) {
     if (COUNTS[bin] !== 0) visit(bin, COUNTS[bin]!);
     COUNTS[bin] = 0;
   }
 }
 
-export function decode(bins: Encoded): Histogram {
+/** Adds up any number of histograms, encoded or not. */
+export function decode(...all: readonly Bins[]): Histogram {
   const histogram: Histogram = new Map();
-  read(bins, (bin, count) => histogram.set(bin, count));
+  read(all, (bin, count) => histogram.set(bin, count));
   return histogram;
 }
 
-/** The shortest encoding of the same counts. */
-export function compact(bins: Encoded): Uint8Array {
+/** The shortest encoding of the sum of the histograms. */
+export function compact(...all: readonly Bins[]): Uint8Array {
   let length = 0;
-  read(bins, (bin, count) => (length = write(length, bin, count)));
+  read(all, (bin, count) => (length = write(length, bin, count)));
   return WRITTEN.slice(0, length);
 }
 

@@ -30,6 +30,8 @@ export const LIMITS = {
   heldBytes: 96 * 1024 * 1024,
   /** A search for calls stops counting its matches here. */
   callsCounted: 10_000,
+  /** A server's answer lists this many of its instances, and counts all. */
+  instancesListed: 100,
 } as const;
 
 export const FLEET_FULL = `the fleet has reached its limit of ${formatCount(LIMITS.servers)} servers`;

@@ -1,6 +1,6 @@
 import { OUTCOMES, type Outcome } from '../../protocol/conventions';
 import type { Call } from './call';
-import { add, binOf, type Histogram, merge } from './histogram';
+import { add, binOf, type Bins, decode, type Histogram, merge } from './histogram';
 import { BLIND_TO, type NotVisible } from './visibility';
 
 /** The series that stands for all of a server's tools. */
@@ -27,7 +27,7 @@ export type HistogramName = (typeof HISTOGRAMS)[number];
 export type Tally = Record<SumName, number> & Record<HistogramName, Histogram>;
 
 // Fast failures are in no histogram: they would flatter the latency.
-const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {
+export const HISTOGRAM_OF: Partial<Record<Outcome, HistogramName>> = {
   ok: 'finished',
   timeout: 'timedOut',
   client_timeout: 'timedOut',
@@ -107,4 +107,14 @@ export function addTally(target: Tally, source: Tally): Tally {
   for (const key of SUMS) target[key] += source[key];
   for (const key of HISTOGRAMS) merge(target[key], source[key]);
   return target;
+}
+
+/** A tally's sums and latencies, whose histograms may still be encoded. */
+export type TallyPart = Record<SumName, number> & Record<(typeof LATENCIES)[number], Bins>;
+
+export function sumOfParts(parts: readonly TallyPart[]): Tally {
+  const tally = emptyTally();
+  for (const part of parts) for (const key of SUMS) tally[key] += part[key];
+  for (const key of LATENCIES) tally[key] = decode(...parts.map((part) => part[key]));
+  return tally;
 }

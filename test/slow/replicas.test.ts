@@ -46,6 +46,18 @@ onPostgres(
         calls,
       );
 
+    // A page that is open on one replica hears of a call that the other has taken.
+    const fleet = '/api/v1/servers?range=24h';
+    const watch = [
+      { url: fleet, version: (await fetch(pair[1].url + fleet)).headers.get('tailwatch-version') },
+    ];
+    const pushed = async () => {
+      const { changes } = await (await pair[1].send({ watch }, '/api/v1/changes')).json();
+      return changes.flatMap(({ answer }) => answer.servers.map(({ name }) => name));
+    };
+    await pair[0].send(request(many(1, { end: Date.now() }), 'newcomer'));
+    await expect.poll(pushed).toContain('newcomer');
+
     const { call } = await start({ sdk: 2, transport: 'stdio', options: { endpoint: pair[0].url } });
     const rendering = call('pages', { total: 1, gate: 'g' });
     await expect

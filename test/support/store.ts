@@ -112,7 +112,7 @@ export function useStore(engine) {
     directory = scratch();
     if (engine === 'pglite') await seedCluster(directory);
     database = engine === 'pglite' ? await openEmbedded(directory) : await openServer(await createDatabase());
-    store.db = database.db;
+    Object.assign(store, { db: database.db, dbIn: database.dbIn });
   });
   beforeEach(() => store.clear());
   afterAll(async () => {

@@ -157,7 +157,7 @@ export interface Traffic {
   usual?: UsualTraffic;
 }
 
-export type LiveEvidence = Omit<LiveState, 'instances' | 'instanceCircuits'>;
+export type LiveEvidence = Omit<LiveState, 'counts' | 'lastingHeardAt'>;
 
 export const NO_LIVE_STATE: LiveEvidence = {
   circuits: [],

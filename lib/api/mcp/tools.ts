@@ -174,10 +174,11 @@ export const TOOLS: Record<string, Tool> = {
     parameters: [...WHERE, 'limit'],
     async answer({ db, query, now }) {
       const servers = await chooseServers(db, query);
-      const [{ jobs, open }, { calls }] = await Promise.all([
+      const [{ jobs, open }, { calls, unlisted }] = await Promise.all([
         listJobs(db, servers, { ...query, state: undefined, limit: query.limit ?? DEFAULT_LIMIT }, now),
         listRunning(db, servers, now),
       ]);
+      const working = calls.filter(({ wait }) => !wait);
       const progress = ['progress', 'total', 'message'] as const;
       return {
         jobs: {
@@ -186,11 +187,14 @@ export const TOOLS: Record<string, Tool> = {
             .filter(isUnderWay)
             .map((job) => pick(job, 'id', 'server', 'name', 'state', 'note', 'ageMs', ...progress)),
         },
-        calls: firstItems(
-          calls.filter(({ wait }) => !wait),
-          (call) => pick(call, 'server', 'tool', 'elapsedMs', 'stuck', 'waitingForCaller', ...progress),
-          query.limit,
-        ),
+        calls: {
+          ...firstItems(
+            working,
+            (call) => pick(call, 'server', 'tool', 'elapsedMs', 'stuck', 'waitingForCaller', ...progress),
+            query.limit,
+          ),
+          total: working.length + unlisted,
+        },
       };
     },
   },
@@ -201,7 +205,7 @@ export const TOOLS: Record<string, Tool> = {
       '`timeoutMs` the advice. A job also gets the hold of one wait and a poll interval.',
     parameters: [...WHERE, 'tool', 'job', 'limit'],
     async answer({ db, query, now }) {
-      const { advice } = await adviseFleet(db, query, now);
+      const { advice } = await adviseFleet(db, { ...query, limit: undefined }, now);
       return firstItems(
         advice,
         (item) => ({

@@ -13,7 +13,7 @@ export const ADVICE_OPERATIONS = [
     scopes: ['read', 'ingest'],
     summary:
       "The fleet's timeout advice, the most to gain first. One tool or job comes with its distribution",
-    query: ['environment', 'server', 'tool', 'job'],
+    query: ['environment', 'server', 'tool', 'job', 'q', 'limit'],
     answer: fleetAdviceSchema,
     handle: ({ db, query, access, now }) => {
       if (access === 'ingest' && !query.server)
@@ -28,6 +28,8 @@ export const ADVICE_OPERATIONS = [
     scopes: ['read', 'ingest'],
     summary: "A server's timeout advice",
     query: ['environment'],
+    // Hundreds of shims ask at once after a deploy.
+    lane: 'background',
     answer: object({ advice: toolAdviceSchema.array() }),
     handle: async ({ db, params, query, now }) => ({
       advice: await adviseServer(db, await findServer(db, params.name, query.environment), now),

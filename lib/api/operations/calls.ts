@@ -13,7 +13,7 @@ export const CALL_OPERATIONS = [
     method: 'GET',
     path: '/api/v1/calls',
     scopes: ['read'],
-    summary: 'Calls of the last 7 days, newest first',
+    summary: 'Single calls, newest first',
     query: [
       ...RANGE,
       'server',
@@ -45,8 +45,8 @@ export const CALL_OPERATIONS = [
     path: '/api/v1/running',
     scopes: ['read'],
     summary: 'Calls that have run for over 1 s, and those that work on after being cut off',
-    query: ['environment', 'server'],
+    query: ['environment', 'server', 'limit'],
     answer: runningSchema,
-    handle: async ({ db, query, now }) => listRunning(db, await chooseServers(db, query), now),
+    handle: async ({ db, query, now }) => listRunning(db, await chooseServers(db, query), now, query.limit),
   }),
 ];

@@ -1,4 +1,6 @@
+import { changesOperation } from '../live/serve-changes';
 import type { Operation } from '../operation';
+import { routerOf } from '../router';
 import { ADVICE_OPERATIONS } from './advice';
 import { ALERT_OPERATIONS } from './alerts';
 import { CALL_OPERATIONS } from './calls';
@@ -12,8 +14,7 @@ import { RULE_OPERATIONS } from './rules';
 import { SERVER_OPERATIONS } from './servers';
 import { TOKEN_OPERATIONS } from './tokens';
 
-/** Every operation of the JSON API, in the order of the OpenAPI document. */
-export const OPERATIONS: readonly Operation[] = [
+const WATCHABLE: readonly Operation[] = [
   health,
   ...FLEET_OPERATIONS,
   ...SERVER_OPERATIONS,
@@ -27,3 +28,6 @@ export const OPERATIONS: readonly Operation[] = [
   ...TOKEN_OPERATIONS,
   ...PEOPLE_OPERATIONS,
 ];
+
+/** Every operation of the JSON API, in the order of the OpenAPI document. */
+export const OPERATIONS: readonly Operation[] = [...WATCHABLE, changesOperation(routerOf(WATCHABLE))];

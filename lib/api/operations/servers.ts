@@ -5,6 +5,7 @@ import { chartServer, chartsSchema } from '../../views/server/chart-server';
 import { describeServer, serverDetailSchema } from '../../views/server/describe-server';
 import { describeTool, toolDetailSchema } from '../../views/server/describe-tool';
 import { namedInPath } from '../audited';
+import { instanceListSchema, listInstances } from '../../views/server/list-instances';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 import { runtime } from '../runtime';
@@ -21,6 +22,18 @@ export const SERVER_OPERATIONS = [
     answer: serverDetailSchema,
     handle: async ({ db, alerting, params, query, now }) =>
       describeServer(db, await findServer(db, params.name, query.environment), query.range, now, alerting),
+  }),
+  operation({
+    id: 'listInstances',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/instances',
+    scopes: ['read'],
+    summary:
+      "A server's instances, those in trouble first. `q` looks in their ids, versions, transports and phases",
+    query: ['environment', 'q', 'limit', 'page'],
+    answer: instanceListSchema,
+    handle: async ({ db, params, query, now }) =>
+      listInstances(db, (await findServer(db, params.name, query.environment)).id, query, now),
   }),
   operation({
     id: 'getTool',

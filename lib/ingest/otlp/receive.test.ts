@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib';
+import { drizzle } from 'drizzle-orm/pglite';
 import protobuf from 'protobufjs';
 import { beforeEach, expect, test } from 'vitest';
 import { postTo, statusIn } from '../../../test/support/post';
@@ -16,7 +17,11 @@ const nested = (field, bytes) =>
 
 // None of these requests may get as far as a database.
 const stalledIngest = (now) =>
-  new Ingest({ ingestDb: { execute: () => new Promise(() => {}) }, ping: async () => {} }, now, () => {});
+  new Ingest(
+    { ingestDb: drizzle({ client: { query: () => new Promise(() => {}) } }), ping: async () => {} },
+    now,
+    () => {},
+  );
 let stalled;
 beforeEach(() => {
   stalled = stalledIngest(Date.now);

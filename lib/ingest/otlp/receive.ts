@@ -1,34 +1,23 @@
 import { SENT_AT_HEADER, TRACES_PATH } from '../../../protocol/endpoint';
 import { scrub } from '../../../protocol/scrub';
 import type { Binding } from '../../model/binding';
-import { RequestError, rootCause } from '../../model/errors';
+import { RequestError } from '../../model/errors';
 import { DEFAULT_ENVIRONMENT } from '../../model/names';
 import { asRequestError } from '../../store/db/outage';
+import type { AskClocks } from '../clocks';
 import type { Batch } from '../item';
 import { keepBound } from '../keep-bound';
 import type { Ingest } from '../queue';
-import { readSpans } from '../read-spans';
 import { summarise } from '../rejections';
 import { emptySource, UNREADABLE } from '../sources';
 import type { Upload } from '../upload';
 import { CONTENT_TYPES, type Encoding, encodingOf, failure, type Reply, success } from './answers';
-import { decodeJson } from './decode-json';
-import { decodeProtobuf } from './decode-protobuf';
+import { decodeBatch } from './decode-batch';
 import { waitForDecodeSlot } from './decode-slot';
-import { readBody } from './read-body';
-import type { Decoded } from './span';
+import { decodeOnThread } from './decode-thread';
+import { readBody, unzipped } from './read-body';
 
 const OTHER_SIGNAL = /\/v1(?:development)?\/(metrics|logs|profiles)$/i;
-
-function decode(body: Uint8Array, encoding: Encoding): Decoded {
-  if (body.length === 0) return [];
-  try {
-    return encoding === 'json' ? decodeJson(body) : decodeProtobuf(body);
-  } catch (error) {
-    if (error instanceof RequestError) throw error;
-    throw new RequestError(400, `the body is not an OTLP trace request in ${encoding}: ${rootCause(error)}`);
-  }
-}
 
 /** Records an unreadable request for the status page. A parser's message is cut, since it can quote the body. */
 function unreadable(error: RequestError, now: number): Batch {
@@ -43,6 +32,8 @@ function unreadable(error: RequestError, now: number): Batch {
 const OVERLOADED = new RequestError(429, 'too many spans are waiting to be stored');
 
 const LARGE_BYTES = 64 * 1024;
+// A smaller body is decoded in about the time that its spans would take to come back from a thread.
+const THREAD_BYTES = 1024 * 1024;
 
 /** What the receiver needs of the running dashboard. */
 export interface Receiver {
@@ -63,11 +54,21 @@ async function readBatch(
 ): Promise<{ batch: Batch; since: number } | undefined> {
   const arrivedAt = now();
   const body = await readBody(upload, hold);
-  const since = now();
-  if (body.length > LARGE_BYTES) await waitForDecodeSlot();
-  const spans = decode(body, encoding);
-  ingest.clocks.correct(spans, Number(upload.header(SENT_AT_HEADER)) || undefined, arrivedAt);
-  return spans.length > 0 ? { batch: readSpans(spans, now(), misdirected?.message), since } : undefined;
+  const [since, size] = [now(), body.bytes.length];
+  const sentAt = Number(upload.header(SENT_AT_HEADER)) || undefined;
+  const askClocks: AskClocks = (senders) => ingest.clocks.behind(senders, sentAt, arrivedAt);
+  const decoding = { encoding, now: since, refusal: misdirected?.message };
+  const small = unzipped(body, THREAD_BYTES);
+  const holdRest = (bytes: number): void => hold(Math.max(0, bytes - size));
+  if (!small) {
+    const { batch, bytes } = await decodeOnThread({ body, decoding }, askClocks);
+    holdRest(bytes);
+    return batch && { batch, since };
+  }
+  holdRest(small.length);
+  if (small.length > LARGE_BYTES) await waitForDecodeSlot();
+  const batch = await decodeBatch(small, decoding, askClocks);
+  return batch && { batch, since };
 }
 
 /** Handles an export; 200 means committed. Spans sent to a wrong path are refused, and counted under their senders. */

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { defaultDeadlineOf } from '../../../protocol/client-deadlines';
-import { groupBy, mapValues } from '../../model/collections';
+import { compareNames, groupBy, mapValues } from '../../model/collections';
 import { maybeNumber, maybeText, number, object } from '../../model/shapes';
 import { DAY, HOUR } from '../../model/time';
 import type { CallerRow } from '../db/tuning-schema';
@@ -52,6 +52,6 @@ export function describeCallers(rows: readonly CallerRow[], now: number): Map<nu
   return mapValues(bySeries, (own) =>
     own
       .map((row) => describe(row, deadlines.get(row.client) ?? [], now))
-      .toSorted((a, b) => deadlineOf(a) - deadlineOf(b)),
+      .toSorted((a, b) => deadlineOf(a) - deadlineOf(b) || compareNames(a.client ?? '', b.client ?? '')),
   );
 }

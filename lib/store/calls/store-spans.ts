@@ -59,7 +59,13 @@ export async function storeSpans(
   const traits = linkTraits(fresh.concat(remarked));
   await copySpans(tx, fresh);
   await updateMarks(tx, remarked);
-  for (const key of new Set([...old.keys(), ...current.keys()]))
-    changes.push(...changesBetween(old.get(key), current.get(key)));
+  const isRemarked = new Set(remarked);
+  for (const key of new Set([...old.keys(), ...current.keys()])) {
+    const [was, is] = [old.get(key), current.get(key)];
+    // A call that has the same result under another version, client or instance has changed for its summary.
+    if (was && isRemarked.has(was.row))
+      changes.push(...changesBetween(was, undefined), ...changesBetween(undefined, is));
+    else changes.push(...changesBetween(was, is));
+  }
   return { fresh, changes, traits };
 }

@@ -1,6 +1,7 @@
 /** A span's version, client, transport and instance are stored once, and shared by all spans that have the same. */
 import { createHash } from 'node:crypto';
-import { hasKeyIn, insertMissing } from '../db/bulk';
+import { chunksOf, pick } from '../../model/collections';
+import { insertMissing, isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
 
@@ -37,20 +38,30 @@ export const storeTraits = (tx: Db, traits: readonly TraitsRow[]): Promise<void>
     traits.toSorted((a, b) => (a.id < b.id ? -1 : 1)),
   );
 
-/** Returns a function that adds its traits to a row. A join would make Citus send the whole table to every worker. */
+export type Traits = Omit<TraitsRow, 'id' | 'day'>;
+
+const NO_TRAITS: Traits = { version: null, client: null, transport: null, instance: null };
+const READ_AT_ONCE = 2_000;
+
+/** These are looked up apart from the spans, since a join would make Citus send the whole table to every worker. */
+export async function readTraitsById(db: Db, ids: readonly string[]): Promise<(id: string) => Traits> {
+  const byId = new Map<string, Traits>();
+  for (const some of chunksOf([...new Set(ids)], READ_AT_ONCE)) {
+    const found = await db
+      .select(pick(spanTraits, 'id', 'version', 'client', 'transport', 'instance'))
+      .from(spanTraits)
+      .where(isAmong(spanTraits.id, some));
+    for (const { id, ...traits } of found) byId.set(id, traits);
+  }
+  // Traits can expire between the two reads.
+  return (id) => byId.get(id) ?? NO_TRAITS;
+}
+
+/** Returns a function that adds its traits to a row. */
 export async function readTraits(db: Db, rows: readonly StoredSpan[]): Promise<(row: StoredSpan) => SpanRow> {
-  const ids = Array.from(new Set(rows.map(({ traitsId }) => traitsId)), (id) => ({ id }));
-  const found =
-    ids.length === 0
-      ? []
-      : await db
-          .select()
-          .from(spanTraits)
-          .where(hasKeyIn(spanTraits, ['id'], ids));
-  const byId = new Map(found.map((traits) => [traits.id, traits]));
-  return (row) => {
-    // Traits can expire between the two reads.
-    const { version = null, client = null, transport = null, instance = null } = byId.get(row.traitsId) ?? {};
-    return Object.assign(row, { version, client, transport, instance });
-  };
+  const traitsOf = await readTraitsById(
+    db,
+    rows.map(({ traitsId }) => traitsId),
+  );
+  return (row) => Object.assign(row, traitsOf(row.traitsId));
 }

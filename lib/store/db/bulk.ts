@@ -127,6 +127,14 @@ export const hasKeyIn = <Row>(
 ): SQL =>
   sql`(${namesOf(table, keys)}) in ${unnest(columnsOf(table, keys) as Record<keyof Row, PgColumn>, rows)}`;
 
-/** `inArray` with one parameter, however many ids there are. */
-export const isAmong = (column: PgColumn, ids: readonly number[]): SQL =>
-  sql`${column} = any(${`{${ids.join(',')}}`}::text::int[])`;
+// The subquery has Postgres parse the list once, and not for each row.
+const listOf = (column: PgColumn, ids: readonly (number | string)[]): SQL =>
+  sql`(select ${`{${ids.map((id) => column.mapToDriverValue(id)).join()}}`}::text::${sql.raw(column.getSQLType())}[])`;
+
+/** `inArray` with one parameter, however many ids there are. It suits an index. */
+export const isAmong = (column: PgColumn, ids: readonly (number | string)[]): SQL =>
+  sql`${column} = any(${listOf(column, ids)}::${sql.raw(column.getSQLType())}[])`;
+
+/** `isAmong` for rows that have been found in another way. It uses a hash, and neither an index nor a join. */
+export const isInSet = (column: PgColumn, ids: readonly (number | string)[]): SQL =>
+  sql`(${column} in (select unnest(${listOf(column, ids)}))) is true`;

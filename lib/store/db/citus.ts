@@ -1,11 +1,12 @@
 import { getTableName, sql } from 'drizzle-orm';
 import { type Db, rowsOf } from './database';
+import { rollupChanges } from './derived-schema';
 import { dayRollups, hourRollups, minuteRollups, spans, tickRollups } from './schema';
 
 /** Tables are sharded by these: a call's rows share a trace, and a query's rollups a server. Small tables stay on the coordinator. */
 const KEYS = [
   spans.traceId,
-  ...[tickRollups, minuteRollups, hourRollups, dayRollups].map((table) => table.serverId),
+  ...[tickRollups, minuteRollups, hourRollups, dayRollups, rollupChanges].map((table) => table.serverId),
 ];
 
 /** Spreads the big tables over the workers, if the database has the Citus extension. */

@@ -1,18 +1,24 @@
 import type { SQL } from 'drizzle-orm';
 import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core';
 import { innermost } from '../../model/errors';
+import type { Lane } from './turns';
 
 /** A connection or a transaction, on either engine. */
 export type Db = PgDatabase<PgQueryResultHKT>;
 
 export interface Database {
+  /** For people's requests. */
   db: Db;
   /** Ingest has its own connection, so that it and the pages cannot starve each other. */
   ingestDb: Db;
+  /** A connection in any lane. Once `signal` has aborted, it runs no further statement. */
+  dbIn: (lane: Lane, signal?: AbortSignal) => Db;
   /** This connection has no time limit, for work that may take minutes. */
   slowDb: Db;
   /** Where the data lives, without credentials. */
   description: string;
+  /** How much more the disk can take, where Tailwatch can see that. */
+  freeBytes?: () => number;
   /** Fails if the database has stopped answering, however busy its other connections are. */
   ping: () => Promise<void>;
   /** Does the housekeeping that a Postgres server does for itself. */

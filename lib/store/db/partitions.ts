@@ -17,15 +17,30 @@ const INLINE = sql`toast_tuple_target = 8160`;
 const nameOf = ({ table }: Layout, start: number): SQL =>
   sql`${sql.identifier(`${getTableName(table)}_${iso(start).slice(0, 10).replaceAll('-', '')}`)}`;
 
-/** When each of a table's partitions starts. */
-export async function readPartitions(db: Db, { table }: Layout): Promise<number[]> {
-  const rows = await rowsOf<{ day: string }>(
+/** A table's partitions in order, each with when it starts and the number that `bytes` gives for its `inhrelid`. */
+async function listPartitions(
+  db: Db,
+  table: PgTable,
+  bytes: SQL,
+): Promise<{ start: number; bytes: number }[]> {
+  const rows = await rowsOf<{ day: string; bytes: number }>(
     db,
-    sql`select right(relname::text, 8) as day from pg_inherits join pg_class on pg_class.oid = inhrelid
+    sql`select right(relname::text, 8) as day, ${bytes}::float8 as bytes from pg_inherits join pg_class on pg_class.oid = inhrelid
       where inhparent = ${getTableName(table)}::text::regclass order by 1`,
   );
-  return rows.map(({ day }) => Date.parse(day.replace(/(....)(..)(..)/, '$1-$2-$3')));
+  return rows.map((row) => ({
+    start: Date.parse(row.day.replace(/(....)(..)(..)/, '$1-$2-$3')),
+    bytes: row.bytes,
+  }));
 }
+
+/** When each of a table's partitions starts. */
+export const readPartitions = async (db: Db, { table }: Pick<Layout, 'table'>): Promise<number[]> =>
+  (await listPartitions(db, table, sql`0`)).map(({ start }) => start);
+
+/** The sizes include the indexes. On Citus they leave out what the workers hold. */
+export const readPartitionSizes = (db: Db, { table }: Layout): Promise<{ start: number; bytes: number }[]> =>
+  listPartitions(db, table, sql`coalesce(pg_total_relation_size(inhrelid), 0)`);
 
 async function alter(db: Db, layout: Layout, statementsFor: (existing: number[]) => SQL[]): Promise<void> {
   if (statementsFor(await readPartitions(db, layout)).length === 0) return;

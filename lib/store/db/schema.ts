@@ -1,4 +1,4 @@
-import { sql } from 'drizzle-orm';
+import { type SQL, sql } from 'drizzle-orm';
 import {
   bigint,
   boolean,
@@ -65,6 +65,18 @@ export const aliases = pgTable(
 /** Changes to stored data that are too long for a migration, and are still to be made. They are in no backup. */
 export const pendingUpgrades = pgTable('pending_upgrades', { name: text('name').primaryKey() });
 
+/** Servers that have been merged into others, and whose history is still being moved. */
+export const pendingMerges = pgTable('pending_merges', {
+  fromId: integer('from_id').primaryKey(),
+  toId: integer('to_id').notNull(),
+});
+
+/** Settings that all replicas share, and that outlast a start without them. */
+export const storedSettings = pgTable('stored_settings', {
+  name: text('name').$type<'retention_days'>().primaryKey(),
+  value: doublePrecision('value').notNull(),
+});
+
 /** Each change of what a name means adds a row, which tells processes to drop their cached ids. */
 export const catalogChanges = pgTable('catalog_changes', { at: instant('at').notNull() });
 
@@ -103,6 +115,9 @@ export const spanDetailsSchema = z
   .partial();
 export type SpanDetails = z.infer<typeof spanDetailsSchema>;
 export type Pauses = Pick<SpanDetails, 'callerWaitMs' | 'frozenMs'>;
+
+/** Sorts durations into classes of which each is about 40% longer than the last. */
+export const durationClassOf = (ms: SQL): SQL => sql`((ln(${ms} + 1) * 3)::smallint)`;
 
 // Drizzle cannot declare partitions: the migration adds PARTITION BY to `spans` and the rollups that are kept long.
 // The widest columns come first, so that none is padded.
@@ -157,6 +172,9 @@ export const spans = pgTable(
     index('calls_not_ok')
       .on(table.serverId, sql`coalesce(call_at, ended_at)`)
       .where(sql`call_outcome <> 'ok'`),
+    // These two have few distinct keys, so Postgres stores them in a few bytes a row.
+    index('spans_by_traits').on(table.traitsId),
+    index('spans_by_series').on(table.seriesId, durationClassOf(sql`coalesce(call_ms, duration_ms)`)),
     index('spans_cut_off')
       .on(table.serverId, table.endedAt)
       .where(sql`outcome in ('disconnected', 'lost')`),
@@ -274,6 +292,10 @@ export interface ReportedCircuit {
   probeInMs: number | null;
 }
 
+export const IS_UP: SQL = sql`phase not in ('stopped', 'crashed')`;
+export const HAS_WORK: SQL = sql`(calls <> '[]' or jobs <> '[]')`;
+export const IS_REFUSING: SQL = sql`(circuits @> '[{"state": "open"}]' or circuits @> '[{"state": "half_open"}]')`;
+
 /** Each process's newest heartbeat. */
 export const instances = pgTable(
   'instances',
@@ -298,14 +320,16 @@ export const instances = pgTable(
     probeCalls: bigint('probe_calls', { mode: 'number' }),
     spansDropped: bigint('spans_dropped', { mode: 'number' }).notNull(),
     calls: jsonb('calls').$type<ReportedCall[]>().notNull(),
+    /** How many more calls were running than a heartbeat can list. */
+    callsUnlisted: integer('calls_unlisted').notNull().default(0),
     jobs: jsonb('jobs').$type<ReportedJob[]>().notNull(),
     circuits: jsonb('circuits').$type<ReportedCircuit[]>().notNull(),
   },
   (table) => [
     primaryKey({ columns: [table.serverId, table.instance] }),
-    index('instances_not_stopped')
-      .on(table.serverId)
-      .where(sql`phase not in ('stopped', 'crashed')`),
+    index('instances_not_stopped').on(table.serverId).where(IS_UP),
+    index('instances_at_work').on(table.serverId).where(HAS_WORK),
+    index('instances_refusing').on(table.serverId).where(IS_REFUSING),
   ],
 );
 export type InstanceRow = typeof instances.$inferSelect;

@@ -1,13 +1,16 @@
 import { drizzle } from 'drizzle-orm/postgres-js';
 import postgres, { type Options, type Sql, type TransactionSql } from 'postgres';
 import type { Database } from './database';
+import { sharingMemory } from './memory';
 import { outage } from './outage';
 import { type Place, searchPathOf } from './postgres/place';
 import { checkServer, prepare } from './postgres/prepare';
 import { type SessionSettings, sessionsWith } from './postgres/session';
 import { readServerUrl, type ServerUrl } from './postgres/url';
+import { type TakeTurn, Turns } from './turns';
 
 const PING_S = 2;
+const CONNECTIONS = { general: 6, urgent: 4 };
 
 type Settings = Options<Record<string, never>>;
 
@@ -36,6 +39,18 @@ function withPreparedStatements<Client extends Sql | TransactionSql>(client: Cli
     unsafe: (text: string, values?: never[]) => unsafe(text, values, { prepare: true }),
     begin: (work: (tx: TransactionSql) => unknown) => begin((tx) => work(withPreparedStatements(tx))),
   });
+}
+
+/** Statements wait here and not in the driver, which could neither reorder nor drop them. */
+function inTurns(client: Sql, take: TakeTurn): Sql {
+  const unsafe = (text: string, values?: never[]): object => ({
+    values: () => take(() => client.unsafe(text, values).values()),
+    // oxlint-disable-next-line unicorn/no-thenable -- Drizzle awaits the driver's own query in this way
+    then: (...handlers: Parameters<Promise<unknown>['then']>) =>
+      take(() => client.unsafe(text, values)).then(...handlers),
+  });
+  const begin = (work: (tx: TransactionSql) => unknown): Promise<unknown> => take(() => client.begin(work));
+  return { options: client.options, unsafe, begin } as unknown as Sql;
 }
 
 async function withPool<Result>(client: Sql, work: (client: Sql) => Promise<Result>): Promise<Result> {
@@ -72,7 +87,8 @@ export async function openServer(given: string, { skipMigrations = false } = {})
     place.schema === 'public' && !instead ? server : `${server}, schema ${place.schema}${instead}`;
   const session = { ...SESSION, search_path: searchPathOf(place) };
   const pools = {
-    general: pool(url, { ...SHORT_QUERIES, max: 10 }, { ...session, ...SHORT_WAITS }),
+    general: pool(url, { ...SHORT_QUERIES, max: CONNECTIONS.general }, { ...session, ...SHORT_WAITS }),
+    urgent: pool(url, { ...SHORT_QUERIES, max: CONNECTIONS.urgent }, { ...session, ...SHORT_WAITS }),
     // A cached plan would outlive the empty table that it was made for.
     ingest: pool(
       url,
@@ -88,10 +104,17 @@ export async function openServer(given: string, { skipMigrations = false } = {})
       throw error.code?.endsWith('TIMEOUT') ? outage(`it gave no answer within ${PING_S} s`) : error;
     });
   };
+  const withMemory = sharingMemory();
+  const turns = { general: new Turns(CONNECTIONS.general), urgent: new Turns(CONNECTIONS.urgent) };
+  const dbIn: Database['dbIn'] = (lane, signal) => {
+    const name = lane === 'urgent' ? lane : 'general';
+    return withMemory(drizzle({ client: inTurns(pools[name], turns[name].in(lane, signal)) }));
+  };
   return {
-    db: drizzle(pools.general),
+    db: dbIn('people'),
+    dbIn,
     ingestDb: drizzle(withPreparedStatements(pools.ingest)),
-    slowDb: drizzle(pools.slow),
+    slowDb: withMemory(drizzle(pools.slow)),
     description,
     ping: () => (pinging ??= ping().finally(() => (pinging = undefined))),
     maintain: () => Promise.resolve(),

@@ -1,7 +1,9 @@
-import { eq } from 'drizzle-orm';
+import { sql } from 'drizzle-orm';
 import type { z } from 'zod';
 import { each, named, object, text, time } from '../../model/shapes';
 import { iso, MINUTE, type Range } from '../../model/time';
+import { isAmong } from '../db/bulk';
+import { epochMs } from '../db/conditions';
 import type { Db } from '../db/database';
 import { type VersionHour, versionHours } from '../db/tuning-schema';
 
@@ -34,9 +36,26 @@ export function runsOf(hours: readonly Omit<VersionHour, 'serverId' | 'hour'>[])
   return runs;
 }
 
-export async function readRuns(db: Db, serverId: number): Promise<VersionRun[]> {
-  return runsOf(await db.select().from(versionHours).where(eq(versionHours.serverId, serverId)));
+/** A server has a row for each hour of a month, so they come as one list, which is far quicker to read. */
+export async function readRunsOf(db: Db, serverIds: readonly number[]): Promise<Map<number, VersionRun[]>> {
+  const { serverId, version, firstAt, lastAt } = versionHours;
+  const hour = sql`json_build_array(${version}, round(${epochMs(firstAt)}), round(${epochMs(lastAt)}))`;
+  const rows = await db
+    .select({ serverId, json: sql<string>`json_agg(${hour})::text` })
+    .from(versionHours)
+    .where(isAmong(serverId, serverIds))
+    .groupBy(serverId);
+  const hoursIn = (json: string): Parameters<typeof runsOf>[0] =>
+    (JSON.parse(json) as [string, number, number][]).map((one) => ({
+      version: one[0],
+      firstAt: one[1],
+      lastAt: one[2],
+    }));
+  return new Map(rows.map((row) => [row.serverId, runsOf(hoursIn(row.json))]));
 }
+
+export const readRuns = async (db: Db, serverId: number): Promise<VersionRun[]> =>
+  (await readRunsOf(db, [serverId])).get(serverId) ?? [];
 
 export const deploySchema = named(
   'Deploy',

@@ -12,7 +12,7 @@ import { type JobRow, jobs } from '../db/job-schema';
 import type { InstanceRow } from '../db/schema';
 import { widen } from '../rollups/grains';
 import type { ServerRow } from '../servers/find-server';
-import { readInstances } from '../servers/instances';
+import { readWorkingInstances } from '../servers/instances';
 import { viewsOf } from './read-views';
 import { isActiveJob } from './store-jobs';
 import { isUnderWay } from './under-way';
@@ -48,28 +48,41 @@ const CAN_BE: Record<State, SQL | undefined> = {
   expired: sql`false`,
 };
 
-/** Reads the jobs that are running or queued. A declared job or a task counts only while there is news of it. */
-function openRows(db: Db, servers: readonly ServerRow[], now: number): Promise<JobRow[]> {
-  const isWatched = and(
+/** Reads the oldest jobs that are running or queued, and counts all by server. A declared job or a task counts only while there is news of it. */
+async function readOpenRows(
+  db: Db,
+  servers: readonly ServerRow[],
+  now: number,
+): Promise<{ rows: JobRow[]; counts: Map<number, number> }> {
+  const isOpen = and(
+    isAmong(jobs.serverId, idsOf(servers)),
+    isActiveJob,
     or(not(jobs.declared), gte(jobs.polledAt, now - UNPOLLED_MS)),
     or(isNull(jobs.observer), gte(jobs.pendingAt, now - TASK_UNHEARD_MS)),
   );
-  return db
-    .select()
+  const counted = await db
+    .select({ serverId: jobs.serverId, count: sql<number>`count(*)::int` })
     .from(jobs)
-    .where(and(isAmong(jobs.serverId, idsOf(servers)), isActiveJob, isWatched))
-    .orderBy(jobs.createdAt)
-    .limit(MAX_OPEN);
+    .where(isOpen)
+    .groupBy(jobs.serverId);
+  return {
+    rows:
+      counted.length > 0
+        ? await db.select().from(jobs).where(isOpen).orderBy(jobs.createdAt).limit(MAX_OPEN)
+        : [],
+    counts: new Map(counted.map(({ serverId, count }) => [serverId, count])),
+  };
 }
 
-/** Returns the open jobs, oldest first. */
+/** Returns the open jobs, oldest first, and how many each server has. */
 export async function readOpenJobs(
   db: Db,
   servers: readonly ServerRow[],
   instances: readonly InstanceRow[],
   now: number,
-): Promise<JobView[]> {
-  return viewsOf(db, await openRows(db, servers, now), servers, instances, now);
+): Promise<{ jobs: JobView[]; counts: Map<number, number> }> {
+  const { rows, counts } = await readOpenRows(db, servers, now);
+  return { jobs: await viewsOf(db, rows, servers, instances, now), counts };
 }
 
 const rank = ({ marks: [mark] }: JobView): number => (mark ? JOB_MARKS.indexOf(mark) : JOB_MARKS.length);
@@ -83,7 +96,7 @@ export async function listJobs(
   const { limit = DEFAULT_LIMIT, state } = query;
   const range = widen(query.range, now);
   const serverIds = idsOf(servers);
-  const instances = await readInstances(db, serverIds, now);
+  const instances = await readWorkingInstances(db, serverIds);
   const working = instances.flatMap(({ serverId, jobs: own }) => own.map(({ id }) => ({ serverId, id })));
 
   const newest = (...conditions: (SQL | undefined)[]): Promise<JobRow[]> =>
@@ -100,15 +113,15 @@ export async function listJobs(
     and(isNotNull(jobs.observer), gte(jobs.pendingAt, range.from)),
   );
 
-  const found = await Promise.all([
-    openRows(db, servers, now),
+  const [underWay, ...found] = await Promise.all([
+    readOpenRows(db, servers, now),
     newest(hasKeyIn(jobs, ['serverId', 'id'], working), sql`not ${isActiveJob}`),
     newest(isNull(jobs.outcome), lastHeardInRange, lt(jobs.createdAt, range.to)),
     // Lost and unfetched jobs have their own query, so that a busy server's successes cannot crowd them out.
     newest(endedInRange, or(eq(jobs.outcome, 'lost'), and(eq(jobs.outcome, 'ok'), isNull(jobs.fetchedAt)))),
     newest(endedInRange),
   ]);
-  const rows = new Map(found.flat().map((row) => [`${row.serverId} ${row.id}`, row]));
+  const rows = new Map(underWay.rows.concat(...found).map((row) => [`${row.serverId} ${row.id}`, row]));
   const all = await viewsOf(db, [...rows.values()], servers, instances, now);
   const views = all.filter((job) => !state || job.state === state);
 
@@ -122,10 +135,11 @@ export async function listJobs(
     );
   const marked = over.filter((job) => job.marks.length > 0);
   const plain = over.filter((job) => job.marks.length === 0);
+  const unread = Math.max(0, [...underWay.counts.values()].reduce((sum, count) => sum + count, 0) - MAX_OPEN);
   return {
     ...frameOf(range, now),
     jobs: [open, marked, plain].flatMap((part) => part.slice(0, limit)),
-    open: open.length,
+    open: open.length + (state ? 0 : unread),
     limit,
     more: [open, marked, plain].some((part) => part.length > limit),
   };

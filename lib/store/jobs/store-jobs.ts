@@ -38,9 +38,12 @@ export async function storeJobs(tx: Db, updates: readonly JobUpdate[], now: numb
   });
 }
 
-/** The changes that take back the jobs of `from` which `to` has too, as when a guard gave a task's server another name. */
-export async function uncountShared(tx: Db, from: number, to: number): Promise<CallChange[]> {
-  const kept = tx.select({ id: jobs.id }).from(jobs).where(eq(jobs.serverId, to));
+/** The changes that take back those of these jobs of `from` which `to` has too, as when a guard gave a task's server another name. */
+export async function uncountShared(tx: Db, from: number, to: number, ids: string[]): Promise<CallChange[]> {
+  const kept = tx
+    .select({ id: jobs.id })
+    .from(jobs)
+    .where(and(eq(jobs.serverId, to), inArray(jobs.id, ids)));
   const shared = await tx
     .select()
     .from(jobs)

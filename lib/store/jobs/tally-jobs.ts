@@ -1,7 +1,7 @@
 import { and, desc, eq, exists, inArray, sql } from 'drizzle-orm';
 import { getOrAdd } from '../../model/collections';
 import { addCall, emptyTally, type Tally } from '../../model/tally';
-import type { Range } from '../../model/time';
+import { HOUR, type Range } from '../../model/time';
 import { traitsIn } from '../calls/filter';
 import { within } from '../db/conditions';
 import type { Db } from '../db/database';
@@ -33,13 +33,15 @@ export async function tallyJobs(
         // Only the closest observer counts, since one caller can reach both versions.
         sql`${jobEvents.observer} is not distinct from ${jobs.observer}`,
         within(jobEvents.at, range),
-        inArray(jobEvents.instance, instances),
+        // `is true` makes this a lookup in a hash, whatever the statistics say.
+        sql`(${inArray(jobEvents.instance, instances)}) is true`,
       ),
     );
+  const isNearRange = within(jobs.createdAt, { from: range.from - HOUR, to: range.to + HOUR });
   const rows = await db
     .select()
     .from(jobs)
-    .where(and(eq(jobs.serverId, serverId), exists(starts)))
+    .where(and(eq(jobs.serverId, serverId), isNearRange, sql`${exists(starts)} is true`))
     .orderBy(desc(jobs.createdAt))
     .limit(MAX_JOBS);
   const tallies = new Map<number, Tally>();

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { CIRCUIT_STATES } from '../../../protocol/conventions';
-import { groupBy } from '../../model/collections';
+import { compareNames, groupBy, mapValues } from '../../model/collections';
 import { each, maybeText, maybeTime, named, number, object, text } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { InstanceRow } from '../db/schema';
+import { type InstanceCount, sumOfCounts } from './instance-counts';
 
 export const circuitSchema = object({
   ...each(text, 'instance', 'environment'),
@@ -43,20 +44,41 @@ export function circuitsOf(instances: readonly InstanceRow[], environment: strin
   );
 }
 
+/** One tool's circuits that are in one state. `cause` and `nextProbeAt` are of the one that probes first. */
+export type CircuitCount = Pick<Circuit, 'caller' | 'tool' | 'state' | 'cause' | 'nextProbeAt'> & {
+  count: number;
+};
+
 /** Sums up each tool's circuits, worst first. An instance that has had no call to a tool counts as closed. */
-export function circuitsByTool(circuits: readonly Circuit[], all: readonly InstanceRow[]): ToolCircuits[] {
+export function circuitsByTool(
+  circuits: readonly CircuitCount[],
+  all: readonly InstanceCount[],
+): ToolCircuits[] {
+  const instancesOf = mapValues(
+    groupBy(all, ({ caller }) => caller),
+    sumOfCounts,
+  );
   const tools = Array.from(
-    groupBy(circuits, (circuit) => `${circuit.caller}\n${circuit.tool}`),
-    ([, own]): ToolCircuits => {
-      const sorted = own.toSorted(
-        (a, b) => rank(a) - rank(b) || (a.nextProbeAt ?? '').localeCompare(b.nextProbeAt ?? ''),
+    groupBy(circuits, (circuit) => `${circuit.caller}\n${circuit.tool}`).values(),
+    (own): ToolCircuits => {
+      const { caller, tool, state, cause, nextProbeAt, count } = own.reduce((a, b) =>
+        rank(b) < rank(a) ? b : a,
       );
-      const { caller, tool, state, cause, nextProbeAt } = sorted[0]!;
-      const ofInstances = all.filter((instance) => instance.caller === caller).length;
-      const instances =
-        state === 'closed' ? ofInstances : own.filter((circuit) => circuit.state === state).length;
-      return { caller, tool, state, instances, ofInstances, cause, nextProbeAt };
+      // An instance can have begun between the two counts.
+      const ofInstances = Math.max(count, instancesOf.get(caller) ?? 0);
+      return {
+        caller,
+        tool,
+        state,
+        instances: state === 'closed' ? ofInstances : count,
+        ofInstances,
+        cause,
+        nextProbeAt,
+      };
     },
   );
-  return tools.toSorted((a, b) => rank(a) - rank(b) || a.tool.localeCompare(b.tool));
+  return tools.toSorted(
+    (a, b) =>
+      rank(a) - rank(b) || compareNames(a.tool, b.tool) || compareNames(a.caller ?? '', b.caller ?? ''),
+  );
 }

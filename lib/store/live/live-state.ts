@@ -1,70 +1,88 @@
 import { groupBy, idsOf } from '../../model/collections';
 import type { Db } from '../db/database';
-import type { InstanceRow } from '../db/schema';
 import { readOpenJobs } from '../jobs/list-jobs';
 import type { JobView } from '../jobs/view';
 import { type ProbeState, probeStateOf } from '../probes/probe-state';
 import { readProbeRows } from '../probes/results';
 import type { ServerRow } from '../servers/find-server';
-import { readInstances, readGoneServers } from '../servers/instances';
-import { type Circuit, circuitsByTool, circuitsOf, type ToolCircuits } from './circuits';
-import { type RunningCall, runningOn } from './running';
+import { readGoneServers, readWorkingInstances } from '../servers/instances';
+import { type CircuitCount, circuitsByTool, type ToolCircuits } from './circuits';
+import { countCircuits } from './count-circuits';
+import { countInstances, type InstanceCount, sumOfCounts } from './instance-counts';
+import { type RunningCall, runningOn, unlistedOn } from './running';
 
 /** How a server stands now, by its heartbeats, its open jobs and its probe. */
 export interface LiveState {
-  instances: InstanceRow[];
-  instanceCircuits: Circuit[];
   circuits: ToolCircuits[];
   running: RunningCall[];
   jobs: JobView[];
   liveInstances: number;
   /** Some instance's heartbeat is on time. One that has just died still counts as live for a while. */
   reporting: boolean;
+  /** The newest heartbeat of the instances that are neither stdio nor serverless. */
+  lastingHeardAt: number | null;
   /** When a long-lived server that vanished last reported. */
   silentSince: number | null;
   /** Set if the server has a probe. */
   probe?: ProbeState;
   /** When the last instance of a long-lived server ended cleanly, if that was in the last half hour. */
   stoppedAt: number | null;
+  /** These are whole, where `running` and `jobs` can be cut. Rules need none of them. */
+  counts: { instances: InstanceCount[]; circuits: CircuitCount[]; runningCalls: number; openJobs: number };
 }
-
-const LATE_MS = 5_000;
 
 const keyOf = (work: { environment: string; server: string }): string =>
   `${work.environment}\n${work.server}`;
+
+const isLive = ({ caller, isSilent }: InstanceCount): boolean => caller === null && !isSilent;
 
 export async function readLiveStates(
   db: Db,
   servers: readonly ServerRow[],
   now: number,
 ): Promise<(server: ServerRow) => LiveState> {
-  const all = await readInstances(db, idsOf(servers), now);
-  const [{ calls }, jobs, gone, probes] = await Promise.all([
-    runningOn(db, servers, all, now, 'suspects'),
-    readOpenJobs(db, servers, all, now),
-    readGoneServers(db, now),
-    readProbeRows(db, idsOf(servers)),
+  const serverIds = idsOf(servers);
+  const [counts, working] = await Promise.all([
+    countInstances(db, serverIds, now),
+    readWorkingInstances(db, serverIds),
   ]);
-  const instancesOf = groupBy(all, (instance) => instance.serverId);
-  const [runningOf, jobsOf] = [groupBy(calls, keyOf), groupBy(jobs, keyOf)];
+  const countsOf = groupBy(counts, ({ serverId }) => serverId);
+  const withoutInstances = servers.filter(({ id, reports }) => reports && !countsOf.get(id)?.some(isLive));
+  const [{ calls }, open, circuitsOf, gone, probes] = await Promise.all([
+    runningOn(db, servers, working, now, 'suspects'),
+    readOpenJobs(db, servers, working, now),
+    countCircuits(db, counts, now),
+    readGoneServers(db, idsOf(withoutInstances), now),
+    readProbeRows(db, serverIds),
+  ]);
+  const [runningOf, jobsOf] = [groupBy(calls, keyOf), groupBy(open.jobs, keyOf)];
+  const workingOf = groupBy(working, ({ serverId }) => serverId);
 
   return ({ id, name, environment }) => {
-    const withCallers = instancesOf.get(id) ?? [];
+    const key = keyOf({ environment, server: name });
+    const [withCallers, circuits, running] = [
+      countsOf.get(id) ?? [],
+      circuitsOf.get(id) ?? [],
+      runningOf.get(key) ?? [],
+    ];
     const instances = withCallers.filter(({ caller }) => caller === null);
-    const instanceCircuits = circuitsOf(withCallers, environment);
-    const liveInstances = instances.filter((instance) => instance.phase !== 'silent').length;
-    const last = liveInstances === 0 ? gone.get(id) : undefined;
+    const last = gone.get(id);
     return {
-      instances,
-      instanceCircuits,
-      circuits: circuitsByTool(instanceCircuits, withCallers),
-      running: runningOf.get(keyOf({ environment, server: name })) ?? [],
-      jobs: jobsOf.get(keyOf({ environment, server: name })) ?? [],
-      liveInstances,
-      reporting: instances.some(({ arrivedAt, intervalMs }) => now - arrivedAt <= intervalMs + LATE_MS),
+      circuits: circuits.length > 0 ? circuitsByTool(circuits, withCallers) : [],
+      running,
+      jobs: jobsOf.get(key) ?? [],
+      liveInstances: sumOfCounts(instances.filter(isLive)),
+      reporting: instances.some(({ reporting }) => reporting),
+      lastingHeardAt: Math.max(0, ...instances.map(({ lastingHeardAt }) => lastingHeardAt ?? 0)) || null,
       probe: probeStateOf(probes.get(id), now),
       silentSince: last && !last.hasStopped ? last.at : null,
       stoppedAt: last?.hasStopped ? last.at : null,
+      counts: {
+        instances,
+        circuits,
+        runningCalls: running.filter(({ wait }) => !wait).length + unlistedOn(workingOf.get(id) ?? []),
+        openJobs: open.counts.get(id) ?? 0,
+      },
     };
   };
 }

@@ -21,8 +21,9 @@ import type { Db } from '../db/database';
 import { type InstanceRow, series } from '../db/schema';
 import { readUsual, type Usual, usualSchema } from '../rollups/usual';
 import type { NamedServer, ServerRow } from '../servers/find-server';
-import { readInstances } from '../servers/instances';
+import { readWorkingInstances } from '../servers/instances';
 
+const DEFAULT_LIMIT = 1_000;
 const MIN_STUCK_MS = 10 * SECOND;
 const STUCK_WITHOUT_HISTORY_MS = MINUTE;
 
@@ -44,7 +45,10 @@ const runningCallSchema = named(
 );
 export type RunningCall = z.infer<typeof runningCallSchema>;
 
-export const runningSchema = object(each(runningCallSchema.array(), 'calls', 'overruns'));
+export const runningSchema = object({
+  ...each(runningCallSchema.array(), 'calls', 'overruns'),
+  unlisted: number.describe('How many more are running, past `limit` or past what a heartbeat lists.'),
+});
 export type Running = z.infer<typeof runningSchema>;
 
 /** The p99 of a few successes is rough, so a young tool gets a minute at least. */
@@ -79,7 +83,7 @@ export async function runningOn(
   now: number,
   /** Which calls get their `usual`. */
   compare: 'all' | 'suspects',
-): Promise<Running> {
+): Promise<Omit<Running, 'unlisted'>> {
   const byId = new Map(servers.map((server) => [server.id, server]));
   const reported = instances.flatMap(({ serverId, instance, arrivedAt, calls }) => {
     const age = Math.max(0, now - arrivedAt);
@@ -135,6 +139,20 @@ export async function runningOn(
   return { calls: all.filter((call) => !call.cutOff), overruns: all.filter((call) => call.cutOff) };
 }
 
-export async function listRunning(db: Db, servers: readonly ServerRow[], now: number): Promise<Running> {
-  return runningOn(db, servers, await readInstances(db, idsOf(servers), now), now, 'all');
+export const unlistedOn = (instances: readonly InstanceRow[]): number =>
+  instances.reduce((sum, { callsUnlisted }) => sum + callsUnlisted, 0);
+
+/** A list that must be cut keeps its stuck calls, and then the longest. */
+export async function listRunning(
+  db: Db,
+  servers: readonly ServerRow[],
+  now: number,
+  limit = DEFAULT_LIMIT,
+): Promise<Running> {
+  const instances = await readWorkingInstances(db, idsOf(servers));
+  const all = await runningOn(db, servers, instances, now, 'all');
+  const kept = new Set(all.calls.toSorted((a, b) => Number(b.stuck) - Number(a.stuck)).slice(0, limit));
+  const [calls, overruns] = [all.calls.filter((call) => kept.has(call)), all.overruns.slice(0, limit)];
+  const cut = all.calls.length - calls.length + all.overruns.length - overruns.length;
+  return { calls, overruns, unlisted: cut + unlistedOn(instances) };
 }

@@ -1,4 +1,4 @@
-import { eq, getTableName, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, getTableName, gte, type SQL, sql } from 'drizzle-orm';
 import { keysWith, pick } from '../../model/collections';
 import { compact, encode } from '../../model/histogram';
 import {
@@ -14,10 +14,12 @@ import { floorTo, iso } from '../../model/time';
 import type { CallChange } from '../calls/store-spans';
 import { MERGE, unnest, updateRows } from '../db/bulk';
 import { awaitAll, type Db, rowsOf } from '../db/database';
+import { noteChanges, noteEverythingChanged } from './changes';
 import { BUCKET_MS, columnOf, type Grain, GRAINS, keptFrom, TICKS } from './grains';
 import { packed, unpack } from './packing';
 
 const ALL_GRAINS = [TICKS, ...GRAINS];
+const MOVED_AT_ONCE = 300;
 const MAX_SLACK = 1_024;
 const KEY = ['serverId', 'seriesId', 'bucket'] as const;
 const NOTHING = new Uint8Array();
@@ -106,19 +108,39 @@ export async function applyChanges(tx: Db, changes: readonly CallChange[], now: 
   const grown = await rowsOf<{ grain: number; hex: string | null }>(
     tx,
     sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${unnest<Row>(pick(TICKS.table, ...KEY, ...SUMS, ...HISTOGRAMS), deltas)},
-      ${sql.join(upserts, sql`, `)} ${SELECT_GROWN}`,
+      ${sql.join(upserts, sql`, `)}, noted as (${noteChanges(sql`delta`)}) ${SELECT_GROWN}`,
   );
   await awaitAll(
     ...grown.flatMap(({ grain, hex }) => (hex ? compactRollups(tx, ALL_GRAINS[grain]!, hex) : [])),
   );
 }
 
-/** Adds one server's rollups to another's. `pairs` is a table of each `old_id` of a series and its `new_id`. */
-export async function moveRollups(tx: Db, from: number, to: number, pairs: SQL): Promise<void> {
+/**
+ * Moves some of one series' rollups to another series, the finest and newest first. Returns whether there were any. The
+ * caller must hold both servers' locks.
+ */
+export async function moveSomeRollups(
+  tx: Db,
+  from: Omit<Cell, 'bucket'>,
+  to: Omit<Cell, 'bucket'>,
+): Promise<boolean> {
   for (const grain of ALL_GRAINS) {
-    const moved = sql`(select ${to}::int as server_id, new_id as series_id, bucket, ${sql.raw(NAMES)}
-      from ${grain.table} join ${pairs} on old_id = series_id where server_id = ${from}) as moved`;
+    const { table } = grain;
+    const ofSeries = and(eq(table.serverId, from.serverId), eq(table.seriesId, from.seriesId));
+    const newest = await tx
+      .select({ bucket: table.bucket })
+      .from(table)
+      .where(ofSeries)
+      .orderBy(desc(table.bucket))
+      .limit(MOVED_AT_ONCE);
+    if (newest.length === 0) continue;
+    const chosen = and(ofSeries, gte(table.bucket, newest.at(-1)!.bucket));
+    const moved = sql`(select ${to.serverId}::int as server_id, ${to.seriesId}::int as series_id, bucket, ${sql.raw(NAMES)}
+      from ${table} where ${chosen}) as moved`;
     await tx.execute(addTo(grain, moved));
-    await tx.delete(grain.table).where(eq(grain.table.serverId, from));
+    await tx.delete(table).where(chosen);
+    await noteEverythingChanged(tx, to.serverId);
+    return true;
   }
+  return false;
 }

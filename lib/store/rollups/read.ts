@@ -1,8 +1,16 @@
 /** Every read of rollups' figures goes through this file. */
 import { and, type SQL, sql } from 'drizzle-orm';
 import { groupBy } from '../../model/collections';
-import { decode, type Encoded } from '../../model/histogram';
-import { emptyTally, type HistogramName, LATENCIES, type SumName, SUMS, type Tally } from '../../model/tally';
+import { compact, decode, Encoded } from '../../model/histogram';
+import {
+  emptyTally,
+  type HistogramName,
+  LATENCIES,
+  type SumName,
+  SUMS,
+  type Tally,
+  type TallyPart,
+} from '../../model/tally';
 import type { Range } from '../../model/time';
 import { isAmong, unnest } from '../db/bulk';
 import { within } from '../db/conditions';
@@ -21,7 +29,7 @@ export type RollupQuery = {
     | { range: Range; step?: number }
     /** Each rollup of one grain, as it is stored. */
     | { range: Range; grain: Grain }
-    /** Widened ranges, of which those with the same `at` are added up. Citus can do this only for one server. */
+    /** Widened ranges, of which those with the same `at` are added up. For several servers, they must be few. */
     | { periods: readonly (Range & { at: number })[] }
   );
 
@@ -61,6 +69,11 @@ function selectsOf(query: RollupQuery): SQL[] {
       : sql`${range.from}::float8`;
     return cover(range, step).map((piece) => select(at, piece.grain, piece.range));
   }
+  // Citus can run the join below only for one server.
+  if (query.serverIds.length > 1)
+    return query.periods.flatMap((period) =>
+      cover(period).map((piece) => select(sql`${period.at}::float8`, piece.grain, piece.range)),
+    );
   // Periods come by the hundred, and a select for each would take longer to plan than to run.
   const pieces = query.periods.flatMap((period) =>
     cover(period).map(({ grain, range }) => ({ table: grain.table, at: period.at, ...range })),
@@ -115,8 +128,20 @@ export async function readTallies(
     rollups.map((rollup) => {
       const tally = emptyTally();
       for (const key of SUMS) tally[key] = rollup[key];
-      for (const key of histograms) tally[key] = decode(rollup[key]);
+      for (const key of histograms) if (!rollup[key].isEmpty) tally[key] = decode(rollup[key]);
       return { serverId, seriesId, at: rollup.at, tally };
     }),
   );
+}
+
+/** Reads sums and latencies in their smallest form, to be kept and added up later. */
+export async function readParts(
+  db: Db,
+  query: RollupQuery,
+): Promise<SeriesRollups<TallyPart & { at: number }>[]> {
+  const series = await readRollups(db, query, { sums: ALL_SUMS, histograms: LATENCIES });
+  for (const { rollups } of series)
+    for (const rollup of rollups)
+      for (const key of LATENCIES) rollup[key] = new Encoded(compact(rollup[key]));
+  return series;
 }

@@ -1,9 +1,10 @@
-import { and, eq, gt, inArray, isNull, lt, ne, not, notExists, or, sql, type SQL } from 'drizzle-orm';
-import { alias } from 'drizzle-orm/pg-core';
+import { and, eq, gt, inArray, isNull, lt, ne, not, or, sql, type SQL } from 'drizzle-orm';
 import { DAY, iso, MINUTE, type Range, SECOND } from '../../model/time';
-import { isAmong } from '../db/bulk';
-import type { Db } from '../db/database';
-import { type InstanceRow, instances } from '../db/schema';
+import { isAmong, isInSet, unnest } from '../db/bulk';
+import { epochMs } from '../db/conditions';
+import { type Db, rowsOf } from '../db/database';
+import { HAS_WORK, type InstanceRow, instances, IS_UP } from '../db/schema';
+import { deleteInSteps } from '../db/steps';
 
 const RESTART_MS = MINUTE / 2;
 const DEAD_SHOWN_MS = 5 * MINUTE;
@@ -18,50 +19,6 @@ export const isLongLived: SQL = sql`coalesce(${and(
   isNull(instances.caller),
 )}, false)`;
 
-/** Reads the live instances, and those that went silent in the last five minutes. */
-export async function readInstances(
-  db: Db,
-  serverIds: readonly number[],
-  now: number,
-): Promise<InstanceRow[]> {
-  const rows = await db
-    .select()
-    .from(instances)
-    .where(and(isAmong(instances.serverId, serverIds), sql`${instances.phase} not in ('stopped', 'crashed')`))
-    .orderBy(instances.instance);
-  return rows.filter(
-    (row) => row.phase !== 'silent' || now < row.arrivedAt + silenceLimitMs(row.intervalMs) + DEAD_SHOWN_MS,
-  );
-}
-
-/** When each server last reported, if its last instance was long-lived and vanished, crashed or has just stopped. */
-export async function readGoneServers(
-  db: Db,
-  now: number,
-): Promise<Map<number, { at: number; hasStopped: boolean }>> {
-  const { serverId, sentAt, arrivedAt, phase, ephemeral, transport, caller } = instances;
-  const later = alias(instances, 'later');
-  const successors = db
-    .select({ instance: later.instance })
-    .from(later)
-    .where(and(eq(later.serverId, serverId), isNull(later.caller), gt(later.arrivedAt, arrivedAt)));
-  const hasCrashed = and(eq(phase, 'crashed'), eq(ephemeral, false), lt(arrivedAt, now - RESTART_MS));
-  const hasStopped = and(eq(phase, 'stopped'), gt(sentAt, now - STOP_SHOWN_MS), isLongLived);
-  const isGone = or(eq(phase, 'silent'), hasCrashed, hasStopped);
-  const rows = await db
-    .select({ serverId, sentAt, arrivedAt, phase })
-    .from(instances)
-    .where(and(isGone, ne(transport, 'stdio'), isNull(caller), notExists(successors)));
-  return new Map(
-    rows.map((row) => [
-      row.serverId,
-      row.phase === 'stopped'
-        ? { at: row.sentAt, hasStopped: true }
-        : { at: row.arrivedAt, hasStopped: false },
-    ]),
-  );
-}
-
 const MISSED_BEATS = 3;
 
 const GRACE_MS = 10 * SECOND;
@@ -70,6 +27,55 @@ const GRACE_MS = 10 * SECOND;
 const silenceLimitMs = (intervalMs: number): number => MISSED_BEATS * intervalMs + GRACE_MS;
 
 export const SILENCE_LIMIT: SQL = sql`(${sql.raw(`${MISSED_BEATS} * interval_ms + ${GRACE_MS}`)}) * interval '1 millisecond'`;
+
+// This many calls may still be on their way, and so do not count as missing.
+const IN_FLIGHT = { calls: 5, share: 0.01 };
+const UNACCOUNTED = 'calls_reported - calls_received - spans_dropped';
+
+/** The calls that an instance says it has reported, and that were lost on the way. */
+export const MISSING_CALLS = sql<number>`${sql.raw(`case when ${UNACCOUNTED} > ${IN_FLIGHT.calls}
+  and ${UNACCOUNTED} > ${IN_FLIGHT.share}::float8 * calls_reported then ${UNACCOUNTED} else 0 end`)}::float8`;
+
+/** Selects the servers' live instances, and those that went silent in the last five minutes. */
+export const isShown = (serverIds: readonly number[], now: number): SQL =>
+  sql`${isAmong(instances.serverId, serverIds)} and ${IS_UP}
+    and (phase <> 'silent' or arrived_at + ${SILENCE_LIMIT} > ${iso(now - DEAD_SHOWN_MS)}::timestamptz)`;
+
+/** Reads the live instances that have a call or a job running. Most have none, and there can be thousands. */
+export function readWorkingInstances(db: Db, serverIds: readonly number[]): Promise<InstanceRow[]> {
+  // `is true` keeps Postgres from the index of all live instances.
+  const isAtWork = sql`${HAS_WORK} and (${IS_UP}) is true`;
+  return db
+    .select()
+    .from(instances)
+    .where(and(isInSet(instances.serverId, serverIds), isAtWork));
+}
+
+/** When each server last reported, if its last instance was long-lived and vanished, crashed or has just stopped. */
+export async function readGoneServers(
+  db: Db,
+  serverIds: readonly number[],
+  now: number,
+): Promise<Map<number, { at: number; hasStopped: boolean }>> {
+  if (serverIds.length === 0) return new Map();
+  const { serverId, sentAt, arrivedAt, phase, ephemeral, transport, caller } = instances;
+  const hasCrashed = and(eq(phase, 'crashed'), eq(ephemeral, false), lt(arrivedAt, now - RESTART_MS));
+  const hasStopped = and(eq(phase, 'stopped'), gt(sentAt, now - STOP_SHOWN_MS), isLongLived);
+  const isGone = sql`coalesce(${and(or(eq(phase, 'silent'), hasCrashed, hasStopped), ne(transport, 'stdio'))}, false)`;
+  const rows = await rowsOf<{ id: number; at: number; hasStopped: boolean }>(
+    db,
+    sql`select id, round(${epochMs(sql`case when phase = 'stopped' then sent_at else arrived_at end`)}) as at,
+        phase = 'stopped' as "hasStopped"
+      from ${unnest(
+        { id: serverId },
+        serverIds.map((id) => ({ id })),
+      )} as given(id),
+      lateral (select phase, sent_at, arrived_at, ${isGone} as is_gone from ${instances}
+        where ${serverId} = id and ${isNull(caller)} order by arrived_at desc, is_gone desc limit 1) as last
+      where is_gone`,
+  );
+  return new Map(rows.map(({ id, ...last }) => [id, last]));
+}
 
 /** The stretches of time since `since` in which one of a server's own instances was reporting. */
 export async function readCoverage(db: Db, serverId: number, since: number): Promise<Range[]> {
@@ -96,5 +102,5 @@ export async function forgetOldInstances(db: Db, now: number): Promise<void> {
     lt(instances.arrivedAt, now - DAY),
     or(not(isLongLived), lt(instances.arrivedAt, now - LONG_LIVED_KEPT_MS)),
   );
-  await db.delete(instances).where(and(isOld, sql`(server_id, arrived_at) not in (${newest})`));
+  await deleteInSteps(db, instances, and(isOld, sql`(server_id, arrived_at) not in (${newest})`));
 }

@@ -6,24 +6,12 @@ import { field, text } from '../../model/input';
 import { cleanEnvironment } from '../../model/names';
 import { alerts } from '../db/alert-schema';
 import type { Db } from '../db/database';
-import { jobEvents, jobs } from '../db/job-schema';
 import { lock, lockAll } from '../db/locks';
-import {
-  aliases,
-  catalogChanges,
-  circuitChanges,
-  instances,
-  series,
-  servers,
-  spans,
-  totals,
-} from '../db/schema';
-import { callers, limitChanges, versionHours } from '../db/tuning-schema';
-import { uncountShared } from '../jobs/store-jobs';
+import { aliases, catalogChanges, pendingMerges, series, servers } from '../db/schema';
 import { mergeProbes } from '../probes/merge-probes';
-import { applyChanges, moveRollups } from '../rollups/apply';
 import { endAlertsOf } from './end-alerts';
 import { findServer, type ServerRow } from './find-server';
+import { finishMerges } from './move-history';
 
 /** A retired server leaves the fleet's pages and alerts until it reports again. Its history stays. */
 export function retire(db: Db, server: ServerRow, now: number): Promise<void> {
@@ -42,48 +30,11 @@ export async function restore(db: Db, server: Pick<ServerRow, 'id'>): Promise<vo
 const recordCatalogChange = (tx: Db, now: number): Promise<unknown> =>
   tx.insert(catalogChanges).values({ at: now });
 
-async function moveSeries(tx: Db, from: number, to: number): Promise<void> {
+async function copySeries(tx: Db, from: number, to: number): Promise<void> {
   await tx.execute(sql`
     insert into ${series} (server_id, kind, name, wait, limit_ms, budget_ms, auto, declared_at, hold_ms, poll_interval_ms, wait_tool)
     select ${to}::int, kind, name, wait, limit_ms, budget_ms, auto, declared_at, hold_ms, poll_interval_ms, wait_tool from ${series} where server_id = ${from}
     on conflict do nothing`);
-  const pairs = sql`(select old.id as old_id, new.id as new_id from ${series} old join ${series} new using (kind, name)
-    where old.server_id = ${from} and new.server_id = ${to} union all select 0, 0) as pairs`;
-
-  await moveRollups(tx, from, to, pairs);
-  await tx.execute(
-    sql`update ${spans} set server_id = ${to}, series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
-  );
-  for (const table of [jobs, callers])
-    await tx.execute(
-      sql`update ${table} set series_id = new_id from ${pairs} where server_id = ${from} and series_id = old_id`,
-    );
-  await tx.execute(sql`
-    insert into ${totals} select ${to}::int, new_id, key, value, peak from ${totals} join ${pairs} on old_id = series_id where server_id = ${from}
-    on conflict (server_id, series_id, key) do update set value = totals.value + excluded.value, peak = totals.peak + excluded.peak`);
-  await tx.delete(totals).where(eq(totals.serverId, from));
-  await tx.delete(series).where(eq(series.serverId, from));
-}
-
-async function moveRows(tx: Db, from: number, to: number): Promise<void> {
-  const keyed = [
-    [jobs, ['id']],
-    [jobEvents, ['job_id', 'span_id']],
-    [instances, ['instance']],
-    [circuitChanges, ['span_id']],
-    [limitChanges, ['span_id']],
-    [callers, ['series_id', 'client']],
-    [versionHours, ['hour', 'version']],
-  ] as const;
-  for (const [table, key] of keyed) {
-    const columns = sql.raw(key.join(', '));
-    await tx.execute(
-      sql`update ${table} set server_id = ${to} where server_id = ${from} and (${columns}) not in (select ${columns} from ${table} where server_id = ${to})`,
-    );
-    await tx.delete(table).where(eq(table.serverId, from));
-  }
-  await tx.update(alerts).set({ serverId: to }).where(eq(alerts.serverId, from));
-  await tx.update(aliases).set({ serverId: to }).where(eq(aliases.serverId, from));
 }
 
 export const mergeSchema = z.strictObject({
@@ -91,8 +42,8 @@ export const mergeSchema = z.strictObject({
   environment: field(text(200).optional()),
 });
 
-/** Moves a server's whole history into another, and sends whatever comes under its name there too. */
-export async function merge(
+/** Does at once what makes two servers one. Their history is left to `finishMerges`. */
+export async function beginMerge(
   db: Db,
   source: ServerRow,
   { into, environment }: z.output<typeof mergeSchema>,
@@ -113,9 +64,11 @@ export async function merge(
     if (!gone || !kept)
       throw new RequestError(409, 'one of the two servers has just been merged into another');
     await endAlertsOf(tx, gone.id, now);
-    await applyChanges(tx, await uncountShared(tx, gone.id, to), now);
-    await moveSeries(tx, gone.id, to);
-    await moveRows(tx, gone.id, to);
+    await copySeries(tx, gone.id, to);
+    await tx.update(alerts).set({ serverId: to }).where(eq(alerts.serverId, gone.id));
+    await tx.update(aliases).set({ serverId: to }).where(eq(aliases.serverId, gone.id));
+    await tx.update(pendingMerges).set({ toId: to }).where(eq(pendingMerges.toId, gone.id));
+    await tx.insert(pendingMerges).values({ fromId: gone.id, toId: to });
     await mergeProbes(tx, gone, kept);
     const later = (key: 'lastSeenAt' | 'lastCallAt' | 'syntheticUntil'): number | null =>
       Math.max(gone[key] ?? 0, kept[key] ?? 0) || null;
@@ -132,6 +85,12 @@ export async function merge(
     await tx.insert(aliases).values({ name: gone.name, environment: gone.environment, serverId: to });
     await recordCatalogChange(tx, now);
   });
+}
+
+/** Moves a server's whole history into another, and sends whatever comes under its name there too. */
+export async function merge(...[db, source, into, now]: Parameters<typeof beginMerge>): Promise<void> {
+  await beginMerge(db, source, into, now);
+  await finishMerges(db, now);
 }
 
 /** Makes the name a server of its own again. What was merged stays merged. */

@@ -1,6 +1,7 @@
 import { and, eq, inArray, sql } from 'drizzle-orm';
 import { z } from 'zod';
 import { RequestError } from '../../model/errors';
+import { LIMITS } from '../../model/limits';
 import {
   each,
   flag,
@@ -17,16 +18,17 @@ import { DAY, iso } from '../../model/time';
 import { readPartners } from '../../store/calls/partners';
 import { isPaused } from '../../store/calls/pauses';
 import { chainsOf, rowKey } from '../../store/calls/chains';
+import { byIndex } from '../../store/db/by-index';
+import { epochMs } from '../../store/db/conditions';
 import type { Db } from '../../store/db/database';
-import { KEEP } from '../../store/db/retention';
+import { readCallsKeptMs } from '../../store/db/retention';
 import {
   type Pauses,
-  series,
-  servers,
   type SpanDetails,
   spanDetailsSchema,
   type SpanRow,
   spans,
+  type StoredSpan,
 } from '../../store/db/schema';
 import { callSummarySchema, summarise } from './list-calls';
 
@@ -63,6 +65,7 @@ export const callDetailSchema = named(
     details: spanDetailsSchema,
     sides: sideSchema.array().describe("Each party's own account of the call, from the caller inwards."),
     trace: callSummarySchema.array().describe('The nearest 100 tool calls of its trace, by their start.'),
+    traceCalls: number.describe('How many the trace has, counted up to 10,000.'),
   }),
 );
 export type CallDetail = z.infer<typeof callDetailSchema>;
@@ -88,6 +91,33 @@ function sideOf(row: SpanRow): Side {
   };
 }
 
+/** The other calls of a trace that are nearest to one in time. Of a vast trace, only a part is looked at. */
+async function readTrace(db: Db, own: SpanRow): Promise<{ nearest: StoredSpan[]; traceCalls: number }> {
+  const rows = await byIndex(db, (tx) => {
+    const isOther = sql`(${spans.spanId}, ${spans.role}) <> (${sql.param(own.spanId, spans.spanId)}::bigint, ${own.role}::text::span_role)`;
+    const others = tx
+      .select()
+      .from(spans)
+      // `is true` keeps Postgres from the indexes of calls, which are not by trace.
+      .where(
+        and(
+          eq(spans.traceId, own.traceId),
+          sql`(${spans.callOutcome} is not null) is true`,
+          inArray(spans.toolCall, [true, own.toolCall]),
+          isOther,
+        ),
+      )
+      .limit(LIMITS.callsCounted - 1)
+      .as('others');
+    return tx
+      .select({ row: others._.selectedFields, count: sql<number>`(count(*) over ())::int` })
+      .from(others)
+      .orderBy(sql`abs(${epochMs(others.endedAt)} - ${own.endedAt}::float8)`)
+      .limit(MAX_TRACE_CALLS - 1);
+  });
+  return { nearest: rows.map(({ row }) => row), traceCalls: 1 + (rows[0]?.count ?? 0) };
+}
+
 export async function describeCall(
   db: Db,
   id: string,
@@ -97,37 +127,27 @@ export async function describeCall(
   const [, traceId, spanId] = /^([\da-f]{32})-([\da-f]{16})$/.exec(id.trim().toLowerCase()) ?? [];
   const asked =
     traceId && spanId
-      ? await db
-          .select()
-          .from(spans)
-          .where(and(eq(spans.traceId, traceId), eq(spans.spanId, spanId)))
+      ? await byIndex(db, (tx) =>
+          tx
+            .select()
+            .from(spans)
+            .where(and(eq(spans.traceId, traceId), eq(spans.spanId, spanId))),
+        )
       : [];
-  const rows = await readPartners(db, asked);
+  const rows = await byIndex(db, (tx) => readPartners(tx, asked));
   const chain = chainsOf(rows).find((links) => links.some((row) => row.spanId === spanId)) ?? [];
   const own = chain.find((row) => row.callOutcome !== null);
-  if (!own)
-    throw new RequestError(404, `there is no call with this id: calls are kept for ${KEEP.spans / DAY} days`);
-
-  const nearest = await db
-    .select({ row: spans, server: servers.name, environment: servers.environment, tool: series.name })
-    .from(spans)
-    .innerJoin(servers, eq(servers.id, spans.serverId))
-    .innerJoin(series, eq(series.id, spans.seriesId))
-    .where(
-      and(
-        eq(spans.traceId, own.traceId),
-        sql`${spans.callOutcome} is not null`,
-        inArray(spans.toolCall, [true, own.toolCall]),
-      ),
-    )
-    .orderBy(
-      sql`${eq(spans.spanId, own.spanId)} desc, abs(date_part('epoch', ${spans.endedAt}) * 1000 - ${own.endedAt}::float8)`,
-    )
-    .limit(MAX_TRACE_CALLS);
-  const trace = await summarise(db, nearest);
+  if (!own) {
+    const days = (await readCallsKeptMs(db)) / DAY;
+    throw new RequestError(404, `there is no call with this id: calls are kept for ${days} days`);
+  }
+  const [summary] = await summarise(db, [own]);
+  if (!summary) throw new RequestError(503, "this call's server is being merged into another");
+  const { nearest, traceCalls } = await readTrace(db, own);
+  const trace = [summary, ...(await summarise(db, nearest))];
   const followUps = chain.flatMap((row) => rows.get(rowKey(row.traceId, row.spanId, 'follow_up')) ?? []);
   return {
-    ...trace[0]!,
+    ...summary,
     error: chain.findLast((row) => row.error !== null)?.error ?? null,
     now: iso(now),
     traceId: own.traceId,
@@ -138,6 +158,7 @@ export async function describeCall(
     firstProgressMs: own.firstProgressMs,
     details: Object.assign({}, ...chain.map((row) => row.details)) as SpanDetails,
     sides: [...chain, ...followUps].map(sideOf),
+    traceCalls,
     trace: trace.toSorted((a, b) => Date.parse(a.startedAt) - Date.parse(b.startedAt)),
   };
 }

@@ -1,16 +1,18 @@
-import { and, desc, eq, type SQL, sql } from 'drizzle-orm';
+import { eq } from 'drizzle-orm';
 import type { z } from 'zod';
+import { idsOf } from '../../model/collections';
 import { frame, frameOf } from '../../model/frame';
 import { LIMITS } from '../../model/limits';
 import { each, maybeText, named, number, object, outcome, text, time, where } from '../../model/shapes';
-import { iso, type Range, SECOND } from '../../model/time';
-import { type CallFilter, callsWhere, endedIn, TRAITS } from '../../store/calls/filter';
+import { iso, type Range } from '../../model/time';
+import { type CallFilter, TRAITS } from '../../store/calls/filter';
+import { type Cursor, findCalls } from '../../store/calls/find-calls';
 import { totalOf } from '../../store/calls/pauses';
 import { readTraits } from '../../store/calls/traits';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
-import { KEEP } from '../../store/db/retention';
-import { CALL_AT, series, servers, type SpanRow, spans, type StoredSpan } from '../../store/db/schema';
+import { readCallsKeptMs } from '../../store/db/retention';
+import { series, servers, type SpanRow, type StoredSpan } from '../../store/db/schema';
 import { widen } from '../../store/rollups/grains';
 
 const DEFAULT_LIMIT = 50;
@@ -41,20 +43,7 @@ export const callListSchema = named(
 );
 export type CallList = z.infer<typeof callListSchema>;
 
-export interface Cursor {
-  at: number;
-  traceId: string;
-  spanId: string;
-}
-
-interface NamedCallRow {
-  row: StoredSpan;
-  server: string;
-  environment: string;
-  tool: string;
-}
-
-function summaryOf(row: SpanRow, names: Omit<NamedCallRow, 'row'>): CallSummary {
+function summaryOf(row: SpanRow, names: Pick<CallSummary, 'server' | 'environment' | 'tool'>): CallSummary {
   const { traceId, spanId, version, client, transport, instance, error } = row;
   const durationMs = row.callMs ?? row.durationMs;
   // Two sides' clocks can differ, so if another row gave the end, the start is counted back from that.
@@ -78,62 +67,20 @@ function summaryOf(row: SpanRow, names: Omit<NamedCallRow, 'row'>): CallSummary 
   };
 }
 
-export async function summarise(db: Db, calls: readonly NamedCallRow[]): Promise<CallSummary[]> {
-  const whole = await readTraits(
-    db,
-    calls.map(({ row }) => row),
-  );
-  return calls.map(({ row, ...names }) => summaryOf(whole(row), names));
-}
-
-const NEWEST_FIRST = [desc(CALL_AT), desc(spans.traceId), desc(spans.spanId)];
-
-/** The index gives one server's calls in order. Those of several are sorted, so `where` must leave few. */
-export function newestCalls(
-  db: Db,
-  serverIds: readonly number[],
-  where: SQL,
-  limit: number,
-): Promise<NamedCallRow[]> {
-  const own = db
-    .select()
-    .from(spans)
-    .where(
-      and(
-        serverIds.length === 1 ? eq(spans.serverId, serverIds[0]!) : isAmong(spans.serverId, serverIds),
-        where,
-      ),
-    )
-    .orderBy(...NEWEST_FIRST)
-    .limit(limit)
-    .as('own');
-  return db
-    .select({
-      row: own._.selectedFields,
-      server: servers.name,
-      environment: servers.environment,
-      tool: series.name,
-    })
-    .from(own)
-    .innerJoin(servers, eq(servers.id, own.serverId))
-    .innerJoin(series, eq(series.id, own.seriesId))
-    .orderBy(sql`coalesce(${own.callAt}, ${own.endedAt}) desc`, desc(own.traceId), desc(own.spanId));
-}
-
-/** Looks back in growing steps, so that a page of a busy fleet reads seconds of calls. Citus cannot run a lateral join with a limit. */
-async function newestOfFleet(
-  db: Db,
-  serverIds: readonly number[],
-  where: SQL,
-  { from, to }: Range,
-  limit: number,
-): Promise<NamedCallRow[]> {
-  const found: NamedCallRow[] = [];
-  for (let step = SECOND, until = to; found.length < limit && until > from; until -= step, step *= 4) {
-    const during = and(where, endedIn({ from: Math.max(from, until - step), to: until }))!;
-    found.push(...(await newestCalls(db, serverIds, during, limit - found.length)));
-  }
-  return found;
+/** A row whose server is being merged into another is left out. */
+export async function summarise(db: Db, rows: readonly StoredSpan[]): Promise<CallSummary[]> {
+  if (rows.length === 0) return [];
+  const whole = await readTraits(db, rows);
+  const named = await db
+    .select({ id: series.id, server: servers.name, environment: servers.environment, tool: series.name })
+    .from(series)
+    .innerJoin(servers, eq(servers.id, series.serverId))
+    .where(isAmong(series.id, [...new Set(rows.map(({ seriesId }) => seriesId ?? 0))]));
+  const namesOf = new Map(named.map(({ id, ...names }) => [id, names]));
+  return rows.flatMap((row) => {
+    const names = namesOf.get(row.seriesId ?? 0);
+    return names ? summaryOf(whole(row), names) : [];
+  });
 }
 
 export async function listCalls(
@@ -145,30 +92,22 @@ export async function listCalls(
   const { cursor, limit = DEFAULT_LIMIT } = query;
   // "The last hour" holds the same calls as the figures of the last hour.
   const range = query.isFixed ? query.range : widen(query.range, now);
-  const serverIds = of.map(({ id }) => id);
-  // A search for a trace ignores the range.
-  const matches = callsWhere(query.trace ? { from: 0, to: now + 1 } : range, query);
-  const older =
-    cursor &&
-    sql`${CALL_AT} <= ${iso(cursor.at)}::timestamptz and (${CALL_AT}, ${spans.traceId}, ${spans.spanId})
-      < (${iso(cursor.at)}::timestamptz, ${cursor.traceId}::uuid, ${sql.param(cursor.spanId, spans.spanId)}::bigint)`;
-  const where = and(matches, older)!;
-  const rest = { from: range.from, to: Math.min(range.to, (cursor?.at ?? Infinity) + 1) };
-  const found = await (serverIds.length === 1 || query.trace
-    ? newestCalls(db, serverIds, where, limit + 1)
-    : newestOfFleet(db, serverIds, where, rest, limit + 1));
-  const some = db
-    .select({ one: sql`1` })
-    .from(spans)
-    .where(and(isAmong(spans.serverId, serverIds), matches))
-    .limit(LIMITS.callsCounted);
-  const calls = await summarise(db, found.slice(0, limit));
+  const { rows, count } = await findCalls(db, {
+    serverIds: idsOf(of),
+    // A search for a trace ignores the range.
+    range: query.trace ? { from: 0, to: now + 1 } : range,
+    filter: query,
+    cursor,
+    limit: limit + 1,
+    countUpTo: LIMITS.callsCounted,
+  });
+  const calls = await summarise(db, rows.slice(0, limit));
   const last = calls.at(-1);
   return {
     ...frameOf(range, now),
     calls,
-    count: await db.$count(some.as('some')),
-    next: last && found.length > limit ? `${Date.parse(last.endedAt)}-${last.id}` : null,
-    keptFrom: iso(now - KEEP.spans),
+    count,
+    next: last && rows.length > limit ? `${Date.parse(last.endedAt)}-${last.id}` : null,
+    keptFrom: iso(now - (await readCallsKeptMs(db))),
   };
 }

@@ -1,4 +1,5 @@
-import { formatDuration, formatRate } from '../../model/format';
+import { formatCount, formatDuration, formatRate } from '../../model/format';
+import { LIMITS } from '../../model/limits';
 import type { CallSummary } from './list-calls';
 
 /** When the call would have begun, had it not paused. */
@@ -17,9 +18,12 @@ function busyMs(calls: readonly CallSummary[]): number {
 }
 
 /** Says which server took the most of a trace's time. Time between calls, such as a model's, is no server's. */
-export function costInWords(trace: readonly CallSummary[]): string {
+export function costInWords(trace: readonly CallSummary[], traceCalls = trace.length): string {
   const all = busyMs(trace);
-  const waited = `These ${trace.length} calls kept their caller waiting for ${formatDuration(all)}`;
+  const whole = `${traceCalls < LIMITS.callsCounted ? '' : 'at least '}${formatCount(traceCalls)}`;
+  const these =
+    traceCalls > trace.length ? `The nearest ${trace.length} of its ${whole}` : `These ${trace.length}`;
+  const waited = `${these} calls kept their caller waiting for ${formatDuration(all)}`;
   const shares = [...new Set(trace.map(({ server }) => server))]
     .map((name) => ({ name, ms: busyMs(trace.filter(({ server }) => server === name)) }))
     .toSorted((a, b) => b.ms - a.ms);

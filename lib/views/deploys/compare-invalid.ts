@@ -1,37 +1,27 @@
 /** Whether a new version refuses calls that the old one took, as when it renames an argument or drops a tool. */
-import { and, eq, type SQL, sql } from 'drizzle-orm';
 import { isOneClient, totalOf } from '../../model/clients-at-fault';
 import { formatRate } from '../../model/format';
 import type { Share } from '../../model/g-statistic';
 import { OTHER } from '../../model/names';
 import { callsIn } from '../../model/stats';
 import type { Tally } from '../../model/tally';
-import type { Db } from '../../store/db/database';
-import { spans, spanTraits } from '../../store/db/schema';
+import type { AlikeCalls } from '../../store/calls/groups';
 import { isHigher } from './compare-tool';
 
 // Models get arguments wrong at a rate that moves with their prompts, so a smaller rise says nothing of a version.
 const MIN_RISE = { known: 0.2, newTool: 0.5 };
 
-type ClientShare = Share & { seriesId: number | null; client: string | null };
+type ClientShare = Share & { seriesId: number; client: string | null };
 
 /** How many of each client's calls to each tool were invalid. */
-export function readInvalidCalls(db: Db, serverId: number, where: SQL): Promise<ClientShare[]> {
-  const counts = db
-    .select({
-      seriesId: spans.seriesId,
-      traitsId: spans.traitsId,
-      calls: sql<number>`count(*)::int`.as('calls'),
-      bad: sql<number>`count(*) filter (where ${eq(spans.callOutcome, 'caller_error')})::int`.as('bad'),
-    })
-    .from(spans)
-    .where(and(eq(spans.serverId, serverId), where))
-    .groupBy(sql`1, 2`)
-    .as('counts');
-  return db
-    .select({ seriesId: counts.seriesId, client: spanTraits.client, calls: counts.calls, bad: counts.bad })
-    .from(counts)
-    .leftJoin(spanTraits, eq(spanTraits.id, counts.traitsId));
+export function invalidCallsIn(all: readonly AlikeCalls[]): ClientShare[] {
+  if (!all.some(({ outcome }) => outcome === 'caller_error')) return [];
+  return all.map(({ seriesId, client, outcome, calls }) => ({
+    seriesId,
+    client,
+    calls,
+    bad: outcome === 'caller_error' ? calls : 0,
+  }));
 }
 
 /** The reason for which the candidate is worse, if it is. Calls to unknown tools are a share of all calls. */

@@ -1,21 +1,20 @@
-import { and, eq, type SQL } from 'drizzle-orm';
+import { eq } from 'drizzle-orm';
 import { z } from 'zod';
 import { RequestError } from '../../model/errors';
 import { figuresOf, figuresSchema } from '../../model/figures';
 import { isContentMethod, isDependedOn } from '../../model/methods';
 import { each, flag, named, object, text, time } from '../../model/shapes';
 import { callsIn } from '../../model/stats';
-import { ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
+import { ALL_TOOLS, emptyTally } from '../../model/tally';
 import { DAY, iso, MINUTE, type Range } from '../../model/time';
 import { FAILURE_KINDS } from '../../model/visibility';
-import { requestsIn, traitsWhere } from '../../store/calls/filter';
-import { tallyCalls } from '../../store/calls/tally-calls';
+import { type AlikeCalls, readAlikeCalls, talliesOf } from '../../store/calls/groups';
 import type { Db } from '../../store/db/database';
-import { series, spans, spanTraits } from '../../store/db/schema';
+import { series } from '../../store/db/schema';
 import { readRuns, type VersionRun, versionsOf } from '../../store/deploys/runs';
 import { tallyJobs } from '../../store/jobs/tally-jobs';
 import type { ServerRow } from '../../store/servers/find-server';
-import { compareInvalid, readInvalidCalls } from './compare-invalid';
+import { compareInvalid, invalidCallsIn } from './compare-invalid';
 import {
   compareNewTool,
   compareTool,
@@ -92,7 +91,10 @@ function chooseRuns(
 
 const lastDayOf = ({ from, to }: VersionRun): Range => ({ from: Math.max(from, to - DAY), to: to + 1 });
 
-const totalOf = (tallies: Map<number, Tally>): Tally => tallies.get(ALL_TOOLS)!;
+const ofTools = (all: readonly AlikeCalls[]): AlikeCalls[] => all.filter(({ toolCall }) => toolCall);
+const ofMethods = (all: readonly AlikeCalls[]): AlikeCalls[] => all.filter(({ toolCall }) => !toolCall);
+const toolCallsIn = (all: readonly AlikeCalls[]): number =>
+  ofTools(all).reduce((sum, { calls }) => sum + calls, 0);
 
 /** Calls are told apart by their version, not by their time, so the comparison holds while both versions run. */
 export async function compareVersions(
@@ -104,44 +106,37 @@ export async function compareVersions(
   const runs = await readRuns(db, server.id);
   const [base, candidate] = chooseRuns(runs, asked);
   const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
-  const requestsOf = (run: VersionRun, range: Range): SQL =>
-    and(requestsIn(range), traitsWhere(range, eq(spanTraits.version, run.version)))!;
-  const tallyOf = (run: VersionRun, range: Range, ofTools = true): Promise<Map<number, Tally>> =>
-    tallyCalls(db, server.id, and(requestsOf(run, range), eq(spans.toolCall, ofTools))!);
+  const callsOf = async ({ version }: VersionRun, range: Range): Promise<AlikeCalls[]> =>
+    (await readAlikeCalls(db, server.id, range, now)).filter((calls) => calls.version === version);
   const candidateRange = lastDayOf(candidate);
   const overlaps =
     base.from < candidateRange.from &&
     base.to > Math.max(candidate.from, candidate.to - SIDE_BY_SIDE_MS) &&
     base.to - candidate.from > SIDE_BY_SIDE_MS;
-  const fresh = await tallyOf(candidate, candidateRange);
-  const meanwhile = overlaps ? await tallyOf(base, candidateRange) : undefined;
-  const sideBySide =
-    !!meanwhile && callsIn(totalOf(meanwhile)) >= SIDE_BY_SIDE_SHARE * callsIn(totalOf(fresh));
+  const freshCalls = await callsOf(candidate, candidateRange);
+  const meanwhile = overlaps ? await callsOf(base, candidateRange) : undefined;
+  const sideBySide = !!meanwhile && toolCallsIn(meanwhile) >= SIDE_BY_SIDE_SHARE * toolCallsIn(freshCalls);
   const baseRange = sideBySide ? candidateRange : lastDayOf(base);
-  const old = sideBySide ? meanwhile : await tallyOf(base, baseRange);
-  const allOld = totalOf(old);
+  const oldCalls = sideBySide ? meanwhile : await callsOf(base, baseRange);
+  const [old, fresh] = [talliesOf(ofTools(oldCalls)), talliesOf(ofTools(freshCalls))];
+  const allOld = old.get(ALL_TOOLS)!;
 
   // A version whose jobs all fail can still answer every call that starts one.
+  const hasJobs = names.some(({ kind }) => kind === 'job');
   const tallies = {
     tool: [old, fresh],
-    job: [
-      await tallyJobs(db, server.id, base.version, baseRange),
-      await tallyJobs(db, server.id, candidate.version, candidateRange),
-    ],
-    method: [await tallyOf(base, baseRange, false), await tallyOf(candidate, candidateRange, false)],
+    job: hasJobs
+      ? [
+          await tallyJobs(db, server.id, base.version, baseRange),
+          await tallyJobs(db, server.id, candidate.version, candidateRange),
+        ]
+      : [],
+    method: [oldCalls, freshCalls].map((calls) => talliesOf(ofMethods(calls))),
   };
-  const invalidIn = async (side: Map<number, Tally>, ofTools: boolean): ReturnType<typeof readInvalidCalls> =>
-    totalOf(side).caller_error > 0
-      ? readInvalidCalls(
-          db,
-          server.id,
-          and(requestsOf(candidate, candidateRange), eq(spans.toolCall, ofTools))!,
-        )
-      : [];
   const invalid = {
-    tool: await invalidIn(fresh, true),
+    tool: invalidCallsIn(ofTools(freshCalls)),
     job: [],
-    method: await invalidIn(tallies.method[1]!, false),
+    method: invalidCallsIn(ofMethods(freshCalls)),
   };
   const compare = (row: (typeof names)[number]): ToolComparison[] => {
     const { id, kind, name, wait } = row;

@@ -10,26 +10,22 @@ import { checksFor } from '../../alerts/state/checks';
 import { headlineOf } from '../../alerts/state/judge';
 import { readAlerts } from '../../alerts/state/store-alerts';
 import { each, maybeText, maybeTime, number, object, text } from '../../model/shapes';
-import { ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
-import { DAY, floorTo, HOUR, iso, MINUTE, type Range } from '../../model/time';
+import { iso, MINUTE, type Range } from '../../model/time';
 import { alerts } from '../../store/db/alert-schema';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
-import type { InstanceRow } from '../../store/db/schema';
-import { type Circuit, toolCircuitsSchema } from '../../store/live/circuits';
-import { readLiveStates } from '../../store/live/live-state';
-import { finestWidth } from '../../store/rollups/grains';
-import { readTallies } from '../../store/rollups/read';
+import { toolCircuitsSchema } from '../../store/live/circuits';
+import { type LiveState, readLiveStates } from '../../store/live/live-state';
+import type { Remember } from '../../store/rollups/remember';
 import { isFiring } from '../../store/servers/end-alerts';
 import type { ServerRow } from '../../store/servers/find-server';
-import { readRecent } from './read-recent';
+import { readRecent, type Recent } from './read-recent';
+import { readUsualCalls, type UsualCalls } from './read-usual';
 import { sharedFindings, signalsOf } from './signals';
 import { statusOf, statusSchema } from './status';
 
 const NO_CONFIG: AlertConfig = { rules: [], channels: [], servers: [] };
 const CLOCK_SHOWN_MS = 5 * MINUTE;
-// The usual figures end this long before the range does, so that an incident's start does not count as usual.
-const USUAL_ENDS_BEFORE_MS = 20 * MINUTE;
 
 /** What the fleet page and the server page both say about a server, beside its figures. */
 export const conditionSchema = object({
@@ -49,24 +45,8 @@ export type Condition = z.infer<typeof conditionSchema>;
 interface Assessment {
   server: ServerRow;
   condition: Condition;
-  usual: Tally;
-  circuits: Circuit[];
-  instances: InstanceRow[];
-}
-
-export async function readServerTallies(
-  db: Db,
-  serverIds: number[],
-  range: Range,
-): Promise<(serverId: number) => Tally> {
-  const rows = await readTallies(db, { serverIds, seriesIds: [ALL_TOOLS], range });
-  const tallies = new Map(rows.map((row) => [row.serverId, row.tally]));
-  return (serverId) => tallies.get(serverId) ?? emptyTally();
-}
-
-function usualBefore(time: number, now: number): Range {
-  const end = time - USUAL_ENDS_BEFORE_MS;
-  return { from: floorTo(end - DAY, DAY), to: floorTo(end, Math.max(HOUR, finestWidth(end, now))) };
+  usual: UsualCalls;
+  live: LiveState;
 }
 
 /**
@@ -75,17 +55,18 @@ function usualBefore(time: number, now: number): Range {
  */
 export async function assess(
   db: Db,
+  remember: Remember,
   servers: readonly ServerRow[],
   range: Range,
   now: number,
   config: AlertConfig = NO_CONFIG,
-): Promise<Assessment[]> {
+): Promise<{ assessments: Assessment[]; recent: Recent }> {
   const serverIds = servers.map((server) => server.id);
   const isLive = range.to > now - MINUTE;
   const end = Math.min(range.to, now);
-  const [recentOf, usual, liveOf, settings, firing] = await Promise.all([
-    readRecent(db, serverIds, range, now),
-    readServerTallies(db, serverIds, usualBefore(end, now)),
+  const [recent, usual, liveOf, settings, firing] = await Promise.all([
+    readRecent(db, remember, serverIds, range, now),
+    readUsualCalls(db, remember, serverIds, end, now),
     readLiveStates(db, servers, now),
     readRuleSettings(db, config),
     readAlerts(
@@ -101,14 +82,14 @@ export async function assess(
   const alertOf = new Map(firing.map(({ alert }) => [alert.serverId, alert]));
   const sharedOf = sharedFindings(firing);
 
-  return servers.map((server) => {
+  const assessments = servers.map((server) => {
     const live = liveOf(server);
     const { version, lastSeenAt, syntheticUntil, clockBehindMs, clockBehindAt } = server;
     const own = alertOf.get(server.id);
     const alert = own
       ? { id: own.id, rule: own.rule, severity: own.severity, summary: headlineOf(own.findings).summary }
       : null;
-    const { slices, ...calls } = recentOf(server.id);
+    const { slices, ...calls } = recent.callsOf(server.id);
     const seen = { usual: usual(server.id), live: isLive ? live : NO_LIVE_STATE };
     const alerted = [...(own?.findings ?? []), ...sharedOf(server)];
     const condition: Condition = {
@@ -128,17 +109,12 @@ export async function assess(
       alert,
       toolCircuits: live.circuits,
       liveInstances: live.liveInstances,
-      runningCalls: live.running.filter((call) => !call.wait).length,
-      openJobs: live.jobs.length,
+      runningCalls: live.counts.runningCalls,
+      openJobs: live.counts.openJobs,
       lastSeenAt: lastSeenAt === null ? null : iso(lastSeenAt),
       syntheticUntil: syntheticUntil === null ? null : iso(syntheticUntil),
     };
-    return {
-      server,
-      condition,
-      usual: usual(server.id),
-      circuits: live.instanceCircuits,
-      instances: live.instances,
-    };
+    return { server, condition, usual: seen.usual, live };
   });
+  return { assessments, recent };
 }

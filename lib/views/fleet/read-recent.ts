@@ -1,97 +1,142 @@
 /** Reads the last five minutes of a range, which a status is about. */
+import { and, eq, inArray, or } from 'drizzle-orm';
 import { type Slice, sliceOf } from '../../alerts/detect/evidence';
 import { discounted, seriesKey } from '../../alerts/read-slices';
-import { getOrAdd, groupBy, idsOf } from '../../model/collections';
+import { groupBy, idsOf, pick } from '../../model/collections';
 import { formatAge } from '../../model/format';
 import { CONTENT_METHODS } from '../../model/methods';
-import { addTally, ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
+import { callsIn } from '../../model/stats';
+import { ALL_TOOLS, emptyTally, sumOfParts, type Tally, type TallyPart } from '../../model/tally';
 import { floorTo, MINUTE, type Range, SECOND } from '../../model/time';
+import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
+import { series } from '../../store/db/schema';
 import { finestWidth } from '../../store/rollups/grains';
-import { readTallies } from '../../store/rollups/read';
-import { readMethodSeries } from '../../store/servers/method-series';
+import { readParts, readTallies } from '../../store/rollups/read';
+import type { Remember } from '../../store/rollups/remember';
 import type { RecentCalls } from './no-failures';
-import { readEndedJobs } from './recent-jobs';
 import type { StatusInputs } from './status';
 
 export const RECENT_MS = 5 * MINUTE;
 const TASK_POLLS = ['tasks/get', 'tasks/result'];
 
-/** Each server's requests with any of these methods, added up. */
-async function readMethods(
+/** By server, every kind of job and the methods that bear on a status, with their counts in the range. */
+async function readOthers(
   db: Db,
   serverIds: number[],
-  names: readonly string[],
   range: Range,
-): Promise<Map<number, Tally>> {
-  const methods = await readMethodSeries(db, serverIds, names);
-  if (methods.length === 0) return new Map();
-  const query = { serverIds: methods.map(({ serverId }) => serverId), seriesIds: idsOf(methods), range };
-  const totals = new Map<number, Tally>();
-  for (const { serverId, tally } of await readTallies(db, query, []))
-    addTally(getOrAdd(totals, serverId, emptyTally), tally);
-  return totals;
+): Promise<Map<number, { kind: string; name: string; tally: Tally }[]>> {
+  const isWanted = or(
+    eq(series.kind, 'job'),
+    and(eq(series.kind, 'method'), inArray(series.name, [...CONTENT_METHODS, ...TASK_POLLS])),
+  );
+  const found = await db
+    .select(pick(series, 'id', 'serverId', 'kind', 'name'))
+    .from(series)
+    .where(and(isAmong(series.serverId, serverIds), isWanted));
+  const owners = [...new Set(found.map(({ serverId }) => serverId))];
+  const rows = await readTallies(db, { serverIds: owners, seriesIds: idsOf(found), range }, []);
+  const tallies = new Map(rows.map(({ seriesId, tally }) => [seriesId, tally]));
+  const counted = found.map((one) => ({ ...one, tally: tallies.get(one.id) ?? emptyTally() }));
+  return groupBy(counted, ({ serverId }) => serverId);
 }
 
-/** Gives a server's calls of the five minutes, of their last two rollups and of their last one, and the same calls as rules see them. */
-export async function readRecent(
-  db: Db,
-  serverIds: number[],
-  range: Range,
-  now: number,
-): Promise<
-  (
-    serverId: number,
-  ) => Pick<StatusInputs, 'recent' | 'latest' | 'content' | 'endedJobs'> & { slices: readonly Slice[] }
-> {
+/** The last five minutes of a widened range, in whole rollups. */
+function recentPartOf(range: Range, now: number): Range & { step: number; end: number } {
   const end = Math.min(range.to, now);
   const start = Math.max(range.from, end - RECENT_MS);
   const step = finestWidth(start, now);
-  const from = floorTo(start, step);
-  const recent = { from, to: range.to };
-  const rows = await readTallies(db, { serverIds, seriesIds: [ALL_TOOLS], range: recent, step });
-  const rowsOf = groupBy(
-    rows.toSorted((a, b) => b.at - a.at),
-    (row) => row.serverId,
-  );
-  const whole = new Map(
-    Array.from(rowsOf, ([id, own]) => [
-      seriesKey(id, ALL_TOOLS),
-      own.map(({ at, tally }) => sliceOf(at, step, tally)),
-    ]),
-  );
-  const slices = await discounted(db, whole, serverIds, from);
-  const content = await readMethods(
-    db,
-    serverIds.filter((id) => !rowsOf.has(id)),
-    CONTENT_METHODS,
-    recent,
-  );
-  const endedJobs = await readEndedJobs(db, serverIds, recent);
-  // A server's own spans show that its tasks are polled, but only the shim, wrapper and guard report them as jobs.
-  const unseenTasks = await readMethods(
-    db,
-    serverIds.filter((id) => !endedJobs.has(id)),
-    TASK_POLLS,
-    recent,
-  );
-  const last = floorTo(end - 1, step);
+  return { from: floorTo(start, step), to: range.to, step, end };
+}
 
+interface Stored extends Pick<StatusInputs, 'content' | 'endedJobs'> {
+  /** Newest first. */
+  rollups: (TallyPart & { at: number })[];
+  /** The calls since each of the `starts`. */
+  tallies: Tally[];
+  slices: Slice[];
+  hasUnseenTasks: boolean;
+}
+
+async function readStored(
+  db: Db,
+  serverIds: number[],
+  { from, to, step }: Range & { step: number },
+  starts: readonly number[],
+): Promise<(serverId: number) => Stored> {
+  const range = { from, to };
+  const [rows, others] = await Promise.all([
+    readParts(db, { serverIds, seriesIds: [ALL_TOOLS], range, step }),
+    readOthers(db, serverIds, range),
+  ]);
+  const rollupsOf = new Map(rows.map(({ serverId, rollups }) => [serverId, rollups]));
   return (serverId) => {
-    const since = (time: number): RecentCalls => ({
-      tally: (rowsOf.get(serverId) ?? []).reduce(
-        (sum, { at, tally }) => (at >= time ? addTally(sum, tally) : sum),
-        emptyTally(),
-      ),
-      length: formatAge(Math.max(SECOND, end - time)),
-      hasUnseenTasks: (unseenTasks.get(serverId)?.ok ?? 0) > 0,
-    });
+    const rollups = (rollupsOf.get(serverId) ?? []).toSorted((a, b) => b.at - a.at);
+    const own = others.get(serverId) ?? [];
+    const requests = (methods: readonly string[]): Tally =>
+      sumOfParts(
+        own.flatMap(({ kind, name, tally }) => (kind === 'method' && methods.includes(name) ? tally : [])),
+      );
+    const jobs = own.filter(({ kind }) => kind === 'job');
     return {
-      recent: since(from),
-      latest: [last - step, last].filter((time) => time > from).map(since),
-      content: content.get(serverId),
-      endedJobs: endedJobs.get(serverId) ?? [],
-      slices: slices.get(seriesKey(serverId, ALL_TOOLS)) ?? [],
+      rollups,
+      tallies: starts.map((start) => sumOfParts(rollups.filter(({ at }) => at >= start))),
+      slices: rollups.map((rollup) => sliceOf(rollup.at, step, rollup)),
+      content: rollups.length === 0 && own.length > 0 ? requests(CONTENT_METHODS) : undefined,
+      endedJobs: jobs.filter(({ tally }) => callsIn(tally) > 0),
+      // A server's own spans show that its tasks are polled, but only the shim, wrapper and guard report them as jobs.
+      hasUnseenTasks: jobs.length === 0 && own.length > 0 && requests(TASK_POLLS).ok > 0,
     };
+  };
+}
+
+export interface Recent {
+  /** Where the five minutes begin. */
+  from: number;
+  /** A server's rollups of the five minutes. */
+  rollupsOf: (serverId: number) => Stored['rollups'];
+  /** Its calls of the five minutes, of their last two rollups and of their last one, and the same calls as rules see them. */
+  callsOf: (
+    serverId: number,
+  ) => Pick<StatusInputs, 'recent' | 'latest' | 'content' | 'endedJobs'> & { slices: readonly Slice[] };
+}
+
+export async function readRecent(
+  db: Db,
+  remember: Remember,
+  serverIds: number[],
+  range: Range,
+  now: number,
+): Promise<Recent> {
+  const part = recentPartOf(range, now);
+  const { from, to, step, end } = part;
+  const last = floorTo(end - 1, step);
+  const starts = [from, ...[last - step, last].filter((time) => time > from)];
+  const storedOf = await remember(
+    { key: `recent ${starts.join()} ${to} ${step}`, until: to, serverIds },
+    (some) => readStored(db, some, part, starts),
+  );
+  // Discounts depend on the instances too, and so are not remembered.
+  const whole = new Map(serverIds.map((id) => [seriesKey(id, ALL_TOOLS), storedOf(id).slices]));
+  const slices = await discounted(db, whole, serverIds, from);
+  const lengths = starts.map((start) => formatAge(Math.max(SECOND, end - start)));
+  return {
+    from,
+    rollupsOf: (serverId) => storedOf(serverId).rollups,
+    callsOf(serverId) {
+      const { tallies, content, endedJobs, hasUnseenTasks } = storedOf(serverId);
+      const [recent, ...latest] = tallies.map((tally, at): RecentCalls => ({
+        tally,
+        length: lengths[at]!,
+        hasUnseenTasks,
+      }));
+      return {
+        recent: recent!,
+        latest,
+        content,
+        endedJobs,
+        slices: slices.get(seriesKey(serverId, ALL_TOOLS)) ?? [],
+      };
+    },
   };
 }

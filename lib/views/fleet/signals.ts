@@ -1,6 +1,6 @@
 /** What the alert rules, with a server's own settings, see at the end of a range. */
 import { sharedFindingOf } from '../../alerts/absences';
-import { baselineOf, NO_BASELINE } from '../../alerts/detect/baseline';
+import { NO_BASELINE } from '../../alerts/detect/baseline';
 import {
   type Evidence,
   type Finding,
@@ -12,16 +12,16 @@ import {
 } from '../../alerts/detect/evidence';
 import type { Check } from '../../alerts/detect/rule';
 import { WHOLE_SERVER_SCOPE } from '../../alerts/read-slices';
-import { ruleNamed, RULES } from '../../alerts/rules';
+import { ruleNamed } from '../../alerts/rules';
 import { latencySpike } from '../../alerts/rules/latency-spike';
 import { notablyStuck, stuckCalls } from '../../alerts/rules/stuck-calls';
 import type { Tuning } from '../../alerts/detect/tuning';
 import type { ServerAlert } from '../../alerts/state/alert';
 import { judge } from '../../alerts/state/judge';
 import type { ServerName } from '../../model/names';
-import type { Tally } from '../../model/tally';
-import { DAY, SECOND } from '../../model/time';
+import { SECOND } from '../../model/time';
 import { RECENT_MS } from './read-recent';
+import type { UsualCalls } from './read-usual';
 import type { StatusInputs } from './status';
 
 // A finding that the evaluator has not seen for this long only waits for proof of health.
@@ -31,7 +31,7 @@ interface Observed {
   /** The whole server's last five minutes. */
   slices: readonly Slice[];
   endedJobs: StatusInputs['endedJobs'];
-  usual: Tally;
+  usual: UsualCalls;
   live: LiveEvidence;
   /** The findings of the server's alert. */
   alerted: readonly Finding[];
@@ -58,7 +58,7 @@ export function signalsOf(
   end: number,
 ): Pick<StatusInputs, 'findings' | 'stuck'> {
   const on = checks.filter(({ rule, settings }) => settings.enabled && rule.status);
-  const server: Scope = { ...WHOLE_SERVER_SCOPE, slices: [...slices], baseline: NO_BASELINE };
+  const server: Scope = { ...WHOLE_SERVER_SCOPE, slices: [...slices], baseline: usual.baseline };
   // Lost jobs are left to the evaluator, which can tell a shutdown from a crash.
   const jobs = endedJobs.map(({ name, tally }): Scope => ({
     kind: 'job',
@@ -68,13 +68,8 @@ export function signalsOf(
     slices: [sliceOf(end - RECENT_MS, RECENT_MS, { ...tally, lost: 0 })],
   }));
   const evidence: Evidence = { scopes: [server, ...jobs], notBefore: 0, briefIncidents: [], live };
-  const find = (scopes: Scope[], some: readonly Check[]): readonly Finding[] => {
-    const round = { evidence: { ...evidence, scopes }, findings: [], now: end };
-    const [whole] = scopes as [Scope];
-    if (some.some(({ rule, settings }) => rule.looksAt.baselines?.(round, settings)(whole)))
-      whole.baseline = baselineOf([sliceOf(0, DAY, usual)], [], RULES);
-    return judge([], round.evidence, some, end);
-  };
+  const find = (scopes: Scope[], some: readonly Check[]): readonly Finding[] =>
+    judge([], { ...evidence, scopes }, some, end);
   // The latency rule tests only tools, so it is given the server's calls as those of one tool.
   const slow = find(
     [{ ...server, kind: 'tool' }],

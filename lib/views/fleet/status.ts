@@ -9,6 +9,7 @@ import { stalledJobs } from '../../alerts/rules/stalled-jobs';
 import { timeoutSpike } from '../../alerts/rules/timeout-spike';
 import { totalFailure } from '../../alerts/rules/total-failure';
 import { headlineOf } from '../../alerts/state/judge';
+import { compareNames } from '../../model/collections';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../model/format';
 import { size } from '../../model/histogram';
 import { maybeNumber, object, text } from '../../model/shapes';
@@ -28,7 +29,7 @@ import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { RunningCall } from '../../store/live/running';
 import { describeNoFailures, type RecentCalls, withNotVisible } from './no-failures';
-import type { EndedJobs } from './recent-jobs';
+import type { UsualCalls } from './read-usual';
 
 /** Worst first. */
 const STATUS_KINDS = [...TROUBLES, 'alerting', 'unverified', 'healthy', 'idle'] as const;
@@ -41,13 +42,19 @@ export const statusSchema = object({
 });
 export type Status = z.infer<typeof statusSchema>;
 
+/** The jobs of one kind that ended in a range. */
+interface EndedJobs {
+  name: string;
+  tally: Tally;
+}
+
 export interface StatusInputs {
   /** The last five minutes. */
   recent: RecentCalls;
   /** Shorter periods, longest first: five minutes of healthy calls would hide the start of an incident. */
   latest: readonly RecentCalls[];
   /** The day before, to compare with. */
-  usual: Tally;
+  usual: UsualCalls;
   /** The jobs that ended in the last five minutes. */
   endedJobs: readonly EndedJobs[];
   /** The last five minutes' requests for resources and prompts, if there was no tool call. */
@@ -74,7 +81,7 @@ const FAILURES: readonly [verb: string, count: (counts: OutcomeCounts) => number
 ];
 
 /** "14 of 52 calls timed out in 5 min; usually 0.4%" */
-function describeFailures(period: RecentCalls, usual: Tally, noun = 'call'): string {
+function describeFailures(period: RecentCalls, usual: OutcomeCounts, noun = 'call'): string {
   const { tally: recent, length } = period;
   const calls = plural(callsIn(recent), noun);
   if (recent.caller_error > Math.max(recent.ok, badIn(recent)))
@@ -110,10 +117,10 @@ function describeFailedJobs(kinds: readonly EndedJobs[], length: string): string
   return `${formatCount(badIn(tally))} of ${plural(callsIn(tally), `${name} job`)} ${verbs.join(' or ')} in ${length}`;
 }
 
-function describeSlowdown({ tally: recent, length }: RecentCalls, usual: Tally): string | undefined {
-  if (size(recent.finished) < MIN_SLOW_CALLS || size(usual.finished) < MIN_USUAL_CALLS) return undefined;
+function describeSlowdown({ tally: recent, length }: RecentCalls, usual: UsualCalls): string | undefined {
+  if (size(recent.finished) < MIN_SLOW_CALLS || usual.successes < MIN_USUAL_CALLS) return undefined;
   const [{ ms: now, lowerBound }] = percentiles(recent, 95);
-  const [{ ms: before }] = percentiles(usual, 95);
+  const before = usual.p95Ms;
   if (now === null || before === null || now < 3 * before || now < before + SECOND) return undefined;
   return `p95 is ${lowerBound ? '≥ ' : ''}${formatDuration(now)} in the last ${length}; usually ${formatDuration(before)}`;
 }
@@ -154,7 +161,7 @@ function describeFinding(finding: Finding, { recent, latest, usual, endedJobs, l
         recent.length,
       );
     const period = periods.find(showsIt);
-    return period && describeFailures(period, usual);
+    return period && describeFailures(period, usual.outcomes);
   };
   const words: Record<string, () => string | undefined> = {
     [circuitOpen.name]: () => describeOpen(live.circuits),
@@ -210,7 +217,7 @@ function calmOf({
   const { tally, length } = recent;
   const failedJobs = describeFailedJobs(endedJobs, length);
   if (callsIn(tally) > 0) {
-    const sentences = [describeFailures(recent, usual), failedJobs];
+    const sentences = [describeFailures(recent, usual.outcomes), failedJobs];
     return [calmKindOf(recent, endedJobs), sentences.filter(Boolean).join('; ')];
   }
   // A long job can end well after the call that started it.
@@ -259,7 +266,7 @@ export function worstFirst(a: Ranked, b: Ranked): number {
     rank(a) - rank(b) ||
     (b.status.badShare ?? -1) - (a.status.badShare ?? -1) ||
     overall(b) - overall(a) ||
-    a.name.localeCompare(b.name) ||
-    a.environment.localeCompare(b.environment)
+    compareNames(a.name, b.name) ||
+    compareNames(a.environment, b.environment)
   );
 }

@@ -1,7 +1,7 @@
-import { quantileOf } from '../../model/histogram';
-import { binOf, type Histogram, size, valueOf } from '../../model/histogram';
+import { binOf, type Histogram, valueOf } from '../../model/histogram';
 import { MIN_SAMPLES } from '../../model/stats';
 import type { Tally } from '../../model/tally';
+import type { UsualCalls } from './read-usual';
 
 function timePast(histogram: Histogram, edgeMs: number): number {
   let total = 0;
@@ -13,7 +13,7 @@ function timePast(histogram: Histogram, edgeMs: number): number {
 }
 
 /** Time that callers lost: all of their wait for calls that were cut off, and what successes took beyond the usual p99. */
-export function waitingLostMs({ finished, timedOut, cutOff }: Tally, usual: Tally): number {
-  const usualMs = size(usual.finished) < MIN_SAMPLES ? null : quantileOf(usual.finished, 0.99);
+export function waitingLostMs({ finished, timedOut, cutOff }: Tally, usual: UsualCalls): number {
+  const usualMs = usual.successes < MIN_SAMPLES ? null : usual.successP99Ms;
   return Math.round(timePast(timedOut, 0) + timePast(cutOff, 0) + timePast(finished, usualMs ?? Infinity));
 }

@@ -12,7 +12,7 @@ import { HOUR, iso } from '../../model/time';
 import { alerts, incidentRecords } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 import { lock } from '../../store/db/locks';
-import { KEEP } from '../../store/db/retention';
+import { readCallsKeptMs } from '../../store/db/retention';
 import { servers } from '../../store/db/schema';
 import type { ServerRow } from '../../store/servers/find-server';
 import { investigate, investigationSchema, MARGIN_MS } from './investigate';
@@ -91,7 +91,7 @@ export async function describeIncident(
     headline: story.headline ?? view.summary,
     badCalls: badCallsIn(story, server!),
     now: iso(now),
-    callsKept: Date.parse(story.during.to) > now - KEEP.spans,
+    callsKept: Date.parse(story.during.to) > now - (await readCallsKeptMs(db)),
   };
   return { ...incident, markdown: markdownOf(incident) };
 }
@@ -120,8 +120,6 @@ export async function recordIncidents(db: Db, now: number): Promise<boolean> {
         .set({ ...blame })
         .where(eq(alerts.id, alert.id));
     });
-    // Queries of the embedded database never yield to the event loop, so other requests need a turn.
-    await new Promise((resolve) => setImmediate(resolve));
   }
   return due.length === RECORDS_PER_BATCH;
 }

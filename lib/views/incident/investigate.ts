@@ -1,8 +1,8 @@
-/** What the raw calls say of the time that one alert covers. */
+/** What the calls say of the time that one alert covers. */
 import { z } from 'zod';
 import { OUTCOMES } from '../../../protocol/conventions';
 import { type Dimension, DIMENSIONS, type Part, partSchema, suspectSchema } from '../../alerts/cause/blame';
-import { type CallGroup, groupCalls, partsOf } from '../../alerts/cause/break-down';
+import { type CallGroup, groupsFor, partsOf } from '../../alerts/cause/break-down';
 import { type Explanation, nounFor } from '../../alerts/cause/explain';
 import { badFilter, leadOf, scopeFilter, type Symptom, symptomSchema } from '../../alerts/cause/symptom';
 import type { Alert } from '../../alerts/state/alert';
@@ -13,15 +13,14 @@ import { formatAge, formatCount, formatDuration, plural } from '../../model/form
 import type { Share } from '../../model/g-statistic';
 import { each, flag, named, number, object, text, time } from '../../model/shapes';
 import type { OutcomeCounts } from '../../model/stats';
-import { ALL_TOOLS } from '../../model/tally';
 import { iso, MINUTE, type Range, SECOND } from '../../model/time';
 import { kindsIn, nameKinds } from '../../model/visibility';
-import { callsWhere } from '../../store/calls/filter';
-import { tallyCalls } from '../../store/calls/tally-calls';
+import { findCalls } from '../../store/calls/find-calls';
+import { type AlikeCalls, passes, readAlikeCalls, tallyOf } from '../../store/calls/groups';
 import type { Db } from '../../store/db/database';
 import { deploySchema } from '../../store/deploys/runs';
 import type { ServerRow } from '../../store/servers/find-server';
-import { callSummarySchema, newestCalls, summarise } from '../calls/list-calls';
+import { callSummarySchema, summarise } from '../calls/list-calls';
 import { chartServer, chartsSchema } from '../server/chart-server';
 import { calmBefore } from './calm-before';
 
@@ -114,34 +113,32 @@ export async function investigate(
 ): Promise<Investigation> {
   const { range, symptom, isWhole, isAboutCalls, cause, deploy } = explanation;
   const stuck = explanation.groups.filter(({ outcome }) => outcome === 'stuck');
-  const groups = isWhole
-    ? explanation.groups
-    : [...(await groupCalls(db, server.id, range, symptom)).groups, ...stuck];
-  const periodOf = async (period: Range, counts?: OutcomeCounts): Promise<Period> => {
-    const tallies = await tallyCalls(db, server.id, callsWhere(period, scopeFilter(symptom)));
-    // The server's own tally has no durations of a tool that waits for jobs.
-    const tally = symptom.tool ? [...tallies.values()].at(-1)! : tallies.get(ALL_TOOLS)!;
-    return { from: iso(period.from), to: iso(period.to), ...figuresOf({ ...tally, ...counts }) };
-  };
+  const callsIn = async (period: Range): Promise<AlikeCalls[]> =>
+    (await readAlikeCalls(db, server.id, period, now)).filter((calls) => passes(calls, scopeFilter(symptom)));
+  const periodOf = (period: Range, calls: readonly AlikeCalls[], counts?: OutcomeCounts): Period => ({
+    from: iso(period.from),
+    to: iso(period.to),
+    ...figuresOf({ ...tallyOf(calls, symptom.tool !== undefined), ...counts }),
+  });
   const { kind, name } = leadOf(findings).scope;
   const chartsOf = kind === 'job' || kind === 'method' ? { kind, name: name! } : undefined;
   const around = { from: range.from - MARGIN_MS, to: Math.min(now, range.to + MARGIN_MS) };
-  const [during, before, charts] = await Promise.all([
-    // Calls keep arriving, so every count on the page is taken from the one reading.
-    periodOf(range, outcomesIn(groups)),
-    calmBefore(db, server.id, range).then(periodOf),
+  const [calls, before, charts] = await Promise.all([
+    callsIn(range),
+    calmBefore(db, server.id, range).then(async (calm) => periodOf(calm, await callsIn(calm))),
     chartServer(db, server, { range: around, tool: symptom.tool, ...(chartsOf && { [kind]: name }) }, now),
   ]);
+  const groups = isWhole ? explanation.groups : [...groupsFor(symptom, calls), ...stuck];
+  // Calls keep arriving, so every count on the page is taken from the one reading.
+  const during = periodOf(range, calls, outcomesIn(groups));
   const [all, parts, noun] = [totalOf(groups), partsOf(groups), nounFor(groups, symptom)];
   const suspects = explanation.suspects.map((suspect) => {
     const isSame = ({ value }: Part): boolean => value?.toLowerCase() === suspect.value.toLowerCase();
     return { ...suspect, ...totalOf(parts[suspect.dimension].filter(isSame)) };
   });
   const [suspect] = suspects;
-  const where = callsWhere(range, {
-    ...badFilter(symptom),
-    ...(suspect && { [suspect.dimension]: suspect.value }),
-  });
+  const filter = { ...badFilter(symptom), ...(suspect && { [suspect.dimension]: suspect.value }) };
+  const search = { serverIds: [server.id], range, filter, limit: EXAMPLES, countUpTo: 0 };
   const byDimension = <Value>(of: (own: Part[]) => Value): Record<Dimension, Value> =>
     Object.fromEntries(DIMENSIONS.map((key) => [key, of(parts[key])])) as Record<Dimension, Value>;
   const isCounted = isAboutCalls && all.bad > 0 && leadOf(findings) === headlineOf(findings);
@@ -159,7 +156,7 @@ export async function investigate(
     breakdown: byDimension((own) => own.slice(0, SHOWN_PARTS)),
     others: byDimension((own) => totalOf(own.slice(SHOWN_PARTS))),
     deploy,
-    examples: await summarise(db, await newestCalls(db, [server.id], where, EXAMPLES)),
+    examples: all.bad > stuck.length ? await summarise(db, (await findCalls(db, search)).rows) : [],
     charts,
     chartsOf,
   };

@@ -20,7 +20,7 @@ import { type JobEventRow, jobEvents, type JobRow, jobs } from '../../store/db/j
 import { viewsOf } from '../../store/jobs/read-views';
 import { jobSchema } from '../../store/jobs/view';
 import type { ServerRow } from '../../store/servers/find-server';
-import { readInstances } from '../../store/servers/instances';
+import { readWorkingInstances } from '../../store/servers/instances';
 
 const MAX_LINES = 200;
 const POLLS = ['get', 'wait'] as const;
@@ -64,10 +64,9 @@ export async function describeJob(db: Db, server: ServerRow, given: string, now:
         .from(jobs)
         .where(and(eq(jobs.serverId, server.id), eq(jobs.id, id)))
     : [];
-  const [view] = await viewsOf(db, rows, [server], await readInstances(db, [server.id], now), now);
+  const [view] = await viewsOf(db, rows, [server], await readWorkingInstances(db, [server.id]), now);
   // The id is not quoted, since it may be a handle that someone pasted.
-  if (!view)
-    throw new RequestError(404, `"${server.name}" has reported no job with this id in the last 7 days`);
+  if (!view) throw new RequestError(404, `"${server.name}" has no job with this id, or it has expired`);
 
   // Only the closest observer's lines are shown, but a farther one may be alone in having seen the end.
   const { observer } = rows[0]!;

@@ -1,47 +1,64 @@
 /** Prometheus's text format. */
 
+import { memoize } from '../../model/memoize';
+
 export type Labels = Record<string, string>;
-export type Sample = [labels: Labels, value: number | null | undefined, suffix?: string];
+export type Sample = [labels: Labels, value: number | null | undefined];
 
 export interface Family {
   name: string;
   type: 'counter' | 'gauge' | 'histogram';
   help: string;
-  samples: Sample[];
-}
-
-/** `countIn` gives the count of one bucket alone, by its upper bound. */
-export function histogramSamples(
-  labels: Labels,
-  edges: readonly number[],
-  countIn: (edge: number) => number,
-  sum: number,
-): Sample[] {
-  let count = 0;
-  const buckets = edges.map((edge): Sample => [
-    { ...labels, le: edge === Infinity ? '+Inf' : String(edge) },
-    (count += countIn(edge)),
-    '_bucket',
-  ]);
-  return [...buckets, [labels, sum, '_sum'], [labels, count, '_count']];
+  /** Whole lines, each with its line end. A large fleet has hundreds of thousands, so they are kept as text. */
+  lines: string;
 }
 
 export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
-const quoted = (text: string): string => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+const quoted = memoize((text) => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`);
 
-function linesOf({ name, type, help, samples }: Family): string[] {
-  const lines = samples.flatMap(([labels, value, suffix = '']) => {
-    const pairs = Object.entries(labels).map(([key, text]) => `${key}=${quoted(text)}`);
-    return typeof value === 'number'
-      ? `tailwatch_${name}${suffix}${pairs.length > 0 ? `{${pairs.join(',')}}` : ''} ${value}`
-      : [];
-  });
-  return lines.length > 0
-    ? [`# HELP tailwatch_${name} ${help}`, `# TYPE tailwatch_${name} ${type}`, ...lines]
-    : [];
+function pairsOf(labels: Labels): string {
+  let pairs = '';
+  for (const key in labels) pairs += `${pairs && ','}${key}=${quoted(labels[key]!)}`;
+  return pairs;
 }
 
+const lineOf = (name: string, pairs: string, value: number): string =>
+  `tailwatch_${name}${pairs && `{${pairs}}`} ${value}\n`;
+
 /** A sample with no value is left out, since no data is not 0. */
+export const linesOf = (name: string, samples: readonly Sample[]): string =>
+  samples
+    .map(([labels, value]) => (typeof value === 'number' ? lineOf(name, pairsOf(labels), value) : ''))
+    .join('');
+
+export const gauge = (name: string, help: string, samples: readonly Sample[]): Family => ({
+  name,
+  type: 'gauge',
+  help,
+  lines: linesOf(name, samples),
+});
+
+/** `countIn` gives the count of one bucket alone, by its upper bound. */
+export function histogramLines(
+  name: string,
+  labels: Labels,
+  edges: readonly number[],
+  countIn: (edge: number) => number,
+  sum: number,
+): string {
+  const pairs = pairsOf(labels);
+  let count = 0;
+  const buckets = edges.map((edge) =>
+    lineOf(`${name}_bucket`, `${pairs},le="${edge === Infinity ? '+Inf' : edge}"`, (count += countIn(edge))),
+  );
+  return [...buckets, lineOf(`${name}_sum`, pairs, sum), lineOf(`${name}_count`, pairs, count)].join('');
+}
+
 export const exposition = (families: readonly Family[]): string =>
-  `${families.flatMap(linesOf).join('\n')}\n`;
+  families
+    .map(
+      ({ name, type, help, lines }) =>
+        lines && `# HELP tailwatch_${name} ${help}\n# TYPE tailwatch_${name} ${type}\n${lines}`,
+    )
+    .join('');

@@ -1,24 +1,27 @@
 import { eq } from 'drizzle-orm';
-import { z } from 'zod';
+import type { z } from 'zod';
+import { compareNames, groupBy } from '../../model/collections';
 import { OTHER } from '../../model/names';
 import type { AlertConfig } from '../../alerts/settings/setup';
 import { figuresOf, type Stats, statsSchema } from '../../model/figures';
 import { frame, frameOf } from '../../model/frame';
-import { each, flag, maybeNumber, maybeText, named, number, object, text, time } from '../../model/shapes';
+import { each, flag, maybeNumber, maybeText, named, number, object, text } from '../../model/shapes';
 import { badIn, share } from '../../model/stats';
 import { ALL_TOOLS, emptyTally } from '../../model/tally';
-import { iso, type Range } from '../../model/time';
+import type { Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import { instancePhase, type InstanceRow, series } from '../../store/db/schema';
+import { series } from '../../store/db/schema';
 import { readRuns, versionsOf } from '../../store/deploys/runs';
 import { circuitChangeSchema, readCircuitHistory } from '../../store/live/circuit-history';
-import { circuitSchema, isRefusing } from '../../store/live/circuits';
+import { circuitSchema, circuitsOf, isRefusing } from '../../store/live/circuits';
+import { type InstanceCount, sumOfCounts } from '../../store/live/instance-counts';
 import { widen } from '../../store/rollups/grains';
 import { readTaskKinds } from '../../store/jobs/task-kinds';
 import { readTallies } from '../../store/rollups/read';
+import { recall } from '../../store/rollups/remember';
 import type { ServerRow } from '../../store/servers/find-server';
 import { assess, conditionSchema } from '../fleet/assess';
-import { missingCalls } from '../status/describe-status';
+import { describeInstance, instanceSchema, readFirstInstances, readLosses } from './list-instances';
 
 export const toolStatsSchema = statsSchema.extend({
   limitMs: maybeNumber.describe("The deadline that the tool's newest call declared."),
@@ -31,17 +34,6 @@ const jobStatsSchema = statsSchema.extend({
   task: flag.describe('Whether its jobs are native tasks that were observed.'),
 });
 export type JobStats = z.infer<typeof jobStatsSchema>;
-
-const instanceSchema = object({
-  instance: text,
-  phase: z.enum(instancePhase.enumValues),
-  ...each(maybeText, 'version', 'transport'),
-  ephemeral: flag,
-  ...each(number, 'callsReported', 'spansDropped'),
-  missingCalls: number.describe('Calls that were reported, and lost on the way.'),
-  lastHeartbeatAt: time,
-});
-export type Instance = z.infer<typeof instanceSchema>;
 
 export const serverDetailSchema = named(
   'Server',
@@ -60,26 +52,30 @@ export const serverDetailSchema = named(
     methods: statsSchema
       .array()
       .describe("Requests other than tool calls. They are in none of the server's figures."),
-    circuits: circuitSchema.array(),
+    circuits: circuitSchema
+      .array()
+      .describe('Those of at most 100 instances, the refusing ones first. `toolCircuits` counts all.'),
     circuitHistory: circuitChangeSchema.array(),
-    instances: instanceSchema.array(),
+    instances: instanceSchema.array().describe('The first 100. The route for instances lists the rest.'),
+    losses: instanceSchema
+      .pick({ spansDropped: true, missingCalls: true })
+      .describe('Of all instances together.'),
+    instancesByVersion: object({ version: maybeText, ...each(number, 'live', 'silent') }).array(),
   }),
 );
 export type ServerDetail = z.infer<typeof serverDetailSchema>;
 
-function describeInstance(row: InstanceRow): Instance {
-  const { instance, phase, version, transport, ephemeral, callsReported, spansDropped, arrivedAt } = row;
-  return {
-    instance,
-    phase,
-    version,
-    transport,
-    ephemeral,
-    callsReported: Math.max(0, callsReported - (row.probeCalls ?? 0)),
-    spansDropped,
-    missingCalls: missingCalls(row),
-    lastHeartbeatAt: iso(arrivedAt),
-  };
+function byVersion(counts: readonly InstanceCount[]): ServerDetail['instancesByVersion'] {
+  return Array.from(
+    groupBy(counts, ({ version }) => version),
+    ([version, own]) => ({
+      version,
+      live: sumOfCounts(own.filter(({ isSilent }) => !isSilent)),
+      silent: sumOfCounts(own.filter(({ isSilent }) => isSilent)),
+    }),
+  ).toSorted(
+    (a, b) => b.live + b.silent - a.live - a.silent || compareNames(a.version ?? '', b.version ?? ''),
+  );
 }
 
 export async function describeServer(
@@ -90,15 +86,25 @@ export async function describeServer(
   config?: AlertConfig,
 ): Promise<ServerDetail> {
   const range = widen(asked, now);
-  const [rows, [assessment], circuitHistory, taskKinds] = await Promise.all([
+  const [rows, { assessments }, circuitHistory, taskKinds] = await Promise.all([
     readTallies(db, { serverIds: [server.id], range }),
-    assess(db, [server], range, now, config),
+    recall(db, [server.id], now).then((remember) => assess(db, remember, [server], range, now, config)),
     readCircuitHistory(db, server.id, range),
-    readTaskKinds(db, server.id),
+    readTaskKinds(db, [server.id]),
   ]);
   // The names are read second, so that every series in the tallies has its name.
   const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
-  const { condition, circuits, instances } = assessment!;
+  const { condition, live } = assessments[0]!;
+  const refusing = new Set(live.circuits.filter(isRefusing).map((circuit) => circuit.tool));
+  const has = {
+    instances: live.counts.instances.length > 0,
+    circuits: live.circuits.length > 0,
+    refusing: refusing.size > 0,
+  };
+  const [first, losses] = await Promise.all([
+    readFirstInstances(db, server.id, has, now),
+    readLosses(db, server.id, now),
+  ]);
 
   const tallies = new Map(rows.map((row) => [row.seriesId, row.tally]));
   const statsOf = ({ id, name }: { id: number; name: string }): Stats => ({
@@ -106,7 +112,6 @@ export async function describeServer(
     environment: server.environment,
     ...figuresOf(tallies.get(id) ?? emptyTally()),
   });
-  const refusing = new Set(circuits.filter(isRefusing).map((circuit) => circuit.tool));
   const trouble = (tool: Stats): number =>
     (refusing.has(tool.name) ? 2 : 0) + (share(badIn(tool.outcomes), tool.calls) ?? -1);
   const tools = names
@@ -135,8 +140,10 @@ export async function describeServer(
       .filter(({ kind }) => kind === 'method')
       .map(statsOf)
       .filter((method) => method.calls > 0),
-    circuits,
+    circuits: circuitsOf(first.withCircuits, server.environment),
     circuitHistory,
-    instances: instances.map(describeInstance),
+    instances: first.own.map(describeInstance),
+    losses,
+    instancesByVersion: byVersion(live.counts.instances),
   };
 }

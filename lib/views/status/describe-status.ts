@@ -1,5 +1,5 @@
 /** The answer to "why is my server not here?" */
-import { and, eq, gt, gte, or, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, gt, gte, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
 import type { z } from 'zod';
 import { type Ingest, ingestLagSchema } from '../../ingest/queue';
@@ -8,9 +8,10 @@ import { DAY, floorTo, HOUR, iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { aliases, instances, servers, sources } from '../../store/db/schema';
 import { isRetired } from '../../store/servers/find-server';
+import { MISSING_CALLS } from '../../store/servers/instances';
+import { databaseBytes, describeDisk, diskSchema, type FreeBytes } from './describe-disk';
 
-// This many calls may still be on their way, and so do not count as missing.
-const IN_FLIGHT = { calls: 5, share: 0.01 };
+const MAX_SHORTFALLS = 100;
 
 export const ingestCountsSchema = object({
   ...each(number, 'accepted', 'ignored', 'rejected'),
@@ -49,12 +50,13 @@ export const systemStatusSchema = named(
   'Status',
   object({
     sources: sourceSchema.array(),
-    shortfalls: shortfallSchema.array(),
+    shortfalls: shortfallSchema.array().describe('The 100 largest.'),
     aliases: serverName.extend({ id: number, into: serverName }).array(),
     retired: serverName.extend({ retiredAt: time }).array(),
     ingest: ingestLagSchema,
     grpc: grpcStateSchema,
     database: object({ description: text, bytes: number }),
+    disk: diskSchema,
   }),
 );
 export type SystemStatus = z.infer<typeof systemStatusSchema>;
@@ -96,53 +98,33 @@ async function readSources(db: Db, now: number): Promise<Source[]> {
     .toSorted((a, b) => rank(a) - rank(b));
 }
 
-export function missingCalls(
-  row: Pick<typeof instances.$inferSelect, 'callsReported' | 'callsReceived' | 'spansDropped'>,
-): number {
-  const missing = row.callsReported - row.callsReceived - row.spansDropped;
-  return missing > Math.max(IN_FLIGHT.calls, IN_FLIGHT.share * row.callsReported) ? missing : 0;
-}
-
-async function readShortfalls(db: Db, now: number): Promise<Shortfall[]> {
-  const { instance, callsReported, callsReceived, spansDropped } = instances;
-  const rows = await db
+function readShortfalls(db: Db, now: number): Promise<Shortfall[]> {
+  const { instance, callsReported: reported, spansDropped: dropped } = instances;
+  const lost = sql`${dropped} + ${MISSING_CALLS}`;
+  return db
     .select({
       server: servers.name,
       environment: servers.environment,
       instance,
-      callsReported,
-      callsReceived,
-      spansDropped,
+      reported,
+      dropped,
+      missing: MISSING_CALLS,
     })
     .from(instances)
     .innerJoin(servers, eq(servers.id, instances.serverId))
-    .where(
-      and(gte(instances.arrivedAt, now - DAY), or(gt(spansDropped, 0), gt(callsReported, callsReceived))),
-    );
-  return rows
-    .map(({ server, environment, ...row }) => ({
-      server,
-      environment,
-      instance: row.instance,
-      reported: row.callsReported,
-      dropped: row.spansDropped,
-      missing: missingCalls(row),
-    }))
-    .filter(({ dropped, missing }) => dropped + missing > 0)
-    .toSorted((a, b) => b.dropped + b.missing - a.dropped - a.missing)
-    .slice(0, 100);
-}
-
-export async function databaseBytes(db: Db): Promise<number> {
-  const [size] = await db
-    .select({ bytes: sql<number>`bytes::float8` })
-    .from(sql`pg_database_size(current_database()) as bytes`);
-  return size?.bytes ?? 0;
+    .where(and(gte(instances.arrivedAt, now - DAY), gt(lost, 0)))
+    .orderBy(desc(lost))
+    .limit(MAX_SHORTFALLS);
 }
 
 export async function describeStatus(
   db: Db,
-  { ingest, storage, grpc }: { ingest: Ingest; storage: string; grpc: GrpcState },
+  {
+    ingest,
+    storage,
+    grpc,
+    freeBytes,
+  }: { ingest: Ingest; storage: string; grpc: GrpcState; freeBytes?: FreeBytes },
   now: number,
 ): Promise<SystemStatus> {
   const into = { name: servers.name, environment: servers.environment };
@@ -162,6 +144,7 @@ export async function describeStatus(
     })),
     ingest: ingest.lag,
     grpc,
-    database: { description: storage, bytes: await databaseBytes(db) },
+    database: { description: storage, bytes: await databaseBytes(db, now) },
+    disk: await describeDisk(db, freeBytes ?? (() => undefined), now),
   };
 }

@@ -7,16 +7,18 @@ afterEach(() => vi.useRealTimers());
 
 /** `beats` are [time, calls listed, interval]. */
 function monitored(transport) {
-  const beats = [];
+  const [beats, unlisted] = [[], []];
   const onEnd = ({ name, events, attributes }) => {
-    if (name === 'tailwatch.heartbeat')
-      beats.push([Date.now(), events.length, attributes['tailwatch.heartbeat.interval_ms']]);
+    if (name !== 'tailwatch.heartbeat') return;
+    beats.push([Date.now(), events.length, attributes['tailwatch.heartbeat.interval_ms']]);
+    unlisted.push(attributes['tailwatch.heartbeat.calls_unlisted']);
   };
   const monitor = new Monitor({ name: 's' }, { onStart() {}, onEnd, droppedBy: () => 0 }, Date.now);
   monitor.connected(transport, false, '1');
   const request = { id: 1, method: 'tools/call', tool: 't', client: {}, transport, parent: ROOT_CONTEXT };
   return {
     beats,
+    unlisted,
     begin: () => monitor.begin(request, {}),
   };
 }
@@ -57,4 +59,11 @@ test('handlers that never return are remembered only up to a bound, and do not h
   }
   vi.advanceTimersByTime(10_000);
   expect(beats.slice(1)).toEqual([[1_000, 200, 15_000]]);
+});
+
+test('the calls that a heartbeat has no room for are counted', () => {
+  const { beats, unlisted, begin } = monitored('http');
+  for (let count = 0; count < 1_200; count++) begin();
+  vi.advanceTimersByTime(1_000);
+  expect([beats.at(-1)[1], unlisted]).toEqual([1_000, [undefined, 200]]);
 });

@@ -141,9 +141,12 @@ export class Monitor implements CallTracker {
     this.#wakeBy(this.#dueAt());
   }
 
+  #awaited(): Call[] {
+    return [...this.#running].filter((call) => call.request.method === TOOL_CALL && !call.ending);
+  }
+
   #toolCalls(): Call[] {
-    const waiting = [...this.#running].filter((call) => call.request.method === TOOL_CALL && !call.ending);
-    return [...waiting.slice(0, MAX_LISTED), ...this.#overruns];
+    return [...this.#awaited().slice(0, MAX_LISTED), ...this.#overruns];
   }
 
   #dueAt(): number {
@@ -169,7 +172,11 @@ export class Monitor implements CallTracker {
   #beat(phase?: Phase): void {
     if (!this.#connection) return;
     const now = this.now();
-    const calls = this.#toolCalls().filter((call) => now - call.startedAt >= LONG_CALL_MS);
+    const isLong = (call: Call): boolean => now - call.startedAt >= LONG_CALL_MS;
+    const calls = this.#toolCalls().filter(isLong);
+    const unlisted = this.#awaited()
+      .slice(MAX_LISTED)
+      .filter((call) => isLong(call) && !call.request.wait);
     const circuits = [...this.circuits.entries()];
     const busy =
       this.#jobs.size > 0 ||
@@ -186,6 +193,7 @@ export class Monitor implements CallTracker {
       [ATTR.transport]: this.#connection.transport,
       [ATTR.serverVersion]: this.#connection.version,
       [ATTR.callsReported]: this.#callsReported,
+      [ATTR.callsUnlisted]: unlisted.length || undefined,
       [ATTR.spansDropped]: this.queue.droppedBy(this.spans.serverName),
     });
     // Span events, unlike spans, would keep attributes that have no value.

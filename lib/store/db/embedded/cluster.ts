@@ -3,6 +3,8 @@ import path from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 
 const MOUNT = '/pglite/data';
+// Everything waits while a table is analysed, so its sample is a tenth of the usual one.
+const SETTINGS = ['wal_sync_method=fsync', 'timezone=UTC', 'default_statistics_target=10'];
 
 interface MountedStream {
   nfd?: number;
@@ -45,7 +47,7 @@ async function createCluster(directory: string): Promise<void> {
 
 export async function openCluster(directory: string): Promise<PGlite> {
   if (!fs.existsSync(directory)) await createCluster(directory);
-  const settings = ['wal_sync_method=fsync', 'timezone=UTC'].flatMap((setting) => ['-c', setting]);
+  const settings = SETTINGS.flatMap((setting) => ['-c', setting]);
   const startParams = [...PGlite.defaultStartParams.filter((flag) => flag !== '-F'), ...settings];
   const client = await PGlite.create(directory, { startParams });
   enableFsync(client, directory);

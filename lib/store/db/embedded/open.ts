@@ -4,17 +4,22 @@ import type { PGlite } from '@electric-sql/pglite';
 import { sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/pglite';
 import { type Database, type Db, rowsOf } from '../database';
+import { sharingMemory } from '../memory';
 import { outage } from '../outage';
 import { JOURNAL_SCHEMA, migrate, storedVersion } from '../versions';
-import { Connection } from './connection';
+import { type Client, Connection } from './connection';
 import { lockDirectory } from './directory-lock';
 
 /** Ingest stops short of a full disk, so that pages, alerts and the dropping of old data go on. */
 const FREE_MIB = { toIngest: 64, toStart: 20 };
 
-function checkRoom(directory: string, mib: number): void {
+function freeBytesIn(directory: string): number {
   const { bavail, bsize } = fs.statfsSync(directory);
-  if (bavail * bsize < mib * 2 ** 20) throw outage(`the disk is full: it has under ${mib} MiB free`);
+  return bavail * bsize;
+}
+
+function checkRoom(directory: string, mib: number): void {
+  if (freeBytesIn(directory) < mib * 2 ** 20) throw outage(`the disk is full: it has under ${mib} MiB free`);
 }
 
 /** PGlite has no autovacuum and no checkpointer, so this does their work. */
@@ -40,15 +45,18 @@ export async function openEmbedded(
   const unlock = lockDirectory(root);
   const connection = new Connection(directory, () => checkRoom(root, FREE_MIB.toStart));
   const close = (): Promise<void> => connection.close().then(unlock);
-  const forIngest: Pick<Connection, 'query' | 'transaction'> = {
-    query: connection.query,
+  const withMemory = sharingMemory();
+  const dbOn = (client: Client): Db => withMemory(drizzle({ client: client as unknown as PGlite }));
+  const dbIn: Database['dbIn'] = (lane, signal) => dbOn(connection.clientFor(lane, signal));
+  const urgent = connection.clientFor('urgent');
+  const forIngest: Client = {
+    query: urgent.query,
     async transaction(work) {
       checkRoom(root, FREE_MIB.toIngest);
-      await connection.yieldToQueries();
-      return connection.transaction(work);
+      return urgent.transaction(work);
     },
   };
-  const db = drizzle({ client: connection as unknown as PGlite });
+  const [db, slowDb] = [dbIn('people'), dbIn('background')];
   try {
     const version = await storedVersion(db);
     if (!skipMigrations) await db.transaction((tx) => migrate(tx, JOURNAL_SCHEMA, version));
@@ -58,11 +66,13 @@ export async function openEmbedded(
   }
   return {
     db,
-    ingestDb: drizzle({ client: forIngest as unknown as PGlite }),
-    slowDb: db,
+    ingestDb: dbOn(forIngest),
+    dbIn,
+    slowDb,
     description: `embedded Postgres in ${root}`,
+    freeBytes: () => Math.max(0, freeBytesIn(root) - FREE_MIB.toIngest * 2 ** 20),
     ping: () => Promise.resolve(),
-    maintain: () => maintain(db),
+    maintain: () => maintain(slowDb),
     close,
   };
 }

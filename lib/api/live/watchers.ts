@@ -1,0 +1,166 @@
+/** Keeps the answers that open pages show current, and tells each page of those that have changed. */
+import { getOrAdd } from '../../model/collections';
+import { HOLD_MS } from '../../model/live';
+import { SECOND } from '../../model/time';
+import type { Answer, Question, SharedAnswers } from './shared-answers';
+
+/** This is how soon another replica's writes are noticed. This one's own ingest is noticed at once. */
+const CHECK_MS = 200;
+// A page asks again within this time.
+const LINGER_MS = SECOND;
+/** An answer can change with the time alone. One that has just changed is looked at again sooner. */
+const RENEWED_MS = { changing: SECOND, still: 5 * SECOND };
+/** All watched answers together take at most about this share of the time. */
+const SHARE_OF_TIME = 1 / 6;
+const MAX_REST_MS = 4 * SECOND;
+const BYTES_PER_MS = 500;
+/** An answer that is this much overdue can no longer be vouched for. */
+const OVERDUE_MS = 5 * SECOND;
+// Another replica may have given the page an answer that is newer by this much.
+const AHEAD_MS = 5 * SECOND;
+
+/** Tells answers apart, and which of two is the newer. */
+export const versionOf = ({ at, digest }: Answer): string => `${at}.${digest}`;
+
+export interface Watch {
+  question: Question;
+  /** The version that the page has. */
+  version: string;
+  /** The least time that the page wants between two changes. */
+  everyMs: number;
+}
+
+/** Nothing, an answer that has changed, or `ask` where the page must ask for itself and so learn what is wrong. */
+export type News = undefined | Answer | 'ask';
+
+interface Feed {
+  question: Question;
+  everyMs: number;
+  watchedUntil: number;
+  /** It is not worked out again before `restUntil`, and is by `renewAt`. */
+  restUntil: number;
+  renewAt: number;
+  isRenewing: boolean;
+  stop: AbortController;
+  listeners: Set<() => void>;
+}
+
+export class Watchers {
+  readonly #feeds = new Map<string, Feed>();
+  #timer?: NodeJS.Timeout;
+  #isChecking = false;
+  #isPoked = false;
+  #isClosed = false;
+
+  constructor(
+    private readonly answers: SharedAnswers,
+    /** Gives nothing if the database cannot be reached. */
+    private readonly readMark: () => Promise<string | undefined>,
+    private readonly now: () => number,
+  ) {}
+
+  /** Says that the database has changed. */
+  poke(): void {
+    this.#isPoked = true;
+    void this.#check();
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const { listeners } of this.#feeds.values()) for (const listener of listeners) listener();
+  }
+
+  /** Waits until there is news of any of the answers, and gives that of each. */
+  async wait(watches: readonly Watch[], signal: AbortSignal): Promise<News[]> {
+    const feeds = watches.map((watch) => this.#feedOf(watch));
+    const news = (): News[] => watches.map((watch, at) => this.#newsOf(watch, feeds[at]!));
+    await new Promise<void>((resolve) => {
+      const end = (): void => {
+        clearTimeout(timer);
+        signal.removeEventListener('abort', end);
+        for (const feed of feeds) {
+          feed.listeners.delete(look);
+          feed.watchedUntil = this.now() + LINGER_MS;
+        }
+        resolve();
+      };
+      const look = (): void => {
+        if (this.#isClosed || signal.aborted || news().some(Boolean)) end();
+      };
+      const timer = setTimeout(end, HOLD_MS);
+      signal.addEventListener('abort', end);
+      for (const feed of feeds) feed.listeners.add(look);
+      look();
+      if (!this.#timer) void this.#check();
+    });
+    return news();
+  }
+
+  #feedOf({ question, everyMs }: Watch): Feed {
+    const now = this.now();
+    const feed = getOrAdd(this.#feeds, question.key, () => ({
+      question,
+      everyMs,
+      watchedUntil: now,
+      restUntil: now,
+      renewAt: Math.max(now, (this.answers.latest(question.key)?.at ?? 0) + RENEWED_MS.changing),
+      isRenewing: false,
+      stop: new AbortController(),
+      listeners: new Set<() => void>(),
+    }));
+    feed.everyMs = Math.min(feed.everyMs, everyMs);
+    return feed;
+  }
+
+  #newsOf({ question, version }: Watch, { renewAt }: Feed): News {
+    if (this.now() > renewAt + OVERDUE_MS) return 'ask';
+    const answer = this.answers.latest(question.key);
+    const [at, digest] = version.split('.');
+    const aheadMs = Number(at) - (answer?.at ?? 0);
+    if (!answer || answer.digest === digest || (aheadMs > 0 && aheadMs < AHEAD_MS)) return undefined;
+    return answer.status === 200 ? answer : 'ask';
+  }
+
+  async #check(): Promise<void> {
+    if (this.#isChecking) return;
+    clearTimeout(this.#timer);
+    for (const [key, { listeners, watchedUntil, stop }] of this.#feeds) {
+      if (listeners.size > 0 || this.now() < watchedUntil) continue;
+      stop.abort();
+      this.#feeds.delete(key);
+    }
+    const rested = [...this.#feeds.values()].filter(
+      (feed) => !feed.isRenewing && feed.restUntil <= this.now(),
+    );
+    this.#isPoked = false;
+    if (rested.length > 0 && !this.#isClosed) {
+      this.#isChecking = true;
+      const mark = await this.readMark();
+      this.#isChecking = false;
+      for (const feed of rested) this.#renewIfDue(feed, mark);
+    }
+    const rests = Array.from(this.#feeds.values(), ({ restUntil }) => restUntil - this.now()).filter(
+      (ms) => ms > 0,
+    );
+    const waitMs = this.#isPoked ? 0 : Math.min(CHECK_MS, ...rests);
+    this.#timer = this.#feeds.size > 0 ? setTimeout(() => void this.#check(), waitMs).unref() : undefined;
+  }
+
+  #renewIfDue(feed: Feed, mark: string | undefined): void {
+    const before = this.answers.latest(feed.question.key);
+    if (before && before.mark === mark && this.now() < feed.renewAt) return;
+    // Without a mark, the question itself finds out what is wrong.
+    const renewing = this.answers.get(feed.question, mark ?? `unknown at ${this.now()}`, feed.stop.signal);
+    feed.isRenewing = true;
+    void renewing.then(({ digest, tookMs, json }) => {
+      const hasChanged = digest !== before?.digest;
+      const pageMs = hasChanged ? Math.max(feed.everyMs, json.length / BYTES_PER_MS) : feed.everyMs / 4;
+      const fairMs = Math.min(MAX_REST_MS, (tookMs * this.#feeds.size) / SHARE_OF_TIME);
+      const restMs = Math.max(pageMs, fairMs, tookMs);
+      feed.restUntil = this.now() + restMs;
+      feed.renewAt = this.now() + Math.max(restMs, RENEWED_MS[hasChanged ? 'changing' : 'still']);
+      feed.isRenewing = false;
+      for (const listener of feed.listeners) listener();
+    });
+  }
+}

@@ -1,0 +1,31 @@
+/** Long work goes in short statements, between which others take their turns. */
+import { type SQL, sql } from 'drizzle-orm';
+import type { PgTable } from 'drizzle-orm/pg-core';
+import { type Db, rowsOf } from './database';
+
+const DELETED_AT_ONCE = 2_000;
+const STEP_MS = 15;
+const SIZE = { first: 8, least: 2, most: 256 };
+
+/** Works through the items in batches, each sized by how long the last took, since one server can cost as much as a hundred. */
+export async function inBatches<Item>(
+  items: readonly Item[],
+  work: (batch: Item[]) => Promise<unknown>,
+): Promise<void> {
+  for (let at = 0, size = SIZE.first; at < items.length;) {
+    const began = performance.now();
+    await work(items.slice(at, (at += size)));
+    const factor = Math.min(4, STEP_MS / (performance.now() - began));
+    size = Math.min(SIZE.most, Math.max(SIZE.least, Math.ceil(size * factor)));
+  }
+}
+
+/** Selects up to `limit` of the rows that meet a condition. The table must be neither partitioned nor distributed. */
+export const someOf = (table: PgTable, where: SQL | undefined, limit: number): SQL =>
+  sql`ctid = any(array(select ctid from ${table} where ${where} limit ${sql.raw(String(limit))}))`;
+
+export async function deleteInSteps(db: Db, table: PgTable, where: SQL | undefined): Promise<void> {
+  const step = sql`with gone as (delete from ${table} where ${someOf(table, where, DELETED_AT_ONCE)} returning 1)
+    select count(*)::int as count from gone`;
+  while ((await rowsOf<{ count: number }>(db, step))[0]!.count === DELETED_AT_ONCE);
+}
