@@ -17,7 +17,7 @@ Serves the dashboard and an OTLP/HTTP receiver on one port, and receives OTLP/gR
   --grpc-port  The port for gRPC, or off (default: TAILWATCH_GRPC_PORT, else 4317; a free one in the demo and with --port 0)
   --host       The address to listen on. Any but loopback turns sign-in on
   --data       Where the embedded database lives (default: ${defaultDataDirectory()})
-  --config     A YAML file of alert rules, channels and probes (default: TAILWATCH_CONFIG)
+  --config     A YAML file of rules, channels and servers, reloaded when it changes (default: TAILWATCH_CONFIG)
   --version    Prints the version
 
   advise       Prints the timeout advice of a running dashboard

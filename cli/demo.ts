@@ -22,8 +22,10 @@ export async function demo(address: Address, config: AlertConfig, cleanups: Clea
   const env = { ...process.env, TAILWATCH_TOKEN: token };
   // The fleet ends when this channel closes, so not even a kill -9 leaves it behind.
   const fleet = fork(packagePath('dist/examples/demo/run.js'), [url, directory], { env });
-  fleet.on('message', ({ probe, ...server }: ServerName & { probe: object }) => {
-    changeSettings(db, config, server, settingsChangeSchema.parse({ probe })).catch(runtime().report);
+  fleet.on('message', ({ name, environment, ...change }: ServerName) => {
+    changeSettings(db, runtime().alerting, { name, environment }, settingsChangeSchema.parse(change)).catch(
+      runtime().report,
+    );
   });
   const ended = once(fleet, 'exit');
   cleanups.push(() => {

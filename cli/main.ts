@@ -2,6 +2,7 @@
 import { viewOfEntry } from '../lib/alerts/servers/entry';
 import { viewOfChannel } from '../lib/alerts/settings/channel';
 import { loadAlertConfig } from '../lib/alerts/settings/config';
+import { runtime } from '../lib/api/runtime';
 import { rootCause } from '../lib/model/errors';
 import { version } from '../package.json';
 import { printAdvice } from './advise';
@@ -9,6 +10,7 @@ import { runExport, runImport } from './backup';
 import { parseCommand, USAGE } from './config';
 import { demo } from './demo';
 import { CALLBACK_PATH } from './http/sign-in';
+import { startReloading } from './reloading';
 import { type Cleanups, serve } from './serve';
 import { printToken } from './token';
 
@@ -77,6 +79,7 @@ async function run(): Promise<void> {
       signIn,
     );
   }
+  cleanups.push(...startReloading(runtime(), command.configFile));
   await stopped;
 }
 

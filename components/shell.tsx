@@ -1,7 +1,7 @@
 import { type ReactNode, Suspense, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/model/format';
 import { HOLD_MS } from '@/lib/model/live';
-import { FailingChannelBanner, FiringBanner } from './alerts/firing';
+import { ConfigProblemBanner, FailingChannelBanner, FiringBanner } from './alerts/firing';
 import { type Freshness, useLive } from './api';
 import { formatClock, useInBrowser } from './clock';
 import { Footer } from './footer';
@@ -131,6 +131,7 @@ export function Shell({ feeds, section, banner = true, except, children }: Props
           </div>
         </div>
       </header>
+      <ConfigProblemBanner />
       <FailingChannelBanner />
       {banner && <FiringBanner except={except} />}
       <main className="mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">{children}</main>

@@ -23,3 +23,8 @@ channels:
     url: ${SLACK_WEBHOOK_URL}
     environments: ['*']
     repeatMinutes: 240
+
+servers:
+  - server: billing, checkout
+    owner: payments
+    runbook: https://wiki.example.com/payments

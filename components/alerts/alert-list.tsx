@@ -10,6 +10,7 @@ import { ConfirmButton, DialogButton } from '../dialog';
 import { ActionButton } from '../form';
 import { useRuleLabels } from '../layout-context';
 import { Link } from '../links';
+import { OwnerAndRunbook } from '../owners/ownership';
 import { useStableOrder } from '../use-stable-order';
 import { SilenceDialog } from './silence-dialog';
 
@@ -111,6 +112,9 @@ export function AlertRows({ alerts, now, withServer }: ListProps): ReactNode {
               </div>
               <p className={state === 'resolved' ? 'text-soft' : undefined}>{summary}</p>
               {cause && <p className={state === 'resolved' ? 'text-soft' : 'font-medium'}>{cause}</p>}
+              {withServer && state === 'firing' && (
+                <OwnerAndRunbook owner={alert.owner} runbook={alert.runbook} />
+              )}
               <AlertDetails alert={alert} now={now} />
               <AllFindings {...alert} />
             </div>

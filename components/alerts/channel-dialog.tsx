@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { routesServer } from '@/lib/alerts/deliver/route';
 import type { ChannelForm, ChannelView } from '@/lib/alerts/settings/channel';
+import { NO_OWNER } from '@/lib/model/owners';
 import { partsOf } from '@/lib/model/pattern';
 import { saveTo } from '../api';
 import { FormDialog } from '../dialog';
@@ -31,8 +32,14 @@ export function ChannelDialog({ forms, old, onSaved }: Props): ReactNode {
   const kept = old?.type === type ? 'Unchanged' : undefined;
   const save = (values: object): Promise<unknown> =>
     saveTo('/api/v1/channels', old?.id, values).then(onSaved);
-  const listField = (label: string, name: 'environments' | 'servers', hint: string): ReactNode => (
-    <Field half label={label} name={name} defaultValue={old?.[name].join(', ')} hint={hint} />
+  const listField = (label: string, name: 'environments' | 'servers' | 'owners', hint: string): ReactNode => (
+    <Field
+      half={name !== 'owners'}
+      label={label}
+      name={name}
+      defaultValue={old?.[name].join(', ')}
+      hint={hint}
+    />
   );
   return (
     <FormDialog title={old ? `Edit ${old.name}` : 'Add a channel'} submit="Save" onSubmit={save}>
@@ -56,10 +63,14 @@ export function ChannelDialog({ forms, old, onSaved }: Props): ReactNode {
       ))}
       {listField('Servers', 'servers', `${PATTERN_HINT}. Empty: all`)}
       {listField('Environments', 'environments', 'Empty: all but development, staging, test and the like')}
+      {listField('Owners', 'owners', `Empty: all. ${NO_OWNER} takes the servers without one`)}
       <PatternMatches
         fields={{ server: 'servers', environment: 'environments' }}
-        takes={({ servers = '', environments = '' }, server) =>
-          routesServer({ servers: partsOf(servers), environments: partsOf(environments) }, server)
+        takes={({ servers = '', environments = '', owners = '' }, server) =>
+          routesServer(
+            { servers: partsOf(servers), environments: partsOf(environments), owners: partsOf(owners) },
+            server,
+          )
         }
       />
       <Field

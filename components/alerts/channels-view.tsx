@@ -13,9 +13,9 @@ import { AlertsLayout } from './alerts-layout';
 import { ChannelDialog } from './channel-dialog';
 import { DeliveryLog, type Log } from './delivery-log';
 
-function describeRoute({ environments, servers, severities }: ChannelView): string {
+function describeRoute({ environments, servers, owners, severities }: ChannelView): string {
   const which = severities.length === 1 ? `Only ${severities[0]} alerts` : 'All alerts';
-  return `${which} of ${servers.join(', ') || 'every server'}, in ${environments.join(', ') || 'all environments but development, staging and test'}`;
+  return `${which} of ${servers.join(', ') || 'every server'}${owners.length > 0 ? ` whose owner is ${owners.join(' or ')}` : ''}, in ${environments.join(', ') || 'all environments but development, staging and test'}`;
 }
 
 type RowProps = { channel: ChannelView; forms: ChannelForm[]; sharesName: boolean };

@@ -4,10 +4,19 @@ import { createContext, type ReactNode, use } from 'react';
 import type { AlertList, AlertView } from '@/lib/alerts/list-alerts';
 import { plural } from '@/lib/model/format';
 import { useLive } from '../api';
+import { Timestamp } from '../clock';
 import { Link } from '../links';
 
 const POLL_MS = 1_500;
-const NONE: AlertList = { alerts: [], channels: 1, failingChannels: [], from: '', to: '', now: '' };
+const NONE: AlertList = {
+  alerts: [],
+  channels: 1,
+  failingChannels: [],
+  configProblem: null,
+  from: '',
+  to: '',
+  now: '',
+};
 
 const Firing = createContext(NONE);
 
@@ -62,6 +71,22 @@ export function FailingChannelBanner(): ReactNode {
           <span className="font-medium">{first.name}</span> · {first.reason}
         </span>
       </Link>
+    </aside>
+  );
+}
+
+export function ConfigProblemBanner(): ReactNode {
+  const problem = useFiring().configProblem;
+  if (!problem) return null;
+  return (
+    <aside aria-label="Configuration file" className="border-b border-line bg-warn-wash text-warn">
+      <p className="mx-auto max-w-360 px-3 py-2 wrap-anywhere sm:px-6">
+        <strong className="font-semibold">
+          The configuration file has been broken since <Timestamp at={problem.since} />, so its last good
+          settings stay in force.
+        </strong>{' '}
+        {problem.reason}. Tailwatch would not start with it.
+      </p>
     </aside>
   );
 }

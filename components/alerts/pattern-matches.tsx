@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import type { Routed } from '@/lib/alerts/deliver/route';
 import { formatCount, plural } from '@/lib/model/format';
 import type { ServerName } from '@/lib/model/names';
 import { matches, partsOf } from '@/lib/model/pattern';
@@ -8,14 +9,14 @@ import { useFormValues } from './use-form-values';
 const MAX_NAMED = 6;
 
 /** Returns nothing until the names have arrived. */
-export const useServerNames = (): ServerName[] | undefined =>
-  useLive<{ servers?: ServerName[] }>('/api/v1/server-names', {}, SLOW_POLL_MS).data.servers;
+export const useServerNames = (): Routed[] | undefined =>
+  useLive<{ servers?: Routed[] }>('/api/v1/server-names', {}, SLOW_POLL_MS).data.servers;
 
 interface Props {
   /** The names of the form's two fields of patterns. */
   fields: { server: string; environment: string };
   /** Whether the form's values take in a server. */
-  takes: (values: Record<string, string>, server: ServerName) => boolean;
+  takes: (values: Record<string, string>, server: Routed) => boolean;
 }
 
 function describe(taken: readonly ServerName[], all: readonly ServerName[]): string {

@@ -3,6 +3,7 @@
 import type { ReactNode } from 'react';
 import { formatDuration, plural } from '@/lib/model/format';
 import { iso, MINUTE } from '@/lib/model/time';
+import type { Place } from '@/lib/model/place';
 import type { CallDetail, Side } from '@/lib/views/calls/describe-call';
 import { costInWords } from '@/lib/views/calls/trace-words';
 import type { Outcome } from '@/protocol/conventions';
@@ -78,13 +79,16 @@ function timingNote(sides: readonly Side[]): string {
 
 function Attributes({ call, around }: { call: CallDetail; around: { from: string; to: string } }): ReactNode {
   const { server, environment, details } = call;
-  const similarCallsLink = (key: 'version' | 'client' | 'transport' | 'instance'): ReactNode =>
+  const similarCallsLink = (key: 'version' | 'client' | 'transport' | 'instance' | keyof Place): ReactNode =>
     call[key] && (
       <CallsLink filter={{ server, environment, ...around, [key]: call[key] }}>{call[key]}</CallsLink>
     );
   const facts = {
     Version: similarCallsLink('version'),
     Instance: similarCallsLink('instance'),
+    Pod: similarCallsLink('pod'),
+    Namespace: similarCallsLink('namespace'),
+    Region: similarCallsLink('region'),
     Transport: similarCallsLink('transport'),
     Client: similarCallsLink('client'),
     'Client version': details.clientVersion,

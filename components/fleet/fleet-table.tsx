@@ -54,6 +54,11 @@ function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode
           <ServerLink of={scope} range={range} className="font-semibold after:absolute after:inset-0" />
           {alert && status.kind !== 'alerting' && <AlertMark {...alert} />}
           {showEnvironment && <span className="tag">{environment}</span>}
+          {server.owner && (
+            <span title="Owner" className="text-xs text-soft">
+              {server.owner}
+            </span>
+          )}
           {runningCalls > 0 && <span className="text-xs text-soft">{runningCalls} running</span>}
           {openJobs > 0 && <span className="text-xs text-soft">{plural(openJobs, 'job')}</span>}
         </div>

@@ -3,11 +3,13 @@
 import type { ReactNode } from 'react';
 import { formatCount, plural } from '@/lib/model/format';
 import type { Fleet, FleetServer } from '@/lib/views/fleet/list-servers';
+import { ownedBy } from '@/lib/views/owners/owned-by';
 import { NoChannelWarning } from '../alerts/firing';
 import { useLive } from '../api';
 import { needsAttention } from '../badges';
 import { FilterBox, matchesFilter, Select } from '../controls';
 import { Link } from '../links';
+import { OwnerFilter } from '../owners/owner-filter';
 import { RangePicker } from '../range-picker';
 import { Panel } from '../section';
 import { ProbeAServer } from '../server/settings-dialog';
@@ -52,18 +54,19 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
 
   const environment = url.get('environment')?.trim().toLowerCase();
   const environments = [...new Set([...fleet.environments, ...(environment ? [environment] : [])])];
-  const shown = fleet.servers.filter((server) => matchesFilter(server.name, search));
+  const owned = ownedBy(url.get('owner'), fleet).servers;
+  const shown = owned.filter((server) => matchesFilter(server.name, search));
   const { rejected, lastRejection } = fleet.ingest;
 
   return (
     <Shell feeds={[live]} section="servers">
       <div className="flex flex-wrap items-center gap-2">
-        <h1 className="mr-auto text-lg font-semibold max-lg:w-full">{headline(fleet.servers)}</h1>
+        <h1 className="mr-auto text-lg font-semibold max-lg:w-full">{headline(owned)}</h1>
         <FilterBox
           label="Filter servers"
           value={search}
           onChange={setSearch}
-          className="max-lg:min-w-0 max-lg:flex-1"
+          className="max-lg:min-w-32 max-lg:flex-1"
         />
         <Select
           aria-label="Order"
@@ -81,12 +84,15 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
             className="max-w-44"
           />
         )}
+        <OwnerFilter owners={fleet.servers.map(({ owner }) => owner)} />
         <RangePicker frame={fleet} />
       </div>
       <Panel
         aria-busy={live.loading}
         className="overflow-clip dim-while-busy"
-        empty={shown.length === 0 && 'No server matches. Clear the filter, or choose another environment.'}
+        empty={
+          shown.length === 0 && 'No server matches. Clear the filter, or choose another environment or owner.'
+        }
       >
         <FleetTable servers={shown} range={range} showEnvironment={environments.length > 1 && !environment} />
       </Panel>

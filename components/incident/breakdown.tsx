@@ -8,6 +8,9 @@ import { Section } from '../section';
 const LABELS: Record<Dimension, string> = {
   version: 'Version',
   tool: 'Tool',
+  region: 'Region',
+  namespace: 'Namespace',
+  pod: 'Pod',
   instance: 'Instance',
   client: 'Client',
   transport: 'Transport',

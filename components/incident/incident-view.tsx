@@ -11,6 +11,7 @@ import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
 import { useRuleLabels } from '../layout-context';
 import { CallsLink, compareHref, Link, type Params, serverHref } from '../links';
+import { OwnerAndRunbook } from '../owners/ownership';
 import { Section } from '../section';
 import { Shell } from '../shell';
 import { CopyButton } from '../snippet';
@@ -105,6 +106,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
           {incident.headline !== alert.summary && (
             <p className="text-xs text-soft">The rule’s own reading: {alert.summary}</p>
           )}
+          <OwnerAndRunbook owner={alert.owner} runbook={alert.runbook} />
           <AlertDetails alert={alert} now={now} />
         </div>
         {alert.state === 'firing' && <AlertActions alert={alert} />}

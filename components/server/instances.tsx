@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { formatAge, formatCount, plural } from '@/lib/model/format';
 import { LIMITS } from '@/lib/model/limits';
+import { PLACE_KEYS } from '@/lib/model/place';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
 import type { Instance, InstanceList } from '@/lib/views/server/list-instances';
 import { SLOW_POLL_MS, useLive } from '../api';
@@ -12,6 +13,7 @@ import { Section } from '../section';
 function Row({ instance, now }: { instance: Instance; now: string }): ReactNode {
   const { phase, version, transport, ephemeral, spansDropped, callsReported, lastHeartbeatAt } = instance;
   const facts = [
+    ...PLACE_KEYS.map((key) => instance[key] && `${key} ${instance[key]}`),
     version && `version ${version}`,
     transport,
     ephemeral && 'serverless',

@@ -5,6 +5,7 @@ import { request } from '../api';
 import { ConfirmButton, DialogButton, FormDialog } from '../dialog';
 import { Field } from '../form';
 import { serverApi, serverHref } from '../links';
+import { OwnerDialog } from '../owners/owner-dialog';
 import { SettingsDialog } from './settings-dialog';
 
 export function ManageServer({
@@ -23,7 +24,10 @@ export function ManageServer({
   };
   const retire = (): Promise<void> => post('retire').then(() => router.push('/'));
   return (
-    <div className="flex flex-wrap gap-2">
+    <div className="flex flex-wrap gap-2 empty:hidden">
+      <DialogButton label="Owner and runbook…">
+        <OwnerDialog of={{ server: name, environment }} />
+      </DialogButton>
       {!hasProbe && (
         <DialogButton label="Add a probe…">
           <SettingsDialog of={{ server: name, environment }} />

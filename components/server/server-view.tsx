@@ -15,6 +15,7 @@ import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
 import { Button } from '../controls';
 import { compareHref, Link, serverApi, toQuery } from '../links';
+import { OwnerAndRunbook } from '../owners/ownership';
 import { ProbePanel } from '../probes/probe-panel';
 import { RangePicker } from '../range-picker';
 import { Shell } from '../shell';
@@ -87,6 +88,7 @@ export function ServerView({ initial }: Props): ReactNode {
           <p className={`mt-1 wrap-anywhere ${needsAttention(detail.status.kind) ? '' : 'text-soft'}`}>
             {detail.status.reason}
           </p>
+          <OwnerAndRunbook owner={detail.owner} runbook={detail.runbook} />
         </div>
         <RangePicker frame={detail} />
       </div>

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import type { Probe } from '@/lib/views/server/describe-probe';
 import { request } from '../api';
 import { DialogButton, FormDialog } from '../dialog';
-import { Field, valuesOf } from '../form';
+import { Field, valuesOf, withLabels } from '../form';
 import { serverApi, serverHref, type ServerRef } from '../links';
 import { PROBE_LABELS, ProbeFields, probeOf } from '../probes/probe-fields';
 import { TryProbe } from '../probes/try-probe';
@@ -12,17 +12,14 @@ type Values = Record<string, string>;
 
 const LABELS: Values = { name: 'Server', environment: 'Environment', ...PROBE_LABELS };
 
-/** An error of the API begins with the name of its key, which becomes the field's label. */
-function withLabel(error: Error): never {
-  throw new Error(error.message.replace(/^\S+/, (key) => LABELS[key] ?? key));
-}
-
 /** The form of a server's settings. Without `of`, it asks which server, and so can add one. */
 export function SettingsDialog({ of, probe = null }: { of?: ServerRef; probe?: Probe | null }): ReactNode {
   const router = useRouter();
   const send = <Answer,>(method: string, path: string, values: Values): Promise<Answer> => {
     const server = of ?? { server: values.name?.trim() ?? '', environment: values.environment?.trim() ?? '' };
-    return request<Answer>(method, serverApi(server, path), { probe: probeOf(values) }).catch(withLabel);
+    return request<Answer>(method, serverApi(server, path), { probe: probeOf(values) }).catch(
+      withLabels(LABELS),
+    );
   };
   const save = async (values: Values): Promise<void> => {
     const saved = await send<ServerRef>('PUT', '/settings', values);

@@ -14,6 +14,7 @@ import { startProvider } from '../music-provider';
 import { CLIENT_NAME, ENVIRONMENT, FLEET, logNormal, type DemoServer } from './fleet';
 import { pastCalls, pastJobs, secondsToNextCall, sendHistory } from './history';
 import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
+import { SETTINGS } from './settings';
 
 const [endpoint = '', directory = ''] = process.argv.slice(2);
 const access = { TAILWATCH_TOKEN: process.env.TAILWATCH_TOKEN ?? '' };
@@ -67,7 +68,10 @@ async function connect(demo: DemoServer, instance: number, version = demo.versio
     );
     return { client };
   }
-  const child = spawn(process.execPath, args, { stdio: ['pipe', 'pipe', 'ignore'] });
+  const pod = `${demo.name}-${version.replaceAll('.', '')}-${instance}`;
+  const place = `k8s.pod.name=${pod},k8s.namespace.name=mcp,cloud.region=${instance % 2 ? 'us-east-1' : 'eu-west-1'}`;
+  const env = { ...process.env, OTEL_RESOURCE_ATTRIBUTES: place };
+  const child = spawn(process.execPath, args, { env, stdio: ['pipe', 'pipe', 'ignore'] });
   const [own] = (await once(createInterface(child.stdout), 'line')) as [string];
   const url = demo.isProxied ? await startProxy(demo, new URL(own)) : own;
   await client.connect(new StreamableHTTPClientTransport(new URL(url)));
@@ -171,6 +175,8 @@ async function startWrapped(): Promise<void> {
   }
 }
 
+for (const [name, settings] of Object.entries(SETTINGS))
+  process.send?.({ name, environment: ENVIRONMENT, ...settings });
 // Servers start one at a time, so that the first ones already show trouble while the rest start.
 for (const demo of FLEET.slice(0, 4)) await startServer(demo);
 for (const server of JOB_SERVERS) await startJobServer(server);

@@ -6,6 +6,7 @@ import { Explainer, type ExplainerOptions } from './cause/explainer';
 import type { Rule } from './detect/rule';
 import { Gatherer } from './gather';
 import { RULES } from './rules';
+import { readProfiles } from './servers/profile';
 import type { AlertSetup } from './settings/setup';
 import { readChannels, readRuleSettings } from './settings/stored';
 import { changeAlerting } from './state/store-state';
@@ -33,6 +34,7 @@ export class Evaluator {
     const settings = await readRuleSettings(db, setup);
     const gathered = await this.#gatherer.gather(settings, now, refusedAt);
     const { troubled, blames } = await this.#explainer.beforeRound(gathered, now);
+    const profileOf = troubled.length > 0 ? await readProfiles(db, setup) : undefined;
     const { alerts } = await changeAlerting(db, now, async (apply, tx) => {
       // Another process may have acted on a newer edit of the rules already, which this round must not undo.
       const isCurrent = isDeepStrictEqual(settings, await readRuleSettings(tx, setup));
@@ -44,6 +46,7 @@ export class Evaluator {
         gathered: isCurrent ? troubled.filter(({ server }) => present.has(server.id)) : [],
         blames,
         channels,
+        profileOf,
         baseUrl: setup.baseUrl,
       });
     });

@@ -45,6 +45,9 @@ export const alertListSchema = object({
   channels: number,
   /** The channels whose last message did not arrive. */
   failingChannels: failureSchema.extend(each(text, 'id', 'name')).array(),
+  configProblem: failureSchema
+    .nullable()
+    .describe('Why the configuration file cannot be used. Its last good settings stay in force.'),
 });
 export type AlertList = z.infer<typeof alertListSchema>;
 
@@ -114,6 +117,9 @@ export async function listAlerts(
       const failure = failureOf(states.get(id));
       return failure ? { id, name, ...failure } : [];
     }),
+    configProblem: setup.configProblem
+      ? { ...setup.configProblem, since: iso(setup.configProblem.since) }
+      : null,
     ...frameOf(range, now),
   };
 }

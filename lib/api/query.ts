@@ -84,6 +84,7 @@ export const PARAMETERS = z.object({
     .optional()
     .describe('Only this environment. It is needed for a server whose name exists in several.'),
   server: name('Only this server.'),
+  owner: name('Only the servers of this owner. It is a pattern, and `(none)` stands for no owner.'),
   tool: name('Only this tool.'),
   job: name('Only this kind of job.'),
   method: name('Requests of this method, in place of tool calls.'),
@@ -91,6 +92,9 @@ export const PARAMETERS = z.object({
   client: name('Only calls from this client.'),
   transport: name('Only calls over this transport: stdio, http, sse or other.'),
   instance: name('Only calls to this process.'),
+  pod: name('Only calls to this pod.'),
+  namespace: name('Only calls to processes in this Kubernetes namespace.'),
+  region: name('Only calls to processes in this region.'),
   outcome: z
     .string()
     .transform((text) =>

@@ -57,9 +57,10 @@ export const describeChannel = ({
   type,
   servers,
   environments,
+  owners,
   severities,
 }: Omit<Channel, 'id' | 'source'>): string =>
-  [`${name} (${type})`, ...listed({ servers, environments, severities })].join(', ');
+  [`${name} (${type})`, ...listed({ servers, environments, owners, severities })].join(', ');
 
 export async function channelSubject({ db, alerting, params }: WithId): Promise<string> {
   const channel = among(await readChannels(db, alerting), params.id);

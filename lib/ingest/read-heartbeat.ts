@@ -6,6 +6,7 @@ import type { Heartbeat, Origin } from './item';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import { readListedJob, readProgress } from './read-job';
 import { readPauses } from './read-pauses';
+import { placeOf } from './read-place';
 import { Rejection } from './rejections';
 import { clientName, count, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
 
@@ -67,6 +68,7 @@ export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit
     arrivedAt: now,
     version: origin.version,
     transport: label(attributes, ATTR.transport),
+    ...placeOf(span.resource),
     ephemeral: attributes.get(ATTR.ephemeral) === true,
     callsReported: count(attributes, ATTR.callsReported),
     spansDropped: count(attributes, ATTR.spansDropped),

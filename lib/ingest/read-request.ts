@@ -20,6 +20,7 @@ import type { IngestItem, Subject } from './item';
 import type { OtlpSpan } from './otlp/span';
 import { readJob, readProgress } from './read-job';
 import { originOf, timingOf } from './read-origin';
+import { placeOf } from './read-place';
 import { readPauses } from './read-pauses';
 import { HOST_ANSWERS } from './producers/dialect';
 import { newSpanRow, type Timing } from './span-row';
@@ -91,6 +92,8 @@ export function rowOf(span: OtlpSpan, timing: Timing, match: DialectMatch): Span
   row.limitMs = milliseconds(attributes, ATTR.limitMs) || null;
   row.firstProgressMs = milliseconds(attributes, ATTR.firstProgressMs);
   row.instance = label(resource, ATTR.instance);
+  // A caller's resource says where the caller runs.
+  if (!isClient) ({ pod: row.pod, namespace: row.namespace, region: row.region } = placeOf(resource));
   row.transport =
     label(attributes, ATTR.transport) ?? TRANSPORTS.get(text(attributes, ATTR.networkTransport)) ?? null;
   row.client =

@@ -1,5 +1,6 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
 import { chunksOf, keysWith, pick } from '../model/collections';
+import { PLACE_KEYS } from '../model/place';
 import type { ServerName } from '../model/names';
 import { iso, SECOND } from '../model/time';
 import { MERGE, updateRows } from '../store/db/bulk';
@@ -33,7 +34,7 @@ function lostCalls(server: ServerName, beat: InstanceRow): IngestItem[] {
       span: {
         ...newSpanRow({ ...call, endedAt: sentAt, durationMs: call.elapsedMs }, 'lost', 'lost'),
         ...pick(call, 'wait', 'limitMs', 'client'),
-        ...pick(beat, 'instance', 'version', 'transport'),
+        ...pick(beat, 'instance', 'version', 'transport', ...PLACE_KEYS),
         layer: call.proxy ? 'proxy' : 'shim',
         toolCall: true,
         details: withoutNulls(pick(call, 'progress', 'total', 'message', 'callerWaitMs', 'frozenMs')),

@@ -27,6 +27,9 @@ export function newSpanRow(timing: Timing, role: SpanRow['role'], outcome: SpanR
     version: null,
     transport: null,
     client: null,
+    pod: null,
+    namespace: null,
+    region: null,
     // The rest are set when the row is stored.
     day: timing.endedAt,
     serverId: null,

@@ -1,12 +1,23 @@
-/** Which tool, version, client, transport or instance holds most of the bad calls. */
+/** Which tool, version, client, transport, instance or place holds most of the bad calls. */
 import { z } from 'zod';
 import { totalOf } from '../../model/clients-at-fault';
 import { gStatistic, type Share } from '../../model/g-statistic';
 import { each, maybeText, named, number, object, text } from '../../model/shapes';
-import { TRAITS } from '../../store/calls/filter';
 
-/** The order breaks ties. A new version often runs on one instance, and the version is then the likelier cause. */
-export const DIMENSIONS = ['version', 'tool', ...TRAITS.filter((trait) => trait !== 'version')] as const;
+/**
+ * The order breaks ties. A new version often runs on one instance, and the version is then the likelier cause.
+ * A pod's name says more than its instance's id.
+ */
+export const DIMENSIONS = [
+  'version',
+  'tool',
+  'client',
+  'transport',
+  'pod',
+  'instance',
+  'namespace',
+  'region',
+] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
 
 // A difference this large arises by chance once in a hundred times.
@@ -36,6 +47,9 @@ const PHRASES: Record<Dimension, (value: string) => string> = {
   client: (value) => `come from ${value}`,
   transport: (value) => `are over ${value}`,
   instance: (value) => `are on the instance ${value}`,
+  pod: (value) => `are on the pod ${value}`,
+  namespace: (value) => `are in the namespace ${value}`,
+  region: (value) => `are in the region ${value}`,
 };
 
 /** Never rounds some to none, or most to all. */

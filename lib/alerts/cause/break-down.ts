@@ -27,10 +27,22 @@ export function groupsFor(symptom: Symptom, all: readonly AlikeCalls[]): CallGro
   return all
     .filter((calls) => passes(calls, scope))
     .map((alike) => {
-      const { tool, version, client, transport, outcome, calls } = alike;
+      const { tool, version, client, transport, pod, namespace, region, outcome, calls } = alike;
       // On a caller's span, the instance is the caller's own process and not the server's.
       const instance = alike.byCaller ? null : alike.instance;
-      return { tool, version, client, transport, instance, outcome, calls, bad: countPassing(alike, bad) };
+      return {
+        tool,
+        version,
+        client,
+        transport,
+        instance,
+        pod,
+        namespace,
+        region,
+        outcome,
+        calls,
+        bad: countPassing(alike, bad),
+      };
     });
 }
 
@@ -64,8 +76,26 @@ export async function stuckCallsOn(db: Db, server: NamedServer, now: number): Pr
   return calls
     .filter(({ stuck }) => stuck)
     .map(({ tool, client, instance }) => {
-      const { version = null, transport = null } = byName.get(instance) ?? {};
-      return { tool, client, instance, version, transport, outcome: 'stuck', calls: 1, bad: 1 };
+      const {
+        version = null,
+        transport = null,
+        pod = null,
+        namespace = null,
+        region = null,
+      } = byName.get(instance) ?? {};
+      return {
+        tool,
+        client,
+        instance,
+        version,
+        transport,
+        pod,
+        namespace,
+        region,
+        outcome: 'stuck',
+        calls: 1,
+        bad: 1,
+      };
     });
 }
 

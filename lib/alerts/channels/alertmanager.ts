@@ -22,7 +22,13 @@ export const alertmanager: ChannelType<{ url: string }> = {
     const entries = notice.alerts.flatMap((facts) => {
       const { server, environment, rule, severity, firedAt, resolvedAt } = facts;
       const entry = (label: string, endsAt: string): object => ({
-        labels: { alertname: `tailwatch_${rule}`, server, environment, severity: label },
+        labels: {
+          alertname: `tailwatch_${rule}`,
+          server,
+          environment,
+          severity: label,
+          ...(facts.owner && { owner: facts.owner }),
+        },
         annotations: {
           summary: facts.summary,
           description: withCause(circumstancesOf(facts), facts.cause),
@@ -30,6 +36,7 @@ export const alertmanager: ChannelType<{ url: string }> = {
           ...(facts.version && { version: facts.version }),
           ...(facts.acknowledgedAt && { acknowledged_at: facts.acknowledgedAt }),
           ...(facts.acknowledgedBy && { acknowledged_by: facts.acknowledgedBy }),
+          ...(facts.runbook && { runbook_url: facts.runbook }),
           ...(facts.tool && { tool: facts.tool }),
         },
         startsAt: firedAt,

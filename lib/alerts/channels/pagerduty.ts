@@ -4,7 +4,7 @@ import { text } from '../../model/input';
 import { MINUTE } from '../../model/time';
 import { urlSetting } from '../message/address';
 import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
-import { lineOf, worstOf } from '../message/notice';
+import { lineOf, runbooksOf, worstOf } from '../message/notice';
 
 const DEFAULT_URL = 'https://events.pagerduty.com/v2/enqueue';
 const MAX = { summary: 1_024, alerts: 50 };
@@ -51,7 +51,10 @@ export const pagerduty: ChannelType<{ routingKey: string; url?: string }> = {
       class: worst.rule,
       custom_details: notice.alerts.length > 1 ? { alerts: notice.alerts.slice(0, MAX.alerts) } : worst,
     };
-    const links = [{ href: notice.url, text: 'Open in Tailwatch' }];
+    const links = [
+      { href: notice.url, text: 'Open in Tailwatch' },
+      ...runbooksOf(notice).map(({ href, label }) => ({ href, text: label })),
+    ];
     return {
       url,
       body: JSON.stringify({

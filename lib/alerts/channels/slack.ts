@@ -1,9 +1,20 @@
 /** A Block Kit message to an incoming webhook. */
 import { shorten } from '../../../protocol/scrub';
+import { NO_OWNER } from '../../model/owners';
 import { SECOND } from '../../model/time';
 import { urlSetting } from '../message/address';
 import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
-import { causeOf, circumstancesOf, lineOf, summaryOf, titleOf, withCause, worstOf } from '../message/notice';
+import {
+  causeOf,
+  circumstancesOf,
+  lineOf,
+  runbooksOf,
+  summaryOf,
+  titleOf,
+  withCause,
+  worstOf,
+} from '../message/notice';
+import type { AlertFacts } from '../state/facts';
 
 const MAX = { header: 150, section: 3_000, alerts: 15 };
 
@@ -38,20 +49,33 @@ export const slack: ChannelType<{ url: string }> = {
     const section = (text: string): object => ({ type: 'section', text: plain(text, MAX.section) });
     const lines =
       alerts.length > 1
-        ? alerts.slice(0, MAX.alerts).map((one) => withCause(`${one.server}: ${one.summary}`, one.cause))
+        ? alerts
+            .slice(0, MAX.alerts)
+            .map((one) =>
+              withCause(`${one.server}${one.owner ? ` (${one.owner})` : ''}: ${one.summary}`, one.cause),
+            )
         : [causeOf(notice) ?? []].flat();
+    const { owner, owners = owner ? [owner] : [] } =
+      alerts.length === 1 ? alerts[0]! : ({} as Partial<AlertFacts>);
+    const named = owners.filter((one) => one !== NO_OWNER);
+    const context = [
+      circumstancesOf(worstOf(notice)),
+      ...(named.length > 0 ? [`Owner: ${named.join(', ')}`] : []),
+    ];
+    const link = (href: string, label: string): object => ({
+      type: 'section',
+      text: {
+        type: 'mrkdwn',
+        text: `<${slackText(href, Infinity)}|${slackText(label, MAX.header)}>`,
+        verbatim: true,
+      },
+    });
     const blocks = [
       { type: 'header', text: plain(titleOf(notice), MAX.header) },
       ...[summaryOf(notice), ...lines].map(section),
-      { type: 'context', elements: [plain(circumstancesOf(worstOf(notice)), MAX.section)] },
-      {
-        type: 'section',
-        text: {
-          type: 'mrkdwn',
-          text: `<${slackText(notice.url, Infinity)}|Open in Tailwatch>`,
-          verbatim: true,
-        },
-      },
+      { type: 'context', elements: context.map((words) => plain(words, MAX.section)) },
+      ...runbooksOf(notice).map(({ href, label }) => link(href, label)),
+      link(notice.url, 'Open in Tailwatch'),
     ];
     return {
       url,

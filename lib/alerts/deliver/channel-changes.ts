@@ -49,7 +49,7 @@ export function editChannel(draft: Draft, channelId: string, hasMoved: boolean):
     }));
 }
 
-/** A channel from the configuration is edited while Tailwatch is stopped, so only its alerts remember where it led. */
+/** A channel from the configuration may be edited while Tailwatch is stopped, so only its alerts remember where it led. */
 export function rereadChannel(draft: Draft, channel: Channel): void {
   if (!draft.channels.has(channel.id)) return;
   const receiver = receiverOf(channel);

@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Db } from '../../store/db/database';
 import { typeOf } from '../channels';
 import { send } from '../message/send';
-import { secretsOf, settingsOf } from '../settings/channel';
+import { type Channel, secretsOf, settingsOf } from '../settings/channel';
 import type { AlertConfig } from '../settings/setup';
 import { readChannels } from '../settings/stored';
 import { changeAlerting } from '../state/store-state';
@@ -28,7 +29,8 @@ export async function sendOnce(
 export class Dispatcher {
   readonly #lanes = new Map<string, Promise<void>>();
   readonly #stopping = new AbortController();
-  #hasStarted = false;
+  /** The configuration's channels, as they were when the state machine was last told of them. */
+  #known: readonly Channel[] | undefined;
 
   constructor(
     private readonly db: Db,
@@ -40,9 +42,12 @@ export class Dispatcher {
   /** Starts a lane for each channel that has something due, and does not wait for them. */
   async dispatch(): Promise<void> {
     const { db, config, now } = this;
-    if (!this.#hasStarted)
-      await changeAlerting(db, now(), (apply) => apply({ type: 'started', channels: config.channels }));
-    this.#hasStarted = true;
+    const [known, { channels: current }] = [this.#known, config];
+    if (known !== current) {
+      const channels = current.filter((one) => !known?.some((old) => isDeepStrictEqual(old, one)));
+      await changeAlerting(db, now(), (apply) => apply({ type: 'started', channels }));
+      this.#known = current;
+    }
     const due = await readDueChannels(db, now());
     if (due.length === 0) return;
     for (const { id } of await readChannels(db, config)) {

@@ -28,7 +28,7 @@ function testNotice(baseUrl: string, now: number): Notice {
     escalated: false,
     summary: 'This is a test of the channel. Nothing is wrong.',
     ...keysWith(null, 'tool', 'baseline', 'resolvedAt', 'resolution', 'cause', 'version'),
-    ...keysWith(null, 'acknowledgedAt', 'acknowledgedBy', 'resolvedBy'),
+    ...keysWith(null, 'acknowledgedAt', 'acknowledgedBy', 'resolvedBy', 'owner', 'runbook'),
     count: 0,
     of: 0,
     since: at,

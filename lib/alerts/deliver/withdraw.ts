@@ -32,7 +32,7 @@ function reasonToWithdraw(
 ): string | undefined {
   const alert = draft.alerts.get(facts.id)?.alert;
   const state = alert ? stateOf(alert).name : 'resolved';
-  const server = { name: facts.server, environment: facts.environment, standsFor: facts.standsFor };
+  const server = { ...facts, name: facts.server };
   const isSilenced =
     state === 'resolved'
       ? rulesSilencedUntil(facts.rules, server, draft.silences, draft.now) !== null

@@ -1,5 +1,6 @@
 /** A notice is what a channel is to be sent. It is stored as JSON, and worded when it is delivered. */
 import { byWhom } from '../../model/actor';
+import { groupBy } from '../../model/collections';
 import { formatAge, formatCount, plural } from '../../model/format';
 import { ruleNamed } from '../rules';
 import type { AlertFacts } from '../state/facts';
@@ -84,6 +85,16 @@ export const withCause = (summary: string, cause: string | null): string =>
 
 /** One server's cause does not explain a group. */
 export const causeOf = ({ alerts }: Notice): string | null => (alerts.length === 1 ? alerts[0]!.cause : null);
+
+/** The distinct runbooks of the notice's servers, each with the first server that has it. */
+export const runbooksOf = ({ alerts }: Notice): { href: string; label: string }[] =>
+  Array.from(
+    groupBy(
+      alerts.filter(({ runbook }) => runbook),
+      ({ runbook }) => runbook!,
+    ),
+    ([href, [first]]) => ({ href, label: alerts.length > 1 ? `Runbook of ${first!.server}` : 'Runbook' }),
+  ).slice(0, MAX_NAMED);
 
 /** The title, the summary and the cause, for a receiver that shows one line. */
 export const lineOf = (notice: Notice): string =>

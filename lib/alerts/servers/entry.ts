@@ -3,10 +3,13 @@ import { z } from 'zod';
 import { InputError, parse, pattern } from '../../model/input';
 import { cleanEnvironment, cleanName } from '../../model/names';
 import type { ServerPattern } from '../state/server-pattern';
+import { ownershipInput } from './ownership';
 import { finishProbe, newProbeSchema, type ProbeSetting, viewOfProbe } from './probe-setting';
 
 /** Each key is set, overridden and removed on its own. */
 export interface ServerSettings {
+  owner?: string;
+  runbook?: string;
   probe?: ProbeSetting;
 }
 
@@ -15,18 +18,20 @@ export interface ServerEntry extends ServerPattern, ServerSettings {
 }
 
 /** A key that is left out stays as it is, and null removes it. */
-export const settingsChangeSchema = z.strictObject({ probe: newProbeSchema.nullish() });
+export const settingsChangeSchema = z.strictObject({ ...ownershipInput, probe: newProbeSchema.nullish() });
 export type SettingsChange = z.output<typeof settingsChangeSchema>;
 
 const entrySchema = settingsChangeSchema.extend({ server: pattern, environment: pattern });
 
 export function applyChange(
-  { probe }: SettingsChange,
+  { owner, runbook, probe }: SettingsChange,
   old: ServerSettings,
   at: readonly PropertyKey[] = [],
 ): ServerSettings {
-  if (probe === undefined) return old;
-  return { ...old, probe: probe ? finishProbe(probe, [...at, 'probe'], old.probe) : undefined };
+  const changed = { owner, runbook, probe: probe && finishProbe(probe, [...at, 'probe'], old.probe) };
+  const given = Object.entries(changed).filter(([, value]) => value !== undefined);
+  const all = Object.entries({ ...old, ...Object.fromEntries(given) });
+  return Object.fromEntries(all.filter(([, value]) => value !== null));
 }
 
 export const NEEDS_EXACT_NAME = 'must be an exact name, with no *, since it has a probe';
@@ -48,12 +53,20 @@ export function parseEntries(given: readonly unknown[]): ServerEntry[] {
 }
 
 /** An entry without its secrets. */
-export const viewOfEntry = ({ server, environment, probe }: ServerEntry): object => ({
+export const viewOfEntry = ({ server, environment, owner, runbook, probe }: ServerEntry): object => ({
   server,
   environment,
+  owner,
+  runbook,
   probe: probe && viewOfProbe(probe),
 });
 
 /** A change in words, without its secrets. */
-export const describeChange = ({ probe }: SettingsChange): string =>
-  probe === undefined ? 'no change' : `probe ${probe ? 'set' : 'removed'}`;
+export function describeChange({ owner, runbook, probe }: SettingsChange): string {
+  // A link's query may hold a key.
+  const words = { owner, runbook: runbook && runbook.split(/[?#]/)[0], probe: probe && 'set' };
+  const parts = Object.entries(words).flatMap(([key, value]) =>
+    value === undefined ? [] : `${key} ${value ?? 'removed'}`,
+  );
+  return parts.join(', ') || 'no change';
+}

@@ -34,7 +34,7 @@ export const channelSchema = named(
     acknowledgements: flag.describe('Whether it is told when an alert is acknowledged.'),
     repeatMinutes: z.number(),
     /** An empty list takes every alert, except that development and test environments must be named. */
-    ...each(z.string().array(), 'environments', 'servers'),
+    ...each(z.string().array(), 'environments', 'servers', 'owners'),
     severities: z.enum(SEVERITIES).array(),
     failure: failureSchema.nullable(),
   }),
@@ -42,7 +42,8 @@ export const channelSchema = named(
 export type ChannelView = z.infer<typeof channelSchema>;
 
 /** A channel also has the settings of its type, which `settingsOf` reads. */
-export type Channel = Omit<ChannelView, 'signed' | 'failure' | 'acknowledgements'> & {
+export type Channel = Omit<ChannelView, 'signed' | 'failure' | 'acknowledgements' | 'owners'> & {
+  owners?: string[];
   /** Without it, the channel's type decides. */
   acknowledgements?: boolean;
 };
@@ -81,6 +82,7 @@ export const newChannelSchema = z.strictObject({
   ...settingsOfAllTypes,
   environments: list(text(200)).default([]),
   servers: list(text(200)).default([]),
+  owners: list(text(200)).default([]),
   severities: list(choice(SEVERITIES)).default([]),
   repeatMinutes: field(number(z.number().int().min(1).max(10_080)).default(30)),
   acknowledgements: field(flagInput.optional()),
@@ -120,7 +122,7 @@ export function parseChannel(
 }
 
 export function viewOfChannel(channel: Channel): Omit<ChannelView, 'failure'> {
-  const { id, source, name, type, environments, servers, severities, repeatMinutes } = channel;
+  const { id, source, name, type, environments, servers, owners = [], severities, repeatMinutes } = channel;
   const signed = Object.entries(typeOf(channel).settings).some(
     ([key, { signingKeyPrefix }]) => signingKeyPrefix !== undefined && settingsOf(channel)[key] !== undefined,
   );
@@ -132,6 +134,7 @@ export function viewOfChannel(channel: Channel): Omit<ChannelView, 'failure'> {
     type,
     environments,
     servers,
+    owners,
     severities,
     repeatMinutes,
     acknowledgements,

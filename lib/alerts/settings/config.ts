@@ -83,8 +83,11 @@ function readFile(file: string): string {
   }
 }
 
-export function loadAlertConfig(file: string | undefined, env: Env): AlertConfig {
-  const config = file === undefined ? readConfig({}) : parseConfigText(readFile(file), file, env);
+export const loadAlertConfig = (file: string | undefined, env: Env): AlertConfig =>
+  withEnvironment(file === undefined ? readConfig({}) : parseConfigText(readFile(file), file, env), env);
+
+/** Adds the channel and the heartbeat that variables set. */
+export function withEnvironment(config: AlertConfig, env: Env): AlertConfig {
   const read = (name: string, schema: z.ZodType<string>): string | undefined =>
     parse(field(schema.optional()), env[name], [name]);
   for (const { name: type, settings, environment } of CHANNEL_TYPES) {

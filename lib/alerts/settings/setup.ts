@@ -10,7 +10,10 @@ export interface AlertConfig {
   heartbeatUrl?: string;
 }
 
+/** A reload replaces its values in place, so keep the object and not its parts. */
 export interface AlertSetup extends AlertConfig {
   /** What links in messages begin with. */
   baseUrl: string;
+  /** Set while the file cannot be used, and its last good settings stay in force. */
+  configProblem?: { since: number; reason: string };
 }

@@ -1,4 +1,5 @@
 /** The states of one alert, and the events that lead from one to the next. ./machine.ts adds its messages. */
+import { isDeepStrictEqual } from 'node:util';
 import { keysWith } from '../../model/collections';
 import { newId } from '../../model/ids';
 import type { alerts } from '../../store/db/alert-schema';
@@ -6,6 +7,7 @@ import type { ServerRow } from '../../store/servers/find-server';
 import { subjectOf } from '../cause/symptom';
 import { type Finding, isOpen } from '../detect/evidence';
 import type { Severity } from '../detect/severity';
+import type { Ownership } from '../servers/ownership';
 import { headlineOf, spanOf } from './judge';
 import type { Resolution } from './resolution';
 
@@ -28,7 +30,12 @@ export interface Notified {
   acknowledgedAt?: number;
 }
 
-export interface Alert extends Omit<typeof alerts.$inferSelect, 'severity' | 'findings' | 'notified'> {
+export interface Alert extends Omit<
+  typeof alerts.$inferSelect,
+  'severity' | 'findings' | 'notified' | 'ownership'
+> {
+  /** An alert that stands for several servers also has the `owners` of them all. */
+  ownership: Partial<Ownership> & { owners?: string[] };
   /** That of its worst finding, cleared ones included. */
   severity: Severity;
   findings: readonly Finding[];
@@ -55,6 +62,7 @@ export type AlertEvent =
   | { type: 'judged'; findings: readonly Finding[] }
   /** This is no news to a channel: the next message that is due anyway carries it. */
   | { type: 'blamed'; blame: Blame }
+  | { type: 'owned'; ownership: Alert['ownership'] }
   | { type: 'acknowledged'; by: string | null }
   | { type: 'silence began' }
   | { type: 'silence ended' }
@@ -89,7 +97,8 @@ export function openAlert(server: ServerRow, findings: readonly Finding[], now: 
   return {
     ...keysWith(null, 'cause', 'version', 'groupId', 'acknowledgedAt', 'endedAt', 'resolvedAt'),
     ...keysWith(null, 'firstSeverity', 'silencedAt', 'silenceEndedAt', 'closedBecause'),
-    ...keysWith(null, 'acknowledgedBy', 'resolvedBy'),
+    ...keysWith(null, 'firstAcknowledgedAt', 'acknowledgedBy', 'resolvedBy'),
+    ownership: {},
     id: newId(),
     serverId: server.id,
     rule,
@@ -141,9 +150,18 @@ export function transition(alert: Alert, event: AlertEvent, now: number): Alert 
   switch (event.type) {
     case 'judged':
       return judged(alert, event.findings, now);
+    case 'owned':
+      return isDeepStrictEqual(alert.ownership, event.ownership)
+        ? alert
+        : { ...alert, ownership: event.ownership };
     case 'acknowledged':
       return alert.acknowledgedAt === null
-        ? { ...alert, acknowledgedAt: now, acknowledgedBy: event.by }
+        ? {
+            ...alert,
+            acknowledgedAt: now,
+            acknowledgedBy: event.by,
+            firstAcknowledgedAt: alert.firstAcknowledgedAt ?? now,
+          }
         : alert;
     case 'silence began':
       return state === 'silenced' ? alert : { ...alert, silencedAt: now };

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { pick } from '../../model/collections';
+import { NO_OWNER } from '../../model/owners';
 import {
   each,
   flag,
@@ -14,9 +15,12 @@ import {
   where,
 } from '../../model/shapes';
 import { iso, isoOrNull } from '../../model/time';
+import type { Routed } from '../deliver/route';
 import { SEVERITIES } from '../detect/severity';
 import { RULE_NAMES } from '../rules';
-import { resolutionOf, type ServerAlert } from './alert';
+import { ownershipShape } from '../servers/ownership';
+import type { ProfileOf } from '../servers/profile';
+import { type Alert, resolutionOf, type ServerAlert } from './alert';
 import { headlineOf } from './judge';
 import { RESOLUTIONS } from './resolution';
 
@@ -38,6 +42,7 @@ export const findingFacts = {
 export const alertFactsSchema = object({
   ...where,
   ...findingFacts,
+  ...ownershipShape,
   ...each(text, 'id', 'url'),
   state: z.enum(['firing', 'resolved']),
   /** Every rule that the incident has set off. */
@@ -54,18 +59,22 @@ export const alertFactsSchema = object({
     .array()
     .optional()
     .describe('The servers that fell silent together, if the alert is about several.'),
+  owners: text.array().optional().describe('The owners of those servers.'),
 });
 export type AlertFacts = z.infer<typeof alertFactsSchema>;
 
 const standsFor = ({ findings }: ServerAlert['alert']): string[] | undefined =>
   findings.find(({ servers }) => servers)?.servers;
 
+export function ownershipOf({ alert, server }: ServerAlert, profileOf: ProfileOf): Alert['ownership'] {
+  const owners = standsFor(alert)?.map((name) => profileOf({ ...server, name }).owner ?? NO_OWNER);
+  return { ...pick(profileOf(server), 'owner', 'runbook'), ...(owners && { owners: [...new Set(owners)] }) };
+}
+
 /** An alert's server, as a channel's route sees it. */
-export const routedAs = ({
-  alert,
-  server,
-}: ServerAlert): ServerAlert['server'] & Pick<AlertFacts, 'standsFor'> => ({
+export const routedAs = ({ alert, server }: ServerAlert): Routed => ({
   ...server,
+  ...alert.ownership,
   standsFor: standsFor(alert),
 });
 
@@ -94,6 +103,9 @@ export function factsOf({ alert, server }: ServerAlert, baseUrl: string): AlertF
     standsFor: standsFor(alert),
     cause,
     version,
+    owner: alert.ownership.owner ?? null,
+    runbook: alert.ownership.runbook ?? null,
+    owners: alert.ownership.owners,
     url: `${baseUrl}/alerts/${id}`,
   };
 }

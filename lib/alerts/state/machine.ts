@@ -8,9 +8,11 @@ import { planNotices } from '../deliver/plan';
 import type { AttemptReport } from '../deliver/retry';
 import { giveUpOnOld, withdrawUnwanted } from '../deliver/withdraw';
 import type { ServerEvidence } from '../gather';
+import type { ProfileOf } from '../servers/profile';
 import type { Channel } from '../settings/channel';
 import type { Blame } from './alert';
 import { type AlertingState, type Draft, type Moment, tellAlert } from './draft';
+import { ownershipOf } from './facts';
 import { judgeServers } from './round';
 import { silencedUntil } from './silence';
 
@@ -21,6 +23,7 @@ export type AlertingEvent =
       gathered: readonly ServerEvidence[];
       channels: readonly Channel[];
       baseUrl: string;
+      profileOf?: ProfileOf;
       /** For the alerts that are firing after the round, by the server's id. */
       blames?: ReadonlyMap<number, Blame>;
     }
@@ -31,7 +34,7 @@ export type AlertingEvent =
   | { type: 'silences changed' }
   | { type: 'channel edited'; channel: Channel; hasMoved: boolean }
   | { type: 'channel removed'; channelId: string }
-  /** A process has read its configuration, in which these channels may have been edited. */
+  /** A process has read or reloaded its configuration, in which these channels may have been edited. */
   | { type: 'started'; channels: readonly Channel[] }
   | { type: 'attempt began' | 'retry asked'; deliveryId: string }
   | { type: 'attempt ended' | 'test ended'; attempt: Attempt; report: AttemptReport };
@@ -49,7 +52,9 @@ function apply(draft: Draft, event: AlertingEvent): void {
   switch (event.type) {
     case 'round':
       judgeServers(draft, event.gathered);
-      for (const [id, { alert }] of draft.alerts) {
+      for (const [id, { alert, server }] of draft.alerts) {
+        if (event.profileOf)
+          tellAlert(draft, id, { type: 'owned', ownership: ownershipOf({ alert, server }, event.profileOf) });
         const blame = alert.resolvedAt === null && event.blames?.get(alert.serverId);
         if (blame) tellAlert(draft, id, { type: 'blamed', blame });
       }

@@ -4,6 +4,7 @@ import { listAlerts } from '../../alerts/list-alerts';
 import { RequestError } from '../../model/errors';
 import { failuresIn } from '../../model/failure-counts';
 import type { Figures, Stats } from '../../model/figures';
+import { PLACE_KEYS } from '../../model/place';
 import { BAD_OUTCOMES } from '../../model/stats';
 import { DAY } from '../../model/time';
 import { listJobs } from '../../store/jobs/list-jobs';
@@ -15,6 +16,7 @@ import type { Condition } from '../../views/fleet/assess';
 import { listServers } from '../../views/fleet/list-servers';
 import { deployInWords } from '../../views/incident/deploy-words';
 import { describeIncident } from '../../views/incident/describe-incident';
+import { ownedBy } from '../../views/owners/owned-by';
 import { describeServer } from '../../views/server/describe-server';
 import type { QueryContext } from '../attempt';
 import type { Parameter } from '../query';
@@ -58,6 +60,7 @@ const CALL_KEYS = [
   'durationMs',
   'version',
   'instance',
+  ...PLACE_KEYS,
   'client',
   'error',
 ] as const;
@@ -70,17 +73,17 @@ export const TOOLS: Record<string, Tool> = {
       'Which servers are in trouble, worst first: status and its reason, calls, timeout rate and latency. With `server`, that ' +
       "server's tools. An `alertId` can go to explain_incident. `lowerBounds` names percentiles that timeouts cut short, " +
       'and `notVisible` counts the calls whose source cannot show each kind of failure.',
-    parameters: [...WHERE, ...WHEN, 'limit'],
+    parameters: [...WHERE, 'owner', ...WHEN, 'limit'],
     async answer({ db, alerting, query, now }) {
       const shape = (server: Stats & Condition): object => ({
-        ...pick(server, 'name', 'environment', 'version'),
+        ...pick(server, 'name', 'environment', 'version', 'owner', 'runbook'),
         status: server.status.kind,
         reason: server.status.reason,
         alertId: server.alert?.id,
         ...figures(server),
       });
       if (query.server === undefined) {
-        const fleet = await listServers(db, query, now, alerting);
+        const fleet = ownedBy(query.owner, await listServers(db, query, now, alerting));
         return { ...pick(fleet, 'from', 'to'), servers: firstItems(fleet.servers, shape, query.limit) };
       }
       const detail = await describeServer(
@@ -101,7 +104,7 @@ export const TOOLS: Record<string, Tool> = {
 
   explain_incident: {
     description:
-      'Why an alert fired: the tool, version, client, transport or instance that holds most of the bad calls, the figures during and ' +
+      'Why an alert fired: the tool, version, client, transport, instance, pod, namespace or region that holds most of the bad calls, the figures during and ' +
       'before, a timeline of deploys and circuits, and example calls. Without `id`, the worst firing alert, else the newest of the last week.',
     parameters: WHERE,
     id: 'The `alertId` from fleet_health.',
@@ -120,6 +123,8 @@ export const TOOLS: Record<string, Tool> = {
           'rules',
           'summary',
           'cause',
+          'owner',
+          'runbook',
           'version',
           'since',
           'resolvedAt',
@@ -149,6 +154,7 @@ export const TOOLS: Record<string, Tool> = {
       'outcome',
       'version',
       'instance',
+      ...PLACE_KEYS,
       'client',
       'minMs',
       'limit',

@@ -1,6 +1,7 @@
 import { object } from '../../model/shapes';
 import { fleetSchema, listServers } from '../../views/fleet/list-servers';
 import { matchSchema, search } from '../../views/fleet/search';
+import { ownedBy } from '../../views/owners/owned-by';
 import { describeStatus, systemStatusSchema } from '../../views/status/describe-status';
 import { operation } from '../operation';
 import { RANGE } from '../query';
@@ -13,9 +14,10 @@ export const FLEET_OPERATIONS = [
     path: '/api/v1/servers',
     scopes: ['read'],
     summary: 'The fleet, worst first',
-    query: RANGE,
+    query: [...RANGE, 'owner'],
     answer: fleetSchema,
-    handle: ({ db, alerting, query, now }) => listServers(db, query, now, alerting),
+    handle: async ({ db, alerting, query, now }) =>
+      ownedBy(query.owner, await listServers(db, query, now, alerting)),
   }),
   operation({
     id: 'search',

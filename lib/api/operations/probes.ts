@@ -1,9 +1,12 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { describeChange, settingsChangeSchema } from '../../alerts/servers/entry';
+import { ownershipShape } from '../../alerts/servers/ownership';
 import { finishProbe } from '../../alerts/servers/probe-setting';
+import { readProfiles } from '../../alerts/servers/profile';
 import { changeSettings, readSettings } from '../../alerts/servers/stored';
+import { pick } from '../../model/collections';
 import { RequestError } from '../../model/errors';
-import { flag, maybeNumber, named, number, object, where } from '../../model/shapes';
+import { each, flag, maybeNumber, named, number, object, where } from '../../model/shapes';
 import { findServer } from '../../store/servers/find-server';
 import { describeProbe, probeFailureSchema, probeReportSchema } from '../../views/server/describe-probe';
 import { namedInPath } from '../audited';
@@ -22,6 +25,12 @@ const probeTestSchema = named(
 );
 export type ProbeTest = z.infer<typeof probeTestSchema>;
 
+const serverSettingsSchema = object({
+  ...ownershipShape,
+  sources: object(each(z.enum(['file', 'browser']).nullable(), 'owner', 'runbook')),
+});
+export type ServerSettingsView = z.infer<typeof serverSettingsSchema>;
+
 export const PROBE_OPERATIONS = [
   operation({
     id: 'getProbes',
@@ -35,12 +44,29 @@ export const PROBE_OPERATIONS = [
       describeProbe(db, alerting, await findServer(db, params.name, query.environment), query.range, now),
   }),
   operation({
+    id: 'getServerSettings',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/settings',
+    scopes: ['read'],
+    summary: 'Its owner and runbook, and where each was set',
+    query: ['environment'],
+    answer: serverSettingsSchema,
+    handle: async ({ db, alerting, params, query }) =>
+      pick(
+        (await readProfiles(db, alerting))(await findServer(db, params.name, query.environment)),
+        'owner',
+        'runbook',
+        'sources',
+      ),
+  }),
+  operation({
     id: 'changeServerSettings',
     method: 'PUT',
     path: '/api/v1/servers/{name}/settings',
     scopes: [],
     audit: 'server.edit',
-    summary: 'Sets its probe, or with null removes it. A server that is not known yet is added',
+    summary:
+      'Sets its owner, runbook or probe, or with null removes one. A probe adds a server that is not known yet',
     query: ['environment'],
     body: settingsChangeSchema,
     answer: object(where),

@@ -1,8 +1,9 @@
 import { replay, replaySchema } from '../../alerts/replay';
+import { readProfiles } from '../../alerts/servers/profile';
 import { newRuleSchema, parseRule, ruleSchema } from '../../alerts/settings/rule';
 import { readRuleSettings, removeRule, saveRule } from '../../alerts/settings/stored';
 import { RequestError } from '../../model/errors';
-import { each, object, text } from '../../model/shapes';
+import { each, maybeText, object, text } from '../../model/shapes';
 import { findServer, readUnretired } from '../../store/servers/find-server';
 import { operation } from '../operation';
 import { describeRule, ruleSubject } from '../subjects';
@@ -14,12 +15,19 @@ export const RULE_OPERATIONS = [
     path: '/api/v1/server-names',
     scopes: ['read'],
     summary: 'The servers that patterns are matched against, without their figures',
-    answer: object({ servers: object(each(text, 'name', 'environment')).array() }),
-    handle: async ({ db }) => ({
-      servers: (await readUnretired(db))
-        .map(({ name, environment }) => ({ name, environment }))
-        .toSorted((a, b) => a.name.localeCompare(b.name) || a.environment.localeCompare(b.environment)),
-    }),
+    answer: object({ servers: object({ ...each(text, 'name', 'environment'), owner: maybeText }).array() }),
+    handle: async ({ db, alerting }) => {
+      const profileOf = await readProfiles(db, alerting);
+      return {
+        servers: (await readUnretired(db))
+          .map(({ name, environment }) => ({
+            name,
+            environment,
+            owner: profileOf({ name, environment }).owner,
+          }))
+          .toSorted((a, b) => a.name.localeCompare(b.name) || a.environment.localeCompare(b.environment)),
+      };
+    },
   }),
   operation({
     id: 'listRules',

@@ -1,12 +1,13 @@
 import { and, eq, gte, inArray, lt, not, type SQL, sql } from 'drizzle-orm';
 import type { Outcome } from '../../../protocol/conventions';
 import { cleanName } from '../../model/names';
+import { PLACE_KEYS } from '../../model/place';
 import { DAY, floorTo, HOUR, iso, type Range } from '../../model/time';
 import { isInSet } from '../db/bulk';
 import { CALL_AT, CALL_MS, series, spans, spanTraits } from '../db/schema';
 
 /** Calls can be filtered and grouped by these, beside their tool. */
-export const TRAITS = ['version', 'client', 'transport', 'instance'] as const;
+export const TRAITS = ['version', 'client', 'transport', 'instance', ...PLACE_KEYS] as const;
 type Trait = (typeof TRAITS)[number];
 
 export interface CallFilter extends Partial<Record<Trait | 'tool' | 'method' | 'trace', string>> {

@@ -1,6 +1,7 @@
-/** A span's version, client, transport and instance are stored once, and shared by all spans that have the same. */
+/** A span's version, client, transport, instance and place are stored once, and shared by all spans that have the same. */
 import { createHash } from 'node:crypto';
 import { chunksOf, pick } from '../../model/collections';
+import { NO_PLACE, PLACE_KEYS } from '../../model/place';
 import { insertMissing, isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
@@ -12,6 +13,9 @@ const areAlike = (a: TraitsRow, b: SpanRow): boolean =>
   a.client === b.client &&
   a.version === b.version &&
   a.transport === b.transport &&
+  a.pod === b.pod &&
+  a.namespace === b.namespace &&
+  a.region === b.region &&
   a.day === b.day;
 
 /** Sets each row's `traitsId`, and returns what the ids stand for. An id is a hash, so it needs no query. */
@@ -20,10 +24,10 @@ export function linkTraits(rows: readonly SpanRow[]): TraitsRow[] {
   let traits: TraitsRow | undefined;
   for (const row of rows) {
     if (!traits || !areAlike(traits, row)) {
-      const { day, version, client, transport, instance } = row;
-      const key = JSON.stringify([day, version, client, transport, instance]);
+      const { day, version, client, transport, instance, pod, namespace, region } = row;
+      const key = JSON.stringify([day, version, client, transport, instance, pod, namespace, region]);
       const id = known.get(key)?.id ?? createHash('sha256').update(key).digest('hex').slice(0, 16);
-      known.set(key, (traits = { id, day, version, client, transport, instance }));
+      known.set(key, (traits = { id, day, version, client, transport, instance, pod, namespace, region }));
     }
     row.traitsId = traits.id;
   }
@@ -40,7 +44,7 @@ export const storeTraits = (tx: Db, traits: readonly TraitsRow[]): Promise<void>
 
 export type Traits = Omit<TraitsRow, 'id' | 'day'>;
 
-const NO_TRAITS: Traits = { version: null, client: null, transport: null, instance: null };
+const NO_TRAITS: Traits = { version: null, client: null, transport: null, instance: null, ...NO_PLACE };
 const READ_AT_ONCE = 2_000;
 
 /** These are looked up apart from the spans, since a join would make Citus send the whole table to every worker. */
@@ -48,7 +52,7 @@ export async function readTraitsById(db: Db, ids: readonly string[]): Promise<(i
   const byId = new Map<string, Traits>();
   for (const some of chunksOf([...new Set(ids)], READ_AT_ONCE)) {
     const found = await db
-      .select(pick(spanTraits, 'id', 'version', 'client', 'transport', 'instance'))
+      .select(pick(spanTraits, 'id', 'version', 'client', 'transport', 'instance', ...PLACE_KEYS))
       .from(spanTraits)
       .where(isAmong(spanTraits.id, some));
     for (const { id, ...traits } of found) byId.set(id, traits);

@@ -20,9 +20,13 @@ export const alerts = pgTable(
     version: text('version'),
     /** What stands out among the bad calls, in a sentence. */
     cause: text('cause'),
+    /** Its server's owner and runbook, as they stood while it fired. */
+    ownership: jsonb('ownership').notNull().default({}),
     since: instant('since').notNull(),
     firedAt: instant('fired_at').notNull(),
     acknowledgedAt: instant('acknowledged_at'),
+    /** It stays when an acknowledgement is undone, for the weekly review. */
+    firstAcknowledgedAt: instant('first_acknowledged_at'),
     /** Authors are null while sign-in is off. */
     acknowledgedBy: text('acknowledged_by'),
     resolvedBy: text('resolved_by'),

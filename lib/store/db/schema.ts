@@ -184,6 +184,8 @@ export const SPAN_KEY = ['traceId', 'spanId', 'role', 'day'] as const;
 export const CALL_AT = sql`coalesce(${spans.callAt}, ${spans.endedAt})`;
 export const CALL_MS = sql`coalesce(${spans.callMs}, ${spans.durationMs})`;
 
+const placeColumns = () => ({ pod: text('pod'), namespace: text('namespace'), region: text('region') });
+
 /** Holds texts that repeat all day, and would be a third of a span's row. They expire with that day's spans. */
 export const spanTraits = pgTable(
   'span_traits',
@@ -195,6 +197,7 @@ export const spanTraits = pgTable(
     client: text('client'),
     transport: text('transport'),
     instance: text('instance'),
+    ...placeColumns(),
   },
   (table) => [index('span_traits_by_day').on(table.day)],
 );
@@ -310,6 +313,7 @@ export const instances = pgTable(
     sentAt: instant('sent_at').notNull(),
     arrivedAt: instant('arrived_at').notNull(),
     version: text('version'),
+    ...placeColumns(),
     transport: text('transport'),
     ephemeral: boolean('ephemeral').notNull(),
     callsReported: bigint('calls_reported', { mode: 'number' }).notNull(),

@@ -44,7 +44,7 @@ export const callListSchema = named(
 export type CallList = z.infer<typeof callListSchema>;
 
 function summaryOf(row: SpanRow, names: Pick<CallSummary, 'server' | 'environment' | 'tool'>): CallSummary {
-  const { traceId, spanId, version, client, transport, instance, error } = row;
+  const { traceId, spanId, version, client, transport, instance, pod, namespace, region, error } = row;
   const durationMs = row.callMs ?? row.durationMs;
   // Two sides' clocks can differ, so if another row gave the end, the start is counted back from that.
   const start =
@@ -63,6 +63,9 @@ function summaryOf(row: SpanRow, names: Pick<CallSummary, 'server' | 'environmen
     transport,
     // On a caller's span, the instance is the caller's own process and not the server's.
     instance: row.role === 'client' ? null : instance,
+    pod,
+    namespace,
+    region,
     error,
   };
 }

@@ -4,6 +4,8 @@ import { isShared } from '../../alerts/absences';
 import { NO_LIVE_STATE } from '../../alerts/detect/evidence';
 import { SEVERITIES } from '../../alerts/detect/severity';
 import { RULE_NAMES } from '../../alerts/rules';
+import { ownershipShape } from '../../alerts/servers/ownership';
+import { readProfiles } from '../../alerts/servers/profile';
 import type { AlertConfig } from '../../alerts/settings/setup';
 import { readRuleSettings } from '../../alerts/settings/stored';
 import { checksFor } from '../../alerts/state/checks';
@@ -30,6 +32,7 @@ const CLOCK_SHOWN_MS = 5 * MINUTE;
 /** What the fleet page and the server page both say about a server, beside its figures. */
 export const conditionSchema = object({
   version: maybeText,
+  ...ownershipShape,
   status: statusSchema,
   alert: object({ ...each(text, 'id', 'summary'), rule: z.enum(RULE_NAMES), severity: z.enum(SEVERITIES) })
     .nullable()
@@ -80,6 +83,7 @@ export async function assess(
     ),
   ]);
   const alertOf = new Map(firing.map(({ alert }) => [alert.serverId, alert]));
+  const profileOf = await readProfiles(db, config);
   const sharedOf = sharedFindings(firing);
 
   const assessments = servers.map((server) => {
@@ -92,8 +96,11 @@ export async function assess(
     const { slices, ...calls } = recent.callsOf(server.id);
     const seen = { usual: usual(server.id), live: isLive ? live : NO_LIVE_STATE };
     const alerted = [...(own?.findings ?? []), ...sharedOf(server)];
+    const { owner, runbook } = profileOf(server);
     const condition: Condition = {
       version,
+      owner,
+      runbook,
       status: statusOf({
         ...calls,
         ...seen,

@@ -1,12 +1,13 @@
 import { and, eq, isNull, lt, or } from 'drizzle-orm';
 import { z } from 'zod';
+import { DIMENSIONS } from '../../alerts/cause/blame';
 import { blameOf, explain, LONGEST_MS } from '../../alerts/cause/explain';
 import { badFilter } from '../../alerts/cause/symptom';
 import { alertSchema, describeAlert } from '../../alerts/list-alerts';
 import type { AlertSetup } from '../../alerts/settings/setup';
 import type { Alert } from '../../alerts/state/alert';
 import { findAlert } from '../../alerts/state/store-alerts';
-import { pick } from '../../model/collections';
+import { keysWith, pick } from '../../model/collections';
 import { flag, named, text, time } from '../../model/shapes';
 import { HOUR, iso } from '../../model/time';
 import { alerts, incidentRecords } from '../../store/db/alert-schema';
@@ -60,6 +61,13 @@ async function recordOf(
   return { story: { ...investigation, timeline: await readTimeline(db, server, range) }, blame };
 }
 
+/** A story that was stored before places were kept has no parts for them. */
+const withEveryDimension = (story: IncidentRecord): IncidentRecord => ({
+  ...story,
+  breakdown: { ...keysWith([], ...DIMENSIONS), ...story.breakdown },
+  others: story.others && { ...keysWith({ bad: 0, calls: 0 }, ...DIMENSIONS), ...story.others },
+});
+
 function badCallsIn({ symptom, during }: IncidentRecord, server: ServerRow): Incident['badCalls'] {
   const where = { server: server.name, environment: server.environment, from: during.from, to: during.to };
   const filter = Object.entries({ ...where, ...badFilter(symptom) });
@@ -80,7 +88,7 @@ export async function describeIncident(
     db.select().from(incidentRecords).where(eq(incidentRecords.alertId, alert.id)),
   ]);
   const { story, blame } = record
-    ? { story: record.story as IncidentRecord }
+    ? { story: withEveryDimension(record.story as IncidentRecord) }
     : await recordOf(db, server!, alert, now);
   // The stored cause may be some seconds older than the story.
   const view = await describeAlert(db, setup, { alert: { ...alert, ...blame }, server: server! }, now);

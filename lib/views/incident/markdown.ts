@@ -38,9 +38,14 @@ export function markdownOf(
   const { alert, headline, verdict, during, before, timeline } = incident;
   const rules = alert.rules.map((rule) => RULE_LABELS[rule]).join(', ');
   const end = alert.resolvedAt ? `until ${clock(alert.endedAt ?? alert.resolvedAt)}` : 'and still firing';
+  const ownership = [
+    alert.owner && `Owner: ${plain(alert.owner)}.`,
+    alert.runbook && `Runbook: <${alert.runbook}>`,
+  ].filter(Boolean);
   return [
     `## ${plain(alert.server)} (${plain(alert.environment)}): ${rules}`,
     `From ${clock(alert.since)} ${end}: ${plain(headline)}.`,
+    ...(ownership.length > 0 ? [ownership.join(' ')] : []),
     ...(headline === alert.summary ? [] : [`The rule's own reading: ${plain(alert.summary)}.`]),
     [verdict, deployInWords(incident)]
       .flatMap((sentence) => (sentence ? `**${plain(sentence)}.**` : []))

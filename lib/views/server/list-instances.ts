@@ -1,6 +1,8 @@
 import { and, desc, getTableColumns, isNull, type SQL, sql } from 'drizzle-orm';
 import { z } from 'zod';
+import { pick } from '../../model/collections';
 import { LIMITS } from '../../model/limits';
+import { PLACE_KEYS } from '../../model/place';
 import { each, flag, maybeText, named, number, object, text, time } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
@@ -12,7 +14,7 @@ export const instanceSchema = named(
   object({
     instance: text,
     phase: z.enum(instancePhase.enumValues),
-    ...each(maybeText, 'version', 'transport'),
+    ...each(maybeText, 'version', 'transport', ...PLACE_KEYS),
     ephemeral: flag,
     ...each(number, 'callsReported', 'spansDropped'),
     missingCalls: number.describe('Calls that were reported, and lost on the way.'),
@@ -37,6 +39,7 @@ export function describeInstance(row: ListedRow): Instance {
     phase,
     version,
     transport,
+    ...pick(row, ...PLACE_KEYS),
     ephemeral,
     callsReported: Math.max(0, callsReported - (row.probeCalls ?? 0)),
     spansDropped,
@@ -117,7 +120,7 @@ export async function listInstances(
     isOwn(serverId, now),
     ...words.map(
       (word) =>
-        sql`strpos(lower(concat_ws(' ', instance, version, transport, phase)), lower(${word}::text)) > 0`,
+        sql`strpos(lower(concat_ws(' ', instance, version, transport, phase, pod, namespace, region)), lower(${word}::text)) > 0`,
     ),
   )!;
   const [rows, count] = await Promise.all([
