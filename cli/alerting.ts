@@ -2,6 +2,7 @@ import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
 import { EVALUATE_EVERY_MS } from '../lib/alerts/detect/evidence';
 import type { Evaluator } from '../lib/alerts/evaluate';
 import { send } from '../lib/alerts/message/send';
+import { REFRESH_EVERY_MS } from '../lib/alerts/objectives/burn-watch';
 import type { Runtime } from '../lib/api/runtime';
 import { MINUTE, SECOND } from '../lib/model/time';
 import { repeat } from './background';
@@ -30,6 +31,7 @@ export function startAlerting(
     () => dispatcher.stop(),
     repeat(DISPATCH_EVERY_MS, () => dispatcher.dispatch(), report),
     repeat(EVALUATE_EVERY_MS, () => evaluator.evaluate(now(), ingest.refusedAt), report),
+    repeat(REFRESH_EVERY_MS, () => evaluator.refreshBurns(dbIn('people'), now()), report),
     repeat(SECOND, beat, report),
   ];
 }

@@ -1,4 +1,7 @@
 import { type ReactNode, useSyncExternalStore } from 'react';
+import { DAY } from '@/lib/model/time';
+
+const WITHOUT_YEAR_MS = 180 * DAY;
 
 const neverChanges = (): (() => void) => () => {};
 
@@ -22,7 +25,8 @@ export function formatClock(time: number, seconds = false): string {
 /** Formats a time in the reader's time zone, with the date unless it is today. */
 export function formatTimestamp(time: number, seconds = false): string {
   const isToday = new Date(time).toDateString() === new Date().toDateString();
-  return `${isToday ? '' : `${formatDay(time)} `}${formatClock(time, seconds)}`;
+  const year = Math.abs(time - Date.now()) > WITHOUT_YEAR_MS ? ` ${new Date(time).getFullYear()}` : '';
+  return `${isToday ? '' : `${formatDay(time)}${year} `}${formatClock(time, seconds)}`;
 }
 
 type Props = { at: string; seconds?: boolean; className?: string };

@@ -41,6 +41,14 @@ export const adviceKey = (of: ServerRef & { kind: string; name: string }): strin
 export const tuningHref = (of: Parameters<typeof adviceKey>[0]): string =>
   `/tuning${toQuery({ server: of.server, environment: of.environment, open: adviceKey(of) })}`;
 
+type ObjectiveRef = ServerRef & { tool: string | null };
+
+export const objectiveKey = (of: ObjectiveRef): string =>
+  [of.environment, of.server, of.tool ?? ''].join('/');
+
+export const objectiveHref = (of: ObjectiveRef): string =>
+  `/objectives${toQuery({ server: of.server, environment: of.environment, open: objectiveKey(of) })}`;
+
 type LinkProps = ComponentProps<typeof NextLink>;
 
 /** This link never prefetches, since every page runs its queries to render. */

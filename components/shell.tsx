@@ -72,6 +72,7 @@ const SECTIONS = {
   jobs: ['Jobs', '/jobs'],
   alerts: ['Alerts', '/alerts'],
   tuning: ['Tuning', '/tuning'],
+  objectives: ['Objectives', '/objectives'],
   status: ['Status', '/status'],
 } as const;
 
@@ -80,14 +81,14 @@ function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
   return (
     <nav
       aria-label="Sections"
-      className="flex h-10 min-w-0 items-center max-md:order-last max-md:w-full max-md:justify-between md:h-12 lg:gap-2"
+      className="flex h-10 min-w-0 items-center overflow-x-auto max-md:order-last max-md:w-full max-md:justify-between md:h-12 lg:gap-2"
     >
       {Object.entries(SECTIONS).map(([key, [label, path]]) => (
         <Link
           key={key}
           href={path + range}
           aria-current={key === section ? 'page' : undefined}
-          className="flex h-full items-center border-y-2 border-transparent px-1.5 text-soft hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2"
+          className="flex h-full items-center border-y-2 border-transparent px-0.5 -outline-offset-2 text-soft hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2"
         >
           {label}
         </Link>

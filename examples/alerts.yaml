@@ -28,3 +28,4 @@ servers:
   - server: billing, checkout
     owner: payments
     runbook: https://wiki.example.com/payments
+    objective: { target: 99.5%, under: 2s }

@@ -136,6 +136,16 @@ test.each([
   expect(await call(bytes)).toMatchObject({ code: status.OK });
 });
 
+test('a bound token is held to its servers', async () => {
+  const { token } = await createToken(store.db, { name: 'other', scope: 'ingest', servers: 'other' }, 0);
+  const { call } = await listen({ tokens: new TokenCache(store.db) });
+  const { answer } = await call(message(Date.now()), { token });
+  expect([answer.toString(), await stored()]).toEqual([
+    expect.stringContaining('the token is only for other'),
+    0,
+  ]);
+});
+
 test('with sign-in on, only a token that may ingest gets in', async () => {
   const make = async (scope) => (await createToken(store.db, { name: scope, scope }, 0)).token;
   const tokens = [undefined, 'tw_unknown', await make('read'), await make('ingest'), await make('admin')];

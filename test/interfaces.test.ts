@@ -88,6 +88,7 @@ test('real answers have the keys that the document gives, and no others', async 
   );
   await ask('POST /api/v1/channels/{id}/test', saved);
   await ask('PUT /api/v1/servers/{name}/settings', {}, { probe: { url: channel.url } });
+  await ask('PUT /api/v1/servers/{name}/settings', {}, { owner: 'payments', objective: { target: '99%' } });
   await ask('POST /api/v1/servers/{name}/probes/test');
   await ask('POST /api/v1/tokens', {}, { name: 'scripts', scope: 'read' });
   await ask('POST /api/v1/silences', {}, { server: 'other', reason: 'moving', minutes: 5 });
@@ -150,6 +151,7 @@ test.for([
     'explain_incident',
     'failing_calls',
     'running_jobs',
+    'error_budgets',
     'timeout_advice',
   ]);
   const ask = async (...args) => (await call(...args)).structuredContent;
@@ -175,6 +177,9 @@ test.for([
   expect((await ask('running_jobs')).jobs.items).toMatchObject([{ id: scene.jobId, name: 'song' }]);
   const [{ verdict, timeoutMs }] = (await dashboard.get(`/api/v1/servers/${encodeURIComponent(name)}/advice`))
     .advice;
+  expect((await ask('error_budgets', { server: name })).objectives.items).toMatchObject([
+    { target: 0.99, owner: 'payments' },
+  ]);
   expect((await ask('timeout_advice', { server: name })).items).toMatchObject([{ verdict, timeoutMs }]);
   expect(await call('fleet_health', { range: 'ever' })).toMatchObject({
     isError: true,

@@ -350,6 +350,8 @@ test('every change is on record with its author, and with no secret', async () =
   const probe = { url: secrets.url, every: '24h', headers: { authorization: 'Bearer hidden-header' } };
   await change('POST /servers/docs/probes/test', { probe });
   await change('PUT /servers/docs/settings', { probe });
+  await change('PUT /servers/docs/objective', { target: '99%' });
+  await change('DELETE /servers/docs/objective');
   await change('POST /servers/docs/retire');
   await change('POST /servers/docs/restore');
   await change('POST /servers/crm/merge', { into: 'billing' });

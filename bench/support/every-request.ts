@@ -60,6 +60,7 @@ const QUERIES = {
 
 const RULE = { rule: 'latency_spike', server: 'none', severity: 'warning' };
 const SILENCE = { server: 'none', reason: 'a benchmark', minutes: 5 };
+const OBJECTIVE = { target: '90%', under: '5s' };
 const TOKEN = { name: 'benchmark', scope: 'read' };
 
 /** By operation, what must be done before each request, which gives the request's placeholders, query and body. */
@@ -87,6 +88,11 @@ function recipes(url, { server, alertId, receiver }) {
     retireServer: async () => ({ name: await spare() }),
     restoreServer: () => ({}),
     changeServerSettings: () => ({ body: { probe: null } }),
+    setObjective: () => ({ body: OBJECTIVE }),
+    removeObjective: async () => (
+      await ask(url, `/api/v1/servers/${server}/objective`, 'PUT', { ...OBJECTIVE, tool: 'tool_3' }),
+      { query: 'tool=tool_3' }
+    ),
     testProbe: () => ({ body: { probe: { url: receiver } } }),
     acknowledgeAlert: () => ({ id: alertId }),
     addNote: () => ({ id: alertId, body: { text: 'Looking' } }),
@@ -114,6 +120,8 @@ function recipes(url, { server, alertId, receiver }) {
 export async function everyRequest(url, scene) {
   const { server, alertId } = scene;
   const get = async (path) => (await ask(url, `/api/v1/${path}`)).json();
+  for (const { name } of (await get('server-names')).servers)
+    await ask(url, `/api/v1/servers/${name}/objective`, 'PUT', OBJECTIVE);
   const ids = {
     calls: (await get(`calls?${WEEK}&limit=1`)).calls[0].id,
     jobs: (await get(`jobs?${WEEK}&limit=1&server=${server}`)).jobs[0].id,

@@ -22,7 +22,7 @@ const LIFETIMES = [
 ] as const;
 
 const BOUND_TO: Record<string, string> = {
-  ingest: 'It can report only on these servers. For an agent, name the servers that it calls.',
+  ingest: 'It can report only on the servers below. For an agent, name the servers that it calls.',
   read: 'With servers or an environment, it can use only the JSON routes that name one: no page, Prometheus or MCP.',
 };
 

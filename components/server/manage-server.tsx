@@ -5,6 +5,7 @@ import { request } from '../api';
 import { ConfirmButton, DialogButton, FormDialog } from '../dialog';
 import { Field } from '../form';
 import { serverApi, serverHref } from '../links';
+import { ObjectiveDialog } from '../objectives/objective-dialog';
 import { OwnerDialog } from '../owners/owner-dialog';
 import { SettingsDialog } from './settings-dialog';
 
@@ -12,6 +13,7 @@ export function ManageServer({
   name,
   environment,
   retired,
+  tools,
   hasProbe,
 }: ServerDetail & { hasProbe: boolean }): ReactNode {
   const router = useRouter();
@@ -27,6 +29,9 @@ export function ManageServer({
     <div className="flex flex-wrap gap-2 empty:hidden">
       <DialogButton label="Owner and runbook…">
         <OwnerDialog of={{ server: name, environment }} />
+      </DialogButton>
+      <DialogButton label="Add an objective…">
+        <ObjectiveDialog of={{ server: name, environment }} tools={tools.map((tool) => tool.name)} />
       </DialogButton>
       {!hasProbe && (
         <DialogButton label="Add a probe…">

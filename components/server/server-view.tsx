@@ -4,6 +4,7 @@ import type { ReactNode } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { AlertList } from '@/lib/alerts/list-alerts';
 import type { Running } from '@/lib/store/live/running';
+import type { ObjectiveList } from '@/lib/views/objectives/list-objectives';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ProbeReport } from '@/lib/views/server/describe-probe';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
@@ -15,6 +16,7 @@ import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
 import { Button } from '../controls';
 import { compareHref, Link, serverApi, toQuery } from '../links';
+import { ServerObjectives } from '../objectives/server-objectives';
 import { OwnerAndRunbook } from '../owners/ownership';
 import { ProbePanel } from '../probes/probe-panel';
 import { RangePicker } from '../range-picker';
@@ -40,6 +42,7 @@ interface Props {
     advice: ToolAdvice[];
     running: Running;
     alerts: AlertList;
+    objectives: ObjectiveList;
   };
 }
 
@@ -89,6 +92,7 @@ export function ServerView({ initial }: Props): ReactNode {
             {detail.status.reason}
           </p>
           <OwnerAndRunbook owner={detail.owner} runbook={detail.runbook} />
+          <ServerObjectives of={of} initial={initial.objectives} />
         </div>
         <RangePicker frame={detail} />
       </div>

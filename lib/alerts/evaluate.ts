@@ -28,6 +28,11 @@ export class Evaluator {
     this.#explainer = new Explainer(db, causes);
   }
 
+  /** Reads how fast the objectives are burning, for the rounds that follow. It takes its own connection, so that it delays none. */
+  refreshBurns(db: Db, now: number): Promise<void> {
+    return this.#gatherer.burns.refresh(db, this.setup, now);
+  }
+
   /** `refusedAt` is when this process last turned spans away, which makes a silence up to then its own. */
   async evaluate(now: number, refusedAt?: number): Promise<void> {
     const { db, setup } = this;

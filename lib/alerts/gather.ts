@@ -17,6 +17,7 @@ import { BaselineCache } from './baseline-cache';
 import { BASELINE_MS, BRIEF_INCIDENTS_KEPT_MS, isBrief, NO_BASELINE, outside } from './detect/baseline';
 import { type Evidence, FRESH_MS, isOpen, type Scope, successes, sum } from './detect/evidence';
 import type { Check, Rule } from './detect/rule';
+import { BurnWatch } from './objectives/burn-watch';
 import { NeedsReader } from './read-needs';
 import { readMinutes, readSeries, seriesKey, WHOLE_SERVER_SCOPE, windowStart } from './read-slices';
 import { RecentSlices } from './recent-slices';
@@ -38,7 +39,8 @@ export interface ServerEvidence {
   alert?: Alert;
 }
 
-type PastAlert = Range & Pick<Alert, 'rule' | 'byHand' | 'closedBecause'> & { resolvedAt: number };
+type PastAlert = Range &
+  Pick<Alert, 'rule' | 'byHand' | 'closedBecause'> & { resolvedAt: number; hasOneFinding: boolean };
 
 /** The series with a fresh tick that meets one of the conditions, and the time of each one's last such tick. */
 async function readSuspectSeries(
@@ -58,13 +60,23 @@ async function readSuspectSeries(
 async function readPastAlerts(db: Db, serverIds: number[], now: number): Promise<Map<number, PastAlert[]>> {
   const { serverId, rule, byHand, closedBecause, since, endedAt, resolvedAt } = alerts;
   const rows = await db
-    .select({ serverId, rule, byHand, closedBecause, from: since, to: endedAt, resolvedAt })
+    .select({
+      serverId,
+      rule,
+      byHand,
+      closedBecause,
+      from: since,
+      to: endedAt,
+      resolvedAt,
+      hasOneFinding: sql<boolean>`jsonb_array_length(${alerts.findings}) = 1`,
+    })
     .from(alerts)
     .where(and(isAmong(serverId, serverIds), gte(resolvedAt, now - BRIEF_INCIDENTS_KEPT_MS)));
   return groupBy(rows as (PastAlert & { serverId: number })[], (row) => row.serverId);
 }
 
 export class Gatherer {
+  readonly burns = new BurnWatch();
   readonly #baselines: BaselineCache;
   readonly #recent: RecentSlices;
   readonly #absences: Absences;
@@ -102,14 +114,15 @@ export class Gatherer {
       checks: checksFor(settings, server, rules),
       live: liveOf(server),
       alert: firing.get(server.id),
+      burns: this.burns.of(server.id, now),
     }));
     const absenceOf = await this.#absences.read(fleet, { isFullRound, refusedAt }, now);
     const active = fleet.flatMap((one) => {
-      const { server, checks, live, alert } = one;
+      const { server, checks, live, alert, burns } = one;
       const absence = absenceOf(one);
       // Another server's alert stands for this one.
       if (!absence) return [];
-      const state = { server, live, isFullRound, now, ...absence };
+      const state = { server, live, isFullRound, now, burns, ...absence };
       const isSelected =
         alert ||
         troubles.get(server.id)?.some(({ at }) => isFullRound || at > now - NEW_TICKS_MS) ||
@@ -138,11 +151,14 @@ export class Gatherer {
     const slices = await this.#recent.read(chosen, now);
     const pastOf = await readPastAlerts(db, serverIds, now);
 
+    const isGradual = (name: string): boolean => rules.some((rule) => rule.name === name && rule.isGradual);
     const gathered: ServerEvidence[] = [];
-    for (const [at, { server, checks, live, alert, absence }] of active.entries()) {
+    for (const [at, { server, checks, live, alert, absence, burns }] of active.entries()) {
       const past = pastOf.get(server.id) ?? [];
       // Resolving an alert by hand declares its calls normal, so they stay in the slices and the baseline.
-      const incidents = past.filter(({ byHand }) => !byHand);
+      const incidents = past.filter(
+        ({ byHand, rule, hasOneFinding }) => !byHand && !(hasOneFinding && isGradual(rule)),
+      );
       // A call to an unnamed server moves to a named one if that server's own span arrives, so it is held back.
       const settledUntil = isUnnamed(server.name) ? now - UNNAMED_HOLD_MS : Infinity;
       const scopes = [WHOLE_SERVER_SCOPE, ...chosen[at]!.series].map(({ id, kind, name, wait }) => {
@@ -156,12 +172,15 @@ export class Gatherer {
         briefIncidents: incidents.filter((one) => !one.closedBecause && isBrief(one)).map(({ rule }) => rule),
         dismissedAt: Math.max(0, ...past.map(({ byHand, resolvedAt }) => (byHand ? resolvedAt : 0))),
         live,
+        burns,
         ...absence,
       };
       const round = { evidence, findings: alert?.findings ?? [], now };
       const needs = checks.flatMap(({ rule, settings: own }) => rule.looksAt.baselines?.(round, own) ?? []);
       const wanted = scopes.filter((scope) => needs.some((isNeeded) => isNeeded(scope)));
-      const excluded = alert ? [...incidents, { from: alert.since, to: now }] : incidents;
+      const sudden = alert?.findings.filter(({ rule }) => !isGradual(rule)).map(({ since }) => since) ?? [];
+      const from = alert && !isGradual(alert.rule) ? alert.since : Math.min(...sudden);
+      const excluded = from < Infinity ? [...incidents, { from, to: now }] : incidents;
       // The whole server's baseline comes with any tool's, since a tool counts as bursty if its server does.
       for (const scope of new Set(wanted.length > 0 ? [scopes[0]!, ...wanted] : [])) {
         const { baseline, tail } = await this.#baselines.get(server.id, scope.id, excluded, now);

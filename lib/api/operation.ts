@@ -36,7 +36,10 @@ type Placeholders<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
   : never;
 
 /** `from`, `to` and `range` reach a handler as one `range`. */
-type QueryOf<Name> = Pick<Query, (Name & keyof Query) | (Name extends 'from' ? 'isFixed' : never)>;
+type QueryOf<Name> = Pick<
+  Query,
+  (Name & keyof Query) | (Name extends 'from' ? 'isFixed' : Name extends 'to' ? 'range' : never)
+>;
 
 /** Makes a key that the schema lacks an error at any depth. TypeScript alone lets extra keys through. */
 type WithoutExtraKeys<Given, Allowed> = Given extends readonly (infer Item)[]

@@ -27,6 +27,8 @@ const PAGES_AND_FILES: Record<string, RouteScopes> = {
   '/calls/{id}': READ,
   '/connect': READ,
   '/jobs': READ,
+  '/objectives': READ,
+  '/review': READ,
   '/servers/{name}': READ,
   '/servers/{name}/compare': READ,
   '/servers/{name}/jobs/{id}': READ,

@@ -17,7 +17,7 @@ export class InputError extends RequestError {
   }
 }
 
-function explain(issue: z.core.$ZodRawIssue): string | undefined {
+export function explainIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') return 'is not a setting';
   if (issue.input === undefined) return 'is missing';
   if (issue.code === 'invalid_value') return `must be one of ${issue.values.join(', ')}`;
@@ -37,7 +37,7 @@ export function parse<Schema extends z.ZodType>(
   input: unknown,
   at: readonly PropertyKey[] = [],
 ): z.output<Schema> {
-  const parsed = schema.safeParse(input, { error: explain });
+  const parsed = schema.safeParse(input, { error: explainIssue });
   if (parsed.success) return parsed.data;
   const issue =
     parsed.error.issues.find(({ code }) => code === 'unrecognized_keys') ?? parsed.error.issues[0]!;

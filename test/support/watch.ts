@@ -27,6 +27,7 @@ export function watch(
     setup,
     post,
     evaluate: () => evaluator.evaluate(store.now, store.ingest.refusedAt),
+    refreshBurns: () => evaluator.refreshBurns(store.db, store.now),
     /** Lets time pass. `traffic` gives the spans of each step, or their groups. */
     async pass(seconds, traffic = () => []) {
       for (let step = 0; step < (seconds * 1_000) / STEP_MS; step++) {

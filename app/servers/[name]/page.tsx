@@ -5,6 +5,7 @@ import { adviseServer } from '@/lib/advice/advise-server';
 import { listAlerts } from '@/lib/alerts/list-alerts';
 import { listRunning } from '@/lib/store/live/running';
 import { findServer } from '@/lib/store/servers/find-server';
+import { listObjectives } from '@/lib/views/objectives/list-objectives';
 import { chartServer } from '@/lib/views/server/chart-server';
 import { describeProbe } from '@/lib/views/server/describe-probe';
 import { describeServer } from '@/lib/views/server/describe-server';
@@ -30,7 +31,13 @@ export default definePage({
         now,
       ),
     ]);
-    return { detail, charts, probes, advice, running, alerts };
+    const objectives = await listObjectives(
+      db,
+      alerting,
+      { server: server.name, environment: server.environment },
+      now,
+    );
+    return { objectives, detail, charts, probes, advice, running, alerts };
   },
   render: (data) => <ServerView key={`${data.detail.environment}\n${data.detail.name}`} initial={data} />,
 });

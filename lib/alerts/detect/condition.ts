@@ -9,7 +9,7 @@ const RELAPSE = { withinMs: 30 * MINUTE, healthyForMs: 10 * MINUTE };
 
 /** A reading gives a `severity` only to lower the one that the rule is set to. */
 type Trouble = Pick<Finding, 'tool' | 'summary' | 'count' | 'of' | 'since'> &
-  Partial<Pick<Finding, 'baseline' | 'scope' | 'servers' | 'severity' | 'slowMs'>>;
+  Partial<Pick<Finding, 'baseline' | 'objective' | 'scope' | 'servers' | 'severity' | 'slowMs'>>;
 
 /**
  * `unknown` means that the trouble does not show, but neither does health. `gone` means that there is nothing left to

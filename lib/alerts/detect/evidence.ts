@@ -5,6 +5,7 @@ import { isContentMethod } from '../../model/methods';
 import { callsIn, type OutcomeCounts, timeoutsIn } from '../../model/stats';
 import { MINUTE, type Range } from '../../model/time';
 import type { LiveState } from '../../store/live/live-state';
+import type { Burn } from '../objectives/burn';
 import type { Severity } from './severity';
 
 export const EVALUATE_EVERY_MS = 2_500;
@@ -192,6 +193,8 @@ export interface Evidence {
   };
   /** Another server's alert tells of this one's silence. */
   isInSharedAlert?: boolean;
+  /** The server's objectives, and how fast each is burning. */
+  burns?: readonly Burn[];
   /** The last day's deploys, oldest first. They come with a scope's `callers`. */
   deploys?: readonly { at: number; version: string }[];
   /** The last week's instances, and the incidents of that time. Present if a rule `needs` them. */
@@ -230,6 +233,8 @@ export interface Finding {
   slowMs?: number;
   /** The time of the deploy that the summary names. */
   deployedAt?: number;
+  /** The key of the objective that is burning. */
+  objective?: string;
   /** The servers that the finding stands for, if it is about more than its own. */
   servers?: string[];
   /** When the rule last saw the trouble. */

@@ -53,7 +53,8 @@ type Selection<Settings> =
   | {
       /** Select on `isFullRound` alone to be judged every ten seconds, whatever happens. */
       server(
-        state: { server: ServerRow; live: LiveEvidence; isFullRound: boolean; now: number } & Absence,
+        state: { server: ServerRow; live: LiveEvidence; isFullRound: boolean; now: number } & Absence &
+          Pick<Evidence, 'burns'>,
         settings: Settings,
       ): boolean;
       /** The tools and kinds of job whose own calls the rule needs. The whole server's are always read. */
@@ -79,6 +80,11 @@ interface Definition<Settings> {
   needs?(round: Round, settings: Settings): Needs | undefined;
   /** The server's status while the rule sees the trouble. Without one it is `alerting`. */
   status?: (typeof TROUBLES)[number];
+  /**
+   * The rule sees trouble late, and for long. So its finding joins an open alert however old that is, and an alert that
+   * has no other finding leaves its calls in the baselines, or the other rules would have nothing to compare with.
+   */
+  isGradual?: boolean;
   /** What the rule takes for usual. A scope's baseline holds the result under the rule's name. */
   learn?(past: Past): UsualRate;
   /** Null if the rule rests on state that is not kept. */

@@ -1,4 +1,5 @@
 import type { Rule } from '../detect/rule';
+import { budgetBurn } from './budget-burn';
 import { callerErrorSpike } from './caller-error-spike';
 import { circuitOpen } from './circuit-open';
 import { errorSpike } from './error-spike';
@@ -32,6 +33,7 @@ export const RULES: readonly Rule[] = [
   probeFailing,
   serverStopped,
   trafficStopped,
+  budgetBurn,
 ];
 
 export const RANKED_RULES = RULES.toSorted((a, b) => a.rank - b.rank);

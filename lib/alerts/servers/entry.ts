@@ -2,7 +2,9 @@
 import { z } from 'zod';
 import { InputError, parse, pattern } from '../../model/input';
 import { cleanEnvironment, cleanName } from '../../model/names';
+import { describeObjective, type Objective } from '../../model/objective';
 import type { ServerPattern } from '../state/server-pattern';
+import { objectivesInput } from './objective-setting';
 import { ownershipInput } from './ownership';
 import { finishProbe, newProbeSchema, type ProbeSetting, viewOfProbe } from './probe-setting';
 
@@ -10,6 +12,7 @@ import { finishProbe, newProbeSchema, type ProbeSetting, viewOfProbe } from './p
 export interface ServerSettings {
   owner?: string;
   runbook?: string;
+  objective?: Objective[];
   probe?: ProbeSetting;
 }
 
@@ -18,17 +21,26 @@ export interface ServerEntry extends ServerPattern, ServerSettings {
 }
 
 /** A key that is left out stays as it is, and null removes it. */
-export const settingsChangeSchema = z.strictObject({ ...ownershipInput, probe: newProbeSchema.nullish() });
+export const settingsChangeSchema = z.strictObject({
+  ...ownershipInput,
+  objective: objectivesInput.nullish(),
+  probe: newProbeSchema.nullish(),
+});
 export type SettingsChange = z.output<typeof settingsChangeSchema>;
 
 const entrySchema = settingsChangeSchema.extend({ server: pattern, environment: pattern });
 
 export function applyChange(
-  { owner, runbook, probe }: SettingsChange,
+  { owner, runbook, objective, probe }: SettingsChange,
   old: ServerSettings,
   at: readonly PropertyKey[] = [],
 ): ServerSettings {
-  const changed = { owner, runbook, probe: probe && finishProbe(probe, [...at, 'probe'], old.probe) };
+  const changed = {
+    owner,
+    runbook,
+    objective,
+    probe: probe && finishProbe(probe, [...at, 'probe'], old.probe),
+  };
   const given = Object.entries(changed).filter(([, value]) => value !== undefined);
   const all = Object.entries({ ...old, ...Object.fromEntries(given) });
   return Object.fromEntries(all.filter(([, value]) => value !== null));
@@ -43,6 +55,8 @@ export function parseEntries(given: readonly unknown[]): ServerEntry[] {
     const at = ['servers', index];
     const entry = parse(entrySchema, input, at);
     if (entry.probe === null) throw new InputError([...at, 'probe'], 'is empty: give a url, or leave it out');
+    if (entry.objective === null)
+      throw new InputError([...at, 'objective'], 'is empty: give a target, or write none');
     const server = cleanName(entry.server) ?? entry.server;
     const environment = cleanEnvironment(entry.environment) ?? entry.environment;
     if (entry.probe && server.includes('*')) throw new InputError([...at, 'server'], NEEDS_EXACT_NAME);
@@ -53,18 +67,34 @@ export function parseEntries(given: readonly unknown[]): ServerEntry[] {
 }
 
 /** An entry without its secrets. */
-export const viewOfEntry = ({ server, environment, owner, runbook, probe }: ServerEntry): object => ({
+export const viewOfEntry = ({
   server,
   environment,
   owner,
   runbook,
+  objective,
+  probe,
+}: ServerEntry): object => ({
+  server,
+  environment,
+  owner,
+  runbook,
+  objective,
   probe: probe && viewOfProbe(probe),
 });
 
+export const describeSetting = (objective: Objective): string =>
+  `${describeObjective(objective)} over ${objective.days} days${objective.tool === null ? '' : ` for ${objective.tool}`}`;
+
 /** A change in words, without its secrets. */
-export function describeChange({ owner, runbook, probe }: SettingsChange): string {
+export function describeChange({ owner, runbook, objective, probe }: SettingsChange): string {
   // A link's query may hold a key.
-  const words = { owner, runbook: runbook && runbook.split(/[?#]/)[0], probe: probe && 'set' };
+  const words = {
+    owner,
+    runbook: runbook && runbook.split(/[?#]/)[0],
+    objective: objective && (objective.map(describeSetting).join(' and ') || 'none'),
+    probe: probe && 'set',
+  };
   const parts = Object.entries(words).flatMap(([key, value]) =>
     value === undefined ? [] : `${key} ${value ?? 'removed'}`,
   );

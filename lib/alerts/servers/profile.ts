@@ -2,14 +2,22 @@
 import { sql } from 'drizzle-orm';
 import { getOrAdd, groupBy } from '../../model/collections';
 import type { ServerName } from '../../model/names';
+import { type Objective, subjectOfObjective } from '../../model/objective';
 import type { Db } from '../../store/db/database';
 import { serverSettings } from '../../store/db/probe-schema';
 import { byExactness, matchesServer } from '../state/server-pattern';
 import type { ServerEntry, ServerSettings } from './entry';
 import type { Ownership } from './ownership';
 
+export interface SetObjective extends Objective {
+  source: ServerEntry['source'];
+  /** A pattern of servers set it, and not the server's own name. */
+  byPattern: boolean;
+}
+
 export interface Profile extends Ownership {
-  /** Where each of them was set. */
+  objectives: SetObjective[];
+  /** Where the owner and the runbook were set. */
   sources: Record<keyof Ownership, ServerEntry['source'] | null>;
 }
 
@@ -36,6 +44,17 @@ function indexOf(entries: readonly ServerEntry[]): EntriesOf {
     );
 }
 
+/** Objectives compete only if they are for the same tool, as thresholds do. */
+function objectivesIn(entries: readonly ServerEntry[]): SetObjective[] {
+  const winners = new Map<string, SetObjective>();
+  for (const { objective, source, server } of entries) {
+    if (objective?.length === 0) winners.clear();
+    const byPattern = source === 'file' && server.includes('*');
+    for (const one of objective ?? []) winners.set(subjectOfObjective(one), { ...one, source, byPattern });
+  }
+  return [...winners.values()];
+}
+
 const indexes = new WeakMap<readonly ServerEntry[], EntriesOf>();
 
 /** The more exact entry wins, key by key. One from the browser names its server exactly, and comes after the file's. */
@@ -49,6 +68,7 @@ export function profilesOf(fromFile: readonly ServerEntry[], fromBrowser: readon
     return {
       owner: owner?.owner ?? null,
       runbook: runbook?.runbook ?? null,
+      objectives: objectivesIn(entries),
       sources: { owner: owner?.source ?? null, runbook: runbook?.source ?? null },
     };
   };

@@ -130,11 +130,12 @@ export function changeSettings(
   db: Db,
   config: Config,
   where: { name: string; environment?: string },
-  change: SettingsChange,
+  given: SettingsChange | ((stored: ServerSettings) => SettingsChange),
 ): Promise<ServerName> {
   return locked(db, async (tx) => {
     const { server, stored, probe } = await readSettings(tx, config, where.name, where.environment);
     const { name, environment } = server;
+    const change = typeof given === 'function' ? given(stored) : given;
     if (change.probe !== undefined && probe?.source === 'file')
       throw new RequestError(409, 'this probe comes from the configuration, and can only be changed there');
     if (change.probe && name.includes('*')) throw new InputError(['name'], NEEDS_EXACT_NAME);
@@ -147,7 +148,7 @@ export function changeSettings(
     if (Object.values(value).some((setting) => setting !== undefined))
       await tx.insert(serverSettings).values({ server: name, environment, value });
     if (change.probe && server.id !== undefined) await restore(tx, { id: server.id });
-    await register(tx, config);
+    if (change.probe !== undefined) await register(tx, config);
     return { name, environment };
   });
 }

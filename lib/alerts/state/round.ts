@@ -30,7 +30,9 @@ function findingsOfNewIncident(alert: Alert, findings: readonly Finding[], now: 
   const known = new Set(
     alert.findings.filter((one) => isOpen(one) && one.severity === alert.severity).map(topicOf),
   );
-  return fresh.some((one) => one.severity === 'critical' && !known.has(topicOf(one))) ? fresh : [];
+  const isNew = (one: Finding): boolean =>
+    one.severity === 'critical' && !known.has(topicOf(one)) && !ruleNamed(one.rule).isGradual;
+  return fresh.some(isNew) ? fresh : [];
 }
 
 /** What is still wrong with a server once its alert stops standing for others. Their channels must hear an end. */

@@ -16,6 +16,7 @@ import type { Condition } from '../../views/fleet/assess';
 import { listServers } from '../../views/fleet/list-servers';
 import { deployInWords } from '../../views/incident/deploy-words';
 import { describeIncident } from '../../views/incident/describe-incident';
+import { listObjectives } from '../../views/objectives/list-objectives';
 import { ownedBy } from '../../views/owners/owned-by';
 import { describeServer } from '../../views/server/describe-server';
 import type { QueryContext } from '../attempt';
@@ -201,6 +202,24 @@ export const TOOLS: Record<string, Tool> = {
           ),
           total: working.length + unlisted,
         },
+      };
+    },
+  },
+
+  error_budgets: {
+    description:
+      'The objectives of servers and tools, the least budget left first. `budgetLeft` is 1 − bad ÷ allowed over the last `days`, and is ' +
+      'negative once overspent. A `caveat` names failures that the source cannot show. Servers without an objective get a suggested target.',
+    parameters: [...WHERE, 'owner', 'limit'],
+    async answer({ db, alerting, query, now }) {
+      const { objectives, suggestions } = await listObjectives(db, alerting, query, now);
+      return {
+        objectives: firstItems(
+          objectives,
+          ({ burnDown: _days, source: _source, ...one }) => one,
+          query.limit,
+        ),
+        suggestions: firstItems(suggestions, (one) => one, query.limit),
       };
     },
   },

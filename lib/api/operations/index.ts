@@ -8,6 +8,7 @@ import { CHANNEL_OPERATIONS } from './channels';
 import { FLEET_OPERATIONS } from './fleet';
 import { health } from './health';
 import { JOB_OPERATIONS } from './jobs';
+import { OBJECTIVE_OPERATIONS } from './objectives';
 import { PEOPLE_OPERATIONS } from './people';
 import { PROBE_OPERATIONS } from './probes';
 import { RULE_OPERATIONS } from './rules';
@@ -23,6 +24,7 @@ const WATCHABLE: readonly Operation[] = [
   ...CALL_OPERATIONS,
   ...JOB_OPERATIONS,
   ...ALERT_OPERATIONS,
+  ...OBJECTIVE_OPERATIONS,
   ...RULE_OPERATIONS,
   ...CHANNEL_OPERATIONS,
   ...TOKEN_OPERATIONS,

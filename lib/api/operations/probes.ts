@@ -66,7 +66,7 @@ export const PROBE_OPERATIONS = [
     scopes: [],
     audit: 'server.edit',
     summary:
-      'Sets its owner, runbook or probe, or with null removes one. A probe adds a server that is not known yet',
+      'Sets its owner, runbook, objectives or probe, or with null removes one. A probe adds a server that is not known yet',
     query: ['environment'],
     body: settingsChangeSchema,
     answer: object(where),

@@ -7,7 +7,8 @@ import type { Investigation, Period } from './investigate';
 import type { TimelineEvent } from './timeline';
 
 /** Escapes names and error text, which anyone can send, so that they make no link, markup or mention when pasted. */
-const plain = (text: string): string => text.replace(/[\\`*_[\]<>|~#&!@$]|:(?=\/\/)|(?<=www)\./gi, '\\$&');
+export const plain = (text: string): string =>
+  text.replace(/[\\`*_[\]<>|~#&!@$]|:(?=\/\/)|(?<=www)\./gi, '\\$&');
 
 const clock = (at: string): string => `${at.slice(0, 19).replace('T', ' ')} UTC`;
 

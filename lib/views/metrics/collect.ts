@@ -1,6 +1,7 @@
 import type { ToolAdvice } from '../../advice/advise-server';
 import { readKeptAdvice } from '../../advice/kept-advice';
 import { countWaiting } from '../../alerts/deliver/outbox';
+import type { AlertConfig } from '../../alerts/settings/setup';
 import type { Ingest } from '../../ingest/queue';
 import { idsOf } from '../../model/collections';
 import { attemptsIn, share } from '../../model/stats';
@@ -11,6 +12,7 @@ import { countAllCircuits, countCircuits } from '../../store/live/count-circuits
 import { countInstances, sumOfCounts } from '../../store/live/instance-counts';
 import { readServers, type ServerRow } from '../../store/servers/find-server';
 import { type FleetServer, listServers } from '../fleet/list-servers';
+import { objectiveMetrics } from '../objectives/objective-metrics';
 import { databaseBytes } from '../status/describe-disk';
 import { countsOfLastDay } from '../status/describe-status';
 import { callMetrics, labelsOf } from './call-metrics';
@@ -148,7 +150,13 @@ async function ownMetrics({ db, ingest, evaluatedAt }: MetricSources, now: numbe
   ];
 }
 
-type MetricSources = { db: Db; ingest: Ingest; now: () => number; evaluatedAt: () => number };
+type MetricSources = {
+  db: Db;
+  alerting?: Pick<AlertConfig, 'servers'>;
+  ingest: Ingest;
+  now: () => number;
+  evaluatedAt: () => number;
+};
 
 export async function collectMetrics(sources: MetricSources): Promise<Family[]> {
   const { db, now } = sources;
@@ -161,6 +169,7 @@ export async function collectMetrics(sources: MetricSources): Promise<Family[]> 
     ...adviceMetrics(
       servers.flatMap(({ id }, at) => advice[at]!.filter(({ kind, name }) => hasLabel(id, kind, name))),
     ),
+    ...(await objectiveMetrics(db, sources.alerting ?? { servers: [] }, now())),
     ...(await ownMetrics(sources, now())),
   ];
 }
