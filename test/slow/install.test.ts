@@ -63,6 +63,15 @@ test('installed from its tarball, the dashboard serves and the demo tells its st
     .poll(async () => (await demo.get('/api/v1/servers/everything')).toolCircuits, patiently)
     .toMatchObject([{ caller: 'planner' }]);
 
+  const { objectives } = await demo.get('/api/v1/objectives');
+  expect(objectives.map(({ server, owner }) => `${server} ${owner}`).toSorted()).toEqual([
+    'billing payments',
+    'checkout payments',
+    'search platform',
+    'tickets support',
+    'warehouse platform',
+  ]);
+
   const link = () => hook.requests.find(({ json }) => json.data.server === 'checkout')?.json.data.url;
   await expect.poll(link, patiently).toBeDefined();
   await expectToFindTheDeploy(link(), expect);
