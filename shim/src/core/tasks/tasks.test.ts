@@ -13,7 +13,7 @@ beforeEach(() => vi.useFakeTimers({ now: START }));
 afterEach(() => vi.useRealTimers());
 
 /** A proxy whose server the test plays. `task` is how that server's one task stands. */
-function proxy(options = {}, skewMs = 0) {
+function proxy(options = {}, skewMs = 0, transport = 'stdio') {
   const spans = [];
   const queue = { onEnd: (span) => spans.push(span), droppedBy: () => 0, exports: true };
   const monitor = new Monitor({ name: 's' }, queue, Date.now);
@@ -22,7 +22,7 @@ function proxy(options = {}, skewMs = 0) {
   const task = { taskId: ID, status: 'working', createdAt: START + skewMs, updatedAt: START + skewMs };
   const [asked, replies] = [[], []];
   const connection = new ProxyConnection(server, {
-    transport: 'stdio',
+    transport,
     clientInfo: () => ({}),
     send: async (message) => replies.push(message),
     toServer({ id, method }) {
@@ -46,6 +46,7 @@ function proxy(options = {}, skewMs = 0) {
       .filter(({ observer }) => observer);
   return {
     connection,
+    server,
     monitor,
     spans,
     asked,
@@ -124,6 +125,25 @@ test("the deadline pauses for the caller's input, though the status stays as it 
   await pass(1);
   expect(end()).toMatchObject({ outcome: 'timeout', duration_ms: 70_000, waited_ms: 60_000 });
   expect(asked).toEqual(['tasks/get', 'tasks/get', 'tasks/cancel']);
+});
+
+test('over HTTP, only the session that started a task is told of its timeout in place of a refusal', async () => {
+  const { server, start, pass, ask, replies } = proxy({ taskTimeoutMs: 1_000 }, 0, 'http');
+  await start();
+  await pass(1_000);
+  const error = { code: -32_602, message: 'Task not completed yet (current state: cancelled)' };
+  await ask('tasks/result', { taskId: ID }, { error });
+  expect(replies.at(-1).result.content[0].text).toContain('timed out after 1 s');
+
+  const stranger = new ProxyConnection(server, {
+    transport: 'http',
+    clientInfo: () => ({}),
+    send: async (message) => replies.push(message),
+    toServer() {},
+  });
+  stranger.fromCaller({ id: 1, method: 'tasks/result', params: { taskId: ID } });
+  stranger.fromServer({ id: 1, error });
+  expect(replies.at(-1)).toEqual({ id: 1, error });
 });
 
 test('a task that ended unseen before its deadline did not time out', async () => {

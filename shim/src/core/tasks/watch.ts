@@ -59,6 +59,8 @@ export class TaskWatch {
   /** The task behind each of the server's open requests for input. */
   readonly #questions = new Map<unknown, Task>();
 
+  readonly #started = new WeakSet<Task>();
+
   /** When each task said that it needs input, until its question comes. */
   readonly #aboutToAsk = new Map<string, number>();
 
@@ -86,6 +88,7 @@ export class TaskWatch {
       access: accessTo?.(taskId),
       isListed: this.vantage.lists,
     });
+    this.#started.add(task);
     const token = progressTokenOf(params);
     if (token !== undefined) limitSize(this.#tokens.set(token, taskId), MAX_REMEMBERED);
     progress.onReport = (update) => task.progress(update);
@@ -191,8 +194,9 @@ export class TaskWatch {
   /** The server knows only that a task was cancelled. If that was at its deadline, the caller is told so instead. */
   explained({ method, taskId }: TaskRequest, reply: Message): Message {
     const task = this.#tracker.find(taskId);
+    if (!task?.timedOut) return reply;
     // A stranger must learn nothing of the task, and is refused with the same code as a cancelled task's result.
-    if (!task?.timedOut || (isUnknownTask(reply.error) && !this.vantage.hasOneCaller)) return reply;
+    if (isUnknownTask(reply.error) && !this.vantage.hasOneCaller && !this.#started.has(task)) return reply;
     const timeout = timeoutReply(task.facts.name ?? '', task.facts.limitMs ?? 0, 'timeout');
     const answer = (result: object): Message => ({ jsonrpc: '2.0', id: reply.id, result });
     if (method === TASK_METHOD.result)
