@@ -487,6 +487,64 @@ describe.concurrent('a server in trouble', () => {
   });
 });
 
+describe.concurrent('a server that is down while no call comes', () => {
+  const failuresOf = ({ receiver }) => receiver.named('connect').map(({ status }) => status.message);
+  const REFUSED = 'ECONNREFUSED The proxy cannot reach the server';
+
+  test.for([
+    [async () => `http://127.0.0.1:${await freePort()}`, 502, REFUSED],
+    [() => serve((response) => response.writeHead(503).end()), 503, 'The server answered HTTP 503'],
+  ])('shows when a caller cannot open its stream (%#)', async ([start, status, reason], { expect }) => {
+    const own = await startProxy(await start(), ['--name', 's']);
+    expect((await send(own.url)).status).toBe(status);
+    await expect.poll(() => failuresOf(own)).toEqual([expect.stringContaining(reason)]);
+  });
+
+  test('shows when its health check no longer reaches it', async ({ expect }) => {
+    const dying = createServer((_, response) => response.writeHead(503, { connection: 'close' }).end());
+    const own = await startProxy(await listen(dying), ['--name', 's']);
+    const check = async () => (await send(own.url, undefined, { headers: { accept: '*/*' } })).status;
+    expect(await check()).toBe(503);
+    await once(dying.close(), 'close');
+    expect(await check()).toBe(502);
+    await expect.poll(() => failuresOf(own)).toEqual([REFUSED]);
+  });
+});
+
+test.concurrent('a drain closes idle connections at once, and waits for no call that was cancelled', async ({
+  expect,
+}) => {
+  const open = new Map();
+  const origin = await serve((response, { id }) => {
+    if (id === undefined) return response.writeHead(202).end();
+    open.set(id, response.writeHead(200, STREAM_TYPE));
+    response.flushHeaders();
+  });
+  const { url, child, closed } = await startProxy(origin, ['--name', 's', '--drain-ms', '600000']);
+  const [cancelled, running] = await Promise.all(
+    [1, 2].map((id) => begin(url, toolCall('slow', id), inSession('s'))),
+  );
+  const kept = await begin(url, cancel(1), { ...inSession('s'), agent: new Agent({ keepAlive: true }) });
+  const dropped = once(kept.socket, 'close');
+  await text(kept);
+  child.kill('SIGTERM');
+  await dropped;
+  open.get(2).end(`data: ${done({ id: 2 })}\n\n`);
+  expect([await text(running), await text(cancelled)]).toEqual([expect.stringContaining('doné'), '']);
+  expect(await closed).toEqual([0, null]);
+});
+
+test.concurrent('a drain lets a slow reader have the whole of a large reply', async ({ expect }) => {
+  const body = done({ id: 1 }).replace('doné', 'x'.repeat(24 * 1024 * 1024));
+  const origin = await serve((response, { id }) => response.writeHead(200, JSON_TYPE).end(id ? body : ''));
+  const { url, child, closed } = await startProxy(origin, ['--name', 's', '--drain-ms', '600000']);
+  const answer = await begin(url, toolCall('large'));
+  child.kill('SIGTERM');
+  await expect.poll(async () => (await send(url, undefined, { method: 'PUT' })).status).toBe(503);
+  expect((await buffer(answer)).length).toBe(body.length);
+  expect(await closed).toEqual([0, null]);
+});
+
 describe.concurrent('limits', () => {
   test.for([{}, { 'transfer-encoding': 'chunked' }])(
     'a body past the limit is refused (%o)',

@@ -10,6 +10,7 @@ import { canDecode, decoded, isEventStream } from '../wrap/response.js';
 import { batchOf, type Body, bytesOf, type Part, partsOf, readBody } from './bodies.js';
 import { Caller, type Callers, sessionKey } from './callers.js';
 import { type Carrier, Channel, type ChannelContext } from './channel.js';
+import type { Downtime } from './downtime.js';
 import { endingOfJson, endingOfStatus, inOwnWords, REDIRECTED } from './endings.js';
 import { frameOf, Frames, readFrame } from './events.js';
 import {
@@ -25,9 +26,12 @@ import { Outlet } from './outlet.js';
 import type { Target } from './upstream.js';
 
 const MAX_EVENT_IDS = 100;
+/** With these, a gateway says that the server behind it is down. */
+const SERVER_DOWN = [502, 503, 504];
 
 export interface ExchangeContext extends ChannelContext {
   callers: Callers<Exchange>;
+  downtime: Downtime;
   /** The streams of the old SSE transport, by the path to which their callers post. */
   oldStreams: Map<string, Exchange>;
   open: Set<Exchange>;
@@ -66,7 +70,8 @@ export class Exchange implements Carrier {
 
   /** Whether a drain must wait for it. */
   get isBusy(): boolean {
-    if (this.awaited.size === 0) return this.outlet.isOpen && !this.#isEndless;
+    // A server may never end its answer to a call that was cancelled.
+    if (this.awaited.size === 0) return this.outlet.isOpen && !this.#isEndless && !this.#isDue;
     return [...this.awaited.values()].some(({ method }) => method !== 'subscriptions/listen');
   }
 
@@ -146,6 +151,11 @@ export class Exchange implements Carrier {
     return this.request.method === 'GET' && this.outlet.acceptsStream;
   }
 
+  /** Whether the server's answer to this request is where the replies to its requests come. */
+  get #isDue(): boolean {
+    return this.#carrier === this && this.#requests.length > 0;
+  }
+
   #forward(body: Buffer | undefined, isRewritten = false): void {
     const { request, context } = this;
     const {
@@ -166,7 +176,12 @@ export class Exchange implements Carrier {
       headers,
     }));
     let hasAnswered = false;
-    onward.on('error', (error) => hasAnswered || void this.#serverDone(inOwnWords(error, false)));
+    onward.on('error', (error) => {
+      if (hasAnswered || this.#isServerDone) return;
+      const failure = inOwnWords(error, false);
+      this.#noteDown(endingOfError(failure));
+      void this.#serverDone(failure);
+    });
     onward.on('response', (answer) => {
       hasAnswered = true;
       this.#take(answer).catch((error: unknown) => this.#serverDone(inOwnWords(error, true)));
@@ -184,8 +199,10 @@ export class Exchange implements Carrier {
     const isOk = status >= 200 && status < 300;
     outlet.noteCors(headers);
     this.#noteStatus(answer, isOk);
+    if (this.#isListening && SERVER_DOWN.includes(status)) this.#noteDown(endingOfStatus(status));
+    else context.downtime.answered();
 
-    const isDue = this.#carrier === this && this.#requests.length > 0;
+    const isDue = this.#isDue;
     if (isOk && isEventStream(type) && canDecode(encoding) && (isDue || this.#isListening))
       return this.#relayEvents(answer, headers);
     if (isDue && status !== 202 && /json/i.test(type) && canDecode(encoding))
@@ -208,6 +225,12 @@ export class Exchange implements Carrier {
     answer.on('error', (error) => void this.#serverDone(inOwnWords(error, true)));
     answer.on('end', () => (this.#isServerDone = true));
     outlet.pipe(answer, headers);
+  }
+
+  /** A request that has calls reports the failure as theirs. */
+  #noteDown(ending: CallEnding): void {
+    if (this.#requests.length === 0 && !this.#resumes)
+      this.context.downtime.failed(ending, this.request.headers, this.#isListening);
   }
 
   /** Keeps the list of callers in step with what the server makes of their sessions. */

@@ -7,6 +7,7 @@ import { warnOnce } from '../warn.js';
 import { canDecode } from '../wrap/response.js';
 import { type Part, partsOf, readBody, TooLarge } from './bodies.js';
 import { Callers } from './callers.js';
+import { Downtime } from './downtime.js';
 import { Exchange, type ExchangeContext } from './exchange.js';
 import { headersForServer } from './headers.js';
 import { hostFor } from './hosts.js';
@@ -55,7 +56,8 @@ export class Gate {
   /** Requests wait for this while the server's process starts. */
   starting?: Promise<void>;
   readonly #context: ExchangeContext;
-  #streams = 0;
+  readonly #responses = new Set<ServerResponse>();
+  #tunnels = 0;
   #heldBytes = 0;
 
   constructor(
@@ -67,6 +69,7 @@ export class Gate {
       upstream,
       identity,
       callers: new Callers({ upstream, identity }),
+      downtime: new Downtime(identity, () => performance.now()),
       oldStreams: new Map(),
       open: new Set(),
       leftovers: new Leftovers(settings.maxStreams),
@@ -78,6 +81,11 @@ export class Gate {
     return [...this.#context.open].some((exchange) => exchange.isBusy);
   }
 
+  /** Whether a whole answer is still on its way out. Node takes its connection for idle, and would cut it off. */
+  get isWriting(): boolean {
+    return [...this.#responses].some((response) => response.writableEnded);
+  }
+
   /** Answers all that is still open. */
   stop(): void {
     for (const exchange of this.#context.open) exchange.stop();
@@ -85,9 +93,9 @@ export class Gate {
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     let heldBytes = 0;
-    this.#streams++;
+    this.#responses.add(response);
     response.on('close', () => {
-      this.#streams--;
+      this.#responses.delete(response);
       this.#heldBytes -= heldBytes;
     });
     const hold = (bytes: number): Error | undefined => {
@@ -120,8 +128,8 @@ export class Gate {
 
   /** Takes a request for a WebSocket. */
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    this.#streams++;
-    socket.on('close', () => this.#streams--);
+    this.#tunnels++;
+    socket.on('close', () => this.#tunnels--);
     try {
       const [target, refusal] = [this.#targetOf(request), this.#lackOfRoom(false)];
       if (refusal) throw refusal;
@@ -144,7 +152,7 @@ export class Gate {
   /** A request that `goesOn` with earlier work, such as an answer or a cancel, has room for longer, since it frees some. */
   #lackOfRoom(goesOn: boolean): Refusal | undefined {
     const { maxStreams } = this.settings;
-    if (this.#streams > (goesOn ? 2 * maxStreams : maxStreams))
+    if (this.#responses.size + this.#tunnels > (goesOn ? 2 * maxStreams : maxStreams))
       return new Refusal(
         503,
         `The proxy has its limit of ${maxStreams} open requests and streams (--max-streams)`,

@@ -2,7 +2,7 @@
 import { CONNECT } from '../../../protocol/conventions.js';
 import { textField } from '../../../protocol/fields.js';
 import { Call } from '../core/call.js';
-import { endingOfError } from '../core/ending.js';
+import type { CallEnding } from '../core/ending.js';
 import { type Message, modernVersionOf, ownRequest, serverInfoIn } from '../core/messages.js';
 import type { InstrumentOptions } from '../core/options.js';
 import { type ProxiedServer, proxiedServer } from '../core/proxy.js';
@@ -68,11 +68,11 @@ export class Identity {
       }));
   }
 
-  /** The server's process could not be started, or has ended by itself. */
-  reportFailure(error: Error): void {
-    const parent = parentOfIncoming(undefined, undefined);
+  /** Reports a failure that belongs to no call, as one to connect. The request's `headers` may mark it as a probe's. */
+  reportFailure(ending: CallEnding, headers?: unknown): void {
+    const parent = parentOfIncoming(undefined, headers);
     const request = { method: CONNECT, side: 'proxy', transport: 'http', client: {}, parent } as const;
-    safely(() => new Call(this.server.monitor, request).end(endingOfError(error)));
+    safely(() => new Call(this.server.monitor, request).end(ending));
   }
 
   #name(info: PeerInfo): void {

@@ -4,6 +4,7 @@ import { createServer, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nameOfCommand, nameOfUrl } from '../address.js';
+import { endingOfError } from '../core/ending.js';
 import type { InstrumentOptions } from '../core/options.js';
 import { flush } from '../core/registry.js';
 import { messageOf } from '../core/upstream.js';
@@ -106,10 +107,16 @@ export async function serveProxy(settings: ProxySettings, options: InstrumentOpt
     });
 
   const end = await Promise.race([signalled, ...(ended ? [ended] : [])]);
-  if (end?.failure) identity.reportFailure(end.failure);
+  if (end?.failure) identity.reportFailure(endingOfError(end.failure));
   // The port stays open, since a running call may need its caller's answer, which comes in a new request.
   gate.isDraining = true;
-  await until(() => !gate.isBusy || signals > 1, end ? LAST_WRITES_MS : settings.drainMs);
+  const isDrained = (): boolean => {
+    if (gate.isWriting) return signals > 1;
+    // On a connection that it has kept, a caller's next call would be refused. A new one can go to another replica.
+    listener.closeIdleConnections();
+    return !gate.isBusy || signals > 1;
+  };
+  await until(isDrained, end ? LAST_WRITES_MS : settings.drainMs);
   gate.stop();
   let isClosed = false;
   listener.close(() => (isClosed = true));
