@@ -4,11 +4,13 @@ import type { Metadata } from 'next';
 import { headers } from 'next/headers';
 import type { ReactNode } from 'react';
 import { FiringProvider } from '@/components/alerts/firing';
+import { EnvironmentsProvider } from '@/components/environments';
 import { LayoutProvider } from '@/components/layout-context';
 import { listAlerts } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
 import { attempt } from '@/lib/api/attempt';
 import { type Access, ACCESS_HEADER, PERSON_HEADER } from '@/lib/model/scopes';
+import { readEnvironments } from '@/lib/store/servers/find-server';
 
 export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s · Tailwatch' } };
 export const dynamic = 'force-dynamic';
@@ -17,6 +19,7 @@ export default async function RootLayout({ children }: { children: ReactNode }):
   const firing = await attempt(new URLSearchParams(), ({ db, alerting, query, now }) =>
     listAlerts(db, alerting, { range: query.range, state: 'firing' }, now),
   );
+  const environments = await attempt(new URLSearchParams(), ({ db }) => readEnvironments(db));
   const told = await headers();
   return (
     <html lang="en">
@@ -26,7 +29,9 @@ export default async function RootLayout({ children }: { children: ReactNode }):
           access={told.get(ACCESS_HEADER) as Access}
           person={decodeURIComponent(told.get(PERSON_HEADER) ?? '') || undefined}
         >
-          <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+          <EnvironmentsProvider initial={'data' in environments ? environments.data : []}>
+            <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+          </EnvironmentsProvider>
         </LayoutProvider>
       </body>
     </html>

@@ -1,9 +1,24 @@
 import { type ComponentProps, type ReactNode, useId, useState } from 'react';
+import { inLabels } from '@/lib/model/field-labels';
 import type { Role } from '@/lib/model/scopes';
 import { Button, type ButtonProps, Select, type SelectProps } from './controls';
 import { useHasRole } from './layout-context';
 
 export type Action = () => Promise<unknown>;
+
+/** An error inside a form names its fields by their labels. */
+function Failure({ message }: { message: string }): ReactNode {
+  const [element, setElement] = useState<HTMLElement | null>(null);
+  const labels = Array.from(
+    element?.closest('form')?.querySelectorAll('label') ?? [],
+    ({ control, textContent }) => [control?.getAttribute('name') ?? '', textContent] as const,
+  );
+  return (
+    <p ref={setElement} role="alert" className="w-full text-bad wrap-anywhere">
+      Not done: {inLabels(message, new Map(labels))}.
+    </p>
+  );
+}
 
 /** Runs one action at a time, and gives an error message to render if it fails. */
 export function useAction(): { run: (action: Action) => void; busy: boolean; error: ReactNode } {
@@ -16,11 +31,7 @@ export function useAction(): { run: (action: Action) => void; busy: boolean; err
       ({ message }: Error) => setState({ busy: false, error: message }),
     );
   };
-  const error = state.error && (
-    <p role="alert" className="w-full text-bad wrap-anywhere">
-      Not done: {state.error}.
-    </p>
-  );
+  const error = state.error && <Failure message={state.error} />;
   return { run, busy: state.busy, error };
 }
 

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatAge, formatCount } from '@/lib/model/format';
 
 export interface Progress {
@@ -52,5 +53,5 @@ export function describeProgress({ progress, total, message }: Progress): string
   // A bare 0 adds nothing to a message.
   const alone = progress === 0 && message ? '' : formatCount(progress);
   const count = total === null ? alone : `${formatCount(progress)}/${formatCount(total)}`;
-  return [count, message].filter(Boolean).join(' · ');
+  return isolate([count, message].filter(Boolean).join(' · '));
 }

@@ -4,7 +4,7 @@ import type { Match } from '@/lib/views/fleet/search';
 import { SLOW_POLL_MS, useLive } from './api';
 import { Button } from './controls';
 import { VERBATIM_INPUT } from './form';
-import { callsHref, serverHref, toolHref, toQuery } from './links';
+import { callsHref, type Params, serverHref, toolHref, toQuery } from './links';
 
 interface Option {
   href: string;
@@ -12,19 +12,40 @@ interface Option {
   where: string;
 }
 
-function optionOf(match: Match): Option {
+function optionOf(match: Match, scope: Params): Option {
   const { kind, name, server, environment } = match;
-  if (kind === 'server') return { href: serverHref(match), name, where: `server in ${environment}` };
+  const place = `in ${environment}${match.retired ? ', retired' : ''}`;
+  if (kind === 'server') return { href: serverHref(match, scope), name, where: `server ${place}` };
   return {
-    href: kind === 'tool' ? toolHref({ ...match, tool: name }) : serverHref(match, { job: name }),
+    href:
+      kind === 'tool'
+        ? toolHref({ ...match, tool: name }, scope)
+        : serverHref(match, { ...scope, job: name }),
     name,
-    where: `${kind} of ${server} in ${environment}`,
+    where: `${kind} of ${server} ${place}`,
   };
 }
 
 const STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
 
-function SearchDialog({ onClose }: { onClose: () => void }): ReactNode {
+/** Searches the page's environment, and the others only if it has no match. */
+function useMatches(q: string, environment?: string): { matches?: Match[]; loading: boolean; note?: string } {
+  const address = (within?: string): string => `/api/v1/search${toQuery({ q, environment: within })}`;
+  const here = useLive<{ matches?: Match[] }>(address(environment), {}, SLOW_POLL_MS);
+  const hasNone = here.data.matches?.length === 0;
+  const wider = useLive<typeof here.data>(address(hasNone ? undefined : environment), {}, SLOW_POLL_MS);
+  const { data, failure, loading } = hasNone ? wider : here;
+  const where = hasNone
+    ? `Nothing in ${environment} has that name. These are in other environments.`
+    : `Only ${environment} is searched. To look in another environment, add its name.`;
+  return {
+    matches: data.matches,
+    loading: loading || here.loading,
+    note: failure ?? (data.matches?.length === 0 ? 'Nothing has that name.' : environment && where),
+  };
+}
+
+function SearchDialog({ scope, onClose }: { scope: Params; onClose: () => void }): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const router = useRouter();
   const id = useId();
@@ -33,10 +54,11 @@ function SearchDialog({ onClose }: { onClose: () => void }): ReactNode {
   // The user can press Enter before the results arrive, so the choice waits for them.
   const [isChosen, setChosen] = useState(false);
   const q = text.trim();
-  const found = useLive<{ matches?: Match[] }>(`/api/v1/search${toQuery({ q })}`, {}, SLOW_POLL_MS);
-  const options = /^[\da-f]{32}$/i.test(q)
+  const found = useMatches(q, scope.environment);
+  const isTrace = /^[\da-f]{32}$/i.test(q);
+  const options = isTrace
     ? [{ href: callsHref({ trace: q }), name: q, where: 'the calls of this trace' }]
-    : found.data.matches?.map(optionOf);
+    : found.matches?.map((match) => optionOf(match, scope));
   const destination = isChosen && !found.loading ? options?.[at]?.href : undefined;
 
   useEffect(() => dialog.current?.showModal(), []);
@@ -93,21 +115,20 @@ function SearchDialog({ onClose }: { onClose: () => void }): ReactNode {
             role="option"
             aria-selected={index === at}
             tabIndex={-1}
-            className="flex items-baseline gap-3 rounded px-3 py-2 hover:bg-hover aria-selected:bg-hover"
+            className="flex flex-wrap items-baseline gap-x-3 rounded px-3 py-2 hover:bg-hover aria-selected:bg-hover"
           >
-            <span className="max-w-2/3 shrink-0 truncate font-medium">{name}</span>{' '}
+            <span className="truncate font-medium">{name}</span>{' '}
             <span className="ml-auto truncate text-xs text-soft">{where}</span>
           </a>
         ))}
       </div>
-      <output className="block px-4 py-3 text-soft empty:hidden">
-        {found.failure ?? (options?.length === 0 && 'Nothing has that name.')}
-      </output>
+      <output className="block px-4 py-3 text-soft empty:hidden">{!isTrace && found.note}</output>
     </dialog>
   );
 }
 
-export function Search(): ReactNode {
+/** `scope` is the page's environment and time range, which a match's link keeps. */
+export function Search({ scope }: { scope: Params }): ReactNode {
   const [isOpen, setOpen] = useState(false);
   useEffect(() => {
     const listener = (event: globalThis.KeyboardEvent): void => {
@@ -131,7 +152,7 @@ export function Search(): ReactNode {
           /
         </kbd>
       </Button>
-      {isOpen && <SearchDialog onClose={() => setOpen(false)} />}
+      {isOpen && <SearchDialog scope={scope} onClose={() => setOpen(false)} />}
     </>
   );
 }

@@ -1,13 +1,13 @@
-import { type ReactNode, Suspense, useEffect, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import { formatAge } from '@/lib/model/format';
 import { HOLD_MS } from '@/lib/model/live';
 import { ConfigProblemBanner, FailingChannelBanner, FiringBanner } from './alerts/firing';
 import { type Freshness, useLive } from './api';
 import { formatClock, useInBrowser } from './clock';
+import { useScope } from './environments';
 import { Footer } from './footer';
-import { Link } from './links';
+import { Link, toQuery } from './links';
 import { Search } from './search';
-import { RANGE_PARAMS, useUrl } from './use-url';
 
 /** Says how old a page's figures are, and whether they should have been updated by now. */
 function useAge({ updatedAt, failure, everyMs }: Freshness): { age: number; stale: boolean } {
@@ -76,19 +76,19 @@ const SECTIONS = {
   status: ['Status', '/status'],
 } as const;
 
-function Navigation({ section }: Pick<Props, 'section'>): ReactNode {
-  const range = useUrl().query(RANGE_PARAMS);
+/** The entries wrap, so that each stays in sight on a phone with large text. */
+function Navigation({ section, query }: Pick<Props, 'section'> & { query: string }): ReactNode {
   return (
     <nav
       aria-label="Sections"
-      className="flex h-10 min-w-0 items-center overflow-x-auto max-md:order-last max-md:w-full max-md:justify-between md:h-12 lg:gap-2"
+      className="flex min-w-0 flex-wrap max-lg:order-last max-lg:-mx-1.5 max-lg:w-[calc(100%+0.75rem)] lg:flex-1 xl:gap-x-2"
     >
       {Object.entries(SECTIONS).map(([key, [label, path]]) => (
         <Link
           key={key}
-          href={path + range}
+          href={path + query}
           aria-current={key === section ? 'page' : undefined}
-          className="flex h-full items-center border-y-2 border-transparent px-0.5 -outline-offset-2 text-soft hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2"
+          className="flex h-[max(2.25em,36px)] items-center border-y-2 border-transparent px-1.5 text-soft -outline-offset-2 hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2 lg:h-12"
         >
           {label}
         </Link>
@@ -101,14 +101,17 @@ interface Props {
   /** These are the live answers that the page shows. The page is only as fresh as the stalest. */
   feeds?: readonly Freshness[];
   section?: keyof typeof SECTIONS;
-  /** Turn the banner off on a page that lists the firing alerts itself. */
-  banner?: boolean;
+  /** The environment of the page's subject, if the page's URL does not name it. */
+  environment?: string;
+  /** On a page that lists its environment's firing alerts itself, the banner has only those of the others. */
+  listsAlerts?: boolean;
   /** The banner leaves out the alert with this id, since the page is about it. */
   except?: string;
   children: ReactNode;
 }
 
-export function Shell({ feeds, section, banner = true, except, children }: Props): ReactNode {
+export function Shell({ feeds, section, environment, listsAlerts, except, children }: Props): ReactNode {
+  const scope = useScope(environment);
   const freshness = feeds && {
     updatedAt: Math.min(...feeds.map((feed) => feed.updatedAt)),
     failure: feeds.find((feed) => feed.failure)?.failure,
@@ -119,23 +122,26 @@ export function Shell({ feeds, section, banner = true, except, children }: Props
       {freshness && <NotLive {...freshness} />}
       <header className="border-b border-line bg-panel">
         <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-2 px-3 lg:gap-x-6 sm:px-6">
-          <Link href="/" className="flex shrink-0 items-center gap-2 font-semibold max-md:pt-2">
+          <Link
+            href={`/${toQuery(scope)}`}
+            className="flex shrink-0 items-center gap-2 font-semibold max-lg:pt-2"
+          >
             <span aria-hidden className="size-6 bg-[url(/icon.svg)] bg-contain" />
             Tailwatch
           </Link>
-          <Suspense fallback={<span />}>
-            <Navigation section={section} />
-          </Suspense>
-          <div className="ml-auto flex items-center gap-3 max-md:pt-2">
+          <Navigation section={section} query={toQuery(scope)} />
+          <div className="ml-auto flex flex-wrap items-center justify-end gap-x-3 max-lg:pt-2">
             {freshness && <Updated {...freshness} />}
-            <Search />
+            <Search scope={scope} />
           </div>
         </div>
       </header>
       <ConfigProblemBanner />
       <FailingChannelBanner />
-      {banner && <FiringBanner except={except} />}
-      <main className="mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">{children}</main>
+      <FiringBanner environment={scope.environment} {...{ listsAlerts, except }} />
+      <main className="@container mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">
+        {children}
+      </main>
       <Footer />
     </>
   );

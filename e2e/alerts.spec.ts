@@ -20,7 +20,7 @@ test('a channel is set up, a spike pages it, and on-call acknowledges, silences 
   await dialog.getByLabel('Name').fill('<i>on-call');
   await dialog.getByLabel('URL').fill('localhost');
   await press(dialog, 'Save');
-  await expect(dialog.getByRole('alert')).toContainText('url must be an http or https address');
+  await expect(dialog.getByRole('alert')).toContainText(/“.*URL.*” must be an http or https address/);
   await dialog.getByLabel('URL').fill(hook.url);
   const secret = await dialog.getByLabel('Signing secret').inputValue();
   await press(dialog, 'Save');

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { DAY, HOUR } from '../lib/model/time';
-import { chooseServers } from '../lib/store/servers/find-server';
+import { chooseServers, readEnvironments } from '../lib/store/servers/find-server';
+import { merge, retire } from '../lib/store/servers/retire-and-merge';
 import { describeCall } from '../lib/views/calls/describe-call';
 import { listCalls } from '../lib/views/calls/list-calls';
 import { costInWords } from '../lib/views/calls/trace-words';
@@ -188,5 +189,34 @@ describe.each(ENGINES)('single calls on %s', (engine) => {
     expect(await names(' DOCS ')).toEqual(['docs', 'search', 'read_docs']);
     expect(await names('mail read')).toEqual(['read_docs']);
     expect(await names('%')).toEqual(['100%']);
+  });
+
+  test('a retired server is found last by search, and by its traces, but is not among the calls', async () => {
+    const old = span({ end: NOW, tool: 'mail_it' });
+    await store.send([old], 'mail', { 'deployment.environment.name': 'staging' });
+    await store.send([span({ end: NOW })], 'new-mail');
+    expect(await readEnvironments(store.db)).toEqual(['default', 'staging']);
+    await retire(store.db, await store.find('mail'), NOW);
+
+    const { matches } = await search(store.db, { q: 'mail' });
+    expect(matches.map(({ name, retired }) => [name, retired])).toEqual([
+      ['new-mail', false],
+      ['search', false],
+      ['mail', true],
+      ['mail_it', true],
+    ]);
+    expect((await list(`trace=${old.traceId}`)).calls).toMatchObject([{ server: 'mail' }]);
+    expect((await list('')).calls).toMatchObject([{ server: 'new-mail' }]);
+    expect(await readEnvironments(store.db)).toEqual(['default']);
+    expect(await store.fleet()).toMatchObject({ retired: 1 });
+  });
+
+  test('a merge leaves a server retired only if both were', async () => {
+    for (const name of ['a', 'b', 'c']) await store.send([span({ end: NOW })], name);
+    for (const name of ['a', 'b']) await retire(store.db, await store.find(name), NOW);
+    await merge(store.db, await store.find('a'), { into: 'b' }, NOW);
+    expect((await store.fleet()).servers).toMatchObject([{ name: 'c', calls: 1 }]);
+    await merge(store.db, await store.find('c'), { into: 'b' }, NOW);
+    expect(await store.fleet()).toMatchObject({ servers: [{ name: 'b', calls: 3 }], retired: 0 });
   });
 });

@@ -2,11 +2,13 @@ import type { ReactNode } from 'react';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { isCutShort, RESOLUTION_WORDS } from '@/lib/alerts/state/resolution';
 import { byWhom } from '@/lib/model/actor';
+import { isolate } from '@/lib/model/direction';
 import { formatAge } from '@/lib/model/format';
 import { request } from '../api';
 import { Badge } from '../badges';
 import { TimeNote, Timestamp } from '../clock';
 import { ConfirmButton, DialogButton } from '../dialog';
+import { useServerWords } from '../environments';
 import { ActionButton } from '../form';
 import { useRuleLabels } from '../layout-context';
 import { Link } from '../links';
@@ -54,7 +56,7 @@ function AllFindings({ findings, summary }: AlertView): ReactNode {
               <Timestamp at={finding.firedAt} seconds /> {ruleLabels[finding.rule]}
               {finding.clearedAt && ', cleared'} ·
             </span>{' '}
-            {finding.summary}
+            {isolate(finding.summary)}
           </li>
         ))}
       </ul>
@@ -63,6 +65,7 @@ function AllFindings({ findings, summary }: AlertView): ReactNode {
 }
 
 export function AlertActions({ alert }: { alert: AlertView }): ReactNode {
+  const wordsFor = useServerWords();
   const post = (what: string): Promise<unknown> => request('POST', `/api/v1/alerts/${alert.id}/${what}`);
   return (
     <div className="flex flex-wrap gap-2 empty:hidden max-sm:w-full max-sm:[&>button]:flex-1">
@@ -80,7 +83,7 @@ export function AlertActions({ alert }: { alert: AlertView }): ReactNode {
       <ConfirmButton
         needs="responder"
         verb="Resolve"
-        subject={`the alert on ${alert.server} by hand`}
+        subject={`the alert on ${wordsFor(alert)} by hand`}
         action={() => post('resolve')}
       >
         An alert resolves by itself once calls have been healthy for a while. Do it by hand for a server that
@@ -110,8 +113,8 @@ export function AlertRows({ alerts, now, withServer }: ListProps): ReactNode {
                 </Link>
                 {withServer && <span className="tag">{environment}</span>}
               </div>
-              <p className={state === 'resolved' ? 'text-soft' : undefined}>{summary}</p>
-              {cause && <p className={state === 'resolved' ? 'text-soft' : 'font-medium'}>{cause}</p>}
+              <p className={state === 'resolved' ? 'text-soft' : undefined}>{isolate(summary)}</p>
+              {cause && <p className={state === 'resolved' ? 'text-soft' : 'font-medium'}>{isolate(cause)}</p>}
               {withServer && state === 'firing' && (
                 <OwnerAndRunbook owner={alert.owner} runbook={alert.runbook} />
               )}

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Freshness } from '../api';
+import { EnvironmentPicker } from '../environments';
 import { Shell } from '../shell';
 import { Tabs } from '../tabs';
 import { NoChannelWarning } from './firing';
@@ -15,9 +16,10 @@ interface Props {
 
 export function AlertsLayout({ tab, heading, feeds, children }: Props): ReactNode {
   return (
-    <Shell feeds={feeds} section="alerts" banner={tab !== 'Alerts'}>
+    <Shell feeds={feeds} section="alerts" listsAlerts={tab === 'Alerts'}>
       <div className="flex flex-wrap items-center gap-2">
         <h1 className="mr-auto text-lg font-semibold">{heading}</h1>
+{tab === 'Alerts' && <EnvironmentPicker />}
         <Tabs label="Alerting" tabs={TABS} current={tab} />
       </div>
       <NoChannelWarning />

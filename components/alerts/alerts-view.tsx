@@ -8,6 +8,7 @@ import { plural } from '@/lib/model/format';
 import { request, useLive } from '../api';
 import { Timestamp } from '../clock';
 import { DialogButton } from '../dialog';
+import { useEnvironment } from '../environments';
 import { ActionButton } from '../form';
 import { useRuleLabels } from '../layout-context';
 import { RangePicker } from '../range-picker';
@@ -22,9 +23,10 @@ import { SilenceDialog } from './silence-dialog';
 function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
   const ruleLabels = useRuleLabels();
   const servers = useServerNames();
+  const environment = useEnvironment();
   const add = (
     <DialogButton needs="responder" label="Add a silence" className="link">
-      <SilenceDialog />
+      <SilenceDialog environment={environment} />
     </DialogButton>
   );
   return (
@@ -69,10 +71,12 @@ export function AlertsView({ initial }: Props): ReactNode {
   const list = feeds.list.data;
   const firing = list.alerts.filter((alert) => alert.state === 'firing');
   const resolved = list.alerts.filter((alert) => alert.state === 'resolved');
+  const environment = useEnvironment();
+  const heading = firing.length > 0 ? `${plural(firing.length, 'alert')} firing` : 'No alert is firing';
   return (
     <AlertsLayout
       tab="Alerts"
-      heading={firing.length > 0 ? `${plural(firing.length, 'alert')} firing` : 'No alert is firing'}
+      heading={environment ? `${heading} in ${environment}` : heading}
       feeds={Object.values(feeds)}
     >
       <Panel

@@ -2,9 +2,11 @@
 
 import { createContext, type ReactNode, use } from 'react';
 import type { AlertList, AlertView } from '@/lib/alerts/list-alerts';
+import { isolate } from '@/lib/model/direction';
 import { plural } from '@/lib/model/format';
 import { useLive } from '../api';
 import { Timestamp } from '../clock';
+import { useServerWords } from '../environments';
 import { Link } from '../links';
 
 const POLL_MS = 1_500;
@@ -31,9 +33,15 @@ export function FiringProvider({ initial = NONE, children }: ProviderProps): Rea
 const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean =>
   acknowledgedAt !== null || silencedUntil !== null;
 
+type BannerProps = { environment?: string; listsAlerts?: boolean; except?: string };
+
 /** The banner takes one line however many alerts are firing, so that the page below holds still. */
-export function FiringBanner({ except }: { except?: string }): ReactNode {
-  const alerts = useFiring().alerts.filter(({ id }) => id !== except);
+export function FiringBanner({ environment, listsAlerts, except }: BannerProps): ReactNode {
+  const wordsFor = useServerWords();
+  const isHere = (alert: AlertView): boolean => alert.environment === (environment ?? alert.environment);
+  const alerts = useFiring()
+    .alerts.filter((alert) => alert.id !== except && !(listsAlerts && isHere(alert)))
+    .toSorted((a, b) => Number(isHere(b)) - Number(isHere(a)));
   const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];
   if (!first) return null;
   const isUnhandled = !isHandled(first);
@@ -44,12 +52,14 @@ export function FiringBanner({ except }: { except?: string }): ReactNode {
       : 'bg-warn-wash text-warn';
   return (
     <aside aria-label="Firing alerts" className={`border-b border-line ${tone}`}>
-      <div className="mx-auto flex h-9 max-w-360 items-center gap-3 px-3 sm:px-6">
-        <Link href="/alerts" className="shrink-0 py-2 font-semibold underline underline-offset-2">
-          {plural(alerts.length, except ? 'other alert' : 'alert')} firing{!isUnhandled && ', all seen'}
+      <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-3 px-3 sm:px-6">
+        <Link href="/alerts" className="py-2 font-semibold underline underline-offset-2">
+          {plural(alerts.length, except ? 'other alert' : 'alert')} firing
+          {!alerts.some(isHere) && ' elsewhere'}
+          {!isUnhandled && ', all seen'}
         </Link>
-        <Link href={`/alerts/${first.id}`} className="truncate py-2 hover:underline">
-          <span className="font-medium">{first.server}</span> · {first.summary}
+        <Link href={`/alerts/${first.id}`} className="flex-1 basis-24 truncate py-2 hover:underline">
+          <span className="font-medium">{wordsFor(first)}</span> · {isolate(first.summary)}
         </Link>
       </div>
     </aside>

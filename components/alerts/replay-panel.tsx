@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import type { Replay } from '@/lib/alerts/replay';
 import { matchesServer } from '@/lib/alerts/state/server-pattern';
+import { isolate } from '@/lib/model/direction';
 import { formatAge, plural } from '@/lib/model/format';
 import type { ServerName } from '@/lib/model/names';
 import { request } from '../api';
@@ -49,7 +50,7 @@ function ReplayResult({ replay, server, isOff }: ResultProps): ReactNode {
               {resolvedAt ? `for ${formatAge(Date.parse(resolvedAt) - Date.parse(firedAt))}` : 'still firing'}{' '}
               ·
             </span>{' '}
-            {summary}
+            {isolate(summary)}
           </li>
         ))}
       </ul>

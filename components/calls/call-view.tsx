@@ -128,7 +128,7 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
     ? toolHref(call, around)
     : callsHref({ server, environment, method: tool, ...around });
   return (
-    <Shell feeds={[live]} section="calls">
+    <Shell feeds={[live]} section="calls" environment={environment}>
       <div className="flex flex-wrap items-start justify-between gap-3">
         <div className="min-w-0 flex-1 basis-80 wrap-anywhere">
           <div className="flex flex-wrap items-center gap-x-3 gap-y-1">

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatDuration } from '@/lib/model/format';
 import type { CallSummary } from '@/lib/views/calls/list-calls';
 import { Timestamp } from '../clock';
@@ -21,13 +22,20 @@ const COLUMNS = [
 
 interface Props {
   withServer?: boolean;
+  withEnvironment?: boolean;
   /** The calls are past retention, so they have no pages to link to. */
   expired?: boolean;
   /** With this, a click on a version, client or instance narrows the list. */
   onFilter?: (filter: Record<string, string>) => void;
 }
 
-function Row({ call, withServer, expired, onFilter }: Props & { call: CallSummary }): ReactNode {
+function Row({
+  call,
+  withServer,
+  withEnvironment,
+  expired,
+  onFilter,
+}: Props & { call: CallSummary }): ReactNode {
   const filterCell = (key: keyof typeof FILTER_COLUMNS): ReactNode => {
     const value = call[key];
     if (value === null) return <NoData />;
@@ -45,7 +53,7 @@ function Row({ call, withServer, expired, onFilter }: Props & { call: CallSummar
   };
   const name = (
     <>
-      {withServer && `${call.server} · `}
+      {withServer && `${isolate(call.server)} · `}
       <span className="font-semibold">{call.tool}</span>
     </>
   );
@@ -65,8 +73,11 @@ function Row({ call, withServer, expired, onFilter }: Props & { call: CallSummar
           <Link href={`/calls/${call.id}`} className="after:absolute after:inset-0">
             {name}
           </Link>
+        )}{' '}
+        {withEnvironment && <span className="tag">{call.environment}</span>}
+        {call.error && (
+          <p className="line-clamp-2 text-xs text-soft lg:line-clamp-1">{isolate(call.error)}</p>
         )}
-        {call.error && <p className="line-clamp-2 text-xs text-soft lg:line-clamp-1">{call.error}</p>}
       </th>
       {(Object.keys(FILTER_COLUMNS) as (keyof typeof FILTER_COLUMNS)[]).map((key) => (
         <td

@@ -7,6 +7,7 @@ import type { CallList } from '@/lib/views/calls/list-calls';
 import { useLive } from '../api';
 import { Timestamp } from '../clock';
 import { Button } from '../controls';
+import { EnvironmentPicker, useIsMixed } from '../environments';
 import type { Params } from '../links';
 import { RangePicker } from '../range-picker';
 import { EmptyState } from '../section';
@@ -19,6 +20,7 @@ const POLL_MS = 1_500;
 
 export function CallsView({ initial }: { initial: CallList }): ReactNode {
   const url = useUrl();
+  const isMixed = useIsMixed();
   const query = url.query([...RANGE_PARAMS, ...FILTER_PARAMS, 'cursor']);
   const live = useLive(`/api/v1/calls${query}`, initial, POLL_MS);
   // The list freezes while in use: new calls would move the rows, and "Older" would skip some.
@@ -45,6 +47,7 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
             ? 'Calls'
             : `${count < LIMITS.callsCounted ? '' : 'At least '}${plural(count, 'call')}`}
         </h1>
+        <EnvironmentPicker />
         {!url.get('trace') && <RangePicker frame={live.data} />}
       </div>
       <Filters onChange={filter} />
@@ -57,7 +60,14 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
         className="panel flex flex-col overflow-clip dim-while-busy"
       >
         {empty && <EmptyState>{empty}</EmptyState>}
-        {!empty && <CallsTable calls={calls} withServer={!url.get('server')} onFilter={filter} />}
+        {!empty && (
+          <CallsTable
+            calls={calls}
+            withServer={!url.get('server')}
+            withEnvironment={isMixed}
+            onFilter={filter}
+          />
+        )}
         {!live.refused && (next ?? url.get('cursor')) && (
           <nav aria-label="Pages" className="flex gap-2 border-t border-line p-2">
             {url.get('cursor') && <Button onClick={() => turnTo()}>Newest</Button>}

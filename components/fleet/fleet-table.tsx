@@ -1,4 +1,5 @@
 import { memo, type ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { plural } from '@/lib/model/format';
 import type { FleetServer } from '@/lib/views/fleet/list-servers';
 import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../badges';
@@ -66,7 +67,7 @@ function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode
           title={status.reason}
           className={`text-xs lg:line-clamp-2 ${server.notVisible || needsAttention(status.kind) ? '' : 'xl:line-clamp-1'} ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
         >
-          {status.reason}
+          {isolate(status.reason)}
         </p>
       </th>
       <FigureCells

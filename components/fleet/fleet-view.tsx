@@ -12,6 +12,7 @@ import { Link } from '../links';
 import { OwnerFilter } from '../owners/owner-filter';
 import { RangePicker } from '../range-picker';
 import { Panel } from '../section';
+import { AllRetired } from '../server/retired';
 import { ProbeAServer } from '../server/settings-dialog';
 import { Shell } from '../shell';
 import { SyntheticNote } from '../synthetic-note';
@@ -47,7 +48,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
   if (fleet.environments.length === 0) {
     return (
       <Shell feeds={[live]} section="servers">
-        <Welcome ingest={fleet.ingest} />
+        {fleet.retired > 0 ? <AllRetired count={fleet.retired} /> : <Welcome ingest={fleet.ingest} />}
       </Shell>
     );
   }

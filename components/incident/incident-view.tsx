@@ -1,6 +1,7 @@
 'use client';
 
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatCount } from '@/lib/model/format';
 import { deployInWords } from '@/lib/views/incident/deploy-words';
 import type { Incident } from '@/lib/views/incident/describe-incident';
@@ -30,8 +31,8 @@ function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undef
   return (
     <section aria-label="Cause" className="panel flex flex-col gap-3 p-3 wrap-anywhere sm:p-4">
       <div>
-        <p className="text-lg leading-snug font-semibold">{incident.verdict}.</p>
-        {more.length > 0 && <p className="mt-1">{more.join('. ')}.</p>}
+        <p className="text-lg leading-snug font-semibold">{isolate(incident.verdict)}.</p>
+        {more.length > 0 && <p className="mt-1">{isolate(more.join('. '))}.</p>}
         {incident.sampled && suspect && (
           <p className="mt-1 text-soft">These shares are from a sample. The tables count every call.</p>
         )}
@@ -92,7 +93,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
     zoomHref: (range: Params) => serverHref(alert, range),
   };
   return (
-    <Shell feeds={[live]} section="alerts" except={alert.id}>
+    <Shell feeds={[live]} section="alerts" environment={alert.environment} except={alert.id}>
       <section aria-label="Alert" className="flex flex-wrap items-start gap-x-4 gap-y-3">
         <div className="flex min-w-0 flex-1 basis-80 flex-col gap-1 wrap-anywhere">
           <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
@@ -104,7 +105,7 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
           </div>
           <p>{incident.headline}</p>
           {incident.headline !== alert.summary && (
-            <p className="text-xs text-soft">The rule’s own reading: {alert.summary}</p>
+            <p className="text-xs text-soft">The rule’s own reading: {isolate(alert.summary)}</p>
           )}
           <OwnerAndRunbook owner={alert.owner} runbook={alert.runbook} />
           <AlertDetails alert={alert} now={now} />

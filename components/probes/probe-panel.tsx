@@ -8,6 +8,7 @@ import { Legend } from '../charts/legend';
 import type { TimeChartData } from '../charts/time-chart';
 import { Timestamp } from '../clock';
 import { ConfirmButton, DialogButton } from '../dialog';
+import { useServerWords } from '../environments';
 import { serverApi, type ServerRef } from '../links';
 import { Section } from '../section';
 import { SettingsDialog } from '../server/settings-dialog';
@@ -61,6 +62,7 @@ interface Props extends TimeChartData {
 
 export function ProbePanel({ of, report, isOnlyProbed, ...chartData }: Props): ReactNode {
   const router = useRouter();
+  const wordsFor = useServerWords();
   const { probe, uptime } = report;
   if (!probe && uptime === null) return null;
   const remove = async (): Promise<void> => {
@@ -76,7 +78,7 @@ export function ProbePanel({ of, report, isOnlyProbed, ...chartData }: Props): R
             <DialogButton label="Edit…">
               <SettingsDialog of={of} probe={probe} />
             </DialogButton>
-            <ConfirmButton verb="Remove" subject={`the probe of ${of.server}`} action={remove}>
+            <ConfirmButton verb="Remove" subject={`the probe of ${wordsFor(of)}`} action={remove}>
               An alert about its failures ends, though the server may still be down.
               {isOnlyProbed && ' The server has never reported, so it leaves the fleet.'}
             </ConfirmButton>

@@ -3,6 +3,7 @@
 import type { ReactNode } from 'react';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { AlertList } from '@/lib/alerts/list-alerts';
+import { isolate } from '@/lib/model/direction';
 import type { Running } from '@/lib/store/live/running';
 import type { ObjectiveList } from '@/lib/views/objectives/list-objectives';
 import type { Charts } from '@/lib/views/server/chart-server';
@@ -28,6 +29,7 @@ import { Instances } from './instances';
 import { JobKinds } from './job-kinds';
 import { ManageServer } from './manage-server';
 import { MethodsTable } from './methods-table';
+import { RetiredMark } from './retired';
 import { RunningCalls } from './running-calls';
 import { Summary } from './summary';
 import { ToolsTable } from './tools-table';
@@ -80,7 +82,7 @@ export function ServerView({ initial }: Props): ReactNode {
             <h1 className="text-xl font-semibold wrap-anywhere">{name}</h1>
             <StatusBadge kind={detail.status.kind} />
             <span className="tag truncate">{environment}</span>
-            {detail.retired && <span className="tag">retired</span>}
+            {detail.retired && <RetiredMark of={of} />}
             {detail.version && <span className="tag truncate">version {detail.version}</span>}
             {detail.versions.length > 1 && (
               <Link href={compareHref(scope)} className="link py-1 text-xs">
@@ -89,7 +91,7 @@ export function ServerView({ initial }: Props): ReactNode {
             )}
           </div>
           <p className={`mt-1 wrap-anywhere ${needsAttention(detail.status.kind) ? '' : 'text-soft'}`}>
-            {detail.status.reason}
+            {isolate(detail.status.reason)}
           </p>
           <OwnerAndRunbook owner={detail.owner} runbook={detail.runbook} />
           <ServerObjectives of={of} initial={initial.objectives} />

@@ -3,7 +3,8 @@ import type { ReactNode } from 'react';
 import type { Probe } from '@/lib/views/server/describe-probe';
 import { request } from '../api';
 import { DialogButton, FormDialog } from '../dialog';
-import { Field, valuesOf, withLabels } from '../form';
+import { useEnvironment, useServerWords } from '../environments';
+import { Field, valuesOf } from '../form';
 import { serverApi, serverHref, type ServerRef } from '../links';
 import { PROBE_LABELS, ProbeFields, probeOf } from '../probes/probe-fields';
 import { TryProbe } from '../probes/try-probe';
@@ -15,6 +16,8 @@ const LABELS: Values = { name: 'Server', environment: 'Environment', ...PROBE_LA
 /** The form of a server's settings. Without `of`, it asks which server, and so can add one. */
 export function SettingsDialog({ of, probe = null }: { of?: ServerRef; probe?: Probe | null }): ReactNode {
   const router = useRouter();
+  const wordsFor = useServerWords();
+  const environment = useEnvironment();
   const send = <Answer,>(method: string, path: string, values: Values): Promise<Answer> => {
     const server = of ?? { server: values.name?.trim() ?? '', environment: values.environment?.trim() ?? '' };
     return request<Answer>(method, serverApi(server, path), { probe: probeOf(values) }).catch(
@@ -26,7 +29,7 @@ export function SettingsDialog({ of, probe = null }: { of?: ServerRef; probe?: P
     if (!of) router.push(serverHref(saved));
   };
   return (
-    <FormDialog title={`Probe ${of?.server ?? 'a server'}`} submit="Save" onSubmit={save}>
+    <FormDialog title={`Probe ${of ? wordsFor(of) : 'a server'}`} submit="Save" onSubmit={save}>
       <p className="col-span-full text-soft">
         Tailwatch connects on a schedule and lists the tools. It pages when several probes fail in a row.
       </p>
@@ -40,7 +43,13 @@ export function SettingsDialog({ of, probe = null }: { of?: ServerRef; probe?: P
             pattern=".*\S.*"
             hint="The name that it reports under"
           />
-          <Field half label="Environment" name="environment" placeholder="default" />
+          <Field
+            half
+            label="Environment"
+            name="environment"
+            defaultValue={environment}
+            placeholder="default"
+          />
         </>
       )}
       <ProbeFields old={probe} />

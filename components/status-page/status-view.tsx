@@ -7,8 +7,9 @@ import { request, useLive } from '../api';
 import { Timestamp, useInBrowser } from '../clock';
 import { Duration, Stat } from '../figures';
 import { ActionButton } from '../form';
-import { serverApi, ServerLink } from '../links';
+import { ServerLink } from '../links';
 import { Section } from '../section';
+import { RestoreButton } from '../server/retired';
 import { Shell } from '../shell';
 import { SourcesTable } from './sources-table';
 
@@ -147,11 +148,7 @@ export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
               <span>
                 <TaggedServer name={name} environment={environment} /> since <Timestamp at={retiredAt} />
               </span>
-              <ActionButton
-                action={() => request('POST', serverApi({ server: name, environment }, '/restore'))}
-              >
-                Restore
-              </ActionButton>
+              <RestoreButton of={{ server: name, environment }} />
             </li>
           ))}
         </ListSection>

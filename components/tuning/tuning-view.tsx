@@ -9,8 +9,9 @@ import { formatCount, plural } from '@/lib/model/format';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { Timestamp } from '../clock';
 import { Button, FilterBox, matchesFilter, ShowMore } from '../controls';
+import { EnvironmentPicker, useIsMixed, useScope } from '../environments';
 import { Duration } from '../figures';
-import { adviceKey, Link, ServerLink } from '../links';
+import { adviceKey, Link, ServerLink, toQuery } from '../links';
 import { EmptyState, Panel } from '../section';
 import { Headline } from '../server/advice';
 import { Shell } from '../shell';
@@ -126,7 +127,8 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
   );
   const matching = isWhole ? rows.length : counts.matching;
   const open = url.get('open') ?? first;
-  const showEnvironment = new Set(all.map(({ environment }) => environment)).size > 1;
+  const showEnvironment = useIsMixed();
+  const scope = useScope();
 
   const emptyText =
     counts.all > 0
@@ -143,7 +145,7 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
             {url.get('server') && (
               <>
                 Only {url.get('server')}.{' '}
-                <Link href="/tuning" className="link">
+                <Link href={`/tuning${toQuery(scope)}`} className="link">
                   Show the fleet
                 </Link>
               </>
@@ -151,6 +153,7 @@ export function TuningView({ initial }: { initial: FleetAdvice }): ReactNode {
           </p>
         </div>
         <FilterBox label="Filter tools" value={search} onChange={setSearch} className="max-sm:w-full" />
+        <EnvironmentPicker />
       </div>
       <Panel className="overflow-clip">
         {rows.length === 0 ? (

@@ -1,4 +1,5 @@
-import { object } from '../../model/shapes';
+import { object, text } from '../../model/shapes';
+import { readEnvironments } from '../../store/servers/find-server';
 import { fleetSchema, listServers } from '../../views/fleet/list-servers';
 import { matchSchema, search } from '../../views/fleet/search';
 import { ownedBy } from '../../views/owners/owned-by';
@@ -18,6 +19,15 @@ export const FLEET_OPERATIONS = [
     answer: fleetSchema,
     handle: async ({ db, alerting, query, now }) =>
       ownedBy(query.owner, await listServers(db, query, now, alerting)),
+  }),
+  operation({
+    id: 'listEnvironments',
+    method: 'GET',
+    path: '/api/v1/environments',
+    scopes: ['read'],
+    summary: 'The environments that have a server',
+    answer: object({ environments: text.array() }),
+    handle: async ({ db }) => ({ environments: await readEnvironments(db) }),
   }),
   operation({
     id: 'search',

@@ -13,6 +13,9 @@ export type NamedServer = Pick<ServerRow, 'id' | 'name' | 'environment'>;
 
 export const isRetired: SQL = sql`coalesce(${servers.retiredAt} >= coalesce(${servers.lastSeenAt}, '-infinity'), false)`;
 
+export const hasRetired = ({ retiredAt, lastSeenAt }: ServerRow): boolean =>
+  (retiredAt ?? -1) >= (lastSeenAt ?? 0);
+
 /** Leaves out servers with no data and no probe. Those arise when a call moves from the name that a caller or proxy gave to the server's own. */
 async function readServersWithData(db: Db, where: SQL | undefined): Promise<ServerRow[]> {
   const rows = await db
@@ -46,6 +49,13 @@ export function readServers(db: Db, environment?: string): Promise<ServerRow[]> 
   return readServersWithData(db, and(not(isRetired), equalsIfGiven(servers.environment, environment)));
 }
 
+export const readRetired = (db: Db, environment?: string): Promise<ServerRow[]> =>
+  readServersWithData(db, and(isRetired, equalsIfGiven(servers.environment, environment)));
+
+export async function readEnvironments(db: Db): Promise<string[]> {
+  return [...new Set((await readServers(db)).map(({ environment }) => environment))].toSorted();
+}
+
 async function findAlias(db: Db, name: string, environment?: string): Promise<ServerRow | undefined> {
   const [found] = await db
     .select({ server: servers })
@@ -60,14 +70,15 @@ async function findAlias(db: Db, name: string, environment?: string): Promise<Se
   return found?.server;
 }
 
-/** Returns the server that the query names, or else all. */
+/** Returns the server that the query names, or else the fleet. A trace is also looked for on retired servers. */
 export async function chooseServers(
   db: Db,
-  query: { server?: string; environment?: string },
+  { server, environment, trace }: { server?: string; environment?: string; trace?: string },
 ): Promise<ServerRow[]> {
-  return query.server
-    ? [await findServer(db, query.server, query.environment)]
-    : readServers(db, query.environment);
+  if (server) return [await findServer(db, server, environment)];
+  return trace
+    ? readServersWithData(db, equalsIfGiven(servers.environment, environment))
+    : readServers(db, environment);
 }
 
 /** Letter case matters only between servers that differ in nothing else. */

@@ -10,7 +10,7 @@ import { lock, lockAll } from '../db/locks';
 import { aliases, catalogChanges, pendingMerges, series, servers } from '../db/schema';
 import { mergeProbes } from '../probes/merge-probes';
 import { endAlertsOf } from './end-alerts';
-import { findServer, type ServerRow } from './find-server';
+import { findServer, hasRetired, type ServerRow } from './find-server';
 import { finishMerges } from './move-history';
 
 /** A retired server leaves the fleet's pages and alerts until it reports again. Its history stays. */
@@ -70,7 +70,7 @@ export async function beginMerge(
     await tx.update(pendingMerges).set({ toId: to }).where(eq(pendingMerges.toId, gone.id));
     await tx.insert(pendingMerges).values({ fromId: gone.id, toId: to });
     await mergeProbes(tx, gone, kept);
-    const later = (key: 'lastSeenAt' | 'lastCallAt' | 'syntheticUntil'): number | null =>
+    const later = (key: 'lastSeenAt' | 'lastCallAt' | 'syntheticUntil' | 'retiredAt'): number | null =>
       Math.max(gone[key] ?? 0, kept[key] ?? 0) || null;
     await tx
       .update(servers)
@@ -78,6 +78,8 @@ export async function beginMerge(
         lastSeenAt: later('lastSeenAt'),
         lastCallAt: later('lastCallAt'),
         syntheticUntil: later('syntheticUntil'),
+        // A merge must not hide a server that is in the fleet.
+        retiredAt: [gone, kept].every(hasRetired) ? later('retiredAt') : null,
         reports: gone.reports || kept.reports,
         version: kept.version ?? gone.version,
       })

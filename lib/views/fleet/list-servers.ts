@@ -7,7 +7,7 @@ import type { Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { stepFor, widen } from '../../store/rollups/grains';
 import { recall } from '../../store/rollups/remember';
-import { readServers } from '../../store/servers/find-server';
+import { readRetired, readServers } from '../../store/servers/find-server';
 import { countsOfLastDay, ingestCountsSchema } from '../status/describe-status';
 import { assess, conditionSchema } from './assess';
 import { readFigures } from './read-figures';
@@ -28,6 +28,7 @@ export const fleetSchema = named(
     ...frame,
     servers: fleetServerSchema.array(),
     environments: text.array().describe('Every environment, whichever was asked for.'),
+    retired: number.describe('How many servers are retired, and so not listed.'),
     sparklineStepMs: number,
     ingest: ingestCountsSchema.describe('Spans of the last 24 hours.'),
   }),
@@ -64,6 +65,7 @@ export async function listServers(
     ...frameOf(range, now),
     servers: rows.toSorted(worstFirst),
     environments: [...new Set(all.map((server) => server.environment))].toSorted(),
+    retired: (await readRetired(db, query.environment)).length,
     sparklineStepMs: step,
     ingest,
   };

@@ -1,24 +1,30 @@
 import { and, eq, ne, type SQL, sql } from 'drizzle-orm';
 import { z } from 'zod';
-import { object, text, where } from '../../model/shapes';
+import { flag, object, text, where } from '../../model/shapes';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
 import { series, servers } from '../../store/db/schema';
-import { readServers } from '../../store/servers/find-server';
+import { isRetired, readRetired, readServers } from '../../store/servers/find-server';
 
 const MAX_MATCHES = 12;
 const MAX_WORDS = 5;
 
-export const matchSchema = object({ kind: z.enum(['server', 'tool', 'job']), name: text, ...where });
+export const matchSchema = object({
+  kind: z.enum(['server', 'tool', 'job']),
+  name: text,
+  ...where,
+  retired: flag,
+});
 export type Match = z.infer<typeof matchSchema>;
 
-/** Servers, tools and jobs that have every word in their names. A name that begins with the text comes first. */
+/** Servers, tools and jobs that have every word in their names. A name that begins with the text comes first, and what is retired last. */
 export async function search(
   db: Db,
   { q = '', environment }: { q?: string; environment?: string },
 ): Promise<{ matches: Match[] }> {
   const words = q.normalize().toLowerCase().split(/\s+/).filter(Boolean).slice(0, MAX_WORDS);
-  const all = await readServers(db, environment);
+  const [active, retired] = await Promise.all([readServers(db, environment), readRetired(db, environment)]);
+  const all = [...active, ...retired];
   const has = (text: SQL, word: string): SQL => sql`strpos(lower(${text}), lower(${word}::text))`;
   const tools =
     words.length === 0
@@ -29,6 +35,7 @@ export async function search(
             name: series.name,
             server: servers.name,
             environment: servers.environment,
+            retired: sql<boolean>`${isRetired}`,
           })
           .from(series)
           .innerJoin(servers, eq(servers.id, series.serverId))
@@ -45,7 +52,13 @@ export async function search(
               ),
             ),
           )
-          .orderBy(sql`${has(sql`${series.name}`, words[0]!)} <> 1`, servers.name, series.name)
+          .orderBy(
+            isRetired,
+            sql`${has(sql`${series.name}`, words[0]!)} <> 1`,
+            servers.name,
+            series.name,
+            series.id,
+          )
           .limit(MAX_MATCHES);
   const own = all
     .filter((server) =>
@@ -56,8 +69,12 @@ export async function search(
       name: server.name,
       server: server.name,
       environment: server.environment,
+      retired: retired.includes(server),
     }))
     .toSorted((a, b) => a.name.localeCompare(b.name));
   const leads = ({ name }: Match): number => Number(name.toLowerCase().startsWith(words[0] ?? ''));
-  return { matches: [...own, ...tools].toSorted((a, b) => leads(b) - leads(a)).slice(0, MAX_MATCHES) };
+  const best = [...own, ...tools].toSorted(
+    (a, b) => Number(a.retired) - Number(b.retired) || leads(b) - leads(a),
+  );
+  return { matches: best.slice(0, MAX_MATCHES) };
 }

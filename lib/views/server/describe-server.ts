@@ -19,7 +19,7 @@ import { widen } from '../../store/rollups/grains';
 import { readTaskKinds } from '../../store/jobs/task-kinds';
 import { readTallies } from '../../store/rollups/read';
 import { recall } from '../../store/rollups/remember';
-import type { ServerRow } from '../../store/servers/find-server';
+import { hasRetired, type ServerRow } from '../../store/servers/find-server';
 import { assess, conditionSchema } from '../fleet/assess';
 import { describeInstance, instanceSchema, readFirstInstances, readLosses } from './list-instances';
 
@@ -122,7 +122,7 @@ export async function describeServer(
     ...frameOf(range, now),
     ...statsOf({ id: ALL_TOOLS, name: server.name }),
     ...condition,
-    retired: (server.retiredAt ?? -1) >= (server.lastSeenAt ?? 0),
+    retired: hasRetired(server),
     versions: versionsOf(await readRuns(db, server.id)),
     tools: tools.toSorted((a, b) => trouble(b) - trouble(a)),
     jobs: names
