@@ -24,7 +24,8 @@ export const serverHref = (of: ServerRef, range?: Params): string => serverPath(
 export const toolHref = (of: ServerRef & { tool: string }, range?: Params): string =>
   serverPath(of, `/tools/${encodeURIComponent(of.tool)}`, range);
 
-export const jobHref = (of: ServerRef & { id: string }): string => serverPath(of, `/jobs/${of.id}`);
+export const jobHref = (of: ServerRef & { id: string }, range?: Params): string =>
+  serverPath(of, `/jobs/${of.id}`, range);
 
 export const compareHref = (of: ServerRef, versions?: { base?: string; candidate?: string }): string =>
   serverPath(of, '/compare', versions);

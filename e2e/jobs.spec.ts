@@ -37,17 +37,19 @@ test(
     );
     await call('open', { gate: 'a2' });
     await job('wait_for_task', { id });
-    const over = sectionOf(page, 'Jobs that are over').locator('tbody tr');
-    await expect(over).toContainText(['Result fetched']);
+    await expect(sectionOf(page, 'Ready jobs').locator('tbody tr')).toContainText(['Result fetched']);
     await expect(open).toContainText([/page 1 of 2.*p50/]);
 
     await kill();
-    await expect(over.first()).toContainText('Lost', { timeout: 40_000 });
+    const lost = sectionOf(page, 'Lost jobs').locator('tbody tr');
+    await expect(lost).toContainText(['Its process is gone'], { timeout: 40_000 });
+    await expect(cellOf(lost, 'Ended')).toContainText(/\d:\d\d:\d\d/);
     await expect(open).toHaveCount(0);
     await page.setViewportSize({ width: 375, height: 700 });
     expect(await overflowOf(page)).toBe(0);
 
-    await page.getByRole('combobox', { name: 'State' }).selectOption('ready');
+    await page.getByRole('button', { name: 'Ready 1' }).click();
+    const over = sectionOf(page, 'Jobs').locator('tbody tr');
     await expect(page).toHaveURL(/state=ready/);
     await expect(over).toContainText(['Ready']);
     await expect(over).toHaveCount(1);

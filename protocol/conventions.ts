@@ -153,6 +153,8 @@ export const ATTR = {
   jobState: 'tailwatch.job.state',
   jobOutcome: 'tailwatch.job.outcome',
   jobError: 'tailwatch.job.error',
+  jobFailedChecks: 'tailwatch.job.failed_checks',
+  jobCheckError: 'tailwatch.job.check_error',
   jobDeclared: 'tailwatch.job.declared',
   jobObserver: 'tailwatch.job.observer',
   jobServed: 'tailwatch.job.served',

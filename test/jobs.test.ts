@@ -1,8 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { adviseServer } from '../lib/advice/advise-server';
+import { withStateAmong } from '../lib/api/query';
 import { SilenceWatch } from '../lib/ingest/silence';
+import { iso } from '../lib/model/time';
 import { applyRetention } from '../lib/store/db/retention';
 import { listJobs } from '../lib/store/jobs/list-jobs';
+import { isFoundBy, JOB_FILTERS, partOf } from '../lib/store/jobs/sorts';
 import { describeJob } from '../lib/views/jobs/describe-job';
 import { heartbeat, id, job, seeded } from './support/spans';
 import { ENGINES, NOW, occurred, useStore } from './support/store';
@@ -21,6 +24,12 @@ describe.each(ENGINES)('jobs on %s', (engine) => {
         job(NOW - 3_000_000).step('read', ms, ok(ms), { longest_gap_ms: gap }),
       ),
     );
+  const ask = (query) =>
+    store
+      .find()
+      .then((server) =>
+        listJobs(store.db, [server], withStateAmong(store.query(query), JOB_FILTERS), store.now),
+      );
   let sequence = 0;
   const beat = (jobs, extra) =>
     store.send([heartbeat({ end: store.now, sequence: ++sequence, jobs, with: extra })]);
@@ -116,7 +125,12 @@ describe.each(ENGINES)('jobs on %s', (engine) => {
     await pass(12);
     expect((await find(song)).state).toBe('pending');
     await pass(5);
-    expect(await find(song)).toMatchObject({ state: 'lost', marks: ['lost'], ageMs: 5_000 });
+    expect(await find(song)).toMatchObject({
+      state: 'lost',
+      marks: ['lost'],
+      ageMs: 5_000,
+      endedAt: iso(NOW),
+    });
     expect(occurred(await kind())).toEqual({ lost: 1 });
 
     const elsewhere = ['docs', { 'service.instance.id': 'two' }];
@@ -187,6 +201,172 @@ describe.each(ENGINES)('jobs on %s', (engine) => {
     expect(await find(watched)).toMatchObject({ state: 'ready', ageMs: 80_000, polls: 3, queuedMs: null });
     expect(await find(forgotten)).toMatchObject({ state: 'ready', ageMs: null });
     expect(await find(left)).toMatchObject({ state: 'pending', marks: ['abandoned'] });
+  });
+
+  /** Jobs in every state, of which the successes and the abandoned are the newest. Many end at the same time. */
+  async function everyState() {
+    const some = (count, age, make, options) =>
+      Array.from({ length: count }, () => make(job(NOW - age, options))).flat();
+    const ended = (outcome, more) => (one) =>
+      one.step('ended', 1_000, { outcome, duration_ms: 1_000, ...more });
+    const [stalled, overrunning] = [job(NOW - 200_000), job(NOW - 20_000)];
+    await store.send(
+      [
+        ...some(1, 900_000, (one) => one.step('started', 0, { queued_ms: 0 })),
+        heartbeat({ end: NOW - 800_000, sequence: 1, with: { 'tailwatch.heartbeat.phase': 'crashed' } }),
+      ],
+      'docs',
+      { 'service.instance.id': 'dead' },
+    );
+    await store.send([
+      ...some(1, 800_000, ended('lost')),
+      ...some(5, 700_000, ended('error', { error: 'HTTP 402 No credit' }), { name: 'film' }),
+      ...some(2, 700_000, ended('timeout')),
+      ...some(3, 600_000, ended('cancelled')),
+      ...some(3, 400_000, (one) => one.call('start', 1, 1), { declared: true }),
+      ...some(4, 100_000, ended('ok')),
+      ...some(6, 50_000, (one) => one.step('read', 1_000, ok(1_000))),
+      ...some(2, 5_000, (one) => one.step('queued', 0)),
+      ...some(1, 5_000, (one) => one.step('cancel_requested', 4_000)),
+      stalled.step('progress', 0, { queued_ms: 0 }, { value: 1 }),
+      ended('timeout')(overrunning),
+    ]);
+    await beat([overrunning.listed({})]);
+    await new SilenceWatch(store.db, store.ingest).check(store.now);
+  }
+
+  test('no part of the list pushes another off, and each count is that of the pages of its state', async () => {
+    await everyState();
+    const { jobs, counts, countsCut, open, more } = await ask('limit=2');
+    expect(jobs.map(partOf).join(' ')).toBe(
+      'open open lost lost abandoned abandoned failed failed cancelled cancelled ready ready',
+    );
+    expect({ counts, countsCut, open, more }).toEqual({
+      counts: {
+        pending: 6,
+        cancel_requested: 1,
+        ready: 10,
+        failed: 9,
+        cancelled: 3,
+        expired: 0,
+        lost: 2,
+        timed_out: 3,
+        stalled: 1,
+        runs_on: 1,
+        abandoned: 7,
+      },
+      countsCut: [],
+      open: 5,
+      more: true,
+    });
+    const all = await list();
+    for (const state of JOB_FILTERS) {
+      const paged = [];
+      for (let cursor = ''; cursor !== null;) {
+        const page = await ask(`state=${state}&limit=4&cursor=${cursor}`);
+        expect(page.counts).toEqual(counts);
+        paged.push(...page.jobs);
+        cursor = page.next;
+      }
+      expect(paged).toHaveLength(counts[state]);
+      expect(new Set(paged)).toEqual(new Set(all.filter((one) => isFoundBy(one, state))));
+    }
+    const { next } = await ask('state=failed&limit=1');
+    await expect(ask(`cursor=${next}`)).rejects.toThrow('cursor needs state');
+  });
+
+  test('jobs are searched by name, server, error and id, and the words stay text', async () => {
+    await everyState();
+    const [lost] = (await ask('state=lost')).jobs;
+    const found = async (q) => (await ask(`q=${encodeURIComponent(q)}`)).jobs;
+    expect(await found(' FILM docs ')).toHaveLength(5);
+    expect((await ask('q=no+credit')).counts).toMatchObject({ failed: 5, ready: 0, pending: 0 });
+    expect(await found(lost.id.slice(0, 8).toUpperCase())).toEqual([lost]);
+    expect(await found("%'")).toEqual([]);
+  });
+
+  test('a count that stops early says so', async () => {
+    await history(1, 1_000);
+    await store.rows(`insert into jobs (server_id, id, series_id, declared, created_at, start_seen, ended_at, outcome, end_unseen, polls, stored_at)
+      select server_id, gen_random_uuid(), series_id, false, created_at, true, ended_at + n * interval '1 ms', 'error', false, 0, stored_at
+      from jobs, generate_series(1, 10001) as n`);
+    expect(await ask('limit=1')).toMatchObject({
+      counts: { failed: 10_000, ready: 1 },
+      countsCut: ['failed'],
+    });
+  });
+
+  test('every bad end has a reason, which tells who cancelled', async () => {
+    const end = (one, outcome, more) =>
+      one.step('ended', 9_000, { outcome, duration_ms: 9_000, queued_ms: 0, ...more });
+    const cases = {
+      'no credit': (one) => [end(one, 'error', { error: 'no credit' })],
+      'returned an error result, whose text is private': (one) => [end(one, 'error')],
+      'it passed its deadline of 600 s. The last check failed.': (one) => [
+        end(one, 'timeout', { error: 'The last check failed.' }),
+      ],
+      'it was still in the queue at its deadline of 600 s': (one) => [
+        end(one, 'timeout', { queued_ms: undefined }),
+      ],
+      'its caller cancelled it': (one) => [one.step('cancel_requested', 8_000), end(one, 'cancelled')],
+      'its provider cancelled it': (one) => [
+        end(one, 'cancelled'),
+        one.call('cancel', 50_000, 1, { outcome: 'cancelled', duration_ms: 9_000 }),
+      ],
+      'its server cancelled it, and no caller was seen to ask': (one) => [
+        end(one, 'cancelled', { observer: 'server' }),
+      ],
+      'its server replied that it failed, and the text of that reply is private': (one) => [
+        one.call('get', 9_000, 1, { declared: true, outcome: 'error' }),
+      ],
+      'its process ended under it': (one) => [end(one, 'lost')],
+    };
+    await store.send(
+      Object.values(cases).flatMap((spansOf, at) => spansOf(job(NOW - 60_000, { name: String(at) }))),
+    );
+    const reasons = (await list()).toSorted((a, b) => a.name - b.name).map(({ reason }) => reason);
+    expect(reasons).toEqual(Object.keys(cases));
+  });
+
+  test("a provider's failing checks are the note of its job, stalled or not", async () => {
+    const song = job(NOW - 30_000);
+    await store.send([song.step('progress', 0, { queued_ms: 0 }, { value: 1 })]);
+    await beat([
+      { ...song.listed({}), 'tailwatch.job.failed_checks': 7, 'tailwatch.job.check_error': 'HTTP 503' },
+    ]);
+    const note = 'the last 7 checks at its provider failed with HTTP 503';
+    expect(await find(song)).toMatchObject({ marks: [], note, failedChecks: 7 });
+    store.now += 31_000;
+    expect(await find(song)).toMatchObject({ marks: ['stalled'], note });
+    await beat([song.listed({ value: 2, age_ms: 0 })]);
+    expect(await find(song)).toMatchObject({ marks: [], note: null, failedChecks: 0 });
+  });
+
+  test.each([
+    ['crashed', 'lost'],
+    ['stopped', 'pending'],
+  ])('a declared job whose process has %s is lost, until another answers for it', async (phase, atOnce) => {
+    const watch = new SilenceWatch(store.db, store.ingest);
+    const [held, unread] = [0, 1].map(() => job(NOW - 5_000, { declared: true }));
+    await store.send([
+      held.call('start', 1, 1),
+      unread.call('start', 1, 1),
+      unread.call('get', 900, 1, { state: undefined }),
+    ]);
+    await beat([], { 'tailwatch.heartbeat.phase': phase });
+    await watch.check((store.now += 1_000));
+    expect((await find(held)).state).toBe(atOnce);
+    await watch.check((store.now += 400_000));
+    expect(await find(held)).toMatchObject({ state: 'lost', marks: ['lost'], endedAt: iso(NOW) });
+    expect(occurred(await kind())).toEqual({ lost: 1 });
+    expect(await find(unread)).toMatchObject({
+      stateMissing: true,
+      note: expect.stringContaining('set statePath'),
+    });
+
+    await store.send([held.call('get', 406_000, 1)], 'docs', { 'service.instance.id': 'two' });
+    await watch.check((store.now += 1_000));
+    expect(await find(held)).toMatchObject({ state: 'pending', marks: [], endedAt: null });
   });
 
   test("a job's advice comes from the jobs, and its hold from where callers leave their waits", async () => {

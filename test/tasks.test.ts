@@ -4,7 +4,7 @@ import { snippetOf } from '../lib/advice/snippet';
 import { withStateAmong } from '../lib/api/query';
 import { SilenceWatch } from '../lib/ingest/silence';
 import { listJobs } from '../lib/store/jobs/list-jobs';
-import { JOB_VIEW_STATES } from '../lib/store/jobs/view';
+import { JOB_FILTERS } from '../lib/store/jobs/sorts';
 import { merge } from '../lib/store/servers/retire-and-merge';
 import { compareVersions } from '../lib/views/deploys/compare';
 import { describeIncident } from '../lib/views/incident/describe-incident';
@@ -36,7 +36,7 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
       await listJobs(
         store.db,
         [await store.find(name)],
-        withStateAmong(store.query(query), JOB_VIEW_STATES),
+        withStateAmong(store.query(query), JOB_FILTERS),
         store.now,
       )
     ).jobs;
@@ -232,7 +232,7 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
     expect(await states('state=Cancel+requested')).toEqual(['cancel_requested']);
     expect(await states('state=cancelled')).toEqual([]);
     await expect(states('state=firing')).rejects.toThrow(
-      'state must be pending, ready, failed, cancel_requested, cancelled, expired or lost',
+      'state must be pending, ready, failed, cancel_requested, cancelled, expired, lost, timed_out, stalled, runs_on or abandoned',
     );
   });
 

@@ -54,6 +54,9 @@ const QUERIES = {
   '/': ['range=24h'],
   '/api/v1/servers': ['range=24h', 'range=47h', 'range=30d'],
   '/api/v1/calls': CALL_FILTERS.map((filter) => `${WEEK}&${filter}`),
+  '/api/v1/jobs': ['limit=10', 'state=failed', 'state=ready', 'q=nothing'].map(
+    (filter) => `${WEEK}&${filter}`,
+  ),
   '/api/v1/search': ['q=tool'],
   '/api/v1/advice': ['tool=tool_3', 'server=SERVER'],
 };

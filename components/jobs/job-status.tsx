@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import type { JobMark, JobView } from '@/lib/store/jobs/view';
 import { Badge, type Tone } from '../badges';
 import { describeProgress, ProgressBar } from '../progress';
@@ -16,8 +17,10 @@ const isQueued = ({ state, queuedMs, runningMs }: JobView): boolean =>
 export const hasEnded = ({ outcome, state }: JobView): boolean => outcome !== null || state === 'lost';
 
 function labelOf(job: JobView): [string, Tone] {
+  if (job.stateMissing) return ['No state', 'warn'];
   if (job.marks[0]) return MARKS[job.marks[0]];
   if (job.state === 'failed') return [job.outcome === 'timeout' ? 'Timed out' : 'Failed', 'bad'];
+  if (job.state === 'pending' && job.failedChecks > 0) return ['No answer', 'warn'];
   if (job.state === 'pending' && job.waiting) return ['Needs input', 'quiet'];
   if (job.state === 'pending') return [isQueued(job) ? 'Queued' : 'Running', 'quiet'];
   return [job.state === 'ready' ? 'Ready' : job.state === 'cancelled' ? 'Cancelled' : 'Cancelling', 'quiet'];
@@ -28,9 +31,9 @@ export function JobBadge({ job }: { job: JobView }): ReactNode {
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-export function describeTrouble({ note, error }: JobView): string | null {
-  const text = note ?? error;
-  return text && text[0]!.toUpperCase() + text.slice(1);
+export function describeTrouble({ note, reason }: JobView): string | null {
+  const text = note ?? reason;
+  return text && isolate(text[0]!.toUpperCase() + text.slice(1));
 }
 
 export function JobProgress({ job }: { job: JobView }): ReactNode {
@@ -41,14 +44,21 @@ export function JobProgress({ job }: { job: JobView }): ReactNode {
     return <span className="text-xs text-soft">{state === 'ready' ? fate : 'No progress reported'}</span>;
   }
   const moving =
-    unfinished && state !== 'lost' && !isQueued(job) && !job.waiting && !marks.includes('abandoned');
+    unfinished &&
+    state !== 'lost' &&
+    !isQueued(job) &&
+    !job.waiting &&
+    job.failedChecks === 0 &&
+    !marks.includes('abandoned');
   const words = isQueued(job)
     ? 'Waiting for a place'
     : job.waiting
       ? ['Waiting for its caller', job.message].filter(Boolean).join(' · ')
       : declared
-        ? 'Hand-written tools: only the state is known'
-        : describeProgress(job);
+        ? `Hand-written tools: ${job.stateMissing ? 'no progress' : 'only the state'} is known`
+        : job.failedChecks > 0 && job.progress === null
+          ? 'Unknown while its checks fail'
+          : describeProgress(job);
   return (
     <>
       <ProgressBar {...job} tone={marks.includes('stalled') ? 'stuck' : moving ? 'moving' : 'still'} />

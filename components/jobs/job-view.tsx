@@ -40,6 +40,11 @@ export function JobPageView({ initial }: { initial: JobDetail }): ReactNode {
         {trouble && <p className="mt-1 wrap-anywhere">{trouble}</p>}
         <p className="mt-1 wrap-anywhere text-soft">
           On <ServerLink of={job} className="link" /> since <Timestamp at={job.createdAt} seconds />
+          {job.endedAt && (
+            <>
+              , {job.state === 'lost' ? 'last heard of' : 'until'} <Timestamp at={job.endedAt} seconds />
+            </>
+          )}
           {job.client && `, for ${job.client}`}.{' '}
           <span title="A one-way hash of the job’s handle: nothing can be fetched with it">Id {job.id}</span>
         </p>

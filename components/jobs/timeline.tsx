@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatDuration } from '@/lib/model/format';
 import type { JobDetail, JobLine } from '@/lib/views/jobs/describe-job';
 import { Timestamp } from '../clock';
@@ -36,8 +37,7 @@ function describe(line: JobLine, job: JobDetail): { text: string; tone?: string 
   if (event === 'progress') return { text: describeProgress(line), tone: 'text-soft' };
   if (event === 'lost') return { text: 'Lost: last heard of here', tone: 'font-medium text-bad' };
   if (event === 'ended') {
-    const reason = job.error ?? (job.outcome === 'lost' && 'its process ended under it');
-    const text = [ENDINGS[job.outcome ?? ''] ?? 'Failed', reason].filter(Boolean).join(': ');
+    const text = [ENDINGS[job.outcome ?? ''] ?? 'Failed', job.reason].filter(Boolean).join(': ');
     return { text, tone: job.state === 'failed' ? 'font-medium text-bad' : 'font-medium' };
   }
   const texts: Partial<Record<JobLine['event'], string>> = {
@@ -83,7 +83,7 @@ export function JobTimeline({ job }: { job: JobDetail }): ReactNode {
                 +{formatDuration(offset)}
               </span>
               <span className="min-w-0 wrap-anywhere">
-                <span className={tone}>{text}</span>{' '}
+                <span className={tone}>{isolate(text)}</span>{' '}
                 {line.callMs !== null && (
                   <span className="text-xs text-soft">
                     {[`after ${formatDuration(line.callMs)}`.replaceAll(' ', '\u00a0'), line.client]

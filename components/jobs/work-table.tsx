@@ -1,10 +1,12 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatAge, formatCount } from '@/lib/model/format';
 import type { JobView } from '@/lib/store/jobs/view';
 import type { RunningCall } from '@/lib/store/live/running';
 import { Badge } from '../badges';
 import { Timestamp } from '../clock';
-import { jobHref, Link, serverHref } from '../links';
+import { useIsMixed, useScope } from '../environments';
+import { jobHref, Link, serverHref, type ServerRef } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
 import { describeRunning, ProgressBar } from '../progress';
 import { type Column, Table, textColumn } from '../table';
@@ -19,7 +21,7 @@ interface RowProps {
   badge: ReactNode;
   name: string;
   href: string;
-  where: string;
+  where: ServerRef;
   trouble: string | null;
   detail: string | null;
   progress: ReactNode;
@@ -28,6 +30,7 @@ interface RowProps {
 }
 
 function Row({ badge, name, href, where, trouble, detail, progress, age, children }: RowProps): ReactNode {
+  const isMixed = useIsMixed();
   return (
     <tr className="relative hover:bg-hover">
       <td className="text-left corner">{badge}</td>
@@ -36,7 +39,8 @@ function Row({ badge, name, href, where, trouble, detail, progress, age, childre
           <Link href={href} className="font-semibold after:absolute after:inset-0">
             {name}
           </Link>{' '}
-          <span className="text-soft">on {where}</span>
+          <span className="text-soft">on {isolate(where.server)}</span>{' '}
+          {isMixed && <span className="tag">{where.environment}</span>}
         </div>
         <p className={`text-xs lg:line-clamp-2 ${trouble ? 'max-lg:text-sm' : 'text-soft max-lg:hidden'}`}>
           {trouble ?? detail}
@@ -57,20 +61,17 @@ const columnsOf = (what: string, age: string, figures: string[]): Column[] => [
   ...figures.map((label) => ({ label, className: figures.length > 2 ? 'w-24' : 'w-48' })),
 ];
 
-type ServerLabel = (work: JobView | RunningCall) => string;
-type JobsProps = { jobs: JobView[]; over: boolean; serverLabel: ServerLabel };
-type CallsProps = { calls: RunningCall[]; serverLabel: ServerLabel };
-
-export function JobsTable({ jobs, over, serverLabel }: JobsProps): ReactNode {
+export function JobsTable({ jobs, over }: { jobs: JobView[]; over: boolean }): ReactNode {
   const [rows, holdOrder] = useStableOrder(jobs, keyOf);
+  const scope = useScope();
   const timeLabel = over ? 'Ended' : 'Last progress';
   const row = (job: JobView): ReactNode => (
     <Row
       key={keyOf(job)}
       badge={<JobBadge job={job} />}
       name={job.name}
-      href={jobHref(job)}
-      where={serverLabel(job)}
+      href={jobHref(job, scope)}
+      where={job}
       trouble={describeTrouble(job)}
       detail={[job.id.slice(0, 8), job.task && 'task', job.synthetic ? 'synthetic' : job.client]
         .filter(Boolean)
@@ -98,8 +99,9 @@ export function JobsTable({ jobs, over, serverLabel }: JobsProps): ReactNode {
   );
 }
 
-export function RunningCallsTable({ calls, serverLabel }: CallsProps): ReactNode {
+export function RunningCallsTable({ calls }: { calls: RunningCall[] }): ReactNode {
   const [rows, holdOrder] = useStableOrder(calls, keyOf);
+  const scope = useScope();
   const row = (call: RunningCall): ReactNode => {
     const { stuck, cutOff, tool, quietMs, waitingForCaller } = call;
     const ranOn = cutOff && `Nobody waits for this work: ${OUTCOME_STYLES[cutOff].label.toLowerCase()}`;
@@ -112,8 +114,8 @@ export function RunningCallsTable({ calls, serverLabel }: CallsProps): ReactNode
           </Badge>
         }
         name={tool}
-        href={serverHref(call)}
-        where={serverLabel(call)}
+        href={serverHref(call, scope)}
+        where={call}
         trouble={stuck ? `No progress for ${formatAge(quietMs)}` : ranOn}
         detail={call.client}
         progress={

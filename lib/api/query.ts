@@ -7,7 +7,7 @@ import { cleanEnvironment } from '../model/names';
 import { BAD_OUTCOMES } from '../model/stats';
 import { DAY, HOUR, MINUTE, type Range } from '../model/time';
 import type { Cursor } from '../store/calls/find-calls';
-import { JOB_VIEW_STATES } from '../store/jobs/view';
+import { JOB_FILTERS } from '../store/jobs/sorts';
 
 const UNITS: Record<string, number> = { m: MINUTE, h: HOUR, d: DAY };
 
@@ -132,15 +132,13 @@ export const PARAMETERS = z.object({
     .describe('The `next` of the page of audit entries before.'),
   base: name('The version to compare with. Default: the one before the candidate.'),
   candidate: name('The version to judge. Default: the newest.'),
-  q: name('Words that the name, or the audit entry, must have.'),
+  q: name('Words that the name, the job or the audit entry must have.'),
   replaces: name('The id of the rule that the draft is an edit of.'),
   state: z
     .string()
     .transform((text) => text.toLowerCase().replace(/[\s-]+/g, '_'))
     .optional()
-    .describe(
-      `Only alerts that are ${either(ALERT_STATES)}, or only jobs that are ${either(JOB_VIEW_STATES)}.`,
-    ),
+    .describe(`Only alerts that are ${either(ALERT_STATES)}, or only jobs that are ${either(JOB_FILTERS)}.`),
   page: z
     .string()
     .regex(/^[1-9]\d{0,4}$/, 'must be a whole number from 1')

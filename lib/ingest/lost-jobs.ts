@@ -1,7 +1,7 @@
-import { and, eq, not, sql } from 'drizzle-orm';
+import { and, eq, not, or, sql } from 'drizzle-orm';
 import { TASK_UNHEARD_MS } from '../../protocol/conventions';
 import { pick } from '../model/collections';
-import { iso, MINUTE } from '../model/time';
+import { HOUR, iso, MINUTE } from '../model/time';
 import type { Db } from '../store/db/database';
 import { jobs } from '../store/db/job-schema';
 import { instances, series, servers } from '../store/db/schema';
@@ -20,7 +20,11 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
   const overdue = sql`greatest(${deadline}, ${jobs.storedAt}, ${iso(listeningSince === -Infinity ? 0 : listeningSince)}::timestamptz) < ${iso(now - OVERDUE_MS)}::timestamptz and ${jobs.limitMs} is not null`;
   // A task's deadline pauses for its caller, and one that was abandoned may have ended long before its process.
   const wasWatched = sql`${jobs.pendingAt} > ${instances.sentAt} - ${TASK_UNHEARD_MS}::int * interval '1 millisecond'`;
-  const isLost = sql`case when ${jobs.observer} is null then (${ownerGone}) or (${overdue}) else ${ownerGone} and ${wasWatched} end`;
+  // A declared job may live outside its process. After a clean stop, as in a deploy, another has time to answer for it.
+  const hadTime = sql`(${instances.phase} <> 'stopped' or ${instances.arrivedAt} < ${iso(now - OVERDUE_MS)}::timestamptz)`;
+  const wasSeenPending = sql`${jobs.pendingAt} > greatest(${jobs.statelessAt}, ${iso(now - HOUR)}::timestamptz)`;
+  const isLost = sql`case when ${jobs.declared} then ${ownerGone} and ${wasWatched} and ${hadTime}
+    when ${jobs.observer} is null then (${ownerGone}) or (${overdue}) else ${ownerGone} and ${wasWatched} end`;
   const rows = await db
     .select({
       job: jobs,
@@ -32,7 +36,7 @@ export async function findLostJobs(db: Db, listeningSince: number, now: number):
     .innerJoin(series, eq(series.id, jobs.seriesId))
     .innerJoin(servers, eq(servers.id, jobs.serverId))
     .leftJoin(instances, and(eq(instances.serverId, jobs.serverId), eq(instances.instance, jobs.instance)))
-    .where(and(isActiveJob, not(jobs.declared), isLost))
+    .where(and(isActiveJob, or(not(jobs.declared), wasSeenPending), isLost))
     .limit(5_000);
   return rows.map(({ job, name, server, heardAt }) => {
     // A lost job ends when it was last known to be running.

@@ -13,7 +13,17 @@ import type { ReportedJob, SpanRow } from '../store/db/schema';
 import type { JobReport } from '../store/jobs/fold';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import type { Timing } from './span-row';
-import { clientName, finite, label, milliseconds, nameOrOther, oneOf, scrubbedText, text } from './values';
+import {
+  clientName,
+  count,
+  finite,
+  label,
+  milliseconds,
+  nameOrOther,
+  oneOf,
+  scrubbedText,
+  text,
+} from './values';
 
 const EVENTS = [...JOB_ACTIONS, ...JOB_STEPS];
 
@@ -31,9 +41,16 @@ export function readProgress(attributes: Attributes): Omit<ReportedJob, 'id' | '
 
 export function readListedJob(attributes: Attributes): ReportedJob | undefined {
   const id = readJobId(attributes);
-  return id
-    ? { id, ...readProgress(attributes), longestGapMs: milliseconds(attributes, ATTR.longestGapMs) }
-    : undefined;
+  if (!id) return undefined;
+  const failures = count(attributes, ATTR.jobFailedChecks);
+  return {
+    id,
+    ...readProgress(attributes),
+    longestGapMs: milliseconds(attributes, ATTR.longestGapMs),
+    ...(!!failures && {
+      failedChecks: { count: failures, error: scrubbedText(attributes, ATTR.jobCheckError) },
+    }),
+  };
 }
 
 export function readJob(

@@ -8,7 +8,7 @@ import { PLACE_KEYS } from '../../model/place';
 import { BAD_OUTCOMES } from '../../model/stats';
 import { DAY } from '../../model/time';
 import { listJobs } from '../../store/jobs/list-jobs';
-import { isUnderWay } from '../../store/jobs/under-way';
+import { isUnderWay } from '../../store/jobs/sorts';
 import { listRunning } from '../../store/live/running';
 import { chooseServers, findServer } from '../../store/servers/find-server';
 import { listCalls } from '../../views/calls/list-calls';

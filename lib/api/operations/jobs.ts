@@ -1,5 +1,5 @@
 import { jobListSchema, listJobs } from '../../store/jobs/list-jobs';
-import { JOB_VIEW_STATES } from '../../store/jobs/view';
+import { JOB_FILTERS } from '../../store/jobs/sorts';
 import { chooseServers, findServer } from '../../store/servers/find-server';
 import { describeJob, jobDetailSchema } from '../../views/jobs/describe-job';
 import { operation } from '../operation';
@@ -11,11 +11,11 @@ export const JOB_OPERATIONS = [
     method: 'GET',
     path: '/api/v1/jobs',
     scopes: ['read'],
-    summary: 'Jobs under way, then the lost and abandoned, then the rest',
-    query: [...RANGE, 'server', 'state', 'limit'],
+    summary: 'Jobs under way, then those in trouble, then the rest',
+    query: [...RANGE, 'server', 'state', 'q', 'limit', 'cursor'],
     answer: jobListSchema,
     handle: async ({ db, query, now }) =>
-      listJobs(db, await chooseServers(db, query), withStateAmong(query, JOB_VIEW_STATES), now),
+      listJobs(db, await chooseServers(db, query), withStateAmong(query, JOB_FILTERS), now),
   }),
   operation({
     id: 'getJob',

@@ -62,12 +62,14 @@ export const jobs = pgTable(
     polledAt: instant('polled_at'),
     /** When a reply last showed it unfinished. */
     pendingAt: instant('pending_at'),
+    /** When a declared job's reply last had no state where its declaration looks. */
+    statelessAt: instant('stateless_at'),
     fetchedAt: instant('fetched_at'),
     /** When a task was last seen waiting for its caller's input, and how long it had waited in all by then. */
     waitingAt: instant('waiting_at'),
     waitedMs: doublePrecision('waited_ms'),
 
-    /** The process that last reported running the job, and when. */
+    /** The process that last reported running the job, or that answered for a declared one, and when. */
     instance: text('instance'),
     ownedAt: instant('owned_at'),
     lostAt: instant('lost_at'),
@@ -86,6 +88,13 @@ export const jobs = pgTable(
       .on(table.serverId)
       .where(sql`outcome is null`),
     index('jobs_by_end').on(table.endedAt),
+    // Jobs in trouble are few among the successes, and are found without reading those.
+    index('jobs_not_ready')
+      .on(table.endedAt)
+      .where(sql`outcome <> 'ok'`),
+    index('jobs_unfetched')
+      .on(table.endedAt)
+      .where(sql`outcome = 'ok' and fetched_at is null`),
     index('jobs_by_kind').on(table.seriesId, table.endedAt),
   ],
 );

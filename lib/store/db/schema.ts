@@ -286,6 +286,8 @@ export interface ReportedCall extends Pauses {
 export interface ReportedJob extends Pick<ReportedCall, 'progress' | 'total' | 'message' | 'progressAgeMs'> {
   id: string;
   longestGapMs: number | null;
+  /** Present while the checks at the job's provider fail. */
+  failedChecks?: { count: number; error: string | null };
 }
 
 export interface ReportedCircuit {

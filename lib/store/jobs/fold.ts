@@ -38,7 +38,7 @@ function rowOf(update: JobUpdate, storedAt: number): JobRow {
   const isPoll = event === 'get' || event === 'wait';
   const delivered =
     event === 'read' || (event !== 'cancel' && (callOutcome === 'ok' || callOutcome === 'error'));
-  const isOwner = OWNERS_EVENTS.includes(event);
+  const isOwner = declared ? state === 'pending' : OWNERS_EVENTS.includes(event);
   const watched = event === 'start' || (event === 'wait' && (callMs ?? 0) >= BLOCKED_MS);
   return {
     serverId,
@@ -63,6 +63,7 @@ function rowOf(update: JobUpdate, storedAt: number): JobRow {
     polls: Number(isPoll),
     polledAt: when(isPoll || event === 'start'),
     pendingAt: when(declared && (state === 'pending' || (watched && state !== null))),
+    statelessAt: when(declared && isPoll && callOutcome === 'ok' && state === null),
     fetchedAt: when(delivered && update.fetched !== false && (state === 'ready' || state === 'failed')),
     waitingAt: null,
     waitedMs: update.waitedMs,
@@ -169,6 +170,7 @@ function merge(job: JobRow, next: JobRow): JobRow {
     polls: job.polls + next.polls,
     polledAt: maxOf(job.polledAt, next.polledAt),
     pendingAt: maxOf(job.pendingAt, next.pendingAt),
+    statelessAt: maxOf(job.statelessAt, next.statelessAt),
     fetchedAt: minOf(job.fetchedAt, next.fetchedAt),
     waitingAt: maxOf(job.waitingAt, next.waitingAt),
     waitedMs: maxOf(job.waitedMs, next.waitedMs),
@@ -186,6 +188,10 @@ function merge(job: JobRow, next: JobRow): JobRow {
 /** Whether the job's process is gone, and no other has taken it over. */
 export const isLost = ({ outcome, lostAt, ownedAt }: JobRow): boolean =>
   outcome === null && lostAt !== null && lostAt >= (ownedAt ?? 0);
+
+/** Whether a declared job's newest reply had no state, so that its end would pass unseen. */
+export const lacksState = ({ outcome, statelessAt, pendingAt }: JobRow): boolean =>
+  outcome === null && statelessAt !== null && statelessAt >= (pendingAt ?? 0);
 
 /** Whether a task was waiting for its caller's input when it was last seen. */
 export const isWaiting = ({ outcome, waitingAt, pendingAt }: JobRow): boolean =>

@@ -1,25 +1,28 @@
-import { and, desc, eq, gte, isNotNull, isNull, lt, not, notInArray, or, type SQL, sql } from 'drizzle-orm';
-import type { z } from 'zod';
-import { TASK_UNHEARD_MS } from '../../../protocol/conventions';
-import { idsOf } from '../../model/collections';
+import { and, desc, isNotNull, not, type SQL } from 'drizzle-orm';
+import { z } from 'zod';
+import { groupBy, idsOf } from '../../model/collections';
+import { RequestError } from '../../model/errors';
 import { frame, frameOf } from '../../model/frame';
-import { flag, named, number, object } from '../../model/shapes';
+import { each, flag, maybeText, named, number, object } from '../../model/shapes';
 import type { Range } from '../../model/time';
+import type { Cursor } from '../calls/find-calls';
 import { hasKeyIn, isAmong } from '../db/bulk';
-import { within } from '../db/conditions';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
 import type { InstanceRow } from '../db/schema';
 import { widen } from '../rollups/grains';
 import type { ServerRow } from '../servers/find-server';
 import { readWorkingInstances } from '../servers/instances';
+import { countGroup, groupsOf, isUnheard, type JobPlace, matching, readGroup } from './find-jobs';
+import { readOpenRows } from './open-jobs';
 import { viewsOf } from './read-views';
+import { isFoundBy, isUnderWay, JOB_FILTERS, JOB_PARTS, type JobFilter, partOf } from './sorts';
 import { isActiveJob } from './store-jobs';
-import { isUnderWay } from './under-way';
-import { JOB_MARKS, type JOB_VIEW_STATES, jobSchema, type JobView, UNPOLLED_MS } from './view';
+import { JOB_MARKS, jobSchema, type JobView } from './view';
 
 const DEFAULT_LIMIT = 500;
-const MAX_OPEN = 5_000;
+const MAX_COUNTED = 10_000;
+const MAX_UNSTOPPED = 1_000;
 
 export const jobListSchema = named(
   'Jobs',
@@ -27,120 +30,143 @@ export const jobListSchema = named(
     ...frame,
     jobs: jobSchema
       .array()
-      .describe('Those under way, then those that are over. Marked ones lead each part.'),
+      .describe(
+        'Those under way with the marked first, then the lost, abandoned, failed, cancelled and ready. With `state`, the newest first.',
+      ),
     open: number.describe('How many are under way, listed or not.'),
+    counts: object(each(number, ...JOB_FILTERS)).describe(
+      'How many jobs each value of `state` finds, whichever was asked for. A job can count under several.',
+    ),
+    countsCut: z
+      .enum(JOB_FILTERS)
+      .array()
+      .describe('The counts that stopped early, and so are lower bounds.'),
     more: flag.describe('Whether `limit`, which holds for each part, left any out.'),
+    next: maybeText.describe('With `state`, the `cursor` of the next page.'),
     limit: number,
   }),
 );
 export type JobList = z.infer<typeof jobListSchema>;
 
-type State = (typeof JOB_VIEW_STATES)[number];
+interface JobQuery {
+  range: Range;
+  state?: JobFilter;
+  q?: string;
+  limit?: number;
+  cursor?: Cursor;
+}
 
-/** Selects the rows that can be in each state. Whether an unfinished job is lost also depends on the heartbeats. */
-const CAN_BE: Record<State, SQL | undefined> = {
-  pending: and(isNull(jobs.outcome), isNull(jobs.cancelRequestedAt)),
-  cancel_requested: and(isNull(jobs.outcome), isNotNull(jobs.cancelRequestedAt)),
-  ready: eq(jobs.outcome, 'ok'),
-  failed: notInArray(jobs.outcome, ['ok', 'cancelled']),
-  cancelled: eq(jobs.outcome, 'cancelled'),
-  lost: sql`${jobs.outcome} is null and not ${isActiveJob}`,
-  expired: sql`false`,
-};
+type Placed = JobPlace & { job: JobView };
 
-/** Reads the oldest jobs that are running or queued, and counts all by server. A declared job or a task counts only while there is news of it. */
-async function readOpenRows(
+const newestFirst = (a: JobPlace, b: JobPlace): number =>
+  b.at - a.at || Number(b.id > a.id) - Number(b.id < a.id) || b.serverId - a.serverId;
+
+const rank = ({ marks: [mark], note }: JobView): number =>
+  mark ? JOB_MARKS.indexOf(mark) : JOB_MARKS.length + Number(!note);
+
+const worstFirst = (a: Placed, b: Placed): number =>
+  rank(a.job) - rank(b.job) || a.job.createdAt.localeCompare(b.job.createdAt) || newestFirst(a, b);
+
+// A cursor has the form of a call's: a time, then 32 and 16 hex digits.
+const cursorAt = ({ at, id, serverId }: JobPlace): string =>
+  `${at}-${id}-${String(serverId).padStart(16, '0')}`;
+
+function placeOf({ at, traceId: id, spanId }: Cursor, state: JobFilter | undefined): JobPlace {
+  if (state && /^0{7}\d{9}$/.test(spanId)) return { at, id, serverId: Number(spanId) };
+  const problem = state ? 'must be the `next` of an earlier answer' : 'needs state';
+  throw new RequestError(400, `cursor ${problem}`, { parameter: 'cursor' });
+}
+
+/** Reads the jobs that seem over but may still run: a heartbeat lists them, or their cancel was never seen to work. */
+async function readUnstopped(
   db: Db,
-  servers: readonly ServerRow[],
+  instances: readonly InstanceRow[],
+  among: SQL | undefined,
+  range: Range,
   now: number,
-): Promise<{ rows: JobRow[]; counts: Map<number, number> }> {
-  const isOpen = and(
-    isAmong(jobs.serverId, idsOf(servers)),
-    isActiveJob,
-    or(not(jobs.declared), gte(jobs.polledAt, now - UNPOLLED_MS)),
-    or(isNull(jobs.observer), gte(jobs.pendingAt, now - TASK_UNHEARD_MS)),
-  );
-  const counted = await db
-    .select({ serverId: jobs.serverId, count: sql<number>`count(*)::int` })
-    .from(jobs)
-    .where(isOpen)
-    .groupBy(jobs.serverId);
+): Promise<{ listed: JobRow[]; cancelling: JobRow[] }> {
+  const read = (...conditions: SQL[]): Promise<JobRow[]> =>
+    db
+      .select()
+      .from(jobs)
+      .where(and(among, ...conditions))
+      .orderBy(desc(jobs.createdAt), jobs.id)
+      .limit(MAX_UNSTOPPED);
+  const working = instances.flatMap(({ serverId, jobs: own }) => own.map(({ id }) => ({ serverId, id })));
   return {
-    rows:
-      counted.length > 0
-        ? await db.select().from(jobs).where(isOpen).orderBy(jobs.createdAt).limit(MAX_OPEN)
-        : [],
-    counts: new Map(counted.map(({ serverId, count }) => [serverId, count])),
+    listed:
+      working.length > 0 ? await read(hasKeyIn(jobs, ['serverId', 'id'], working), not(isActiveJob)) : [],
+    cancelling: await read(isUnheard(range, now), isNotNull(jobs.cancelRequestedAt)),
   };
 }
-
-/** Returns the open jobs, oldest first, and how many each server has. */
-export async function readOpenJobs(
-  db: Db,
-  servers: readonly ServerRow[],
-  instances: readonly InstanceRow[],
-  now: number,
-): Promise<{ jobs: JobView[]; counts: Map<number, number> }> {
-  const { rows, counts } = await readOpenRows(db, servers, now);
-  return { jobs: await viewsOf(db, rows, servers, instances, now), counts };
-}
-
-const rank = ({ marks: [mark] }: JobView): number => (mark ? JOB_MARKS.indexOf(mark) : JOB_MARKS.length);
 
 export async function listJobs(
   db: Db,
   servers: readonly ServerRow[],
-  query: { range: Range; limit?: number; state?: State },
+  query: JobQuery,
   now: number,
 ): Promise<JobList> {
   const { limit = DEFAULT_LIMIT, state } = query;
+  const after = query.cursor && placeOf(query.cursor, state);
   const range = widen(query.range, now);
-  const serverIds = idsOf(servers);
-  const instances = await readWorkingInstances(db, serverIds);
-  const working = instances.flatMap(({ serverId, jobs: own }) => own.map(({ id }) => ({ serverId, id })));
+  const instances = await readWorkingInstances(db, idsOf(servers));
+  const matches = await matching(db, servers, query.q);
+  const wanted = and(isAmong(jobs.serverId, idsOf(servers)), matches);
 
-  const newest = (...conditions: (SQL | undefined)[]): Promise<JobRow[]> =>
-    db
-      .select()
-      .from(jobs)
-      .where(and(isAmong(jobs.serverId, serverIds), state && CAN_BE[state], ...conditions))
-      .orderBy(desc(jobs.endedAt), desc(jobs.createdAt))
-      .limit(limit + 1);
-  const endedInRange = within(jobs.endedAt, range);
-  const lastHeardInRange = or(
-    gte(jobs.lostAt, range.from),
-    and(eq(jobs.declared, true), gte(jobs.polledAt, range.from)),
-    and(isNotNull(jobs.observer), gte(jobs.pendingAt, range.from)),
+  // The state of these jobs depends on the heartbeats and on what is usual, so they are judged and counted here.
+  const active = await readOpenRows(db, servers, now, matches);
+  const { listed, cancelling } = await readUnstopped(db, instances, wanted, range, now);
+  const unread = Math.max(
+    0,
+    [...active.counts.values()].reduce((sum, one) => sum + one, 0) - active.rows.length,
   );
 
-  const [underWay, ...found] = await Promise.all([
-    readOpenRows(db, servers, now),
-    newest(hasKeyIn(jobs, ['serverId', 'id'], working), sql`not ${isActiveJob}`),
-    newest(isNull(jobs.outcome), lastHeardInRange, lt(jobs.createdAt, range.to)),
-    // Lost and unfetched jobs have their own query, so that a busy server's successes cannot crowd them out.
-    newest(endedInRange, or(eq(jobs.outcome, 'lost'), and(eq(jobs.outcome, 'ok'), isNull(jobs.fetchedAt)))),
-    newest(endedInRange),
-  ]);
-  const rows = new Map(underWay.rows.concat(...found).map((row) => [`${row.serverId} ${row.id}`, row]));
-  const all = await viewsOf(db, [...rows.values()], servers, instances, now);
-  const views = all.filter((job) => !state || job.state === state);
+  const among = and(wanted, listed.length > 0 ? not(hasKeyIn(jobs, ['serverId', 'id'], listed)) : undefined);
+  const groups = await Promise.all(
+    groupsOf(range, now).map(async (group) => {
+      const isListed = !state || group.filters.includes(state);
+      const rows = isListed ? await readGroup(db, group, among, { limit: limit + 1, after }) : [];
+      const isWhole = isListed && !after && rows.length <= limit;
+      const count = isWhole ? rows.length : await countGroup(db, group, among, MAX_COUNTED);
+      return { filters: group.filters, rows, count };
+    }),
+  );
 
-  const open = views
-    .filter(isUnderWay)
-    .toSorted((a, b) => rank(a) - rank(b) || a.createdAt.localeCompare(b.createdAt));
-  const over = views
-    .filter((job) => !isUnderWay(job))
-    .toSorted(
-      (a, b) => rank(a) - rank(b) || (b.endedAt ?? b.createdAt).localeCompare(a.endedAt ?? a.createdAt),
-    );
-  const marked = over.filter((job) => job.marks.length > 0);
-  const plain = over.filter((job) => job.marks.length === 0);
-  const unread = Math.max(0, [...underWay.counts.values()].reduce((sum, count) => sum + count, 0) - MAX_OPEN);
+  const liveRows = [...active.rows, ...listed, ...cancelling];
+  const rows = liveRows.concat(...groups.map((group) => group.rows));
+  const placed = (await viewsOf(db, rows, servers, instances, now)).map((job, at): Placed => ({
+    job,
+    at: Date.parse(job.endedAt ?? job.createdAt),
+    id: job.id,
+    serverId: rows[at]!.serverId,
+  }));
+  const live = placed.slice(0, liveRows.length).map(({ job }) => job);
+  const isLiveCut = unread > 0 || [listed, cancelling].some(({ length }) => length === MAX_UNSTOPPED);
+  const countOf = (filter: JobFilter): number =>
+    live.filter((job) => isFoundBy(job, filter)).length +
+    groups.reduce((sum, { filters, count }) => sum + (filters.includes(filter) ? count : 0), 0);
+  const isCut = (filter: JobFilter): boolean =>
+    (isLiveCut && ['pending', 'cancel_requested', 'stalled', 'runs_on'].includes(filter)) ||
+    groups.some(({ filters, count }) => count === MAX_COUNTED && filters.includes(filter));
+
+  // A job that ends between two statements is in both. The later one knows more.
+  const found = [...new Map(placed.map((one) => [`${one.serverId} ${one.id}`, one])).values()]
+    .filter((one) => (!state || isFoundBy(one.job, state)) && (!after || newestFirst(after, one) < 0))
+    .toSorted(newestFirst);
+  const byPart = groupBy(found, ({ job }) => partOf(job));
+  byPart.get('open')?.sort(worstFirst);
+  const parts = state ? [found] : JOB_PARTS.map((part) => byPart.get(part) ?? []);
+  const more = parts.some((part) => part.length > limit);
   return {
     ...frameOf(range, now),
-    jobs: [open, marked, plain].flatMap((part) => part.slice(0, limit)),
-    open: open.length + (state ? 0 : unread),
+    jobs: parts.flatMap((part) => part.slice(0, limit).map(({ job }) => job)),
+    open:
+      live.filter((job) => isUnderWay(job) && (!state || isFoundBy(job, state))).length +
+      (state ? 0 : unread),
+    counts: Object.fromEntries(JOB_FILTERS.map((filter) => [filter, countOf(filter)])) as JobList['counts'],
+    countsCut: JOB_FILTERS.filter(isCut),
+    more,
+    next: state && more ? cursorAt(found[limit - 1]!) : null,
     limit,
-    more: [open, marked, plain].some((part) => part.length > limit),
   };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { JOB_STATES, TASK_UNHEARD_MS } from '../../../protocol/conventions';
-import { formatAge, formatDuration } from '../../model/format';
+import { formatAge, formatCount, formatDuration } from '../../model/format';
 import {
   each,
   flag,
@@ -20,12 +20,13 @@ import type { JobRow } from '../db/job-schema';
 import type { ReportedJob } from '../db/schema';
 import { type Usual, usualSchema } from '../rollups/usual';
 import type { ServerRow } from '../servers/find-server';
-import { isLost, isTimed, isWaiting } from './fold';
+import { isLost, isTimed, isWaiting, lacksState } from './fold';
+import { whyEnded, whyLost } from './reasons';
 
 const STALLED_MS = MINUTE;
 const MIN_OVERDUE_MS = 10 * SECOND;
 const MIN_P99_SAMPLES = 10;
-const UNFETCHED_MS = MINUTE;
+export const UNFETCHED_MS = MINUTE;
 export const UNPOLLED_MS = 5 * MINUTE;
 const STOPPING_MS = 5 * SECOND;
 
@@ -33,24 +34,25 @@ const STOPPING_MS = 5 * SECOND;
 export const JOB_MARKS = ['stalled', 'lost', 'runs_on', 'abandoned'] as const;
 export type JobMark = (typeof JOB_MARKS)[number];
 
-/** A job whose result has expired still shows how it ended, so the dashboard gives no job that state. */
-export const JOB_VIEW_STATES = [...JOB_STATES, 'lost'] as const;
-
 export const jobSchema = object({
   id: text.describe('A one-way hash of the handle.'),
   ...where,
   name: text,
-  state: z.enum(JOB_VIEW_STATES).exclude(['expired']),
+  state: z.enum([...JOB_STATES, 'lost']).exclude(['expired']),
   outcome: outcome.nullable(),
   marks: z.enum(JOB_MARKS).array(),
-  note: maybeText.describe('Why the job has its first mark, in words.'),
+  note: maybeText.describe('Why the job has its first mark, or else what keeps its state from being known.'),
+  reason: maybeText.describe('Why it failed, timed out, was cancelled or is lost. Every such job has one.'),
+  failedChecks: number.describe('How many checks at its provider have failed since the last that worked.'),
+  stateMissing: flag.describe("Whether a declared job's replies have no state where its declaration looks."),
   declared: flag,
   task: flag.describe('Whether it is a native task that was observed.'),
   waiting: flag.describe("Whether it is a task that waits for its caller's input."),
   waitedMs: number.describe('How much of its age it has waited for such input.'),
   synthetic: flag.describe('Whether the job is part of a made-up history.'),
   createdAt: time,
-  ...each(maybeTime, 'endedAt', 'fetchedAt'),
+  endedAt: maybeTime.describe('For a lost job, when it was last known to be running.'),
+  fetchedAt: maybeTime,
   ageMs: maybeNumber.describe('From its start to its end, or to now. Null if either was not seen.'),
   queuedMs: maybeNumber.describe('Null for a declared job and for a task.'),
   runningMs: maybeNumber.describe('Null for a declared job, and until a job leaves the queue.'),
@@ -100,6 +102,15 @@ function whyStalled(view: JobView, gapMs: number | undefined): string | undefine
   return `${formatAge(ageMs)} old, and p99 is ${formatDuration(usual.p99Ms)}`;
 }
 
+/** Says what hides the job's state. That explains a stall or an unknown end better than the silence does. */
+function whyUnknown({ stateMissing }: JobView, { listed }: JobContext): string | undefined {
+  if (stateMissing) return 'its replies have no state where its declaration looks: set statePath';
+  if (!listed?.failedChecks) return undefined;
+  const { count, error } = listed.failedChecks;
+  const checks = count === 1 ? 'check' : `${formatCount(count)} checks`;
+  return `the last ${checks} at its provider failed${error ? ` with ${error}` : ''}`;
+}
+
 function whyRunsOn(job: JobRow, { listed }: JobContext, lost: boolean, now: number): string | undefined {
   const cutAt = job.cancelRequestedAt ?? (job.outcome === 'timeout' ? job.endedAt : null);
   if (cutAt === null || job.stoppedAt !== null) return undefined;
@@ -113,11 +124,12 @@ function whyRunsOn(job: JobRow, { listed }: JobContext, lost: boolean, now: numb
 }
 
 function whyAbandoned(job: JobRow, now: number): string | undefined {
+  if (isLost(job)) return undefined;
   const unpolledMs = now - (job.polledAt ?? job.createdAt);
   if (job.declared && !job.outcome && job.cancelRequestedAt === null && unpolledMs > UNPOLLED_MS)
     return `nobody has asked about it for ${formatAge(unpolledMs)}, so its end is unknown`;
   const unheardMs = now - (job.pendingAt ?? job.createdAt);
-  if (job.observer && !job.outcome && !isLost(job) && unheardMs > TASK_UNHEARD_MS)
+  if (job.observer && !job.outcome && unheardMs > TASK_UNHEARD_MS)
     return `nobody has asked about it for ${formatAge(unheardMs)}, so its end is unknown`;
   const isUnfetched = job.outcome === 'ok' && job.fetchedAt === null && job.cancelRequestedAt === null;
   return isUnfetched && now - (job.endedAt ?? now) > UNFETCHED_MS ? 'nobody fetched the result' : undefined;
@@ -151,13 +163,16 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
     error: job.error,
     marks: [],
     note: null,
+    reason: lost ? whyLost(job) : whyEnded(job),
+    failedChecks: job.outcome ? 0 : (listed?.failedChecks?.count ?? 0),
+    stateMissing: lacksState(job) && !lost,
     declared: job.declared,
     task,
     waiting,
     waitedMs,
     synthetic: job.instance === null && (job.endedAt ?? Infinity) <= (context.server.syntheticUntil ?? 0),
     createdAt: iso(job.createdAt),
-    endedAt: isoOrNull(job.endedAt),
+    endedAt: isoOrNull(endedAt),
     ageMs,
     queuedMs,
     runningMs,
@@ -178,19 +193,16 @@ export function viewOf(job: JobRow, context: JobContext, now: number): JobView {
   // A task's single status message does not show that it reports as it goes.
   const reports = task ? !!progress || ownGapMs !== null : progress !== null;
   const gapMs = context.usualGapMs ?? (reports ? (ownGapMs ?? 0) : undefined);
-  const canStall = view.state === 'pending' && !abandoned && (job.declared || isRunning);
+  const canStall =
+    view.state === 'pending' && !abandoned && !view.stateMissing && (job.declared || isRunning);
+  const stalled = canStall ? whyStalled(lastKnown(job, view, now), gapMs) : undefined;
+  const unknown = job.outcome || lost ? undefined : whyUnknown(view, context);
   const notes: Record<JobMark, string | undefined> = {
-    stalled: canStall ? whyStalled(lastKnown(job, view, now), gapMs) : undefined,
-    lost: lost
-      ? 'its process is gone, and none has taken it over'
-      : job.outcome === 'lost'
-        ? task
-          ? 'its server no longer knows it'
-          : 'its process ended under it'
-        : undefined,
+    stalled: stalled && (unknown ?? stalled),
+    lost: lost || job.outcome === 'lost' ? whyLost(job) : undefined,
     runs_on: whyRunsOn(job, context, lost, now),
-    abandoned,
+    abandoned: abandoned && (unknown ?? abandoned),
   };
   const marks = JOB_MARKS.filter((mark) => notes[mark]);
-  return { ...view, marks, note: (marks[0] && notes[marks[0]]) ?? null };
+  return { ...view, marks, note: (marks[0] && notes[marks[0]]) ?? unknown ?? null };
 }

@@ -1,6 +1,6 @@
 import { groupBy, idsOf } from '../../model/collections';
 import type { Db } from '../db/database';
-import { readOpenJobs } from '../jobs/list-jobs';
+import { readOpenJobs } from '../jobs/open-jobs';
 import type { JobView } from '../jobs/view';
 import { type ProbeState, probeStateOf } from '../probes/probe-state';
 import { readProbeRows } from '../probes/results';

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { checkDeclared, readDeclared } from './declared-jobs';
 
 const JOB = { name: 'export', start: 'create', get: 'status', wait: 'await' };
@@ -27,6 +27,7 @@ test.each([
   [{ state: 'done' }, { final: { ready: ['published'] } }, 'pending', undefined],
   [{ state: 'error' }, { final: { timeout: ['Error'] } }, 'failed', 'timeout'],
   [{ a: { done: true } }, { statePath: 'a.done', final: { ready: ['true'] } }, 'ready', 'ok'],
+  [{ a: { id: 'abc', status: 'done' } }, { idPath: 'a.id' }, 'ready', 'ok'],
   [{}, {}, undefined, undefined],
 ])('%j with %j is %s', (body, job, state, outcome) => {
   const attributes = read('status', { structuredContent: { id: 'abc', url: 'MARKER', ...body } }, job);
@@ -41,6 +42,22 @@ test('other tools, refusals and replies with no id are about no job', () => {
   expect(
     read('status', { ...text('{"status":"error"}'), isError: true }, { args: { id: 'abc' } }),
   ).toBeUndefined();
+});
+
+test('a declaration that finds no id or no state in a reply says so, once', () => {
+  const said = vi.spyOn(console, 'error').mockImplementation(() => {});
+  const job = { name: 'film', idPath: 'film.id', args: { id: 'abc' } };
+  read('await', undefined, job);
+  read('status', { ...text('No such job'), isError: true }, job);
+  expect(said).not.toHaveBeenCalled();
+  for (const tool of ['create', 'status', 'status']) read(tool, text('{"phase":"MARKER"}'), job);
+  expect(said.mock.calls.map(([, line]) => line)).toEqual([
+    expect.stringMatching(/create has no id at film.id, .* Set its idPath/),
+    expect.stringMatching(
+      /status has no state at state or status or film.state or film.status, .* Set its statePath/,
+    ),
+  ]);
+  said.mockRestore();
 });
 
 test('stdio processes that each count from 1 do not share a job', () => {

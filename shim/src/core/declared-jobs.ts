@@ -10,6 +10,7 @@ import {
 import { field, parseJson } from '../../../protocol/fields.js';
 import { check, delay, object, type Rule, text } from '../checks.js';
 import { isCounter, publicId } from '../digest.js';
+import { warnOnce } from '../warn.js';
 
 type Final = 'ready' | 'failed' | 'timeout' | 'cancelled';
 
@@ -22,7 +23,7 @@ export interface DeclaredJob {
   cancel?: string;
   /** Where a reply has the job's id, such as `job.id`. Default `id`. */
   idPath?: string;
-  /** Where a reply has its state. Default: `state`, else `status`. */
+  /** Where a reply has its state. Default: `state`, else `status`, at the top or beside the id. */
   statePath?: string;
   /** The argument that names the job, for replies that do not. Default: the last part of `idPath`. */
   idArgument?: string;
@@ -93,6 +94,14 @@ function finalOf(job: DeclaredJob, state: string | undefined): (typeof FINALS)[F
 export const declaredJobOf = (jobs: readonly DeclaredJob[], tool: string): DeclaredJob | undefined =>
   jobs.find((job) => JOB_TOOLS.some((action) => job[action] === tool));
 
+function warnOfMissing({ name }: DeclaredJob, tool: string, what: 'id' | 'state', paths: string[][]): void {
+  const places = [...new Set(paths.map((path) => path.join('.')))].join(' or ');
+  warnOnce(
+    `${what} of ${name}`,
+    `a reply of ${tool} has no ${what} at ${places}, so the job "${name}" cannot be followed. Set its ${what}Path.`,
+  );
+}
+
 interface DeclaredCall {
   tool: string;
   args: unknown;
@@ -111,7 +120,12 @@ export function readDeclared(
   const event: JobEvent =
     job.wait === tool && job.start !== tool ? 'wait' : JOB_TOOLS.find((action) => job[action] === tool)!;
   const idPath = stepsOf(job.idPath ?? 'id');
-  const statePaths = job.statePath ? [stepsOf(job.statePath)] : [['state'], ['status']];
+  const statePaths = job.statePath
+    ? [stepsOf(job.statePath)]
+    : [[], idPath.slice(0, -1)].flatMap((parent) => [
+        [...parent, 'state'],
+        [...parent, 'status'],
+      ]);
 
   let id = event === 'start' ? undefined : asWord(field(args, job.idArgument ?? idPath.at(-1) ?? ''));
   let replied: string | undefined;
@@ -124,6 +138,10 @@ export function readDeclared(
   // An error with no job id and no state is about the request, such as an unknown id or a rate limit.
   if (field(result, 'isError') === true && !replied && /^(error(ed)?)?$/i.test(state ?? '')) id = undefined;
   id = replied ?? id;
+  if (result !== undefined && field(result, 'isError') !== true) {
+    if (event === 'start' && !id) warnOfMissing(job, tool, 'id', [idPath]);
+    if ((event === 'get' || event === 'wait') && !state) warnOfMissing(job, tool, 'state', statePaths);
+  }
   if (!id) return undefined;
 
   const final = finalOf(job, state);

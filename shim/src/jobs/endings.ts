@@ -8,6 +8,8 @@ import { deadlineOf, type JobEnding, type JobRecord } from './record.js';
 // The SDKs read at most 10 MiB a message on stdio, and a reply holds the result twice.
 const MAX_RESULT_BYTES = 2 * 1024 * 1024;
 
+const NO_MESSAGE = 'failed with no message that can be reported';
+
 function ownFailure(code: string, message: string): JobEnding {
   return { outcome: 'error', error: { code, message }, report: message };
 }
@@ -26,7 +28,8 @@ export function failure(error: unknown, redact: (text: string) => string): JobEn
   return {
     outcome: 'error',
     error: { code: code ?? 'error', message, status: upstream.status },
-    report: redact(labelled(upstream, detail)) || upstreamLabel(upstream),
+    report:
+      redact(labelled(upstream, detail)) || upstreamLabel(upstream) || (converted ? undefined : NO_MESSAGE),
   };
 }
 

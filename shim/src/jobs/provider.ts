@@ -1,3 +1,5 @@
+import type { Attributes } from '@opentelemetry/api';
+import { ATTR } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import type { Progress } from '../core/progress-channel.js';
 import { blamesRequest, upstreamLabel, upstreamOf } from '../core/upstream.js';
@@ -49,6 +51,11 @@ export class ProviderWatch {
     /** When the work was last known to be unfinished. */
     private pendingAt: number,
   ) {}
+
+  /** Says how many checks have failed in a row, and with what. */
+  attributes(): Attributes {
+    return { [ATTR.jobFailedChecks]: this.#failures || undefined, [ATTR.jobCheckError]: this.#lastFailure };
+  }
 
   /** Checks now, unless the last check is fresh or failed. Returns whether a check is under way. */
   checkIfStale(maxAgeMs: number): boolean {

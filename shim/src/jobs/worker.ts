@@ -103,6 +103,7 @@ export class Worker implements JobOwner {
     const unlist = telemetry.list(() => ({
       ...telemetry.attributes('progress', this.#record),
       ...this.#progressAttributes(),
+      ...this.#watch?.attributes(),
     }));
     const working =
       'local' in job.work ? this.#run(job.work.local) : this.#delegate(job.work.provider, resumed);
