@@ -53,13 +53,6 @@ export function ActionButton({
   );
 }
 
-/** An error of the API begins with the name of its key. This throws it again with the field's label there. */
-export const withLabels =
-  (labels: Record<string, string>) =>
-  (error: Error): never => {
-    throw new Error(error.message.replace(/^\S+/, (key) => labels[key] ?? key));
-  };
-
 export const valuesOf = (form: HTMLFormElement): Record<string, string> =>
   Object.fromEntries(new FormData(form)) as Record<string, string>;
 

@@ -46,7 +46,7 @@ test('a server gets an owner and the suggested objective, burns its budget, and 
   await page.getByLabel('Runbook').fill('javascript:alert(1)');
   await button('Save').click();
   await expect(page.getByRole('dialog').getByRole('alert')).toContainText(
-    'Runbook must be an http or https link',
+    '“Runbook” must be an http or https link',
   );
   await page.getByLabel('Runbook').fill('https://wiki.example.test/billing');
   await button('Save').click();

@@ -25,7 +25,7 @@ test(
     await expect(dialog.getByText(/passed in .*, and found 2 tools/)).toBeVisible();
     await dialog.getByLabel('Every').fill('5');
     await press(dialog, 'Save');
-    await expect(dialog.getByRole('alert')).toContainText('Every must be a duration with its unit');
+    await expect(dialog.getByRole('alert')).toContainText('“Every” must be a duration with its unit');
     await dialog.getByLabel('Every').fill('5s');
     await press(dialog, 'Save');
 

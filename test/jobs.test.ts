@@ -239,7 +239,7 @@ describe.each(ENGINES)('jobs on %s', (engine) => {
     await everyState();
     const { jobs, counts, countsCut, open, more } = await ask('limit=2');
     expect(jobs.map(partOf).join(' ')).toBe(
-      'open open lost lost abandoned abandoned failed failed cancelled cancelled ready ready',
+      'open open lost lost abandoned abandoned ready ready cancelled cancelled failed failed',
     );
     expect({ counts, countsCut, open, more }).toEqual({
       counts: {

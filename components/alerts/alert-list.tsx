@@ -114,7 +114,9 @@ export function AlertRows({ alerts, now, withServer }: ListProps): ReactNode {
                 {withServer && <span className="tag">{environment}</span>}
               </div>
               <p className={state === 'resolved' ? 'text-soft' : undefined}>{isolate(summary)}</p>
-              {cause && <p className={state === 'resolved' ? 'text-soft' : 'font-medium'}>{isolate(cause)}</p>}
+              {cause && (
+                <p className={state === 'resolved' ? 'text-soft' : 'font-medium'}>{isolate(cause)}</p>
+              )}
               {withServer && state === 'firing' && (
                 <OwnerAndRunbook owner={alert.owner} runbook={alert.runbook} />
               )}

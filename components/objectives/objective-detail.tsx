@@ -93,7 +93,7 @@ export function ObjectiveDetail({ objective }: { objective: ObjectiveView }): Re
         ) : (
           <ConfirmButton
             verb="Remove"
-            subject={`this objective of ${server}`}
+            subject={`this objective of ${server} in ${environment}`}
             action={() => request('DELETE', api)}
           >
             Its calls stay, so setting it again brings its budget back. If the configuration file has one,

@@ -4,7 +4,7 @@ import { DEFAULT_DAYS, formatTarget, type Objective } from '@/lib/model/objectiv
 import { useServerNames } from '../alerts/pattern-matches';
 import { request } from '../api';
 import { FormDialog } from '../dialog';
-import { Field, withLabels } from '../form';
+import { Field } from '../form';
 import { serverApi, type ServerRef } from '../links';
 
 const LABELS = { target: 'Target', under: 'Within', days: 'Days', tool: 'Tool' };
@@ -33,7 +33,7 @@ export function ObjectiveDialog({ of, old = {}, tools = [] }: Props): ReactNode 
     request('PUT', serverApi(of ?? (JSON.parse(server!) as ServerRef), '/objective'), {
       tool: old.tool,
       ...values,
-    }).catch(withLabels(LABELS));
+    });
   const subject = of && ` for ${old.tool ? `${old.tool} on ` : ''}${of.server} in ${of.environment}`;
   return (
     <FormDialog title={`${isEdit ? 'The' : 'An'} objective${subject ?? ''}`} submit="Save" onSubmit={save}>

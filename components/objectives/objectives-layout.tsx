@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
 import { useServerNames } from '../alerts/pattern-matches';
 import type { Freshness } from '../api';
-import { Button, Select } from '../controls';
+import { Button } from '../controls';
+import { EnvironmentPicker } from '../environments';
 import { OwnerFilter } from '../owners/owner-filter';
 import { Shell } from '../shell';
 import { Tabs } from '../tabs';
@@ -26,10 +27,7 @@ interface Props {
 export function ObjectivesLayout({ tab, heading, feed, children }: Props): ReactNode {
   const url = useUrl();
   const servers = useServerNames() ?? [];
-  const [environment, server] = [url.get('environment')?.trim().toLowerCase(), url.get('server')];
-  const environments = [
-    ...new Set([...servers.map((one) => one.environment), ...(environment ? [environment] : [])]),
-  ].toSorted();
+  const server = url.get('server');
   const query = url.query(FLEET_FILTERS);
   return (
     <Shell feeds={[feed]} section="objectives">
@@ -44,15 +42,7 @@ export function ObjectivesLayout({ tab, heading, feed, children }: Props): React
             <span className="truncate">Only {server}</span>&nbsp;<span aria-hidden>×</span>
           </Button>
         )}
-        {environments.length > 1 && (
-          <Select
-            aria-label="Environment"
-            value={environment ?? ''}
-            options={[['', 'All environments'], ...environments.map((name) => [name, name] as const)]}
-            onChange={(name) => url.set({ environment: name })}
-            className="max-w-44"
-          />
-        )}
+        <EnvironmentPicker />
         <OwnerFilter owners={servers.map(({ owner }) => owner ?? null)} />
         <Tabs
           label="Objectives"

@@ -3,7 +3,7 @@ import type { ServerSettingsView } from '@/lib/api/operations/probes';
 import { useServerNames } from '../alerts/pattern-matches';
 import { request, SLOW_POLL_MS, useLive } from '../api';
 import { FormDialog } from '../dialog';
-import { Field, withLabels } from '../form';
+import { Field } from '../form';
 import { serverApi, type ServerRef } from '../links';
 
 const LABELS = { owner: 'Owner', runbook: 'Runbook' };
@@ -30,7 +30,7 @@ export function OwnerDialog({ of }: { of: ServerRef }): ReactNode {
     <FormDialog
       title={`Who looks after ${of.server} in ${of.environment}`}
       submit="Save"
-      onSubmit={(values) => request('PUT', api, values).catch(withLabels(LABELS))}
+      onSubmit={(values) => request('PUT', api, values)}
     >
       <Field {...propsOf('owner', 'A team or a rota. Channels can be routed by it.')} {...{ list }} />
       <Field {...propsOf('runbook', 'An http or https link, which every message carries.')} inputMode="url" />

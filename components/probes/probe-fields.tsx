@@ -4,7 +4,7 @@ import type { Probe } from '@/lib/views/server/describe-probe';
 import { Field } from '../form';
 
 /** By the name that the API's errors use. */
-export const PROBE_LABELS = {
+const PROBE_LABELS = {
   'probe.url': 'URL',
   'probe.every': 'Every',
   'probe.timeout': 'Time limit',

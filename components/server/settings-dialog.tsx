@@ -6,12 +6,10 @@ import { DialogButton, FormDialog } from '../dialog';
 import { useEnvironment, useServerWords } from '../environments';
 import { Field, valuesOf } from '../form';
 import { serverApi, serverHref, type ServerRef } from '../links';
-import { PROBE_LABELS, ProbeFields, probeOf } from '../probes/probe-fields';
+import { ProbeFields, probeOf } from '../probes/probe-fields';
 import { TryProbe } from '../probes/try-probe';
 
 type Values = Record<string, string>;
-
-const LABELS: Values = { name: 'Server', environment: 'Environment', ...PROBE_LABELS };
 
 /** The form of a server's settings. Without `of`, it asks which server, and so can add one. */
 export function SettingsDialog({ of, probe = null }: { of?: ServerRef; probe?: Probe | null }): ReactNode {
@@ -20,9 +18,7 @@ export function SettingsDialog({ of, probe = null }: { of?: ServerRef; probe?: P
   const environment = useEnvironment();
   const send = <Answer,>(method: string, path: string, values: Values): Promise<Answer> => {
     const server = of ?? { server: values.name?.trim() ?? '', environment: values.environment?.trim() ?? '' };
-    return request<Answer>(method, serverApi(server, path), { probe: probeOf(values) }).catch(
-      withLabels(LABELS),
-    );
+    return request<Answer>(method, serverApi(server, path), { probe: probeOf(values) });
   };
   const save = async (values: Values): Promise<void> => {
     const saved = await send<ServerRef>('PUT', '/settings', values);

@@ -226,6 +226,21 @@ describe('at a provider', () => {
     expect(provider.asked).toMatchObject({ start: 1, cancel: 0 });
   });
 
+  test('heartbeats tell of checks that fail', async () => {
+    const [provider, receiver] = [await startProvider(), await startReceiver()];
+    provider.http.check = 503;
+    const { job } = await startJobServer({
+      options: { endpoint: receiver.endpoint },
+      jobs: { provider: provider.url },
+    });
+    await job('start_song');
+    await expect
+      .poll(() => receiver.heartbeat()?.events)
+      .toMatchObject([
+        { 'tailwatch.job.failed_checks': expect.any(Number), 'tailwatch.job.check_error': 'HTTP 503' },
+      ]);
+  });
+
   test.each([
     [{ http: { check: 404 } }, /HTTP 404/],
     [{ status: { state: 'failed', error: 'the lyrics were refused' } }, /failed: the lyrics were refused$/],

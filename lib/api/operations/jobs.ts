@@ -11,7 +11,7 @@ export const JOB_OPERATIONS = [
     method: 'GET',
     path: '/api/v1/jobs',
     scopes: ['read'],
-    summary: 'Jobs under way, then those in trouble, then the rest',
+    summary: 'Jobs under way, then the lost and abandoned, then the rest',
     query: [...RANGE, 'server', 'state', 'q', 'limit', 'cursor'],
     answer: jobListSchema,
     handle: async ({ db, query, now }) =>

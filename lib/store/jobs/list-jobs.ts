@@ -31,7 +31,7 @@ export const jobListSchema = named(
     jobs: jobSchema
       .array()
       .describe(
-        'Those under way with the marked first, then the lost, abandoned, failed, cancelled and ready. With `state`, the newest first.',
+        'Those under way with the marked first, then the lost, then the abandoned, then the rest by their end. With `state`, the newest first.',
       ),
     open: number.describe('How many are under way, listed or not.'),
     counts: object(each(number, ...JOB_FILTERS)).describe(
@@ -157,9 +157,12 @@ export async function listJobs(
   byPart.get('open')?.sort(worstFirst);
   const parts = state ? [found] : JOB_PARTS.map((part) => byPart.get(part) ?? []);
   const more = parts.some((part) => part.length > limit);
+  const kept = parts.map((part) => part.slice(0, limit));
+  // Failed, cancelled and ready jobs have a limit each, but stand together in order of time.
+  const rest = kept.splice(JOB_PARTS.indexOf('failed')).flat().toSorted(newestFirst);
   return {
     ...frameOf(range, now),
-    jobs: parts.flatMap((part) => part.slice(0, limit).map(({ job }) => job)),
+    jobs: [...kept.flat(), ...rest].map(({ job }) => job),
     open:
       live.filter((job) => isUnderWay(job) && (!state || isFoundBy(job, state))).length +
       (state ? 0 : unread),
