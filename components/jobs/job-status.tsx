@@ -55,7 +55,7 @@ export function JobProgress({ job }: { job: JobView }): ReactNode {
     : job.waiting
       ? ['Waiting for its caller', job.message].filter(Boolean).join(' · ')
       : declared
-        ? `Hand-written tools: ${job.stateMissing ? 'no progress' : 'only the state'} is known`
+        ? 'Hand-written tools report no progress'
         : job.failedChecks > 0 && job.progress === null
           ? 'Unknown while its checks fail'
           : describeProgress(job);

@@ -54,7 +54,10 @@ export function JobPageView({ initial }: { initial: JobDetail }): ReactNode {
           <JobProgress job={job} />
         </div>
         <dl className="grid grid-cols-3 gap-x-2 gap-y-3 tabular-nums md:grid-cols-7">
-          <Stat label={final ? 'Duration' : 'Age'} className="col-span-3 *:last:w-fit md:col-span-2">
+          <Stat
+            label={final ? 'Duration' : 'Age'}
+            className="col-span-3 *:last:w-fit @max-[18rem]:col-span-full! md:col-span-2"
+          >
             <Age ms={job.ageMs} waitedMs={job.waitedMs} usual={job.usual} final={final} />
           </Stat>
           {Object.entries(figures).map(([label, value]) => (
