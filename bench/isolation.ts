@@ -44,7 +44,7 @@ let outages = 0;
 async function underLoad({ url, cpu }, beside, withOutages = true) {
   const stop = new AbortController();
   const others = beside(stop.signal);
-  const [waits, sending, before] = [[], [], cpu()];
+  const [waits, sending, before]: [number[], Promise<unknown>[], number] = [[], [], cpu()];
   const timer = setInterval(() => {
     const servers = Array(5).fill(`server-${1 + Math.floor(random() * (SERVERS - 1))}`);
     sending.push(timed(() => sendCalls(url, servers, { outcome: 'ok' })).then((ms) => waits.push(ms)));
@@ -61,7 +61,8 @@ async function underLoad({ url, cpu }, beside, withOutages = true) {
   const usedMs = cpu() - before;
   stop.abort();
   const pageMs = await Promise.all(pages);
-  await Promise.all([...sending, others]);
+  await Promise.all(sending);
+  await others;
   return {
     'ingest p50, ms': Math.round(nearestRank(waits, 50)),
     'ingest p99, ms': Math.round(nearestRank(waits, 99)),

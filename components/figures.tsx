@@ -1,8 +1,10 @@
 import type { ComponentProps, ReactNode } from 'react';
 import { type FailureCount, failuresIn } from '@/lib/model/failure-counts';
+import { callsFromPercentile, callsThatLostWaiting, timedCalls } from '@/lib/model/figure-filters';
 import type { Figures } from '@/lib/model/figures';
 import { formatCount, formatDuration, formatRate, plural } from '@/lib/model/format';
 import { attemptsIn, share } from '@/lib/model/stats';
+import type { WaitingLost } from '@/lib/model/waiting-lost';
 import { CallsLink, type Params } from './links';
 
 export function NoData({ title = 'No data' }: { title?: string }): ReactNode {
@@ -71,20 +73,13 @@ export interface Figure {
   filter: (figures: Figures) => Params;
 }
 
-/** Latency figures cover only calls with these outcomes. */
-export const TIMED_OUTCOMES = 'ok,timeouts';
-
 function percentile(key: 'p50' | 'p95' | 'p99'): Figure {
   return {
     label: key,
     hint: `${key.slice(1)}% of successes and timeouts took this long or less`,
     value: (figures) => figures[`${key}Ms`],
     show: (figures) => <Duration ms={figures[`${key}Ms`]} atLeast={figures.lowerBound[key]} />,
-    // Percentiles are accurate to 1%, so start 1% lower to include the call that set this one.
-    filter: (figures) => ({
-      outcome: TIMED_OUTCOMES,
-      minMs: String(Math.floor((figures[`${key}Ms`] ?? 0) * 99) / 100),
-    }),
+    filter: (figures) => callsFromPercentile(figures[`${key}Ms`] ?? 0),
   };
 }
 
@@ -116,7 +111,7 @@ export const FIGURES = {
     hint: 'The mean duration of successes and timeouts',
     value: ({ meanMs }) => meanMs,
     show: ({ meanMs, timeouts, blindCalls }) => <Duration ms={meanMs} atLeast={timeouts + blindCalls > 0} />,
-    filter: () => ({ outcome: TIMED_OUTCOMES }),
+    filter: timedCalls,
   },
   p50: percentile('p50'),
   p95: percentile('p95'),
@@ -152,10 +147,35 @@ export function FigureLink({ name, figures, scope, inLink }: FigureProps & { nam
 }
 
 /** A phone shows only the figures that `narrow` names. */
-export function FigureCells({ narrow, ...linked }: FigureProps & { narrow: FigureKey[] }): ReactNode {
-  return FIGURE_KEYS.map((key) => (
+export function FigureCells({
+  keys = FIGURE_KEYS,
+  narrow,
+  ...linked
+}: FigureProps & { keys?: FigureKey[]; narrow: FigureKey[] }): ReactNode {
+  return keys.map((key) => (
     <td key={key} data-label={FIGURES[key].label} className={narrow.includes(key) ? '' : 'max-lg:hidden'}>
       <FigureLink name={key} {...linked} />
     </td>
   ));
+}
+
+export const WAITING_LOST = {
+  label: 'Waiting lost',
+  hint: 'What callers spent on calls that were cut off, and on successes past the usual p99',
+};
+
+type WaitingProps = Pick<FigureProps, 'inLink'> & { lost: WaitingLost; scope: Params; isBlind?: boolean };
+
+export function WaitingLostLink({ lost, scope, isBlind, inLink }: WaitingProps): ReactNode {
+  if (lost.waitingLostCalls === 0) return <span className="text-soft">{isBlind ? 'none seen' : 'none'}</span>;
+  return (
+    <CallsLink
+      filter={{ ...scope, ...callsThatLostWaiting(lost) }}
+      tabIndex={inLink ? -1 : undefined}
+      className="figure-link block"
+    >
+      <Duration ms={lost.waitingLostMs} atLeast={isBlind} />{' '}
+      <span className="block text-xs text-soft">on {plural(lost.waitingLostCalls, 'call')}</span>
+    </CallsLink>
+  );
 }

@@ -36,6 +36,8 @@ export const serverApi = (of: ServerRef, path: string, more?: Params): string =>
 
 export const callsHref = (filter: Params): string => `/calls${toQuery(filter)}`;
 
+export const clientsHref = (filter: Params): string => `/clients${toQuery(filter)}`;
+
 export const adviceKey = (of: ServerRef & { kind: string; name: string }): string =>
   [of.environment, of.server, of.kind, of.name].join('/');
 

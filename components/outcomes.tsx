@@ -14,6 +14,18 @@ export const OUTCOME_STYLES: Record<Outcome, { label: string; color: string }> =
   ok: { label: 'OK', color: 'var(--color-ok)' },
 };
 
+export const ENDINGS: Record<Outcome, string> = {
+  ok: 'It returned a result',
+  error: 'It failed',
+  caller_error: 'It was refused for the caller’s mistake, such as an unknown tool or bad arguments',
+  timeout: 'The server’s deadline cut it off',
+  client_timeout: 'The caller’s deadline cut it off',
+  cancelled: 'The caller cancelled it',
+  disconnected: 'The caller went away',
+  rejected: 'An open circuit or a gateway’s rate limit refused it',
+  lost: 'Its process died',
+};
+
 export const STACKED_OUTCOMES = Object.keys(OUTCOME_STYLES) as Outcome[];
 
 export function Swatch({ color }: { color: string | undefined }): ReactNode {

@@ -4,7 +4,7 @@ import type { Match } from '@/lib/views/fleet/search';
 import { SLOW_POLL_MS, useLive } from './api';
 import { Button } from './controls';
 import { VERBATIM_INPUT } from './form';
-import { callsHref, type Params, serverHref, toolHref, toQuery } from './links';
+import { callsHref, clientsHref, type Params, serverHref, toolHref, toQuery } from './links';
 
 interface Option {
   href: string;
@@ -16,6 +16,8 @@ function optionOf(match: Match, scope: Params): Option {
   const { kind, name, server, environment } = match;
   const place = `in ${environment}${match.retired ? ', retired' : ''}`;
   if (kind === 'server') return { href: serverHref(match, scope), name, where: `server ${place}` };
+  if (kind === 'client')
+    return { href: clientsHref({ ...scope, client: name, environment }), name, where: `client ${place}` };
   return {
     href:
       kind === 'tool'
@@ -94,7 +96,7 @@ function SearchDialog({ scope, onClose }: { scope: Params; onClose: () => void }
         aria-expanded
         aria-controls={id}
         aria-activedescendant={options?.[at] && id + at}
-        placeholder="A server, a tool, a job or a trace id"
+        placeholder="A server, a tool, a job, a client or a trace id"
         {...VERBATIM_INPUT}
         maxLength={200}
         value={text}

@@ -19,14 +19,18 @@ export function Panel({ empty, className = '', children, ...section }: PanelProp
 
 type SectionProps = Pick<PanelProps, 'empty' | 'children'> & { title: string; aside?: ReactNode };
 
+/** An empty section takes one line, with its message beside its title. */
 export function Section({ title, aside, empty, children }: SectionProps): ReactNode {
   return (
-    <Panel aria-label={title}>
-      <header className="flex flex-wrap items-baseline justify-between gap-x-4 gap-y-1 px-3 pt-2.5 pb-1">
+    <Panel aria-label={title} className={empty ? 'col-span-full' : ''}>
+      <header
+        className={`flex flex-wrap items-baseline gap-x-4 gap-y-1 px-3 ${empty ? 'py-2' : 'pt-2.5 pb-1'}`}
+      >
         <h2 className="font-semibold">{title}</h2>
-        {aside && <div className="min-w-0 text-xs wrap-anywhere text-soft">{aside}</div>}
+        {empty && <p className="min-w-0 wrap-anywhere text-soft">{empty}</p>}
+        {aside && <div className="ml-auto min-w-0 text-xs wrap-anywhere text-soft">{aside}</div>}
       </header>
-      {empty ? <EmptyState>{empty}</EmptyState> : children}
+      {!empty && children}
     </Panel>
   );
 }

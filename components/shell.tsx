@@ -68,6 +68,7 @@ function NotLive(freshness: Freshness): ReactNode {
 
 const SECTIONS = {
   servers: ['Servers', '/'],
+  clients: ['Clients', '/clients'],
   calls: ['Calls', '/calls'],
   jobs: ['Jobs', '/jobs'],
   alerts: ['Alerts', '/alerts'],

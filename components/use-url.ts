@@ -4,6 +4,7 @@ import type { Frame } from '@/lib/model/frame';
 import { type Params, serverApi, type ServerRef, toQuery } from './links';
 
 export const RANGE_PARAMS = ['range', 'from', 'to'] as const;
+export const NARROWING_PARAMS = ['client', 'version', 'instance'] as const;
 
 interface UrlState {
   get: (name: string) => string | undefined;
@@ -40,6 +41,12 @@ export function useFilterText(): [string, (text: string) => void] {
     set({ q }, 'replace');
   };
   return [text, change];
+}
+
+/** The filters in a server's or tool's address, which its figures and their links share. */
+export function useNarrowing(): Params {
+  const { get } = useUrl();
+  return Object.fromEntries(NARROWING_PARAMS.map((key) => [key, get(key)]));
 }
 
 /** Builds a server's API addresses for the time range in the page's URL. */

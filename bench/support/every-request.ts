@@ -47,6 +47,8 @@ const CALL_FILTERS = [
   'transport=stdio',
   'instance=SERVER-1.0.0-pod1',
   'method=ping',
+  'server=SERVER&outcome=error&error=none',
+  'server=SERVER&okMinMs=2000&waits=no',
 ];
 
 /** Queries to ask beside the bare path, and beside a week for whatever takes a range. */
@@ -57,6 +59,8 @@ const QUERIES = {
   '/api/v1/jobs': ['limit=10', 'state=failed', 'state=ready', 'q=nothing'].map(
     (filter) => `${WEEK}&${filter}`,
   ),
+  '/api/v1/servers/{name}': ['client=client-2', `${WEEK}&version=1.0.0`],
+  '/api/v1/clients': ['range=24h', 'client=client-2', 'server=SERVER'],
   '/api/v1/search': ['q=tool'],
   '/api/v1/advice': ['tool=tool_3', 'server=SERVER'],
 };

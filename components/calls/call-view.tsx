@@ -6,29 +6,16 @@ import { iso, MINUTE } from '@/lib/model/time';
 import type { Place } from '@/lib/model/place';
 import type { CallDetail, Side } from '@/lib/views/calls/describe-call';
 import { costInWords } from '@/lib/views/calls/trace-words';
-import type { Outcome } from '@/protocol/conventions';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { Timestamp } from '../clock';
 import { callsHref, CallsLink, Link, ServerLink, toolHref } from '../links';
-import { OutcomeMark } from '../outcomes';
+import { ENDINGS, OutcomeMark } from '../outcomes';
 import { describeProgress } from '../progress';
 import { Section } from '../section';
 import { Shell } from '../shell';
 import { Waterfall, type WaterfallRow } from './waterfall';
 
 const AROUND_MS = 15 * MINUTE;
-
-const ENDINGS: Record<Outcome, string> = {
-  ok: 'It returned a result',
-  error: 'It failed',
-  caller_error: 'It was refused for the caller’s mistake, such as an unknown tool or bad arguments',
-  timeout: 'The server’s deadline cut it off',
-  client_timeout: 'The caller’s deadline cut it off',
-  cancelled: 'The caller cancelled it',
-  disconnected: 'The caller went away',
-  rejected: 'An open circuit or a gateway’s rate limit refused it',
-  lost: 'Its process died',
-};
 
 const SIDES: Record<Side['side'], string> = {
   caller: 'Caller',

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
+import { TIMED_OUTCOMES, WAITED_OUTCOMES } from '@/lib/model/figure-filters';
 import { formatDuration } from '@/lib/model/format';
 import { Select } from '../controls';
-import { TIMED_OUTCOMES } from '../figures';
 import type { Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
 import { useUrl } from '../use-url';
@@ -21,15 +21,19 @@ const LABELS = {
   maxMs: 'Under',
   trace: 'Trace',
   method: 'Method',
+  error: 'Error',
 };
+/** Only links set these. */
+const LINKED = { okMinMs: 'Successes from', waits: 'Waits for jobs' };
 
-export const FILTER_PARAMS = ['outcome', ...Object.keys(LABELS)];
+export const FILTER_PARAMS = ['outcome', ...Object.keys({ ...LABELS, ...LINKED })];
 
 const OUTCOMES: Record<string, string> = {
   '': 'Every outcome',
   bad: 'Bad calls',
   timeouts: 'All timeouts',
   [TIMED_OUTCOMES]: 'OK and timeouts',
+  [WAITED_OUTCOMES]: 'OK and cut off',
   ...Object.fromEntries(Object.entries(OUTCOME_STYLES).map(([key, { label }]) => [key, label])),
 };
 
@@ -52,7 +56,7 @@ export function Filters({ onChange }: { onChange: (filter: Params) => void }): R
         onChange={(value) => onChange({ outcome: value })}
         className="max-w-48"
       />
-      {Object.entries(LABELS).map(([name, label]) => {
+      {Object.entries({ ...LABELS, ...LINKED }).map(([name, label]) => {
         const value = url.get(name);
         return (
           value && (

@@ -1,10 +1,10 @@
 import { useRouter } from 'next/navigation';
 import type { ReactNode } from 'react';
 import { Bar, BarChart, CartesianGrid, ReferenceLine, Tooltip, XAxis, YAxis } from 'recharts';
+import { callsInBar, WITHOUT_WAITS } from '@/lib/model/figure-filters';
 import type { Bar as Bin, Figures } from '@/lib/model/figures';
 import { formatCount, formatDuration } from '@/lib/model/format';
 import { groupBy } from '@/lib/model/collections';
-import { TIMED_OUTCOMES } from '../figures';
 import { callsHref, type Params } from '../links';
 import { OUTCOME_STYLES } from '../outcomes';
 import { Section } from '../section';
@@ -32,7 +32,7 @@ const entriesFor = (bin?: Bin): LegendEntry[] =>
     label,
     color,
     value: bin && formatCount(bin[key]),
-    filter: { outcome: key === 'ok' ? key : 'timeouts' },
+    filter: { outcome: key === 'ok' ? key : 'timeouts', ...WITHOUT_WAITS },
   }));
 
 // A bar is at least 2 px high, since the tail that matters is a few calls beside thousands.
@@ -51,8 +51,7 @@ export function HistogramChart({ bins, figures, scope }: Props): ReactNode {
   const router = useRouter();
   const open = (bin: Bin | undefined): void => {
     if (!bin || !scope || !isMouse()) return;
-    const durations = { minMs: String(bin.fromMs), maxMs: String(bin.toMs) };
-    router.push(callsHref({ ...scope, outcome: TIMED_OUTCOMES, ...durations }));
+    router.push(callsHref({ ...scope, ...callsInBar(bin) }));
   };
   const marks = groupBy(['p50', 'p99'] as const, (key) => {
     const ms = figures?.[`${key}Ms`];

@@ -1,5 +1,13 @@
 import type { ReactNode } from 'react';
-import { CartesianGrid, ComposedChart, ReferenceArea, ReferenceLine, Tooltip, XAxis } from 'recharts';
+import {
+  CartesianGrid,
+  ComposedChart,
+  ReferenceArea,
+  ReferenceLine,
+  Tooltip,
+  usePlotArea,
+  XAxis,
+} from 'recharts';
 import { describeChange } from '@/lib/advice/words';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { groupBy } from '@/lib/model/collections';
@@ -19,7 +27,7 @@ export interface TimeChartData extends ZoomProps {
   syntheticUntil: string | null;
 }
 
-const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
+const TICK_MINUTES = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
 
 /** Puts ticks at round times on the reader's clock, where the steps allow it. */
 function ticksFor({ points, stepMs }: Charts): string[] {
@@ -35,12 +43,35 @@ function ticksFor({ points, stepMs }: Charts): string[] {
 function formatTick(at: string, stepMs: number): string {
   const time = Date.parse(at);
   const startsDay = formatDay(time) !== formatDay(time - stepMs);
-  return startsDay ? formatDay(time) : formatClock(time);
+  return startsDay ? formatDay(time) : formatClock(time, time % MINUTE !== 0);
 }
 
 const eventLine = (at: string, color: string, label: ReturnType<typeof topLabel>): ReactNode => (
   <ReferenceLine key={at} x={at} stroke={color} strokeOpacity={0.6} strokeDasharray="2 3" label={label} />
 );
+
+const MIN_BAND_PX = 3;
+
+/** Marks an alert's steps. The library's own area is left out whenever rounding puts its edge a hair past the plot's. */
+function Band({
+  from,
+  to,
+  of,
+  severity,
+}: Record<'from' | 'to' | 'of', number> & Pick<AlertView, 'severity'>): ReactNode {
+  const plot = usePlotArea();
+  if (!plot) return null;
+  const width = Math.max(MIN_BAND_PX, (plot.width * (to - from)) / of);
+  const x = Math.min(plot.x + (plot.width * from) / of, plot.x + plot.width - width);
+  return (
+    <g data-mark="alert" fill={severity === 'critical' ? 'var(--color-bad)' : 'var(--color-warn)'}>
+      <rect x={x} y={plot.y} width={width} height={plot.height} fillOpacity={0.14} />
+      <text x={x + width / 2} y={plot.y - 4} textAnchor="middle" fontSize={10}>
+        alert
+      </text>
+    </g>
+  );
+}
 
 type Tip = { entries: LegendEntry[]; notes: string[] };
 
@@ -82,6 +113,7 @@ export function TimeChart({
       .filter((at) => at >= stepOf(alert.since) && at <= (alert.endedAt ?? charts.now));
     return steps.length > 0 ? { alert, first: steps[0]!, last: steps.at(-1)! } : [];
   });
+  const indexAt = (at: string): number => points.findIndex((point) => point.at === at);
   const lastSynthetic = points.findLast((point) => syntheticUntil && point.at <= syntheticUntil);
 
   const tip = (point: Point | undefined): ReactNode => {
@@ -97,7 +129,7 @@ export function TimeChart({
     const { entries, notes } = tipFor(point);
     return (
       <TooltipBox
-        title={`${formatTimestamp(start)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end) : formatTimestamp(end)}`}
+        title={`${formatTimestamp(start, stepMs < MINUTE)} – ${end > Date.parse(charts.now) ? 'now' : stepMs < DAY ? formatClock(end, stepMs < MINUTE) : formatTimestamp(end)}`}
         entries={entries}
         notes={[
           ...notes,
@@ -139,13 +171,15 @@ export function TimeChart({
           label={topLabel('synthetic', 'var(--color-soft)')}
         />
       )}
-      {incidents.map(({ alert, first, last }) => {
-        const color = alert.severity === 'critical' ? 'var(--color-bad)' : 'var(--color-warn)';
-        const label = topLabel('alert', color);
-        return (
-          <ReferenceArea key={alert.id} x1={first} x2={last} fill={color} fillOpacity={0.14} label={label} />
-        );
-      })}
+      {incidents.map(({ alert, first, last }) => (
+        <Band
+          key={alert.id}
+          from={indexAt(first)}
+          to={indexAt(last) + 1}
+          of={points.length}
+          severity={alert.severity}
+        />
+      ))}
       {children}
       {Array.from(circuitMarks, ([at, changes]) => {
         const opened = changes.some((change) => change.state === 'open');

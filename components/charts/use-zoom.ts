@@ -1,7 +1,7 @@
 import { useRouter } from 'next/navigation';
 import { useState } from 'react';
 import type { MouseHandlerDataParam } from 'recharts';
-import { iso } from '@/lib/model/time';
+import { timeOfSteps } from '@/lib/model/figure-filters';
 import type { Charts } from '@/lib/views/server/chart-server';
 import { callsHref, type Params } from '../links';
 import { useUrl } from '../use-url';
@@ -36,7 +36,7 @@ export function useZoom({ charts, scope, zoomHref }: ZoomProps): { selection?: E
     onMouseUp: (): void => {
       setDrag(undefined);
       if (!ends) return;
-      const range = { range: undefined, from: ends[0], to: iso(Date.parse(ends[1]) + charts.stepMs) };
+      const range = timeOfSteps(charts, Date.parse(ends[0]), Date.parse(ends[1]) + charts.stepMs);
       if (selection && zoomHref) router.push(zoomHref(range));
       else if (selection) url.set(range);
       else if (scope && isMouse()) router.push(callsHref({ ...scope, ...range }));

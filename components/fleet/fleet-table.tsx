@@ -1,10 +1,20 @@
 import { memo, type ReactNode } from 'react';
 import { isolate } from '@/lib/model/direction';
-import { plural } from '@/lib/model/format';
+import { pick } from '@/lib/model/collections';
+import { formatCount, formatRate, plural } from '@/lib/model/format';
+import { share } from '@/lib/model/stats';
 import type { FleetServer } from '@/lib/views/fleet/list-servers';
 import { AlertMark, CIRCUIT_TEXT, needsAttention, StatusBadge } from '../badges';
 import { Button } from '../controls';
-import { Duration, type Figure, FigureCells, FIGURES, NoData, TIMED_OUTCOMES } from '../figures';
+import {
+  type Figure,
+  FIGURE_KEYS,
+  FigureCells,
+  FIGURES,
+  NoData,
+  WAITING_LOST,
+  WaitingLostLink,
+} from '../figures';
 import { CallsLink, type Params, ServerLink } from '../links';
 import { type HeaderCell, Table, textColumn } from '../table';
 import { useStableOrder } from '../use-stable-order';
@@ -17,13 +27,17 @@ const keyOf = ({ environment, name }: FleetServer): string => `${environment}\n$
 
 type Ranking = Pick<Figure, 'label' | 'hint'> & { value: (server: FleetServer) => number | null };
 
+/** The mean is left to the server's page, which gives a row's reason the room to be read. */
+const SHOWN_FIGURES = FIGURE_KEYS.filter((key) => key !== 'mean');
+
 export const RANKINGS: Record<string, Ranking> = {
-  ...FIGURES,
-  waiting: {
-    label: 'Waiting lost',
-    hint: 'What callers spent on calls that were cut off, and on successes past the usual p99',
-    value: ({ waitingLostMs }) => waitingLostMs,
+  recent: {
+    label: 'Last 5 min',
+    hint: 'Bad calls in the last five minutes of the range',
+    value: ({ recent }) => share(recent.bad, recent.calls),
   },
+  ...pick(FIGURES, ...SHOWN_FIGURES),
+  waiting: { ...WAITING_LOST, value: ({ waitingLostMs }) => waitingLostMs },
 };
 
 function CircuitSummary({ toolCircuits }: FleetServer): ReactNode {
@@ -31,6 +45,21 @@ function CircuitSummary({ toolCircuits }: FleetServer): ReactNode {
   if (!state) return <NoData title="No breaker reports" />;
   const count = toolCircuits.filter((tool) => tool.state === state).length;
   return <span className={CIRCUIT_TEXT[state]}>{`${count} ${state.replace('_', '-')}`}</span>;
+}
+
+/** An hour's average hides what is happening now. */
+function Recent({ calls, bad, from, scope }: FleetServer['recent'] & { scope: Params }): ReactNode {
+  if (bad === 0) return calls === 0 ? <NoData title="No calls" /> : <span className="text-soft">0 bad</span>;
+  const tone =
+    bad / calls >= 0.05 ? 'font-semibold text-bad' : bad / calls >= 0.01 ? 'font-medium text-warn' : '';
+  return (
+    <CallsLink filter={{ ...scope, from, outcome: 'bad' }} tabIndex={-1} className="figure-link block">
+      <span className={tone}>{formatRate(bad / calls)} bad</span>{' '}
+      <span className="block text-xs text-soft">
+        {formatCount(bad)} of {formatCount(calls)}
+      </span>
+    </CallsLink>
+  );
 }
 
 interface TableProps {
@@ -41,10 +70,8 @@ interface TableProps {
 type RowProps = TableProps & { server: FleetServer; byWaiting: boolean };
 
 function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode {
-  const { name, environment, status, runningCalls, openJobs, alert, waitingLostMs } = server;
+  const { name, environment, status, runningCalls, openJobs, alert } = server;
   const scope = { server: name, environment, ...range };
-  const outcome = `${TIMED_OUTCOMES},cancelled,disconnected,lost`;
-  const slowCalls = { ...scope, outcome, minMs: FIGURES.p95.filter(server).minMs };
   return (
     <tr className="relative hover:bg-hover">
       <td className="w-px text-left corner max-lg:w-auto lg:min-w-32">
@@ -64,31 +91,28 @@ function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode
           {openJobs > 0 && <span className="text-xs text-soft">{plural(openJobs, 'job')}</span>}
         </div>
         <p
-          title={status.reason}
-          className={`text-xs lg:line-clamp-2 ${server.notVisible || needsAttention(status.kind) ? '' : 'xl:line-clamp-1'} ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
+          className={`text-xs ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
         >
           {isolate(status.reason)}
         </p>
       </th>
+      <td data-label={RANKINGS.recent!.label}>
+        <Recent {...server.recent} scope={{ server: name, environment, to: range.to }} />
+      </td>
       <FigureCells
+        keys={SHOWN_FIGURES}
         figures={server}
         scope={scope}
         inLink
-        narrow={byWaiting ? ['timeouts', 'p99'] : ['timeouts', 'errors', 'p99']}
+        narrow={byWaiting ? ['timeouts'] : ['timeouts', 'p99']}
       />
       <td data-label="Waiting lost" className={byWaiting ? undefined : 'max-lg:hidden'}>
-        {waitingLostMs > 0 ? (
-          <CallsLink filter={slowCalls} tabIndex={-1} className="figure-link">
-            <Duration ms={waitingLostMs} atLeast={server.blindCalls > 0} />
-          </CallsLink>
-        ) : (
-          <span className="text-soft">{server.blindCalls > 0 ? 'none seen' : 'none'}</span>
-        )}
+        <WaitingLostLink lost={server} scope={scope} isBlind={server.blindCalls > 0} inLink />
       </td>
       <td className="max-lg:hidden">
         <CircuitSummary {...server} />
       </td>
-      <td className="align-middle max-lg:self-center lg:max-xl:hidden">
+      <td className="align-middle max-lg:self-center lg:max-2xl:hidden">
         <Sparkline {...server.sparkline} />
       </td>
     </tr>
@@ -130,7 +154,7 @@ export function FleetTable({ servers, ...shared }: TableProps & { servers: Fleet
           Calls <span className="text-bad">and bad calls</span>
         </>
       ),
-      className: 'lg:max-xl:hidden',
+      className: 'lg:max-2xl:hidden',
     },
   ];
 

@@ -2,10 +2,11 @@
 
 import type { ReactNode } from 'react';
 import { formatCount, plural } from '@/lib/model/format';
+import type { Marks } from '@/lib/views/fleet/list-marks';
 import type { Fleet, FleetServer } from '@/lib/views/fleet/list-servers';
 import { ownedBy } from '@/lib/views/owners/owned-by';
 import { NoChannelWarning } from '../alerts/firing';
-import { useLive } from '../api';
+import { SLOW_POLL_MS, useLive } from '../api';
 import { needsAttention } from '../badges';
 import { FilterBox, matchesFilter, Select } from '../controls';
 import { Link } from '../links';
@@ -18,6 +19,7 @@ import { Shell } from '../shell';
 import { SyntheticNote } from '../synthetic-note';
 import { RANGE_PARAMS, useFilterText, useRange, useUrl } from '../use-url';
 import { FleetTable, RANKINGS } from './fleet-table';
+import { FleetHeatmap } from './heatmap';
 import { Welcome } from './welcome';
 
 /** A phone has no table head to sort by, so it gets these choices. */
@@ -39,9 +41,11 @@ function headline(servers: readonly FleetServer[]): string {
     .join(', ');
 }
 
-export function FleetView({ initial }: { initial: Fleet }): ReactNode {
+export function FleetView({ initial }: { initial: { fleet: Fleet; marks: Marks } }): ReactNode {
   const url = useUrl();
-  const live = useLive(`/api/v1/servers${url.query([...RANGE_PARAMS, 'environment'])}`, initial);
+  const query = url.query([...RANGE_PARAMS, 'environment']);
+  const live = useLive(`/api/v1/servers${query}`, initial.fleet);
+  const marks = useLive(`/api/v1/marks${query}`, initial.marks, SLOW_POLL_MS).data;
   const [search, setSearch] = useFilterText();
   const fleet = live.data;
   const range = useRange(fleet);
@@ -58,6 +62,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
   const owned = ownedBy(url.get('owner'), fleet).servers;
   const shown = owned.filter((server) => matchesFilter(server.name, search));
   const { rejected, lastRejection } = fleet.ingest;
+  const shared = { servers: shown, range, showEnvironment: environments.length > 1 && !environment };
 
   return (
     <Shell feeds={[live]} section="servers">
@@ -88,6 +93,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
         <OwnerFilter owners={fleet.servers.map(({ owner }) => owner)} />
         <RangePicker frame={fleet} />
       </div>
+      {shown.length > 0 && <FleetHeatmap fleet={fleet} marks={marks} {...shared} />}
       <Panel
         aria-busy={live.loading}
         className="overflow-clip dim-while-busy"
@@ -95,7 +101,7 @@ export function FleetView({ initial }: { initial: Fleet }): ReactNode {
           shown.length === 0 && 'No server matches. Clear the filter, or choose another environment or owner.'
         }
       >
-        <FleetTable servers={shown} range={range} showEnvironment={environments.length > 1 && !environment} />
+        <FleetTable {...shared} />
       </Panel>
       <div className="flex flex-wrap gap-2">
         <Link href="/connect" className="button">

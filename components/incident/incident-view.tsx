@@ -10,6 +10,7 @@ import { SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
 import { LatencyChart } from '../charts/latency-chart';
 import { OutcomesChart } from '../charts/outcomes-chart';
+import { ErrorGroups } from '../errors/error-groups';
 import { useRuleLabels } from '../layout-context';
 import { CallsLink, compareHref, Link, type Params, serverHref } from '../links';
 import { OwnerAndRunbook } from '../owners/ownership';
@@ -18,6 +19,7 @@ import { Shell } from '../shell';
 import { CopyButton } from '../snippet';
 import { Breakdown } from './breakdown';
 import { Events } from './events';
+import { HurtClients } from './hurt-clients';
 import { Periods } from './periods';
 
 function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undefined }): ReactNode {
@@ -33,6 +35,7 @@ function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undef
       <div>
         <p className="text-lg leading-snug font-semibold">{isolate(incident.verdict)}.</p>
         {more.length > 0 && <p className="mt-1">{isolate(more.join('. '))}.</p>}
+        {incident.hurt && <HurtClients hurt={incident.hurt} bad={bad} />}
         {incident.sampled && suspect && (
           <p className="mt-1 text-soft">These shares are from a sample. The tables count every call.</p>
         )}
@@ -112,17 +115,6 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
         </div>
         {alert.state === 'firing' && <AlertActions alert={alert} />}
       </section>
-      <Conclusion incident={incident} bad={bad} />
-      <Periods periods={{ During: during, Before: before }} of={method ?? tool} scope={scope} />
-      <div className={`grid gap-4 ${incident.bad > 0 ? 'lg:grid-cols-2' : ''}`}>
-        {incident.bad > 0 && <Breakdown incident={incident} scope={bad} />}
-        <Events alertId={alert.id} events={incident.timeline} />
-      </div>
-      {examples.length > 0 && (
-        <Section title="Example calls">
-          <CallsTable calls={examples} expired={!callsKept} />
-        </Section>
-      )}
       {chartsOf && (
         <p className="text-soft">
           The charts count <span className="name">{chartsOf.name}</span>{' '}
@@ -133,6 +125,23 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
         <OutcomesChart {...chartData} />
         <LatencyChart {...chartData} />
       </div>
+      <Conclusion incident={incident} bad={bad} />
+      <Periods periods={{ During: during, Before: before }} of={method ?? tool} scope={scope} />
+      {incident.errors && incident.errors.groups.length > 0 && (
+        <ErrorGroups
+          errors={incident.errors}
+          scope={scope && { ...scope, from: incident.errors.from, to: incident.errors.to }}
+        />
+      )}
+      <div className={`grid gap-4 ${incident.bad > 0 ? 'lg:grid-cols-2' : ''}`}>
+        {incident.bad > 0 && <Breakdown incident={incident} scope={bad} />}
+        <Events alertId={alert.id} events={incident.timeline} />
+      </div>
+      {examples.length > 0 && (
+        <Section title="Example calls">
+          <CallsTable calls={examples} expired={!callsKept} />
+        </Section>
+      )}
     </Shell>
   );
 }

@@ -23,21 +23,11 @@ function nextStep({ state, nextProbeAt }: ToolCircuits, now: string): string {
     : 'The next call is a probe.';
 }
 
-type Props = Pick<ServerDetail, 'toolCircuits' | 'circuitHistory' | 'now'>;
-
-export function Circuits({ toolCircuits, circuitHistory, now }: Props): ReactNode {
+export function OpenCircuits({ toolCircuits, now }: Pick<ServerDetail, 'toolCircuits' | 'now'>): ReactNode {
   const troubled = toolCircuits.filter((circuits) => circuits.state !== 'closed');
-  const closed = toolCircuits.length - troubled.length;
-  const emptyText =
-    closed > 0
-      ? 'No circuit changed in this range.'
-      : 'No breaker reports. The shim’s breaker option makes a failing tool fail fast.';
+  if (troubled.length === 0) return null;
   return (
-    <Section
-      title="Circuits"
-      aside={closed > 0 && `${closed} closed`}
-      empty={troubled.length + circuitHistory.length === 0 && emptyText}
-    >
+    <Section title="Open circuits">
       {troubled.map((circuits) => (
         <div key={circuitName(circuits)} className="px-3 py-1.5 wrap-anywhere">
           <span className="font-medium">{circuitName(circuits)}</span>{' '}
@@ -48,23 +38,40 @@ export function Circuits({ toolCircuits, circuitHistory, now }: Props): ReactNod
           </p>
         </div>
       ))}
-      {circuitHistory.length > 0 && (
-        <ol
-          aria-label="Circuit history"
-          className="mt-1.5 max-h-52 overflow-y-auto border-t border-line px-3 py-1.5 text-xs"
-        >
-          {circuitHistory.map(({ at, instance, caller, tool, state, cause }) => (
-            <li key={[at, instance, tool, state].join()} className="flex gap-3 py-1">
-              <Timestamp at={at} seconds className="text-soft" />
-              <span className="wrap-anywhere">
-                {circuitName({ caller, tool })}{' '}
-                <span className={state === 'open' ? CIRCUIT_TEXT.open : undefined}>{VERBS[state]}</span>
-                {state === 'open' && cause && `: ${cause}`} <span className="text-soft">on {instance}</span>
-              </span>
-            </li>
-          ))}
-        </ol>
-      )}
+    </Section>
+  );
+}
+
+export function CircuitHistory({
+  toolCircuits,
+  circuitHistory,
+}: Pick<ServerDetail, 'toolCircuits' | 'circuitHistory'>): ReactNode {
+  const closed = toolCircuits.filter(({ state }) => state === 'closed').length;
+  const emptyText =
+    toolCircuits.length > 0
+      ? 'No circuit changed in this range.'
+      : 'No breaker reports. The shim’s breaker option makes a failing tool fail fast.';
+  return (
+    <Section
+      title="Circuits"
+      aside={closed > 0 && `${closed} closed`}
+      empty={circuitHistory.length === 0 && emptyText}
+    >
+      <ol
+        aria-label="Circuit history"
+        className="mt-1.5 max-h-52 overflow-y-auto border-t border-line px-3 py-1.5 text-xs"
+      >
+        {circuitHistory.map(({ at, instance, caller, tool, state, cause }) => (
+          <li key={[at, instance, tool, state].join()} className="flex gap-3 py-1">
+            <Timestamp at={at} seconds className="text-soft" />
+            <span className="wrap-anywhere">
+              {circuitName({ caller, tool })}{' '}
+              <span className={state === 'open' ? CIRCUIT_TEXT.open : undefined}>{VERBS[state]}</span>
+              {state === 'open' && cause && `: ${cause}`} <span className="text-soft">on {instance}</span>
+            </span>
+          </li>
+        ))}
+      </ol>
     </Section>
   );
 }

@@ -5,17 +5,21 @@ import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { AlertList } from '@/lib/alerts/list-alerts';
 import { isolate } from '@/lib/model/direction';
 import type { Running } from '@/lib/store/live/running';
+import type { ClientList } from '@/lib/views/clients/list-clients';
 import type { ObjectiveList } from '@/lib/views/objectives/list-objectives';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ProbeReport } from '@/lib/views/server/describe-probe';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
+import type { ErrorGroups as Errors } from '@/lib/views/server/group-errors';
 import { AlertRows } from '../alerts/alert-list';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { needsAttention, StatusBadge } from '../badges';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
+import { LatencyHeatmap } from '../charts/latency-heatmap';
 import { OutcomesChart } from '../charts/outcomes-chart';
 import { Button } from '../controls';
+import { ErrorGroups } from '../errors/error-groups';
 import { compareHref, Link, serverApi, toQuery } from '../links';
 import { ServerObjectives } from '../objectives/server-objectives';
 import { OwnerAndRunbook } from '../owners/ownership';
@@ -23,14 +27,16 @@ import { ProbePanel } from '../probes/probe-panel';
 import { RangePicker } from '../range-picker';
 import { Shell } from '../shell';
 import { SyntheticNote } from '../synthetic-note';
-import { RANGE_PARAMS, useRange, useServerApi, useUrl } from '../use-url';
-import { Circuits } from './circuits';
+import { RANGE_PARAMS, useNarrowing, useRange, useServerApi, useUrl } from '../use-url';
+import { CircuitHistory } from './circuits';
 import { Instances } from './instances';
 import { JobKinds } from './job-kinds';
+import { LiveWork } from './live-work';
 import { ManageServer } from './manage-server';
 import { MethodsTable } from './methods-table';
+import { Narrowing } from './narrowing';
 import { RetiredMark } from './retired';
-import { RunningCalls } from './running-calls';
+import { ServerClients } from './server-clients';
 import { Summary } from './summary';
 import { ToolsTable } from './tools-table';
 
@@ -45,6 +51,8 @@ interface Props {
     running: Running;
     alerts: AlertList;
     objectives: ObjectiveList;
+    errors: Errors;
+    clients: ClientList;
   };
 }
 
@@ -54,16 +62,29 @@ export function ServerView({ initial }: Props): ReactNode {
   const of = { server: name, environment };
   const api = useServerApi(of);
   const job = url.get('job');
+  const only = useNarrowing();
   const feeds = {
-    detail: useLive(api(''), initial.detail),
-    charts: useLive(api('/charts', { job }), initial.charts),
+    detail: useLive(api('', only), initial.detail),
+    charts: useLive(api('/charts', { ...only, job }), initial.charts),
     probes: useLive(api('/probes'), initial.probes, PROBES_POLL_MS),
     alerts: useLive(`/api/v1/alerts${url.query(RANGE_PARAMS, of)}`, initial.alerts),
     running: useLive(`/api/v1/running${toQuery(of)}`, initial.running),
   };
   const { advice } = useLive(serverApi(of, '/advice'), { advice: initial.advice }, SLOW_POLL_MS).data;
+  const errors = useLive(api('/errors', only), initial.errors, SLOW_POLL_MS).data;
+  const clients = useLive(
+    `/api/v1/clients${url.query(RANGE_PARAMS, of)}`,
+    initial.clients,
+    SLOW_POLL_MS,
+  ).data;
   const detail = feeds.detail.data;
-  const scope = { ...of, ...useRange(detail) };
+  const whole = { ...of, ...useRange(detail) };
+  const scope = { ...whole, ...only };
+  const known = {
+    client: clients.clients.map((client) => client.name),
+    version: detail.versions,
+    instance: detail.instances.map(({ instance }) => instance),
+  };
   const { alerts, now } = feeds.alerts.data;
   const isOnlyProbed = detail.lastSeenAt === null;
   const chartData = {
@@ -85,7 +106,7 @@ export function ServerView({ initial }: Props): ReactNode {
             {detail.retired && <RetiredMark of={of} />}
             {detail.version && <span className="tag truncate">version {detail.version}</span>}
             {detail.versions.length > 1 && (
-              <Link href={compareHref(scope)} className="link py-1 text-xs">
+              <Link href={compareHref(of)} className="link py-1 text-xs">
                 Compare versions
               </Link>
             )}
@@ -103,6 +124,7 @@ export function ServerView({ initial }: Props): ReactNode {
           <AlertRows alerts={alerts} now={now} withServer={false} />
         </section>
       )}
+      <LiveWork detail={detail} running={feeds.running.data} />
       <ProbePanel {...chartData} of={of} report={feeds.probes.data} isOnlyProbed={isOnlyProbed} />
       {isOnlyProbed && (
         <p className="text-soft">
@@ -115,6 +137,7 @@ export function ServerView({ initial }: Props): ReactNode {
         aria-busy={feeds.detail.loading}
         className="flex flex-col gap-4 dim-while-busy"
       >
+        <Narrowing known={known} />
         <Summary detail={detail} scope={scope} />
         <JobKinds detail={detail} advice={advice} />
         <ToolsTable detail={detail} advice={advice} />
@@ -134,14 +157,20 @@ export function ServerView({ initial }: Props): ReactNode {
       >
         <OutcomesChart {...chartData} />
         <LatencyChart {...chartData} />
+        <div className="col-span-full flex min-w-0 flex-col gap-4">
+          <ErrorGroups errors={errors} scope={scope} />
+          <ServerClients list={clients} scope={whole} />
+        </div>
+        <LatencyHeatmap {...chartData} />
         <HistogramChart
           bins={feeds.charts.data.histogram}
           figures={job ? detail.jobs.find((own) => own.name === job) : detail}
           scope={chartData.scope}
         />
-        <RunningCalls running={feeds.running.data} reports={detail.liveInstances > 0} />
-        <Circuits {...detail} />
-        <Instances {...detail} />
+        <div className="col-span-full flex min-w-0 flex-col gap-4">
+          <CircuitHistory {...detail} />
+          <Instances {...detail} />
+        </div>
       </div>
       <MethodsTable methods={detail.methods} scope={scope} />
       <ManageServer {...detail} hasProbe={feeds.probes.data.probe !== null} />

@@ -8,20 +8,24 @@ import type { Running } from '@/lib/store/live/running';
 import type { CallList } from '@/lib/views/calls/list-calls';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ToolDetail } from '@/lib/views/server/describe-tool';
+import type { ErrorGroups as Errors } from '@/lib/views/server/group-errors';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
 import { HistogramChart } from '../charts/histogram-chart';
 import { LatencyChart } from '../charts/latency-chart';
+import { LatencyHeatmap } from '../charts/latency-heatmap';
 import { OutcomesChart } from '../charts/outcomes-chart';
+import { ErrorGroups } from '../errors/error-groups';
 import { CallsLink, ServerLink, toQuery } from '../links';
 import { RangePicker } from '../range-picker';
 import { Section } from '../section';
 import { Shell } from '../shell';
 import { SyntheticNote } from '../synthetic-note';
 import { AdviceDetail } from '../tuning/detail';
-import { RANGE_PARAMS, useRange, useServerApi, useUrl } from '../use-url';
-import { Circuits } from './circuits';
-import { RunningCalls } from './running-calls';
+import { RANGE_PARAMS, useNarrowing, useRange, useServerApi, useUrl } from '../use-url';
+import { CircuitHistory } from './circuits';
+import { LiveWork } from './live-work';
+import { Narrowing } from './narrowing';
 import { Summary } from './summary';
 
 interface Props {
@@ -31,6 +35,7 @@ interface Props {
     running: Running;
     alerts: AlertList;
     bad: CallList;
+    errors: Errors;
     advice: ToolAdvice | undefined;
   };
 }
@@ -40,18 +45,20 @@ export function ToolView({ initial }: Props): ReactNode {
   const { name: tool, server, environment } = initial.detail;
   const of = { server, environment };
   const api = useServerApi(of);
+  const only = useNarrowing();
   const feeds = {
-    detail: useLive(api(`/tools/${encodeURIComponent(tool)}`), initial.detail),
-    charts: useLive(api('/charts', { tool }), initial.charts),
+    detail: useLive(api(`/tools/${encodeURIComponent(tool)}`, only), initial.detail),
+    charts: useLive(api('/charts', { ...only, tool }), initial.charts),
     running: useLive(`/api/v1/running${toQuery(of)}`, initial.running),
   };
   const alertsUrl = `/api/v1/alerts${url.query(RANGE_PARAMS, of)}`;
   const { alerts } = useLive(alertsUrl, initial.alerts, SLOW_POLL_MS).data;
-  const badQuery = url.query(RANGE_PARAMS, { ...of, tool, outcome: 'bad', limit: '5' });
+  const badQuery = url.query(RANGE_PARAMS, { ...of, ...only, tool, outcome: 'bad', limit: '5' });
   const bad = useLive(`/api/v1/calls${badQuery}`, initial.bad, SLOW_POLL_MS).data.calls;
+  const errors = useLive(api('/errors', { ...only, tool }), initial.errors, SLOW_POLL_MS).data;
   const detail = feeds.detail.data;
   const range = useRange(detail);
-  const scope = { ...of, tool, ...range };
+  const scope = { ...of, ...only, tool, ...range };
   const { syntheticUntil, circuitHistory: circuitChanges } = detail;
   const chartData = { alerts, scope, syntheticUntil, circuitChanges, charts: feeds.charts.data };
   const running = feeds.running.data;
@@ -70,13 +77,26 @@ export function ToolView({ initial }: Props): ReactNode {
         </div>
         <RangePicker frame={detail} />
       </div>
+      <LiveWork
+        detail={detail}
+        running={{
+          calls: running.calls.filter(isOwn),
+          overruns: running.overruns.filter(isOwn),
+          unlisted: 0,
+        }}
+        isPart={running.unlisted > 0}
+      />
+      <Narrowing known={{}} />
       <div aria-busy={feeds.detail.loading} className="grid gap-4 dim-while-busy lg:grid-cols-2">
         <div className="col-span-full min-w-0">
           <Summary detail={detail} scope={scope} />
         </div>
         <OutcomesChart {...chartData} />
         <LatencyChart {...chartData} />
+        <LatencyHeatmap {...chartData} />
+        <HistogramChart bins={feeds.charts.data.histogram} figures={detail} scope={scope} />
       </div>
+      <ErrorGroups errors={errors} scope={scope} />
       {bad.length > 0 && (
         <Section
           title="Latest bad calls"
@@ -85,19 +105,7 @@ export function ToolView({ initial }: Props): ReactNode {
           <CallsTable calls={bad} />
         </Section>
       )}
-      <div className="grid gap-4 lg:grid-cols-3">
-        <HistogramChart bins={feeds.charts.data.histogram} figures={detail} scope={scope} />
-        <RunningCalls
-          running={{
-            calls: running.calls.filter(isOwn),
-            overruns: running.overruns.filter(isOwn),
-            unlisted: 0,
-          }}
-          isPart={running.unlisted > 0}
-          reports={detail.liveInstances > 0}
-        />
-        <Circuits {...detail} />
-      </div>
+      <CircuitHistory {...detail} />
       {initial.advice && (
         <Section title="Timeout advice">
           <div className="px-3 pt-1 pb-3">

@@ -10,7 +10,7 @@ import { Link, toolHref } from '../links';
 import { Section } from '../section';
 import { Table, textColumn } from '../table';
 import { useStableOrder } from '../use-stable-order';
-import { useRange } from '../use-url';
+import { useNarrowing, useRange } from '../use-url';
 import { Advice, type AdviceTableProps } from './advice';
 
 const FIRST_ROWS = 15;
@@ -39,7 +39,7 @@ const COLUMNS = [
 ];
 
 export function ToolsTable({ detail, advice }: AdviceTableProps): ReactNode {
-  const range = useRange(detail);
+  const range = { ...useRange(detail), ...useNarrowing() };
   const [showAll, setShowAll] = useState(false);
   const [tools, holdOrder] = useStableOrder(detail.tools, (tool) => tool.name);
   const adviceFor = new Map(advice.filter((item) => item.kind === 'tool').map((item) => [item.name, item]));

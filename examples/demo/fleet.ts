@@ -33,6 +33,8 @@ export interface DemoServer {
   /** This version replaces the first instance after so many seconds. The rollout then halts. */
   deploy?: { version: string; seconds: number };
   clientTimeoutMs?: number;
+  /** These agents share the calls. Only a stateless server can have several. */
+  agents?: string[];
   /** The dashboard probes the server with these settings, beside its URL. */
   probe?: { every: string; tool: string };
   /** The server has no shim, and `tailwatch-mcp proxy` stands in front of it with its `options`. It must be on SDK 1. */
@@ -77,6 +79,7 @@ export const FLEET: readonly DemoServer[] = [
     version: '3.2.0',
     sdk: 2,
     transport: 'stateless',
+    agents: ['invoice-agent', 'support-agent'],
     options: { timeoutMs: 10_000, breaker: { cooldownMs: 15_000 } },
     tools: { create_invoice: { perSecond: 1.5, plan: slowingDown }, get_balance: steady(0.3, 90) },
   },
@@ -86,6 +89,7 @@ export const FLEET: readonly DemoServer[] = [
     sdk: 1,
     transport: 'stateful',
     instances: 2,
+    agents: ['sales-agent'],
     options: { timeoutMs: 2_000, breaker: { failures: 3, cooldownMs: 20_000 } },
     tools: {
       find_contact: steady(0.4, 140),
@@ -104,6 +108,7 @@ export const FLEET: readonly DemoServer[] = [
     sdk: 2,
     transport: 'stateless',
     instances: 3,
+    agents: ['shopping-agent'],
     deploy: { version: '1.4.1', seconds: 20 },
     options: { timeoutMs: 2_000 },
     tools: {
@@ -122,6 +127,7 @@ export const FLEET: readonly DemoServer[] = [
     sdk: 1,
     transport: 'stdio',
     clientTimeoutMs: 30_000,
+    agents: ['research-agent'],
     tools: {
       navigate: {
         perSecond: 0.4,
@@ -151,6 +157,7 @@ export const FLEET: readonly DemoServer[] = [
     sdk: 1,
     transport: 'stateless',
     options: { timeoutMs: 1_500 },
+    agents: ['sales-agent'],
     probe: { every: '5s', tool: 'list_events' },
     tools: { find_slot: steady(0.35, 520, 0.5), list_events: steady(0.4, 110) },
   },
@@ -159,6 +166,7 @@ export const FLEET: readonly DemoServer[] = [
     version: '4.6.2',
     sdk: 2,
     transport: 'stateless',
+    agents: ['research-agent', 'shopping-agent', 'support-agent'],
     options: { timeoutMs: { auto: true, initial: 10_000, min: 1_000, max: 10_000 }, breaker: true },
     tools: { query: steady(0.7, 180, 0.55), suggest: steady(0.3, 25) },
   },
@@ -174,6 +182,7 @@ export const FLEET: readonly DemoServer[] = [
     version: '7.0.0',
     sdk: 2,
     transport: 'stateful',
+    agents: ['invoice-agent'],
     options: { timeoutMs: 15_000, breaker: true, tools: { run_query: { budgetMs: 5_000 } } },
     tools: { run_query: steady(0.25, 1_400, 0.7), list_tables: steady(0.1, 60) },
   },
@@ -183,6 +192,7 @@ export const FLEET: readonly DemoServer[] = [
     sdk: 1,
     transport: 'stateful',
     isProxied: true,
+    agents: ['shopping-agent'],
     options: { timeoutMs: 8_000, breaker: true },
     tools: { check_stock: steady(0.5, 120), count_shelf: steady(0.1, 2_000, 0.3) },
   },
@@ -198,3 +208,7 @@ export const FLEET: readonly DemoServer[] = [
 
 export const ENVIRONMENT = 'demo';
 export const CLIENT_NAME = 'support-agent';
+
+export const agentsOf = ({ agents = [CLIENT_NAME] }: DemoServer): string[] => agents;
+
+export const anyOf = <Item>(items: readonly Item[]): Item => items[Math.floor(Math.random() * items.length)]!;

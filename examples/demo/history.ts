@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ATTR, type Outcome, ROLE, TOOL_CALL } from '../../protocol/conventions';
-import { CLIENT_NAME, ENVIRONMENT, type DemoServer, type CallPlan } from './fleet';
+import { agentsOf, anyOf, ENVIRONMENT, type DemoServer, type CallPlan } from './fleet';
 import type { JobServer } from './job-servers';
 
 const HISTORY_SECONDS = 3 * 3_600;
@@ -58,7 +58,7 @@ export function pastCalls(demo: DemoServer, until: number): object[] {
         [ATTR.outcome]: outcome,
         [ATTR.limitMs]: limitOf(demo.options),
         [ATTR.budgetMs]: demo.options?.tools?.[tool]?.budgetMs,
-        [ATTR.clientName]: CLIENT_NAME,
+        [ATTR.clientName]: anyOf(agentsOf(demo)),
       });
     }),
   );

@@ -11,7 +11,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { instrumentClient } from 'tailwatch-mcp';
 import { startProvider } from '../music-provider';
-import { CLIENT_NAME, ENVIRONMENT, FLEET, logNormal, type DemoServer } from './fleet';
+import { agentsOf, anyOf, CLIENT_NAME, ENVIRONMENT, FLEET, logNormal, type DemoServer } from './fleet';
 import { pastCalls, pastJobs, secondsToNextCall, sendHistory } from './history';
 import { JOB_SERVERS, type JobServer, songLengthMs } from './job-servers';
 import { SETTINGS } from './settings';
@@ -32,7 +32,7 @@ process.on(
 );
 
 interface Instance {
-  client: Client;
+  clients: Client[];
   stop?: () => void;
 }
 
@@ -52,21 +52,26 @@ async function startProxy({ name, options }: DemoServer, server: URL): Promise<s
   return origin + server.pathname;
 }
 
-async function connect(demo: DemoServer, instance: number, version = demo.version): Promise<Instance> {
-  const args = [SERVER, demo.name, String(instance), version, endpoint];
+function agentFor(demo: DemoServer, name: string): Client {
   const modern = demo.sdk === 2 && demo.transport === 'stateless';
   const client = new Client(
-    { name: CLIENT_NAME, version: '1.0.0' },
+    { name, version: '1.0.0' },
     { capabilities: { elicitation: { form: {} } }, ...(modern && { versionNegotiation: { mode: 'auto' } }) },
   );
   client.setRequestHandler('elicitation/create', () =>
     sleep(logNormal(THINKING_MS, 0.3), { action: 'accept', content: {} } as const),
   );
+  return client;
+}
+
+async function connect(demo: DemoServer, instance: number, version = demo.version): Promise<Instance> {
+  const args = [SERVER, demo.name, String(instance), version, endpoint];
+  const clients = agentsOf(demo).map((name) => agentFor(demo, name));
   if (demo.transport === 'stdio') {
-    await client.connect(
+    await clients[0]!.connect(
       new StdioClientTransport({ command: process.execPath, args, env: access, stderr: 'ignore' }),
     );
-    return { client };
+    return { clients };
   }
   const pod = `${demo.name}-${version.replaceAll('.', '')}-${instance}`;
   const place = `k8s.pod.name=${pod},k8s.namespace.name=mcp,cloud.region=${instance % 2 ? 'us-east-1' : 'eu-west-1'}`;
@@ -74,17 +79,17 @@ async function connect(demo: DemoServer, instance: number, version = demo.versio
   const child = spawn(process.execPath, args, { env, stdio: ['pipe', 'pipe', 'ignore'] });
   const [own] = (await once(createInterface(child.stdout), 'line')) as [string];
   const url = demo.isProxied ? await startProxy(demo, new URL(own)) : own;
-  await client.connect(new StreamableHTTPClientTransport(new URL(url)));
+  await Promise.all(clients.map((client) => client.connect(new StreamableHTTPClientTransport(new URL(url)))));
   // The fleet's token can only send spans, so the dashboard's own process sets the probe.
   if (demo.probe)
     process.send?.({ name: demo.name, environment: ENVIRONMENT, probe: { ...demo.probe, url } });
-  return { client, stop: () => void child.kill() };
+  return { clients, stop: () => void child.kill() };
 }
 
 async function keepCalling(demo: DemoServer, to: Instance, tool: string, perSecond: number): Promise<never> {
   for (;;) {
     // Timeouts and refusals are the point of the demo, and the dashboard is where they show.
-    to.client
+    anyOf(to.clients)
       .callTool({ name: tool }, { timeout: demo.clientTimeoutMs, onprogress: () => {} })
       .catch(() => {});
     await sleep(secondsToNextCall(perSecond) * 1_000);

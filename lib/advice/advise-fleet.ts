@@ -1,12 +1,14 @@
+import { and, eq } from 'drizzle-orm';
 import type { z } from 'zod';
+import { idsOf } from '../model/collections';
 import { RequestError } from '../model/errors';
 import { cleanName } from '../model/names';
 import { each, number, object, time } from '../model/shapes';
 import { iso } from '../model/time';
 import type { Db } from '../store/db/database';
-import { inBatches } from '../store/db/steps';
-import { chooseServers } from '../store/servers/find-server';
-import { adviseServers, type ToolAdvice, toolAdviceSchema } from './advise-server';
+import { series } from '../store/db/schema';
+import { chooseServers, type ServerRow } from '../store/servers/find-server';
+import { adviseServers, type Subject, type ToolAdvice, toolAdviceSchema } from './advise-server';
 import { readKeptAdvice } from './kept-advice';
 import { hasUnusableWait, soonerBy } from './words';
 
@@ -43,6 +45,22 @@ type FleetQuery = Partial<Record<'server' | 'environment' | 'tool' | 'job' | 'q'
   limit?: number;
 };
 
+/** A name that more servers than this have is answered from the kept advice, which has no distributions. */
+const MAX_DISTRIBUTIONS = 10;
+
+async function ownersOf(
+  db: Db,
+  servers: readonly ServerRow[],
+  { kind, name }: Subject,
+): Promise<ServerRow[]> {
+  const rows = await db
+    .select({ id: series.serverId })
+    .from(series)
+    .where(and(eq(series.kind, kind), eq(series.name, name)));
+  const ids = new Set(idsOf(rows));
+  return servers.filter(({ id }) => ids.has(id));
+}
+
 async function readAdvice(
   db: Db,
   query: FleetQuery,
@@ -53,8 +71,15 @@ async function readAdvice(
     query[kind] === undefined ? undefined : ({ kind, name: cleanName(query[kind]) ?? '' } as const);
   const servers = await chooseServers(db, query);
   if (!only && !query.server) return readKeptAdvice(db, servers, now);
-  const advice: ToolAdvice[][] = [];
-  await inBatches(servers, async (batch) => advice.push(...(await adviseServers(db, batch, now, only))));
+  const owners = only && !query.server ? await ownersOf(db, servers, only) : servers;
+  if (owners.length > MAX_DISTRIBUTIONS) {
+    const { advice, asOf } = await readKeptAdvice(db, owners, now);
+    return {
+      advice: advice.map((own) => own.filter((one) => one.kind === kind && one.name === only?.name)),
+      asOf,
+    };
+  }
+  const advice = await adviseServers(db, owners, now, only);
   if (only && advice.every((own) => own.length === 0))
     throw new RequestError(404, `there is no advice for a ${kind} named "${only.name}"`);
   return { advice, asOf: now };

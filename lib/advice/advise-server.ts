@@ -63,7 +63,9 @@ export const toolAdviceSchema = named(
     // Only a job has advice on waiting, and values for it in force.
     ...waitAdviceSchema.partial().shape,
     inForce: object({ ...each(maybeNumber, 'holdMs', 'pollIntervalMs'), waitTool: maybeText }).optional(),
-    distribution: distributionSchema.optional().describe('Only when one tool or job is asked for.'),
+    distribution: distributionSchema
+      .optional()
+      .describe('Only when a tool or job is asked for, which at most ten servers have.'),
   }),
 );
 export type ToolAdvice = z.infer<typeof toolAdviceSchema>;

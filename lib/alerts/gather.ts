@@ -22,7 +22,7 @@ import { NeedsReader } from './read-needs';
 import { readMinutes, readSeries, seriesKey, WHOLE_SERVER_SCOPE, windowStart } from './read-slices';
 import { RecentSlices } from './recent-slices';
 import type { Alert } from './state/alert';
-import { checksFor, type RuleSetting } from './state/checks';
+import { checksByServer, type RuleSetting } from './state/checks';
 import { readAlerts } from './state/store-alerts';
 
 const FULL_ROUND_EVERY_MS = 10 * SECOND;
@@ -109,9 +109,10 @@ export class Gatherer {
     const troubles = groupBy(await readSuspectSeries(db, conditions, now), (trouble) => trouble.serverId);
     const liveOf = await readLiveStates(db, all, now);
     const firing = new Map((await readAlerts(db, isFiring)).map(({ alert }) => [alert.serverId, alert]));
+    const checksOf = checksByServer(settings, rules);
     const fleet = all.map((server) => ({
       server,
-      checks: checksFor(settings, server, rules),
+      checks: checksOf(server),
       live: liveOf(server),
       alert: firing.get(server.id),
       burns: this.burns.of(server.id, now),

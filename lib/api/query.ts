@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { OUTCOMES, type Outcome } from '../../protocol/conventions';
-import { oneLine } from '../../protocol/scrub';
+import { MAX_TEXT_LENGTH, oneLine } from '../../protocol/scrub';
 import { RequestError } from '../model/errors';
 import { LIMITS } from '../model/limits';
 import { cleanEnvironment } from '../model/names';
@@ -111,6 +111,21 @@ export const PARAMETERS = z.object({
     'Only calls that took at least this many milliseconds. Wait tools are left out, unless `tool` names one.',
   ),
   maxMs: milliseconds.describe('Only calls that took less.'),
+  okMinMs: milliseconds.describe(
+    'Like `minMs`, but calls that did not succeed are listed however long they took.',
+  ),
+  waits: z
+    .string()
+    .toLowerCase()
+    .pipe(z.literal('no', 'must be no'))
+    .optional()
+    .describe('`no` leaves out the tools that wait for jobs, unless `tool` names one.'),
+  error: z
+    .string()
+    .max(4 * MAX_TEXT_LENGTH, 'is too long')
+    .transform(oneLine)
+    .optional()
+    .describe('Only calls with this message, as a group of errors gives it. `…` stands for a variable part.'),
   trace: z
     .string()
     .regex(/^[\da-fA-F]{32}$/, 'must be a trace id of 32 hex digits')

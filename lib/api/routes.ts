@@ -25,6 +25,7 @@ const PAGES_AND_FILES: Record<string, RouteScopes> = {
   '/audit': [],
   '/calls': READ,
   '/calls/{id}': READ,
+  '/clients': READ,
   '/connect': READ,
   '/jobs': READ,
   '/objectives': READ,

@@ -12,6 +12,7 @@ import { storageDay } from '../store/db/retention';
 import { circuitChanges, type InstanceRow, type SpanRow } from '../store/db/schema';
 import { type LimitChangeRow, limitChanges } from '../store/db/tuning-schema';
 import { storeVersions } from '../store/deploys/store-versions';
+import { storeSightings } from '../store/errors/store-sightings';
 import type { JobUpdate } from '../store/jobs/fold';
 import { storeJobs } from '../store/jobs/store-jobs';
 import {
@@ -134,7 +135,7 @@ export async function storeBatches(
     await db.transaction(async (tx) => {
       await tx.execute(BY_INDEX);
       await markDeadlines(tx, rows.spans);
-      const { fresh, changes, traits } = await storeSpans(tx, rows.spans);
+      const { fresh, remarked, changes, traits } = await storeSpans(tx, rows.spans);
       // Every row that is written below belongs to a server, and needs its lock.
       await lock(
         tx,
@@ -156,6 +157,7 @@ export async function storeBatches(
         storeVersions(tx, rows.origins),
         addToTotals(tx, changes),
         storeCallers(tx, changes),
+        storeSightings(tx, fresh.concat(remarked)),
         updateLimits(tx, rows.declaring),
         storeHeartbeats(tx, rows.beats)
           .then(() => countReceived(tx, fresh))

@@ -1,5 +1,5 @@
 import type { Bar } from './figures';
-import { entries } from './histogram';
+import { valueOf } from './histogram';
 import type { Tally } from './tally';
 
 // These round edges are about equally spaced on a log axis.
@@ -16,18 +16,29 @@ function barIndex(ms: number): number {
   return index;
 }
 
+// Every point of a chart looks up each of its bins.
+const BAR_OF_BIN: number[] = [];
+const barOf = (bin: number): number => (BAR_OF_BIN[bin] ??= barIndex(valueOf(bin)));
+
+type Timed = Pick<Tally, 'finished' | 'timedOut'>;
+
 /** Groups durations into a chart's bars, with an empty bar at each end. */
-export function barsOf({ finished, timedOut }: Pick<Tally, 'finished' | 'timedOut'>): Bar[] {
-  const samples = [
-    ...entries(finished).map(([ms, count]) => ({ index: barIndex(ms), count, key: 'ok' as const })),
-    ...entries(timedOut).map(([ms, count]) => ({ index: barIndex(ms), count, key: 'timedOut' as const })),
-  ];
-  if (samples.length === 0) return [];
-  const indexes = samples.map(({ index }) => index);
+export function barsOf({ finished, timedOut }: Timed): Bar[] {
+  const indexes = [...finished.keys(), ...timedOut.keys()].map(barOf);
+  if (indexes.length === 0) return [];
   const first = Math.min(...indexes) - 1;
   const bars = Array.from({ length: Math.max(...indexes) - first + 2 }, (_, at) => {
     return { fromMs: edge(first + at), toMs: edge(first + at + 1), ok: 0, timedOut: 0 };
   });
-  for (const { index, count, key } of samples) bars[index - first]![key] += count;
+  finished.forEach((count, bin) => (bars[barOf(bin) - first]!.ok += count));
+  timedOut.forEach((count, bin) => (bars[barOf(bin) - first]!.timedOut += count));
   return bars;
+}
+
+/** Counts a part of the calls that the bars were made from. */
+export function countsByBar({ finished, timedOut }: Timed, bars: readonly Bar[]): number[] {
+  const [counts, first] = [bars.map(() => 0), bars[0] ? barIndex(bars[0].fromMs) : 0];
+  for (const histogram of [finished, timedOut])
+    histogram.forEach((count, bin) => (counts[barOf(bin) - first]! += count));
+  return counts;
 }

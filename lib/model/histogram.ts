@@ -33,6 +33,10 @@ export function valueOf(bin: number): number {
   return exponent < 0 ? digits / 10 ** -exponent : digits * 10 ** exponent;
 }
 
+/** The shortest duration that falls into a bin. A filter from here on takes exactly this bin and those above it. */
+export const lowestIn = (bin: number): number =>
+  bin === 0 ? 0 : Number(((valueOf(bin - 1) + valueOf(bin)) / 2).toPrecision(6));
+
 export function add(histogram: Histogram, bin: number, count: number): void {
   const sum = (histogram.get(bin) ?? 0) + count;
   if (sum === 0) histogram.delete(bin);

@@ -23,6 +23,8 @@ export const LIMITS = {
   clientsPerTool: 50,
   /** Deploys are tracked for this many versions of one server in an hour. */
   versionsPerHour: 20,
+  /** The first sighting is kept for about this many kinds of error of one server. */
+  errorsPerServer: 500,
   /** The status page names this many senders in each hour. */
   sources: 2_000,
   queuedSpans: 100_000,

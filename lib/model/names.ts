@@ -5,6 +5,8 @@ import { memoize } from './memoize';
 export const DEFAULT_ENVIRONMENT = 'default';
 /** Tools and methods that callers invented, or that are past a limit, are counted under this name. */
 export const OTHER = '(other)';
+/** In a filter, this stands for a client, version or instance that a call does not name. */
+export const NOT_REPORTED = '(not reported)';
 
 /** A name as it is stored and looked up, or `undefined` if it is too long to be one. */
 export const cleanName = memoize((text): string | undefined => {

@@ -19,6 +19,8 @@ export const BAD_OUTCOMES = [
   'rejected',
   'lost',
 ] as const;
+/** Failures of any kind, the caller's own mistakes included. */
+export const FAILED_OUTCOMES: readonly Outcome[] = [...BAD_OUTCOMES, 'caller_error'];
 export const badIn = (counts: OutcomeCounts): number =>
   BAD_OUTCOMES.reduce((sum, outcome) => sum + counts[outcome], 0);
 

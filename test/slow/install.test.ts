@@ -32,6 +32,30 @@ async function expectToFindTheDeploy(link, expect) {
   await browser.close();
 }
 
+async function expectToFindWhoSuffers(url, expect) {
+  const browser = await chromium.launch(playwright.use.launchOptions);
+  later(() => browser.close());
+  const page = await browser.newPage();
+  page.setDefaultTimeout(120_000);
+  const section = (name) => page.getByRole('region', { name, exact: true });
+  await page.goto(url);
+  await section('The fleet over time')
+    .getByRole('link', { name: /^crm at .* bad/ })
+    .last()
+    .waitFor();
+  await section('The fleet over time').getByRole('link', { name: 'crm', exact: true }).click();
+  await section('Clients').getByRole('link', { name: 'sales-agent' }).click();
+  await section('Its servers').getByRole('link', { name: 'crm', exact: true }).click();
+  await page.waitForURL(/\/servers\/crm\?.*client=sales-agent/);
+  await section('Errors').getByRole('link', { name: 'HTTP 424' }).waitFor();
+  // Once the circuit is open, it refuses more calls than ever failed.
+  await section('Errors').getByRole('link').first().click();
+  await page.waitForURL(/\/calls\?.*client=sales-agent.*error=/);
+  const call = page.getByRole('row').filter({ hasText: 'sync_account' }).first();
+  expect(await call.textContent()).toMatch(/(Refused|HTTP 424).*sales-agent/);
+  await browser.close();
+}
+
 test('installed from its tarball, the dashboard serves and the demo tells its story', async ({ expect }) => {
   const project = await installPacked();
   await expectToServe(project, expect);
@@ -75,6 +99,7 @@ test('installed from its tarball, the dashboard serves and the demo tells its st
   const link = () => hook.requests.find(({ json }) => json.data.server === 'checkout')?.json.data.url;
   await expect.poll(link, patiently).toBeDefined();
   await expectToFindTheDeploy(link(), expect);
+  await expectToFindWhoSuffers(demo.url, expect);
 
   await expect
     .poll(() => hook.about('billing'), { ...patiently, timeout: 300_000 })

@@ -113,17 +113,23 @@ export async function expectWhole(db, acknowledged) {
     const [recounted, stored] = [{}, {}];
     const add = (to, count, ...key) => count && (to[key.join()] = (to[key.join()] ?? 0) + count);
     for (const { serverId, seriesId, endedAt, outcome, durationMs, toolCall } of calls) {
-      for (const cell of (toolCall ? [0, seriesId] : [seriesId]).map((id) => [
-        serverId,
-        id,
-        floorTo(endedAt, width),
-      ])) {
+      const owners = [
+        [serverId, seriesId],
+        ...(toolCall
+          ? [
+              [serverId, 0],
+              [-serverId, 0],
+            ]
+          : []),
+      ];
+      for (const cell of owners.map((owner) => [...owner, floorTo(endedAt, width)])) {
         add(recounted, 1, cell, outcome);
         if (HISTOGRAMS[outcome]) add(recounted, 1, cell, HISTOGRAMS[outcome], binOf(durationMs));
       }
     }
     for (const row of await db.select().from(table)) {
-      const cell = [row.serverId, row.seriesId, row.bucket];
+      // A server's clients together must have its calls too.
+      const cell = [row.serverId, row.serverId < 0 ? 0 : row.seriesId, row.bucket];
       for (const outcome of ['ok', 'error', 'timeout', 'client_timeout', 'lost'])
         add(stored, row[outcome], cell, outcome);
       for (const name of ['finished', 'timedOut'])

@@ -99,12 +99,19 @@ export async function stuckCallsOn(db: Db, server: NamedServer, now: number): Pr
     });
 }
 
-/** The most bad calls come first. Values that differ only in case are one part, as they are to a filter. */
+/** The most bad calls come first. Values that differ only in case are one part, as they are to a filter, unless they are tools. */
 export function partsOf(groups: readonly CallGroup[]): Record<Dimension, Part[]> {
   const partsBy = (dimension: Dimension): Part[] =>
-    Array.from(groupBy(groups, (group) => group[dimension]?.toLowerCase()).values(), (own) => ({
-      value: own.map((group) => group[dimension]).reduce((first, value) => (value! < first! ? value : first)),
-      ...totalOf(own),
-    })).toSorted((a, b) => b.bad - a.bad || b.calls - a.calls);
+    Array.from(
+      groupBy(groups, (group) =>
+        dimension === 'tool' ? group.tool : group[dimension]?.toLowerCase(),
+      ).values(),
+      (own) => ({
+        value: own
+          .map((group) => group[dimension])
+          .reduce((first, value) => (value! < first! ? value : first)),
+        ...totalOf(own),
+      }),
+    ).toSorted((a, b) => b.bad - a.bad || b.calls - a.calls);
   return Object.fromEntries(DIMENSIONS.map((key) => [key, partsBy(key)])) as Record<Dimension, Part[]>;
 }

@@ -1,7 +1,7 @@
 /** Which calls an incident is about, and which of them are bad. */
 import type { z } from 'zod';
 import type { Outcome } from '../../../protocol/conventions';
-import { binOf, valueOf } from '../../model/histogram';
+import { binOf, lowestIn } from '../../model/histogram';
 import { maybeNumber, object, outcome, text } from '../../model/shapes';
 import type { CallFilter } from '../../store/calls/filter';
 import type { Finding } from '../detect/evidence';
@@ -49,10 +49,6 @@ export function leadOf(findings: readonly Finding[]): Finding {
   return headlineOf(aboutCalls.length > 0 ? aboutCalls : findings);
 }
 
-/** Rules count the histogram's bins above their limit, and the first of those begins here. */
-const justOver = (ms: number): number =>
-  Number(((valueOf(binOf(ms)) + valueOf(binOf(ms) + 1)) / 2).toPrecision(6));
-
 export function symptomOf(findings: readonly Finding[]): Symptom {
   const lead = leadOf(findings);
   const { scope, slowMs, rule } = lead;
@@ -60,7 +56,8 @@ export function symptomOf(findings: readonly Finding[]): Symptom {
   return {
     // An incident that is not about calls still shows what became of them.
     outcomes: (bad.length > 0 ? bad : (['unanswered'] as const)).flatMap((kind) => OUTCOMES_OF[kind]),
-    slowMs: bad.includes('slow') && slowMs !== undefined ? justOver(slowMs) : null,
+    // Rules count the histogram's bins above their limit.
+    slowMs: bad.includes('slow') && slowMs !== undefined ? lowestIn(binOf(slowMs) + 1) : null,
     ...(scope.kind === 'method' && { method: scope.name! }),
     ...(scope.kind === 'tool' && symptomOfRule(rule).ownToolOnly && { tool: scope.name! }),
   };

@@ -49,6 +49,18 @@ export function checksFor(
   });
 }
 
+/** `checksFor` a whole fleet, most of whose servers match no setting and so share the defaults. */
+export function checksByServer(
+  settings: readonly RuleSetting[],
+  rules: readonly Rule[] = RULES,
+): (server: ServerName) => Check[] {
+  let defaults: Check[] | undefined;
+  return (server) =>
+    settings.some((setting) => matchesServer(setting, server))
+      ? checksFor(settings, server, rules)
+      : (defaults ??= checksFor([], server, rules));
+}
+
 /** The setting that wins over this one on a server that both match, in whole or in one of its keys. */
 export function overruledBy(
   setting: RuleSetting,

@@ -18,6 +18,7 @@ import { deployInWords } from '../../views/incident/deploy-words';
 import { describeIncident } from '../../views/incident/describe-incident';
 import { listObjectives } from '../../views/objectives/list-objectives';
 import { ownedBy } from '../../views/owners/owned-by';
+import { hurtInWords } from '../../views/incident/hurt-words';
 import { describeServer } from '../../views/server/describe-server';
 import type { QueryContext } from '../attempt';
 import type { Parameter } from '../query';
@@ -136,6 +137,10 @@ export const TOOLS: Record<string, Tool> = {
         verdict: incident.verdict,
         suspects: incident.suspects.map((suspect) => pick(suspect, 'dimension', 'value', 'bad', 'calls')),
         deploy: deployInWords(incident),
+        hurt: hurtInWords(incident.hurt),
+        errors: incident.errors?.groups
+          .slice(0, 5)
+          .map((group) => pick(group, 'outcome', 'message', 'calls', 'broughtBy')),
         during: figures(incident.during),
         before: figures(incident.before),
         timeline: incident.timeline.slice(-LAST_EVENTS).map(({ at, text }) => `${at} ${text}`),

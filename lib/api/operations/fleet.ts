@@ -1,5 +1,7 @@
 import { object, text } from '../../model/shapes';
 import { readEnvironments } from '../../store/servers/find-server';
+import { clientListSchema, listClients } from '../../views/clients/list-clients';
+import { listMarks, marksSchema } from '../../views/fleet/list-marks';
 import { fleetSchema, listServers } from '../../views/fleet/list-servers';
 import { matchSchema, search } from '../../views/fleet/search';
 import { ownedBy } from '../../views/owners/owned-by';
@@ -28,6 +30,26 @@ export const FLEET_OPERATIONS = [
     summary: 'The environments that have a server',
     answer: object({ environments: text.array() }),
     handle: async ({ db }) => ({ environments: await readEnvironments(db) }),
+  }),
+  operation({
+    id: 'listMarks',
+    method: 'GET',
+    path: '/api/v1/marks',
+    scopes: ['read'],
+    summary: "The fleet's deploys and alerts in a range, which its heatmap marks",
+    query: RANGE,
+    answer: marksSchema,
+    handle: ({ db, query, now }) => listMarks(db, query, now),
+  }),
+  operation({
+    id: 'listClients',
+    method: 'GET',
+    path: '/api/v1/clients',
+    scopes: ['read'],
+    summary: 'Agents and hosts, each with the servers that it depends on and the waiting that they cost it',
+    query: [...RANGE, 'server', 'client', 'q', 'limit'],
+    answer: clientListSchema,
+    handle: ({ db, query, now }) => listClients(db, query, now),
   }),
   operation({
     id: 'search',

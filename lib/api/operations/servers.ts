@@ -5,7 +5,9 @@ import { chartServer, chartsSchema } from '../../views/server/chart-server';
 import { describeServer, serverDetailSchema } from '../../views/server/describe-server';
 import { describeTool, toolDetailSchema } from '../../views/server/describe-tool';
 import { namedInPath } from '../audited';
+import { errorGroupsSchema, groupErrors } from '../../views/server/group-errors';
 import { instanceListSchema, listInstances } from '../../views/server/list-instances';
+import { NARROWING } from '../../views/server/read-tallies';
 import { operation } from '../operation';
 import { RANGE } from '../query';
 import { runtime } from '../runtime';
@@ -18,10 +20,17 @@ export const SERVER_OPERATIONS = [
     path: '/api/v1/servers/{name}',
     scopes: ['read'],
     summary: 'A server with its tools, jobs, circuits and instances',
-    query: RANGE,
+    query: [...RANGE, ...NARROWING],
     answer: serverDetailSchema,
     handle: async ({ db, alerting, params, query, now }) =>
-      describeServer(db, await findServer(db, params.name, query.environment), query.range, now, alerting),
+      describeServer(
+        db,
+        await findServer(db, params.name, query.environment),
+        query.range,
+        now,
+        alerting,
+        query,
+      ),
   }),
   operation({
     id: 'listInstances',
@@ -41,10 +50,17 @@ export const SERVER_OPERATIONS = [
     path: '/api/v1/servers/{name}/tools/{tool}',
     scopes: ['read'],
     summary: 'A tool with its circuits',
-    query: RANGE,
+    query: [...RANGE, ...NARROWING],
     answer: toolDetailSchema,
     handle: async ({ db, params, query, now }) =>
-      describeTool(db, await findServer(db, params.name, query.environment), params.tool, query.range, now),
+      describeTool(
+        db,
+        await findServer(db, params.name, query.environment),
+        params.tool,
+        query.range,
+        now,
+        query,
+      ),
   }),
   operation({
     id: 'getCharts',
@@ -52,10 +68,21 @@ export const SERVER_OPERATIONS = [
     path: '/api/v1/servers/{name}/charts',
     scopes: ['read'],
     summary: 'Figures over time, a histogram, deploys and changes of limits',
-    query: [...RANGE, 'tool', 'job'],
+    query: [...RANGE, 'tool', 'job', ...NARROWING],
     answer: chartsSchema,
     handle: async ({ db, params, query, now }) =>
       chartServer(db, await findServer(db, params.name, query.environment), query, now),
+  }),
+  operation({
+    id: 'groupErrors',
+    method: 'GET',
+    path: '/api/v1/servers/{name}/errors',
+    scopes: ['read'],
+    summary: 'Its failures, grouped by their message',
+    query: [...RANGE, 'tool', 'method', ...NARROWING],
+    answer: errorGroupsSchema,
+    handle: async ({ db, params, query, now }) =>
+      groupErrors(db, (await findServer(db, params.name, query.environment)).id, query, now),
   }),
   operation({
     id: 'compareVersions',

@@ -4,6 +4,7 @@ import { PgTable } from 'drizzle-orm/pg-core';
 import { z } from 'zod';
 import { auditEntries, tokens } from '../db/access-schema';
 import * as alerting from '../db/alert-schema';
+import * as errors from '../db/error-schema';
 import * as jobs from '../db/job-schema';
 import * as probing from '../db/probe-schema';
 import * as core from '../db/schema';
@@ -26,7 +27,7 @@ export const TABLES = new Map(
   [
     tokens,
     auditEntries,
-    ...[core, alerting, jobs, probing, tuning].flatMap((schema): unknown[] => Object.values(schema)),
+    ...[core, alerting, errors, jobs, probing, tuning].flatMap((schema): unknown[] => Object.values(schema)),
   ]
     .filter((table) => is(table, PgTable))
     .filter((table) => table !== core.pendingUpgrades && table !== probing.leases)

@@ -7,11 +7,13 @@ import type { z } from 'zod';
 import { parseJson } from '../../../protocol/fields';
 import { auditEntries } from '../db/access-schema';
 import { type Db, rowsOf } from '../db/database';
+import { errorSightings } from '../db/error-schema';
 import { lockAll } from '../db/locks';
 import { createPartitions } from '../db/partitions';
 import { PARTITIONED } from '../db/retention';
-import { sources } from '../db/schema';
-import { refuseNewer } from '../db/versions';
+import { sources, storedSettings } from '../db/schema';
+import { storeSetting } from '../db/settings';
+import { refuseNewer, tablesOfVersion } from '../db/versions';
 import { cleanStoredTexts, markClean } from '../upgrades/clean-texts';
 import { header, TABLES } from './format';
 
@@ -33,6 +35,8 @@ async function makeRoom(tx: Db, first: string): Promise<z.output<typeof header>>
   await lockAll(tx, 'partitions', 'catalog', 'trace', 'server');
   // An otherwise empty database may have counted refused spans, which nobody will miss.
   await tx.delete(sources);
+  // The backup's own settings take their place.
+  await tx.delete(storedSettings);
   for (const [name, table] of TABLES) {
     // Somebody may have signed in to the empty dashboard. That stays on record, beside the backup's entries.
     if (table === auditEntries) continue;
@@ -88,6 +92,8 @@ export function importBackup(db: Db, input: Readable): Promise<number> {
     if (last !== `{"end":${rows}}`) throw damaged('some of it is missing');
     for (const table of TABLES.values()) await resumeIds(tx, table);
     if (!head?.textsAreClean) await cleanStoredTexts(tx);
+    if (!tablesOfVersion(head!.schema).includes(getTableName(errorSightings)))
+      await storeSetting(tx, 'upgraded_at', Date.parse(head!.createdAt));
     await markClean(tx);
     return rows;
   });

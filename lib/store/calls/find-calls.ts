@@ -21,7 +21,7 @@ import {
   type StoredSpan,
 } from '../db/schema';
 import { keyOf, rowKey } from './chains';
-import { type CallFilter, callsWhere, endedIn, firstDayOf, seriesWhere, traitsWhere } from './filter';
+import { type CallFilter, callsWhere, endedIn, firstDayOf, readNamedSeries, readTraitIds } from './filter';
 
 const ROWS_PER_STEP = 10_000;
 const MAX_GROWTH = 16;
@@ -69,7 +69,7 @@ class Search {
   constructor(
     private readonly db: Db,
     private readonly asked: CallSearch,
-    private readonly seriesIds: number[] | undefined,
+    private readonly seriesIds: SeriesIds,
   ) {
     this.#maxRows = asked.rowsPerStep ?? ROWS_PER_STEP;
   }
@@ -85,13 +85,14 @@ class Search {
 
   async searchDay(day: number): Promise<void> {
     const { range, filter, serverIds } = this.asked;
-    const traits = await this.#readTraits(day);
+    const { ids: traits, until = Infinity } =
+      (await readTraitIds(this.db, eq(spanTraits.day, day), filter)) ?? {};
     if (traits?.length === 0) return;
     const isMatch = and(
       sql`${spans.callOutcome} is not null`,
       isInSet(spans.serverId, serverIds),
       endedIn(range),
-      callsWhere(filter, { series: seriesWhere(filter) ? this.seriesIds : undefined, traits }),
+      callsWhere(filter, { series: this.seriesIds.named, traits }),
     )!;
     // A later day has calls of the range only if they were back-filled.
     for (const index of day - HOUR < range.to ? this.#indexesFor(traits) : []) {
@@ -99,17 +100,7 @@ class Search {
       if (step.seen <= this.#maxRows) return this.#take(step);
       if (this.count + step.matches >= this.asked.countUpTo) this.count = this.asked.countUpTo;
     }
-    await this.#goBack(day, isMatch);
-  }
-
-  async #readTraits(day: number): Promise<string[] | undefined> {
-    const where = traitsWhere(this.asked.filter);
-    if (!where) return undefined;
-    const [row] = await this.db
-      .select({ ids: sql<string | null>`string_agg(to_hex(${spanTraits.id}), ' ')` })
-      .from(spanTraits)
-      .where(and(eq(spanTraits.day, day), where));
-    return row?.ids?.split(' ') ?? [];
+    await this.#goBack(day, until, isMatch);
   }
 
   /** Conditions that every match meets, and that each suit one index. */
@@ -117,9 +108,9 @@ class Search {
     const { trace, minMs, maxMs } = this.asked.filter;
     const classOf = (ms: number): SQL => durationClassOf(sql`${ms}::float8`);
     const bySeries =
-      this.seriesIds &&
+      this.seriesIds.indexed &&
       and(
-        isAmong(spans.seriesId, this.seriesIds),
+        isAmong(spans.seriesId, this.seriesIds.indexed),
         minMs === undefined ? undefined : gte(durationClassOf(CALL_MS), classOf(minMs)),
         maxMs === undefined ? undefined : lte(durationClassOf(CALL_MS), classOf(maxMs)),
       );
@@ -130,14 +121,14 @@ class Search {
     ].filter((index) => index !== undefined);
   }
 
-  async #goBack(day: number, isMatch: SQL): Promise<void> {
+  async #goBack(day: number, until: number, isMatch: SQL): Promise<void> {
     const { range, filter, serverIds, cursor } = this.asked;
     // These are worded as in the partial indexes, so that Postgres uses them.
     const ofIndex =
       filter.outcome && !filter.outcome.includes('ok')
         ? sql`${spans.callOutcome} <> 'ok'`
         : sql`${spans.callOutcome} is not null`;
-    for (let to = Math.min(range.to, day + DAY + HOUR), backFillMs = Infinity; !this.isOverBy(to);) {
+    for (let to = Math.min(range.to, until, day + DAY + HOUR), backFillMs = Infinity; !this.isOverBy(to);) {
       if (this.#isCounted && cursor) to = Math.min(to, cursor.at + 1);
       if (to <= range.from) return;
       // What lies before the day itself is mostly nothing, and so is tried at once.
@@ -150,7 +141,7 @@ class Search {
       const maxRows = to - from > 1 ? this.#maxRows : undefined;
       const step = await this.#step(day, index, isMatch, maxRows);
       const isWhole = step.seen <= (maxRows ?? Infinity);
-      const factor = isWhole ? Math.min(MAX_GROWTH, (0.7 * this.#maxRows) / step.seen) : 1 / 4;
+      const factor = isWhole ? Math.min(MAX_GROWTH, (0.8 * this.#maxRows) / step.seen) : 1 / 4;
       const widthMs = Math.max(1, Math.floor((to - from) * factor));
       if (isBackFill) backFillMs = widthMs;
       else
@@ -189,16 +180,18 @@ class Search {
   }
 }
 
-/** The series that a match can have, if the filter suits their index. */
-async function readSeriesIds(db: Db, { serverIds, filter }: CallSearch): Promise<number[] | undefined> {
-  const named = seriesWhere(filter);
-  if (!named && (filter.minMs ?? filter.maxMs) === undefined) return undefined;
-  return idsOf(
-    await db
-      .select({ id: series.id })
-      .from(series)
-      .where(and(isAmong(series.serverId, serverIds), named)),
-  );
+/** `named` are the series of the filter's tool. `indexed` are those that a match can have, if the filter suits their index. */
+type SeriesIds = Record<'named' | 'indexed', number[] | undefined>;
+
+async function readSeriesIds(db: Db, { serverIds, filter }: CallSearch): Promise<SeriesIds> {
+  const named = await readNamedSeries(db, serverIds, filter);
+  if (named || (filter.minMs ?? filter.maxMs) === undefined) return { named, indexed: named };
+  return {
+    named,
+    indexed: idsOf(
+      await db.select({ id: series.id }).from(series).where(isAmong(series.serverId, serverIds)),
+    ),
+  };
 }
 
 async function readRows(db: Db, found: readonly Found[]): Promise<StoredSpan[]> {
@@ -222,7 +215,7 @@ async function readRows(db: Db, found: readonly Found[]): Promise<StoredSpan[]> 
 
 export async function findCalls(db: Db, asked: CallSearch): Promise<{ rows: StoredSpan[]; count: number }> {
   const seriesIds = await readSeriesIds(db, asked);
-  if (seriesIds?.length === 0 || asked.serverIds.length === 0) return { rows: [], count: 0 };
+  if (seriesIds.indexed?.length === 0 || asked.serverIds.length === 0) return { rows: [], count: 0 };
   const search = new Search(db, asked, seriesIds);
   const days = (await readPartitions(db, { table: spans })).filter((day) => day >= firstDayOf(asked.range));
   for (const day of days.toReversed()) if (!search.isOverBy(day + DAY + HOUR)) await search.searchDay(day);

@@ -2,7 +2,7 @@
 import { eq } from 'drizzle-orm';
 import { getOrAdd, groupBy } from '../../model/collections';
 import { type Bins, decode, type Histogram, valueOf } from '../../model/histogram';
-import { cleanName } from '../../model/names';
+import { NOT_REPORTED } from '../../model/names';
 import {
   addCall,
   ALL_TOOLS,
@@ -54,42 +54,52 @@ export async function withNames(
   });
 }
 
-/** All of a server's requests that ended in a range. */
+/** All of a server's requests that ended in a range. With `stepMs`, those of different steps are kept apart. */
 export async function readAlikeCalls(
   db: Db,
   serverId: number,
   { from, to }: Range,
   now: number,
+  stepMs?: number,
 ): Promise<AlikeCalls[]> {
   const remember = await recall(db, [serverId], now);
   const read = async (range: Range): Promise<AlikeCalls[]> =>
-    withNames(db, serverId, await countCalls(db, serverId, range));
+    withNames(db, serverId, await countCalls(db, serverId, range, stepMs));
   // The middle stays the same while a range's ends move with the clock, and while calls arrive.
   const middle = { from: ceilTo(from, NARROW_MS), to: floorTo(Math.min(to, now - MINUTE), NARROW_MS) };
   if (middle.from >= middle.to) return read({ from, to });
-  const question = { key: `alike ${middle.from} ${middle.to}`, until: middle.to, serverIds: [serverId] };
+  const question = {
+    key: `alike ${middle.from} ${middle.to} ${stepMs}`,
+    until: middle.to,
+    serverIds: [serverId],
+  };
   const keptOf = await remember(question, () => read(middle).then((groups) => () => groups));
   return keptOf(serverId).concat(await read({ from, to: middle.from }), await read({ from: middle.to, to }));
 }
 
-const isSame = (value: string | null, given: string | undefined): boolean =>
-  given === undefined || value?.toLowerCase() === given.toLowerCase();
+export type GroupFilter = Omit<CallFilter, 'trace' | 'maxMs' | 'okMinMs' | 'waits' | 'error'>;
 
-/** Whether the calls pass a filter, as `callsWhere` decides that in SQL. Their duration is left to `countPassing`. */
-export function passes(calls: AlikeCalls, filter: Omit<CallFilter, 'trace' | 'maxMs'>): boolean {
+const isSame = (value: string | null, given: string | undefined): boolean =>
+  given === undefined || (value ?? NOT_REPORTED).toLowerCase() === given.toLowerCase();
+
+export const hasTraits = (calls: AlikeCalls, filter: GroupFilter): boolean =>
+  TRAITS.every((trait) => isSame(calls[trait], filter[trait]));
+
+/** Whether the calls pass a filter, as `callsWhere` decides that in SQL, given a tool's exact name. Their duration is left to `countPassing`. */
+export function passes(calls: AlikeCalls, filter: GroupFilter): boolean {
   const { tool, method, outcome, minMs } = filter;
   const name = method ?? tool;
   return (
     calls.toolCall === (method === undefined) &&
-    (name === undefined || isSame(calls.tool, cleanName(name) ?? '')) &&
+    (name === undefined || calls.tool === name) &&
     (!outcome || outcome.includes(calls.outcome)) &&
     (minMs === undefined || tool !== undefined || !calls.wait) &&
-    TRAITS.every((trait) => isSame(calls[trait], filter[trait]))
+    hasTraits(calls, filter)
   );
 }
 
 /** The count is exact if `minMs` lies between two bins of a histogram. */
-export function countPassing(calls: AlikeCalls, filter: Omit<CallFilter, 'trace' | 'maxMs'>): number {
+export function countPassing(calls: AlikeCalls, filter: GroupFilter): number {
   const { minMs } = filter;
   if (!passes(calls, filter)) return 0;
   if (minMs === undefined) return calls.calls;

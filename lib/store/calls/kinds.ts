@@ -21,6 +21,8 @@ export interface Kind {
   /** Only the caller reported the call. */
   byCaller: boolean;
   blindSpots: BlindSpots;
+  /** The start of their step, if they were counted in steps. */
+  at: number;
 }
 
 export interface KindCount {
@@ -32,7 +34,7 @@ export interface KindCount {
 }
 
 export function kindOf(key: string): Kind {
-  const [seriesId, traitsId, outcome, toolCall, wait, byCaller, blindSpots] = key.split(' ');
+  const [seriesId, traitsId, outcome, toolCall, wait, byCaller, blindSpots, at = 0] = key.split(' ');
   return {
     seriesId: Number(seriesId),
     traitsId: traitsId!.padStart(16, '0'),
@@ -41,6 +43,7 @@ export function kindOf(key: string): Kind {
     wait: wait === 't',
     byCaller: byCaller === 't',
     blindSpots: Number(blindSpots),
+    at: Number(at),
   };
 }
 
@@ -50,16 +53,20 @@ export async function countFirstCalls(
   serverId: number,
   range: Range,
   limit: number,
+  stepMs?: number,
 ): Promise<{ counts: KindCount[]; until: number }> {
+  const step = stepMs
+    ? sql`(floor(round(${epochMs(CALL_AT)}) / ${stepMs}::float8) * ${stepMs}::float8)::bigint`
+    : sql`null::bigint`;
   const rows = await rowsByIndex<{ key: string; lastAt: number; hex: string }>(
     db,
-    sql`select concat_ws(' ', series_id, to_hex(traits_id), call_outcome, tool_call, wait, by_caller, blind_spots) as key,
+    sql`select concat_ws(' ', series_id, to_hex(traits_id), call_outcome, tool_call, wait, by_caller, blind_spots, step) as key,
         round(${epochMs(sql`max(at)`)}) as "lastAt", encode(string_agg(float8send(ms), ''::bytea), 'hex') as hex
       from (select series_id, traits_id, call_outcome, tool_call, wait, role = 'client' as by_caller,
-          ${CALL_BLIND_SPOTS} as blind_spots, ${CALL_AT} as at, ${CALL_MS} as ms
+          ${CALL_BLIND_SPOTS} as blind_spots, ${CALL_AT} as at, ${CALL_MS} as ms, ${step} as step
         from ${spans} where ${and(eq(spans.serverId, serverId), requestsIn(range))}
         order by ${CALL_AT} fetch first ${sql.raw(String(limit))} rows with ties) as first
-      group by series_id, traits_id, call_outcome, tool_call, wait, by_caller, blind_spots`,
+      group by series_id, traits_id, call_outcome, tool_call, wait, by_caller, blind_spots, step`,
   );
   let [all, until] = [0, range.from];
   const counts = rows.map(({ key, lastAt, hex }): KindCount => {

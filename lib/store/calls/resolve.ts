@@ -75,12 +75,17 @@ function overrules(outer: SpanRow, inner: SpanRow): boolean {
   }
 }
 
-function callerOf(chain: readonly SpanRow[], { outcome, role, unexplained }: SpanRow): Call['caller'] {
+function callerOf(
+  chain: readonly SpanRow[],
+  own: SpanRow,
+  { outcome, role, unexplained }: SpanRow,
+): Call['caller'] {
   const mayBeTimer =
     (outcome === 'cancelled' || outcome === 'disconnected') && (role !== 'client' || unexplained);
   const left = outcome === 'client_timeout' ? 'said' : mayBeTimer ? 'unsaid' : undefined;
   return {
-    client: chain.findLast((row) => row.client !== null)?.client ?? '',
+    // The call is listed under its own row's client, and so must be counted under it.
+    client: own.client ?? chain.findLast((row) => row.client !== null)?.client ?? '',
     limitMs: chain[0]?.role === 'client' ? chain[0].limitMs : null,
     // Some callers' timers stop for a pause and some do not, so such a call says nothing of their deadlines.
     left: chain.some(isPaused) ? undefined : left,
@@ -126,7 +131,7 @@ function resolveCall(
     overrunMs: overrunMs > MIN_OVERRUN_MS && isCutOff ? overrunMs : 0,
     finishedMs: isCutOff && work.outcome === 'ok' && workMs > durationMs ? workMs : undefined,
     firstProgressMs: own.firstProgressMs ?? servers[0]?.firstProgressMs ?? undefined,
-    caller: own.toolCall ? callerOf(chain, ending) : undefined,
+    caller: own.toolCall ? callerOf(chain, own, ending) : undefined,
   };
 }
 

@@ -30,8 +30,8 @@ export function changesBetween(was: Call | undefined, is: Call | undefined): Cal
 export async function storeSpans(
   tx: Db,
   rows: readonly SpanRow[],
-): Promise<{ fresh: SpanRow[]; changes: CallChange[]; traits: TraitsRow[] }> {
-  if (rows.length === 0) return { fresh: [], changes: [], traits: [] };
+): Promise<{ fresh: SpanRow[]; remarked: SpanRow[]; changes: CallChange[]; traits: TraitsRow[] }> {
+  if (rows.length === 0) return { fresh: [], remarked: [], changes: [], traits: [] };
   await lock(
     tx,
     'trace',
@@ -50,7 +50,7 @@ export async function storeSpans(
     return alone.push(resolveAlone(row));
   });
   const changes = alone.map((call): CallChange => ({ call, sign: 1 }));
-  if (fresh.length === 0) return { fresh, changes, traits: [] };
+  if (fresh.length === 0) return { fresh, remarked: [], changes, traits: [] };
 
   const old = resolveCalls(before);
   const current = resolveCalls(after);
@@ -67,5 +67,5 @@ export async function storeSpans(
       changes.push(...changesBetween(was, undefined), ...changesBetween(undefined, is));
     else changes.push(...changesBetween(was, is));
   }
-  return { fresh, changes, traits };
+  return { fresh, remarked, changes, traits };
 }

@@ -35,12 +35,12 @@ function textOf(counts: readonly KindCount[]): string {
   return JSON.stringify([lines, Buffer.concat(histograms).toString('base64')]);
 }
 
-function countsIn(text: string): KindCount[] {
+function countsIn(text: string, step: string): KindCount[] {
   const [lines, base64] = JSON.parse(text) as [Line[], string];
   const histograms = Buffer.from(base64, 'base64');
   let at = 0;
   return lines.map(([key, calls, sumMs, bytes]) => ({
-    key,
+    key: key + step,
     calls,
     sumMs,
     durations: new Encoded(histograms, at, (at += bytes)),
@@ -63,13 +63,24 @@ export function listSummaries(db: Db, serverId: number, range: Range): Promise<S
     .orderBy(callSummaries.bucket, sql`${callSummaries.widthMs} desc`);
 }
 
-/** Counts all of a server's calls in a range. */
-export async function countCalls(db: Db, serverId: number, range: Range): Promise<KindCount[]> {
+/** Counts all of a server's calls in a range, as a whole or in steps. */
+export async function countCalls(
+  db: Db,
+  serverId: number,
+  range: Range,
+  stepMs?: number,
+): Promise<KindCount[]> {
   const counter = new KindCounter();
   let done = range.from;
   const countUpTo = async (to: number): Promise<void> => {
     while (done < to) {
-      const { counts, until } = await countFirstCalls(db, serverId, { from: done, to }, CALLS_PER_STEP);
+      const { counts, until } = await countFirstCalls(
+        db,
+        serverId,
+        { from: done, to },
+        CALLS_PER_STEP,
+        stepMs,
+      );
       counter.add(counts);
       done = until;
     }
@@ -78,7 +89,12 @@ export async function countCalls(db: Db, serverId: number, range: Range): Promis
   const chosen: SummaryKey[] = [];
   for (const one of range.to - range.from < NARROW_MS ? [] : await listSummaries(db, serverId, range)) {
     const last = chosen.at(-1);
-    if (one.bucket + one.widthMs <= range.to && (!last || one.bucket >= last.bucket + last.widthMs))
+    const isInOneStep = !stepMs || one.bucket + one.widthMs <= floorTo(one.bucket, stepMs) + stepMs;
+    if (
+      isInOneStep &&
+      one.bucket + one.widthMs <= range.to &&
+      (!last || one.bucket >= last.bucket + last.widthMs)
+    )
       chosen.push(one);
   }
   for (const keys of chunksOf(chosen, SUMMARIES_PER_STEP)) {
@@ -90,7 +106,7 @@ export async function countCalls(db: Db, serverId: number, range: Range): Promis
       .orderBy(callSummaries.bucket);
     for (const { bucket, widthMs, groups } of rows) {
       await countUpTo(bucket);
-      counter.add(countsIn(groups!));
+      counter.add(countsIn(groups!, stepMs ? ` ${floorTo(bucket, stepMs)}` : ''));
       done = bucket + widthMs;
     }
   }

@@ -1,12 +1,17 @@
 /** A span's version, client, transport, instance and place are stored once, and shared by all spans that have the same. */
 import { createHash } from 'node:crypto';
-import { chunksOf, pick } from '../../model/collections';
+import { sql } from 'drizzle-orm';
+import { chunksOf, getOrAdd, pick } from '../../model/collections';
 import { NO_PLACE, PLACE_KEYS } from '../../model/place';
-import { insertMissing, isAmong } from '../db/bulk';
+import { ceilTo, MINUTE } from '../../model/time';
+import { isAmong, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
 
 export type TraitsRow = typeof spanTraits.$inferSelect;
+
+// `until` moves in steps, so that most batches leave the row as it is.
+const UNTIL_STEP_MS = 5 * MINUTE;
 
 const areAlike = (a: TraitsRow, b: SpanRow): boolean =>
   a.instance === b.instance &&
@@ -26,9 +31,12 @@ export function linkTraits(rows: readonly SpanRow[]): TraitsRow[] {
     if (!traits || !areAlike(traits, row)) {
       const { day, version, client, transport, instance, pod, namespace, region } = row;
       const key = JSON.stringify([day, version, client, transport, instance, pod, namespace, region]);
-      const id = known.get(key)?.id ?? createHash('sha256').update(key).digest('hex').slice(0, 16);
-      known.set(key, (traits = { id, day, version, client, transport, instance, pod, namespace, region }));
+      traits = getOrAdd(known, key, () => {
+        const id = createHash('sha256').update(key).digest('hex').slice(0, 16);
+        return { id, day, version, client, transport, instance, pod, namespace, region, until: 0 };
+      });
     }
+    traits.until = Math.max(traits.until!, ceilTo((row.callAt ?? row.endedAt) + 1, UNTIL_STEP_MS));
     row.traitsId = traits.id;
   }
   return [...known.values()];
@@ -36,13 +44,16 @@ export function linkTraits(rows: readonly SpanRow[]): TraitsRow[] {
 
 /** Rows are written in a fixed order, so that replicas cannot deadlock. */
 export const storeTraits = (tx: Db, traits: readonly TraitsRow[]): Promise<void> =>
-  insertMissing(
+  upsertRows(
     tx,
     spanTraits,
     traits.toSorted((a, b) => (a.id < b.id ? -1 : 1)),
+    ['id'],
+    {},
+    sql`excluded.until > ${spanTraits.until}`,
   );
 
-export type Traits = Omit<TraitsRow, 'id' | 'day'>;
+export type Traits = Omit<TraitsRow, 'id' | 'day' | 'until'>;
 
 const NO_TRAITS: Traits = { version: null, client: null, transport: null, instance: null, ...NO_PLACE };
 const READ_AT_ONCE = 2_000;

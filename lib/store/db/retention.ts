@@ -5,6 +5,7 @@ import { auditEntries, firstAuditIdAt, sessions } from './access-schema';
 import { alerts, channelStates, deliveries, silences } from './alert-schema';
 import { type Db, rowsOf } from './database';
 import { callSummaries } from './derived-schema';
+import { errorSightings } from './error-schema';
 import { jobEvents, jobs } from './job-schema';
 import { createPartitions, dropPartitions, type Layout } from './partitions';
 import { probeRollups } from './probe-schema';
@@ -17,10 +18,10 @@ import {
   sources,
   spans,
   spanTraits,
-  storedSettings,
   tickRollups,
   totals,
 } from './schema';
+import { readSetting, storeSetting } from './settings';
 import { deleteInSteps, someOf } from './steps';
 import { callers, limitChanges, versionHours } from './tuning-schema';
 
@@ -51,18 +52,12 @@ export const layoutsFor = (callsKeptMs: number): [spans: Layout, ...rollups: Lay
 export const PARTITIONED: readonly Layout[] = layoutsFor(KEEP.spans);
 
 /** How long single calls are kept. */
-export async function readCallsKeptMs(db: Db): Promise<number> {
-  const [days] = await db.select().from(storedSettings).where(eq(storedSettings.name, 'retention_days'));
-  return days ? days.value * DAY : KEEP.spans;
-}
+export const readCallsKeptMs = async (db: Db): Promise<number> =>
+  ((await readSetting(db, 'retention_days')) ?? KEEP.spans / DAY) * DAY;
 
 /** The setting is stored, so that a start without it cannot drop weeks of calls. */
-export async function storeRetention(db: Db, days: number): Promise<void> {
-  await db
-    .insert(storedSettings)
-    .values({ name: 'retention_days', value: days })
-    .onConflictDoUpdate({ target: storedSettings.name, set: { value: days } });
-}
+export const storeRetention = (db: Db, days: number): Promise<void> =>
+  storeSetting(db, 'retention_days', days);
 
 /**
  * The partition for a span: the day on which it ended. A back-filled span that would be dropped within a day
@@ -109,6 +104,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
     [circuitChanges, lt(circuitChanges.at, now - KEEP.hours)],
     [limitChanges, lt(limitChanges.at, now - KEEP.hours)],
     [versionHours, lt(versionHours.hour, now - KEEP.hours)],
+    [errorSightings, lt(errorSightings.lastAt, now - KEEP.hours)],
     [callers, lt(callers.lastAt, now - KEEP.hours)],
     ...PROBE_GRAINS.map(([width, keep]): [PgTable, SQL | undefined] => [
       probeRollups,

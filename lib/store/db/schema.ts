@@ -73,7 +73,8 @@ export const pendingMerges = pgTable('pending_merges', {
 
 /** Settings that all replicas share, and that outlast a start without them. */
 export const storedSettings = pgTable('stored_settings', {
-  name: text('name').$type<'retention_days'>().primaryKey(),
+  /** `upgraded_at` is when a database that already had calls began to note its errors and count its clients. */
+  name: text('name').$type<'retention_days' | 'upgraded_at'>().primaryKey(),
   value: doublePrecision('value').notNull(),
 });
 
@@ -198,18 +199,21 @@ export const spanTraits = pgTable(
     transport: text('transport'),
     instance: text('instance'),
     ...placeColumns(),
+    /** No call with these traits ends after this. Null if that is not known. */
+    until: instant('until'),
   },
   (table) => [index('span_traits_by_day').on(table.day)],
 );
 
 export type StoredSpan = typeof spans.$inferSelect;
-export type SpanRow = StoredSpan & Omit<typeof spanTraits.$inferSelect, 'id'>;
+export type SpanRow = StoredSpan & Omit<typeof spanTraits.$inferSelect, 'id' | 'until'>;
 
 function rollupTable<Name extends string>(name: Name) {
   return pgTable(
     name,
     {
       bucket: instant('bucket').notNull(),
+      /** Negative for a client's calls to that server: see lib/store/rollups/clients.ts. */
       serverId: integer('server_id').notNull(),
       /** 0 stands for all of the server's tools. */
       seriesId: integer('series_id').notNull(),

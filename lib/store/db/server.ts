@@ -15,7 +15,8 @@ const CONNECTIONS = { general: 6, urgent: 4 };
 type Settings = Options<Record<string, never>>;
 
 // JIT is off, since compiling takes longer than any of these queries.
-const SESSION: SessionSettings = { jit: 'off' };
+// A cached plan would outlive the empty table that it was made for.
+const SESSION: SessionSettings = { jit: 'off', plan_cache_mode: 'force_custom_plan' };
 const SHORT_QUERIES: Settings = { query_timeout: 20, cancel_timeout: 2 };
 /** The limit on idling frees the locks of a process that froze, or whose machine is gone. */
 const SHORT_WAITS: SessionSettings = { lock_timeout: '5s', idle_in_transaction_session_timeout: '15s' };
@@ -89,12 +90,7 @@ export async function openServer(given: string, { skipMigrations = false } = {})
   const pools = {
     general: pool(url, { ...SHORT_QUERIES, max: CONNECTIONS.general }, { ...session, ...SHORT_WAITS }),
     urgent: pool(url, { ...SHORT_QUERIES, max: CONNECTIONS.urgent }, { ...session, ...SHORT_WAITS }),
-    // A cached plan would outlive the empty table that it was made for.
-    ingest: pool(
-      url,
-      { ...SHORT_QUERIES, max: 1 },
-      { ...session, ...SHORT_WAITS, plan_cache_mode: 'force_custom_plan' },
-    ),
+    ingest: pool(url, { ...SHORT_QUERIES, max: 1 }, { ...session, ...SHORT_WAITS }),
     slow: pool(url, { max: 1, idle_timeout: 10 }, session),
     ping: pool(url, { max: 1, query_timeout: PING_S, cancel_timeout: 0.1, connect_timeout: PING_S }),
   };
@@ -106,9 +102,13 @@ export async function openServer(given: string, { skipMigrations = false } = {})
   };
   const withMemory = sharingMemory();
   const turns = { general: new Turns(CONNECTIONS.general), urgent: new Turns(CONNECTIONS.urgent) };
+  const prepared = {
+    general: withPreparedStatements(pools.general),
+    urgent: withPreparedStatements(pools.urgent),
+  };
   const dbIn: Database['dbIn'] = (lane, signal) => {
     const name = lane === 'urgent' ? lane : 'general';
-    return withMemory(drizzle({ client: inTurns(pools[name], turns[name].in(lane, signal)) }));
+    return withMemory(drizzle({ client: inTurns(prepared[name], turns[name].in(lane, signal)) }));
   };
   return {
     db: dbIn('people'),

@@ -4,8 +4,8 @@ import type { PgTable } from 'drizzle-orm/pg-core';
 import { type Db, rowsOf } from './database';
 
 const DELETED_AT_ONCE = 2_000;
-const STEP_MS = 15;
-const SIZE = { first: 8, least: 2, most: 256 };
+const STEP_MS = 20;
+const SIZE = { first: 16, least: 2, most: 256 };
 
 /** Works through the items in batches, each sized by how long the last took, since one server can cost as much as a hundred. */
 export async function inBatches<Item>(

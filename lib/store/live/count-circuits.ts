@@ -30,6 +30,12 @@ async function countNotClosed(db: Db, where: SQL): Promise<ServerCircuits[]> {
   return rows.map(({ probeAt, ...row }) => ({ ...row, nextProbeAt: isoOrNull(probeAt) }));
 }
 
+export const countRefusingCircuits = (db: Db, serverIds: readonly number[]): Promise<ServerCircuits[]> =>
+  countNotClosed(
+    db,
+    sql`${IS_REFUSING} and ${isInSet(instances.serverId, serverIds)} and (phase in ('running', 'stopping')) is true`,
+  );
+
 async function nameClosed(db: Db, serverIds: readonly number[]): Promise<ServerCircuits[]> {
   const rows = await rowsOf<{ serverId: number; caller: string | null; json: string }>(
     db,
@@ -59,9 +65,8 @@ export async function countCircuits(
     ...new Set(counts.flatMap((one) => (one.isSilent === isSilent ? one.serverId : []))),
   ];
   const [live, silent] = [serversWith(false), serversWith(true)];
-  const isRefusing = sql`${IS_REFUSING} and ${isInSet(instances.serverId, live)} and (phase in ('running', 'stopping')) is true`;
   const parts = await Promise.all([
-    live.length > 0 ? countNotClosed(db, isRefusing) : [],
+    live.length > 0 ? countRefusingCircuits(db, live) : [],
     silent.length > 0 ? countNotClosed(db, sql`${isShown(silent, now)} and phase = 'silent'`) : [],
     live.length > 0 ? nameClosed(db, live) : [],
   ]);

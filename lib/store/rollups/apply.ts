@@ -10,11 +10,12 @@ import {
   SUMS,
   type Tally,
 } from '../../model/tally';
-import { floorTo, iso } from '../../model/time';
+import { floorTo, iso, MINUTE } from '../../model/time';
 import type { CallChange } from '../calls/store-spans';
 import { MERGE, unnest, updateRows } from '../db/bulk';
 import { awaitAll, type Db, rowsOf } from '../db/database';
 import { noteChanges, noteEverythingChanged } from './changes';
+import { clientSeriesId, clientsOf } from './clients';
 import { BUCKET_MS, columnOf, type Grain, GRAINS, keptFrom, TICKS } from './grains';
 import { packed, unpack } from './packing';
 
@@ -38,11 +39,10 @@ const each = (
 
 /** Sums up the changes at the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
 function deltasOf(changes: readonly CallChange[], now: number): Row[] {
-  const cells = new Map<number, Map<number, Cell & { tally: Tally }>>();
+  const cells = new Map<number, Map<number, Map<number, Cell & { tally: Tally }>>>();
   const tallyOf = (serverId: number, seriesId: number, bucket: number): Tally => {
-    // A series has one server.
-    const id = seriesId === ALL_TOOLS ? -serverId : seriesId;
-    const own = cells.get(id) ?? cells.set(id, new Map()).get(id)!;
+    const server = cells.get(serverId) ?? cells.set(serverId, new Map()).get(serverId)!;
+    const own = server.get(seriesId) ?? server.set(seriesId, new Map()).get(seriesId)!;
     return (
       own.get(bucket) ?? own.set(bucket, { serverId, seriesId, bucket, tally: emptyTally() }).get(bucket)!
     ).tally;
@@ -56,15 +56,25 @@ function deltasOf(changes: readonly CallChange[], now: number): Row[] {
     addCall(own, call, sign, !call.untimed);
     addForAdvice(own, call, sign);
     if (call.toolCall) addCall(tallyOf(serverId, ALL_TOOLS, bucket), call, sign, !call.wait);
+    if (!call.caller) continue;
+    // Clients have no ticks, since no alert reads them.
+    const ofClient = tallyOf(
+      clientsOf(serverId),
+      clientSeriesId(call.caller.client),
+      floorTo(bucket, MINUTE),
+    );
+    addCall(ofClient, call, sign, !call.wait);
   }
-  return [...cells.values()].flatMap((own) =>
-    Array.from(own.values(), ({ serverId, seriesId, bucket, tally }) => {
-      const row: Row = { serverId, seriesId, bucket };
-      for (const key of SUMS) row[key] = tally[key];
-      for (const key of HISTOGRAMS) row[key] = tally[key].size > 0 ? encode(tally[key]) : NOTHING;
-      return row;
-    }),
-  );
+  return [...cells.values()]
+    .flatMap((server) => [...server.values()])
+    .flatMap((own) =>
+      Array.from(own.values(), ({ serverId, seriesId, bucket, tally }) => {
+        const row: Row = { serverId, seriesId, bucket };
+        for (const key of SUMS) row[key] = tally[key];
+        for (const key of HISTOGRAMS) row[key] = tally[key].size > 0 ? encode(tally[key]) : NOTHING;
+        return row;
+      }),
+    );
 }
 
 /** Adds the rows of `source` to a grain's rollups. Two histograms that are joined end to end are their sum. */
@@ -102,13 +112,13 @@ export async function applyChanges(tx: Db, changes: readonly CallChange[], now: 
   const deltas = deltasOf(changes, now);
   if (deltas.length === 0) return;
   const upserts = ALL_GRAINS.map((grain, at) => {
-    const kept = sql`delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz`;
+    const kept = sql`delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz ${sql.raw(grain === TICKS ? 'and server_id > 0' : '')}`;
     return sql`${sql.raw(`grain${at}`)} as (${addTo(grain, kept)} ${RETURN_GROWN})`;
   });
   const grown = await rowsOf<{ grain: number; hex: string | null }>(
     tx,
     sql`with delta(server_id, series_id, bucket, ${sql.raw(NAMES)}) as ${unnest<Row>(pick(TICKS.table, ...KEY, ...SUMS, ...HISTOGRAMS), deltas)},
-      ${sql.join(upserts, sql`, `)}, noted as (${noteChanges(sql`delta`)}) ${SELECT_GROWN}`,
+      ${sql.join(upserts, sql`, `)}, noted as (${noteChanges(sql`delta where server_id > 0`)}) ${SELECT_GROWN}`,
   );
   await awaitAll(
     ...grown.flatMap(({ grain, hex }) => (hex ? compactRollups(tx, ALL_GRAINS[grain]!, hex) : [])),
@@ -139,7 +149,7 @@ export async function moveSomeRollups(
       from ${table} where ${chosen}) as moved`;
     await tx.execute(addTo(grain, moved));
     await tx.delete(table).where(chosen);
-    await noteEverythingChanged(tx, to.serverId);
+    await noteEverythingChanged(tx, Math.abs(to.serverId));
     return true;
   }
   return false;

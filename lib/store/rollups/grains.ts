@@ -69,3 +69,10 @@ export function stepsIn(range: Range, step: number): number[] {
   const first = floorTo(range.from, step);
   return Array.from({ length: Math.ceil((range.to - first) / step) }, (_, at) => first + at * step);
 }
+
+/** Splits a range at its first and last whole hour. The middle piece stays the same while a range moves by minutes. */
+export function piecesOf({ from, to }: Range): Range[] {
+  const inner = [ceilTo(from, HOUR), floorTo(to, HOUR)].filter((edge) => edge > from && edge < to);
+  const edges = [...new Set([from, ...inner, to])];
+  return from < to ? edges.slice(1).map((end, at) => ({ from: edges[at]!, to: end })) : [];
+}

@@ -134,14 +134,14 @@ export async function readTallies(
   );
 }
 
-/** Reads sums and latencies in their smallest form, to be kept and added up later. */
-export async function readParts(
-  db: Db,
-  query: RollupQuery,
-): Promise<SeriesRollups<TallyPart & { at: number }>[]> {
-  const series = await readRollups(db, query, { sums: ALL_SUMS, histograms: LATENCIES });
-  for (const { rollups } of series)
-    for (const rollup of rollups)
-      for (const key of LATENCIES) rollup[key] = new Encoded(compact(rollup[key]));
-  return series;
+/** Reads sums and latencies, and leaves the histograms encoded. */
+export const readParts = (db: Db, query: RollupQuery): Promise<SeriesRollups<TallyPart & { at: number }>[]> =>
+  readRollups(db, query, { sums: ALL_SUMS, histograms: LATENCIES });
+
+/** The sum of parts in its smallest form, to be kept and added up later. */
+export function compacted(parts: readonly TallyPart[]): TallyPart {
+  const sum: TallyPart = emptyTally();
+  for (const part of parts) for (const key of SUMS) sum[key] += part[key];
+  for (const key of LATENCIES) sum[key] = new Encoded(compact(...parts.map((part) => part[key])));
+  return sum;
 }

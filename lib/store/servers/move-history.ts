@@ -6,14 +6,16 @@ import { ALL_TOOLS } from '../../model/tally';
 import { byIndex } from '../db/by-index';
 import { type Db, rowsOf } from '../db/database';
 import { callSummaries } from '../db/derived-schema';
+import { errorSightings } from '../db/error-schema';
 import { jobEvents, jobs } from '../db/job-schema';
 import { lockAll } from '../db/locks';
-import { circuitChanges, instances, pendingMerges, series, spans, totals } from '../db/schema';
+import { circuitChanges, dayRollups, instances, pendingMerges, series, spans, totals } from '../db/schema';
 import { someOf } from '../db/steps';
 import { callers, limitChanges, versionHours } from '../db/tuning-schema';
 import { uncountShared } from '../jobs/store-jobs';
 import { applyChanges, moveSomeRollups } from '../rollups/apply';
 import { noteEverythingChanged } from '../rollups/changes';
+import { clientsOf } from '../rollups/clients';
 
 const ROWS_AT_ONCE = 300;
 const JOBS_AT_ONCE = 50;
@@ -78,6 +80,20 @@ const movingFigures =
     return moveSomeRollups(tx, { serverId: from, seriesId }, { serverId: to, seriesId: twin });
   };
 
+const movingClients =
+  (from: number): Move =>
+  async (tx, to) => {
+    // Days are moved last, and kept for longest.
+    const [one] = await tx
+      .select({ seriesId: dayRollups.seriesId })
+      .from(dayRollups)
+      .where(eq(dayRollups.serverId, clientsOf(from)))
+      .limit(1);
+    return one
+      ? moveSomeRollups(tx, { ...one, serverId: clientsOf(from) }, { ...one, serverId: clientsOf(to) })
+      : false;
+  };
+
 const movingSpans =
   (seriesId: number): Move =>
   async (tx, to) => {
@@ -110,7 +126,10 @@ async function finishMerge(db: Db, from: number, now: number): Promise<void> {
     movingJobs(from, isNull(jobs.outcome), now),
     movingTable(instances, from),
     ...[ALL_TOOLS, ...seriesIds].map((id) => movingFigures(from, id)),
-    ...[versionHours, callers, circuitChanges, limitChanges].map((table) => movingTable(table, from)),
+    movingClients(from),
+    ...[versionHours, callers, errorSightings, circuitChanges, limitChanges].map((table) =>
+      movingTable(table, from),
+    ),
     movingJobs(from, undefined, now),
     ...seriesIds.map(movingSpans),
   ];

@@ -8,10 +8,12 @@ import { ownershipShape } from '../../alerts/servers/ownership';
 import { readProfiles } from '../../alerts/servers/profile';
 import type { AlertConfig } from '../../alerts/settings/setup';
 import { readRuleSettings } from '../../alerts/settings/stored';
-import { checksFor } from '../../alerts/state/checks';
+import { checksByServer } from '../../alerts/state/checks';
 import { headlineOf } from '../../alerts/state/judge';
 import { readAlerts } from '../../alerts/state/store-alerts';
-import { each, maybeText, maybeTime, number, object, text } from '../../model/shapes';
+import { each, maybeText, maybeTime, number, object, text, time } from '../../model/shapes';
+import { badIn, callsIn } from '../../model/stats';
+import type { Tally } from '../../model/tally';
 import { iso, MINUTE, type Range } from '../../model/time';
 import { alerts } from '../../store/db/alert-schema';
 import { isAmong } from '../../store/db/bulk';
@@ -22,7 +24,7 @@ import type { Remember } from '../../store/rollups/remember';
 import { isFiring } from '../../store/servers/end-alerts';
 import type { ServerRow } from '../../store/servers/find-server';
 import { readRecent, type Recent } from './read-recent';
-import { readUsualCalls, type UsualCalls } from './read-usual';
+import { readUsualCalls, type Usuals } from './read-usual';
 import { sharedFindings, signalsOf } from './signals';
 import { statusOf, statusSchema } from './status';
 
@@ -37,6 +39,10 @@ export const conditionSchema = object({
   alert: object({ ...each(text, 'id', 'summary'), rule: z.enum(RULE_NAMES), severity: z.enum(SEVERITIES) })
     .nullable()
     .describe('The alert that is firing, or in a past range one that fired.'),
+  recent: object({
+    ...each(number, 'calls', 'bad'),
+    from: time,
+  }).describe("The range's last five minutes, which the status is about."),
   toolCircuits: toolCircuitsSchema.array(),
   ...each(number, 'liveInstances', 'openJobs'),
   runningCalls: number.describe('Without waits for jobs.'),
@@ -48,7 +54,6 @@ export type Condition = z.infer<typeof conditionSchema>;
 interface Assessment {
   server: ServerRow;
   condition: Condition;
-  usual: UsualCalls;
   live: LiveState;
 }
 
@@ -63,7 +68,7 @@ export async function assess(
   range: Range,
   now: number,
   config: AlertConfig = NO_CONFIG,
-): Promise<{ assessments: Assessment[]; recent: Recent }> {
+): Promise<{ assessments: Assessment[]; recent: Recent; usual: Usuals }> {
   const serverIds = servers.map((server) => server.id);
   const isLive = range.to > now - MINUTE;
   const end = Math.min(range.to, now);
@@ -84,6 +89,13 @@ export async function assess(
   ]);
   const alertOf = new Map(firing.map(({ alert }) => [alert.serverId, alert]));
   const profileOf = await readProfiles(db, config);
+  const checksOf = checksByServer(settings);
+  const recentFrom = iso(recent.from);
+  const recentOf = (tally: Tally): Condition['recent'] => ({
+    calls: callsIn(tally),
+    bad: badIn(tally),
+    from: recentFrom,
+  });
   const sharedOf = sharedFindings(firing);
 
   const assessments = servers.map((server) => {
@@ -93,27 +105,36 @@ export async function assess(
     const alert = own
       ? { id: own.id, rule: own.rule, severity: own.severity, summary: headlineOf(own.findings).summary }
       : null;
-    const { slices, ...calls } = recent.callsOf(server.id);
-    const seen = { usual: usual(server.id), live: isLive ? live : NO_LIVE_STATE };
+    const calls = recent.callsOf(server.id);
+    const { slices, endedJobs } = calls;
+    const [usualCalls, seenLive] = [usual.of(server.id), isLive ? live : NO_LIVE_STATE];
     const alerted = [...(own?.findings ?? []), ...sharedOf(server)];
+    const { findings, stuck } = signalsOf(
+      { usual: usualCalls, live: seenLive, endedJobs, slices, alerted, isLive },
+      checksOf(server),
+      end,
+    );
     const { owner, runbook } = profileOf(server);
     const condition: Condition = {
       version,
       owner,
       runbook,
+      // The keys are spelt out, since spreading several objects is slow over a whole fleet.
       status: statusOf({
-        ...calls,
-        ...seen,
-        ...signalsOf(
-          { ...seen, endedJobs: calls.endedJobs, slices, alerted, isLive },
-          checksFor(settings, server),
-          end,
-        ),
+        recent: calls.recent,
+        latest: calls.latest,
+        content: calls.content,
+        endedJobs,
+        usual: usualCalls,
+        live: seenLive,
+        findings,
+        stuck,
         alert,
         unseenForMs: isLive && lastSeenAt !== null ? now - lastSeenAt : null,
         clockBehindMs: isLive && (clockBehindAt ?? 0) > now - CLOCK_SHOWN_MS ? clockBehindMs : null,
       }),
       alert,
+      recent: recentOf(calls.recent.tally),
       toolCircuits: live.circuits,
       liveInstances: live.liveInstances,
       runningCalls: live.counts.runningCalls,
@@ -121,7 +142,7 @@ export async function assess(
       lastSeenAt: lastSeenAt === null ? null : iso(lastSeenAt),
       syntheticUntil: syntheticUntil === null ? null : iso(syntheticUntil),
     };
-    return { server, condition, usual: seen.usual, live };
+    return { server, condition, live };
   });
-  return { assessments, recent };
+  return { assessments, recent, usual };
 }

@@ -2,23 +2,24 @@ import type { z } from 'zod';
 import type { AlertConfig } from '../../alerts/settings/setup';
 import { statsSchema } from '../../model/figures';
 import { frame, frameOf } from '../../model/frame';
-import { each, named, number, object, text } from '../../model/shapes';
+import { named, number, object, text } from '../../model/shapes';
 import type { Range } from '../../model/time';
+import { waitingLostSchema } from '../../model/waiting-lost';
 import type { Db } from '../../store/db/database';
 import { stepFor, widen } from '../../store/rollups/grains';
 import { recall } from '../../store/rollups/remember';
 import { readRetired, readServers } from '../../store/servers/find-server';
 import { countsOfLastDay, ingestCountsSchema } from '../status/describe-status';
 import { assess, conditionSchema } from './assess';
-import { readFigures } from './read-figures';
+import { readFigures, sparklineSchema } from './read-figures';
 import { worstFirst } from './status';
 
 const SPARKLINE_POINTS = 30;
 
 const fleetServerSchema = statsSchema.extend({
   ...conditionSchema.shape,
-  waitingLostMs: number,
-  sparkline: object(each(number.array(), 'calls', 'bad')),
+  ...waitingLostSchema.shape,
+  sparkline: sparklineSchema,
 });
 export type FleetServer = z.infer<typeof fleetServerSchema>;
 
@@ -47,17 +48,11 @@ export async function listServers(
   const servers = all.filter(({ environment }) => environment === (query.environment ?? environment));
   const serverIds = servers.map((server) => server.id);
   const remember = await recall(db, serverIds, now);
-  const [{ assessments, recent }, ingest] = await Promise.all([
+  const [{ assessments, ...known }, ingest] = await Promise.all([
     assess(db, remember, servers, range, now, config),
     countsOfLastDay(db, now),
   ]);
-  const usuals = new Map(assessments.map(({ server, usual }) => [server.id, usual]));
-  const figuresOf = await readFigures(
-    db,
-    remember,
-    { serverIds, range, step },
-    { recent, usualOf: (id) => usuals.get(id)! },
-  );
+  const figuresOf = await readFigures(db, remember, { serverIds, range, step }, known);
   const rows = assessments.map(({ server: { id, name, environment }, condition }): FleetServer =>
     Object.assign({ name, environment }, figuresOf(id), condition),
   );

@@ -1,95 +1,82 @@
 /** Each server's figures for a range. Only the last minutes are read again when a call arrives. */
-import { OUTCOMES } from '../../../protocol/conventions';
+import type { z } from 'zod';
 import { type Figures, figuresOf } from '../../model/figures';
-import { BAD_OUTCOMES, badIn, callsIn } from '../../model/stats';
+import { each, number, object } from '../../model/shapes';
+import { badIn, callsIn } from '../../model/stats';
 import { ALL_TOOLS, sumOfParts, type TallyPart } from '../../model/tally';
-import { ceilTo, floorTo, HOUR, type Range } from '../../model/time';
+import type { Range } from '../../model/time';
+import { callsPast, type WaitingLost, waitingLostIn } from '../../model/waiting-lost';
 import type { Db } from '../../store/db/database';
-import { stepsIn } from '../../store/rollups/grains';
-import { readParts, readRollups } from '../../store/rollups/read';
+import { piecesOf, stepsIn } from '../../store/rollups/grains';
+import { compacted, readParts } from '../../store/rollups/read';
 import type { Remember } from '../../store/rollups/remember';
 import type { Recent } from './read-recent';
-import type { UsualCalls } from './read-usual';
-import { waitingLostMs } from './waiting-lost';
+import type { UsualCalls, Usuals } from './read-usual';
 
-const COUNTS = { sums: { calls: OUTCOMES, bad: BAD_OUTCOMES }, histograms: [] };
+export const sparklineSchema = object({
+  ...each(number.array(), 'calls', 'bad'),
+  slow: number.array().describe('Successes from `slowFromMs` on. Usually they are one in a hundred.'),
+});
+type Sparkline = z.infer<typeof sparklineSchema>;
+type Point = Record<'at' | keyof Sparkline, number>;
 
-type Point = Record<'at' | 'calls' | 'bad', number>;
-
-export interface RangeFigures extends Figures {
-  waitingLostMs: number;
-  sparkline: Record<'calls' | 'bad', number[]>;
-}
+export type RangeFigures = Figures & WaitingLost & { sparkline: Sparkline };
 
 interface Piece {
-  /** None, or the one that holds the piece's calls. */
+  /** Their sum holds the piece's calls. */
   parts: TallyPart[];
   points: Point[];
 }
 
-const pointOf = (part: TallyPart & { at: number }): Point => ({
-  at: part.at,
-  calls: callsIn(part),
-  bad: badIn(part),
-});
-
-/** Splits a range at its first and last whole hour. The middle piece stays the same while a range moves by minutes. */
-function piecesOf({ from, to }: Range): Range[] {
-  const inner = [ceilTo(from, HOUR), floorTo(to, HOUR)].filter((edge) => edge > from && edge < to);
-  const edges = [...new Set([from, ...inner, to])];
-  return from < to ? edges.slice(1).map((end, at) => ({ from: edges[at]!, to: end })) : [];
-}
-
-async function readPiece(
-  db: Db,
-  serverIds: number[],
-  range: Range,
-  step: number,
-): Promise<(serverId: number) => Piece> {
-  const query = { serverIds, seriesIds: [ALL_TOOLS], range };
-  const isInOneStep = stepsIn(range, step).length === 1;
-  const [wholes, steps] = await Promise.all([
-    readParts(db, query),
-    isInOneStep ? [] : readRollups(db, { ...query, step }, COUNTS),
-  ]);
-  const partsOf = new Map(wholes.map(({ serverId, rollups }) => [serverId, rollups]));
-  const pointsOf = new Map(steps.map(({ serverId, rollups }) => [serverId, rollups]));
-  return (serverId) => {
-    const parts = partsOf.get(serverId) ?? [];
-    return { parts, points: isInOneStep ? parts.map(pointOf) : (pointsOf.get(serverId) ?? []) };
-  };
-}
+const pointsOf = (steps: readonly (TallyPart & { at: number })[], { successP99Ms }: UsualCalls): Point[] =>
+  steps.map((step) => ({
+    at: step.at,
+    calls: callsIn(step),
+    bad: badIn(step),
+    slow: callsPast(step.finished, successP99Ms).calls,
+  }));
 
 export async function readFigures(
   db: Db,
   remember: Remember,
   { serverIds, range, step }: { serverIds: number[]; range: Range; step: number },
-  known: { recent: Recent; usualOf: (serverId: number) => UsualCalls },
+  { recent, usual }: { recent: Recent; usual: Usuals },
 ): Promise<(serverId: number) => RangeFigures> {
-  const { recent, usualOf } = known;
+  const readPiece = async (some: number[], piece: Range): Promise<(serverId: number) => Piece> => {
+    const rows = await readParts(db, { serverIds: some, seriesIds: [ALL_TOOLS], range: piece, step });
+    const stepsOf = new Map(rows.map(({ serverId, rollups }) => [serverId, rollups]));
+    return (serverId) => {
+      const own = stepsOf.get(serverId) ?? [];
+      return { parts: [compacted(own)], points: pointsOf(own, usual.of(serverId)) };
+    };
+  };
   const closed = await Promise.all(
-    piecesOf({ from: range.from, to: recent.from }).map((piece) =>
-      remember({ key: `piece ${piece.from} ${piece.to} ${step}`, until: piece.to, serverIds }, (some) =>
-        readPiece(db, some, piece, step),
-      ),
-    ),
+    piecesOf({ from: range.from, to: recent.from }).map((piece) => {
+      const key = `piece ${piece.from} ${piece.to} ${step} ${usual.key}`;
+      return remember({ key, until: Math.max(piece.to, usual.until), serverIds }, (some) =>
+        readPiece(some, piece),
+      );
+    }),
   );
   const steps = stepsIn(range, step);
   const figuresFor = (serverId: number): RangeFigures => {
     const open = recent.rollupsOf(serverId);
     const pieces = [
       ...closed.map((pieceOf) => pieceOf(serverId)),
-      { parts: open, points: open.map(pointOf) },
+      { parts: open, points: pointsOf(open, usual.of(serverId)) },
     ];
     const tally = sumOfParts(pieces.flatMap(({ parts }) => parts));
-    const sparkline = { calls: steps.map(() => 0), bad: steps.map(() => 0) };
-    for (const { at, calls, bad } of pieces.flatMap(({ points }) => points)) {
+    const sparkline = { calls: steps.map(() => 0), bad: steps.map(() => 0), slow: steps.map(() => 0) };
+    for (const { at, calls, bad, slow } of pieces.flatMap(({ points }) => points)) {
       const index = Math.floor((at - steps[0]!) / step);
       sparkline.calls[index]! += calls;
       sparkline.bad[index]! += bad;
+      sparkline.slow[index]! += slow;
     }
-    return { ...figuresOf(tally), waitingLostMs: waitingLostMs(tally, usualOf(serverId)), sparkline };
+    return Object.assign(figuresOf(tally), waitingLostIn(tally, usual.of(serverId).successP99Ms), {
+      sparkline,
+    });
   };
-  const key = `figures ${range.from} ${recent.from} ${range.to} ${step}`;
+  const key = `figures ${range.from} ${recent.from} ${range.to} ${step} ${usual.key}`;
   return remember({ key, until: range.to, serverIds }, async () => figuresFor);
 }

@@ -5,20 +5,20 @@ import { RULES } from '../../alerts/rules';
 import { pick } from '../../model/collections';
 import { OUTCOMES } from '../../../protocol/conventions';
 import { quantileOf, size } from '../../model/histogram';
-import { type OutcomeCounts, percentiles } from '../../model/stats';
+import { MIN_SAMPLES, type OutcomeCounts, percentiles } from '../../model/stats';
 import { ALL_TOOLS, emptyTally, type Tally } from '../../model/tally';
 import { DAY, floorTo, HOUR, MINUTE } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { finestWidth } from '../../store/rollups/grains';
 import { readTallies } from '../../store/rollups/read';
-import type { Remember } from '../../store/rollups/remember';
+import type { Question, Remember } from '../../store/rollups/remember';
 
 // The usual figures end this long before the range does, so that an incident's start does not count as usual.
 const ENDS_BEFORE_MS = 20 * MINUTE;
 
 export interface UsualCalls {
   outcomes: OutcomeCounts;
-  /** How many successes have a duration, and their p99. */
+  /** How many successes have a duration, and their p99 if they are enough. */
   successes: number;
   successP99Ms: number | null;
   p95Ms: number | null;
@@ -28,23 +28,28 @@ export interface UsualCalls {
 export const usualOf = (tally: Tally): UsualCalls => ({
   outcomes: pick(tally, ...OUTCOMES),
   successes: size(tally.finished),
-  successP99Ms: quantileOf(tally.finished, 0.99),
+  successP99Ms: size(tally.finished) < MIN_SAMPLES ? null : quantileOf(tally.finished, 0.99),
   p95Ms: percentiles(tally, 95)[0].ms,
   baseline: baselineOf([sliceOf(0, DAY, tally)], [], RULES),
 });
 
-export function readUsualCalls(
+/** `key` and `until` are for whatever is remembered on the strength of these. */
+export type Usuals = Omit<Question, 'serverIds'> & { of: (serverId: number) => UsualCalls };
+
+export async function readUsualCalls(
   db: Db,
   remember: Remember,
   serverIds: readonly number[],
   before: number,
   now: number,
-): Promise<(serverId: number) => UsualCalls> {
+): Promise<Usuals> {
   const end = before - ENDS_BEFORE_MS;
   const range = { from: floorTo(end - DAY, DAY), to: floorTo(end, Math.max(HOUR, finestWidth(end, now))) };
-  return remember({ key: `usual ${range.from} ${range.to}`, until: range.to, serverIds }, async (some) => {
+  const question = { key: `usual ${range.from} ${range.to}`, until: range.to };
+  const of = await remember({ ...question, serverIds }, async (some) => {
     const rows = await readTallies(db, { serverIds: some, seriesIds: [ALL_TOOLS], range });
     const tallies = new Map(rows.map(({ serverId, tally }) => [serverId, tally]));
     return (serverId) => usualOf(tallies.get(serverId) ?? emptyTally());
   });
+  return { ...question, of };
 }

@@ -11,7 +11,6 @@ import {
   sliceOf,
 } from '../../alerts/detect/evidence';
 import type { Check } from '../../alerts/detect/rule';
-import { WHOLE_SERVER_SCOPE } from '../../alerts/read-slices';
 import { ruleNamed } from '../../alerts/rules';
 import { latencySpike } from '../../alerts/rules/latency-spike';
 import { notablyStuck, stuckCalls } from '../../alerts/rules/stuck-calls';
@@ -58,7 +57,13 @@ export function signalsOf(
   end: number,
 ): Pick<StatusInputs, 'findings' | 'stuck'> {
   const on = checks.filter(({ rule, settings }) => settings.enabled && rule.status);
-  const server: Scope = { ...WHOLE_SERVER_SCOPE, slices: [...slices], baseline: usual.baseline };
+  const server: Scope = {
+    kind: 'server',
+    name: null,
+    wait: false,
+    slices: [...slices],
+    baseline: usual.baseline,
+  };
   // Lost jobs are left to the evaluator, which can tell a shutdown from a crash.
   const jobs = endedJobs.map(({ name, tally }): Scope => ({
     kind: 'job',

@@ -13,7 +13,7 @@ import { formatAge, formatCount, formatDuration, plural } from '../../model/form
 import type { Share } from '../../model/g-statistic';
 import { each, flag, named, number, object, text, time } from '../../model/shapes';
 import type { OutcomeCounts } from '../../model/stats';
-import { iso, MINUTE, type Range, SECOND } from '../../model/time';
+import { iso, type Range, SECOND } from '../../model/time';
 import { kindsIn, nameKinds } from '../../model/visibility';
 import { findCalls } from '../../store/calls/find-calls';
 import { type AlikeCalls, passes, readAlikeCalls, tallyOf } from '../../store/calls/groups';
@@ -22,11 +22,14 @@ import { deploySchema } from '../../store/deploys/runs';
 import type { ServerRow } from '../../store/servers/find-server';
 import { callSummarySchema, summarise } from '../calls/list-calls';
 import { chartServer, chartsSchema } from '../server/chart-server';
+import { errorGroupsSchema, groupErrorsIn } from '../server/group-errors';
 import { calmBefore } from './calm-before';
+import { grainFor } from './chart-grain';
+import { hurtIn, hurtSchema } from './hurt';
 
-export const MARGIN_MS = 15 * MINUTE;
 const EXAMPLES = 5;
 const SHOWN_PARTS = 6;
+const TREND_POINTS = 24;
 
 const periodSchema = named('Period', figuresSchema.extend(each(time, 'from', 'to')));
 export type Period = z.infer<typeof periodSchema>;
@@ -54,6 +57,8 @@ export const investigationSchema = object({
       'The last deploy shortly before the incident or as it began, unless another version is the failing one.',
     ),
   examples: callSummarySchema.array(),
+  errors: errorGroupsSchema.optional(),
+  hurt: hurtSchema.optional(),
   charts: chartsSchema,
   chartsOf: object({ kind: z.enum(['job', 'method']), name: text })
     .optional()
@@ -122,18 +127,38 @@ export async function investigate(
   });
   const { kind, name } = leadOf(findings).scope;
   const chartsOf = kind === 'job' || kind === 'method' ? { kind, name: name! } : undefined;
-  const around = { from: range.from - MARGIN_MS, to: Math.min(now, range.to + MARGIN_MS) };
-  const [calls, before, charts] = await Promise.all([
-    callsIn(range),
+  const calls = await callsIn(range);
+  const grain = grainFor(
+    range,
+    calls.reduce((sum, alike) => sum + alike.calls, 0),
+    chartsOf?.kind === 'job',
+  );
+  const around = { from: range.from - grain.marginMs, to: Math.min(now, range.to + grain.marginMs) };
+  const [before, charts, errors] = await Promise.all([
     calmBefore(db, server.id, range).then(async (calm) => periodOf(calm, await callsIn(calm))),
-    chartServer(db, server, { range: around, tool: symptom.tool, ...(chartsOf && { [kind]: name }) }, now),
+    chartServer(
+      db,
+      server,
+      { range: around, tool: symptom.tool, ...(chartsOf && { [kind]: name }) },
+      now,
+      grain.fineStep,
+    ),
+    groupErrorsIn(
+      db,
+      server.id,
+      { range, stepMs: Math.ceil((range.to - range.from) / TREND_POINTS), filter: scopeFilter(symptom) },
+      now,
+    ),
   ]);
   const groups = isWhole ? explanation.groups : [...groupsFor(symptom, calls), ...stuck];
   // Calls keep arriving, so every count on the page is taken from the one reading.
   const during = periodOf(range, calls, outcomesIn(groups));
   const [all, parts, noun] = [totalOf(groups), partsOf(groups), nounFor(groups, symptom)];
   const suspects = explanation.suspects.map((suspect) => {
-    const isSame = ({ value }: Part): boolean => value?.toLowerCase() === suspect.value.toLowerCase();
+    const isSame = ({ value }: Part): boolean =>
+      suspect.dimension === 'tool'
+        ? value === suspect.value
+        : value?.toLowerCase() === suspect.value.toLowerCase();
     return { ...suspect, ...totalOf(parts[suspect.dimension].filter(isSame)) };
   });
   const [suspect] = suspects;
@@ -157,6 +182,8 @@ export async function investigate(
     others: byDimension((own) => totalOf(own.slice(SHOWN_PARTS))),
     deploy,
     examples: all.bad > stuck.length ? await summarise(db, (await findCalls(db, search)).rows) : [],
+    errors,
+    hurt: hurtIn(calls, symptom),
     charts,
     chartsOf,
   };

@@ -3,6 +3,7 @@ import { RULE_LABELS } from '../../alerts/rules';
 import { type FailureCount, failuresIn } from '../../model/failure-counts';
 import { formatCount, formatDuration, formatRate } from '../../model/format';
 import { deployInWords } from './deploy-words';
+import { hurtInWords } from './hurt-words';
 import type { Investigation, Period } from './investigate';
 import type { TimelineEvent } from './timeline';
 
@@ -51,12 +52,23 @@ export function markdownOf(
     [verdict, deployInWords(incident)]
       .flatMap((sentence) => (sentence ? `**${plain(sentence)}.**` : []))
       .join(' '),
+    ...[hurtInWords(incident.hurt)].flatMap((sentence) => (sentence ? `${plain(sentence)}.` : [])),
     [
       '| | Calls | Timeouts | Errors | p50 | p99 |',
       '| --- | --: | --: | --: | --: | --: |',
       rowOf('During', during),
       rowOf('Before', before),
     ].join('\n'),
+    ...(incident.errors?.groups.length
+      ? [
+          incident.errors.groups
+            .slice(0, 5)
+            .map(
+              ({ calls, outcome, message }) => `- ${formatCount(calls)} × ${plain(`${outcome}: ${message}`)}`,
+            )
+            .join('\n'),
+        ]
+      : []),
     timeline
       .map(({ at, kind, text }) => `- ${clock(at)}: ${kind === 'note' ? '**Note** ' : ''}${plain(text)}`)
       .join('\n'),

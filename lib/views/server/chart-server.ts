@@ -1,20 +1,20 @@
 import { and, eq } from 'drizzle-orm';
 import type { z } from 'zod';
-import { barsOf } from '../../model/bars';
+import { barsOf, countsByBar } from '../../model/bars';
 import { RequestError } from '../../model/errors';
 import { barSchema, figuresOf, figuresSchema } from '../../model/figures';
 import { frame, frameOf } from '../../model/frame';
 import { cleanName } from '../../model/names';
 import { named, number, object, time } from '../../model/shapes';
-import { addTally, ALL_TOOLS, emptyTally } from '../../model/tally';
-import { iso, type Range } from '../../model/time';
+import { ALL_TOOLS, emptyTally, sumOfParts } from '../../model/tally';
+import { ceilTo, floorTo, iso, type Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { series } from '../../store/db/schema';
 import { deploySchema, deploysIn, readRuns } from '../../store/deploys/runs';
 import { stepFor, stepsIn, widen } from '../../store/rollups/grains';
-import { readTallies } from '../../store/rollups/read';
 import type { ServerRow } from '../../store/servers/find-server';
 import { limitChangeSchema, readLimitChanges } from '../../store/tuning/limit-changes';
+import { type Narrowing, readServerTallies } from './read-tallies';
 
 export const CHART_POINTS = 96;
 
@@ -28,6 +28,11 @@ export const chartsSchema = named(
     stepMs: number,
     points: pointSchema.array(),
     histogram: barSchema.array(),
+    heatmap: number
+      .array()
+      .array()
+      .optional()
+      .describe("For each point, its calls in each of the histogram's bars. Older incidents have none."),
     deploys: deploySchema.array(),
     limitChanges: limitChangeSchema.array(),
   }),
@@ -55,21 +60,33 @@ async function findSeries(
 export async function chartServer(
   db: Db,
   server: ServerRow,
-  query: { range: Range; tool?: string; job?: string; method?: string },
+  query: { range: Range; tool?: string; job?: string; method?: string } & Narrowing,
   now: number,
+  /** A step of under a minute, for a short range whose single calls are still kept. */
+  fineStep?: number,
 ): Promise<Charts> {
-  const range = widen(query.range, now);
-  const step = stepFor(range, CHART_POINTS, now);
+  const range = fineStep
+    ? { from: floorTo(query.range.from, fineStep), to: ceilTo(query.range.to + 1, fineStep) }
+    : widen(query.range, now);
+  const step = fineStep ?? stepFor(range, CHART_POINTS, now);
   const kind = KINDS.find((one) => query[one] !== undefined) ?? 'tool';
   const name = query[kind];
   const seriesId = name === undefined ? ALL_TOOLS : await findSeries(db, server, kind, name);
-  const rows = await readTallies(db, { serverIds: [server.id], seriesIds: [seriesId], range, step });
+  const rows = await readServerTallies(
+    db,
+    server.id,
+    { range, step, seriesId, only: kind === 'job' ? {} : query },
+    now,
+  );
   const byTime = new Map(rows.map(({ at, tally }) => [at, tally]));
+  const steps = stepsIn(range, step).map((at) => ({ at: iso(at), tally: byTime.get(at) ?? emptyTally() }));
+  const histogram = barsOf(sumOfParts(rows.map(({ tally }) => tally)));
   return {
     ...frameOf(range, now),
     stepMs: step,
-    points: stepsIn(range, step).map((at) => ({ at: iso(at), ...figuresOf(byTime.get(at) ?? emptyTally()) })),
-    histogram: barsOf(rows.reduce((sum, { tally }) => addTally(sum, tally), emptyTally())),
+    points: steps.map(({ at, tally }) => ({ at, ...figuresOf(tally) })),
+    histogram,
+    heatmap: steps.map(({ tally }) => countsByBar(tally, histogram)),
     deploys: deploysIn(await readRuns(db, server.id), range),
     limitChanges:
       kind === 'method'

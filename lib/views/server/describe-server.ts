@@ -17,11 +17,11 @@ import { circuitSchema, circuitsOf, isRefusing } from '../../store/live/circuits
 import { type InstanceCount, sumOfCounts } from '../../store/live/instance-counts';
 import { widen } from '../../store/rollups/grains';
 import { readTaskKinds } from '../../store/jobs/task-kinds';
-import { readTallies } from '../../store/rollups/read';
 import { recall } from '../../store/rollups/remember';
 import { hasRetired, type ServerRow } from '../../store/servers/find-server';
 import { assess, conditionSchema } from '../fleet/assess';
 import { describeInstance, instanceSchema, readFirstInstances, readLosses } from './list-instances';
+import { isNarrowed, type Narrowing, readServerTallies } from './read-tallies';
 
 export const toolStatsSchema = statsSchema.extend({
   limitMs: maybeNumber.describe("The deadline that the tool's newest call declared."),
@@ -84,10 +84,12 @@ export async function describeServer(
   asked: Range,
   now: number,
   config?: AlertConfig,
+  /** It narrows the figures, but not the status or what is live. */
+  only: Narrowing = {},
 ): Promise<ServerDetail> {
   const range = widen(asked, now);
   const [rows, { assessments }, circuitHistory, taskKinds] = await Promise.all([
-    readTallies(db, { serverIds: [server.id], range }),
+    readServerTallies(db, server.id, { range, only }, now),
     recall(db, [server.id], now).then((remember) => assess(db, remember, [server], range, now, config)),
     readCircuitHistory(db, server.id, range),
     readTaskKinds(db, [server.id]),
@@ -126,7 +128,7 @@ export async function describeServer(
     versions: versionsOf(await readRuns(db, server.id)),
     tools: tools.toSorted((a, b) => trouble(b) - trouble(a)),
     jobs: names
-      .filter(({ kind }) => kind === 'job')
+      .filter(({ kind }) => kind === 'job' && !isNarrowed(only))
       .map((job) => ({
         ...statsOf(job),
         limitMs: job.limitMs,

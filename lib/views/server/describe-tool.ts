@@ -8,6 +8,7 @@ import type { Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import type { ServerRow } from '../../store/servers/find-server';
 import { describeServer, serverDetailSchema, toolStatsSchema } from './describe-server';
+import type { Narrowing } from './read-tallies';
 
 export const toolDetailSchema = named(
   'Tool',
@@ -24,9 +25,10 @@ export async function describeTool(
   given: string,
   range: Range,
   now: number,
+  only?: Narrowing,
 ): Promise<ToolDetail> {
   const name = cleanName(given) ?? '';
-  const detail = await describeServer(db, server, range, now);
+  const detail = await describeServer(db, server, range, now, undefined, only);
   const stats =
     detail.tools.find((tool) => tool.name === name) ??
     detail.tools.find((tool) => tool.name.toLowerCase() === name.toLowerCase());

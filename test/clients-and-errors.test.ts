@@ -1,0 +1,81 @@
+import { describe, expect, test } from 'vitest';
+import { DAY, HOUR, iso, MINUTE } from '../lib/model/time';
+import { merge } from '../lib/store/servers/retire-and-merge';
+import { listClients } from '../lib/views/clients/list-clients';
+import { listMarks } from '../lib/views/fleet/list-marks';
+import { search } from '../lib/views/fleet/search';
+import { groupErrors } from '../lib/views/server/group-errors';
+import { many } from './support/spans';
+import { ENGINES, NOW, useStore } from './support/store';
+
+const end = NOW - MINUTE;
+const by = (client, count, fields = {}) =>
+  many(count, { end, ...fields, with: { 'tailwatch.client.name': client } });
+const failed = (count, message, at = end) =>
+  many(count, (nth) => ({ end: at + nth, outcome: 'error', status: { code: 2, message: message(nth) } }));
+
+describe.each(ENGINES)('on %s', (engine) => {
+  const store = useStore(engine);
+  const clients = async (query = '') => (await listClients(store.db, store.query(query), NOW)).clients;
+  const errors = async (name = 'docs') =>
+    groupErrors(store.db, (await store.find(name)).id, store.query(''), NOW);
+
+  test('a client has the waiting that each server cost it, in each environment, also after a merge', async () => {
+    await store.send([
+      ...by('planner', 6),
+      ...by('Planner', 4, { outcome: 'timeout', ms: 5_000 }),
+      ...by('coder', 20),
+    ]);
+    await store.send([...by('planner', 1, { outcome: 'timeout', ms: 1_000 }), ...by(undefined, 2)], 'mail');
+    await store.send(by('planner', 3), 'docs', { 'deployment.environment.name': 'staging' });
+    const summary = async (query?: string) =>
+      (await clients(query)).map(({ name, environment, calls, timeouts, servers }) => [
+        `${name.toLowerCase()} ${environment}`,
+        calls,
+        timeouts,
+        servers.map(({ server, waitingLostMs }) => `${server} ${Math.round(waitingLostMs / 1_000)}`),
+      ]);
+    expect(await summary()).toEqual([
+      ['planner default', 11, 5, ['docs 20', 'mail 1']],
+      ['coder default', 20, 0, ['docs 0']],
+      ['planner staging', 3, 0, ['docs 0']],
+      ['(not reported) default', 2, 0, ['mail 0']],
+    ]);
+    expect(await summary('client=+PLANNER&environment=staging')).toEqual([
+      ['planner staging', 3, 0, ['docs 0']],
+    ]);
+    const { matches } = await search(store.db, { q: 'plan stag' });
+    expect(matches).toMatchObject([{ kind: 'client', name: 'planner', environment: 'staging' }]);
+
+    await merge(store.db, await store.find('mail'), { into: 'docs' }, NOW);
+    expect((await summary())[0]).toEqual(['planner default', 11, 5, ['docs 21']]);
+  });
+
+  test('errors are grouped by their message, with the version that brought them', async () => {
+    const old = (nth) => `no page ${nth}`;
+    await store.send(failed(2, old, NOW - 2 * DAY), 'docs', { 'service.version': '1' });
+    await store.send(failed(3, old), 'docs', { 'service.version': '2' });
+    await store.send(
+      failed(5, (nth) => `order "a${nth}" is locked`),
+      'docs',
+      { 'service.version': '2' },
+    );
+    await store.send(many(9, { end }), 'docs', { 'service.version': '2' });
+    const { groups } = await errors();
+    expect(groups).toMatchObject([
+      { message: 'order … is locked', calls: 5, firstAt: iso(end), lastAt: iso(end + 4), broughtBy: '2' },
+      { message: 'no page …', calls: 3, firstAt: iso(NOW - 2 * DAY), broughtBy: null },
+    ]);
+    expect(groups[0].trend.filter(Boolean)).toEqual([5]);
+    const { deploys } = await listMarks(store.db, store.query(''), NOW);
+    expect(deploys).toMatchObject([{ server: 'docs', version: '2' }]);
+  });
+
+  test('however many kinds of error there are, the groups are bounded and no call is left out', async () => {
+    const letters = (nth) => nth.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[digit]);
+    await store.send(failed(900, (nth) => `no word ${letters(nth)}`, NOW - HOUR / 2));
+    const { groups, others } = await errors();
+    expect([groups.length, others]).toEqual([20, { groups: 880, calls: 880 }]);
+    expect((await store.rows('select 1 from error_sightings')).length).toBeLessThan(900);
+  });
+});
