@@ -26,17 +26,20 @@ test('ingest and alerts go first, also with the statements that they ask for one
   expect(state.order).toEqual(['page 1', 'alert 1', 'alert 2', 'page 2', 'merge']);
 });
 
-test('a back-fill that never rests leaves pages about a quarter of the time, and background work some', async () => {
-  const { state, run } = setUp();
-  const keepBusy = async (lane, ms) => {
-    while (state.now < 10_000) await run(lane, lane, ms);
-  };
-  await Promise.all([keepBusy('urgent', 100), keepBusy('people', 5), keepBusy('background', 5)]);
-  const shareOf = (lane) => (5 * state.order.filter((name) => name === lane).length) / state.now;
-  expect(shareOf('people')).toBeGreaterThan(0.18);
-  expect(shareOf('people')).toBeLessThan(0.26);
-  expect(shareOf('background')).toBeGreaterThan(0.05);
-});
+test.each([100, 2_000])(
+  'a back-fill in turns of %i ms leaves pages about a quarter of the time, and background work some',
+  async (turnMs) => {
+    const { state, run } = setUp();
+    const keepBusy = async (lane, ms) => {
+      while (state.now < 40 * turnMs) await run(lane, lane, ms);
+    };
+    await Promise.all([keepBusy('urgent', turnMs), keepBusy('people', 5), keepBusy('background', 5)]);
+    const shareOf = (lane) => (5 * state.order.filter((name) => name === lane).length) / state.now;
+    expect(shareOf('people')).toBeGreaterThan(0.18);
+    expect(shareOf('people')).toBeLessThan(0.26);
+    expect(shareOf('background')).toBeGreaterThan(0.05);
+  },
+);
 
 test('what a reader who left was waiting to run never runs, and others go on', async () => {
   const { state, run } = setUp();

@@ -57,7 +57,9 @@ export class Turns {
     ran.goesFirst &&= ran.earnedMs > 0;
     for (const later of this.#queues.slice(this.#queues.indexOf(ran) + 1)) {
       if (later.waiters.length === 0) continue;
-      later.earnedMs = Math.min(EARNED_MS.most, later.earnedMs + ms * SHARES[later.lane]);
+      // One long turn earns its whole share, or a back-fill on a slow machine would leave pages almost nothing.
+      const share = ms * SHARES[later.lane];
+      later.earnedMs = Math.max(later.earnedMs, share, Math.min(EARNED_MS.most, later.earnedMs + share));
       later.goesFirst ||= later.earnedMs >= EARNED_MS.least;
     }
   }
