@@ -77,5 +77,8 @@ describe.each(ENGINES)('on %s', (engine) => {
     const { groups, others } = await errors();
     expect([groups.length, others]).toEqual([20, { groups: 880, calls: 880 }]);
     expect((await store.rows('select 1 from error_sightings')).length).toBeLessThan(900);
+
+    await store.send(failed(2, () => 'a late span', NOW - HOUR / 2));
+    expect((await errors()).groups[0]).toMatchObject({ message: 'a late span', calls: 2 });
   });
 });

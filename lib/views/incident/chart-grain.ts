@@ -19,3 +19,9 @@ export function grainFor(
   const fineStep = isFew && !isOfJobs ? FINE_STEPS.find((step) => shownMs <= MAX_POINTS * step) : undefined;
   return fineStep ? { marginMs, fineStep } : { marginMs: MARGIN_MS };
 }
+
+const TREND_POINTS = 32;
+
+/** The step only ever doubles, so that what was counted for a growing incident can be kept. */
+export const trendStepFor = ({ from, to }: Range): number =>
+  SECOND * 2 ** Math.ceil(Math.log2(Math.max(1, (to - from) / TREND_POINTS / SECOND)));

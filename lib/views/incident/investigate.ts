@@ -24,12 +24,11 @@ import { callSummarySchema, summarise } from '../calls/list-calls';
 import { chartServer, chartsSchema } from '../server/chart-server';
 import { errorGroupsSchema, groupErrorsIn } from '../server/group-errors';
 import { calmBefore } from './calm-before';
-import { grainFor } from './chart-grain';
+import { grainFor, trendStepFor } from './chart-grain';
 import { hurtIn, hurtSchema } from './hurt';
 
 const EXAMPLES = 5;
 const SHOWN_PARTS = 6;
-const TREND_POINTS = 24;
 
 const periodSchema = named('Period', figuresSchema.extend(each(time, 'from', 'to')));
 export type Period = z.infer<typeof periodSchema>;
@@ -143,12 +142,7 @@ export async function investigate(
       now,
       grain.fineStep,
     ),
-    groupErrorsIn(
-      db,
-      server.id,
-      { range, stepMs: Math.ceil((range.to - range.from) / TREND_POINTS), filter: scopeFilter(symptom) },
-      now,
-    ),
+    groupErrorsIn(db, server.id, { range, stepMs: trendStepFor(range), filter: scopeFilter(symptom) }, now),
   ]);
   const groups = isWhole ? explanation.groups : [...groupsFor(symptom, calls), ...stuck];
   // Calls keep arriving, so every count on the page is taken from the one reading.

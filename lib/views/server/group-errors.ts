@@ -1,6 +1,6 @@
 import { eq } from 'drizzle-orm';
 import type { z } from 'zod';
-import { compareNames, groupBy } from '../../model/collections';
+import { compareNames, groupBy, pick } from '../../model/collections';
 import { frame, frameOf } from '../../model/frame';
 import { each, maybeText, named, number, object, outcome, text, time } from '../../model/shapes';
 import { FAILED_OUTCOMES } from '../../model/stats';
@@ -12,6 +12,7 @@ import { readSetting } from '../../store/db/settings';
 import { readRuns, type VersionRun } from '../../store/deploys/runs';
 import { countErrors, type ErrorCount } from '../../store/errors/count-errors';
 import { stepFor, stepsIn, widen } from '../../store/rollups/grains';
+import { NARROWING } from './read-tallies';
 
 const MAX_GROUPS = 20;
 const TREND_POINTS = 24;
@@ -72,10 +73,8 @@ export async function groupErrorsIn(
   now: number,
 ): Promise<ErrorGroups> {
   const { range, stepMs } = asked;
-  const { counts, from } = await countErrors(db, serverId, {
-    ...asked,
-    filter: { ...asked.filter, outcome: FAILED_OUTCOMES },
-  });
+  const filter = { ...pick(asked.filter, 'tool', 'method', ...NARROWING), outcome: FAILED_OUTCOMES };
+  const { counts, from } = await countErrors(db, serverId, { ...asked, filter }, now);
   const all = Array.from(groupBy(counts, keyOf), ([key, own]) => ({
     key,
     own,
