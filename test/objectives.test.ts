@@ -3,6 +3,7 @@ import { PAIRS } from '../lib/alerts/objectives/burn';
 import { parseConfigText, withEnvironment } from '../lib/alerts/settings/config';
 import { acknowledge } from '../lib/alerts/state/actions';
 import { DAY, floorTo, HOUR, MINUTE } from '../lib/model/time';
+import { retire } from '../lib/store/servers/retire-and-merge';
 import { exposition } from '../lib/views/metrics/exposition';
 import { describeObjectiveOf, objectiveDetailSchema } from '../lib/views/objectives/describe-objective';
 import { listObjectives } from '../lib/views/objectives/list-objectives';
@@ -252,6 +253,7 @@ describe.each(ENGINES)('objectives on %s', (engine) => {
     );
     await evaluate();
     await acknowledge(store.db, (await alerts())[0].id, (store.now += 4 * MINUTE));
+    await retire(store.db, await store.find('same'), store.now);
 
     const review = reviewSchema.parse(await reviewWeek(store.db, setup, {}, store.now, store.now));
     expect(review).toMatchObject({
@@ -285,6 +287,12 @@ describe.each(ENGINES)('objectives on %s', (engine) => {
       'acknowledged in 4 min',
     ])
       expect(review.markdown).toContain(line);
+
+    await retire(store.db, await store.find('down'), store.now);
+    expect(await reviewWeek(store.db, setup, {}, store.now, store.now)).toMatchObject({
+      week: { calls: 808, incidents: 1 },
+      incidents: [{ server: 'down', isFiring: false }],
+    });
 
     const earlier = await reviewWeek(
       store.db,

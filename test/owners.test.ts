@@ -1,16 +1,18 @@
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { afterEach, describe, expect, test } from 'vitest';
+import { alertmanager as alertmanagerType } from '../lib/alerts/channels/alertmanager';
 import { Dispatcher } from '../lib/alerts/deliver/dispatcher';
 import { routes } from '../lib/alerts/deliver/route';
 import { listAlerts } from '../lib/alerts/list-alerts';
 import { settingsChangeSchema } from '../lib/alerts/servers/entry';
-import { profilesOf } from '../lib/alerts/servers/profile';
+import { profilesOf, readProfiles } from '../lib/alerts/servers/profile';
 import { changeSettings } from '../lib/alerts/servers/stored';
 import { loadAlertConfig } from '../lib/alerts/settings/config';
 import { ConfigReloader } from '../lib/alerts/settings/reload';
 import { ownershipOf, routedAs } from '../lib/alerts/state/facts';
 import { listAudit } from '../lib/store/access/audit';
+import { merge } from '../lib/store/servers/retire-and-merge';
 import { listCalls } from '../lib/views/calls/list-calls';
 import { listServers } from '../lib/views/fleet/list-servers';
 import { describeIncident } from '../lib/views/incident/describe-incident';
@@ -35,6 +37,25 @@ test("an alert that stands for several servers goes to each one's owner", () => 
   const takes = (owner) =>
     routes({ environments: [], servers: [], severities: [], owners: [owner] }, routedAs(one), 'critical');
   expect(['support', '(none)', 'payments'].map(takes)).toEqual([true, true, false]);
+});
+
+test('Alertmanager gets such an alert once for each owner, and the runbook only for its own', () => {
+  const now = Date.UTC(2026, 11, 31);
+  const since = new Date(now).toISOString();
+  const facts = {
+    since,
+    firedAt: since,
+    owner: 'payments',
+    runbook: RUNBOOK,
+    owners: ['payments', 'support', '(none)'],
+  };
+  const notice = { type: 'alert.firing', alerts: [facts] };
+  const { body } = alertmanagerType.format(notice, { url: 'http://127.0.0.1:9' }, { now });
+  expect(JSON.parse(body).map(({ labels, annotations }) => [labels.owner, annotations.runbook_url])).toEqual([
+    ['payments', RUNBOOK],
+    ['support', undefined],
+    [undefined, undefined],
+  ]);
 });
 
 describe.each(ENGINES)('owners on %s', (engine) => {
@@ -133,6 +154,36 @@ describe.each(ENGINES)('owners on %s', (engine) => {
     expect([await owned('PAYMENTS'), await owned('(none)')]).toEqual([['billing', 'crm'], ['docs']]);
     await change({ owner: ' ' });
     expect(await owned('support')).toEqual(['crm']);
+  });
+
+  test('a server that is merged into its new name still pages its owner, and keeps its objectives', async () => {
+    const hook = await startListener();
+    const { setup, post, round, fail } = setUp({
+      servers: [
+        { owner: 'platform' },
+        { server: 'old', owner: 'payments', runbook: 'https://old.example.com', objective: '99%' },
+        { server: 'n*', runbook: RUNBOOK },
+      ],
+      channels: [{ name: 'hook', type: 'webhook', url: hook.url, owners: 'payments' }],
+    });
+    await post(...['old', 'new'].map((name) => group(calls(store.now, { ok: 1 }), name)));
+    const change = (name, settings) =>
+      changeSettings(store.db, setup, { name }, settingsChangeSchema.parse(settings));
+    await change('old', { objective: ['a', 'b'].map((tool) => ({ tool, target: '90%' })) });
+    await change('new', { objective: { tool: 'B', target: '95%' } });
+    await expect(change('mistyped', { owner: 'payments' })).rejects.toMatchObject({ status: 404 });
+    await merge(store.db, await store.find('old'), { into: 'new' }, store.now);
+
+    await fail('new');
+    await round();
+    expect(hook.requests.map(({ json }) => json.data)).toMatchObject([
+      { server: 'new', owner: 'payments', runbook: RUNBOOK },
+    ]);
+    expect((await readProfiles(store.db, setup))(await store.find('new')).objectives).toMatchObject([
+      { tool: null, target: 0.99 },
+      { tool: 'a', target: 0.9 },
+      { tool: 'B', target: 0.95 },
+    ]);
   });
 
   test('a place shows on its instance, and an incident blames the region, with a link to just those calls', async () => {

@@ -307,7 +307,12 @@ test('every change is on record with its author, and with no secret', async () =
   };
   const hookSettings = { name: 'hook', type: 'webhook', acknowledgements: true };
   const channel = await change('POST /channels', { ...hookSettings, ...secrets });
-  await change(`PUT /channels/${channel.id}`, { ...hookSettings, servers: ['docs'] });
+  await change(`PUT /channels/${channel.id}`, {
+    ...hookSettings,
+    servers: ['docs'],
+    url: `${secrets.url}-2`,
+    secret: secrets.secret,
+  });
   await ask('POST /v1/traces', robot, request(many(12, { end: Date.now(), outcome: 'timeout' })));
   await expect.poll(() => hook.requests.length).toBe(1);
   const alert = `/alerts/${hook.requests[0].json.data.id}`;
@@ -378,6 +383,9 @@ test('every change is on record with its author, and with no secret', async () =
   ]);
   expect((await audit('?q=rule.edit')).entries[0].subject).toBe(
     'Error spike on docs, enabled false; it was Error spike on docs, minCount 9',
+  );
+  expect((await audit('?q=channel.edit')).entries[0].subject).toBe(
+    'New url: hook (webhook), servers docs, repeatMinutes 30, acknowledgements true; it was hook (webhook), repeatMinutes 30, acknowledgements true',
   );
   const first = await audit('?limit=3');
   expect([...first.entries, ...(await audit(`?limit=2&before=${first.next}`)).entries]).toEqual(

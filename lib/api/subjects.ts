@@ -1,13 +1,15 @@
 /** How the audit record words what an id stands for. An id that stands for nothing is left to the operation to refuse. */
 import { eq } from 'drizzle-orm';
 import { scrub } from '../../protocol/scrub';
+import { typeOf } from '../alerts/channels';
 import { RULE_LABELS } from '../alerts/rules';
-import type { Channel } from '../alerts/settings/channel';
+import { type Channel, type ChannelSetting, settingsOf } from '../alerts/settings/channel';
 import { readChannels, readRuleSettings } from '../alerts/settings/stored';
 import type { RuleSetting } from '../alerts/state/checks';
 import type { ServerPattern } from '../alerts/state/server-pattern';
 import { readAlerts, readSilences } from '../alerts/state/store-alerts';
 import { describeBinding } from '../model/binding';
+import { pick } from '../model/collections';
 import { idOf } from '../model/ids';
 import { listTokens } from '../store/access/tokens';
 import { alerts, deliveries } from '../store/db/alert-schema';
@@ -51,20 +53,32 @@ export async function ruleSubject({ db, alerting, params }: WithId): Promise<str
   return describeRule(rule);
 }
 
-/** It names only the route, since each setting of a channel's type is a secret. */
-export const describeChannel = ({
-  name,
-  type,
-  servers,
-  environments,
-  owners,
-  severities,
-}: Omit<Channel, 'id' | 'source'>): string =>
-  [`${name} (${type})`, ...listed({ servers, environments, owners, severities })].join(', ');
+/** It leaves out the settings of the channel's type, since each is a secret. */
+export const describeChannel = (channel: ChannelSetting): string =>
+  [
+    `${channel.name} (${channel.type})`,
+    ...listed(
+      pick(channel, 'servers', 'environments', 'owners', 'severities', 'repeatMinutes', 'acknowledgements'),
+    ),
+  ].join(', ');
 
-export async function channelSubject({ db, alerting, params }: WithId): Promise<string> {
-  const channel = among(await readChannels(db, alerting), params.id);
-  return channel ? describeChannel(channel) : params.id;
+const findChannel = async ({ db, alerting, params }: WithId): Promise<Channel | undefined> =>
+  among(await readChannels(db, alerting), params.id);
+
+export async function channelSubject(context: WithId): Promise<string> {
+  const channel = await findChannel(context);
+  return channel ? describeChannel(channel) : context.params.id;
+}
+
+/** It says which secrets are replaced, since a new address sends the pages to somebody else. */
+export async function channelEditSubject(context: WithId & { body: ChannelSetting }): Promise<string> {
+  const [old, given] = [await findChannel(context), settingsOf(context.body)];
+  if (!old) return context.params.id;
+  const replaced = Object.keys(typeOf(context.body).settings).filter(
+    (key) => given[key] && given[key] !== settingsOf(old)[key],
+  );
+  const news = replaced.length > 0 ? `New ${replaced.join(' and ')}: ` : '';
+  return `${news}${describeChannel(context.body)}; it was ${describeChannel(old)}`;
 }
 
 export async function deliverySubject({ db, params }: WithId): Promise<string> {

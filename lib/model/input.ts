@@ -41,11 +41,13 @@ export function parse<Schema extends z.ZodType>(
   if (parsed.success) return parsed.data;
   const issue =
     parsed.error.issues.find(({ code }) => code === 'unrecognized_keys') ?? parsed.error.issues[0]!;
-  const key =
-    issue.code === 'unrecognized_keys'
-      ? issue.keys.slice(0, 1).map((name) => oneLine(name).slice(0, 40))
-      : [];
-  throw new InputError([...at, ...issue.path, ...key], issue.message);
+  if (issue.code !== 'unrecognized_keys') throw new InputError([...at, ...issue.path], issue.message);
+  // YAML reads `{ routingKey:abc }` as one key, whose second half is a secret.
+  const [key = '', value] = oneLine(issue.keys[0]!).split(/[:=]/);
+  throw new InputError(
+    [...at, ...issue.path, key.slice(0, 40)],
+    value === undefined ? issue.message : 'needs a colon and a space before its value',
+  );
 }
 
 const tidy = (value: unknown): unknown =>

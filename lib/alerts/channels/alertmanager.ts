@@ -1,4 +1,5 @@
 /** Alerts for Alertmanager's API v2. */
+import { NO_OWNER } from '../../model/owners';
 import { iso, MINUTE } from '../../model/time';
 import { urlSetting } from '../message/address';
 import { BAD_MESSAGE_STATUSES, type ChannelType } from '../message/channel-type';
@@ -21,13 +22,15 @@ export const alertmanager: ChannelType<{ url: string }> = {
     target.pathname = target.pathname.replace(/(?:\/api\/v2\/alerts)?\/*$/i, '') + '/api/v2/alerts';
     const entries = notice.alerts.flatMap((facts) => {
       const { server, environment, rule, severity, firedAt, resolvedAt } = facts;
-      const entry = (label: string, endsAt: string): object => ({
+      // Alertmanager routes by labels, so an alert that stands for several servers is one there for each owner.
+      const owners = facts.owners ?? [facts.owner ?? NO_OWNER];
+      const entry = (owner: string, label: string, endsAt: string): object => ({
         labels: {
           alertname: `tailwatch_${rule}`,
           server,
           environment,
           severity: label,
-          ...(facts.owner && { owner: facts.owner }),
+          ...(owner !== NO_OWNER && { owner }),
         },
         annotations: {
           summary: facts.summary,
@@ -36,7 +39,7 @@ export const alertmanager: ChannelType<{ url: string }> = {
           ...(facts.version && { version: facts.version }),
           ...(facts.acknowledgedAt && { acknowledged_at: facts.acknowledgedAt }),
           ...(facts.acknowledgedBy && { acknowledged_by: facts.acknowledgedBy }),
-          ...(facts.runbook && { runbook_url: facts.runbook }),
+          ...(facts.runbook && owner === (facts.owner ?? NO_OWNER) && { runbook_url: facts.runbook }),
           ...(facts.tool && { tool: facts.tool }),
         },
         startsAt: firedAt,
@@ -46,12 +49,14 @@ export const alertmanager: ChannelType<{ url: string }> = {
       });
       const endsAt =
         notice.type === 'alert.resolved' ? (resolvedAt ?? notice.timestamp) : iso(now + EXPIRES_AFTER_MS);
-      const current = entry(severity, endsAt);
       // Severity is a label, and so part of an alert's identity. A new severity must end the alert with the old one.
       const former = severity === 'critical' ? 'warning' : 'critical';
-      return (notice.isNewSeverity ?? facts.escalated)
-        ? [entry(former, notice.timestamp), current]
-        : [current];
+      return owners.flatMap((owner) => {
+        const current = entry(owner, severity, endsAt);
+        return (notice.isNewSeverity ?? facts.escalated)
+          ? [entry(owner, former, notice.timestamp), current]
+          : [current];
+      });
     });
     return { url: target.href, body: JSON.stringify(entries) };
   },

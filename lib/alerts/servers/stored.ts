@@ -144,6 +144,9 @@ export function changeSettings(
       throw new RequestError(409, FLEET_FULL);
 
     const value = applyChange(change, stored);
+    // Under a mistyped name, an owner or an objective would be kept where no page shows it.
+    if (server.id === undefined && !value.probe && Object.values(change).some(Boolean))
+      await findServer(tx, where.name, where.environment);
     await tx.delete(serverSettings).where(isEntryOf(server));
     if (Object.values(value).some((setting) => setting !== undefined))
       await tx.insert(serverSettings).values({ server: name, environment, value });

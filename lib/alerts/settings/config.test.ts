@@ -36,6 +36,10 @@ test.each([
   ['rules:\n  - rule: timeout_spike\n    server:', 'line 3: rules[0].server is empty'],
   ['heartbeatUrl: http://u:50%MARKER@127.0.0.1/', 'line 1: heartbeatUrl has a % in its user or password'],
   ['rule: []', 'line 1: rule is not a setting'],
+  [
+    'channels: [{ name: a, type: pagerduty, routingKey:MARKER }]',
+    'line 1: channels[0].routingKey needs a colon and a space before its value',
+  ],
   ['rules:\n  - rule: timeouts', 'line 2: rules[0].rule must be one of timeout_spike'],
   ['rules:\n  - timeout_spike', 'line 2: rules[0] must be a mapping'],
   ['rules:\n  - rule: timeout_spike\n    server: *', 'line 3: a value that begins with * needs quotes'],

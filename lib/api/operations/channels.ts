@@ -6,7 +6,7 @@ import { object, time } from '../../model/shapes';
 import { iso } from '../../model/time';
 import { operation } from '../operation';
 import { runtime } from '../runtime';
-import { channelSubject, deliverySubject, describeChannel } from '../subjects';
+import { channelEditSubject, channelSubject, deliverySubject, describeChannel } from '../subjects';
 
 export const CHANNEL_OPERATIONS = [
   operation({
@@ -39,7 +39,7 @@ export const CHANNEL_OPERATIONS = [
     summary: 'Replaces a channel, keeping a URL or secret that is left out',
     body: newChannelSchema,
     answer: channelSchema,
-    subject: async (context) => `${describeChannel(context.body)}; it was ${await channelSubject(context)}`,
+    subject: channelEditSubject,
     handle: ({ db, alerting, params, body, now }) => saveChannel(db, alerting, params.id, body, now),
   }),
   operation({

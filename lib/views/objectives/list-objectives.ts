@@ -29,7 +29,7 @@ import {
   windowBefore,
 } from '../../store/rollups/good-calls';
 import { recall, type Remember } from '../../store/rollups/remember';
-import { chooseServers, type ServerRow } from '../../store/servers/find-server';
+import { chooseServers, hasRetired, readRetired, type ServerRow } from '../../store/servers/find-server';
 
 const measured = {
   ...where,
@@ -80,20 +80,30 @@ export interface Chosen {
   remember: Remember;
 }
 
+/** With `retiredSince`, servers that were retired from then on are chosen too, but not their objectives. */
 export async function choose(
   db: Db,
   config: Pick<AlertConfig, 'servers'>,
   filter: FleetFilter,
   now: number,
+  retiredSince?: number,
 ): Promise<Chosen> {
   const profileOf = await readProfiles(db, config);
-  const servers = (await chooseServers(db, filter)).filter(
+  const retired =
+    retiredSince === undefined || filter.server
+      ? []
+      : (await readRetired(db, filter.environment)).filter(({ retiredAt }) => retiredAt! >= retiredSince);
+  const servers = [...(await chooseServers(db, filter)), ...retired].filter(
     (server) => filter.owner === undefined || isOwnedBy(filter.owner, profileOf(server).owner),
   );
   return {
     servers,
     profileOf,
-    objectives: await readObjectives(db, servers, profileOf),
+    objectives: await readObjectives(
+      db,
+      filter.server ? servers : servers.filter((one) => !hasRetired(one)),
+      profileOf,
+    ),
     remember: await recall(db, idsOf(servers), now),
   };
 }

@@ -106,7 +106,8 @@ export async function reviewWeek(
 ): Promise<Review> {
   const to = ceilTo(end >= now ? now + 1 : end, DAY);
   const ranges = { week: { from: to - WEEK, to }, before: { from: to - 2 * WEEK, to: to - WEEK } };
-  const chosen = await choose(db, setup, filter, now);
+  // A server is often retired just after its last incident, which still belongs to the week.
+  const chosen = await choose(db, setup, filter, now, ranges.before.from);
   const whole = chosen.servers.map((server) => ({ ...wholeServer(server.id), server }));
   const weeksOf = await countWeeks(db, chosen, whole, ranges, now);
   const servers = whole.map((one) => ({ server: one.server, ...weeksOf(one) }));
