@@ -39,7 +39,7 @@ test('awkward names stay text and link correctly, from the alert to a call and b
   await expect(heading(page)).toHaveText('docs · search');
   await page.keyboard.press('Control+k');
   await page.keyboard.type('写真');
-  await expect(page.getByRole('option')).toHaveCount(2);
+  await expect(page.getByRole('listbox', { name: 'Matches' }).getByRole('option')).toHaveCount(2);
   await page.keyboard.press('ArrowDown');
   await page.keyboard.press('Enter');
   await expect(heading(page)).toHaveText(`${name} · ${tool}`);
@@ -84,6 +84,10 @@ test('figures and charts lead to their calls, which can be filtered and paged', 
   await page.getByLabel('Value').fill('nowhere');
   await page.keyboard.press('Enter');
   await expect(page.getByText('no server named "nowhere" has reported')).toBeVisible();
+
+  await page.goto(dashboard.url);
+  await follow(sectionOf(page, 'The fleet over time'), /^docs at .*: 4 of 4 calls bad/);
+  await expect(heading(page)).toHaveText('4 calls');
 
   await page.goto(`${dashboard.url}/servers/docs`);
   const bar = sectionOf(page, 'Outcomes').locator('path[fill="var(--color-timeout)"]');
@@ -136,7 +140,7 @@ test(
       await check(route);
     }
     await page.getByRole('button', { name: 'Search' }).click();
-    await expect(page.getByRole('option')).toHaveCount(2);
+    await expect(page.getByRole('listbox', { name: 'Matches' }).getByRole('option')).toHaveCount(2);
     await check('search');
     expect(faults).toEqual([]);
   },

@@ -71,7 +71,7 @@ test('real calls time out and open a circuit, and the pages show it without a re
   // A status follows the rules, so the fleet shows the circuit once its rule is back on.
   await dashboard.send({ rule: 'circuit_open', server: 'printer', enabled: true }, '/api/v1/rules');
   for (const row of [fleetRow, toolRow]) await expect(row).toContainText('open on 1 of 1 instance');
-  await expect(sectionOf(detail, 'Circuits')).toContainText(
+  await expect(sectionOf(detail, 'Open circuits')).toContainText(
     /6 failures in a row; last: timed out\. Next probe in \d+ min/,
   );
   await expect(sectionOf(detail, 'Circuits').getByRole('listitem')).toContainText('act opened');

@@ -55,6 +55,6 @@ test("a guarded client's circuit shows on a wrapped server's page, under the cli
   for (let turn = 0; turn < 3; turn++) await call('act', { how: 'hang' });
 
   await page.goto(`${dashboard.url}/servers/fixture`);
-  await expect(sectionOf(page, 'Circuits')).toContainText(/test-agent.* open/);
+  await expect(sectionOf(page, 'Open circuits')).toContainText(/test-agent.* open/);
   await expect(cellOf(rowOf(page, 'act'), 'Timeouts')).toHaveText('100% 2 of 2');
 });

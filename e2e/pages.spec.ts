@@ -72,6 +72,12 @@ test('ranges and zooming live in the address, and carry over to a tool', async (
   await page.goBack();
   await expect(calls).toHaveText('50');
 
+  await page.getByRole('button', { name: 'Another range' }).click();
+  await page.getByLabel('Type a time range').fill(' 4 Hours');
+  await page.keyboard.press('Enter');
+  await expect(page).toHaveURL(/range=4h/);
+  await expect(calls).toHaveText('57');
+
   await page.getByRole('button', { name: '6h' }).click();
   await expect(calls).toHaveText('57');
   await page.getByRole('link', { name: 'save' }).click();

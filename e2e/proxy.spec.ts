@@ -25,7 +25,7 @@ test(
     const { call } = await connect({ sdk: 1, transport: 'stateful' }, url);
     const exporting = call('export', {}, { onprogress: () => {} });
     await page.goto(dashboard.url);
-    await page.getByRole('link', { name: 'orders', exact: true }).click();
+    await rowOf(page, 'orders').getByRole('link', { name: 'orders', exact: true }).click();
 
     const running = sectionOf(page, 'Running now');
     await expect(running).toContainText('page 1 of 4');
@@ -37,7 +37,7 @@ test(
     for (const outcome of ['timeout', 'timeout', 'rejected'])
       expect((await call('hang'))._meta['tailwatch/outcome']).toBe(outcome);
     await expect(cellOf(rowOf(page, 'hang'), 'Timeouts')).toContainText('2 of 2');
-    await expect(sectionOf(page, 'Circuits')).toContainText('2 failures in a row; last: timed out');
+    await expect(sectionOf(page, 'Open circuits')).toContainText('2 failures in a row; last: timed out');
     await expect(sectionOf(page, 'Outcomes')).toContainText(['OK 2', 'Refused 1', 'Timeout 2'].join(''));
   },
 );
