@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { DAY, HOUR, iso, MINUTE } from '../lib/model/time';
+import { storeRetention } from '../lib/store/db/retention';
 import { merge } from '../lib/store/servers/retire-and-merge';
 import { listClients } from '../lib/views/clients/list-clients';
 import { listMarks } from '../lib/views/fleet/list-marks';
@@ -17,8 +18,8 @@ const failed = (count, message, at = end) =>
 describe.each(ENGINES)('on %s', (engine) => {
   const store = useStore(engine);
   const clients = async (query = '') => (await listClients(store.db, store.query(query), NOW)).clients;
-  const errors = async (name = 'docs') =>
-    groupErrors(store.db, (await store.find(name)).id, store.query(''), NOW);
+  const errors = async (name = 'docs', query = '') =>
+    groupErrors(store.db, (await store.find(name)).id, store.query(query), NOW);
 
   test('a client has the waiting that each server cost it, in each environment, also after a merge', async () => {
     await store.send([
@@ -69,6 +70,23 @@ describe.each(ENGINES)('on %s', (engine) => {
     expect(groups[0].trend.filter(Boolean)).toEqual([5]);
     const { deploys } = await listMarks(store.db, store.query(''), NOW);
     expect(deploys).toMatchObject([{ server: 'docs', version: '2' }]);
+  });
+
+  test("a merge keeps an error's first sighting, and so blames no version for an old error", async () => {
+    const message = () => 'no such page';
+    await store.send(failed(1, message, NOW - 2 * DAY), 'old-docs', { 'service.version': '1' });
+    await store.send(failed(2, message), 'docs', { 'service.version': '2' });
+    await merge(store.db, await store.find('old-docs'), { into: 'docs' }, NOW);
+    expect((await errors()).groups).toMatchObject([
+      { calls: 2, firstAt: iso(NOW - 2 * DAY), broughtBy: null },
+    ]);
+  });
+
+  test('the groups say when the range reaches back past the calls that are kept', async () => {
+    await storeRetention(store.db, 3);
+    await store.send(failed(1, () => 'no such page'));
+    expect(await errors()).not.toHaveProperty('keptFrom');
+    expect(await errors('docs', 'range=30d')).toMatchObject({ keptFrom: '2026-12-28T00:00:00.000Z' });
   });
 
   test('however many kinds of error there are, the groups are bounded and no call is left out', async () => {

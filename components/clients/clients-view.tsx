@@ -42,7 +42,9 @@ export function ClientsView({ initial }: { initial: ClientList }): ReactNode {
     clients.length === 0 &&
     (isFiltered
       ? 'No client matches. Clear the filter, or try a longer range.'
-      : 'No tool was called in this range. Each agent or host is listed here under the name that it gives.');
+      : countedFrom
+        ? 'No call of this range is counted by client.'
+        : 'No tool was called in this range. Each agent or host is listed here under the name that it gives.');
 
   return (
     <Shell feeds={[live]} section="clients">

@@ -66,21 +66,30 @@ function Row({ group, scope }: { group: ErrorGroup; scope: Params | undefined })
 
 /** `scope` selects the calls that were looked at. It is undefined once they have expired. */
 export function ErrorGroups({ errors, scope }: { errors: Groups; scope: Params | undefined }): ReactNode {
-  const { from, to, countedFrom, others } = errors;
+  const { from, to, countedFrom, keptFrom, others } = errors;
   const [showsAll, setShowsAll] = useState(false);
   const [groups, holdOrder] = useStableOrder(errors.groups, keyOf);
   const isCut = countedFrom > from;
   const counted = scope && isCut ? { ...scope, range: undefined, from: countedFrom, to } : scope;
-  const aside = isCut && (
+  const aside = isCut ? (
     <>
       Counted since <Timestamp at={countedFrom} seconds />, since there are so many
     </>
+  ) : (
+    keptFrom && (
+      <>
+        Calls from before <Timestamp at={keptFrom} /> have expired, and are not counted here
+      </>
+    )
   );
   return (
     <Section
       title="Errors"
       aside={aside}
-      empty={groups.length === 0 && 'No call shows a failure in this range.'}
+      empty={
+        groups.length === 0 &&
+        `No call ${keptFrom ? 'that is still kept ' : ''}shows a failure in this range.`
+      }
     >
       <Table columns={COLUMNS} body={holdOrder}>
         {groups.slice(0, showsAll ? undefined : FIRST_ROWS).map((group) => (

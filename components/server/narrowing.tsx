@@ -33,7 +33,8 @@ export function Narrowing({ known }: { known: Partial<Record<Key, readonly strin
       ))}
       {chosen.length > 0 && (
         <p className="text-xs text-soft">
-          The figures below count only these calls, as far back as single calls are kept.
+          The figures below count only these calls, as far back as single calls are kept. Advice rests on all
+          calls.
         </p>
       )}
       <form

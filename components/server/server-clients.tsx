@@ -3,6 +3,7 @@ import { isolate } from '@/lib/model/direction';
 import { formatCount, formatRate, plural } from '@/lib/model/format';
 import { OTHER } from '@/lib/model/names';
 import type { ClientList } from '@/lib/views/clients/list-clients';
+import { Timestamp } from '../clock';
 import { WAITING_LOST, WaitingLostLink } from '../figures';
 import { CallsLink, clientsHref, Link, type Params } from '../links';
 import { Section } from '../section';
@@ -18,19 +19,34 @@ const COLUMNS = [
 
 /** `scope` has the server, its environment and the range. */
 export function ServerClients({
-  list: { clients, count },
+  list: { clients, count, countedFrom },
   scope,
+  isPageFiltered,
 }: {
   list: ClientList;
   scope: Params;
+  isPageFiltered: boolean;
 }): ReactNode {
-  const aside = count > SHOWN && (
-    <Link href={clientsHref(scope)} className="link">
-      All {plural(count, 'client')}
-    </Link>
+  const aside = (
+    <>
+      {isPageFiltered && 'The filter does not apply here. '}
+      {countedFrom && (
+        <>
+          Counted since the upgrade at <Timestamp at={countedFrom} />.{' '}
+        </>
+      )}
+      {count > SHOWN && (
+        <Link href={clientsHref(scope)} className="link">
+          All {plural(count, 'client')}
+        </Link>
+      )}
+    </>
   );
+  const none = countedFrom
+    ? 'No call of this range is counted by client.'
+    : 'No tool was called in this range.';
   return (
-    <Section title="Clients" aside={aside} empty={count === 0 && 'No tool was called in this range.'}>
+    <Section title="Clients" aside={aside} empty={count === 0 && none}>
       <Table columns={COLUMNS}>
         {clients.slice(0, SHOWN).map(({ name, servers: [own] }) => {
           const { calls, bad } = own!;

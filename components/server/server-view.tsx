@@ -159,7 +159,7 @@ export function ServerView({ initial }: Props): ReactNode {
         <LatencyChart {...chartData} />
         <div className="col-span-full flex min-w-0 flex-col gap-4">
           <ErrorGroups errors={errors} scope={scope} />
-          <ServerClients list={clients} scope={whole} />
+          <ServerClients list={clients} scope={whole} isPageFiltered={Object.values(only).some(Boolean)} />
         </div>
         <LatencyHeatmap {...chartData} />
         <HistogramChart

@@ -16,7 +16,7 @@ test.each([
 });
 
 test("a group's pattern matches its own errors, and no other group's", () => {
-  const words = ['no', 'HTTP', 'code', '503', '404', '12', 'v2', '"a b"', "'c'", '(x)', '*', 'é', '\\'];
+  const words = ['no', 'HTTP', 'code', '503', '404', '12', 'v2', 'v…', '"a b"', "'c'", '(x)', '*', 'é', '\\'];
   const error = fc
     .array(fc.constantFrom(...words), { minLength: 1, maxLength: 3 })
     .map((parts) => parts.join(' '));

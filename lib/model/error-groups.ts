@@ -17,6 +17,7 @@ const CODE = `(?:[45][0-9][0-9]|32[0-9][0-9][0-9])(?!${INNER}*${WORD})`;
 
 const PART = new RegExp(`(?<!${WORD})(?:(${ANNOUNCES}${CODE})|${VARIABLE})`, 'g');
 const ENDS_ANNOUNCING = new RegExp(`(?<!${WORD})${ANNOUNCES}$`);
+const ENDS_IN_WORD = new RegExp(`${WORD}$`);
 
 const fold = memoize((error) => error.replace(PART, (_, kept?: string) => kept ?? GAP));
 
@@ -25,10 +26,14 @@ export const messageOf = (error: string | null): string => (error ? fold(error) 
 
 const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 
+/** Nothing is folded within a word, so a gap there is the error's own ellipsis. */
+const gapAfter = (text: string): string =>
+  ENDS_IN_WORD.test(text) ? GAP : `${ENDS_ANNOUNCING.test(text) ? `(?!${CODE})` : ''}${VARIABLE}`;
+
 /** A regular expression for the errors that have a message. One with no error is matched as an empty text. */
 export function patternOf(message: string): string {
   if (message === NO_MESSAGE) return '^$';
   const texts = message.split(GAP);
   const last = texts.pop()!;
-  return `^${texts.map((text) => `${escaped(text)}${ENDS_ANNOUNCING.test(text) ? `(?!${CODE})` : ''}${VARIABLE}`).join('')}${escaped(last)}$`;
+  return `^${texts.map((text) => escaped(text) + gapAfter(text)).join('')}${escaped(last)}$`;
 }

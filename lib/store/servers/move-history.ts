@@ -12,6 +12,7 @@ import { lockAll } from '../db/locks';
 import { circuitChanges, dayRollups, instances, pendingMerges, series, spans, totals } from '../db/schema';
 import { someOf } from '../db/steps';
 import { callers, limitChanges, versionHours } from '../db/tuning-schema';
+import { JOIN_SIGHTINGS } from '../errors/store-sightings';
 import { uncountShared } from '../jobs/store-jobs';
 import { applyChanges, moveSomeRollups } from '../rollups/apply';
 import { noteEverythingChanged } from '../rollups/changes';
@@ -28,15 +29,15 @@ type ServerTable = PgTable & { serverId: PgColumn };
 const twinOf = (seriesId: SQL | number, to: number): SQL =>
   sql`(select new.id from ${series} old join ${series} new using (kind, name) where old.id = ${seriesId} and new.server_id = ${to})`;
 
-/** Of two rows with the same key, the kept server's own stays. */
+/** Of two rows with the same key, the kept server's own stays. An error keeps the earlier of its first sightings. */
 async function moveRows(tx: Db, table: ServerTable, chosen: SQL, to: number): Promise<boolean> {
   const own = 'seriesId' in table ? sql`, 'series_id', ${twinOf(sql`gone.series_id`, to)}` : sql``;
   const [moved] = await rowsOf<{ count: number }>(
     tx,
     sql`with gone as (delete from ${table} where ${chosen} returning *),
-      added as (insert into ${table} select moved.* from gone,
+      added as (insert into ${table} as old select moved.* from gone,
         jsonb_populate_record(null::${table}, to_jsonb(gone) || jsonb_build_object('server_id', ${to}::int ${own})) as moved
-        on conflict do nothing)
+        ${table === errorSightings ? JOIN_SIGHTINGS : sql`on conflict do nothing`})
       select count(*)::int as count from gone`,
   );
   return moved!.count > 0;

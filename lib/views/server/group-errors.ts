@@ -4,10 +4,11 @@ import { compareNames, groupBy, pick } from '../../model/collections';
 import { frame, frameOf } from '../../model/frame';
 import { each, maybeText, named, number, object, outcome, text, time } from '../../model/shapes';
 import { FAILED_OUTCOMES } from '../../model/stats';
-import { iso, type Range } from '../../model/time';
+import { DAY, floorTo, iso, type Range } from '../../model/time';
 import type { CallFilter } from '../../store/calls/filter';
 import type { Db } from '../../store/db/database';
 import { type ErrorSighting, errorSightings } from '../../store/db/error-schema';
+import { readCallsKeptMs } from '../../store/db/retention';
 import { readSetting } from '../../store/db/settings';
 import { readRuns, type VersionRun } from '../../store/deploys/runs';
 import { countErrors, type ErrorCount } from '../../store/errors/count-errors';
@@ -42,6 +43,9 @@ export const errorGroupsSchema = named(
     countedFrom: time.describe(
       'Later than `from` if there were over 40,000 failures, since only the newest are counted.',
     ),
+    keptFrom: time
+      .optional()
+      .describe('Set if the range begins before this. Older calls have expired, and so are in no group.'),
     stepMs: number,
     groups: errorGroupSchema.array().describe('The 20 with the most calls.'),
     others: object(each(number, 'groups', 'calls')),
@@ -115,17 +119,18 @@ export async function groupErrorsIn(
 }
 
 /** A server's failures in a range that is widened as for its other figures. */
-export function groupErrors(
+export async function groupErrors(
   db: Db,
   serverId: number,
   query: CallFilter & { range: Range },
   now: number,
 ): Promise<ErrorGroups> {
   const range = widen(query.range, now);
-  return groupErrorsIn(
-    db,
-    serverId,
-    { range, stepMs: stepFor(range, TREND_POINTS, now), filter: query },
-    now,
-  );
+  const [groups, keptMs] = await Promise.all([
+    groupErrorsIn(db, serverId, { range, stepMs: stepFor(range, TREND_POINTS, now), filter: query }, now),
+    readCallsKeptMs(db),
+  ]);
+  // Calls expire a whole day at a time.
+  const keptFrom = floorTo(now - keptMs, DAY);
+  return range.from < keptFrom ? { ...groups, keptFrom: iso(keptFrom) } : groups;
 }
