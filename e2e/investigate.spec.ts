@@ -1,5 +1,6 @@
 import { AxeBuilder } from '@axe-core/playwright';
 import { expect } from '@playwright/test';
+import { isolate } from '../lib/model/direction';
 import { connect } from '../shim/test/support/harness';
 import { PAGES } from '../test/support/pages';
 import { AWKWARD, setScene } from '../test/support/scene';
@@ -17,8 +18,10 @@ test('awkward names stay text and link correctly, from the alert to a call and b
   const { name, tool, version } = await setScene(dashboard);
   await context.grantPermissions(['clipboard-read', 'clipboard-write']);
   await page.goto(dashboard.url);
-  await follow(page.getByRole('complementary'), name);
-  await expect(sectionOf(page, 'Cause')).toContainText(`100% of timeouts are on ${version}, which has`);
+  await follow(page.getByRole('complementary'), isolate(name));
+  await expect(sectionOf(page, 'Cause')).toContainText(
+    `100% of timeouts are on ${isolate(version)}, which has`,
+  );
   await page.getByRole('button', { name: 'Copy as Markdown' }).click();
   await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toContain('## server \\<img');
   await follow(page, 'Compare versions');
