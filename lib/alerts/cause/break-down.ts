@@ -3,11 +3,12 @@ import type { Outcome } from '../../../protocol/conventions';
 import { groupBy } from '../../model/collections';
 import { totalOf } from '../../model/clients-at-fault';
 import type { Share } from '../../model/g-statistic';
-import type { Range } from '../../model/time';
+import { floorTo, HOUR, MINUTE, type Range } from '../../model/time';
 import { type AlikeCalls, countPassing, passes, withNames } from '../../store/calls/groups';
 import { countFirstCalls, type KindCount } from '../../store/calls/kinds';
 import type { Db } from '../../store/db/database';
 import { runningOn } from '../../store/live/running';
+import { recall } from '../../store/rollups/remember';
 import type { NamedServer } from '../../store/servers/find-server';
 import { readWorkingInstances } from '../../store/servers/instances';
 import { type Dimension, DIMENSIONS, type Part } from './blame';
@@ -15,6 +16,7 @@ import { badFilter, scopeFilter, type Symptom } from './symptom';
 
 /** A sample is this many requests at most, in runs that are spread evenly over its range. */
 const SAMPLE = { requests: 5_000, runs: 10 };
+const SAMPLE_KEPT_MS = 5 * MINUTE;
 
 /** Calls that are alike in every dimension, and in how they ended. */
 export interface CallGroup extends Record<Dimension, string | null>, Share {
@@ -46,16 +48,10 @@ export function groupsFor(symptom: Symptom, all: readonly AlikeCalls[]): CallGro
     });
 }
 
-/**
- * All the range's calls, or a sample if they are many. It takes about as long however many there are. The sample counts
- * requests of other tools and methods too, or the search for a rare tool's calls would have no bound.
- */
-export async function sampleCalls(
-  db: Db,
-  serverId: number,
-  range: Range,
-  symptom: Symptom,
-): Promise<{ groups: CallGroup[]; isWhole: boolean }> {
+type Sample = { calls: AlikeCalls[]; isWhole: boolean };
+
+/** The sample counts requests of other tools and methods too, or the search for a rare tool's calls would have no bound. */
+async function drawSample(db: Db, serverId: number, range: Range): Promise<Sample> {
   const first = await countFirstCalls(db, serverId, range, SAMPLE.requests + 1);
   const isWhole = first.until >= range.to;
   const edge = (run: number): number =>
@@ -65,7 +61,40 @@ export async function sampleCalls(
     const part = { from: edge(run), to: edge(run + 1) };
     counts = counts.concat((await countFirstCalls(db, serverId, part, SAMPLE.requests / SAMPLE.runs)).counts);
   }
-  return { groups: groupsFor(symptom, await withNames(db, serverId, counts)), isWhole };
+  return { calls: await withNames(db, serverId, counts), isWhole };
+}
+
+/** A long incident's sample does without its last minutes, and so can be kept while the incident goes on. */
+async function keptSample(
+  db: Db,
+  serverId: number,
+  { from, to }: Range,
+  now: number,
+): Promise<Sample | undefined> {
+  if (to - from < HOUR) return undefined;
+  const until = floorTo(to - MINUTE, SAMPLE_KEPT_MS);
+  const remember = await recall(db, [serverId], now);
+  const keptOf = await remember(
+    { key: `sample ${from} ${until}`, until, serverIds: [serverId] },
+    async () => {
+      const sample = await drawSample(db, serverId, { from, to: until });
+      return () => (sample.isWhole ? undefined : sample);
+    },
+  );
+  return keptOf(serverId);
+}
+
+/** All the range's calls, or a sample if they are many. It takes about as long however many there are. */
+export async function sampleCalls(
+  db: Db,
+  serverId: number,
+  range: Range,
+  symptom: Symptom,
+  now: number,
+): Promise<{ groups: CallGroup[]; isWhole: boolean }> {
+  const { calls, isWhole } =
+    (await keptSample(db, serverId, range, now)) ?? (await drawSample(db, serverId, range));
+  return { groups: groupsFor(symptom, calls), isWhole };
 }
 
 /** These have not ended, and so are in no table. */

@@ -82,7 +82,7 @@ export async function explain(
   const isAboutCalls = badCallsOf(lead).length > 0;
   const read = async (range: Range): Promise<Pick<Explanation, 'range' | 'groups' | 'isWhole'>> => ({
     range,
-    ...(await sampleCalls(db, server.id, range, symptom)),
+    ...(await sampleCalls(db, server.id, range, symptom, now)),
   });
   const readFrom = (from: number): ReturnType<typeof read> =>
     read({ from, to: Math.max(from + 1, Math.min(endedAt ?? now + 1, from + LONGEST_MS)) });
