@@ -74,7 +74,7 @@ const TOKEN = { name: 'benchmark', scope: 'read' };
 function recipes(url, { server, alertId, receiver }) {
   let serial = 0;
   const add = async (path, body) => (await ask(url, `/api/v1/${path}`, 'POST', body)).json();
-  const channel = () => ({ name: `hook ${++serial}`, type: 'webhook', url: receiver, server: 'none' });
+  const channel = () => ({ name: `hook ${++serial}`, type: 'webhook', url: receiver, servers: ['none'] });
   const rule = () => ({ ...RULE, server: `none-${++serial}` });
   const spare = async () => {
     const name = `spare-${Date.now()}-${++serial}`;
@@ -145,7 +145,7 @@ export async function everyRequest(url, scene) {
     async () => {
       const answer = await request();
       if (answer.status !== 200 && answer.status !== allowed)
-        throw new Error(`${name} answered ${answer.status}`);
+        throw new Error(`${name} answered ${answer.status}: ${answer.json().error}`);
       return answer;
     };
   // A call arrives before each read, so that no answer can be reused as it is.
