@@ -6,6 +6,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { sql } from 'drizzle-orm';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { importBackup } from '../../lib/store/backup/import';
+import { readCallsKeptMs, storeRetention } from '../../lib/store/db/retention';
 import { openEmbedded } from '../../lib/store/db/embedded/open';
 import { openServer } from '../../lib/store/db/server';
 import { cleanUp, later } from '../../shim/test/support/harness';
@@ -138,6 +139,12 @@ describe.each(ENGINES)('on %s', (engine) => {
     }
     await take(whole);
     await expect(take(whole)).rejects.toThrow('import into an empty one');
+  });
+
+  test('a database that has only a retention set counts as empty, and keeps that', async () => {
+    await storeRetention(store.db, 30);
+    await take(readFileSync(FILE));
+    expect(await readCallsKeptMs(store.db)).toBe(30 * 86_400_000);
   });
 
   test('a database that is newer than the program is refused', async () => {

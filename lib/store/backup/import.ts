@@ -10,9 +10,9 @@ import { type Db, rowsOf } from '../db/database';
 import { errorSightings } from '../db/error-schema';
 import { lockAll } from '../db/locks';
 import { createPartitions } from '../db/partitions';
-import { PARTITIONED } from '../db/retention';
+import { PARTITIONED, storeRetention } from '../db/retention';
 import { sources, storedSettings } from '../db/schema';
-import { storeSetting } from '../db/settings';
+import { readSetting, storeSetting } from '../db/settings';
 import { refuseNewer, tablesOfVersion } from '../db/versions';
 import { cleanStoredTexts, markClean } from '../upgrades/clean-texts';
 import { header, TABLES } from './format';
@@ -83,6 +83,8 @@ export function importBackup(db: Db, input: Readable): Promise<number> {
     let head: z.output<typeof header> | undefined;
     let rows = 0;
     let last = '';
+    // A dashboard stores the retention that it is started with, and that outranks the backup's.
+    const retentionDays = await readSetting(tx, 'retention_days');
     for await (const line of linesOf(input)) {
       const table = TABLES.get(/^\{"table":"(\w+)"/.exec(line)?.[1] ?? '');
       head ??= await makeRoom(tx, line);
@@ -90,6 +92,7 @@ export function importBackup(db: Db, input: Readable): Promise<number> {
       last = line;
     }
     if (last !== `{"end":${rows}}`) throw damaged('some of it is missing');
+    if (retentionDays) await storeRetention(tx, retentionDays);
     for (const table of TABLES.values()) await resumeIds(tx, table);
     if (!head?.textsAreClean) await cleanStoredTexts(tx);
     if (!tablesOfVersion(head!.schema).includes(getTableName(errorSightings)))
