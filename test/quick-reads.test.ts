@@ -2,7 +2,7 @@
 import { sql } from 'drizzle-orm';
 import { describe, expect, test } from 'vitest';
 import { adviseFleet } from '../lib/advice/advise-fleet';
-import { DAY, HOUR, MINUTE } from '../lib/model/time';
+import { ceilTo, DAY, HOUR, MINUTE } from '../lib/model/time';
 import { findCalls } from '../lib/store/calls/find-calls';
 import { countPassing, readAlikeCalls } from '../lib/store/calls/groups';
 import { writeSummary } from '../lib/store/calls/summaries';
@@ -282,6 +282,16 @@ describe.each(ENGINES)('on %s', (engine) => {
       cause: { name: 'AbortError' },
     });
     expect(statements).toBe(2);
+  });
+
+  test('a list of calls changes with the time no more often than its range', async () => {
+    await store.send(many(1, { end: NOW }));
+    const listAt = async (now) => ({
+      ...(await listCalls(store.db, [await store.find()], { range: { from: now - HOUR, to: now } }, now)),
+      now: undefined,
+    });
+    const minute = ceilTo(NOW, MINUTE);
+    expect(await listAt(minute + 9_000)).toEqual(await listAt(minute + 1_000));
   });
 
   test('calls are kept for as long as is set, and the disk has a forecast', async () => {

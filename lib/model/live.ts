@@ -6,3 +6,5 @@ export const CHANGES_PATH = '/api/v1/changes';
 export const VERSION_HEADER = 'tailwatch-version';
 /** A request for changes that has none to report ends after this long, which tells the page that it is still live. */
 export const HOLD_MS = 3 * SECOND;
+/** An answer has not changed if these keys are all that differs, and they only tell the time. */
+export const CLOCK_KEYS = ['now', 'asOf'] as const;

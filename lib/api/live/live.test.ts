@@ -134,3 +134,22 @@ test("a page that has another replica's newer answer is not sent an older one", 
   expect(ended).not.toHaveBeenCalled();
   tab.close();
 });
+
+test('a replica sends what it works out for a page, and not what it has left from long before', async () => {
+  void get();
+  await pass(14_000);
+  write(2);
+  const waiting = watchers.wait([{ question, version: `${Date.now() + 2_000}.other`, everyMs: 400 }], stays);
+  await pass(HOLD_MS);
+  expect((await waiting).map(callsIn)).toEqual([2]);
+});
+
+test('advice that has every call so far stays the same as time passes, but not if it falls behind', async () => {
+  const digestAt = async (now, asOf) => {
+    const ask = async () => ({ status: 200, body: { asOf: iso(asOf), now: iso(now) }, now });
+    return (await answers.get({ key: 'advice', ask }, `${now} ${asOf}`, stays)).digest;
+  };
+  const current = await digestAt(1_000, 1_000);
+  expect(await digestAt(9_000, 9_000)).toBe(current);
+  expect(await digestAt(9_000, 1_000)).not.toBe(current);
+});

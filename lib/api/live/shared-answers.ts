@@ -1,6 +1,7 @@
 /** Works out each question once, however many ask it, and no longer than somebody waits for it. */
 import { createHash } from 'node:crypto';
 import { getOrAdd } from '../../model/collections';
+import { CLOCK_KEYS } from '../../model/live';
 import { iso, SECOND } from '../../model/time';
 
 // Answers also depend on the time.
@@ -23,7 +24,7 @@ export interface Question {
 export interface Answer {
   status: number;
   json: Buffer;
-  /** The same for two answers that differ only in their `now`, on any replica. */
+  /** The same for two answers that differ only in telling the time, on any replica. */
   digest: string;
   /** How the database stood, and the time, when work on it began. */
   mark: string;
@@ -48,7 +49,7 @@ interface Entry {
 function answerOf({ status, body, now }: Reply, mark: string, began: number): Answer {
   const text = JSON.stringify(body);
   const digest = createHash('sha1')
-    .update(text.replace(`"now":"${iso(now)}"`, ''))
+    .update(CLOCK_KEYS.reduce((rest, key) => rest.replace(`"${key}":"${iso(now)}"`, ''), text))
     .digest('base64url');
   return { status, json: Buffer.from(text), digest, mark, at: now, tookMs: performance.now() - began };
 }

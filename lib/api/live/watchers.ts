@@ -1,7 +1,7 @@
 /** Keeps the answers that open pages show current, and tells each page of those that have changed. */
 import { getOrAdd } from '../../model/collections';
 import { HOLD_MS } from '../../model/live';
-import { SECOND } from '../../model/time';
+import { MINUTE, SECOND } from '../../model/time';
 import type { Answer, Question, SharedAnswers } from './shared-answers';
 
 /** This is how soon another replica's writes are noticed. This one's own ingest is noticed at once. */
@@ -16,8 +16,8 @@ const MAX_REST_MS = 4 * SECOND;
 const BYTES_PER_MS = 500;
 /** An answer that is this much overdue can no longer be vouched for. */
 const OVERDUE_MS = 5 * SECOND;
-// Another replica may have given the page an answer that is newer by this much.
-const AHEAD_MS = 5 * SECOND;
+// Another replica may have given the page an answer that is newer by this much. No answer is kept for as long.
+const AHEAD_MS = MINUTE / 2;
 
 /** Tells answers apart, and which of two is the newer. */
 export const versionOf = ({ at, digest }: Answer): string => `${at}.${digest}`;
@@ -73,7 +73,8 @@ export class Watchers {
   /** Waits until there is news of any of the answers, and gives that of each. */
   async wait(watches: readonly Watch[], signal: AbortSignal): Promise<News[]> {
     const feeds = watches.map((watch) => this.#feedOf(watch));
-    const news = (): News[] => watches.map((watch, at) => this.#newsOf(watch, feeds[at]!));
+    const askedAt = this.now();
+    const news = (): News[] => watches.map((watch, at) => this.#newsOf(watch, feeds[at]!, askedAt));
     await new Promise<void>((resolve) => {
       const end = (): void => {
         clearTimeout(timer);
@@ -112,12 +113,14 @@ export class Watchers {
     return feed;
   }
 
-  #newsOf({ question, version }: Watch, { renewAt }: Feed): News {
+  #newsOf({ question, version }: Watch, { renewAt }: Feed, askedAt: number): News {
     if (this.now() > renewAt + OVERDUE_MS) return 'ask';
     const answer = this.answers.latest(question.key);
     const [at, digest] = version.split('.');
-    const aheadMs = Number(at) - (answer?.at ?? 0);
-    if (!answer || answer.digest === digest || (aheadMs > 0 && aheadMs < AHEAD_MS)) return undefined;
+    if (!answer || answer.digest === digest) return undefined;
+    const aheadMs = Number(at) - answer.at;
+    // One that was begun after the page asked is newer than the page's, whatever another replica's clock says.
+    if (answer.at < askedAt && aheadMs > 0 && aheadMs < AHEAD_MS) return undefined;
     return answer.status === 200 ? answer : 'ask';
   }
 

@@ -4,7 +4,7 @@ import { idsOf } from '../../model/collections';
 import { frame, frameOf } from '../../model/frame';
 import { LIMITS } from '../../model/limits';
 import { each, maybeText, named, number, object, outcome, text, time, where } from '../../model/shapes';
-import { iso, type Range } from '../../model/time';
+import { ceilTo, iso, MINUTE, type Range } from '../../model/time';
 import { type CallFilter, TRAITS } from '../../store/calls/filter';
 import { type Cursor, findCalls } from '../../store/calls/find-calls';
 import { totalOf } from '../../store/calls/pauses';
@@ -111,6 +111,7 @@ export async function listCalls(
     calls,
     count,
     next: last && rows.length > limit ? `${Date.parse(last.endedAt)}-${last.id}` : null,
-    keptFrom: iso(now - (await readCallsKeptMs(db))),
+    // It moves only with the range, so that a list that stays the same is not sent again.
+    keptFrom: iso(ceilTo(now - (await readCallsKeptMs(db)), MINUTE)),
   };
 }
