@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'react';
 import useSWR, { mutate } from 'swr';
 import { VERSION_HEADER } from '@/lib/model/live';
-import { type Received, versions, watchAnswer, withoutWatching } from './watch';
+import { type Received, watchAnswer, withoutWatching } from './watch';
 
 const TIMEOUT_MS = 10_000;
 
@@ -16,6 +16,7 @@ export interface Freshness {
   updatedAt: number;
   /** If the last update failed, this says why. */
   failure: string | undefined;
+  /** A costly answer may be this much later than another before it counts as stale. */
   everyMs: number;
 }
 
@@ -28,22 +29,25 @@ interface Live<Data> extends Freshness {
 }
 
 /** Calls the API. A failure is thrown with the API's own message, and with the HTTP status as its cause. */
-async function fetchJson<Data>(url: string, init: RequestInit): Promise<Data> {
+async function fetchJson<Data>(
+  url: string,
+  init: RequestInit,
+): Promise<Pick<Received<Data>, 'data' | 'version'>> {
   const response = await fetch(url, init).catch(() => {
     throw new Error('Tailwatch does not answer');
   });
   // Loading the page again leads to sign-in, and back. A form is left alone, so that its input is not lost.
   if (response.status === 401 && !init.method) location.reload();
   const body = (await response.json().catch(() => undefined)) as (Data & { error?: string }) | undefined;
-  if (response.ok && !init.method) versions.set(url, response.headers.get(VERSION_HEADER) ?? '');
-  if (response.ok && (body || init.method)) return body as Data;
+  if (response.ok && (body || init.method))
+    return { data: body as Data, version: response.headers.get(VERSION_HEADER) ?? '' };
   throw new Error(body?.error ?? `Tailwatch answered HTTP ${response.status}`, { cause: response.status });
 }
 
 /** Sends a change to the API, then brings every feed on the page up to date. */
 export async function request<Answer>(method: string, url: string, body?: object): Promise<Answer> {
   const headers = { 'content-type': 'application/json' };
-  const answer = await fetchJson<Answer>(url, { method, headers, body: JSON.stringify(body) });
+  const { data: answer } = await fetchJson<Answer>(url, { method, headers, body: JSON.stringify(body) });
   // An answer that is on its way may be from before the change, so the watch ends and begins again.
   await withoutWatching(() => mutate(() => true));
   return answer;
@@ -55,12 +59,11 @@ export const saveTo = (collection: string, id: string | undefined, values: objec
 
 /** Keeps an API answer current, starting from the one that the page was rendered with. */
 export function useLive<Data>(url: string, initial: Data, everyMs = EVERY_MS): Live<Data> {
-  const [first] = useState(() => ({ data: initial, updatedAt: Date.now(), url }));
-  const { data, error, isLoading } = useSWR<Received<Data>, Error>(
+  const { data, error, isLoading, isValidating } = useSWR<Received<Data>, Error>(
     url,
     async (key: string) => {
       const signal = AbortSignal.timeout(TIMEOUT_MS + everyMs);
-      return { url: key, data: await fetchJson<Data>(key, { signal }), updatedAt: Date.now() };
+      return { url: key, ...(await fetchJson<Data>(key, { signal })), updatedAt: Date.now() };
     },
     {
       dedupingInterval: 0,
@@ -71,16 +74,19 @@ export function useLive<Data>(url: string, initial: Data, everyMs = EVERY_MS): L
       onErrorRetry: (_error, _key, _config, revalidate) => void setTimeout(() => void revalidate(), 1_000),
     },
   );
-  const isWatched = data?.url === url && !error;
-  useEffect(() => (isWatched ? watchAnswer(url, everyMs) : undefined), [isWatched, url, everyMs]);
   // SWR may hold an answer from an earlier visit, older than the page itself.
-  const newest = data && (url !== first.url || data.updatedAt >= first.updatedAt) ? data : first;
+  const [first] = useState(() => ({ data: initial, updatedAt: Date.now(), url, leftOver: data }));
+  const newest = data && data !== first.leftOver ? data : first;
+  // A watch would vouch for an old answer, and make SWR drop the new one that is on its way.
+  const isWatched = newest === data && data.url === url && !error && !isValidating;
+  useEffect(() => (isWatched ? watchAnswer(url, everyMs) : undefined), [isWatched, url, everyMs]);
   return {
     data: newest.data,
     updatedAt: newest.updatedAt,
     failure: error?.message,
     refused: error?.cause === 400 || error?.cause === 404,
-    everyMs,
+    // However seldom an answer changes, its watch vouches for it every few seconds.
+    everyMs: Math.min(everyMs, SLOW_POLL_MS),
     loading: isLoading && url !== first.url,
   };
 }

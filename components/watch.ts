@@ -1,7 +1,8 @@
 /** Keeps all of a page's answers current with one request, which the dashboard holds until any of them changes. */
-import { mutate } from 'swr';
+import { mutate, SWRConfig } from 'swr';
 import type { Changes } from '@/lib/api/live/serve-changes';
-import { CHANGES_PATH, HOLD_MS } from '@/lib/model/live';
+import { keysWith } from '@/lib/model/collections';
+import { CHANGES_PATH, CLOCK_KEYS, HOLD_MS } from '@/lib/model/live';
 
 const TIMEOUT_MS = HOLD_MS + 5_000;
 const RETRY_MS = 1_000;
@@ -10,11 +11,14 @@ const RETRY_MS = 1_000;
 export interface Received<Data = unknown> {
   url: string;
   data: Data;
+  /** It stays with the answer, since SWR drops an answer that another has overtaken. */
+  version: string;
   updatedAt: number;
 }
 
-/** By URL, the version of the answer that the page has. */
-export const versions = new Map<string, string>();
+const versionAt = (url: string): string =>
+  (SWRConfig.defaultValue.cache.get(url)?.data as Received | undefined)?.version ?? '';
+
 const watches = new Set<{ url: string; everyMs: number }>();
 /** These are being asked for by themselves, which shows what is wrong with them. */
 const asking = new Set<string>();
@@ -32,19 +36,26 @@ function askAlone(url: string): void {
 }
 
 /** An answer that has not changed is as good as a new one, apart from the time that ages are counted from. */
-const confirmed = (data: unknown, now: string): unknown =>
-  Object.hasOwn(data as object, 'now') ? { ...(data as object), now } : data;
+function confirmed(data: unknown, now: string): unknown {
+  const old = data as Record<string, unknown>;
+  const clocks = CLOCK_KEYS.filter((key) => key in old && old[key] === old.now);
+  return clocks.length > 0 ? { ...old, ...keysWith(now, ...clocks) } : data;
+}
 
 function take(urls: readonly string[], { changes, now }: Changes): void {
   for (const url of urls) {
     const change = changes.find((one) => one.url === url);
-    if (change?.version) versions.set(url, change.version);
-    else if (change) {
+    if (change && !change.version) {
       askAlone(url);
       continue;
     }
     const update = (old?: Received): Received | undefined =>
-      old && { url, data: change?.answer ?? confirmed(old.data, now), updatedAt: Date.now() };
+      old && {
+        url,
+        data: change?.answer ?? confirmed(old.data, now),
+        version: change?.version ?? old.version,
+        updatedAt: Date.now(),
+      };
     void mutate(url, update, { revalidate: false });
   }
 }
@@ -53,7 +64,7 @@ async function poll(signal: AbortSignal): Promise<void> {
   while (!document.hidden && pauses === 0) {
     const byUrl = new Map([...watches].filter(({ url }) => !asking.has(url)).map((one) => [one.url, one]));
     if (byUrl.size === 0) return;
-    const watch = Array.from(byUrl.values(), (one) => ({ ...one, version: versions.get(one.url) ?? '' }));
+    const watch = Array.from(byUrl.values(), (one) => ({ ...one, version: versionAt(one.url) }));
     const changes = await fetch(CHANGES_PATH, {
       method: 'POST',
       headers: { 'content-type': 'application/json' },

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { expect } from '@playwright/test';
 import { later } from '../shim/test/support/harness';
 import { startDashboard } from '../test/support/command';
@@ -123,4 +124,28 @@ test('a page waits for a server that has not reported, and says loudly when it l
   await again.send(request(many(1, { end: Date.now() })));
   await expect(cellOf(rowOf(page, 'search'), 'Calls')).toHaveText('2');
   await expect(banner).toBeHidden();
+});
+
+test('a page that is opened again does not go back to the figures of its last visit', async ({
+  page,
+  dashboard,
+}) => {
+  await dashboard.send(request(many(1, { end: Date.now() })));
+  const isWatched = (sent) =>
+    sent.url().endsWith('/changes') && sent.postData().includes('"/api/v1/servers"');
+  await Promise.all([page.waitForRequest(isWatched), page.goto(dashboard.url)]);
+  await page.getByRole('link', { name: 'Status' }).click();
+  await expect(page).toHaveURL(/status/);
+  await dashboard.send(request(many(1, { end: Date.now() }), 'mail'));
+
+  // The fleet's answer is slow, and meanwhile the watch has no news.
+  await page.route('**/api/v1/servers', () => {});
+  await page.route('**/changes', async (route) => {
+    await setTimeout(200);
+    await route.fulfill({ json: { now: new Date().toISOString(), changes: [] } });
+  });
+  await page.getByRole('link', { name: 'Servers', exact: true }).click();
+  await expect(page).not.toHaveURL(/status/);
+  for (let polls = 0; polls < 3; polls++) await page.waitForResponse('**/changes');
+  await expect(namesOn(page)).toHaveCount(2);
 });
