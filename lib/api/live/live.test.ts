@@ -153,3 +153,35 @@ test('advice that has every call so far stays the same as time passes, but not i
   expect(await digestAt(9_000, 9_000)).toBe(current);
   expect(await digestAt(9_000, 1_000)).not.toBe(current);
 });
+
+test.each([
+  [1_500, 2_000, 1],
+  [4_500, 6_000, 'ask'],
+])(
+  'a page that asks again only after %i ms learns of a change that takes %i ms to work out',
+  async (pauseMs, askingMs, expected) => {
+    const first = get();
+    await pass(ASKING_MS);
+    const slow = {
+      key: question.key,
+      ask: (signal) =>
+        question.ask(signal).then((reply) => (signal.aborted ? { ...reply, status: 499 } : reply)),
+    };
+    const busy = { key: 'running', ask: async () => ({ status: 200, body: {}, now: Date.now() }) };
+    const watches = [
+      { question: slow, version: versionOf(await first), everyMs: 400 },
+      { question: busy, version: '', everyMs: 400 },
+    ];
+    stored.askingMs = askingMs;
+    write();
+    let news;
+    void (async () => {
+      for (let polls = 0; polls < 8 && !news; polls++) {
+        [news] = await watchers.wait(watches, stays);
+        await new Promise((resolve) => setTimeout(resolve, pauseMs));
+      }
+    })();
+    await pass(15_000);
+    expect(news?.json ? callsIn(news) : news).toBe(expected);
+  },
+);

@@ -6,8 +6,8 @@ import type { Answer, Question, SharedAnswers } from './shared-answers';
 
 /** This is how soon another replica's writes are noticed. This one's own ingest is noticed at once. */
 const CHECK_MS = 200;
-// A page asks again within this time.
-const LINGER_MS = SECOND;
+// A page asks again within this time. One that has had its answer draws it first, which a slow device takes long over.
+const LINGER_MS = { left: SECOND, answered: 4 * SECOND };
 /** An answer can change with the time alone. One that has just changed is looked at again sooner. */
 const RENEWED_MS = { changing: SECOND, still: 5 * SECOND };
 /** All watched answers together take at most about this share of the time. */
@@ -41,6 +41,8 @@ interface Feed {
   restUntil: number;
   renewAt: number;
   isRenewing: boolean;
+  /** It has not been renewed yet. */
+  isNew: boolean;
   stop: AbortController;
   listeners: Set<() => void>;
 }
@@ -81,12 +83,14 @@ export class Watchers {
         signal.removeEventListener('abort', end);
         for (const feed of feeds) {
           feed.listeners.delete(look);
-          feed.watchedUntil = this.now() + LINGER_MS;
+          feed.watchedUntil = this.now() + LINGER_MS[signal.aborted ? 'left' : 'answered'];
         }
         resolve();
       };
       const look = (): void => {
-        if (this.#isClosed || signal.aborted || news().some(Boolean)) end();
+        // A new feed gets its chance first. It would end with a page that is slow to ask again, and so never be renewed.
+        const isCatchingUp = feeds.some((feed) => feed.isNew && this.#isOverdue(feed));
+        if (this.#isClosed || signal.aborted || (!isCatchingUp && news().some(Boolean))) end();
       };
       const timer = setTimeout(end, HOLD_MS);
       signal.addEventListener('abort', end);
@@ -99,13 +103,15 @@ export class Watchers {
 
   #feedOf({ question, everyMs }: Watch): Feed {
     const now = this.now();
+    const latest = this.answers.latest(question.key);
     const feed = getOrAdd(this.#feeds, question.key, () => ({
       question,
       everyMs,
       watchedUntil: now,
       restUntil: now,
-      renewAt: Math.max(now, (this.answers.latest(question.key)?.at ?? 0) + RENEWED_MS.changing),
+      renewAt: latest ? latest.at + latest.tookMs + RENEWED_MS.changing : -Infinity,
       isRenewing: false,
+      isNew: true,
       stop: new AbortController(),
       listeners: new Set<() => void>(),
     }));
@@ -113,8 +119,12 @@ export class Watchers {
     return feed;
   }
 
-  #newsOf({ question, version }: Watch, { renewAt }: Feed, askedAt: number): News {
-    if (this.now() > renewAt + OVERDUE_MS) return 'ask';
+  #isOverdue({ renewAt }: Feed): boolean {
+    return this.now() > renewAt + OVERDUE_MS;
+  }
+
+  #newsOf({ question, version }: Watch, feed: Feed, askedAt: number): News {
+    if (this.#isOverdue(feed)) return 'ask';
     const answer = this.answers.latest(question.key);
     const [at, digest] = version.split('.');
     if (!answer || answer.digest === digest) return undefined;
@@ -162,7 +172,7 @@ export class Watchers {
       const restMs = Math.max(pageMs, fairMs, tookMs);
       feed.restUntil = this.now() + restMs;
       feed.renewAt = this.now() + Math.max(restMs, RENEWED_MS[hasChanged ? 'changing' : 'still']);
-      feed.isRenewing = false;
+      feed.isRenewing = feed.isNew = false;
       for (const listener of feed.listeners) listener();
     });
   }
