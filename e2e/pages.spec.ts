@@ -24,7 +24,8 @@ test('a fleet of 200 can be filtered and sorted, and its rows hold still under t
   await page.getByRole('button', { name: '15m' }).click();
   await expect(page).toHaveURL(/range=15m/);
 
-  await namesOn(page).first().hover();
+  // The alert's banner moves the table down, which would take the first row from under the pointer.
+  await namesOn(page).nth(2).hover();
   await dashboard.send(
     request(many(10, { end: Date.now(), outcome: 'timeout' }), 'server-150', {
       'deployment.environment.name': 'production',
@@ -73,17 +74,17 @@ test('ranges and zooming live in the address, and carry over to a tool', async (
   await page.goBack();
   await expect(calls).toHaveText('50');
 
-  await page.getByRole('button', { name: 'Another range' }).click();
-  await page.getByLabel('Type a time range').fill(' 4 Hours');
-  await page.keyboard.press('Enter');
-  await expect(page).toHaveURL(/range=4h/);
-  await expect(calls).toHaveText('57');
-
   await page.getByRole('button', { name: '6h' }).click();
   await expect(calls).toHaveText('57');
   await page.getByRole('link', { name: 'save' }).click();
   await expect(sectionOf(page, 'Outcomes')).toContainText('OK 7');
   await expect(page).toHaveURL(/\/tools\/save\?range=6h&/);
+
+  await page.getByRole('button', { name: 'Another range' }).click();
+  await page.getByLabel('Type a time range').fill(' 2 Hours');
+  await page.keyboard.press('Enter');
+  await expect(page).toHaveURL(/range=2h/);
+  await expect(calls).toHaveText('0');
 });
 
 test('awkward names stay text, link correctly and fit a phone', async ({ page, dashboard }) => {
