@@ -42,7 +42,12 @@ test('awkward names stay text and link correctly, from the alert to a call and b
   await expect(heading(page)).toHaveText('docs · search');
   await page.keyboard.press('Control+k');
   await page.keyboard.type('写真');
-  await expect(page.getByRole('listbox', { name: 'Matches' }).getByRole('option')).toHaveCount(2);
+  await expect(page.getByRole('listbox', { name: 'Matches' }).getByRole('option')).toHaveText([
+    /server in default$/,
+    /client in default$/,
+    /tool of server/,
+  ]);
+  await page.keyboard.press('ArrowDown');
   await page.keyboard.press('ArrowDown');
   await page.keyboard.press('Enter');
   await expect(heading(page)).toHaveText(`${name} · ${tool}`);
