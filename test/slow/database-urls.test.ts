@@ -116,7 +116,8 @@ async function expectWorking(url) {
   const rows = await importBackup(first.slowDb, createReadStream(released('backup.gz')));
   expect(await readFacts(first.db, now, token)).toMatchObject(facts);
   await first.close();
-  expect((await exportFrom(url)).rows).toBe(rows);
+  // The one more row notes since when clients and errors are counted.
+  expect((await exportFrom(url)).rows).toBe(rows + 1);
   const second = await open(url);
   await storeSpan(second);
   const settings = sql`select current_setting('jit') as jit, current_setting('lock_timeout') as locks, current_setting('TimeZone') as zone`;
