@@ -78,7 +78,14 @@ export async function startPostgres(directory, ...more) {
     signalAll(signal) {
       server.kill(signal);
       const children = readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, 'utf8');
-      for (const pid of children.match(/\d+/g) ?? []) process.kill(Number(pid), signal);
+      for (const pid of children.match(/\d+/g) ?? []) {
+        try {
+          process.kill(Number(pid), signal);
+        } catch (error) {
+          // A connection's process can end between the listing and the signal.
+          if (error.code !== 'ESRCH') throw error;
+        }
+      }
     },
     stop(signal = 'SIGINT') {
       server.kill(signal);
