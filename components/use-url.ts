@@ -1,5 +1,5 @@
 import { useSearchParams } from 'next/navigation';
-import { useState } from 'react';
+import { useEffect, useState } from 'react';
 import type { Frame } from '@/lib/model/frame';
 import { type Params, serverApi, type ServerRef, toQuery } from './links';
 
@@ -13,14 +13,27 @@ interface UrlState {
   set: (changes: Params, history?: 'push' | 'replace') => void;
 }
 
+/** The addresses that the page has gone through but not yet drawn. Drawing one writes it back over any later one. */
+let undrawn: string[] = [];
+
+const addressOf = (query: URLSearchParams): string => location.pathname + toQuery(Object.fromEntries(query));
+
 function set(changes: Params, history: 'push' | 'replace' = 'push'): void {
-  const current = Object.fromEntries(new URLSearchParams(location.search));
-  window.history[`${history}State`](null, '', location.pathname + toQuery({ ...current, ...changes }));
+  const shown = addressOf(new URLSearchParams(location.search));
+  if (!undrawn.includes(shown)) undrawn = [shown];
+  const current = Object.fromEntries(new URL(undrawn.at(-1)!, location.href).searchParams);
+  const next = location.pathname + toQuery({ ...current, ...changes });
+  undrawn = next === shown && undrawn.length === 1 ? [] : [...undrawn, next];
+  window.history[`${history}State`](null, '', next);
 }
 
 /** Filters and the time range live in the URL, so that a link shows what its sender saw. */
 export function useUrl(): UrlState {
   const params = useSearchParams();
+  useEffect(() => {
+    const drawn = addressOf(params);
+    if (drawn === undrawn.at(-1) || !undrawn.includes(drawn)) undrawn = [];
+  }, [params]);
   const get = (name: string): string | undefined => params.get(name) || undefined;
   const query = (names: readonly string[], more?: Params): string =>
     toQuery({ ...Object.fromEntries(names.map((name) => [name, get(name)])), ...more });
