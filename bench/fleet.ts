@@ -48,7 +48,7 @@ try {
     const page = await browser.newPage();
     row.page = await medianMs(async () => {
       await page.goto(`${url}/?range=${range}`);
-      await page.getByText('server-199', { exact: true }).waitFor();
+      await page.getByRole('table').getByText('server-199', { exact: true }).waitFor();
     }, 5);
     await page.close();
   }

@@ -117,12 +117,20 @@ async function replace(
   stop?.();
 }
 
+/** Only a server that has reported can be given an owner, so one span of its history goes ahead. */
+async function introduce(server: { name: string; version: string }, history: object[]): Promise<void> {
+  const { name } = server;
+  await sendHistory(server, history.slice(0, 1), endpoint);
+  if (name in SETTINGS) process.send?.({ name, environment: ENVIRONMENT, ...SETTINGS[name] });
+  await sendHistory(server, history.slice(1), endpoint);
+}
+
 async function startServer(demo: DemoServer): Promise<void> {
   const { instances = 1 } = demo;
   const running = await Promise.all(
     Array.from({ length: instances }, (_, instance) => connect(demo, instance)),
   );
-  void sendHistory(demo, pastCalls(demo, Date.now()), endpoint);
+  void introduce(demo, pastCalls(demo, Date.now()));
   for (const [tool, { perSecond }] of Object.entries(demo.tools)) {
     for (const to of running) void keepCalling(demo, to, tool, perSecond / instances);
   }
@@ -143,7 +151,7 @@ async function startJobServer(server: JobServer): Promise<void> {
   const client = new Client({ name: CLIENT_NAME, version: '1.0.0' }, server.clientOptions);
   jobClients.push(client);
   await client.connect(new StdioClientTransport({ command: process.execPath, args, env, stderr: 'ignore' }));
-  void sendHistory(server, pastJobs(server, Date.now()), endpoint);
+  void introduce(server, pastJobs(server, Date.now()));
   void keepStartingJobs(server, client);
 }
 
@@ -180,8 +188,6 @@ async function startWrapped(): Promise<void> {
   }
 }
 
-for (const [name, settings] of Object.entries(SETTINGS))
-  process.send?.({ name, environment: ENVIRONMENT, ...settings });
 // Servers start one at a time, so that the first ones already show trouble while the rest start.
 for (const demo of FLEET.slice(0, 4)) await startServer(demo);
 for (const server of JOB_SERVERS) await startJobServer(server);

@@ -87,14 +87,19 @@ test('installed from its tarball, the dashboard serves and the demo tells its st
     .poll(async () => (await demo.get('/api/v1/servers/everything')).toolCircuits, patiently)
     .toMatchObject([{ caller: 'planner' }]);
 
-  const { objectives } = await demo.get('/api/v1/objectives');
-  expect(objectives.map(({ server, owner }) => `${server} ${owner}`).toSorted()).toEqual([
-    'billing payments',
-    'checkout payments',
-    'search platform',
-    'tickets support',
-    'warehouse platform',
-  ]);
+  const owned = async () =>
+    (await demo.get('/api/v1/objectives')).objectives
+      .map(({ server, owner }) => `${server} ${owner}`)
+      .toSorted();
+  await expect
+    .poll(owned, patiently)
+    .toEqual([
+      'billing payments',
+      'checkout payments',
+      'search platform',
+      'tickets support',
+      'warehouse platform',
+    ]);
 
   const link = () => hook.requests.find(({ json }) => json.data.server === 'checkout')?.json.data.url;
   await expect.poll(link, patiently).toBeDefined();
