@@ -1,6 +1,8 @@
 import { defineConfig } from 'vitest/config';
 import { QUICK_START } from './test/support/quick-start.ts';
 
+const DEMO = 'test/slow/demo.test.ts';
+
 const inRealTime = {
   testTimeout: 60_000,
   hookTimeout: 120_000,
@@ -35,11 +37,13 @@ export default defineConfig({
           name: 'slow',
           execArgv: QUICK_START,
           include: ['test/slow/*.test.ts'],
+          exclude: [DEMO],
           globalSetup: 'test/support/postgres.ts',
           ...inRealTime,
           testTimeout: 600_000,
         },
       },
+      { test: { name: 'demo', include: [DEMO], ...inRealTime, testTimeout: 600_000 } },
     ],
   },
 });

@@ -1,0 +1,115 @@
+/** The demo's servers keep real time, and would be paged for a machine that other tests keep busy. So this file runs alone. */
+import { readdirSync } from 'node:fs';
+import { chromium } from '@playwright/test';
+import { Webhook } from 'standardwebhooks';
+import { test } from 'vitest';
+import playwright from '../../playwright.config';
+import { later } from '../../shim/test/support/harness';
+import { expectToServe, installPacked, startInstalled } from '../support/install';
+import { SECRET, startListener } from '../support/listener';
+
+async function expectToFindTheDeploy(link, expect) {
+  const browser = await chromium.launch(playwright.use.launchOptions);
+  later(() => browser.close());
+  const page = await browser.newPage({ viewport: { width: 375, height: 700 }, hasTouch: true });
+  page.setDefaultTimeout(120_000);
+  await page.goto(link);
+  await expect
+    .poll(() => page.getByRole('main').innerText(), { interval: 1_000, timeout: 60_000 })
+    .toMatch(/^\d+% of timeouts are on 1\.4\.1, which has/m);
+  await page.getByRole('link', { name: 'See these timeouts' }).tap();
+  await page.waitForURL(/\/calls\?.*version=1\.4\.1/);
+  await page.getByRole('main').getByRole('link', { name: 'place_order' }).first().tap();
+  expect(await page.getByRole('region', { name: 'Attributes' }).textContent()).toContain('Version1.4.1');
+  expect(await page.getByRole('main').textContent()).toContain('The server’s deadline cut it off after 2');
+  await browser.close();
+}
+
+async function expectToFindWhoSuffers(url, expect) {
+  const browser = await chromium.launch(playwright.use.launchOptions);
+  later(() => browser.close());
+  const page = await browser.newPage();
+  page.setDefaultTimeout(120_000);
+  const section = (name) => page.getByRole('region', { name, exact: true });
+  await page.goto(url);
+  await section('The fleet over time')
+    .getByRole('link', { name: /^crm at .* bad/ })
+    .last()
+    .waitFor();
+  await section('The fleet over time').getByRole('link', { name: 'crm', exact: true }).click();
+  await section('Clients').getByRole('link', { name: 'sales-agent' }).click();
+  await section('Its servers').getByRole('link', { name: 'crm', exact: true }).click();
+  await page.waitForURL(/\/servers\/crm\?.*client=sales-agent/);
+  await section('Errors').getByRole('link', { name: 'HTTP 424' }).waitFor();
+  // Once the circuit is open, it refuses more calls than ever failed.
+  await section('Errors').getByRole('link').first().click();
+  await page.waitForURL(/\/calls\?.*client=sales-agent.*error=/);
+  const call = page.getByRole('row').filter({ hasText: 'sync_account' }).first();
+  expect(await call.textContent()).toMatch(/(Refused|HTTP 424).*sales-agent/);
+  await browser.close();
+}
+
+test('installed from its tarball, the dashboard serves and the demo tells its story', async ({ expect }) => {
+  const project = await installPacked();
+  await expectToServe(project, expect);
+  const hook = await startListener();
+  const demo = await startInstalled(project, ['demo'], {
+    TAILWATCH_WEBHOOK_URL: hook.url,
+    TAILWATCH_WEBHOOK_SECRET: SECRET,
+  });
+  const fleet = async () =>
+    Object.fromEntries((await demo.get('/api/v1/servers')).servers.map((server) => [server.name, server]));
+  const patiently = { interval: 1_000, timeout: 120_000 };
+  await expect
+    .poll(
+      async () =>
+        Object.values(await fleet()).filter((server) => server.liveInstances > 0 && server.syntheticUntil),
+      patiently,
+    )
+    .toHaveLength(15);
+  await expect
+    .poll(async () => (await fleet()).crm.status.reason, patiently)
+    .toMatch(/open on 1 of 2 instances.*HTTP 424/);
+  await expect
+    .poll(async () => (await demo.get('/api/v1/jobs?server=reports')).jobs[0]?.message, patiently)
+    .toMatch(/^page \d+ of 10$/);
+  expect((await demo.get('/api/v1/servers/browser/advice')).advice).toContainEqual(
+    expect.objectContaining({ name: 'navigate', verdict: 'hangs' }),
+  );
+  await expect
+    .poll(async () => (await demo.get('/api/v1/servers/everything')).toolCircuits, patiently)
+    .toMatchObject([{ caller: 'planner' }]);
+
+  const owned = async () =>
+    (await demo.get('/api/v1/objectives')).objectives
+      .map(({ server, owner }) => `${server} ${owner}`)
+      .toSorted();
+  await expect
+    .poll(owned, patiently)
+    .toEqual([
+      'billing payments',
+      'checkout payments',
+      'search platform',
+      'tickets support',
+      'warehouse platform',
+    ]);
+
+  const link = () => hook.requests.find(({ json }) => json.data.server === 'checkout')?.json.data.url;
+  await expect.poll(link, patiently).toBeDefined();
+  await expectToFindTheDeploy(link(), expect);
+  await expectToFindWhoSuffers(demo.url, expect);
+
+  await expect
+    .poll(() => hook.about('billing'), { ...patiently, timeout: 300_000 })
+    .toEqual(['alert.firing', 'alert.resolved']);
+  const paged = hook.requests.flatMap(({ body, headers }) => {
+    const { data } = new Webhook(SECRET).verify(body, headers);
+    return data.servers ?? data.server;
+  });
+  expect(
+    paged.filter((name) => !['billing', 'checkout', 'crm', 'browser', 'music', 'everything'].includes(name)),
+  ).toEqual([]);
+
+  expect(await demo.stop('SIGINT')).toEqual([0, null]);
+  expect(readdirSync(project).filter((name) => name.startsWith('tailwatch-demo'))).toEqual([]);
+});
