@@ -14,7 +14,7 @@ export const SETTINGS: Record<string, object> = {
   browser: { owner: 'platform', runbook: runbook('browser') },
   search: { owner: 'platform', objective: { target: '99.5%', under: '1s' } },
   cache: { owner: 'platform' },
-  warehouse: { owner: 'platform', objective: { target: '97%', under: '5s', tool: 'run_query' } },
+  warehouse: { owner: 'platform', objective: { target: '95%', under: '5s', tool: 'run_query' } },
   music: { owner: 'media', runbook: runbook('music') },
   captions: { owner: 'media' },
 };
