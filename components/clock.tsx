@@ -14,12 +14,19 @@ export function useInBrowser(): boolean {
   );
 }
 
+// Making a formatter takes far longer than using one.
+const FORMATS = {
+  day: new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' }),
+  minutes: new Intl.DateTimeFormat('en-GB', { timeStyle: 'short' }),
+  seconds: new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' }),
+};
+
 export function formatDay(time: number): string {
-  return new Date(time).toLocaleDateString('en-GB', { day: 'numeric', month: 'short' });
+  return FORMATS.day.format(time);
 }
 
 export function formatClock(time: number, seconds = false): string {
-  return new Date(time).toLocaleTimeString('en-GB', { timeStyle: seconds ? 'medium' : 'short' });
+  return FORMATS[seconds ? 'seconds' : 'minutes'].format(time);
 }
 
 /** Formats a time in the reader's time zone, with the date unless it is today. */

@@ -20,6 +20,7 @@ import {
   TOOLTIP,
   topLabel,
 } from './chart-props';
+import { drawnLast } from './drawn-last';
 import { Legend, type LegendEntry, TooltipBox } from './legend';
 
 const SERIES = [
@@ -47,7 +48,7 @@ interface Props {
   scope: Params | undefined;
 }
 
-export function HistogramChart({ bins, figures, scope }: Props): ReactNode {
+export const HistogramChart = drawnLast(function HistogramChart({ bins, figures, scope }: Props): ReactNode {
   const router = useRouter();
   const open = (bin: Bin | undefined): void => {
     if (!bin || !scope || !isMouse()) return;
@@ -99,4 +100,4 @@ export function HistogramChart({ bins, figures, scope }: Props): ReactNode {
       </BarChart>
     </Section>
   );
-}
+});

@@ -5,6 +5,7 @@ import type { Point } from '@/lib/views/server/chart-server';
 import { FIGURES } from '../figures';
 import { Section } from '../section';
 import { logTicks, Y_AXIS } from './chart-props';
+import { drawnLast } from './drawn-last';
 import { Legend, type LegendEntry } from './legend';
 import { TimeChart, type TimeChartData, tipOfCalls } from './time-chart';
 
@@ -43,7 +44,7 @@ const entriesFor = (point?: Point): LegendEntry[] =>
     value: point && FIGURES[key].show(point),
   }));
 
-export function LatencyChart(chartData: TimeChartData): ReactNode {
+export const LatencyChart = drawnLast(function LatencyChart(chartData: TimeChartData): ReactNode {
   const { points } = chartData.charts;
   const values = points.flatMap((point) => [point.p50Ms ?? [], point.p99Ms ?? []].flat());
   const ticks = ticksAround(values);
@@ -86,4 +87,4 @@ export function LatencyChart(chartData: TimeChartData): ReactNode {
       </TimeChart>
     </Section>
   );
-}
+});

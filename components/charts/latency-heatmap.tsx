@@ -4,6 +4,7 @@ import { formatCount, formatDuration } from '@/lib/model/format';
 import type { Charts, Point } from '@/lib/views/server/chart-server';
 import { Section } from '../section';
 import { describeBin, Y_AXIS } from './chart-props';
+import { drawnLast } from './drawn-last';
 import type { LegendEntry } from './legend';
 import { TimeChart, type TimeChartData, tipOfCalls } from './time-chart';
 
@@ -51,7 +52,7 @@ const LEGEND = (
 );
 
 /** A second hump, or a limit, shows here as a band. */
-export function LatencyHeatmap(chartData: TimeChartData): ReactNode {
+export const LatencyHeatmap = drawnLast(function LatencyHeatmap(chartData: TimeChartData): ReactNode {
   const { charts } = chartData;
   const { histogram, heatmap, points } = charts;
   const isRound = (ms: number): boolean =>
@@ -83,4 +84,4 @@ export function LatencyHeatmap(chartData: TimeChartData): ReactNode {
       </TimeChart>
     </Section>
   );
-}
+});

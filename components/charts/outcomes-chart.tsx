@@ -5,6 +5,7 @@ import type { Point } from '@/lib/views/server/chart-server';
 import { OUTCOME_STYLES, STACKED_OUTCOMES } from '../outcomes';
 import { Section } from '../section';
 import { COUNT_AXIS, STACKED_BAR } from './chart-props';
+import { drawnLast } from './drawn-last';
 import { Legend, type LegendEntry } from './legend';
 import { TimeChart, type TimeChartData, tipOfCalls } from './time-chart';
 
@@ -20,7 +21,7 @@ const entriesFor = (point: Point): LegendEntry[] => [
   ...(point.timeoutRate ? [{ label: 'Timeout rate', value: formatRate(point.timeoutRate) }] : []),
 ];
 
-export function OutcomesChart(chartData: TimeChartData): ReactNode {
+export const OutcomesChart = drawnLast(function OutcomesChart(chartData: TimeChartData): ReactNode {
   const { points } = chartData.charts;
   const entries = entriesOf(points);
   return (
@@ -42,4 +43,4 @@ export function OutcomesChart(chartData: TimeChartData): ReactNode {
       </TimeChart>
     </Section>
   );
-}
+});

@@ -1,4 +1,5 @@
-import { memo, type ReactNode } from 'react';
+import { dequal } from 'dequal';
+import { memo, type ReactNode, startTransition, useEffect, useState } from 'react';
 import { isolate } from '@/lib/model/direction';
 import { pick } from '@/lib/model/collections';
 import { formatCount, formatRate, plural } from '@/lib/model/format';
@@ -69,33 +70,11 @@ interface TableProps {
 
 type RowProps = TableProps & { server: FleetServer; byWaiting: boolean };
 
-function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode {
-  const { name, environment, status, runningCalls, openJobs, alert } = server;
+function RowFigures({ server, range, byWaiting }: RowProps): ReactNode {
+  const { name, environment } = server;
   const scope = { server: name, environment, ...range };
   return (
-    <tr className="relative hover:bg-hover">
-      <td className="w-px text-left corner max-lg:w-auto lg:min-w-32">
-        <StatusBadge kind={status.kind} />
-      </td>
-      <th scope="row" className="words lg:w-full">
-        <div className="flex flex-wrap items-baseline gap-x-2 max-lg:pr-28">
-          <ServerLink of={scope} range={range} className="font-semibold after:absolute after:inset-0" />
-          {alert && status.kind !== 'alerting' && <AlertMark {...alert} />}
-          {showEnvironment && <span className="tag">{environment}</span>}
-          {server.owner && (
-            <span title="Owner" className="text-xs text-soft">
-              {server.owner}
-            </span>
-          )}
-          {runningCalls > 0 && <span className="text-xs text-soft">{runningCalls} running</span>}
-          {openJobs > 0 && <span className="text-xs text-soft">{plural(openJobs, 'job')}</span>}
-        </div>
-        <p
-          className={`text-xs ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
-        >
-          {isolate(status.reason)}
-        </p>
-      </th>
+    <>
       <td data-label={RANKINGS.recent!.label}>
         <Recent {...server.recent} scope={{ server: name, environment, to: range.to }} />
       </td>
@@ -115,12 +94,61 @@ function Row({ server, range, byWaiting, showEnvironment }: RowProps): ReactNode
       <td className="align-middle max-lg:self-center lg:max-2xl:hidden">
         <Sparkline {...server.sparkline} />
       </td>
+    </>
+  );
+}
+
+function Row({ hasFigures, ...props }: RowProps & { hasFigures: boolean }): ReactNode {
+  const { server, range, showEnvironment } = props;
+  const { name, environment, status, runningCalls, openJobs, alert } = server;
+  return (
+    <tr className="relative hover:bg-hover">
+      <td className="w-px text-left corner max-lg:w-auto lg:min-w-32">
+        <StatusBadge kind={status.kind} />
+      </td>
+      <th scope="row" className="words lg:w-full">
+        <div className="flex flex-wrap items-baseline gap-x-2 max-lg:pr-28">
+          <ServerLink
+            of={{ server: name, environment }}
+            range={range}
+            className="font-semibold after:absolute after:inset-0"
+          />
+          {alert && status.kind !== 'alerting' && <AlertMark {...alert} />}
+          {showEnvironment && <span className="tag">{environment}</span>}
+          {server.owner && (
+            <span title="Owner" className="text-xs text-soft">
+              {server.owner}
+            </span>
+          )}
+          {runningCalls > 0 && <span className="text-xs text-soft">{runningCalls} running</span>}
+          {openJobs > 0 && <span className="text-xs text-soft">{plural(openJobs, 'job')}</span>}
+        </div>
+        <p
+          className={`text-xs ${needsAttention(status.kind) ? 'max-lg:mt-0.5 max-lg:text-sm' : 'text-soft'}`}
+        >
+          {isolate(status.reason)}
+        </p>
+      </th>
+      {hasFigures ? <RowFigures {...props} /> : <td colSpan={Object.keys(RANKINGS).length + 2} />}
     </tr>
   );
 }
 
 // Each poll makes new objects, so compare by value: redrawing hundreds of unchanged rows is slow.
-const MemoizedRow = memo(Row, (before, after) => JSON.stringify(before) === JSON.stringify(after));
+const MemoizedRow = memo(Row, dequal);
+
+/** A screenful of rows has its figures from the start. The others have their status, and get the figures just after. */
+const ROWS_WITH_FIGURES = { first: 20, step: 200 };
+
+function useRowsWithFigures(all: number): number {
+  const [count, setCount] = useState(ROWS_WITH_FIGURES.first);
+  useEffect(() => {
+    if (count >= all) return undefined;
+    const timer = setTimeout(() => startTransition(() => setCount(count + ROWS_WITH_FIGURES.step)), 100);
+    return () => clearTimeout(timer);
+  }, [count, all]);
+  return count;
+}
 
 export function FleetTable({ servers, ...shared }: TableProps & { servers: FleetServer[] }): ReactNode {
   const url = useUrl();
@@ -130,6 +158,7 @@ export function FleetTable({ servers, ...shared }: TableProps & { servers: Fleet
     servers.toSorted((a, b) => value(b) - value(a)),
     keyOf,
   );
+  const withFigures = useRowsWithFigures(rows.length);
   const sortable = (key: typeof sort, label: string, hint: string): HeaderCell => ({
     'aria-sort': key === sort ? 'descending' : undefined,
     label: (
@@ -160,8 +189,14 @@ export function FleetTable({ servers, ...shared }: TableProps & { servers: Fleet
 
   return (
     <Table aria-label="Servers" columns={columns} head={STICKY_HEAD} body={holdOrder}>
-      {rows.map((server) => (
-        <MemoizedRow key={keyOf(server)} server={server} {...shared} byWaiting={sort === 'waiting'} />
+      {rows.map((server, at) => (
+        <MemoizedRow
+          key={keyOf(server)}
+          server={server}
+          {...shared}
+          byWaiting={sort === 'waiting'}
+          hasFigures={at < withFigures}
+        />
       ))}
     </Table>
   );

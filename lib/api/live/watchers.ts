@@ -3,6 +3,7 @@ import { getOrAdd } from '../../model/collections';
 import { HOLD_MS } from '../../model/live';
 import { MINUTE, SECOND } from '../../model/time';
 import type { Answer, Question, SharedAnswers } from './shared-answers';
+import { type Spender, TimeBudget } from './time-budget';
 
 /** This is how soon another replica's writes are noticed. This one's own ingest is noticed at once. */
 const CHECK_MS = 200;
@@ -10,10 +11,8 @@ const CHECK_MS = 200;
 const LINGER_MS = { left: SECOND, answered: 4 * SECOND };
 /** An answer can change with the time alone. One that has just changed is looked at again sooner. */
 const RENEWED_MS = { changing: SECOND, still: 5 * SECOND };
-/** All watched answers together take at most about this share of the time. */
-const SHARE_OF_TIME = 1 / 6;
-const MAX_REST_MS = 4 * SECOND;
-const BYTES_PER_MS = 500;
+/** A page is given this long to receive and draw a large answer before it gets the next. */
+const BYTES_PER_MS = 1_000;
 /** An answer that is this much overdue can no longer be vouched for. */
 const OVERDUE_MS = 5 * SECOND;
 // Another replica may have given the page an answer that is newer by this much. No answer is kept for as long.
@@ -33,7 +32,7 @@ export interface Watch {
 /** Nothing, an answer that has changed, or `ask` where the page must ask for itself and so learn what is wrong. */
 export type News = undefined | Answer | 'ask';
 
-interface Feed {
+interface Feed extends Spender {
   question: Question;
   everyMs: number;
   watchedUntil: number;
@@ -49,6 +48,7 @@ interface Feed {
 
 export class Watchers {
   readonly #feeds = new Map<string, Feed>();
+  readonly #budget: TimeBudget;
   #timer?: NodeJS.Timeout;
   #isChecking = false;
   #isPoked = false;
@@ -59,7 +59,9 @@ export class Watchers {
     /** Gives nothing if the database cannot be reached. */
     private readonly readMark: () => Promise<string | undefined>,
     private readonly now: () => number,
-  ) {}
+  ) {
+    this.#budget = new TimeBudget(now);
+  }
 
   /** Says that the database has changed. */
   poke(): void {
@@ -107,6 +109,7 @@ export class Watchers {
     const feed = getOrAdd(this.#feeds, question.key, () => ({
       question,
       everyMs,
+      costMs: 0,
       watchedUntil: now,
       restUntil: now,
       renewAt: latest ? latest.at + latest.tookMs + RENEWED_MS.changing : -Infinity,
@@ -165,11 +168,11 @@ export class Watchers {
     // Without a mark, the question itself finds out what is wrong.
     const renewing = this.answers.get(feed.question, mark ?? `unknown at ${this.now()}`, feed.stop.signal);
     feed.isRenewing = true;
+    this.#budget.begin(feed);
     void renewing.then(({ digest, tookMs, json }) => {
       const hasChanged = digest !== before?.digest;
       const pageMs = hasChanged ? Math.max(feed.everyMs, json.length / BYTES_PER_MS) : feed.everyMs / 4;
-      const fairMs = Math.min(MAX_REST_MS, (tookMs * this.#feeds.size) / SHARE_OF_TIME);
-      const restMs = Math.max(pageMs, fairMs, tookMs);
+      const restMs = Math.max(pageMs, tookMs, this.#budget.end(feed, this.#feeds.values()));
       feed.restUntil = this.now() + restMs;
       feed.renewAt = this.now() + Math.max(restMs, RENEWED_MS[hasChanged ? 'changing' : 'still']);
       feed.isRenewing = feed.isNew = false;
