@@ -208,6 +208,8 @@ describe.each(ENGINES)('on %s', (engine) => {
       { outcome: ['timeout', 'client_timeout'] },
       { minMs: 3_500 },
       { minMs: 50, maxMs: 1_000, client: 'x' },
+      { tool: 'a', client: 'x' },
+      { version: '1' },
     ];
     for (const [at, filter] of filters.entries()) {
       const expected = calls.filter((call) => passes(call, filter));

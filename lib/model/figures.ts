@@ -4,7 +4,7 @@ import { OUTCOMES } from '../../protocol/conventions';
 import { size } from './histogram';
 import { each, flag, maybeNumber, named, number, object, text } from './shapes';
 import { attemptsIn, callsIn, type OutcomeCounts, percentiles, share, timeoutsIn } from './stats';
-import { notVisibleIn, type Tally } from './tally';
+import { notVisibleIn, type TallyPart } from './tally';
 import { FAILURE_KINDS, kindsIn } from './visibility';
 
 export const figuresSchema = named(
@@ -48,7 +48,7 @@ export type Stats = z.infer<typeof statsSchema>;
 export const barSchema = object(each(number, 'fromMs', 'toMs', 'ok', 'timedOut'));
 export type Bar = z.infer<typeof barSchema>;
 
-export function figuresOf(tally: Tally): Figures {
+export function figuresOf(tally: TallyPart): Figures {
   const [p50, p95, p99] = percentiles(tally, 50, 95, 99);
   const mean = share(tally.latencySumMs, size(tally.finished) + size(tally.timedOut));
   const notVisible = notVisibleIn(tally);

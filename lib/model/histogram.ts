@@ -49,11 +49,18 @@ export function merge(target: Histogram, source: Bins): Histogram {
   return target;
 }
 
-export function size(histogram: Histogram): number {
+export function size(histogram: Bins): number {
   let total = 0;
-  for (const count of histogram.values()) total += count;
+  histogram.forEach((count) => (total += count));
   return total;
 }
+
+/** Reads several histograms as one, without the cost of adding them up. */
+export const joined = (all: readonly Bins[]): Bins => ({
+  forEach(visit): void {
+    for (const bins of all) bins.forEach(visit);
+  },
+});
 
 /** Returns the bins in ascending order. */
 export function binsOf(histogram: Histogram): Uint16Array {
@@ -87,10 +94,11 @@ function addUp(all: readonly Bins[]): [first: number, last: number] {
 }
 
 /** Finds the bins of the calls at these ranks in all the histograms together. The shortest call has rank 1. */
-export function binsAt(ranks: readonly number[], ...histograms: Histogram[]): (number | undefined)[] {
+export function binsAt(ranks: readonly number[], ...histograms: Bins[]): (number | undefined)[] {
   const [first, last] = addUp(histograms);
   const bins = ranks.map((rank) => {
-    for (let bin = first, seen = 0; bin <= last; bin++) if ((seen += COUNTS[bin]!) >= rank) return bin;
+    for (let bin = first, seen = 0; bin <= last; bin++)
+      if ((seen += COUNTS[bin]!) >= rank && seen > 0) return bin;
     return undefined;
   });
   COUNTS.fill(0, first, last + 1);

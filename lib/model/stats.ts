@@ -1,6 +1,6 @@
 import { OUTCOMES, type Outcome } from '../../protocol/conventions';
 import { binsAt, size, valueOf } from './histogram';
-import type { Tally } from './tally';
+import type { TallyPart } from './tally';
 
 export type OutcomeCounts = Record<Outcome, number>;
 
@@ -36,13 +36,14 @@ interface Percentile {
  * `blind` calls, any of which may have been cut off unseen.
  */
 export function percentiles<Percents extends number[]>(
-  tally: Pick<Tally, 'finished' | 'timedOut'> & { blind?: number },
+  tally: Pick<TallyPart, 'finished' | 'timedOut'> & { blind?: number },
   ...percents: Percents
 ): { [At in keyof Percents]: Percentile } {
   const { finished, timedOut, blind = 0 } = tally;
-  const total = size(finished) + size(timedOut);
+  const timeouts = size(timedOut);
+  const total = size(finished) + timeouts;
   const ranks = percents.map((percent) => Math.ceil((percent * total) / 100));
-  const withoutTimeouts = timedOut.size > 0 ? binsAt(ranks, finished) : undefined;
+  const withoutTimeouts = timeouts > 0 ? binsAt(ranks, finished) : undefined;
   const raisedRanks = ranks.map((rank) => rank + blind);
   const withoutBlind = blind > 0 ? binsAt(raisedRanks, finished, timedOut) : undefined;
   return binsAt(ranks, finished, timedOut).map((bin, at) =>

@@ -1,6 +1,6 @@
 import { OUTCOMES, type Outcome } from '../../protocol/conventions';
 import type { Call } from './call';
-import { add, binOf, type Bins, decode, type Histogram, merge } from './histogram';
+import { add, binOf, type Bins, compact, decode, Encoded, type Histogram, joined, merge } from './histogram';
 import { BLIND_TO, type NotVisible } from './visibility';
 
 /** The series that stands for all of a server's tools. */
@@ -21,6 +21,7 @@ export const LATENCIES = ['finished', 'timedOut', 'cutOff'] as const;
 export const HISTOGRAMS = [...LATENCIES, 'ranOn', 'ranOnFrom', 'firstProgress'] as const;
 
 export type SumName = (typeof SUMS)[number];
+type Latency = (typeof LATENCIES)[number];
 export type HistogramName = (typeof HISTOGRAMS)[number];
 
 /** What a set of calls adds up to. */
@@ -64,7 +65,7 @@ export function emptyTally(): Tally {
   };
 }
 
-export const notVisibleIn = (tally: Tally): NotVisible => ({
+export const notVisibleIn = (tally: TallyPart): NotVisible => ({
   timeouts: tally.blind,
   toolErrors: tally.blindToolErrors,
   rpcErrors: tally.blindRpcErrors,
@@ -110,11 +111,27 @@ export function addTally(target: Tally, source: Tally): Tally {
 }
 
 /** A tally's sums and latencies, whose histograms may still be encoded. */
-export type TallyPart = Record<SumName, number> & Record<(typeof LATENCIES)[number], Bins>;
+export type TallyPart = Record<SumName, number> & Record<Latency, Bins>;
 
-export function sumOfParts(parts: readonly TallyPart[]): Tally {
+function addParts<Sum extends Bins>(
+  parts: readonly TallyPart[],
+  addBins: (all: Bins[]) => Sum,
+): Omit<Tally, Latency> & Record<Latency, Sum> {
   const tally = emptyTally();
   for (const part of parts) for (const key of SUMS) tally[key] += part[key];
-  for (const key of LATENCIES) tally[key] = decode(...parts.map((part) => part[key]));
-  return tally;
+  const sumOf = (key: Latency): Sum => addBins(parts.map((part) => part[key]));
+  return Object.assign(tally, {
+    finished: sumOf('finished'),
+    timedOut: sumOf('timedOut'),
+    cutOff: sumOf('cutOff'),
+  });
 }
+
+export const sumOfParts = (parts: readonly TallyPart[]): Tally => addParts(parts, (all) => decode(...all));
+
+/** The sum in its smallest form, to be kept and added up later. */
+export const compacted = (parts: readonly TallyPart[]): TallyPart =>
+  addParts(parts, (all) => new Encoded(compact(...all)));
+
+/** The sum in the form that is quickest to make, for figures that are worked out once. */
+export const joinedParts = (parts: readonly TallyPart[]): TallyPart => addParts(parts, joined);

@@ -185,3 +185,45 @@ test.each([
     expect(news?.json ? callsIn(news) : news).toBe(expected);
   },
 );
+
+/** A page with this many answers, which all change with each write. It notes when the first of them reaches it. */
+async function openBusyPage(answerCount) {
+  const questions = Array.from({ length: answerCount }, (_, at) => ({ ...question, key: `answer ${at}` }));
+  const watches = questions.map((one) => ({ question: one, version: '', everyMs: 400 }));
+  const seen = [];
+  void (async () => {
+    while (seen.length < 1_000) {
+      const news = await watchers.wait(watches, stays);
+      news.forEach((one, at) => one?.json && (watches[at].version = versionOf(one)));
+      if (news[0]?.json) seen.push(callsIn(news[0]));
+    }
+  })();
+  await pass(3_000);
+  return seen;
+}
+
+test('after a quiet spell, each of a few changes reaches a page of many answers at once', async () => {
+  stored.askingMs = 40;
+  const seen = await openBusyPage(14);
+  for (let calls = 1; calls <= 5; calls++) {
+    write();
+    watchers.poke();
+    await pass(stored.askingMs);
+    expect(seen.at(-1)).toBe(calls);
+    await pass(500);
+  }
+});
+
+test('costly answers under a stream of writes take about a sixth of the time', async () => {
+  stored.askingMs = 300;
+  await openBusyPage(1);
+  const before = asked.length;
+  for (let step = 0; step < 600; step++) {
+    write();
+    watchers.poke();
+    await pass(100);
+  }
+  const share = ((asked.length - before) * stored.askingMs) / 60_000;
+  expect(share).toBeGreaterThan(1 / 8);
+  expect(share).toBeLessThan(1 / 5);
+});

@@ -3,6 +3,7 @@
  * In each day, a rare tool, duration or trait is found through its own index. A common one is soon met by going back in time.
  */
 import { and, eq, gte, inArray, lte, type SQL, sql } from 'drizzle-orm';
+import type { PgColumn } from 'drizzle-orm/pg-core';
 import { idsOf } from '../../model/collections';
 import { DAY, HOUR, iso, MINUTE, type Range } from '../../model/time';
 import { hasKeyIn, isAmong, isInSet } from '../db/bulk';
@@ -25,6 +26,8 @@ import { type CallFilter, callsWhere, endedIn, firstDayOf, readNamedSeries, read
 
 const ROWS_PER_STEP = 10_000;
 const MAX_GROWTH = 16;
+/** An index with too many rows for one step is still quicker than going back in time, if this share of them match. */
+const LEAST_MATCHING = 1 / 20;
 
 /** A call's place in a list. */
 export interface Cursor {
@@ -54,6 +57,17 @@ interface Step {
   matches: number;
   newest: Found[];
 }
+
+/** A condition that every match meets, and that suits one index. It can be confined to some of that index's keys. */
+interface Index {
+  keys: number;
+  between: (from: number, to: number) => SQL;
+}
+
+const indexOn = (column: PgColumn, keys: readonly (string | number)[], more?: SQL): Index => ({
+  keys: keys.length,
+  between: (from, to) => and(isAmong(column, keys.slice(from, to)), more)!,
+});
 
 const order = <Value>(a: Value, b: Value): number => Number(a > b) - Number(a < b);
 const newestFirst = (a: Found, b: Found): number =>
@@ -95,29 +109,57 @@ class Search {
       callsWhere(filter, { series: this.seriesIds.named, traits }),
     )!;
     // A later day has calls of the range only if they were back-filled.
+    let best: { index: Index; matches: number } | undefined;
     for (const index of day - HOUR < range.to ? this.#indexesFor(traits) : []) {
-      const step = await this.#step(day, index, isMatch, this.#maxRows);
+      const step = await this.#step(day, index.between(0, index.keys), isMatch, this.#maxRows);
       if (step.seen <= this.#maxRows) return this.#take(step);
-      if (this.count + step.matches >= this.asked.countUpTo) this.count = this.asked.countUpTo;
+      this.#noteAtLeast(step.matches);
+      if (step.matches > (best?.matches ?? LEAST_MATCHING * step.seen))
+        best = { index, matches: step.matches };
     }
-    await this.#goBack(day, until, isMatch);
+    const steps = best && (await this.#goThrough(day, best.index, isMatch));
+    if (steps) for (const step of steps) this.#take(step);
+    else await this.#goBack(day, until, isMatch);
   }
 
-  /** Conditions that every match meets, and that each suit one index. */
-  #indexesFor(traits: readonly string[] | undefined): SQL[] {
+  #noteAtLeast(matches: number): void {
+    if (this.count + matches >= this.asked.countUpTo) this.count = this.asked.countUpTo;
+  }
+
+  /** Reads an index a few keys at a time. It gives up once the count is full, or if one key has too many rows. */
+  async #goThrough(day: number, index: Index, isMatch: SQL): Promise<Step[] | undefined> {
+    const steps: Step[] = [];
+    for (let at = 0, matches = 0, width = Math.ceil(index.keys / MAX_GROWTH); at < index.keys;) {
+      if (this.#isCounted) return undefined;
+      const step = await this.#step(day, index.between(at, at + width), isMatch, this.#maxRows);
+      this.#noteAtLeast(matches + step.matches);
+      const isWhole = step.seen <= this.#maxRows;
+      if (!isWhole && width === 1) return undefined;
+      if (isWhole) {
+        steps.push(step);
+        at += width;
+        matches += step.matches;
+      }
+      width = Math.max(1, Math.floor(width * this.#growthAfter(step, isWhole)));
+    }
+    return steps;
+  }
+
+  #growthAfter({ seen }: Step, isWhole: boolean): number {
+    return isWhole ? Math.min(MAX_GROWTH, (0.8 * this.#maxRows) / seen) : 1 / 4;
+  }
+
+  #indexesFor(traits: readonly string[] | undefined): Index[] {
     const { trace, minMs, maxMs } = this.asked.filter;
     const classOf = (ms: number): SQL => durationClassOf(sql`${ms}::float8`);
-    const bySeries =
-      this.seriesIds.indexed &&
-      and(
-        isAmong(spans.seriesId, this.seriesIds.indexed),
-        minMs === undefined ? undefined : gte(durationClassOf(CALL_MS), classOf(minMs)),
-        maxMs === undefined ? undefined : lte(durationClassOf(CALL_MS), classOf(maxMs)),
-      );
+    const ofDuration = and(
+      minMs === undefined ? undefined : gte(durationClassOf(CALL_MS), classOf(minMs)),
+      maxMs === undefined ? undefined : lte(durationClassOf(CALL_MS), classOf(maxMs)),
+    );
     return [
-      trace === undefined ? undefined : eq(spans.traceId, trace),
-      bySeries,
-      traits && isAmong(spans.traitsId, traits),
+      trace === undefined ? undefined : { keys: 1, between: (): SQL => eq(spans.traceId, trace) },
+      this.seriesIds.indexed && indexOn(spans.seriesId, this.seriesIds.indexed, ofDuration),
+      traits && indexOn(spans.traitsId, traits),
     ].filter((index) => index !== undefined);
   }
 
@@ -141,7 +183,7 @@ class Search {
       const maxRows = to - from > 1 ? this.#maxRows : undefined;
       const step = await this.#step(day, index, isMatch, maxRows);
       const isWhole = step.seen <= (maxRows ?? Infinity);
-      const factor = isWhole ? Math.min(MAX_GROWTH, (0.8 * this.#maxRows) / step.seen) : 1 / 4;
+      const factor = this.#growthAfter(step, isWhole);
       const widthMs = Math.max(1, Math.floor((to - from) * factor));
       if (isBackFill) backFillMs = widthMs;
       else

@@ -1,7 +1,7 @@
 /** Every read of rollups' figures goes through this file. */
 import { and, type SQL, sql } from 'drizzle-orm';
 import { groupBy } from '../../model/collections';
-import { compact, decode, Encoded } from '../../model/histogram';
+import { decode, type Encoded } from '../../model/histogram';
 import {
   emptyTally,
   type HistogramName,
@@ -137,11 +137,3 @@ export async function readTallies(
 /** Reads sums and latencies, and leaves the histograms encoded. */
 export const readParts = (db: Db, query: RollupQuery): Promise<SeriesRollups<TallyPart & { at: number }>[]> =>
   readRollups(db, query, { sums: ALL_SUMS, histograms: LATENCIES });
-
-/** The sum of parts in its smallest form, to be kept and added up later. */
-export function compacted(parts: readonly TallyPart[]): TallyPart {
-  const sum: TallyPart = emptyTally();
-  for (const part of parts) for (const key of SUMS) sum[key] += part[key];
-  for (const key of LATENCIES) sum[key] = new Encoded(compact(...parts.map((part) => part[key])));
-  return sum;
-}

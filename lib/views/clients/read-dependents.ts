@@ -2,7 +2,7 @@
 import { groupBy } from '../../model/collections';
 import { NOT_REPORTED, OTHER } from '../../model/names';
 import { callsIn } from '../../model/stats';
-import type { TallyPart } from '../../model/tally';
+import { compacted, type TallyPart } from '../../model/tally';
 import { floorTo, MINUTE, type Range } from '../../model/time';
 import { describeCallers } from '../../store/callers/describe-callers';
 import { isAmong } from '../../store/db/bulk';
@@ -10,7 +10,7 @@ import type { Db } from '../../store/db/database';
 import { type CallerRow, callers } from '../../store/db/tuning-schema';
 import { clientSeriesId, clientsOf } from '../../store/rollups/clients';
 import { finestWidth, piecesOf } from '../../store/rollups/grains';
-import { compacted, readParts } from '../../store/rollups/read';
+import { readParts } from '../../store/rollups/read';
 import type { Remember } from '../../store/rollups/remember';
 
 // Most calls arrive within this time, and so leave what is older as it was.

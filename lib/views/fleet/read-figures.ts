@@ -3,12 +3,12 @@ import type { z } from 'zod';
 import { type Figures, figuresOf } from '../../model/figures';
 import { each, number, object } from '../../model/shapes';
 import { badIn, callsIn } from '../../model/stats';
-import { ALL_TOOLS, sumOfParts, type TallyPart } from '../../model/tally';
+import { ALL_TOOLS, compacted, joinedParts, type TallyPart } from '../../model/tally';
 import type { Range } from '../../model/time';
 import { callsPast, type WaitingLost, waitingLostIn } from '../../model/waiting-lost';
 import type { Db } from '../../store/db/database';
 import { piecesOf, stepsIn } from '../../store/rollups/grains';
-import { compacted, readParts } from '../../store/rollups/read';
+import { readParts } from '../../store/rollups/read';
 import type { Remember } from '../../store/rollups/remember';
 import type { Recent } from './read-recent';
 import type { UsualCalls, Usuals } from './read-usual';
@@ -65,7 +65,7 @@ export async function readFigures(
       ...closed.map((pieceOf) => pieceOf(serverId)),
       { parts: open, points: pointsOf(open, usual.of(serverId)) },
     ];
-    const tally = sumOfParts(pieces.flatMap(({ parts }) => parts));
+    const tally = joinedParts(pieces.flatMap(({ parts }) => parts));
     const sparkline = { calls: steps.map(() => 0), bad: steps.map(() => 0), slow: steps.map(() => 0) };
     for (const { at, calls, bad, slow } of pieces.flatMap(({ points }) => points)) {
       const index = Math.floor((at - steps[0]!) / step);

@@ -98,3 +98,16 @@ test('a flush gives up at its cap', async () => {
   await vi.advanceTimersByTimeAsync(500);
   expect([await flushed, hung.queue.failing]).toEqual([false, true]);
 });
+
+test('a span after a quiet spell leaves within 10 ms, and a stream of them in ten requests a second', async () => {
+  const healthy = exporting({ status: 200, body: '{}' });
+  healthy.emit('first');
+  await vi.advanceTimersByTimeAsync(10);
+  expect(healthy.delivered).toEqual(['first']);
+  for (let at = 0; at < 200; at++) {
+    healthy.emit(String(at));
+    await vi.advanceTimersByTimeAsync(5);
+  }
+  await vi.advanceTimersByTimeAsync(1_000);
+  expect([healthy.attempts, healthy.delivered.length, vi.getTimerCount()]).toEqual([11, 201, 0]);
+});

@@ -10,7 +10,8 @@ import type { Answer } from './send.js';
 
 export const MAX_QUEUED_SPANS = 10_000;
 const BATCH_SIZE = 500;
-const BATCH_DELAY_MS = 100;
+/** After a quiet spell a span leaves almost at once. While spans keep coming, requests are this far apart. */
+const BATCH_DELAY_MS = { first: 10, next: 100 };
 const FIRST_RETRY_MS = 250;
 // The dashboard gives an instance 10 s of grace after its own restart.
 const MAX_RETRY_MS = 5_000;
@@ -70,7 +71,7 @@ export class SpanQueue {
       this.#backlog.push(pack(this.#waiting.splice(0, BATCH_SIZE)));
       this.#trim();
     }
-    this.#sendIn(BATCH_DELAY_MS);
+    this.#sendIn(BATCH_DELAY_MS.first);
   }
 
   /** Resolves `true` once everything queued so far is sent, or `false` on a failure or after `timeoutMs`. */
@@ -145,7 +146,7 @@ export class SpanQueue {
         return false;
       }
       this.#failures = 0;
-      if (this.#requests > 0) this.#sendIn(this.#backlog.length > 0 ? 0 : BATCH_DELAY_MS);
+      this.#sendIn(this.#backlog.length > 0 ? 0 : BATCH_DELAY_MS.next);
       return this.#accepted(payload, answer.status, parseJson(answer.body));
     });
     return this.#sending;
