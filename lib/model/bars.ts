@@ -1,6 +1,6 @@
 import type { Bar } from './figures';
 import { valueOf } from './histogram';
-import type { Tally } from './tally';
+import type { Tally, TallyPart } from './tally';
 
 // These round edges are about equally spaced on a log axis.
 const BAR_EDGES = [1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8];
@@ -20,10 +20,10 @@ function barIndex(ms: number): number {
 const BAR_OF_BIN: number[] = [];
 const barOf = (bin: number): number => (BAR_OF_BIN[bin] ??= barIndex(valueOf(bin)));
 
-type Timed = Pick<Tally, 'finished' | 'timedOut'>;
+type Timed = 'finished' | 'timedOut';
 
 /** Groups durations into a chart's bars, with an empty bar at each end. */
-export function barsOf({ finished, timedOut }: Timed): Bar[] {
+export function barsOf({ finished, timedOut }: Pick<Tally, Timed>): Bar[] {
   const indexes = [...finished.keys(), ...timedOut.keys()].map(barOf);
   if (indexes.length === 0) return [];
   const first = Math.min(...indexes) - 1;
@@ -36,7 +36,7 @@ export function barsOf({ finished, timedOut }: Timed): Bar[] {
 }
 
 /** Counts a part of the calls that the bars were made from. */
-export function countsByBar({ finished, timedOut }: Timed, bars: readonly Bar[]): number[] {
+export function countsByBar({ finished, timedOut }: Pick<TallyPart, Timed>, bars: readonly Bar[]): number[] {
   const [counts, first] = [bars.map(() => 0), bars[0] ? barIndex(bars[0].fromMs) : 0];
   for (const histogram of [finished, timedOut])
     histogram.forEach((count, bin) => (counts[barOf(bin) - first]! += count));

@@ -17,3 +17,10 @@ export const iso = (time: number): string => new Date(time).toISOString();
 
 export const isoOrNull = (time?: number | null): string | null =>
   typeof time === 'number' ? iso(time) : null;
+
+/** Splits a range at those of the times that lie inside it. */
+export function splitAt({ from, to }: Range, times: readonly number[]): Range[] {
+  const inner = times.filter((time) => time > from && time < to).toSorted((a, b) => a - b);
+  const edges = [...new Set([from, ...inner, to])];
+  return from < to ? edges.slice(1).map((end, at) => ({ from: edges[at]!, to: end })) : [];
+}

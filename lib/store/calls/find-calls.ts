@@ -111,8 +111,10 @@ class Search {
     // A later day has calls of the range only if they were back-filled.
     let best: { index: Index; matches: number } | undefined;
     for (const index of day - HOUR < range.to ? this.#indexesFor(traits) : []) {
-      const step = await this.#step(day, index.between(0, index.keys), isMatch, this.#maxRows);
-      if (step.seen <= this.#maxRows) return this.#take(step);
+      // Once only a page of calls is wanted, going back in time soon finds those of all but a very rare kind.
+      const maxRows = Math.ceil(this.#maxRows / (this.#isCounted ? 10 : 1));
+      const step = await this.#step(day, index.between(0, index.keys), isMatch, maxRows);
+      if (step.seen <= maxRows) return this.#take(step);
       this.#noteAtLeast(step.matches);
       if (step.matches > (best?.matches ?? LEAST_MATCHING * step.seen))
         best = { index, matches: step.matches };

@@ -12,7 +12,7 @@ import {
   LATENCIES,
   type Tally,
 } from '../../model/tally';
-import { ceilTo, floorTo, MINUTE, type Range } from '../../model/time';
+import { ceilTo, floorTo, MINUTE, type Range, splitAt } from '../../model/time';
 import type { Db } from '../db/database';
 import { series } from '../db/schema';
 import { recall } from '../rollups/remember';
@@ -65,16 +65,21 @@ export async function readAlikeCalls(
   const remember = await recall(db, [serverId], now);
   const read = async (range: Range): Promise<AlikeCalls[]> =>
     withNames(db, serverId, await countCalls(db, serverId, range, stepMs));
-  // The middle stays the same while a range's ends move with the clock, and while calls arrive.
-  const middle = { from: ceilTo(from, NARROW_MS), to: floorTo(Math.min(to, now - MINUTE), NARROW_MS) };
-  if (middle.from >= middle.to) return read({ from, to });
-  const question = {
-    key: `alike ${middle.from} ${middle.to} ${stepMs}`,
-    until: middle.to,
-    serverIds: [serverId],
+  const recalled = async (piece: Range): Promise<AlikeCalls[]> => {
+    const question = {
+      key: `alike ${piece.from} ${piece.to} ${stepMs}`,
+      until: piece.to,
+      serverIds: [serverId],
+    };
+    return (await remember(question, () => read(piece).then((groups) => () => groups)))(serverId);
   };
-  const keptOf = await remember(question, () => read(middle).then((groups) => () => groups));
-  return keptOf(serverId).concat(await read({ from, to: middle.from }), await read({ from: middle.to, to }));
+  // Most pieces stay the same while a range's ends move with the clock, and while calls arrive.
+  const live = floorTo(now, MINUTE);
+  const edges = [ceilTo(from, MINUTE), ceilTo(from, NARROW_MS), floorTo(now - MINUTE, NARROW_MS), live];
+  const pieces: AlikeCalls[][] = [];
+  for (const piece of splitAt({ from, to }, edges))
+    pieces.push(await (piece.to <= live ? recalled : read)(piece));
+  return pieces.flat();
 }
 
 export type GroupFilter = Omit<CallFilter, 'trace' | 'maxMs' | 'okMinMs' | 'waits' | 'error'>;

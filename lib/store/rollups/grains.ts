@@ -1,5 +1,5 @@
 import type { Tally } from '../../model/tally';
-import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range, TICK_MS } from '../../model/time';
+import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range, splitAt, TICK_MS } from '../../model/time';
 import { KEEP } from '../db/retention';
 import { dayRollups, hourRollups, minuteRollups, type RollupTable, tickRollups } from '../db/schema';
 
@@ -71,8 +71,5 @@ export function stepsIn(range: Range, step: number): number[] {
 }
 
 /** Splits a range at its first and last whole hour. The middle piece stays the same while a range moves by minutes. */
-export function piecesOf({ from, to }: Range): Range[] {
-  const inner = [ceilTo(from, HOUR), floorTo(to, HOUR)].filter((edge) => edge > from && edge < to);
-  const edges = [...new Set([from, ...inner, to])];
-  return from < to ? edges.slice(1).map((end, at) => ({ from: edges[at]!, to: end })) : [];
-}
+export const piecesOf = (range: Range): Range[] =>
+  splitAt(range, [ceilTo(range.from, HOUR), floorTo(range.to, HOUR)]);

@@ -1,20 +1,22 @@
 /** The stretch that an incident is compared with. */
 import { and, eq, gt, lt } from 'drizzle-orm';
-import { DAY, HOUR, MINUTE, type Range } from '../../model/time';
+import { DAY, floorTo, HOUR, MINUTE, type Range } from '../../model/time';
 import { alerts } from '../../store/db/alert-schema';
 import type { Db } from '../../store/db/database';
 
 // A shorter lull between two incidents says little about what is usual.
 const ENOUGH_MS = 10 * MINUTE;
+// It grows in steps while an incident goes on, so that its figures can be remembered.
+const GROWS_BY_MS = 5 * MINUTE;
 
 const lengthOf = ({ from, to }: Range): number => to - from;
 
 /**
- * The last stretch without an incident, as long as this one and at least an hour where there is room. It is in one
+ * The last stretch without an incident, about as long as this one and at least an hour where there is room. It is in one
  * piece, so that a link can list its calls.
  */
 export async function calmBefore(db: Db, serverId: number, during: Range): Promise<Range> {
-  const wantedMs = Math.max(HOUR, lengthOf(during));
+  const wantedMs = Math.max(HOUR, floorTo(lengthOf(during), GROWS_BY_MS));
   const earliest = during.from - wantedMs - DAY;
   const earlier = await db
     .select({ from: alerts.since, to: alerts.endedAt })

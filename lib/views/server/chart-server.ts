@@ -14,7 +14,7 @@ import { deploySchema, deploysIn, readRuns } from '../../store/deploys/runs';
 import { stepFor, stepsIn, widen } from '../../store/rollups/grains';
 import type { ServerRow } from '../../store/servers/find-server';
 import { limitChangeSchema, readLimitChanges } from '../../store/tuning/limit-changes';
-import { type Narrowing, readServerTallies } from './read-tallies';
+import { type Narrowing, readSteps } from './read-tallies';
 
 export const CHART_POINTS = 96;
 
@@ -72,15 +72,15 @@ export async function chartServer(
   const kind = KINDS.find((one) => query[one] !== undefined) ?? 'tool';
   const name = query[kind];
   const seriesId = name === undefined ? ALL_TOOLS : await findSeries(db, server, kind, name);
-  const rows = await readServerTallies(
+  const rows = await readSteps(
     db,
     server.id,
     { range, step, seriesId, only: kind === 'job' ? {} : query },
     now,
   );
-  const byTime = new Map(rows.map(({ at, tally }) => [at, tally]));
+  const byTime = new Map(rows);
   const steps = stepsIn(range, step).map((at) => ({ at: iso(at), tally: byTime.get(at) ?? emptyTally() }));
-  const histogram = barsOf(sumOfParts(rows.map(({ tally }) => tally)));
+  const histogram = barsOf(sumOfParts([...byTime.values()]));
   return {
     ...frameOf(range, now),
     stepMs: step,
