@@ -129,7 +129,11 @@ function Row({ hasFigures, ...props }: RowProps & { hasFigures: boolean }): Reac
           {isolate(status.reason)}
         </p>
       </th>
-      {hasFigures ? <RowFigures {...props} /> : <td colSpan={Object.keys(RANKINGS).length + 2} />}
+      {hasFigures ? (
+        <RowFigures {...props} />
+      ) : (
+        <td aria-label="Loading" colSpan={Object.keys(RANKINGS).length + 2} />
+      )}
     </tr>
   );
 }
