@@ -6,5 +6,5 @@ import { listServers } from '@/lib/views/fleet/list-servers';
 export default definePage({
   load: ({ db, alerting, query, now }) =>
     Promise.all([listServers(db, query, now, alerting), listMarks(db, query, now)]),
-  render: ([fleet, marks]) => <FleetView initial={{ fleet, marks }} />,
+  render: ([fleet, marks]) => <FleetView json={JSON.stringify({ fleet, marks })} />,
 });

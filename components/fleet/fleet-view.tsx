@@ -1,6 +1,6 @@
 'use client';
 
-import type { ReactNode } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import { formatCount, plural } from '@/lib/model/format';
 import type { Marks } from '@/lib/views/fleet/list-marks';
 import type { Fleet, FleetServer } from '@/lib/views/fleet/list-servers';
@@ -41,7 +41,9 @@ function headline(servers: readonly FleetServer[]): string {
     .join(', ');
 }
 
-export function FleetView({ initial }: { initial: { fleet: Fleet; marks: Marks } }): ReactNode {
+/** The first answers come as JSON, which React passes on several times faster than as many objects. */
+export function FleetView({ json }: { json: string }): ReactNode {
+  const initial = useMemo(() => JSON.parse(json) as { fleet: Fleet; marks: Marks }, [json]);
   const url = useUrl();
   const query = url.query([...RANGE_PARAMS, 'environment']);
   const live = useLive(`/api/v1/servers${query}`, initial.fleet);
