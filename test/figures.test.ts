@@ -171,6 +171,20 @@ describe.each(ENGINES)('on %s', (engine) => {
     ]);
   });
 
+  test('a server whose last calls were bad is not healthy, though their spans came too late to page', async () => {
+    const late = NOW - 4 * MINUTE;
+    const usual = () => many(500, { end: NOW - 3 * HOUR });
+    const bad = () => [...many(2, { end: late }), ...many(8, { end: late, outcome: 'timeout' })];
+    await store.send([...usual(), ...bad()], 'ailing');
+    await store.send([...usual(), ...many(20, { end: late, ms: 8_000 })], 'dragging');
+    await store.send([...usual(), ...bad(), ...many(60, { end })], 'recovered');
+    expect((await store.fleet()).servers.map(({ name, status }) => `${name}: ${status.kind}`)).toEqual([
+      'ailing: failing',
+      'dragging: slow',
+      'recovered: healthy',
+    ]);
+  });
+
   test('the fleet is worst first by its last five minutes, with the reason in words', async () => {
     const calls = (at, ok, timeouts) => [
       ...many(ok, { end: at }),

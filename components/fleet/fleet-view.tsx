@@ -9,6 +9,7 @@ import { NoChannelWarning } from '../alerts/firing';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { needsAttention } from '../badges';
 import { FilterBox, matchesFilter, Select } from '../controls';
+import { EnvironmentPicker, useIsMixed } from '../environments';
 import { Link } from '../links';
 import { OwnerFilter } from '../owners/owner-filter';
 import { RangePicker } from '../range-picker';
@@ -50,6 +51,7 @@ export function FleetView({ json }: { json: string }): ReactNode {
   const marks = useLive(`/api/v1/marks${query}`, initial.marks, SLOW_POLL_MS).data;
   const [search, setSearch] = useFilterText();
   const fleet = live.data;
+  const showEnvironment = useIsMixed();
   const range = useRange(fleet);
   if (fleet.environments.length === 0) {
     return (
@@ -59,12 +61,10 @@ export function FleetView({ json }: { json: string }): ReactNode {
     );
   }
 
-  const environment = url.get('environment')?.trim().toLowerCase();
-  const environments = [...new Set([...fleet.environments, ...(environment ? [environment] : [])])];
   const owned = ownedBy(url.get('owner'), fleet).servers;
   const shown = owned.filter((server) => matchesFilter(server.name, search));
   const { rejected, lastRejection } = fleet.ingest;
-  const shared = { servers: shown, range, showEnvironment: environments.length > 1 && !environment };
+  const shared = { servers: shown, range, showEnvironment };
 
   return (
     <Shell feeds={[live]} section="servers">
@@ -83,15 +83,7 @@ export function FleetView({ json }: { json: string }): ReactNode {
           onChange={(sort) => url.set({ sort })}
           className="lg:hidden"
         />
-        {environments.length > 1 && (
-          <Select
-            aria-label="Environment"
-            value={environment ?? ''}
-            options={[['', 'All environments'], ...environments.map((name) => [name, name] as const)]}
-            onChange={(name) => url.set({ environment: name })}
-            className="max-w-44"
-          />
-        )}
+        <EnvironmentPicker />
         <OwnerFilter owners={fleet.servers.map(({ owner }) => owner)} />
         <RangePicker frame={fleet} />
       </div>

@@ -15,7 +15,7 @@ import { useStableOrder } from '../use-stable-order';
 import { callsOfCell, type Cell, type HeatRow, heatRowsOf, isTroubled } from '@/lib/views/fleet/heat-rows';
 
 /** Up to `all` servers each get a named row. Of more, the worst do, and the rest share a band. */
-const NAMED = { all: 16, worst: 8, onPhone: 6 };
+const NAMED = { all: 16, worst: 8 };
 const BAND = { rowPx: 3, mostPx: 96 };
 const TICKS = 4;
 
@@ -200,8 +200,8 @@ function Picture({ fleet, all, named, rest, range, showEnvironment }: PicturePro
   return (
     <div className="flex flex-col gap-px px-3 pt-1 pb-2">
       {all.length > 2 && <Shares rows={all} />}
-      {named.map((one, at) => (
-        <div key={one.key} className={`${GRID} ${at >= NAMED.onPhone ? 'max-sm:hidden' : ''}`}>
+      {named.map((one) => (
+        <div key={one.key} className={GRID}>
           <span className="truncate text-xs leading-4">
             <ServerLink
               of={{ server: one.server.name, environment: one.server.environment }}

@@ -4,6 +4,7 @@ import { NO_BASELINE } from '../../alerts/detect/baseline';
 import {
   type Evidence,
   type Finding,
+  FRESH_MS,
   isOpen,
   type LiveEvidence,
   type Scope,
@@ -73,12 +74,23 @@ export function signalsOf(
     slices: [sliceOf(end - RECENT_MS, RECENT_MS, { ...tally, lost: 0 })],
   }));
   const evidence: Evidence = { scopes: [server, ...jobs], notBefore: 0, briefIncidents: [], live };
-  const find = (scopes: Scope[], some: readonly Check[]): readonly Finding[] =>
-    judge([], { ...evidence, scopes }, some, end);
+  const find = (scopes: Scope[], some: readonly Check[], at = end): readonly Finding[] =>
+    judge([], { ...evidence, scopes }, some, at);
+  // Rules pass over old calls, so that late spans page no one. But until a newer call comes, those say how the server stands.
+  const lastAt = slices[0]?.to ?? end;
+  const atLastCall =
+    lastAt > end - FRESH_MS
+      ? []
+      : find(
+          [server],
+          on.filter(({ rule }) => rule.judgeScope),
+          lastAt,
+        );
   // The latency rule tests only tools, so it is given the server's calls as those of one tool.
   const slow = find(
     [{ ...server, kind: 'tool' }],
     on.filter(({ rule }) => rule.name === latencySpike.name),
+    Math.min(end, lastAt),
   );
   // Rules see only the last two minutes, but a server that has had nothing but failures since is still failing.
   const hasOnlyFailed = slices.some(({ calls }) => calls > 0) && !slices.some(({ ok }) => ok > 0);
@@ -94,7 +106,7 @@ export function signalsOf(
   );
   const stuckTuning = on.find(({ rule }) => rule.name === stuckCalls.name)?.settings as Tuning | undefined;
   return {
-    findings: [...seen, ...find([server, ...jobs], on), ...slow],
+    findings: [...seen, ...find([server, ...jobs], on), ...atLastCall, ...slow],
     stuck: stuckTuning ? notablyStuck({ evidence, findings: [], now: end }, stuckTuning) : [],
   };
 }
