@@ -46,10 +46,19 @@ try {
     row['one server has a new call'] = await medianMs(answer, 21, () => sendCalls(url, [SERVERS[7]]));
     row['all have'] = await medianMs(answer, 21, () => sendCalls(url, SERVERS));
     const page = await browser.newPage();
-    row.page = await medianMs(async () => {
+    const lastRow = page.getByRole('table').getByText('server-199', { exact: true });
+    const open = async () => {
       await page.goto(`${url}/?range=${range}`);
-      await page.getByRole('table').getByText('server-199', { exact: true }).waitFor();
-    }, 5);
+      await lastRow.waitFor();
+    };
+    const leave = () => page.goto('about:blank');
+    row.page = await medianMs(open, 5, leave);
+    const isWhole = () => document.querySelector('td[aria-label=Loading]') === null;
+    row['with every figure'] = await medianMs(
+      () => open().then(() => page.waitForFunction(isWhole)),
+      5,
+      leave,
+    );
     await page.close();
   }
   console.log('Milliseconds');
