@@ -46,7 +46,7 @@ describe('a running dashboard', () => {
     expect(table).toEqual({
       code: 1,
       stdout: expect.stringMatching(
-        /^SERVER .*\ntight +ci +search +400 +- +1 s +Raise to 2 s +20 of 400 calls cut off\nfine .*Keep 1 s\n$/,
+        /^SERVER .*\ntight +ci +search +400 +- +1 s +Raise to 2 s +The limit cuts 20 of 400 calls\nfine .*Keep 1 s\n$/,
       ),
       stderr: 'tailwatch: good calls are cut off by 1 limit: tight search\n',
     });

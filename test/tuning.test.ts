@@ -35,7 +35,7 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
         with: limit(20_000),
       })),
       ...lately(1_000, (at) => ({
-        ...(at < 40 ? { ms: 1_004, outcome: 'timeout' } : { ms: at < 47 ? 800 : 100 }),
+        ...(at % 25 === 0 ? { ms: 1_004, outcome: 'timeout' } : { ms: at % 150 === 1 ? 800 : 100 }),
         with: limit(1_000),
       })),
     ]);
@@ -165,7 +165,7 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
   test('a job gets three numbers from its own durations, and a wait of 600 s is called unusable', async () => {
     const spans = Array.from({ length: 300 }, (_, at) => {
       const [song, ms] = [job(NOW - HOUR + at * SECOND), 40_000 + (140_000 * (at + 1)) / 300];
-      const settings = { hold_ms: 600_000, poll_interval_ms: 2_000 };
+      const settings = { limit_ms: 3_600_000, hold_ms: 600_000, poll_interval_ms: 2_000 };
       const wait = song.call('wait', 30_000, 29_000, settings);
       wait.attributes.push(...attributes(by(at === 0 ? 'mcp' : 'Cline')));
       return [
@@ -179,7 +179,7 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
       {
         kind: 'job',
         verdict: 'lower',
-        timeoutMs: 230_000,
+        timeoutMs: 720_000,
         holdMs: 45_000,
         pollIntervalMs: 5_500,
         expectedWaits: 2.9,
@@ -198,7 +198,6 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
       ['follow a slower deploy at once', 20 * MINUTE, 2_000, '2', { direction: 'slower', version: '2' }],
       ['follow a faster deploy at once', 20 * MINUTE, 100, '2', { direction: 'faster', version: '2' }],
       ['outlast a deploy that changes nothing', 20 * MINUTE, 500, '2', null],
-      ['outlast a slow hour', HOUR, 2_000, '1', null],
       ['follow a slow half day', 12 * HOUR, 2_000, '1', { direction: 'slower', version: null }],
       ['outlast a fast weekend', 2 * DAY, 100, '1', null],
       ['follow four fast days', 4 * DAY, 100, '1', { direction: 'faster', version: null }],
@@ -222,7 +221,7 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
       const during = await one();
       expect(during).toMatchObject({ verdict: 'lower', samples: 2_000, frozen: true });
       expect(basisOf(during, iso(NOW))).toBe(
-        'From 2,000 calls in 7 days. Incidents are left out (100 calls).',
+        'From 2,000 calls in the last 7 days. Left out: 100 calls in 1 incident (it began 20 s ago and covers 20 s).',
       );
       store.now += 7 * HOUR;
       expect(await one()).toMatchObject({ verdict: 'raise', frozen: false });

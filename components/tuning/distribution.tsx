@@ -1,7 +1,7 @@
 /** The bars, the marks and the slider share one log axis, so they are laid out by hand. */
 import { type CSSProperties, type ReactNode, useState } from 'react';
-import type { Distribution, ToolAdvice } from '@/lib/advice/advise-server';
-import { whatIf } from '@/lib/advice/what-if';
+import type { ToolAdvice } from '@/lib/advice/advise-server';
+import { type Distribution, whatIf } from '@/lib/advice/what-if';
 import { nounOf } from '@/lib/advice/words';
 import { barsOf } from '@/lib/model/bars';
 import { formatCount, formatDuration, formatRate, plural } from '@/lib/model/format';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { groupBy, idsOf } from '../model/collections';
-import { entries, quantileOf, size } from '../model/histogram';
+import { quantileOf, size } from '../model/histogram';
 import { OTHER } from '../model/names';
 import {
   each,
@@ -25,19 +25,20 @@ import type { NamedServer } from '../store/servers/find-server';
 import { type Advice, adviceSchema, advise } from './advise';
 import { readTaskKinds } from '../store/jobs/task-kinds';
 import { adviseWaiting, waitAdviceSchema, withoutShimHandledDeadline } from './advise-waiting';
-import { chooseSamples } from './choose-samples';
+import { chooseSamples, type Kind } from './choose-samples';
 import { gainOf, gainSchema } from './gain';
-import { observationsOf } from './observations';
-import { type History, readHistory } from './read-history';
+import { type History, leftOutSchema, leftOutSince } from './history';
+import { readHistory } from './read-history';
 import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './remarks';
 import { DIRECTIONS } from './shift';
+import { samplesOf } from './slices';
+import { distributionOf } from './what-if';
 
 type SeriesRow = typeof series.$inferSelect;
 
 const bins = z.tuple([number, number]).array().describe('Pairs of a duration and a count, shortest first.');
 /** `censored`: calls that were cut off, and never seen to finish. */
 const distributionSchema = object(each(bins, 'finished', 'censored'));
-export type Distribution = z.infer<typeof distributionSchema>;
 
 export const toolAdviceSchema = named(
   'Advice',
@@ -51,8 +52,13 @@ export const toolAdviceSchema = named(
     shift: object({ direction: z.enum(DIRECTIONS), version: maybeText })
       .nullable()
       .describe('Set if older calls were dropped for being different.'),
-    incident: object({ calls: number, included: flag }).describe('Calls made during incidents.'),
-    frozen: flag.describe('An incident is under way, so a running server keeps its values.'),
+    leftOut: leftOutSchema
+      .array()
+      .describe('The calls since `from` that are not among the samples, by reason.'),
+    incident: object({ calls: number, included: flag }).describe(
+      'Calls that were left out for an incident, or else that count although many timed out during an alert.',
+    ),
+    frozen: flag.describe('An incident or an override is under way, so a running server keeps its values.'),
     auto: flag.describe('The server follows the advice by itself.'),
     budgetMs: maybeNumber,
     callers: callerSchema.array(),
@@ -75,12 +81,9 @@ function firstProgressOf({ firstProgress }: Tally): ToolAdvice['firstProgress'] 
   return p50Ms === null || p99Ms === null ? null : { calls: size(firstProgress), p50Ms, p99Ms };
 }
 
-function distributionOf(tally: Tally): Distribution {
-  const { finished, censored } = observationsOf(tally);
-  return { finished: entries(finished), censored: entries(censored) };
-}
-
 export type Subject = Pick<ToolAdvice, 'kind' | 'name'>;
+
+const kindOf = ({ kind }: SeriesRow): Kind => (kind === 'job' ? 'job' : 'tool');
 
 /** A wait tool gets no advice, since it is slow on purpose. */
 const isAdvised = ({ kind, wait, name }: SeriesRow, only?: Subject): boolean =>
@@ -88,14 +91,14 @@ const isAdvised = ({ kind, wait, name }: SeriesRow, only?: Subject): boolean =>
 
 interface Facts {
   all: readonly SeriesRow[];
-  history: History;
+  histories: ReadonlyMap<number, History>;
   callerRows: readonly CallerRow[];
   taskKinds: readonly number[];
 }
 
 function adviceFrom(
   server: NamedServer,
-  { all, history, callerRows, taskKinds }: Facts,
+  { all, histories, callerRows, taskKinds }: Facts,
   now: number,
   only?: Subject,
 ): ToolAdvice[] {
@@ -130,9 +133,15 @@ function adviceFrom(
     .filter((row) => isAdvised(row, only))
     .map((row): ToolAdvice => {
       const { name, limitMs, budgetMs, auto } = row;
-      const kind = row.kind === 'job' ? 'job' : 'tool';
-      const { tally, from, shift, incident } = chooseSamples(history.periods.get(row.id) ?? [], now);
-      const advice = advise(tally, { limitMs, budgetMs, noun: kind === 'job' ? kind : 'call' });
+      const [kind, history] = [kindOf(row), histories.get(row.id)!];
+      const { tally, from, shift } = chooseSamples(history.periods, now, kind);
+      const past = history.periods.map((period) => period.tally);
+      const advice = advise(tally, { limitMs, budgetMs, kind, past });
+      const leftOut = leftOutSince(history, from, now);
+      const alerted = leftOut.find(({ reason }) => reason === 'incident')?.calls;
+      const chronic = samplesOf(
+        history.slices.filter((slice) => slice.isChronic && !slice.reason && slice.from >= from),
+      );
       return {
         kind,
         name,
@@ -142,8 +151,9 @@ function adviceFrom(
         ...gainOf(advice, tally),
         from: iso(from),
         shift: shift ? { direction: shift.direction, version: shift.version ?? null } : null,
-        incident,
-        frozen: history.isInIncident(server.id) && !incident.included,
+        leftOut,
+        incident: { calls: alerted ?? chronic, included: !alerted && chronic > 0 },
+        frozen: history.isFrozen,
         auto,
         budgetMs,
         firstProgress: firstProgressOf(tally),
@@ -168,8 +178,12 @@ export async function adviseServers(
     .orderBy(series.kind, series.name);
   const advised = all.filter((row) => isAdvised(row, only));
   if (advised.length === 0) return servers.map(() => []);
-  const [history, callerRows, taskKinds] = await Promise.all([
-    readHistory(db, advised, now),
+  const [histories, callerRows, taskKinds] = await Promise.all([
+    readHistory(
+      db,
+      advised.map((row) => ({ ...row, kind: kindOf(row) })),
+      now,
+    ),
     db.select().from(callers).where(isAmong(callers.serverId, serverIds)),
     advised.some(({ kind }) => kind === 'job') ? readTaskKinds(db, serverIds) : [],
   ]);
@@ -180,7 +194,7 @@ export async function adviseServers(
   return servers.map((server) => {
     const facts = {
       all: seriesOf.get(server.id) ?? [],
-      history,
+      histories,
       callerRows: callersOf.get(server.id) ?? [],
       taskKinds,
     };

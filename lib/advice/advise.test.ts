@@ -46,7 +46,8 @@ test.each([
   ['at 473 it is the second longest', { ok: { 100: 471, 2_000: 1, 9_000: 1 } }, ['set', 100, 2_500]],
   ['at 472 it is still the longest', { ok: { 100: 470, 2_000: 1, 9_000: 1 } }, ['set', 100, 12_000]],
   ['a fast tool gets the floor', { ok: { 5: 1_000 }, limit: 60_000 }, ['lower', 5, 1_000]],
-  ['20% is too little to lower by', { ok: { 1_600: 1_000 }, limit: 2_500 }, ['keep', 1_600, 2_500]],
+  ['15% over is too little to lower for', { ok: { 1_600: 1_000 }, limit: 2_300 }, ['keep', 1_600, 2_300]],
+  ['10% under is too little to raise for', { ok: { 1_600: 1_000 }, limit: 1_800 }, ['keep', 1_600, 1_800]],
   ['too little headroom', { ok: { 1_900: 1_000 }, limit: 2_000 }, ['raise', 1_900, 2_400]],
   [
     'only the bound is past the limit',
@@ -87,12 +88,12 @@ test.each([
   [
     'calls that hang',
     { ok: { 500: 978, 16_000: 2 }, timedOut: { 30_000: 20 }, limit: 30_000 },
-    ['hangs', null, 30_000],
+    ['hangs', null, 1_000],
   ],
   [
     'calls that hang, though most were cut off by earlier limits',
     { ok: { 500: 980 }, timedOut: { 8_000: 7, 16_000: 7, 32_000: 6 }, limit: 32_000 },
-    ['hangs', null, 32_000],
+    ['hangs', null, 1_000],
   ],
   [
     'calls that ran on give the true p99',
@@ -133,12 +134,12 @@ test.each([
   [
     'nor that calls hang',
     { ok: { 500: 980 }, timedOut: { 32_000: 20 }, limit: 10_000 },
-    ['hangs', null, 10_000],
+    ['hangs', null, 1_000],
   ],
   [
     'unless the good ones need more',
     { ok: { 4_000: 980 }, timedOut: { 32_000: 20 }, limit: 1_000 },
-    ['raise', null, 5_000],
+    ['raise', null, 8_000],
   ],
   [
     'a budget is tried before it is called too small',

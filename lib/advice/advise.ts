@@ -1,25 +1,45 @@
 import { z } from 'zod';
 import { formatCount, formatDuration, formatRate, plural } from '../model/format';
-import { entries, quantileOf, size } from '../model/histogram';
+import { type Histogram, quantileOf } from '../model/histogram';
 import { maybeNumber, number, object, text } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
-import { SECOND } from '../model/time';
-import { countPast, countWhere, isAtLimit, longestCutoff, observedLimit } from './limits';
+import type { Tally } from '../model/tally';
+import { MINUTE } from '../model/time';
+import type { Kind } from './choose-samples';
+import {
+  finishingOf,
+  HANGING_SHARE,
+  PATIENCE_MS,
+  patienceOf,
+  recallHanging,
+  timeoutShare,
+  triedInVain,
+} from './hanging';
+import { countPast, isAtLimit, longestCutoff, MIN_CUT_OFF, observedLimit } from './limits';
 import {
   type Durations,
   ENOUGH_SAMPLES,
   extendCensored,
+  FLOOR_MS,
   hidesTimeouts,
   type Observations,
   observationsOf,
   samplesIn,
 } from './observations';
 import { roundUp } from './round';
+import { HEADROOM } from './slices';
 import { kaplanMeier, p99UpperBound, quantileOfSteps } from './survival';
 
-const HEADROOM = 1.25;
-const FLOOR_MS = SECOND;
-export const MIN_CUT_OFF = 5;
+type Tolerance = [least: number, most: number];
+const TOLERANCE: Record<Kind | 'hanging', Tolerance> = {
+  tool: [0.9, 1.15],
+  hanging: [0.8, 1.15],
+  job: [0.8, 2],
+};
+// Three times p99 is for the work, and once more for a turn in a queue. Longer queues show in the slowest jobs.
+const JOB = { timesP99: 4, slowest: 1 - 1 / 5_000, floorMs: MINUTE };
+const TRIAL_SHARE = { unknown: 0.1, hung: 0.05 };
+const UNKNOWN = 'Over 1% of calls are cut off, so p99 is unknown';
 
 const VERDICTS = [
   'insufficient_data',
@@ -34,7 +54,12 @@ const VERDICTS = [
 ] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
-type Recommendation = Pick<Advice, 'verdict' | 'timeoutMs' | 'reason'> & { neededMs?: number };
+type Recommendation = Pick<Advice, 'verdict' | 'timeoutMs' | 'reason'> & {
+  neededMs?: number;
+  /** `neededMs` is only the next limit to try. */
+  isGuess?: boolean;
+};
+type Computed = { timeoutMs: number; neededMs: number; reason: string };
 
 export const adviceSchema = object({
   verdict: z.enum(VERDICTS),
@@ -42,20 +67,28 @@ export const adviceSchema = object({
   reason: text,
   samples: number,
   lateSamples: number.describe('How many of the samples were cut off, and then seen to finish.'),
-  neededMs: maybeNumber.describe('The least that the calls need, where there is evidence of it.'),
+  neededMs: maybeNumber.describe('The least that the calls should be given, where there is evidence of it.'),
   p50Ms: maybeNumber,
   p99Ms: maybeNumber.describe(
     'Null while it is unknown, as when it lies past the limit, or timeouts are not visible.',
   ),
   limitMs: maybeNumber.describe('The timeout that is in force.'),
   limitSource: z.enum(['declared', 'observed']).nullable(),
+  triedMs: maybeNumber.describe('Set if the calls that time out hang: the long limit that saved hardly any.'),
+  trial: object({ timeoutMs: number, share: number })
+    .nullable()
+    .describe('An auto limit gives this share of calls this long, to learn whether its timeouts hang.'),
 });
 export type Advice = z.infer<typeof adviceSchema>;
 
 interface Declared {
   limitMs: number | null;
   budgetMs?: number | null;
-  noun?: 'call' | 'job';
+  kind?: Kind;
+  /** Set if the limit follows the advice. */
+  autoMaxMs?: number | null;
+  /** The calls of the whole past, newest first, which may show that timeouts hang. Default: only these. */
+  past?: readonly Tally[];
 }
 
 const withFloor = (ms: number): number => roundUp(Math.max(ms, FLOOR_MS));
@@ -64,50 +97,91 @@ function provisional(
   { finished }: Pick<Durations, 'finished'>,
   limitMs: number | null,
   lack: string,
+  kind: Kind = 'tool',
 ): Recommendation {
-  const doubled = Math.ceil(2 * (entries(finished).at(-1)?.[0] ?? 0));
-  if (limitMs !== null && limitMs >= doubled) {
+  const [times, inWords, floorMs] =
+    kind === 'job' ? [JOB.timesP99, 'four times', JOB.floorMs] : [2, 'twice', FLOOR_MS];
+  const longestMs = quantileOf(finished, 1);
+  const ms = longestMs === null ? 0 : roundUp(times * longestMs);
+  if (limitMs !== null && limitMs >= TOLERANCE[kind][0] * ms)
     return { verdict: 'provisional', timeoutMs: limitMs, reason: `${lack}, so the present limit stands.` };
-  }
-  if (doubled === 0) return { verdict: 'provisional', timeoutMs: null, reason: 'No call has succeeded yet.' };
-  const floored = limitMs === null && doubled < FLOOR_MS;
-  const basis = floored ? 'the floor of 1 s' : 'twice the longest success';
+  if (ms === 0) return { verdict: 'provisional', timeoutMs: null, reason: 'No call has succeeded yet.' };
+  const floored = limitMs === null && ms < floorMs;
+  const basis = floored ? `the floor of ${formatDuration(floorMs)}` : `${inWords} the longest success`;
   return {
     verdict: 'provisional',
-    timeoutMs: floored ? FLOOR_MS : doubled,
+    timeoutMs: floored ? floorMs : ms,
     reason: `${lack}, so this is ${basis}.`,
   };
 }
 
-/** Whether calls hang: many reach a long limit and hardly any finish near it, so a longer limit would not save them. */
-export function looksHung(durations: Durations, limitMs: number | null): boolean {
-  // A longer limit from the past still counts, even if a restart or a person has lowered it since.
-  const triedMs = Math.max(limitMs ?? 0, longestCutoff(durations.timedOut, MIN_CUT_OFF, limitMs) ?? 0);
-  const timeouts = countWhere(durations.timedOut, (ms) => ms > triedMs || isAtLimit(ms, triedMs));
-  const lateFinishes = countWhere(observationsOf(durations).finished, (ms) => ms > triedMs / 2);
-  // The rate counts all timeouts, since most samples can be from under an earlier limit.
-  const rate = size(durations.timedOut) / samplesIn(durations);
-  return triedMs >= 30 * SECOND && rate > 0.01 && timeouts > 0 && lateFinishes <= timeouts / 10;
+/** Keeps a limit that is between `least` and `most` times the computed one, so that applied advice holds still. */
+function against(
+  limitMs: number | null,
+  { timeoutMs, neededMs, reason }: Computed,
+  [least, most]: Tolerance,
+): Recommendation {
+  if (limitMs === null) return { verdict: 'set', timeoutMs, neededMs, reason };
+  if (limitMs < least * timeoutMs) return { verdict: 'raise', timeoutMs, neededMs, reason };
+  if (limitMs > most * timeoutMs) return { verdict: 'lower', timeoutMs, neededMs, reason };
+  const close = limitMs === timeoutMs ? '' : ' The limit is close enough to that.';
+  return {
+    verdict: 'keep',
+    timeoutMs: limitMs,
+    neededMs: Math.min(neededMs, limitMs),
+    reason: reason + close,
+  };
 }
 
-function hangs(durations: Durations, limitMs: number | null): Recommendation | undefined {
-  if (limitMs === null || !looksHung(durations, limitMs)) return undefined;
-  const rate = size(durations.timedOut) / samplesIn(durations);
-  const goodMs = quantileOf(durations.finished, 0.99) ?? 0;
-  if (goodMs > limitMs) {
-    const neededMs = withFloor(goodMs * HEADROOM);
-    const reason = `Some calls hang, and p99 of the rest is ${formatDuration(goodMs)}; adding 25% gives ${formatDuration(neededMs)}.`;
-    return { verdict: 'raise', timeoutMs: neededMs, neededMs, reason };
+const sure = (boundMs: number): string => `p99 is at most ${formatDuration(boundMs)} (95% sure)`;
+
+function fromBound(boundMs: number, budgetMs: number): Computed {
+  const neededMs = roundUp(boundMs * HEADROOM);
+  const timeoutMs = Math.max(neededMs, Math.min(FLOOR_MS, budgetMs));
+  const basis = neededMs < timeoutMs ? 'the floor is' : 'adding 25% gives';
+  return { timeoutMs, neededMs, reason: `${sure(boundMs)}; ${basis} ${formatDuration(timeoutMs)}.` };
+}
+
+/** Slow calls that are cut off hide among those that hang, so the margin is wider than usual. */
+function fromFinishing(p99Ms: number, budgetMs: number): Computed {
+  const twiceMs = roundUp(2 * p99Ms);
+  const timeoutMs = Math.max(twiceMs, Math.min(FLOOR_MS, budgetMs));
+  const basis = twiceMs < timeoutMs ? 'the floor is' : 'twice that is';
+  const reason = `p99 of those that finish is ${formatDuration(p99Ms)}; ${basis} ${formatDuration(timeoutMs)}.`;
+  return { timeoutMs, neededMs: roundUp(p99Ms * HEADROOM), reason };
+}
+
+/** `known` says what is known of p99. A job's duration includes its time in a queue. */
+function forJob(p99Ms: number, known: string, finished: Histogram): Computed {
+  const slowestMs = quantileOf(finished, JOB.slowest) ?? 0;
+  const choices: [ms: number, basis: string][] = [
+    [roundUp(JOB.timesP99 * p99Ms), 'four times that is'],
+    [roundUp(2 * slowestMs), `the slowest took ${formatDuration(slowestMs)}, and twice that is`],
+    [JOB.floorMs, 'the floor is'],
+  ];
+  const [timeoutMs, basis] = choices.reduce((a, b) => (b[0] > a[0] ? b : a));
+  const reason =
+    `${known}; ${basis} ${formatDuration(timeoutMs)}. A job gets more room than a tool: it may have to queue, ` +
+    'one that is cut off is paid for and lost, and waiting for it is cheap.';
+  return { timeoutMs, neededMs: roundUp(p99Ms * HEADROOM), reason };
+}
+
+function hangs(
+  durations: Durations,
+  triedMs: number,
+  limitMs: number | null,
+  rest: Recommendation | undefined,
+): Recommendation {
+  const share = timeoutShare(durations);
+  const seen = `${formatRate(share)} of calls time out, and a limit of ${formatDuration(triedMs)} saved hardly any`;
+  // When most calls are cut off, hanging cannot be told from a limit that is far too short.
+  if (!rest || share > 0.5) {
+    const reason = `${seen}. They hang, or need longer than any has been given.`;
+    return { verdict: 'hangs', timeoutMs: limitMs ?? triedMs, reason };
   }
-  const meaning =
-    rate > 0.5
-      ? 'They hang, or need longer than any has been given'
-      : 'They hang: a longer timeout will not help';
-  return {
-    verdict: 'hangs',
-    timeoutMs: limitMs,
-    reason: `${formatRate(rate)} of calls time out, and hardly any finish near the limit. ${meaning}.`,
-  };
+  const meaning = triedMs < 0.95 * PATIENCE_MS ? 'they hang or need more than its max' : 'they hang';
+  const verdict = rest.verdict === 'raise' ? 'raise' : 'hangs';
+  return { ...rest, verdict, reason: `${seen}, so ${meaning}. ${rest.reason}` };
 }
 
 /** The longest duration that estimates may reach. Otherwise one success past a limit would take the weight of all calls cut off there. */
@@ -122,34 +196,31 @@ function pastLimit(durations: Durations, limitMs: number | null, budgetMs: numbe
   // Doubling is only a guess, so it is capped at the budget until the budget itself has been tried.
   const neededMs =
     cutoff === null ? undefined : Math.min(2 * cutoff, cutoff < budgetMs ? budgetMs : Infinity);
-  const unknown = 'Over 1% of calls are cut off, so p99 is unknown';
   if (cutoff !== null && (limitMs === null || 2 * cutoff > limitMs)) {
-    const reason = `${unknown}. Double the ${formatDuration(cutoff)} at which they stop, and measure again.`;
+    const reason = `${UNKNOWN}. Double the ${formatDuration(cutoff)} at which they stop, and measure again.`;
     return {
       verdict: limitMs === null ? 'set' : 'raise',
       timeoutMs: withFloor(2 * cutoff),
       neededMs,
+      isGuess: true,
       reason,
     };
   }
-  if (limitMs === null) return provisional(durations, limitMs, unknown);
+  if (limitMs === null) return provisional(durations, limitMs, UNKNOWN);
   return {
     verdict: 'keep',
     timeoutMs: limitMs,
     neededMs,
-    reason: `${unknown}, but too few reached this limit to blame it.`,
+    isGuess: true,
+    reason: `${UNKNOWN}, but too few reached this limit to blame it.`,
   };
 }
 
-function fromBound(boundMs: number, limitMs: number | null, budgetMs: number): Recommendation {
-  const neededMs = roundUp(boundMs * HEADROOM);
-  const timeoutMs = Math.max(neededMs, Math.min(FLOOR_MS, budgetMs));
-  const basis = neededMs < timeoutMs ? 'the floor is' : 'adding 25% gives';
-  const sum = `p99 is at most ${formatDuration(boundMs)} (95% sure); ${basis} ${formatDuration(timeoutMs)}`;
-  const verdict =
-    limitMs === null ? 'set' : timeoutMs > limitMs ? 'raise' : timeoutMs < 0.8 * limitMs ? 'lower' : 'keep';
-  if (verdict !== 'keep') return { verdict, timeoutMs, neededMs, reason: `${sum}.` };
-  return { verdict, timeoutMs: limitMs, neededMs, reason: `${sum}, within 20% of the limit.` };
+/** An auto limit tries a long deadline on a few calls, so the others need not wait to learn whether timeouts hang. */
+function trialOf(limitMs: number, autoMaxMs: number, isHung: boolean): Advice['trial'] {
+  const timeoutMs = Math.min(autoMaxMs, isHung ? PATIENCE_MS : Math.max(PATIENCE_MS, roundUp(4 * limitMs)));
+  if (timeoutMs <= limitMs || isAtLimit(timeoutMs, limitMs)) return null;
+  return { timeoutMs, share: isHung ? TRIAL_SHARE.hung : TRIAL_SHARE.unknown };
 }
 
 /** A tool that needs more than its budget has to change, and its timeout is not to grow. */
@@ -158,7 +229,10 @@ function withinBudget(given: Recommendation, limitMs: number | null, budgetMs: n
   if (timeoutMs === null) return given;
   const budget = `its budget of ${formatDuration(budgetMs)}`;
   if (neededMs > budgetMs) {
-    const reason = `It needs ${formatDuration(neededMs)}, which is over ${budget}. Make it faster, or make it a job.`;
+    const need = given.isGuess
+      ? `Over 1% of calls outlast ${budget}`
+      : `It should be given ${formatDuration(neededMs)}, which is over ${budget}`;
+    const reason = `${need}. Make it faster, or make it a job.`;
     return { verdict: 'over_budget', timeoutMs: Math.min(timeoutMs, limitMs ?? Infinity), neededMs, reason };
   }
   const most = Math.max(budgetMs, limitMs ?? 0);
@@ -184,6 +258,8 @@ function despiteBlindness(given: Recommendation, seenP99Ms: number | null): Reco
 /** The method is in docs/advice.md. */
 export function advise(durations: Durations, declared: Declared): Advice {
   const samples = samplesIn(durations);
+  const { kind = 'tool', autoMaxMs } = declared;
+  const isJob = kind === 'job';
   const budgetMs = declared.budgetMs ?? Infinity;
   const limitMs = declared.limitMs ?? observedLimit(durations.finished, durations.timedOut);
   const limitSource = limitMs === null ? null : declared.limitMs === null ? 'observed' : 'declared';
@@ -192,7 +268,37 @@ export function advise(durations: Durations, declared: Declared): Advice {
   const horizon = horizonOf(durations, observations, limitMs);
   const known = (ms: number | null): number | null => (ms !== null && ms <= horizon ? ms : null);
   const p99Ms = samples < MIN_SAMPLES ? null : known(quantileOfSteps(steps, 0.99));
+  const boundMs = p99Ms === null ? null : known(p99UpperBound(steps));
+  const finishing = finishingOf(steps);
+  const oftenTimesOut = timeoutShare(durations) > HANGING_SHARE;
+  const [{ past }, patienceMs] = [declared, patienceOf(autoMaxMs)];
+  const mayHang = oftenTimesOut && finishing.unfinished > HANGING_SHARE;
+  const triedMs = !mayHang
+    ? null
+    : past
+      ? recallHanging(past, limitMs, patienceMs)
+      : triedInVain(durations, limitMs, patienceMs);
+  const isBlind = hidesTimeouts(durations);
+  const explores = !isJob && !isBlind && !!autoMaxMs && oftenTimesOut && samples >= ENOUGH_SAMPLES;
 
+  const forFinishing = (): Recommendation | undefined => {
+    const { p99Ms: ms } = finishing;
+    if (ms === null) return undefined;
+    return isJob
+      ? against(
+          limitMs,
+          forJob(ms, `p99 of those that finish is ${formatDuration(ms)}`, observations.finished),
+          TOLERANCE.job,
+        )
+      : against(limitMs, fromFinishing(ms, budgetMs), TOLERANCE.hanging);
+  };
+  const whileUnknown = (): Recommendation => {
+    const rest = explores && limitMs !== null && trialOf(limitMs, autoMaxMs, false) && forFinishing();
+    if (!rest) return pastLimit(durations, limitMs, budgetMs);
+    return rest.verdict === 'raise'
+      ? { ...rest, reason: `${UNKNOWN}, but ${rest.reason}` }
+      : { verdict: 'keep', timeoutMs: limitMs, reason: `${UNKNOWN}, but those that finish need no more.` };
+  };
   const recommend = (): Recommendation => {
     if (samples < MIN_SAMPLES) {
       return {
@@ -201,18 +307,35 @@ export function advise(durations: Durations, declared: Declared): Advice {
         reason: `${plural(samples, 'call')} of the ${MIN_SAMPLES} needed.`,
       };
     }
-    if (samples < ENOUGH_SAMPLES) {
-      return provisional(observations, limitMs, `Bounding p99 takes ${formatCount(ENOUGH_SAMPLES)} calls`);
+    if (samples < ENOUGH_SAMPLES)
+      return provisional(
+        observations,
+        limitMs,
+        `Bounding p99 takes ${formatCount(ENOUGH_SAMPLES)} calls`,
+        kind,
+      );
+    if (triedMs !== null) return hangs(durations, triedMs, limitMs, forFinishing());
+    if (p99Ms === null) return whileUnknown();
+    if (isJob) {
+      const words = boundMs === null ? `p99 is ${formatDuration(p99Ms)}` : sure(boundMs);
+      return against(limitMs, forJob(boundMs ?? p99Ms, words, observations.finished), TOLERANCE.job);
     }
-    const boundMs = p99Ms === null ? null : known(p99UpperBound(steps));
-    if (boundMs !== null) return fromBound(boundMs, limitMs, budgetMs);
-    if (p99Ms === null) return hangs(durations, limitMs) ?? pastLimit(durations, limitMs, budgetMs);
+    if (boundMs !== null) {
+      // The further the bound lies from p99, the more it moves by chance.
+      const [least, most] = TOLERANCE.tool;
+      return against(limitMs, fromBound(boundMs, budgetMs), [
+        least,
+        most * Math.min(HEADROOM, boundMs / p99Ms),
+      ]);
+    }
     if (limitMs === null)
       return provisional(observations, limitMs, 'Too many calls were cut off to bound p99');
-    if (p99Ms > limitMs) {
+    if (TOLERANCE.tool[0] * HEADROOM * p99Ms > limitMs) {
       const neededMs = roundUp(p99Ms * HEADROOM);
-      const reason = `Calls that ran longer put p99 at ${formatDuration(p99Ms)}; adding 25% gives ${formatDuration(withFloor(neededMs))}.`;
-      return { verdict: 'raise', timeoutMs: withFloor(neededMs), neededMs, reason };
+      const timeoutMs = withFloor(neededMs);
+      const basis = neededMs < timeoutMs ? 'the floor is' : 'adding 25% gives';
+      const reason = `${p99Ms > limitMs ? 'Calls that ran longer put p99 at' : 'p99 is'} ${formatDuration(p99Ms)}; ${basis} ${formatDuration(timeoutMs)}.`;
+      return { verdict: 'raise', timeoutMs, neededMs, reason };
     }
     return {
       verdict: 'keep',
@@ -220,9 +343,8 @@ export function advise(durations: Durations, declared: Declared): Advice {
       reason: 'p99 is within the limit, but its upper bound is not known to be.',
     };
   };
-  const isBlind = hidesTimeouts(durations);
   const seen = withinBudget(recommend(), limitMs, budgetMs);
-  const { reason, neededMs = null, ...recommendation } = isBlind ? despiteBlindness(seen, p99Ms) : seen;
+  const { verdict, timeoutMs, reason, neededMs = null } = isBlind ? despiteBlindness(seen, p99Ms) : seen;
   return {
     samples,
     lateSamples: observations.late.calls,
@@ -231,7 +353,10 @@ export function advise(durations: Durations, declared: Declared): Advice {
     limitMs,
     limitSource,
     neededMs,
-    ...recommendation,
-    reason: reason.replace(/\bcall(?=s?\b)/g, declared.noun ?? 'call'),
+    verdict,
+    timeoutMs,
+    triedMs,
+    trial: explores && timeoutMs !== null ? trialOf(timeoutMs, autoMaxMs, triedMs !== null) : null,
+    reason: isJob ? reason.replace(/\bcall(?=s?\b)/g, 'job') : reason,
   };
 }

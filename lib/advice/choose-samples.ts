@@ -1,5 +1,4 @@
 /** Chooses which of a tool's past calls the advice is based on. */
-import { size } from '../model/histogram';
 import { MIN_SAMPLES } from '../model/stats';
 import { addTally, emptyTally, type Tally } from '../model/tally';
 import { DAY, HOUR } from '../model/time';
@@ -9,15 +8,23 @@ import { type Direction, shiftOf } from './shift';
 export const USUAL_MS = 7 * DAY;
 /** How long a shift must last. Nights and weekends are often faster, and a limit lowered for them would cut the morning's calls. */
 export const LASTING_MS: Record<Direction, number> = { slower: 6 * HOUR, faster: 3 * DAY };
-const CHRONIC_SHARE = 0.05;
+export const MAX_HISTORY_MS = 90 * DAY;
+/** With this many jobs, the longest is longer than all but 1 in 2,000, with 95% confidence. */
+const ENOUGH_JOBS = 6_000;
+
+export const REASONS = ['incident', 'slow_spell', 'override'] as const;
+export type Reason = (typeof REASONS)[number];
+export type Kind = 'tool' | 'job';
+
+export const enoughFor = (kind: Kind): number => (kind === 'job' ? ENOUGH_JOBS : ENOUGH_SAMPLES);
 
 /** The calls from `from` until the next newer period. */
 export interface HistoryPeriod {
   from: number;
   /** Set if the period begins with a deploy of this version. */
   version?: string;
-  calm: Tally;
-  incident: Tally;
+  /** Only the calls that count. */
+  tally: Tally;
 }
 
 interface Shift {
@@ -31,8 +38,6 @@ interface Samples {
   from: number;
   /** Set if older calls were dropped for being different. */
   shift?: Shift;
-  /** Calls made during incidents, and whether they are in the tally after all. */
-  incident: { calls: number; included: boolean };
 }
 
 const sum = (tallies: readonly Tally[]): Tally =>
@@ -41,15 +46,6 @@ const sum = (tallies: readonly Tally[]): Tally =>
 function talliesNeededFor(tallies: readonly Tally[], samples: number): number {
   let left = samples;
   return tallies.findIndex((tally) => (left -= samplesIn(tally)) <= 0) + 1 || tallies.length;
-}
-
-/** Whether timeouts are high outside incidents too. Leaving out an alert that always fires would leave nothing to learn from. */
-function isChronic(periods: readonly HistoryPeriod[]): boolean {
-  const rate = (tally: Tally): number => size(tally.timedOut) / samplesIn(tally);
-  const incident = sum(periods.map((period) => period.incident));
-  if (samplesIn(incident) === 0) return false;
-  const calm = sum(periods.map((period) => period.calm));
-  return samplesIn(calm) < MIN_SAMPLES || rate(calm) >= Math.max(CHRONIC_SHARE, rate(incident) / 2);
 }
 
 function shiftAfter(
@@ -77,21 +73,20 @@ function shiftAfter(
 }
 
 /** `periods` must be newest first, and not empty. */
-export function chooseSamples(periods: readonly HistoryPeriod[], now: number): Samples {
-  const included = isChronic(periods);
-  const tallies = periods.map(({ calm, incident }) => (included ? sum([calm, incident]) : calm));
-  const chosen: Samples = { tally: emptyTally(), from: now, incident: { calls: 0, included } };
+export function chooseSamples(periods: readonly HistoryPeriod[], now: number, kind: Kind): Samples {
+  const tallies = periods.map(({ tally }) => tally);
+  const chosen: Samples = { tally: emptyTally(), from: now };
   for (const [at, period] of periods.entries()) {
     const isWidening = chosen.from <= now - USUAL_MS;
-    if (isWidening && samplesIn(chosen.tally) >= ENOUGH_SAMPLES) break;
+    if (isWidening && samplesIn(chosen.tally) >= enoughFor(kind)) break;
     // Once timeouts have become visible, the calls from before would only hide them again.
     if (hidesTimeouts(tallies[at]!) && samplesIn(chosen.tally) >= MIN_SAMPLES && !hidesTimeouts(chosen.tally))
       break;
     const isEmpty = samplesIn(tallies[at]!) === 0;
     if (!isWidening || !isEmpty) chosen.from = period.from;
     addTally(chosen.tally, tallies[at]!);
-    chosen.incident.calls += samplesIn(period.incident);
-    if (isEmpty && period.version === undefined && isWidening) continue;
+    // Days without a queue do not make the next one shorter, so only a deploy drops older jobs.
+    if (period.version === undefined && (kind === 'job' || (isEmpty && isWidening))) continue;
     chosen.shift = shiftAfter(tallies.slice(0, at + 1), tallies.slice(at + 1), period, now);
     if (chosen.shift) return { ...chosen, from: period.from };
   }

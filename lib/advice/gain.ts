@@ -1,33 +1,39 @@
 /** Estimates what following the advice would have saved on the calls that it is based on. */
 import type { z } from 'zod';
-import { entries, quantileOf } from '../model/histogram';
 import { flag, number, object } from '../model/shapes';
-import { type Advice, looksHung, MIN_CUT_OFF } from './advise';
-import { countPast, countWhere, isAtLimit } from './limits';
-import { type Durations, observationsOf } from './observations';
+import type { Advice } from './advise';
+import { timeoutShare } from './hanging';
+import { isAtLimit, MIN_CUT_OFF } from './limits';
+import { type Durations, samplesIn } from './observations';
+import { distributionOf, whatIf } from './what-if';
 
 export const gainSchema = object({
-  cutCalls: number.describe('Calls that the limit in force cut off, and that a longer one could save.'),
+  cutCalls: number.describe(
+    'Calls that are known to need longer than the limit in force, if a longer one could save some.',
+  ),
   wastedMs: number.describe('Time spent on calls that never finished, past what a good call needs.'),
   cutsGoodCalls: flag.describe('Over 1% of calls need longer than the limit in force, and they do not hang.'),
 });
 type Gain = z.infer<typeof gainSchema>;
 
-export function gainOf({ verdict, limitMs, timeoutMs, p99Ms, samples }: Advice, durations: Durations): Gain {
+export function gainOf({ verdict, limitMs, timeoutMs, p99Ms, triedMs }: Advice, durations: Durations): Gain {
   if (timeoutMs === null) return { cutCalls: 0, wastedMs: 0, cutsGoodCalls: false };
-  const atLimit = limitMs === null ? 0 : countWhere(durations.timedOut, (ms) => isAtLimit(ms, limitMs));
+  const distribution = distributionOf(durations);
+  // The page's slider counts with the same function, so that the two agree.
+  const cut = limitMs === null ? 0 : whatIf(distribution, limitMs, limitMs).cut;
   // When most calls are cut off, hanging cannot be told from a limit that is far too short.
-  const isHung = verdict !== 'raise' && looksHung(durations, limitMs) && atLimit <= samples / 2;
-  const isShort = !isHung && (p99Ms ?? Infinity) > (limitMs ?? Infinity);
-  const outliving = countPast(durations.finished, limitMs ?? Infinity);
-  const enough = verdict === 'hangs' ? (quantileOf(durations.finished, 1) ?? 0) : timeoutMs;
+  const isHung = triedMs !== null && timeoutShare(durations) <= 0.5;
+  const isShort = isHung
+    ? verdict === 'raise' &&
+      whatIf({ ...distribution, censored: [] }, limitMs, limitMs ?? 0).cut > samplesIn(durations) / 100
+    : (p99Ms ?? Infinity) > (limitMs ?? Infinity);
   return {
-    cutCalls: !isHung && (isShort || timeoutMs > (limitMs ?? Infinity)) ? atLimit : 0,
+    cutCalls: isShort || (!isHung && timeoutMs > (limitMs ?? Infinity)) ? cut : 0,
     wastedMs: Math.round(
-      entries(observationsOf(durations).censored)
-        .filter(([ms]) => ms > enough && !isAtLimit(ms, enough))
-        .reduce((sum, [ms, count]) => sum + count * (ms - enough), 0),
+      distribution.censored
+        .filter(([ms]) => ms > timeoutMs && !isAtLimit(ms, timeoutMs))
+        .reduce((sum, [ms, count]) => sum + count * (ms - timeoutMs), 0),
     ),
-    cutsGoodCalls: isShort && atLimit + outliving >= MIN_CUT_OFF,
+    cutsGoodCalls: isShort && cut >= MIN_CUT_OFF,
   };
 }

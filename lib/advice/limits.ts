@@ -1,5 +1,7 @@
 import { entries, type Histogram } from '../model/histogram';
 
+/** Fewer timeouts than this are no evidence against a limit. */
+export const MIN_CUT_OFF = 5;
 // Timers fire late on a busy server, and a caller's deadline looks early by the time its request travelled.
 const TOLERANCE = 0.05;
 const MIN_TOLERANCE_MS = 20;

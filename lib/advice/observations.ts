@@ -5,6 +5,8 @@ import { isAtLimit } from './limits';
 
 /** With this many samples, the longest exceeds p99 with 95% confidence. */
 export const ENOUGH_SAMPLES = 299;
+/** No tool is advised less, since a pause of the process or the network can take nearly as long. */
+export const FLOOR_MS = 1_000;
 // A handler that tidies up and returns when it is cut off has not finished its work.
 const UNWINDING = { share: 0.05, ms: 200 };
 

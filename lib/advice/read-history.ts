@@ -1,66 +1,19 @@
-/** Reads servers' past in periods that are split at deploys, with incidents kept apart. */
-import { and, gt, isNull, or } from 'drizzle-orm';
-import type { Finding } from '../alerts/detect/evidence';
-import { ruleNamed } from '../alerts/rules';
-import { groupBy, idsOf, mapValues, pick } from '../model/collections';
-import { emptyTally, HISTOGRAMS } from '../model/tally';
+/** Reads tools' past in periods that are split at deploys, without the calls that are left out. */
+import { groupBy, idsOf } from '../model/collections';
+import { HISTOGRAMS } from '../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range } from '../model/time';
-import { alerts } from '../store/db/alert-schema';
-import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { readRunsOf, type VersionRun } from '../store/deploys/runs';
-import { finestWidth, widen } from '../store/rollups/grains';
+import { finestWidth, stepsIn } from '../store/rollups/grains';
 import { readTallies } from '../store/rollups/read';
-import { type HistoryPeriod, LASTING_MS, USUAL_MS } from './choose-samples';
-import { ENOUGH_SAMPLES, samplesIn } from './observations';
+import type { Kind } from './choose-samples';
+import { type History, historyOf, needsOlder, olderOf, type PeriodStart, weekOf } from './history';
+import { readLeftOut, type ServerPeriod } from './left-out';
+import { sift, type Sieve } from './sift';
+import { cutAt, type Slice } from './slices';
 
-const MAX_HISTORY_MS = 90 * DAY;
 const MAX_DEPLOYS = 4;
 const ROLLED_OUT_MS = 2 * MINUTE;
-
-type PeriodStart = Pick<HistoryPeriod, 'from' | 'version'>;
-
-export interface History {
-  /** By series id, newest first. */
-  periods: Map<number, HistoryPeriod[]>;
-  /** An incident is under way, and has not lasted long enough to be the new normal. */
-  isInIncident: (serverId: number) => boolean;
-}
-
-interface Incidents {
-  ranges: Range[];
-  isOn: boolean;
-}
-
-async function readIncidents(
-  db: Db,
-  serverIds: readonly number[],
-  now: number,
-): Promise<Map<number, Incidents>> {
-  const rows = await db
-    .select(pick(alerts, 'serverId', 'since', 'endedAt', 'resolvedAt', 'findings'))
-    .from(alerts)
-    .where(
-      and(
-        isAmong(alerts.serverId, serverIds),
-        or(isNull(alerts.resolvedAt), gt(alerts.resolvedAt, now - MAX_HISTORY_MS)),
-      ),
-    );
-  const incidents = rows.filter(
-    ({ since, resolvedAt, findings }) =>
-      (findings as Finding[]).some(({ rule }) => ruleNamed(rule).distortsCalls) &&
-      (resolvedAt !== null || since > now - LASTING_MS.slower),
-  );
-  return mapValues(
-    groupBy(incidents, ({ serverId }) => serverId),
-    (own) => ({
-      ranges: own.map(({ since, endedAt, resolvedAt }) =>
-        widen({ from: since, to: endedAt ?? resolvedAt ?? now }, now),
-      ),
-      isOn: own.some(({ resolvedAt }) => resolvedAt === null),
-    }),
-  );
-}
 
 /** A period starts where each recent deploy was complete, or else began. Another holds the hour before, for comparison. */
 function deployStarts(runs: readonly VersionRun[], now: number): PeriodStart[] {
@@ -80,124 +33,105 @@ function deployStarts(runs: readonly VersionRun[], now: number): PeriodStart[] {
   });
 }
 
-/** Splits a range into the parts inside and outside incidents. */
-function partsOf(range: Range, incidents: readonly Range[]): (Range & { isIncident: boolean })[] {
-  const inside = incidents
-    .flatMap(({ from, to }) => [from, to])
-    .filter((at) => at > range.from && at < range.to);
-  const edges = [...new Set([range.from, ...inside, range.to])].toSorted((a, b) => a - b);
-  return edges.slice(1).map((to, at) => {
-    const from = edges[at]!;
-    return { from, to, isIncident: incidents.some((incident) => incident.from <= from && incident.to >= to) };
-  });
+export interface Wanted {
+  id: number;
+  serverId: number;
+  kind: Kind;
+  name: string;
 }
 
-type SeriesRef = { id: number; serverId: number };
-
-/** What splits the past of one server. Servers with neither deploys nor incidents are read together. */
+/** What splits the past of one server. Servers that have neither are read together. */
 interface Splits {
   deploys: readonly PeriodStart[];
-  incidents: readonly Range[];
+  leftOut: readonly ServerPeriod[];
 }
 
-const isPlain = ({ deploys, incidents }: Splits): boolean => deploys.length + incidents.length === 0;
+const edgesOf = ({ deploys, leftOut }: Splits): number[] => [
+  ...deploys.map(({ from }) => from),
+  ...leftOut.flatMap(({ from, to }) => [from, to]),
+];
 
-/** Reads the periods that begin at `times`, newest first, or at a deploy. The newest lasts `until`. */
-async function readPeriods(
+/** Gives each series' slices, oldest first. Ranges that are each a whole `step` are read as one. */
+async function readSlices(
   db: Db,
-  wanted: readonly SeriesRef[],
-  splits: Splits,
-  { times, until, step }: { times: readonly number[]; until: number; step?: number },
-): Promise<(seriesId: number) => HistoryPeriod[]> {
-  const own = splits.deploys.filter(({ from }) => from >= times.at(-1)! && from < until);
-  const all: PeriodStart[] = [
-    ...times.map((from) => ({ from })),
-    ...own.toSorted((a, b) => Number(!!a.version) - Number(!!b.version)),
-  ];
-  const starts = [...new Map(all.map((start) => [start.from, start])).values()].toSorted(
-    (a, b) => b.from - a.from,
-  );
+  wanted: readonly Wanted[],
+  ranges: readonly Range[],
+  step?: number,
+): Promise<(seriesId: number) => Slice[]> {
   const serverIds = [...new Set(wanted.map(({ serverId }) => serverId))];
-  // A period's incidents are filed one millisecond after its start.
-  const periods = (): (Range & { at: number })[] =>
-    starts.flatMap(({ from }, at) =>
-      partsOf({ from, to: starts[at - 1]?.from ?? until }, splits.incidents).map((range) => ({
-        ...range,
-        at: from + Number(range.isIncident),
-      })),
-    );
   const rows = await readTallies(
     db,
     {
       serverIds,
       // Each of the series would be looked for under each of the servers.
       seriesIds: serverIds.length === 1 ? idsOf(wanted) : undefined,
-      ...(step && isPlain(splits)
-        ? { range: { from: times.at(-1)!, to: until }, step }
-        : { periods: periods() }),
+      ...(step && ranges.every(({ from, to }) => to - from === step)
+        ? { range: { from: ranges[0]!.from, to: ranges.at(-1)!.to }, step }
+        : { periods: ranges.map((range) => ({ ...range, at: range.from })) }),
     },
     HISTOGRAMS,
   );
+  const ends = new Map(ranges.map(({ from, to }) => [from, to]));
   const rowsOf = groupBy(rows, ({ seriesId }) => seriesId);
-  const none = emptyTally();
-  return (seriesId) => {
-    const tallies = new Map(rowsOf.get(seriesId)?.map(({ at, tally }) => [at, tally]));
-    // Steps with no calls say nothing, and most are such.
-    const telling = step
-      ? starts.filter(({ from, version }) => version ?? (tallies.has(from) || tallies.has(from + 1)))
-      : starts;
-    return telling.map(({ from, version }) => ({
-      from,
-      version,
-      calm: tallies.get(from) ?? none,
-      incident: tallies.get(from + 1) ?? none,
-    }));
-  };
+  return (seriesId) =>
+    (rowsOf.get(seriesId) ?? [])
+      .map(({ at, tally }) => ({ from: at, to: ends.get(at)!, tally }))
+      .toSorted((a, b) => a.from - b.from);
 }
 
-async function readAllPeriods(
+async function readTogether(
   db: Db,
-  wanted: readonly SeriesRef[],
+  wanted: readonly Wanted[],
   splits: Splits,
   now: number,
-): Promise<[number, HistoryPeriod[]][]> {
-  const weekAgo = floorTo(now - USUAL_MS, DAY);
-  const hours = [2, 6, 24, 48].map((ago) => floorTo(now - ago * HOUR, HOUR));
-  const weekOf = await readPeriods(db, wanted, splits, {
-    times: [...hours, floorTo(now - LASTING_MS.faster, DAY), floorTo(now - 5 * DAY, DAY), weekAgo],
-    until: floorTo(now, DAY) + DAY,
-  });
-  const periods = new Map(wanted.map(({ id }) => [id, weekOf(id)]));
-  const scarce = wanted.filter(
-    ({ id }) => periods.get(id)!.reduce((samples, { calm }) => samples + samplesIn(calm), 0) < ENOUGH_SAMPLES,
-  );
-  if (scarce.length === 0) return [...periods];
-  const times = Array.from(
-    { length: (MAX_HISTORY_MS - USUAL_MS) / DAY },
-    (_, at) => weekAgo - (at + 1) * DAY,
-  );
-  const olderOf = await readPeriods(db, scarce, splits, { times, until: weekAgo, step: DAY });
-  for (const { id } of scarce) periods.get(id)!.push(...olderOf(id));
-  return [...periods];
+): Promise<Map<number, History>> {
+  const { deploys } = splits;
+  const [week, older] = [weekOf(now), olderOf(now)];
+  const historyFrom = async (one: Wanted, slices: readonly Slice[]): Promise<History> => {
+    const sieve: Sieve = {
+      leftOut: splits.leftOut.filter(({ tool }) => !tool || (one.kind === 'tool' && tool === one.name)),
+      deploys: deploys.flatMap(({ from, version }) => (version === undefined ? [] : from)),
+      findsSpells: one.kind === 'tool',
+      read: async (ranges) => (await readSlices(db, [one], ranges))(one.id),
+      now,
+    };
+    return historyOf(await sift(slices, sieve), sieve, deploys);
+  };
+  const edges = edgesOf(splits);
+  const weekFor = await readSlices(db, wanted, cutAt(week.range, [...week.starts, ...edges]));
+  const histories = new Map<number, History>();
+  for (const one of wanted) histories.set(one.id, await historyFrom(one, weekFor(one.id)));
+
+  const scarce = wanted.filter(({ id, kind }) => needsOlder(histories.get(id)!, kind));
+  if (scarce.length === 0) return histories;
+  const olderFor = await readSlices(db, scarce, cutAt(older, [...stepsIn(older, DAY), ...edges]), DAY);
+  for (const one of scarce) {
+    const slices = olderFor(one.id);
+    if (slices.length > 0) histories.set(one.id, await historyFrom(one, [...slices, ...weekFor(one.id)]));
+  }
+  return histories;
 }
 
-export async function readHistory(db: Db, wanted: readonly SeriesRef[], now: number): Promise<History> {
+/** By series id. */
+export async function readHistory(
+  db: Db,
+  wanted: readonly Wanted[],
+  now: number,
+): Promise<Map<number, History>> {
   const serverIds = [...new Set(wanted.map(({ serverId }) => serverId))];
-  const [incidentsOf, runsOf] = await Promise.all([
-    readIncidents(db, serverIds, now),
-    readRunsOf(db, serverIds),
-  ]);
+  const [leftOutOf, runsOf] = await Promise.all([readLeftOut(db, serverIds, now), readRunsOf(db, serverIds)]);
   const splitsOf = new Map(
     serverIds.map((id): [number, Splits] => [
       id,
-      { deploys: deployStarts(runsOf.get(id) ?? [], now), incidents: incidentsOf.get(id)?.ranges ?? [] },
+      { deploys: deployStarts(runsOf.get(id) ?? [], now), leftOut: leftOutOf.get(id) ?? [] },
     ]),
   );
-  const periods: History['periods'] = new Map();
-  for (const together of groupBy(wanted, ({ serverId }) =>
-    isPlain(splitsOf.get(serverId)!) ? 0 : serverId,
-  ).values())
-    for (const [id, own] of await readAllPeriods(db, together, splitsOf.get(together[0]!.serverId)!, now))
-      periods.set(id, own);
-  return { periods, isInIncident: (serverId) => incidentsOf.get(serverId)?.isOn ?? false };
+  const groups = groupBy(wanted, ({ serverId }) =>
+    edgesOf(splitsOf.get(serverId)!).length > 0 ? serverId : 0,
+  );
+  const histories = new Map<number, History>();
+  for (const together of groups.values())
+    for (const [id, own] of await readTogether(db, together, splitsOf.get(together[0]!.serverId)!, now))
+      histories.set(id, own);
+  return histories;
 }

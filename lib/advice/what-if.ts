@@ -1,5 +1,14 @@
-import type { Distribution } from './advise-server';
+import { entries } from '../model/histogram';
 import { isAtLimit } from './limits';
+import { type Durations, observationsOf } from './observations';
+
+/** Pairs of a duration and a count. `censored`: calls that were cut off, and never seen to finish. */
+export type Distribution = Record<'finished' | 'censored', [ms: number, count: number][]>;
+
+export function distributionOf(durations: Durations): Distribution {
+  const { finished, censored } = observationsOf(durations);
+  return { finished: entries(finished), censored: entries(censored) };
+}
 
 interface WhatIf {
   /** Calls that are known to have run longer. */
@@ -23,7 +32,8 @@ export function whatIf(
   const stoppedAt = (ms: number): number => (limitMs !== null && isAtLimit(ms, limitMs) ? limitMs : ms);
   const unknown = count(censored, (ms) => stoppedAt(ms) < triedMs);
   return {
-    cut: count(finished, (ms) => ms > triedMs) + count(censored, () => true) - unknown,
+    cut:
+      count(finished, (ms) => Math.min(ms, stoppedAt(ms)) > triedMs) + count(censored, () => true) - unknown,
     unknown,
     isPastLimit: limitMs !== null && triedMs > limitMs && censored.some(([ms]) => stoppedAt(ms) === limitMs),
     of: count([...finished, ...censored], () => true),

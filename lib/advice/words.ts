@@ -1,27 +1,29 @@
 /** Puts advice into words, for both the pages and the command. */
 import type { TunedSetting } from '../../protocol/conventions';
-import { formatCount, formatDuration, plural } from '../model/format';
+import { formatAge, formatCount, formatDuration, plural } from '../model/format';
 import { DAY, HOUR } from '../model/time';
 import type { LimitChange } from '../store/tuning/limit-changes';
 import type { Verdict } from './advise';
 import type { ToolAdvice } from './advise-server';
+import type { Reason } from './choose-samples';
 
-const HEADLINES: Record<Verdict, (timeout: string) => string> = {
+const HEADLINES: Record<Verdict, (timeout: string, advice: ToolAdvice) => string> = {
   insufficient_data: () => 'Too few to say',
   provisional: (timeout) => (timeout ? `${timeout}, provisional` : 'No advice yet'),
   set: (timeout) => `Set to ${timeout}`,
   raise: (timeout) => `Raise to ${timeout}`,
   lower: (timeout) => `Lower to ${timeout}`,
   keep: (timeout) => `Keep ${timeout}`,
-  hangs: (timeout) => `Hangs: do not go past ${timeout}`,
+  hangs: (timeout, { limitMs, timeoutMs }) =>
+    `Hangs: ${limitMs === null ? 'set to' : limitMs === timeoutMs ? 'keep' : 'lower to'} ${timeout}`,
   not_visible: () => 'Timeouts not visible',
   over_budget: (timeout) => `Over budget: do not go past ${timeout}`,
 };
 
 export const nounOf = ({ kind }: ToolAdvice): string => (kind === 'job' ? 'job' : 'call');
 
-export const headlineOf = ({ verdict, timeoutMs }: ToolAdvice): string =>
-  HEADLINES[verdict](timeoutMs === null ? '' : formatDuration(timeoutMs));
+export const headlineOf = (advice: ToolAdvice): string =>
+  HEADLINES[advice.verdict](advice.timeoutMs === null ? '' : formatDuration(advice.timeoutMs), advice);
 
 export const hasUnusableWait = ({ remarks }: ToolAdvice): boolean =>
   remarks.some(({ code }) => code === 'unusable_wait');
@@ -35,7 +37,7 @@ export function gainInWords(advice: ToolAdvice): string {
   return [
     hasUnusableWait(advice) && 'Its wait outlasts its callers',
     advice.cutsGoodCalls && cutCalls === 0 && `Over 1% of ${nounOf(advice)}s need longer than the limit`,
-    cutCalls > 0 && `${formatCount(cutCalls)} of ${plural(samples, nounOf(advice))} cut off`,
+    cutCalls > 0 && `The limit cuts ${formatCount(cutCalls)} of ${plural(samples, nounOf(advice))}`,
     wastedMs > 0 && `${formatDuration(wastedMs)} of waiting wasted`,
     wastedMs === 0 && soonerBy(advice) > 0 && `A hang would end ${formatDuration(soonerBy(advice))} sooner`,
   ]
@@ -43,23 +45,40 @@ export function gainInWords(advice: ToolAdvice): string {
     .join('; ');
 }
 
+const PERIODS: Record<Reason, string> = {
+  incident: 'incident',
+  slow_spell: 'slow spell',
+  override: 'override',
+};
+
+function lookBackOf({ from }: ToolAdvice, now: string): string {
+  const ms = Date.parse(now) - Date.parse(from);
+  return ms < 2 * DAY ? plural(Math.ceil(ms / HOUR), 'hour') : plural(Math.floor(ms / DAY), 'day');
+}
+
+function leftOutInWords(advice: ToolAdvice, now: string): string {
+  const parts = advice.leftOut.map(({ reason, calls, periods, latest }) => {
+    const [from, to] = [Date.parse(latest.from), Date.parse(latest.to)];
+    const when = `${periods > 1 ? 'the last ' : ''}began ${formatAge(Date.parse(now) - from)} ago and covers ${formatAge(to - from)}`;
+    return `${plural(calls, nounOf(advice))} in ${plural(periods, PERIODS[reason])} (${periods > 1 ? '' : 'it '}${when})`;
+  });
+  return parts.length > 0 ? `Left out: ${parts.join('; ')}.` : '';
+}
+
 /** Says which samples the advice is based on, and which were left out. */
 export function basisOf(advice: ToolAdvice, now: string): string {
   const { samples, lateSamples, shift, incident, frozen, auto } = advice;
   const noun = nounOf(advice);
-  const ms = Date.parse(now) - Date.parse(advice.from);
-  const length = ms < 2 * DAY ? plural(Math.ceil(ms / HOUR), 'hour') : plural(Math.floor(ms / DAY), 'day');
+  const length = lookBackOf(advice, now);
   const cause = shift?.version ? `since version ${shift.version}` : `for ${length}`;
-  const during = plural(incident.calls, noun);
   return [
-    `From ${plural(samples, noun)}${shift ? `: they have been ${shift.direction} ${cause}, so older ones are left out` : ` in ${length}`}.`,
-    incident.calls > 0 && !incident.included && `Incidents are left out (${during}).`,
-    incident.calls > 0 &&
-      incident.included &&
-      `That includes alerts (${during}), since it has never been seen to do much better.`,
+    `From ${plural(samples, noun)}${shift ? `: they have been ${shift.direction} ${cause}, so older ones are left out` : ` in the last ${length}`}.`,
+    leftOutInWords(advice, now),
+    incident.included &&
+      `That includes alerts (${plural(incident.calls, noun)}), since it is not known to do much better at other times.`,
     lateSamples > 0 &&
       `${formatCount(lateSamples)} that finished after being cut off count at their true duration.`,
-    frozen && auto && 'The server holds its values until the incident ends.',
+    frozen && auto && 'The server holds its values until the incident or override ends.',
   ]
     .filter(Boolean)
     .join(' ');
