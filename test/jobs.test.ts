@@ -377,8 +377,8 @@ describe.each(ENGINES)('jobs on %s', (engine) => {
       {
         name: 'song',
         samples: 300,
-        verdict: 'lower',
-        timeoutMs: 130_000,
+        verdict: 'keep',
+        reason: expect.stringContaining('four times that is 400 s'),
         holdMs: 45_000,
         pollIntervalMs: 5_000,
       },

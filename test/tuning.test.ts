@@ -224,6 +224,12 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
         'From 2,000 calls in the last 7 days. Left out: 100 calls in 1 incident (it began 20 s ago and covers 20 s).',
       );
       store.now += 7 * HOUR;
+      await store.send(
+        over(1_000, 0, -7 * HOUR, (at) => ({
+          ...(at % 10 ? { ms: 2_000, outcome: 'timeout' } : { ms: 400 }),
+          with: limit(2_000),
+        })),
+      );
       expect(await one()).toMatchObject({ verdict: 'raise', frozen: false });
     });
 
