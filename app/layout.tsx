@@ -6,11 +6,13 @@ import type { ReactNode } from 'react';
 import { FiringProvider } from '@/components/alerts/firing';
 import { EnvironmentsProvider } from '@/components/environments';
 import { LayoutProvider } from '@/components/layout-context';
+import { OverridesProvider } from '@/components/overrides/banner';
 import { listAlerts } from '@/lib/alerts/list-alerts';
 import { RULE_LABELS } from '@/lib/alerts/rules';
 import { attempt } from '@/lib/api/attempt';
 import { type Access, ACCESS_HEADER, PERSON_HEADER } from '@/lib/model/scopes';
 import { readEnvironments } from '@/lib/store/servers/find-server';
+import { listOverrides } from '@/lib/views/overrides/list-overrides';
 
 export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s · Tailwatch' } };
 export const dynamic = 'force-dynamic';
@@ -20,6 +22,7 @@ export default async function RootLayout({ children }: { children: ReactNode }):
     listAlerts(db, alerting, { range: query.range, state: 'firing' }, now),
   );
   const environments = await attempt(new URLSearchParams(), ({ db }) => readEnvironments(db));
+  const overrides = await attempt(new URLSearchParams(), ({ db, now }) => listOverrides(db, {}, now));
   const told = await headers();
   return (
     <html lang="en">
@@ -30,7 +33,11 @@ export default async function RootLayout({ children }: { children: ReactNode }):
           person={decodeURIComponent(told.get(PERSON_HEADER) ?? '') || undefined}
         >
           <EnvironmentsProvider initial={'data' in environments ? environments.data : []}>
-            <FiringProvider initial={'data' in firing ? firing.data : undefined}>{children}</FiringProvider>
+            <FiringProvider initial={'data' in firing ? firing.data : undefined}>
+              <OverridesProvider initial={'data' in overrides ? overrides.data : undefined}>
+                {children}
+              </OverridesProvider>
+            </FiringProvider>
           </EnvironmentsProvider>
         </LayoutProvider>
       </body>

@@ -16,6 +16,7 @@ import type { Db } from '../lib/store/db/database';
 import { unlessStalled } from '../lib/store/db/health';
 import { storeRetention } from '../lib/store/db/retention';
 import { readStateMark } from '../lib/store/db/state-mark';
+import { OverrideFeed } from '../lib/store/overrides/feed';
 import type { GrpcState } from '../lib/views/status/describe-status';
 import { startAlerting } from './alerting';
 import { repeat } from './background';
@@ -67,6 +68,9 @@ export async function serve(
   const { retentionDays, diskBytes } = storageSettings;
   if (retentionDays) await storeRetention(db, retentionDays);
   cleanups.push(await startHousekeeping(database, now, report));
+  const overrides = new OverrideFeed(urgentDb, now);
+  // An answer from before the first read would end every override.
+  await overrides.refresh();
   const baseUrl = signIn?.publicUrl ?? front.url.replace(EVERY_ADDRESS, `//${hostname()}:`);
   const alerting = { ...config, baseUrl };
   const evaluator = new Evaluator(urgentDb, alerting, RULES, { report });
@@ -88,6 +92,7 @@ export async function serve(
     evaluatedAt: () => evaluator.succeededAt,
     traceLink,
     refreshTokens: () => tokens.refresh(),
+    overrides,
     sessions,
     pendingRequests: { urgent: 0, people: 0, background: 0 },
     readerSignal: new AsyncLocalStorage<AbortSignal>(),
@@ -100,6 +105,8 @@ export async function serve(
   const guard = sessions && { tokens, sessions, publicUrl: signIn.publicUrl, oidc: signIn.oidc };
   const loops = [
     repeat(SECOND, () => silence.check(now()), report),
+    // This is how a change on another replica arrives.
+    repeat(SECOND, () => overrides.refresh(), report),
     repeat(5 * SECOND, async () => answers.forgetOld(), report),
     ...(guard ? [repeat(SECOND, () => tokens.refresh().then(() => tokens.saveLastUse(now())), report)] : []),
   ];
@@ -111,6 +118,7 @@ export async function serve(
     // The check for silent instances stops with the listener, or it would blame those whose heartbeats are refused.
     () => Promise.all([front.close(), grpc.close(), ...loops.map((stop) => stop())]),
     () => watchers.close(),
+    () => overrides.close(),
   );
   front.open(gate(runtime, guard, dev, await openDispatch(front, runtime, dev)));
   log.info({ url: front.url, grpcPort: grpc.state.port, database: description }, 'started');

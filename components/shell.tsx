@@ -7,6 +7,7 @@ import { formatClock, useInBrowser } from './clock';
 import { useScope } from './environments';
 import { Footer } from './footer';
 import { Link, toQuery } from './links';
+import { OverridesBanner } from './overrides/banner';
 import { Search } from './search';
 
 /** Says how old a page's figures are, and whether they should have been updated by now. */
@@ -140,6 +141,7 @@ export function Shell({ feeds, section, environment, listsAlerts, except, childr
       <ConfigProblemBanner />
       <FailingChannelBanner />
       <FiringBanner environment={scope.environment} {...{ listsAlerts, except }} />
+      <OverridesBanner />
       <main className="@container mx-auto flex max-w-360 flex-col gap-4 px-3 py-4 sm:px-6 sm:py-5">
         {children}
       </main>

@@ -70,6 +70,9 @@ export const CONNECT = 'connect';
 /** The tool of a circuit that guards a whole server. */
 export const WHOLE_SERVER = '*';
 
+/** How a caller's breaker words a failure that was the server's refusal. */
+export const REFUSED_BY_SERVER = 'refused by the server';
+
 /** Values of `ATTR.role`. A span without one describes a request. */
 export const ROLE = {
   followUp: 'follow_up',
@@ -85,6 +88,8 @@ export const EVENT = {
   running: 'tailwatch.running',
   circuit: 'tailwatch.circuit',
   job: 'tailwatch.job',
+  bounds: 'tailwatch.bounds',
+  override: 'tailwatch.override',
 } as const;
 
 export const ATTR = {
@@ -177,6 +182,13 @@ export const ATTR = {
   circuitState: 'tailwatch.circuit.state',
   circuitCause: 'tailwatch.circuit.cause',
   probeInMs: 'tailwatch.circuit.probe_in_ms',
+
+  /** An override refused the call, or set its limit. */
+  overridden: 'tailwatch.overridden',
+  overrideId: 'tailwatch.override.id',
+  controlAllow: 'tailwatch.control.allow',
+  controlMinMs: 'tailwatch.control.min_timeout_ms',
+  controlMaxMs: 'tailwatch.control.max_timeout_ms',
 } as const;
 
 /** Keys in the `_meta` of MCP messages. */
@@ -184,6 +196,8 @@ export const META = {
   outcome: 'tailwatch/outcome',
   timeoutMs: 'tailwatch/timeoutMs',
   retryAfterMs: 'tailwatch/retryAfterMs',
+  /** Marks the refusal of a circuit that was opened by hand. */
+  override: 'tailwatch/override',
   error: 'tailwatch/error',
   partial: 'tailwatch/partial',
   keepAlive: 'tailwatch/keepAlive',

@@ -95,6 +95,9 @@ test('real answers have the keys that the document gives, and no others', async 
   await ask('GET /api/v1/calls/{id}', (await ask('GET /api/v1/calls')).calls[0]);
   await ask('POST /api/v1/alerts/{id}/notes', alert, { text: 'Looking' });
   await ask('GET /api/v1/alerts/{id}', alert);
+  await ask('POST /api/v1/servers/{name}/overrides', {}, { timeoutMs: 900, minutes: 5, reason: 'hangs' });
+  await ask('GET /api/v1/servers/{name}/overrides/preview', {}, undefined, '?circuit=open');
+  await ask('GET /api/v1/control', {}, undefined, `?server=${encodeURIComponent(scene.name)}`);
   await ask('GET /api/v1/servers/{name}/jobs/{id}', { name: 'docs', id: scene.jobId });
   await ask('GET /api/v1/servers/{name}', { name: 'docs' });
   await ask('POST /api/v1/changes', {}, { watch: [{ url: '/api/v1/servers', version: '' }] });
@@ -105,7 +108,7 @@ test('real answers have the keys that the document gives, and no others', async 
     `?${new URLSearchParams({ server: scene.name, tool: scene.tool })}`,
   );
   for (const route of Object.keys(OPERATIONS).filter((one) => one.startsWith('GET') && !one.endsWith('{id}')))
-    await ask(route);
+    if (!/(preview|control)$/.test(route)) await ask(route);
   expect(Object.keys(OPERATIONS).filter((route) => OPERATIONS[route].answer && !checked.has(route))).toEqual(
     [],
   );

@@ -116,6 +116,8 @@ test('every operation and page is open to just the roles and tokens that it shou
     ...['acknowledge', 'resolve', 'notes'].map((what) => `POST /api/v1/alerts/{id}/${what}`),
     'POST /api/v1/silences',
     'DELETE /api/v1/silences/{id}',
+    'POST /api/v1/servers/{name}/overrides',
+    'DELETE /api/v1/overrides/{id}',
   ];
   const ingesting = ['GET /api/health', 'GET /api/v1/servers/{name}/advice', 'POST /v1/traces'];
   const ofOneServer = reading.filter((route) => route.startsWith('GET /api/v1/servers/{name}'));
@@ -124,7 +126,7 @@ test('every operation and page is open to just the roles and tokens that it shou
     ['a viewer', as.viewer, reading],
     ['a responder', as.responder, [...reading, ...responding]],
     ['an admin', as.admin, every],
-    ['an ingest token', await tokenFor({ scope: 'ingest' }), ingesting],
+    ['an ingest token', await tokenFor({ scope: 'ingest' }), [...ingesting, 'GET /api/v1/control']],
     ['a read token', await tokenFor({ scope: 'read' }), reading],
     ['an admin token', await tokenFor({ scope: 'admin' }), every],
     ['an ingest token for x', await tokenFor({ scope: 'ingest', servers: 'x' }), ingesting],
@@ -229,7 +231,7 @@ test('while the provider is down, the page says so and the password works', asyn
   expect(await statusOf(cookieOf(withPassword), 'GET /api/v1/audit')).toBe(200);
 });
 
-test('a bound token reports on its own servers, and reads only their advice', async () => {
+test('a bound token reports on its own servers, and reads only their advice and overrides', async () => {
   const args = [
     'token',
     '--url',
@@ -279,7 +281,24 @@ test('a bound token reports on its own servers, and reads only their advice', as
   expect((await ask('GET /api/v1/advice?server=billing', bound)).json.advice).toMatchObject([
     { environment: 'production' },
   ]);
+  for (const server of ['billing?environment=staging', 'crm?environment=production'])
+    await ask(`POST /api/v1/servers/${server.replace('?', '/overrides?')}`, as.responder, {
+      circuit: 'open',
+      minutes: 1,
+      reason: 'a test',
+    });
+  const toldOf = async () => (await ask('GET /api/v1/control?server=billing', bound)).json.overrides;
+  expect(await toldOf()).toEqual([]);
+  await ask('POST /api/v1/servers/billing/overrides?environment=production', as.responder, {
+    timeoutMs: 900,
+    minutes: 1,
+    reason: 'a test',
+  });
+  expect(await toldOf()).toEqual([{ id: expect.any(String), timeoutMs: 900, endsInMs: expect.any(Number) }]);
   for (const target of [
+    'control?server=crm',
+    'control?server=billing&environment=staging',
+    'servers/billing/overrides',
     'advice?server=crm',
     'advice?server=billing&server=crm',
     'advice?server=billing&environment=staging',
@@ -332,14 +351,22 @@ test('every change is on record with its author, and with no secret', async () =
     acknowledgedBy: 'responder@example.test',
     silencedBy: 'responder@example.test',
   });
+  const override = await change(
+    'POST /servers/docs/overrides',
+    { tool: 'search', circuit: 'open', minutes: 5, reason: 'a bad upstream' },
+    as.responder,
+  );
+  await change(`DELETE /overrides/${override.id}`, undefined, as.responder);
   await change(`POST ${alert}/resolve`);
   await change(`DELETE /silences/${silence.id}`);
   const { timeline, markdown } = await change(`GET ${alert}`);
-  expect(timeline.slice(-5).map(({ text }) => text)).toEqual(
+  expect(timeline.slice(-7).map(({ text }) => text)).toEqual(
     expect.arrayContaining([
       'The alert was acknowledged by responder@example.test',
       'responder@example.test: Rolled back <b>hidden</b>',
       'Silenced by responder@example.test: a deploy',
+      'Override set by responder@example.test (search: circuit held open): a bad upstream',
+      'The override (search: circuit held open) was undone by responder@example.test',
       'The alert was resolved by hand (token robot)',
       'The silence was ended by token robot',
     ]),
@@ -381,6 +408,10 @@ test('every change is on record with its author, and with no secret', async () =
       subject: expect.stringContaining('on docs in'),
     },
   ]);
+  expect((await audit('?q=server.override')).entries[0]).toMatchObject({
+    by: 'responder@example.test',
+    subject: 'docs in default, search: circuit held open for 5 min: a bad upstream',
+  });
   expect((await audit('?q=rule.edit')).entries[0].subject).toBe(
     'Error spike on docs, enabled false; it was Error spike on docs, minCount 9',
   );

@@ -65,8 +65,15 @@ const QUERIES = {
   '/api/v1/advice': ['tool=tool_3', 'server=SERVER'],
 };
 
+/** What a route cannot be asked without. */
+const REQUIRED = {
+  '/api/v1/control': 'server=SERVER',
+  '/api/v1/servers/{name}/overrides/preview': 'timeoutMs=500',
+};
+
 const RULE = { rule: 'latency_spike', server: 'none', severity: 'warning' };
 const SILENCE = { server: 'none', reason: 'a benchmark', minutes: 5 };
+const OVERRIDE = { tool: 'tool_3', timeoutMs: 5_000, reason: 'a benchmark', minutes: 5 };
 const OBJECTIVE = { target: '90%', under: '5s' };
 const TOKEN = { name: 'benchmark', scope: 'read' };
 
@@ -100,6 +107,8 @@ function recipes(url, { server, alertId, receiver }) {
       await ask(url, `/api/v1/servers/${server}/objective`, 'PUT', { ...OBJECTIVE, tool: 'tool_3' }),
       { query: 'tool=tool_3' }
     ),
+    addOverride: () => ({ body: OVERRIDE }),
+    undoOverride: () => add(`servers/${server}/overrides`, OVERRIDE),
     testProbe: () => ({ body: { probe: { url: receiver } } }),
     acknowledgeAlert: () => ({ id: alertId }),
     addNote: () => ({ id: alertId, body: { text: 'Looking' } }),
@@ -162,7 +171,8 @@ export async function everyRequest(url, scene) {
       '',
       ...(isPage(route) || route.query?.includes('range') ? [WEEK] : []),
       ...(QUERIES[route.path] ?? []),
-    ].map((query) => {
+    ].map((optional) => {
+      const query = [REQUIRED[route.path], optional].filter(Boolean).join('&');
       const search = query && `?${query}`;
       return read(`GET ${route.path}${search}`, fill(route.path) + search.replace('SERVER', server));
     }),

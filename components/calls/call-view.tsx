@@ -80,6 +80,9 @@ function Attributes({ call, around }: { call: CallDetail; around: { from: string
     Client: similarCallsLink('client'),
     'Client version': details.clientVersion,
     Progress: progressOf(call) ?? 'None reported',
+    Override:
+      details.overridden &&
+      (call.outcome === 'rejected' ? 'Its circuit was open by hand' : 'Its timeout was set by hand'),
     'Error type': details.errorType,
     'Upstream status': details.upstreamStatus,
     Protocol: details.protocolVersion,

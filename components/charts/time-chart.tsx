@@ -2,15 +2,18 @@ import type { ReactNode } from 'react';
 import {
   CartesianGrid,
   ComposedChart,
+  DefaultZIndexes,
   ReferenceArea,
   ReferenceLine,
   Tooltip,
   usePlotArea,
   XAxis,
+  ZIndexLayer,
 } from 'recharts';
 import { describeChange } from '@/lib/advice/words';
 import type { AlertView } from '@/lib/alerts/list-alerts';
 import { groupBy } from '@/lib/model/collections';
+import { describeOverride } from '@/lib/model/override-words';
 import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitTitle } from '@/lib/store/live/circuit-words';
@@ -52,24 +55,53 @@ const eventLine = (at: string, color: string, label: ReturnType<typeof topLabel>
 
 const MIN_BAND_PX = 3;
 
-/** Marks an alert's steps. The library's own area is left out whenever rounding puts its edge a hair past the plot's. */
-function Band({
-  from,
-  to,
-  of,
-  severity,
-}: Record<'from' | 'to' | 'of', number> & Pick<AlertView, 'severity'>): ReactNode {
+type Steps = Record<'from' | 'to' | 'of', number>;
+
+/** Where some steps lie on the plot. The library's own area is left out whenever rounding puts its edge a hair past the plot's. */
+function useStepsArea({ from, to, of }: Steps): Record<'x' | 'y' | 'width' | 'height', number> | undefined {
   const plot = usePlotArea();
-  if (!plot) return null;
+  if (!plot) return undefined;
   const width = Math.max(MIN_BAND_PX, (plot.width * (to - from)) / of);
   const x = Math.min(plot.x + (plot.width * from) / of, plot.x + plot.width - width);
+  return { x, y: plot.y, width, height: plot.height };
+}
+
+function Band({ severity, ...steps }: Steps & Pick<AlertView, 'severity'>): ReactNode {
+  const area = useStepsArea(steps);
+  if (!area) return null;
   return (
     <g data-mark="alert" fill={severity === 'critical' ? 'var(--color-bad)' : 'var(--color-warn)'}>
-      <rect x={x} y={plot.y} width={width} height={plot.height} fillOpacity={0.14} />
-      <text x={x + width / 2} y={plot.y - 4} textAnchor="middle" fontSize={10}>
+      <rect {...area} fillOpacity={0.14} />
+      <text x={area.x + area.width / 2} y={area.y - 4} textAnchor="middle" fontSize={10}>
         alert
       </text>
     </g>
+  );
+}
+
+/** An override usually lies within an alert's band, so it is a bar along the top, with its label below. */
+function OverrideBar(steps: Steps): ReactNode {
+  const area = useStepsArea(steps);
+  if (!area) return null;
+  const { x, y, width } = area;
+  const isLeft = steps.from < steps.of / 2;
+  return (
+    <ZIndexLayer zIndex={DefaultZIndexes.line}>
+      <g data-mark="override" fill="var(--color-link)">
+        <rect x={x} y={y} width={width} height={4} />
+        <text
+          x={isLeft ? x : x + width}
+          y={y + 14}
+          textAnchor={isLeft ? 'start' : 'end'}
+          fontSize={10}
+          stroke="var(--color-panel)"
+          strokeWidth={3}
+          paintOrder="stroke"
+        >
+          override
+        </text>
+      </g>
+    </ZIndexLayer>
   );
 }
 
@@ -107,12 +139,16 @@ export function TimeChart({
   );
   const limitChanges = groupBy(charts.limitChanges, (change) => stepOf(change.at));
   const deploys = groupBy(charts.deploys, (deploy) => stepOf(deploy.at));
-  const incidents = alerts.flatMap((alert) => {
-    const steps = points
-      .map(({ at }) => at)
-      .filter((at) => at >= stepOf(alert.since) && at <= (alert.endedAt ?? charts.now));
-    return steps.length > 0 ? { alert, first: steps[0]!, last: steps.at(-1)! } : [];
-  });
+  const stepsBetween = (from: string, to: string): { first: string; last: string }[] => {
+    const steps = points.map(({ at }) => at).filter((at) => at >= stepOf(from) && at <= to);
+    return steps.length > 0 ? [{ first: steps[0]!, last: steps.at(-1)! }] : [];
+  };
+  const incidents = alerts.flatMap((alert) =>
+    stepsBetween(alert.since, alert.endedAt ?? charts.now).map((steps) => ({ alert, ...steps })),
+  );
+  const overrides = (charts.overrides ?? []).flatMap((override) =>
+    stepsBetween(override.createdAt, override.endsAt).map((steps) => ({ override, ...steps })),
+  );
   const indexAt = (at: string): number => points.findIndex((point) => point.at === at);
   const lastSynthetic = points.findLast((point) => syntheticUntil && point.at <= syntheticUntil);
 
@@ -136,6 +172,9 @@ export function TimeChart({
           ...new Set([
             ...(deploys.get(point.at) ?? []).map(({ version }) => `Deploy of ${version}`),
             ...alerting,
+            ...overrides.flatMap(({ override, first, last }) =>
+              point.at >= first && point.at <= last ? `Override: ${describeOverride(override)}` : [],
+            ),
             ...(limitChanges.get(point.at) ?? []).map(describeChange),
             ...changes,
           ]),
@@ -181,6 +220,9 @@ export function TimeChart({
         />
       ))}
       {children}
+      {overrides.map(({ override, first, last }) => (
+        <OverrideBar key={override.id} from={indexAt(first)} to={indexAt(last) + 1} of={points.length} />
+      ))}
       {Array.from(circuitMarks, ([at, changes]) => {
         const opened = changes.some((change) => change.state === 'open');
         const color = opened ? 'var(--color-rejected)' : 'var(--color-good)';

@@ -10,6 +10,7 @@ const KINDS: Record<TimelineEvent['kind'], string> = {
   deploy: 'font-medium text-ink',
   limit: 'text-link',
   circuit: 'text-warn',
+  override: 'font-medium text-warn',
   alert: 'text-bad',
   silence: 'text-soft',
   note: 'font-medium text-ink',

@@ -5,6 +5,7 @@ import { isolate } from '@/lib/model/direction';
 import { formatCount } from '@/lib/model/format';
 import { deployInWords } from '@/lib/views/incident/deploy-words';
 import type { Incident } from '@/lib/views/incident/describe-incident';
+import type { OverrideList } from '@/lib/views/overrides/list-overrides';
 import { AlertActions, AlertBadge, AlertDetails } from '../alerts/alert-list';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
@@ -13,6 +14,7 @@ import { OutcomesChart } from '../charts/outcomes-chart';
 import { ErrorGroups } from '../errors/error-groups';
 import { useRuleLabels } from '../layout-context';
 import { CallsLink, compareHref, Link, type Params, serverHref } from '../links';
+import { OverridesPanel } from '../overrides/overrides-panel';
 import { OwnerAndRunbook } from '../owners/ownership';
 import { Section } from '../section';
 import { Shell } from '../shell';
@@ -74,7 +76,13 @@ function Conclusion({ incident, bad }: { incident: Incident; bad: Params | undef
   );
 }
 
-export function IncidentView({ initial }: { initial: Incident }): ReactNode {
+export function IncidentView({
+  initial,
+  overrides,
+}: {
+  initial: Incident;
+  overrides?: OverrideList;
+}): ReactNode {
   const live = useLive(`/api/v1/alerts/${initial.alert.id}`, initial, SLOW_POLL_MS);
   const ruleLabels = useRuleLabels();
   const incident = live.data;
@@ -126,6 +134,16 @@ export function IncidentView({ initial }: { initial: Incident }): ReactNode {
         <LatencyChart {...chartData} />
       </div>
       <Conclusion incident={incident} bad={bad} />
+      {overrides && (
+        <OverridesPanel
+          of={{ server, environment }}
+          initial={overrides}
+          from={initial.alert.since}
+          tool={alert.tool}
+          tools={incident.breakdown.tool.flatMap(({ value }) => value ?? [])}
+          proposal={incident.proposal}
+        />
+      )}
       <Periods periods={{ During: during, Before: before }} of={method ?? tool} scope={scope} />
       {incident.errors && incident.errors.groups.length > 0 && (
         <ErrorGroups

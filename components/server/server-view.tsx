@@ -7,6 +7,7 @@ import { isolate } from '@/lib/model/direction';
 import type { Running } from '@/lib/store/live/running';
 import type { ClientList } from '@/lib/views/clients/list-clients';
 import type { ObjectiveList } from '@/lib/views/objectives/list-objectives';
+import type { OverrideList } from '@/lib/views/overrides/list-overrides';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ProbeReport } from '@/lib/views/server/describe-probe';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
@@ -22,6 +23,7 @@ import { Button } from '../controls';
 import { ErrorGroups } from '../errors/error-groups';
 import { compareHref, Link, serverApi, toQuery } from '../links';
 import { ServerObjectives } from '../objectives/server-objectives';
+import { OverridesPanel } from '../overrides/overrides-panel';
 import { OwnerAndRunbook } from '../owners/ownership';
 import { ProbePanel } from '../probes/probe-panel';
 import { RangePicker } from '../range-picker';
@@ -52,6 +54,7 @@ interface Props {
     alerts: AlertList;
     objectives: ObjectiveList;
     errors: Errors;
+    overrides: OverrideList;
     clients: ClientList;
   };
 }
@@ -125,6 +128,9 @@ export function ServerView({ initial }: Props): ReactNode {
         </section>
       )}
       <LiveWork detail={detail} running={feeds.running.data} />
+      {!isOnlyProbed && (
+        <OverridesPanel of={of} initial={initial.overrides} tools={detail.tools.map((tool) => tool.name)} />
+      )}
       <ProbePanel {...chartData} of={of} report={feeds.probes.data} isOnlyProbed={isOnlyProbed} />
       {isOnlyProbed && (
         <p className="text-soft">

@@ -6,6 +6,7 @@ import type { AlertList } from '@/lib/alerts/list-alerts';
 import { formatDuration } from '@/lib/model/format';
 import type { Running } from '@/lib/store/live/running';
 import type { CallList } from '@/lib/views/calls/list-calls';
+import type { OverrideList } from '@/lib/views/overrides/list-overrides';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ToolDetail } from '@/lib/views/server/describe-tool';
 import type { ErrorGroups as Errors } from '@/lib/views/server/group-errors';
@@ -17,6 +18,7 @@ import { LatencyHeatmap } from '../charts/latency-heatmap';
 import { OutcomesChart } from '../charts/outcomes-chart';
 import { ErrorGroups } from '../errors/error-groups';
 import { CallsLink, ServerLink, toQuery } from '../links';
+import { OverridesPanel } from '../overrides/overrides-panel';
 import { RangePicker } from '../range-picker';
 import { Section } from '../section';
 import { Shell } from '../shell';
@@ -36,6 +38,7 @@ interface Props {
     alerts: AlertList;
     bad: CallList;
     errors: Errors;
+    overrides: OverrideList;
     advice: ToolAdvice | undefined;
   };
 }
@@ -86,6 +89,7 @@ export function ToolView({ initial }: Props): ReactNode {
         }}
         isPart={running.unlisted > 0}
       />
+      <OverridesPanel of={of} initial={initial.overrides} tool={tool} onlyOwn />
       <Narrowing known={{}} />
       <div aria-busy={feeds.detail.loading} className="grid gap-4 dim-while-busy lg:grid-cols-2">
         <div className="col-span-full min-w-0">

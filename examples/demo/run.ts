@@ -40,7 +40,17 @@ interface Instance {
 async function startProxy({ name, options }: DemoServer, server: URL): Promise<string> {
   const config = path.join(directory, `${name}.json`);
   writeFileSync(config, JSON.stringify({ ...options, endpoint, environment: ENVIRONMENT }));
-  const args = [WRAPPER, 'proxy', '--listen', '0', '--upstream', server.origin, '--config', config];
+  const args = [
+    WRAPPER,
+    'proxy',
+    '--listen',
+    '0',
+    '--upstream',
+    server.origin,
+    '--config',
+    config,
+    '--control',
+  ];
   const proxy = spawn(process.execPath, args, { stdio: ['ignore', 'ignore', 'pipe'] });
   process.on('exit', () => proxy.kill('SIGKILL'));
   const origin = await new Promise<string>((resolve) =>
@@ -169,6 +179,7 @@ async function startWrapped(): Promise<void> {
     endpoint,
     '--environment',
     ENVIRONMENT,
+    '--control',
     '--',
     process.execPath,
     everything,

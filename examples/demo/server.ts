@@ -17,7 +17,7 @@ const callContext = (): CallContext => {
 const { serve } = await (demo.sdk === 1 ? import('./serve-v1') : import('./serve-v2'));
 const listener = await serve(
   { ...demo, version },
-  { ...demo.options, endpoint, environment: ENVIRONMENT },
+  { ...demo.options, control: true, endpoint, environment: ENVIRONMENT },
   callContext,
 );
 process.stdin.on('end', () => process.exit());

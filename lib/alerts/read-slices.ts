@@ -6,8 +6,10 @@ import { floorTo, MINUTE, type Range } from '../model/time';
 import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { series } from '../store/db/schema';
+import { readOverridePeriods } from '../store/overrides/periods';
 import { type Grain, MINUTES } from '../store/rollups/grains';
 import { eachOf, readRollups, type RollupQuery } from '../store/rollups/read';
+import { REFUSALS_SPREAD, withoutRefusals } from './detect/by-hand';
 import { MAX_WINDOW_MS, type Slice, sliceOf } from './detect/evidence';
 import { discountsOf, type Interruption, readInterruptions } from './discounts';
 
@@ -57,8 +59,12 @@ function withoutCalls(slice: Slice, discounts: readonly Interruption[]): Slice {
 
 const wasInterrupted = (slice: Slice): boolean => slice.disconnected + slice.lost > 0;
 
-/** Copies the slices without their discounts. They must be read first, so that every call in them has its discount. */
-export async function discounted(db: Db, slices: Slices, serverIds: number[], from: number): Promise<Slices> {
+async function withoutInterruptions(
+  db: Db,
+  slices: Slices,
+  serverIds: number[],
+  from: number,
+): Promise<Slices> {
   const keysOf = groupBy(slices.keys(), (key) => key.split(' ')[0]);
   const interrupted = serverIds.filter((id) =>
     keysOf.get(`${id}`)?.some((key) => slices.get(key)!.some(wasInterrupted)),
@@ -81,6 +87,26 @@ export async function discounted(db: Db, slices: Slices, serverIds: number[], fr
       return inside.length > 0 ? withoutCalls(slice, inside) : slice;
     });
   });
+}
+
+/** A whole server's slices lose all their refusals of such a time. Another tool's own breaker still shows in that tool's. */
+async function withoutOverrides(db: Db, slices: Slices, serverIds: number[], from: number): Promise<Slices> {
+  if (![...slices.values()].some((own) => own.some(({ rejected }) => rejected > 0))) return slices;
+  const periods = await readOverridePeriods(db, serverIds, from - REFUSALS_SPREAD.afterMs);
+  if (periods.length === 0) return slices;
+  return mapValues(slices, (own, key) => {
+    const [server, id] = key.split(' ').map(Number);
+    const bearing = periods.filter(
+      ({ serverId, seriesId, tool }) =>
+        serverId === server && (tool === null || id === ALL_TOOLS || id === seriesId),
+    );
+    return withoutRefusals(own, bearing);
+  });
+}
+
+/** Copies the slices without their discounts. They must be read first, so that every call in them has its discount. */
+export async function discounted(db: Db, slices: Slices, serverIds: number[], from: number): Promise<Slices> {
+  return withoutOverrides(db, await withoutInterruptions(db, slices, serverIds, from), serverIds, from);
 }
 
 export async function readMinutes(

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { OUTCOMES, type Outcome } from '../../protocol/conventions';
+import { HAND_CIRCUITS } from '../../protocol/overrides';
 import { MAX_TEXT_LENGTH, oneLine } from '../../protocol/scrub';
 import { RequestError } from '../model/errors';
 import { LIMITS } from '../model/limits';
@@ -147,6 +148,19 @@ export const PARAMETERS = z.object({
     .describe('The `next` of the page of audit entries before.'),
   base: name('The version to compare with. Default: the one before the candidate.'),
   candidate: name('The version to judge. Default: the newest.'),
+  timeoutMs: z
+    .string()
+    .regex(/^[1-9]\d{0,7}$/, 'must be a whole number of milliseconds')
+    .transform(Number)
+    .optional()
+    .describe('The timeout to try.'),
+  circuit: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(HAND_CIRCUITS, 'must be open or closed'))
+    .optional()
+    .describe('The state of the circuit to try: `open` or `closed`.'),
+  known: name('The `version` of the last answer.'),
   q: name('Words that the name, the job or the audit entry must have.'),
   replaces: name('The id of the rule that the draft is an edit of.'),
   state: z

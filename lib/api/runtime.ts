@@ -5,6 +5,7 @@ import type { Ingest } from '../ingest/queue';
 import type { Sessions } from '../store/access/sessions';
 import type { Database } from '../store/db/database';
 import type { Lane } from '../store/db/turns';
+import type { OverrideFeed } from '../store/overrides/feed';
 import type { FreeBytes } from '../views/status/describe-disk';
 import type { GrpcState } from '../views/status/describe-status';
 import type { SharedAnswers } from './live/shared-answers';
@@ -25,6 +26,8 @@ export interface Runtime extends Pick<Database, 'db' | 'dbIn' | 'slowDb' | 'ping
   traceLink: string | undefined;
   /** Makes this process see a change of tokens at once. The others do within a second. */
   refreshTokens: () => Promise<void>;
+  /** The overrides in force, for the processes that wait to hear of them. */
+  overrides: OverrideFeed;
   /** Absent while sign-in is off. */
   sessions: Sessions | undefined;
   /** How many requests are waiting for the database. */

@@ -4,6 +4,7 @@ import { hexId } from '../model/ids';
 import type { ReportedCall, ReportedCircuit } from '../store/db/schema';
 import type { Heartbeat, Origin } from './item';
 import type { Attributes, OtlpSpan } from './otlp/span';
+import { readControl } from './read-control';
 import { readListedJob, readProgress } from './read-job';
 import { readPauses } from './read-pauses';
 import { placeOf } from './read-place';
@@ -76,5 +77,6 @@ export function readHeartbeat(span: OtlpSpan, origin: Origin, now: number): Omit
     callsUnlisted: Math.min(count(attributes, ATTR.callsUnlisted), MAX_UNLISTED),
     jobs: each(EVENT.job, readListedJob),
     circuits: each(EVENT.circuit, readCircuit),
+    control: readControl(span),
   };
 }

@@ -39,8 +39,11 @@ function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
   if (attributes.get(ATTR.role) === ROLE.inputRequired)
     return { kind: 'method', name: `${method} (input required)`, registered };
   if (method !== TOOL_CALL) return { kind: 'method', name: method === '_OTHER' ? OTHER : method, registered };
-  // A caller's deadline is its own, and not the tool's.
-  const declares = match.side === 'server' && (attributes.has(ATTR.outcome) || attributes.has(ATTR.limitMs));
+  // A caller's deadline is its own, and not the tool's. Nor is an override's.
+  const declares =
+    match.side === 'server' &&
+    !attributes.has(ATTR.overridden) &&
+    (attributes.has(ATTR.outcome) || attributes.has(ATTR.limitMs));
   const declared = {
     budgetMs: milliseconds(attributes, ATTR.budgetMs) || null,
     auto: attributes.get(ATTR.auto) === true,
@@ -55,9 +58,11 @@ function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
 
 function detailsOf({ attributes }: OtlpSpan, outcome: Outcome, errorType: string): SpanDetails | null {
   const pauses = readPauses(attributes);
-  if (outcome === 'ok' && !pauses && !attributes.has(ATTR.progressCount)) return null;
+  const overridden = attributes.has(ATTR.overridden) || null;
+  if (outcome === 'ok' && !pauses && !overridden && !attributes.has(ATTR.progressCount)) return null;
   const { progress, total, message } = readProgress(attributes);
   return withoutNulls({
+    overridden,
     requestId: scrubbedText(attributes, ATTR.requestId, 100),
     protocolVersion: label(attributes, ATTR.protocolVersion),
     clientVersion: clientName(attributes, ATTR.clientVersion),

@@ -21,6 +21,7 @@ import {
   type ProbeCall,
   storeHeartbeats,
 } from '../store/live/store-heartbeats';
+import { noteObeyed } from '../store/overrides/obedience';
 import { applyChanges } from '../store/rollups/apply';
 import { addToTotals } from '../store/rollups/totals';
 import { type Catalog, STALE } from './catalog';
@@ -162,6 +163,7 @@ export async function storeBatches(
         storeHeartbeats(tx, rows.beats)
           .then(() => countReceived(tx, fresh))
           .then(() => countProbeCalls(tx, rows.probeCalls)),
+        noteObeyed(tx, rows.beats, now),
         insertMissing(tx, circuitChanges, rows.changes),
         insertMissing(tx, limitChanges, rows.limits),
         storeTraits(tx, traits),

@@ -24,6 +24,8 @@ of an HTTP server for all of its callers.
   --breaker                  One circuit breaker for the server
   --breaker-failures N       Failures in a row that open it (default 5)
   --breaker-cooldown-ms MS   How long it stays open (default 30000)
+  --control                  Obey the dashboard's overrides of timeouts and circuits
+  --advice-endpoint URL      The dashboard, if --endpoint is a collector
   --config FILE              JSON with any options of instrument(), such as tools and jobs
   --header                   Sent to --url; \${NAME} takes an environment variable
 
@@ -55,6 +57,8 @@ const FLAGS = {
   breaker: { type: 'boolean' },
   'breaker-failures': text,
   'breaker-cooldown-ms': text,
+  control: { type: 'boolean' },
+  'advice-endpoint': text,
   config: text,
   url: text,
   header: { type: 'string', multiple: true },
@@ -133,7 +137,9 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
     values.breaker || Object.keys(tuning).length > 0
       ? { ...(isObject(config.breaker) && config.breaker), ...tuning }
       : undefined;
-  const { name, agent, environment, endpoint, token } = values;
+  const { name, agent, environment, endpoint, token, 'advice-endpoint': adviceEndpoint } = values;
+  // The flag must not undo the file's bounds.
+  const control = values.control && (config.control || true);
   const limits = {
     timeoutMs: whole('timeout-ms'),
     maxCallerWaitMs: whole('max-caller-wait-ms'),
@@ -141,7 +147,17 @@ export function parseCommand(argv: string[], env: NodeJS.ProcessEnv): Command {
   };
   const options = {
     ...config,
-    ...withoutUndefined({ name, agent, environment, endpoint, token, breaker, ...limits }),
+    ...withoutUndefined({
+      name,
+      agent,
+      environment,
+      endpoint,
+      token,
+      adviceEndpoint,
+      breaker,
+      control,
+      ...limits,
+    }),
   };
 
   if (verb === 'proxy') {

@@ -15,6 +15,8 @@ interface Outgoing extends Pick<RequestOptions, 'method' | 'headers' | 'ca' | 'c
   signal: AbortSignal;
   /** The request does not keep the process alive. */
   unref?: boolean;
+  /** It fails if its socket has not connected by then. */
+  connectMs?: number;
 }
 
 /** Node gives each of a name's addresses but the last only 250 ms, which a distant server cannot meet. */
@@ -29,7 +31,7 @@ export class HttpClient {
     this.#agents = new Agents({ keepAlive: true, ...options });
   }
 
-  async request(url: URL, { body, unref, proxy, ...options }: Outgoing): Promise<IncomingMessage> {
+  async request(url: URL, { body, unref, connectMs, proxy, ...options }: Outgoing): Promise<IncomingMessage> {
     const [{ request }, agent] = [url.protocol === 'https:' ? https : http, this.#agents.for(url, proxy)];
     const attempt = (connecting?: object): Promise<IncomingMessage> =>
       new Promise((resolve, reject) => {
@@ -38,6 +40,8 @@ export class HttpClient {
           .on('socket', (socket) => {
             socket.setKeepAlive(true, PROBE_MS);
             if (unref) socket.unref();
+            if (connectMs && socket.connecting)
+              setTimeout(() => socket.connecting && socket.destroy(), connectMs).unref();
           })
           .on('error', reject)
           .end(body);

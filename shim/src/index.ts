@@ -1,5 +1,11 @@
 export type { Outcome } from '../../protocol/conventions.js';
-export type { BreakerOptions, FinishedCall, InstrumentOptions, ToolOptions } from './core/options.js';
+export type {
+  BreakerOptions,
+  ControlOptions,
+  FinishedCall,
+  InstrumentOptions,
+  ToolOptions,
+} from './core/options.js';
 export type { Progress } from './core/progress-channel.js';
 export { flush } from './core/registry.js';
 export { toToolError, type ToolErrorResult } from './core/replies.js';

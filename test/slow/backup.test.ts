@@ -39,6 +39,11 @@ async function figuresOf(dashboard) {
     servers.map(({ name, outcomes, p99Ms }) => [name, outcomes, p99Ms]),
     calls,
     alerts.map(({ id }) => id),
+    (await dashboard.get('/api/v1/overrides')).overrides.map(({ id, reason, endsAt }) => [
+      id,
+      reason,
+      endsAt,
+    ]),
   ];
 }
 
@@ -47,6 +52,7 @@ beforeAll(async () => {
   await setScene(dashboard);
   await dashboard.send(request(many(2_500, (at) => ({ end: Date.now() - 60_000 - at }))));
   ({ token } = await (await dashboard.send({ name: 'kept', scope: 'read' }, '/api/v1/tokens')).json());
+  await dashboard.send({ timeoutMs: 900, minutes: 60, reason: 'kept' }, '/api/v1/servers/docs/overrides');
   while ((before = await figuresOf(dashboard))[2].length === 0);
   await dashboard.stop();
   await run(['export', FILE, '--data', `${directory}/source`]);

@@ -25,6 +25,44 @@ async function expectToFindTheDeploy(link, expect) {
   await browser.close();
 }
 
+/** Returns a check that the override has expired, so that its minute can pass beside the demo's other stories. */
+async function expectToOverride(link, demo, expect) {
+  const browser = await chromium.launch(playwright.use.launchOptions);
+  later(() => browser.close());
+  const page = await browser.newPage();
+  page.setDefaultTimeout(120_000);
+  await page.goto(link);
+  const panel = page.getByRole('region', { name: 'Overrides', exact: true });
+  await panel.getByRole('button', { name: 'Preview and apply…' }).click();
+  const preview = page.getByRole('region', { name: 'Preview' });
+  await preview.getByText(/sooner that got no answer anyway, which saves .* of waiting/).waitFor();
+  await page.getByLabel('Change').selectOption('Open the circuit');
+  await preview.getByText(/it would have refused \d+ that succeeded/).waitFor();
+  await page.getByLabel('For', { exact: true }).selectOption('1 minute');
+  await page.getByLabel('Reason').fill('1.4.1 hangs');
+  await page.getByRole('button', { name: 'Apply', exact: true }).click();
+  await panel.getByText('In force on 3 of 3 instances').waitFor();
+  const banner = page.getByRole('complementary', { name: 'Overrides in force' });
+  expect(await banner.textContent()).toMatch(/checkout.*place_order: circuit held open.*1\.4\.1 hangs/);
+
+  const latest = async () =>
+    (await demo.get('/api/v1/calls?server=checkout&tool=place_order&limit=1')).calls[0];
+  const poll = { interval: 500, timeout: 90_000 };
+  await expect.poll(latest, poll).toMatchObject({ outcome: 'rejected', client: 'shopping-agent' });
+  expect((await latest()).durationMs).toBeLessThan(1_000);
+  await page.locator('[data-mark=override]').first().waitFor();
+  await page.goto('about:blank');
+  return async () => {
+    await expect.poll(latest, poll).toMatchObject({ outcome: 'ok' });
+    await page.goto(link);
+    expect(await page.getByRole('region', { name: 'Timeline' }).textContent()).toContain(
+      'The override (place_order: circuit held open) expired',
+    );
+    expect(await banner.count()).toBe(0);
+    await browser.close();
+  };
+}
+
 async function expectToFindWhoSuffers(url, expect) {
   const browser = await chromium.launch(playwright.use.launchOptions);
   later(() => browser.close());
@@ -97,11 +135,14 @@ test('installed from its tarball, the dashboard serves and the demo tells its st
   const link = () => hook.requests.find(({ json }) => json.data.server === 'checkout')?.json.data.url;
   await expect.poll(link, patiently).toBeDefined();
   await expectToFindTheDeploy(link(), expect);
+  const expectToExpire = await expectToOverride(link(), demo, expect);
   await expectToFindWhoSuffers(demo.url, expect);
 
   await expect
     .poll(() => hook.about('billing'), { ...patiently, timeout: 300_000 })
     .toEqual(['alert.firing', 'alert.resolved']);
+  await expectToExpire();
+  expect(hook.about('checkout')).toEqual(['alert.firing']);
   const paged = hook.requests.flatMap(({ body, headers }) => {
     const { data } = new Webhook(SECRET).verify(body, headers);
     return data.servers ?? data.server;

@@ -58,13 +58,24 @@ onPostgres(
     await pair[0].send(request(many(1, { end: Date.now() }), 'newcomer'));
     await expect.poll(pushed).toContain('newcomer');
 
-    const { call } = await start({ sdk: 2, transport: 'stdio', options: { endpoint: pair[0].url } });
+    const { call } = await start({
+      sdk: 2,
+      transport: 'stdio',
+      options: { endpoint: pair[0].url, control: true },
+    });
     const rendering = call('pages', { total: 1, gate: 'g' });
     await expect
       .poll(async () => (await pair[1].get('/api/v1/running')).calls)
       .toMatchObject([{ tool: 'pages', progress: 1 }]);
     await call('open', { gate: 'g1' });
     await rendering;
+
+    // An override that is set on one replica reaches a process that waits at the other.
+    await pair[1].send(
+      { circuit: 'open', minutes: 1, reason: 'a test' },
+      '/api/v1/servers/fixture/overrides',
+    );
+    await expect.poll(async () => (await call('seen')).isError).toBe(true);
     expect(pair.map(({ output }) => output.stderr)).toEqual(['', '']);
   },
 );

@@ -8,6 +8,7 @@ import { listRunning } from '@/lib/store/live/running';
 import { findServer } from '@/lib/store/servers/find-server';
 import { listClients } from '@/lib/views/clients/list-clients';
 import { listObjectives } from '@/lib/views/objectives/list-objectives';
+import { listServerOverrides } from '@/lib/views/overrides/list-overrides';
 import { chartServer } from '@/lib/views/server/chart-server';
 import { describeProbe } from '@/lib/views/server/describe-probe';
 import { describeServer } from '@/lib/views/server/describe-server';
@@ -35,7 +36,8 @@ export default definePage({
       groupErrors(db, server.id, only, now),
       listClients(db, ofServer, now),
     ]);
-    return { objectives, detail, charts, probes, advice, running, alerts, errors, clients };
+    const overrides = await listServerOverrides(db, server, query.range, now);
+    return { overrides, objectives, detail, charts, probes, advice, running, alerts, errors, clients };
   },
   render: (data) => <ServerView key={`${data.detail.environment}\n${data.detail.name}`} initial={data} />,
 });

@@ -1,11 +1,12 @@
 import { and, eq, gte } from 'drizzle-orm';
-import { WHOLE_SERVER } from '../../../protocol/conventions';
+import { REFUSED_BY_SERVER, WHOLE_SERVER } from '../../../protocol/conventions';
 import { MINUTE } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { circuitChanges } from '../../store/db/schema';
 import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { ServerRow } from '../../store/servers/find-server';
+import { openedByHand } from '../detect/by-hand';
 import { healthyIfAnswering } from '../detect/condition';
 import { onsetOf } from '../detect/edges';
 import { FRESH_MS, type LiveEvidence, NO_LIVE_STATE } from '../detect/evidence';
@@ -58,12 +59,25 @@ export const circuitOpen: Rule<Tuning> = {
   read({ evidence: { live, scopes, notBefore }, now }, { minCount, minRate }, last) {
     if (!live) return 'unknown';
     const { circuits, reporting } = live;
+    // A guard of version 0.1.0 takes an override's refusals for failures, and opens its own circuit.
+    const isEcho = ({ caller, cause }: ToolCircuits): boolean =>
+      caller !== null && !!cause?.endsWith(REFUSED_BY_SERVER) && openedByHand(live, now).length > 0;
     const open = circuits.find(
-      (one) => isRefusing(one) && one.instances >= Math.max(minCount, minRate * one.ofInstances),
+      (one) =>
+        isRefusing(one) && !isEcho(one) && one.instances >= Math.max(minCount, minRate * one.ofInstances),
     );
     if (!open) {
       const allKnown =
         (reporting || circuits.length > 0) && circuits.every(({ state }) => state !== 'unknown');
+      // A circuit that was closed by hand has passed no probe.
+      const closed = live.overrides?.find(
+        ({ circuit, tool, to }) => circuit === 'closed' && to > now && (tool ?? last?.tool) === last?.tool,
+      );
+      if (closed)
+        return healthyIfAnswering(
+          scopes.find(({ name }) => name === last?.tool),
+          last,
+        );
       return allKnown ? 'healthy' : healthyIfAnswering(scopes[0], last);
     }
     // The failures that opened the circuit are part of the incident.

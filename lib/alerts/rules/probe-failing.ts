@@ -27,7 +27,7 @@ export const probeFailing: Rule<Tuning> = {
     if (!probe.isFresh || probe.at <= notBefore) return 'unknown';
     const { failures, failure } = probe;
     if (!failure) return 'healthy';
-    if (failures < minCount) return 'unknown';
+    if (failures < minCount || failure.kind === 'overridden') return 'unknown';
     const summary = `${plural(failures, 'probe')} failed${failures > 1 ? ' in a row' : ''}: ${failure.reason}`;
     return { tool: null, summary, count: failures, of: failures, since: Math.max(failure.since, notBefore) };
   },

@@ -1,3 +1,4 @@
+import { withoutFalseRecovery } from '../detect/by-hand';
 import { followReading } from '../detect/condition';
 import { earlierStart } from '../detect/edges';
 import { type Evidence, type Finding, isOpen, type Round } from '../detect/evidence';
@@ -40,10 +41,18 @@ export function judge(
   const findings = last.length === 0 ? last : last.map((finding) => underSettings(finding, checks, now));
   const round: Round = { evidence, findings, now };
   const changed: Finding[] = [];
+  const note = (next: Finding, { rule, settings }: Check): void => {
+    // A server that speaks again has ended its silence, whatever it answers.
+    const mayBeHidden = evidence.live?.overrides && rule.status !== 'silent';
+    const open = mayBeHidden && findings.find((one) => one.key === next.key && isOpen(one));
+    changed.push(
+      madeUnder(open ? withoutFalseRecovery(next, open, evidence.live, now) : next, settings, last),
+    );
+  };
   for (const scope of evidence.scopes) {
     for (const { rule, settings } of checks) {
       const next = settings.enabled && rule.judgeScope?.(scope, round, settings);
-      if (next) changed.push(madeUnder(next, settings, last));
+      if (next) note(next, { rule, settings });
     }
   }
   for (const { rule, settings } of checks) {
@@ -52,7 +61,7 @@ export function judge(
     const own = findings.find((finding) => finding.key === key);
     const identity = { key, rule: rule.name, severity: settings.severity };
     const next = followReading(rule.read(round, settings, own), identity, own, round);
-    if (next) changed.push(madeUnder(next, settings, last));
+    if (next) note(next, { rule, settings });
   }
   return changed.length === 0
     ? findings

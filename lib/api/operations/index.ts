@@ -1,6 +1,7 @@
 import { changesOperation } from '../live/serve-changes';
 import type { Operation } from '../operation';
 import { routerOf } from '../router';
+import { controlOperation } from '../serve-control';
 import { ADVICE_OPERATIONS } from './advice';
 import { ALERT_OPERATIONS } from './alerts';
 import { CALL_OPERATIONS } from './calls';
@@ -9,6 +10,7 @@ import { FLEET_OPERATIONS } from './fleet';
 import { health } from './health';
 import { JOB_OPERATIONS } from './jobs';
 import { OBJECTIVE_OPERATIONS } from './objectives';
+import { OVERRIDE_OPERATIONS } from './overrides';
 import { PEOPLE_OPERATIONS } from './people';
 import { PROBE_OPERATIONS } from './probes';
 import { RULE_OPERATIONS } from './rules';
@@ -21,6 +23,7 @@ const WATCHABLE: readonly Operation[] = [
   ...SERVER_OPERATIONS,
   ...PROBE_OPERATIONS,
   ...ADVICE_OPERATIONS,
+  ...OVERRIDE_OPERATIONS,
   ...CALL_OPERATIONS,
   ...JOB_OPERATIONS,
   ...ALERT_OPERATIONS,
@@ -32,4 +35,8 @@ const WATCHABLE: readonly Operation[] = [
 ];
 
 /** Every operation of the JSON API, in the order of the OpenAPI document. */
-export const OPERATIONS: readonly Operation[] = [...WATCHABLE, changesOperation(routerOf(WATCHABLE))];
+export const OPERATIONS: readonly Operation[] = [
+  ...WATCHABLE,
+  controlOperation,
+  changesOperation(routerOf(WATCHABLE)),
+];

@@ -7,6 +7,7 @@ import {
   StreamableHTTPClientTransport,
 } from '@modelcontextprotocol/client';
 import { version } from '../../../package.json';
+import { META } from '../../../protocol/conventions';
 import { parseJson } from '../../../protocol/fields';
 import { PROBE_CLIENT, probeTraceId } from '../../../protocol/probe-mark';
 import type { ProbeSetting } from '../../alerts/servers/probe-setting';
@@ -153,7 +154,9 @@ class Attempt {
 
     this.step = `the call to ${tool}`;
     const args = JSON.parse(this.probe.arguments ?? '{}') as Record<string, unknown>;
-    const { isError } = await client.callTool({ name: tool, arguments: args }, options);
+    const { isError, _meta: meta } = await client.callTool({ name: tool, arguments: args }, options);
+    if (isError && meta?.[META.override] === true)
+      throw new ProbeError('overridden', `the circuit of the tool ${tool} is open by hand`);
     if (isError) throw new ProbeError('tool_error', `the tool ${tool} answered with an error`);
   }
 }

@@ -6,6 +6,7 @@ import { auditEntries, tokens } from '../db/access-schema';
 import * as alerting from '../db/alert-schema';
 import * as errors from '../db/error-schema';
 import * as jobs from '../db/job-schema';
+import { overrides } from '../db/override-schema';
 import * as probing from '../db/probe-schema';
 import * as core from '../db/schema';
 import * as tuning from '../db/tuning-schema';
@@ -27,6 +28,7 @@ export const TABLES = new Map(
   [
     tokens,
     auditEntries,
+    overrides,
     ...[core, alerting, errors, jobs, probing, tuning].flatMap((schema): unknown[] => Object.values(schema)),
   ]
     .filter((table) => is(table, PgTable))

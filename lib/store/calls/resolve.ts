@@ -83,12 +83,14 @@ function callerOf(
   const mayBeTimer =
     (outcome === 'cancelled' || outcome === 'disconnected') && (role !== 'client' || unexplained);
   const left = outcome === 'client_timeout' ? 'said' : mayBeTimer ? 'unsaid' : undefined;
+  // A limit that an override gave the caller is not the caller's own.
+  const isLent = chain[0]?.role === 'client' && !!chain[0].details?.overridden;
   return {
     // The call is listed under its own row's client, and so must be counted under it.
     client: own.client ?? chain.findLast((row) => row.client !== null)?.client ?? '',
-    limitMs: chain[0]?.role === 'client' ? chain[0].limitMs : null,
+    limitMs: chain[0]?.role === 'client' && !isLent ? chain[0].limitMs : null,
     // Some callers' timers stop for a pause and some do not, so such a call says nothing of their deadlines.
-    left: chain.some(isPaused) ? undefined : left,
+    left: isLent || chain.some(isPaused) ? undefined : left,
   };
 }
 

@@ -22,6 +22,7 @@ export const PROBE_FAILURES = [
   'timeout',
   'bad_answer',
   'tool_error',
+  'overridden',
 ] as const;
 
 /** Why a probe failed. The reason is in Tailwatch's own words, since a server's text can quote a secret. */

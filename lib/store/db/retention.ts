@@ -7,6 +7,7 @@ import { type Db, rowsOf } from './database';
 import { callSummaries } from './derived-schema';
 import { errorSightings } from './error-schema';
 import { jobEvents, jobs } from './job-schema';
+import { overrides } from './override-schema';
 import { createPartitions, dropPartitions, type Layout } from './partitions';
 import { probeRollups } from './probe-schema';
 import {
@@ -114,6 +115,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
     [deliveries, lt(deliveries.createdAt, now - KEEP.hours)],
     [channelStates, lt(channelStates.pausedUntil, now - KEEP.hours)],
     [silences, lt(silences.expiresAt, now - KEEP.hours)],
+    [overrides, lt(overrides.endsAt, now - KEEP.days)],
     [sessions, lt(sessions.expiresAt, now)],
     [auditEntries, lt(auditEntries.id, firstAuditIdAt(now - KEEP.days))],
     [totals, inArray(totals.serverId, longGone)],

@@ -16,6 +16,7 @@ import {
 } from 'drizzle-orm/pg-core';
 import { z } from 'zod';
 import { type CircuitState, type Outcome, OUTCOMES, PHASES } from '../../../protocol/conventions';
+import type { Bounds, OverrideSettings } from '../../../protocol/overrides';
 import { each } from '../../model/shapes';
 import { bytes, hex128, instant, spanId, utcDay } from './columns';
 
@@ -108,6 +109,7 @@ export const spanDetailsSchema = z
   .strictObject({
     ...each(z.string(), 'requestId', 'protocolVersion', 'clientVersion', 'errorType'),
     upstreamStatus: z.number(),
+    overridden: z.boolean().describe('An override refused the call, or set its limit.'),
     ...each(z.number(), 'callerWaitMs', 'frozenMs'),
     progressCount: z.number().describe('How many reports of progress there were.'),
     ...each(z.number(), 'progress', 'total'),
@@ -301,6 +303,12 @@ export interface ReportedCircuit {
   probeInMs: number | null;
 }
 
+/** A process's bounds, with `*` for the tools that have none of their own, and each override as far as it obeys it. */
+export interface ReportedControl {
+  bounds: (Bounds & { tool: string })[];
+  overrides: (OverrideSettings & { id: string })[];
+}
+
 export const IS_UP: SQL = sql`phase not in ('stopped', 'crashed')`;
 export const HAS_WORK: SQL = sql`(calls <> '[]' or jobs <> '[]')`;
 export const IS_REFUSING: SQL = sql`(circuits @> '[{"state": "open"}]' or circuits @> '[{"state": "half_open"}]')`;
@@ -334,6 +342,8 @@ export const instances = pgTable(
     callsUnlisted: integer('calls_unlisted').notNull().default(0),
     jobs: jsonb('jobs').$type<ReportedJob[]>().notNull(),
     circuits: jsonb('circuits').$type<ReportedCircuit[]>().notNull(),
+    /** Null if the process obeys no overrides. */
+    control: jsonb('control').$type<ReportedControl>(),
   },
   (table) => [
     primaryKey({ columns: [table.serverId, table.instance] }),

@@ -1,7 +1,9 @@
 import { groupBy, idsOf } from '../../model/collections';
+import { MINUTE } from '../../model/time';
 import type { Db } from '../db/database';
 import { readOpenJobs } from '../jobs/open-jobs';
 import type { JobView } from '../jobs/view';
+import { type OverridePeriod, readOverridePeriods } from '../overrides/periods';
 import { type ProbeState, probeStateOf } from '../probes/probe-state';
 import { readProbeRows } from '../probes/results';
 import type { ServerRow } from '../servers/find-server';
@@ -10,6 +12,9 @@ import { type CircuitCount, circuitsByTool, type ToolCircuits } from './circuits
 import { countCircuits } from './count-circuits';
 import { countInstances, type InstanceCount, sumOfCounts } from './instance-counts';
 import { type RunningCall, runningOn, unlistedOn } from './running';
+
+// A status looks back five minutes.
+const OVERRIDES_KEPT_MS = 6 * MINUTE;
 
 /** How a server stands now, by its heartbeats, its open jobs and its probe. */
 export interface LiveState {
@@ -25,6 +30,8 @@ export interface LiveState {
   silentSince: number | null;
   /** Set if the server has a probe. */
   probe?: ProbeState;
+  /** Set if an override is in force, or was in the last minutes. */
+  overrides?: OverridePeriod[];
   /** When the last instance of a long-lived server ended cleanly, if that was in the last half hour. */
   stoppedAt: number | null;
   /** These are whole, where `running` and `jobs` can be cut. Rules need none of them. */
@@ -48,13 +55,15 @@ export async function readLiveStates(
   ]);
   const countsOf = groupBy(counts, ({ serverId }) => serverId);
   const withoutInstances = servers.filter(({ id, reports }) => reports && !countsOf.get(id)?.some(isLive));
-  const [{ calls }, open, circuitsOf, gone, probes] = await Promise.all([
+  const [{ calls }, open, circuitsOf, gone, probes, periods] = await Promise.all([
     runningOn(db, servers, working, now, 'suspects'),
     readOpenJobs(db, servers, working, now),
     countCircuits(db, counts, now),
     readGoneServers(db, idsOf(withoutInstances), now),
     readProbeRows(db, serverIds),
+    readOverridePeriods(db, serverIds, now - OVERRIDES_KEPT_MS),
   ]);
+  const periodsOf = groupBy(periods, ({ serverId }) => serverId);
   const [runningOf, jobsOf] = [groupBy(calls, keyOf), groupBy(open.jobs, keyOf)];
   const workingOf = groupBy(working, ({ serverId }) => serverId);
 
@@ -75,6 +84,7 @@ export async function readLiveStates(
       reporting: instances.some(({ reporting }) => reporting),
       lastingHeardAt: Math.max(0, ...instances.map(({ lastingHeardAt }) => lastingHeardAt ?? 0)) || null,
       probe: probeStateOf(probes.get(id), now),
+      overrides: periodsOf.get(id),
       silentSince: last && !last.hasStopped ? last.at : null,
       stoppedAt: last?.hasStopped ? last.at : null,
       counts: {

@@ -8,6 +8,7 @@ import { alerts } from '../db/alert-schema';
 import type { Db } from '../db/database';
 import { lock, lockAll } from '../db/locks';
 import { aliases, catalogChanges, pendingMerges, series, servers } from '../db/schema';
+import { endOverridesOf, mergeOverrides } from '../overrides/change-overrides';
 import { mergeProbes } from '../probes/merge-probes';
 import { endAlertsOf } from './end-alerts';
 import { findServer, hasRetired, type ServerRow } from './find-server';
@@ -19,6 +20,7 @@ export function retire(db: Db, server: ServerRow, now: number): Promise<void> {
     await lock(tx, 'server', [server.id]);
     await tx.update(servers).set({ retiredAt: now }).where(eq(servers.id, server.id));
     await endAlertsOf(tx, server.id, now);
+    await endOverridesOf(tx, server.id, now);
   });
 }
 
@@ -70,6 +72,7 @@ export async function beginMerge(
     await tx.update(pendingMerges).set({ toId: to }).where(eq(pendingMerges.toId, gone.id));
     await tx.insert(pendingMerges).values({ fromId: gone.id, toId: to });
     await mergeProbes(tx, gone, kept);
+    await mergeOverrides(tx, gone.id, to, now);
     const later = (key: 'lastSeenAt' | 'lastCallAt' | 'syntheticUntil' | 'retiredAt'): number | null =>
       Math.max(gone[key] ?? 0, kept[key] ?? 0) || null;
     await tx

@@ -132,6 +132,7 @@ export async function assess(
         alert,
         unseenForMs: isLive && lastSeenAt !== null ? now - lastSeenAt : null,
         clockBehindMs: isLive && (clockBehindAt ?? 0) > now - CLOCK_SHOWN_MS ? clockBehindMs : null,
+        now,
       }),
       alert,
       recent: recentOf(calls.recent.tally),

@@ -1,6 +1,7 @@
 /** What the alert rules, with a server's own settings, see at the end of a range. */
 import { sharedFindingOf } from '../../alerts/absences';
 import { NO_BASELINE } from '../../alerts/detect/baseline';
+import { withoutRefusals } from '../../alerts/detect/by-hand';
 import {
   type Evidence,
   type Finding,
@@ -62,7 +63,7 @@ export function signalsOf(
     kind: 'server',
     name: null,
     wait: false,
-    slices: [...slices],
+    slices: [...withoutRefusals(slices, live.overrides ?? [])],
     baseline: usual.baseline,
   };
   // Lost jobs are left to the evaluator, which can tell a shutdown from a crash.

@@ -9,6 +9,7 @@ import { stalledJobs } from '../../alerts/rules/stalled-jobs';
 import { timeoutSpike } from '../../alerts/rules/timeout-spike';
 import { totalFailure } from '../../alerts/rules/total-failure';
 import { headlineOf } from '../../alerts/state/judge';
+import { byWhom } from '../../model/actor';
 import { compareNames } from '../../model/collections';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../../model/format';
 import { size } from '../../model/histogram';
@@ -67,6 +68,7 @@ export interface StatusInputs {
   /** Since the server's last span of any kind. */
   unseenForMs: number | null;
   clockBehindMs: number | null;
+  now: number;
 }
 
 const MIN_USUAL_CALLS = 100;
@@ -188,6 +190,19 @@ function troubleOf(inputs: StatusInputs): [StatusKind, string] | undefined {
   return inputs.alert ? ['alerting', inputs.alert.summary] : undefined;
 }
 
+/** No rule sees a circuit that was opened by hand, but its callers get nothing useful. */
+function withOverrides(trouble: ReturnType<typeof troubleOf>, { live, now }: StatusInputs): typeof trouble {
+  const [open, ...others] =
+    live.overrides?.filter(({ circuit, isObeyed, to }) => circuit === 'open' && isObeyed && to > now) ?? [];
+  if (!open) return trouble;
+  const more = others.length > 0 ? ` (and ${plural(others.length, 'other circuit')})` : '';
+  const own = `The circuit of ${open.tool ?? 'all tools'} is held open${byWhom(open.createdBy) || ' by hand'}${more}: ${open.reason}`;
+  return [
+    'circuit_open',
+    trouble && trouble[0] !== 'alerting' ? `${own.replace(/\.$/, '')}. ${trouble[1]}` : own,
+  ];
+}
+
 /** A probe says that an idle server is up, but nothing about its tools, so it changes only the words. */
 function describeProbe({ probe }: StatusInputs['live']): string {
   if (!probe?.isFresh) return '';
@@ -242,7 +257,7 @@ function calmOf({
 
 export function statusOf(inputs: StatusInputs): Status {
   const { recent, clockBehindMs } = inputs;
-  const [kind, reason] = troubleOf(inputs) ?? calmOf(inputs);
+  const [kind, reason] = withOverrides(troubleOf(inputs), inputs) ?? calmOf(inputs);
   const clock =
     clockBehindMs === null
       ? ''

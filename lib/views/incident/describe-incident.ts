@@ -16,6 +16,7 @@ import { lock } from '../../store/db/locks';
 import { readCallsKeptMs } from '../../store/db/retention';
 import { servers } from '../../store/db/schema';
 import type { ServerRow } from '../../store/servers/find-server';
+import { proposalSchema, proposeOverride } from '../overrides/propose';
 import { MARGIN_MS } from './chart-grain';
 import { investigate, investigationSchema } from './investigate';
 import { markdownOf } from './markdown';
@@ -39,6 +40,7 @@ export const incidentSchema = named(
       .describe('The parameters with which the list of calls gives the bad ones.'),
     /** Whether the incident's single calls can still be opened. */
     callsKept: flag,
+    proposal: proposalSchema.nullable().describe('The override that the latest calls speak for.'),
     markdown: text,
   }),
 );
@@ -99,6 +101,7 @@ export async function describeIncident(
     alert: view,
     headline: story.headline ?? view.summary,
     badCalls: badCallsIn(story, server!),
+    proposal: await proposeOverride(db, alert, now),
     now: iso(now),
     callsKept: Date.parse(story.during.to) > now - (await readCallsKeptMs(db)),
   };

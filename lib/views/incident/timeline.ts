@@ -8,6 +8,7 @@ import { matchesServer } from '../../alerts/state/server-pattern';
 import { readAlerts, readSilences } from '../../alerts/state/store-alerts';
 import { byWhom } from '../../model/actor';
 import { groupBy } from '../../model/collections';
+import { describeOverride, ENDING_WORDS } from '../../model/override-words';
 import { object, text, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';
 import { alerts } from '../../store/db/alert-schema';
@@ -15,6 +16,7 @@ import type { Db } from '../../store/db/database';
 import { deploysIn, readRuns } from '../../store/deploys/runs';
 import { readCircuitHistory } from '../../store/live/circuit-history';
 import { circuitTitle } from '../../store/live/circuit-words';
+import { readOverridesIn } from '../../store/overrides/read-overrides';
 import type { ServerRow } from '../../store/servers/find-server';
 import { readLimitChanges } from '../../store/tuning/limit-changes';
 
@@ -22,7 +24,7 @@ const MAX_CIRCUIT_CHANGES = 20;
 
 export const timelineEventSchema = object({
   at: time,
-  kind: z.enum(['deploy', 'limit', 'circuit', 'alert', 'silence', 'note']),
+  kind: z.enum(['deploy', 'limit', 'circuit', 'override', 'alert', 'silence', 'note']),
   text,
 });
 export type TimelineEvent = z.infer<typeof timelineEventSchema>;
@@ -59,7 +61,7 @@ function momentsOf(alert: Alert): Moment[] {
 
 /** What happened to one server in a range, oldest first. */
 export async function readTimeline(db: Db, server: ServerRow, range: Range): Promise<TimelineEvent[]> {
-  const [runs, circuits, limits, own, silences] = await Promise.all([
+  const [runs, circuits, limits, own, silences, overrides] = await Promise.all([
     readRuns(db, server.id),
     readCircuitHistory(db, server.id, range),
     readLimitChanges(db, server.id, range),
@@ -72,6 +74,7 @@ export async function readTimeline(db: Db, server: ServerRow, range: Range): Pro
       ),
     ),
     readSilences(db, range.from),
+    readOverridesIn(db, server.id, range),
   ]);
   const changes = circuits.filter(({ state }) => state !== 'half_open');
   // A circuit that flaps would bury the rest. Only its first and last changes are shown.
@@ -87,6 +90,18 @@ export async function readTimeline(db: Db, server: ServerRow, range: Range): Pro
       Date.parse(change.at),
       'circuit',
       `${circuitTitle(change)} ${change.state === 'open' ? 'opened' : 'closed'} on ${change.instance}${change.cause ? `: ${change.cause}` : ''}`,
+    ]),
+    ...overrides.toReversed().flatMap((one): Moment[] => [
+      [
+        Math.max(Date.parse(one.createdAt), range.from),
+        'override',
+        `Override set${byWhom(one.createdBy)} (${describeOverride(one)}): ${one.reason}`,
+      ],
+      [
+        Date.parse(one.endsAt),
+        'override',
+        `The override (${describeOverride(one)}) ${ENDING_WORDS[one.ending ?? 'expired']}${byWhom(one.endedBy)}`,
+      ],
     ]),
     ...own.flatMap(({ alert }) => momentsOf(alert)),
     ...silences

@@ -11,6 +11,7 @@ import { ceilTo, floorTo, iso, type Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { series } from '../../store/db/schema';
 import { deploySchema, deploysIn, readRuns } from '../../store/deploys/runs';
+import { readOverridesIn, storedOverrideSchema } from '../../store/overrides/read-overrides';
 import { stepFor, stepsIn, widen } from '../../store/rollups/grains';
 import type { ServerRow } from '../../store/servers/find-server';
 import { limitChangeSchema, readLimitChanges } from '../../store/tuning/limit-changes';
@@ -35,6 +36,7 @@ export const chartsSchema = named(
       .describe("For each point, its calls in each of the histogram's bars. Older incidents have none."),
     deploys: deploySchema.array(),
     limitChanges: limitChangeSchema.array(),
+    overrides: storedOverrideSchema.array().optional().describe('Older incidents have none.'),
   }),
 );
 export type Charts = z.infer<typeof chartsSchema>;
@@ -88,6 +90,7 @@ export async function chartServer(
     histogram,
     heatmap: steps.map(({ tally }) => countsByBar(tally, histogram)),
     deploys: deploysIn(await readRuns(db, server.id), range),
+    overrides: kind === 'tool' ? await readOverridesIn(db, server.id, range, name && cleanName(name)) : [],
     limitChanges:
       kind === 'method'
         ? []

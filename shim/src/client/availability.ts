@@ -2,6 +2,7 @@ import { type CircuitState, META, WHOLE_SERVER } from '../../../protocol/convent
 import { field } from '../../../protocol/fields.js';
 import { getOrCreate } from '../collections.js';
 import type { Circuits } from '../core/circuits.js';
+import type { Control } from '../core/control/control.js';
 import type { Monitor } from '../core/monitor.js';
 import type { ToolErrorResult } from '../core/replies.js';
 import { processWide } from '../process-wide.js';
@@ -41,6 +42,7 @@ const breakers = processWide('server breakers', () => new Map<Monitor, ServerBre
 export class ServerBreaker {
   /** Whether a server has answered under this name. */
   confirmed = false;
+  #control?: Control;
   #wasAvailable = true;
   #timer?: NodeJS.Timeout;
 
@@ -49,10 +51,25 @@ export class ServerBreaker {
   get availability(): Availability {
     const { circuits, spans, now } = this.monitor;
     const [server, circuit] = [spans.serverName, new Map(circuits.entries()).get(WHOLE_SERVER)];
+    const openForMs = this.#control?.openForMs;
+    if (openForMs)
+      return {
+        server,
+        available: false,
+        state: 'open',
+        retryAfterMs: Math.ceil(openForMs),
+        cause: 'opened by hand',
+      };
     if (!circuit || circuit.state === 'closed')
       return { server, available: true, state: 'closed', retryAfterMs: 0 };
     const retryAfterMs = Math.max(0, Math.ceil(circuit.probeAt - now()));
     return { server, available: !retryAfterMs, state: circuit.state, retryAfterMs, cause: circuit.cause };
+  }
+
+  /** Lets overrides of the whole server bear on its availability. */
+  obey(control: Control): void {
+    this.#control = control;
+    control.onChange = () => this.#announce();
   }
 
   /** Runs a change to the circuit, and tells the listeners if the server's availability changed with it. */

@@ -82,6 +82,15 @@ export class ClientGuard {
     call.end(['client_timeout', 'cancelled'].includes(ending.outcome) ? ending : endingOfHandshake(error));
   }
 
+  /** The guard's own settings for a call to this tool, under any override. */
+  policyOf(tool: string): Policy {
+    const [{ options }, isWaitTool] = [this.server, this.#waitTools.has(tool)];
+    const policy = policyFor(options, tool, isWaitTool);
+    return (
+      safely(() => this.server.control()?.overrides.applyTo(policy, { options, tool, isWaitTool })) ?? policy
+    );
+  }
+
   /** The agent's name goes beside `clientInfo`, and not in it, since servers choose their behaviour by that. */
   #named(message: Message): Message {
     const { agent } = this.server.options;
@@ -146,19 +155,24 @@ export class ClientGuard {
     if (this.#closedByCaller && !transport && this.client.getServerVersion()) return send(message, given);
     const tool = textField(message.params, 'name') ?? '';
     const wait = this.#waitTools.has(tool);
+    // An agent may have been started for this one call.
+    const answered = safely(() => this.server.control()?.poll?.firstAnswer());
+    if (answered) await answered;
     const {
       timeoutMs: guardMs,
       maxCallerWaitMs,
       taskTimeoutMs,
       breaker,
-    } = policyFor(this.server.options, tool, wait);
+      refusedForMs,
+      isOverridden,
+    } = this.policyOf(tool);
     const { isGuards, ...limits } = limitsOf(guardMs, given, this.traits.defaultTimeoutMs);
     // SDK 1.x moves `task` from the options into the request later on.
     const asSent = given?.task ? { ...message, params: { ...message.params, task: given.task } } : message;
     const call = safely(() =>
       this.#begin(
         { method: TOOL_CALL, wait, listing: this.#tools.asked(asSent) },
-        { ...limits, maxCallerWaitMs, taskTimeoutMs, breaker },
+        { ...limits, maxCallerWaitMs, taskTimeoutMs, breaker, refusedForMs, isOverridden },
         message.params,
       ),
     );

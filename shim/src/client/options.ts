@@ -1,7 +1,10 @@
-import { check, delayOrOff, type Rule } from '../checks.js';
+import { delayOrOff, type Rule } from '../checks.js';
 import { type BreakerOptions, checkGuards, type InstrumentOptions, SERVER_RULES } from '../core/options.js';
 
-export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | 'endpoint' | 'token'> {
+export interface ClientOptions extends Pick<
+  InstrumentOptions,
+  'environment' | 'endpoint' | 'token' | 'adviceEndpoint' | 'control'
+> {
   /** The server's name on the dashboard. Default: its `serverInfo.name`, and before it has answered, its host or command. */
   name?: string;
   /** The caller's name on the dashboard, which the server's shim is told too. Default: its `clientInfo.name`. */
@@ -15,17 +18,18 @@ export interface ClientOptions extends Pick<InstrumentOptions, 'environment' | '
   /** One breaker for the server, shared by this process's clients of it. `true` takes the defaults. */
   breaker?: BreakerOptions | boolean;
   /** Limits by tool name, which override those above. */
-  tools?: Record<string, Pick<ClientOptions, 'timeoutMs' | 'maxCallerWaitMs' | 'taskTimeoutMs'>>;
+  tools?: Record<string, Pick<ClientOptions, 'timeoutMs' | 'maxCallerWaitMs' | 'taskTimeoutMs' | 'control'>>;
 }
 
-const { name, environment, endpoint, token, breaker, tools } = SERVER_RULES;
-const TOOL_RULES = { timeoutMs: delayOrOff, maxCallerWaitMs: delayOrOff, taskTimeoutMs: delayOrOff };
+const { name, environment, endpoint, token, adviceEndpoint, breaker, control, tools } = SERVER_RULES;
+const TOOL_RULES = { timeoutMs: delayOrOff, maxCallerWaitMs: delayOrOff, taskTimeoutMs: delayOrOff, control };
 const RULES: Record<keyof ClientOptions, Rule> = {
   name,
   agent: name,
   environment,
   endpoint,
   token,
+  adviceEndpoint,
   ...TOOL_RULES,
   breaker,
   tools,
@@ -34,5 +38,5 @@ const RULES: Record<keyof ClientOptions, Rule> = {
 export function checkClientOptions(options: ClientOptions): void {
   checkGuards(options, RULES, 'options');
   for (const [tool, own] of Object.entries(options.tools ?? {}))
-    check(own, TOOL_RULES, `options.tools.${tool}`);
+    checkGuards(own, TOOL_RULES, `options.tools.${tool}`);
 }

@@ -2,6 +2,8 @@
 import { META } from '../../../protocol/conventions.js';
 import { field, textField } from '../../../protocol/fields.js';
 import { nameOfCommand, nameOfUrl } from '../address.js';
+import { hasControl } from '../core/control/bounds.js';
+import { type Control, controlFor } from '../core/control/control.js';
 import { addMeta, type Message } from '../core/messages.js';
 import { monitorFor } from '../core/registry.js';
 import { callerOf, ownNameOf, type PeerInfo, type TransportKind } from '../core/request.js';
@@ -79,6 +81,15 @@ export class ServerLookup {
     return result;
   }
 
+  /** The server's overrides, if the options opt in. */
+  control(): Control | undefined {
+    if (!hasControl(this.options)) return undefined;
+    const breaker = this.breaker();
+    const control = controlFor({ monitor: breaker.monitor, options: this.options });
+    if (control) breaker.obey(control);
+    return control;
+  }
+
   /** The breaker and monitor for the best name that is known so far. */
   breaker(): ServerBreaker {
     if (this.#breaker) return this.#breaker;
@@ -88,9 +99,11 @@ export class ServerLookup {
     if (identity && known && key) remember(identities, key, known);
     const caller = this.caller.name ?? 'unnamed';
     const monitor = monitorFor({ ...known, name: known?.name ?? own ?? fallback, caller }, this.options);
-    // Without a breaker a client has no live state, and so sends no heartbeats.
-    if (this.options.breaker) monitor.connected(kind);
     const breaker = (this.#breaker = breakerFor(monitor));
+    // A server that is known only by its address has no overrides to ask for.
+    if (this.options.name ?? known?.name ?? own) this.control();
+    // Without a breaker or overrides a client has no live state, and so sends no heartbeats.
+    if (this.options.breaker || hasControl(this.options)) monitor.connected(kind);
     const earlier = provisional.get(key);
     if (earlier !== breaker && (identity || own !== undefined)) earlier?.forgetUnlessConfirmed();
     if (identity) provisional.delete(key);

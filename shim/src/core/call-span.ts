@@ -171,6 +171,7 @@ export class CallSpan {
       [ATTR.transport]: request.transport,
       [ATTR.budgetMs]: policy.budgetMs,
       [ATTR.auto]: policy.auto || undefined,
+      [ATTR.overridden]: policy.isOverridden,
       [ATTR.registered]: registered,
       [ATTR.upstreamStatus]: ending.upstream?.status ?? ending.httpStatus,
       [ATTR.progressCount]: progress.count || undefined,

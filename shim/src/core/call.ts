@@ -79,7 +79,8 @@ export class Call {
     const refusal = safely(() => this.admit());
     if (refusal) {
       this.settle({ outcome: 'rejected' });
-      const what = side === 'server' ? `Tool "${tool}"` : `Server "${this.tracker.spans.serverName}"`;
+      const what =
+        side === 'server' || refusal.byHand ? `Tool "${tool}"` : `Server "${this.tracker.spans.serverName}"`;
       return unavailableReply(what, refusal);
     }
 
@@ -108,6 +109,8 @@ export class Call {
 
   /** Asks the breaker, and returns its refusal if there is one. Only an admitted call's outcome counts for it. */
   admit(): Refusal | undefined {
+    const { refusedForMs } = this.policy;
+    if (refusedForMs) return { retryInMs: refusedForMs, probing: false, byHand: true };
     if (!this.policy.breaker || this.ending) return undefined;
     // The dashboard's probes must neither open a circuit, nor keep one closed while callers' calls fail.
     if (

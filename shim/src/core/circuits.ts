@@ -4,7 +4,7 @@ import { admit, type AdmittedCall, type BreakerRules, type Circuit, NEW_CIRCUIT,
 const MAX_CIRCUITS = 500;
 
 /** `probing` means that a trial call is running, so the circuit may close sooner. */
-export type Refusal = { retryInMs: number; probing: boolean };
+export type Refusal = { retryInMs: number; probing: boolean; byHand?: boolean };
 
 const refusalOf = ({ state }: Circuit, { retryInMs }: { retryInMs: number }): Refusal => ({
   retryInMs,

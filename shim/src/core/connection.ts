@@ -3,6 +3,8 @@ import { field, textField } from '../../../protocol/fields.js';
 import { getOrCreate } from '../collections.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
+import { Backlog } from './control/backlog.js';
+import { controlFor } from './control/control.js';
 import { type CallEnding, endingOfCancel, endingOfReply } from './ending.js';
 import { CANCEL_METHOD, CLIENT_INFO, isRequest, type Message, modernVersionOf } from './messages.js';
 import { hasAuto, isGuarded } from './policy.js';
@@ -52,6 +54,8 @@ export class Connection<Server extends MonitoredServer> {
   protected readonly open = new Map<unknown, Call[]>();
   /** The adapter must drop a caller's message that `questions.fromCaller` refuses. */
   protected readonly questions: Questions;
+  /** An adapter whose process may have been started for one call passes its caller's messages through this. */
+  readonly backlog = new Backlog(() => controlFor(this.server)?.poll?.firstAnswer());
   readonly #tools: ToolList;
   readonly #tasks: TaskCalls;
   readonly #tokens = new ProgressTokens();
@@ -79,6 +83,7 @@ export class Connection<Server extends MonitoredServer> {
       hasOneCaller: link.transport === 'stdio',
     });
     if (hasAuto(server.options)) tunerFor(server);
+    controlFor(server);
     server.monitor.connected(link.transport, server.options.ephemeral, server.info().version);
   }
 
@@ -142,6 +147,7 @@ export class Connection<Server extends MonitoredServer> {
 
   /** Ends every open call as `disconnected`. */
   callerLeft(): void {
+    this.backlog.release();
     this.questions.callerLeft();
     safely(() => this.#tasks.callerLeft());
     for (const id of this.open.keys())

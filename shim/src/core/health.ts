@@ -1,5 +1,5 @@
 /** What a call's ending means to a breaker. An `override` is the answer of the user's `isFailure`. */
-import type { Outcome } from '../../../protocol/conventions.js';
+import { META, type Outcome, REFUSED_BY_SERVER } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
 import { warnOnce } from '../warn.js';
 import type { Health } from './breaker.js';
@@ -21,12 +21,14 @@ export function healthOf({ outcome, upstream, inputRequired }: CallEnding, overr
 
 const CLIENT_FAILURES: Partial<Record<Outcome, string>> = {
   client_timeout: 'timed out',
-  rejected: 'refused by the server',
+  rejected: REFUSED_BY_SERVER,
   lost: 'the connection closed',
 };
 
 /** A client also counts its own timeouts. To it an `isError` result or a JSON-RPC error shows a server that works. */
 export function healthForClient(ending: CallEnding, override?: boolean): Health {
+  // One tool that was turned off by hand must not cost the caller all the others.
+  if (field(ending.result, '_meta', META.override) === true) return { kind: 'none' };
   const reason = CLIENT_FAILURES[ending.outcome];
   if (reason && override !== false) return { kind: 'failure', reason };
   const isAnswer = ending.result !== undefined || Number(field(ending.error, 'code')) < 0;

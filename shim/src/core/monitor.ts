@@ -37,12 +37,14 @@ function circuitAttributes(tool: string, circuit: Circuit, now: number): Attribu
 export class Monitor implements CallTracker {
   readonly spans: SpanSource;
   readonly freezes: FreezeWatch;
+  /** Set if the server obeys overrides. It adds its events to each heartbeat. */
+  control?: { describe(): [event: string, Attributes][]; stop(): void };
   readonly #running = new Set<Call>();
   readonly circuits = new Circuits((tool, circuit, isNew) => {
     if (!isNew || circuit.state !== 'closed') {
       this.startSpan(ROLE.circuitChange, circuitAttributes(tool, circuit, this.now())).end();
     }
-    this.#noteChange();
+    this.noteChange();
   });
 
   /** Calls that were cut off, but whose handlers still run. Some never return, so the set is bounded. */
@@ -88,11 +90,11 @@ export class Monitor implements CallTracker {
       limitSize(this.#overruns.add(call), MAX_OVERRUNS);
       this.#wakeBy(call.startedAt + LONG_CALL_MS);
     }
-    if (this.#listed.has(call)) this.#noteChange();
+    if (this.#listed.has(call)) this.noteChange();
   }
 
   workEnded(call: Call): void {
-    if (this.#overruns.delete(call) && this.#listed.has(call)) this.#noteChange();
+    if (this.#overruns.delete(call) && this.#listed.has(call)) this.noteChange();
   }
 
   /** Lists a job in the heartbeats, until the returned function is called. */
@@ -100,10 +102,10 @@ export class Monitor implements CallTracker {
     // A stateless server resumes its jobs before any request has shown its transport.
     this.#connection ??= { transport: 'other', ephemeral: false };
     this.#jobs.add(describe);
-    this.#noteChange();
+    this.noteChange();
     return () => {
       this.#jobs.delete(describe);
-      this.#noteChange();
+      this.noteChange();
     };
   }
 
@@ -128,6 +130,7 @@ export class Monitor implements CallTracker {
   leave(): void {
     this.#beat('stopped');
     this.#connection = undefined;
+    this.control?.stop();
   }
 
   /** Starts a span that is not a request's. */
@@ -136,7 +139,8 @@ export class Monitor implements CallTracker {
     return this.spans.tracer.startSpan(`tailwatch.${role}`, { attributes }, parent);
   }
 
-  #noteChange(): void {
+  /** Has a heartbeat sent soon. */
+  noteChange(): void {
     this.#changed = true;
     this.#wakeBy(this.#dueAt());
   }
@@ -201,6 +205,8 @@ export class Monitor implements CallTracker {
     for (const job of [...this.#jobs].slice(0, MAX_LISTED)) span.addEvent(EVENT.job, withoutUndefined(job()));
     for (const [tool, circuit] of circuits)
       span.addEvent(EVENT.circuit, circuitAttributes(tool, circuit, now));
+    for (const [event, attributes] of this.control?.describe() ?? [])
+      span.addEvent(event, withoutUndefined(attributes));
     span.end();
 
     this.#listed = new Set(calls);

@@ -1,4 +1,5 @@
 import type { Outcome } from '../../../protocol/conventions.js';
+import { OVERRIDE_ACTIONS, type OverrideAction } from '../../../protocol/overrides.js';
 import { check, count, delay, delayOrOff, func, isObject, object, type Rule, text } from '../checks.js';
 import { type AutoMs, checkAuto, orAuto } from './auto-ms.js';
 import { checkDeclared, type DeclaredJob } from './declared-jobs.js';
@@ -31,6 +32,16 @@ export interface BreakerOptions {
   isFailure?: (call: FinishedCall) => boolean | undefined;
 }
 
+/** The bounds of what an override from the dashboard can do. */
+export interface ControlOptions {
+  /** Default: all three. */
+  allow?: readonly OverrideAction[];
+  /** Default: 100, or an auto limit's `min`. */
+  minTimeoutMs?: number;
+  /** Default: four times the deadline or 60,000, whichever is more, within `budgetMs`. For an auto limit, its `max`. */
+  maxTimeoutMs?: number;
+}
+
 export interface ToolOptions {
   /** The deadline. `false` exempts a tool from the server's. */
   timeoutMs?: number | false | AutoMs;
@@ -47,6 +58,8 @@ export interface ToolOptions {
   breaker?: BreakerOptions | boolean;
   /** Sends a notification whenever a call has been quiet for this long. */
   keepAliveMs?: number | false;
+  /** Obeys the dashboard's overrides. `true` takes the default bounds, and `false` exempts a tool. Off by default. */
+  control?: ControlOptions | boolean;
 }
 
 export interface InstrumentOptions extends ToolOptions {
@@ -58,7 +71,7 @@ export interface InstrumentOptions extends ToolOptions {
   endpoint?: string;
   /** Sent as a bearer token. Default: `TAILWATCH_TOKEN`. */
   token?: string;
-  /** The dashboard, if `endpoint` is a collector. Auto limits ask it for advice. */
+  /** The dashboard, if `endpoint` is a collector. Auto limits ask it for advice, and `control` for overrides. */
   adviceEndpoint?: string;
   /** How often auto limits ask for advice. Default 60,000. */
   adviceIntervalMs?: number;
@@ -83,13 +96,26 @@ const BREAKER_RULES: Record<keyof BreakerOptions, Rule> = {
   minCalls: count,
   isFailure: func,
 };
+const CONTROL_RULES: Record<keyof ControlOptions, Rule> = {
+  allow: [
+    `a list of any of ${OVERRIDE_ACTIONS.join(', ')}`,
+    (list) => Array.isArray(list) && list.every((one) => OVERRIDE_ACTIONS.includes(one)),
+  ],
+  minTimeoutMs: delay,
+  maxTimeoutMs: delay,
+};
+const objectOrFlag: Rule = [
+  'an object, true or false',
+  (value) => typeof value === 'boolean' || isObject(value),
+];
 const TOOL_RULES: Record<keyof ToolOptions, Rule> = {
   timeoutMs: orAuto(delayOrOff),
   maxCallerWaitMs: delayOrOff,
   taskTimeoutMs: delayOrOff,
   budgetMs: delayOrOff,
-  breaker: ['an object, true or false', (value) => typeof value === 'boolean' || isObject(value)],
+  breaker: objectOrFlag,
   keepAliveMs: delayOrOff,
+  control: objectOrFlag,
 };
 export const SERVER_RULES: Record<keyof InstrumentOptions, Rule> = {
   ...TOOL_RULES,
@@ -109,6 +135,10 @@ export function checkGuards(given: ToolOptions, rules: Record<string, Rule>, pat
   check(given, rules, path);
   checkAuto(given.timeoutMs, `${path}.timeoutMs`);
   if (isObject(given.breaker)) check(given.breaker, BREAKER_RULES, `${path}.breaker`);
+  if (!isObject(given.control)) return;
+  check(given.control, CONTROL_RULES, `${path}.control`);
+  if ((given.control.minTimeoutMs ?? 0) > (given.control.maxTimeoutMs ?? Infinity))
+    throw new TypeError(`tailwatch-mcp: ${path}.control needs minTimeoutMs ≤ maxTimeoutMs`);
 }
 
 export function checkOptions(options: InstrumentOptions): void {

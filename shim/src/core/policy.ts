@@ -1,5 +1,6 @@
 import { type AutoMs, isAuto } from './auto-ms.js';
 import type { BreakerRules } from './breaker.js';
+import { optionsOfTool } from './control/bounds.js';
 import type { BreakerOptions, InstrumentOptions, ToolOptions } from './options.js';
 
 // SDK 2.x gives a person as long to answer one round.
@@ -19,6 +20,10 @@ export interface Policy {
   budgetMs?: number;
   breaker?: BreakerPolicy;
   keepAliveMs?: number;
+  /** The circuit is open by hand for this much longer. */
+  refusedForMs?: number;
+  /** An override refuses the call, or has set its deadline. */
+  isOverridden?: boolean;
 }
 
 function breakerFor(server: ToolOptions['breaker'], tool: ToolOptions['breaker']): BreakerPolicy | undefined {
@@ -44,26 +49,26 @@ export function policyFor(
   isWaitTool = false,
   tune: (auto: AutoMs) => number = ({ initial }) => initial,
 ): Policy {
-  const own = options.tools && Object.hasOwn(options.tools, tool) ? options.tools[tool] : undefined;
+  const own = optionsOfTool(options, tool);
   const server: ToolOptions = isWaitTool ? {} : options;
-  const timeout = own?.timeoutMs ?? server.timeoutMs;
+  const timeout = own.timeoutMs ?? server.timeoutMs;
   return {
     timeoutMs: isAuto(timeout) ? tune(timeout) : timeout || undefined,
     auto: isAuto(timeout),
     maxCallerWaitMs:
-      (own?.maxCallerWaitMs ?? server.maxCallerWaitMs ?? (timeout && DEFAULT_CALLER_WAIT_MS)) || undefined,
-    taskTimeoutMs: (own?.taskTimeoutMs ?? server.taskTimeoutMs) || undefined,
-    budgetMs: (own?.budgetMs ?? server.budgetMs) || undefined,
-    breaker: breakerFor(server.breaker, own?.breaker),
-    keepAliveMs: (own?.keepAliveMs ?? options.keepAliveMs) || undefined,
+      (own.maxCallerWaitMs ?? server.maxCallerWaitMs ?? (timeout && DEFAULT_CALLER_WAIT_MS)) || undefined,
+    taskTimeoutMs: (own.taskTimeoutMs ?? server.taskTimeoutMs) || undefined,
+    budgetMs: (own.budgetMs ?? server.budgetMs) || undefined,
+    breaker: breakerFor(server.breaker, own.breaker),
+    keepAliveMs: (own.keepAliveMs ?? options.keepAliveMs) || undefined,
   };
 }
 
 /** Whether the options ask the shim to act on calls, and not only to observe them. */
 export const isGuarded = (options: InstrumentOptions): boolean =>
   [options, ...Object.values(options.tools ?? {})].some(
-    ({ timeoutMs, maxCallerWaitMs, breaker, keepAliveMs }) =>
-      timeoutMs || maxCallerWaitMs || breaker || keepAliveMs,
+    ({ timeoutMs, maxCallerWaitMs, breaker, keepAliveMs, control }) =>
+      timeoutMs || maxCallerWaitMs || breaker || keepAliveMs || control,
   );
 
 export const hasAuto = (options: InstrumentOptions): boolean =>

@@ -4,6 +4,7 @@ import { field } from '../../../protocol/fields.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
 import { Connection, type HttpRequest, type SendOptions } from './connection.js';
+import { controlFor } from './control/control.js';
 import { type CallEnding, endingOfRelayed } from './ending.js';
 import { CANCEL_METHOD, cancelOf, type Message, ownReply } from './messages.js';
 import type { InstrumentOptions } from './options.js';
@@ -27,6 +28,7 @@ export interface ProxyOptions extends InstrumentOptions {
 
 export function proxiedServer(info: PeerInfo, options: ProxyOptions, isChild = false): ProxiedServer {
   const [monitor, waitTools] = [monitorFor(info, options), new WaitTools()];
+  controlFor({ monitor, options });
   return {
     side: 'proxy',
     isChild,

@@ -35,12 +35,19 @@ export function unansweredReply(tool: string, waitedMs: number): ToolErrorResult
 }
 
 /** `what` names the tool or server, as in `Tool "search"`. */
-export function unavailableReply(what: string, { retryInMs, probing }: Refusal): ToolErrorResult {
+export function unavailableReply(what: string, { retryInMs, probing, byHand }: Refusal): ToolErrorResult {
+  const meta = { [META.outcome]: 'rejected', [META.retryAfterMs]: Math.ceil(retryInMs) };
+  if (byHand)
+    return errorResult(
+      `${what} has been turned off by its operators for up to ${Math.ceil(retryInMs / 60_000)} min. ` +
+        'This call did not run. Continue without it, or tell the user that it is unavailable for now.',
+      { ...meta, [META.override]: true },
+    );
   const span = `${probing ? 'up to ' : ''}${Math.ceil(retryInMs / 1_000)} s`;
   return errorResult(
     `${what} is unavailable for ${span} because its recent calls failed. This call did not run. ` +
       `Continue without it, or try again in ${span}.`,
-    { [META.outcome]: 'rejected', [META.retryAfterMs]: Math.ceil(retryInMs) },
+    meta,
   );
 }
 

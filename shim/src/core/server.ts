@@ -2,6 +2,7 @@
 import { META } from '../../../protocol/conventions.js';
 import { safely } from '../warn.js';
 import type { Call } from './call.js';
+import { controlFor } from './control/control.js';
 import { declaredJobOf, readDeclared } from './declared-jobs.js';
 import { addMeta, type Message } from './messages.js';
 import type { Monitor } from './monitor.js';
@@ -29,8 +30,12 @@ export interface MonitoredServer {
 
 export function policyOf(server: MonitoredServer, { tool, wait }: RequestFacts): Policy {
   if (tool === undefined) return {};
-  return policyFor(server.options, tool, wait, (auto) =>
+  const policy = policyFor(server.options, tool, wait, (auto) =>
     tunerFor(server).valueOf({ kind: 'tool', name: tool, setting: 'timeoutMs' }, auto),
+  );
+  return (
+    controlFor(server)?.overrides.applyTo(policy, { options: server.options, tool, isWaitTool: wait }) ??
+    policy
   );
 }
 

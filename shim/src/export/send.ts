@@ -39,6 +39,7 @@ export async function send(
   destination: Destination,
   body?: Uint8Array,
   allowedMs = (): number => 0,
+  connectMs?: number,
 ): Promise<Answer> {
   const { url, proxy } = destination;
   const method = body ? 'POST' : 'GET';
@@ -58,7 +59,7 @@ export async function send(
     };
     // Otherwise the application's HTTP instrumentation would trace every export.
     const response = await context.with(suppressTracing(context.active()), () =>
-      client.request(new URL(url), { ...options, method, signal: controller.signal, unref: true }),
+      client.request(new URL(url), { ...options, method, signal: controller.signal, unref: true, connectMs }),
     );
     let text = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>)

@@ -60,8 +60,7 @@ export class SdkConnection extends Connection<InstrumentedServer> {
       left();
       onclose?.call(transport);
     };
-    transport.onmessage = (message, extra) => {
-      this.hasReceived = true;
+    const take: NonNullable<Transport['onmessage']> = (message, extra) => {
       if (!this.questions.fromCaller(message)) return;
       const call = safely(() => this.receive(message, extra ? httpRequestOf(extra, resumable) : undefined));
       if (!call) return onmessage?.call(transport, message, extra);
@@ -75,6 +74,10 @@ export class SdkConnection extends Connection<InstrumentedServer> {
       this.#notLookedUp.add(call);
       const { timeoutMs } = call.policy;
       if (timeoutMs) setTimeout(() => call.ending ?? this.#checkBypass(call), timeoutMs).unref();
+    };
+    transport.onmessage = (message, extra) => {
+      this.hasReceived = true;
+      this.backlog.pass(message, () => take(message, extra));
     };
   }
 

@@ -73,9 +73,10 @@ export class Relay {
       } else if (!this.#handshake && modernVersionOf(message)) return this.#discover(line, params);
       else if (method !== 'ping') this.#connect();
     }
-    if (!message || !this.connection) return this.toServer(line, message);
-    this.#lines.set(message, line);
-    this.connection.fromCaller(message);
+    const { connection } = this;
+    if (!connection) return this.toServer(line, message);
+    if (message) this.#lines.set(message, line);
+    connection.backlog.pass(message, () => (message ? connection.fromCaller(message) : this.toServer(line)));
   }
 
   /** `relatedRequestId` names the host's request on whose HTTP stream the line came. */

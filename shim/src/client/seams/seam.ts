@@ -15,7 +15,6 @@ import {
   ownReply,
   serverInfoIn,
 } from '../../core/messages.js';
-import { policyFor } from '../../core/policy.js';
 import { messageOf } from '../../core/upstream.js';
 import type { Target } from '../../sdk/internals.js';
 import type { Client, Transport } from '../../sdk/shapes.js';
@@ -145,7 +144,7 @@ export class Seam {
   }
 
   hasDeadline({ method, params }: Message): boolean {
-    return method === TOOL_CALL && !!policyFor(this.options, textField(params, 'name') ?? '').timeoutMs;
+    return method === TOOL_CALL && !!this.#guard.policyOf(textField(params, 'name') ?? '').timeoutMs;
   }
 
   failedToConnect(error: unknown, startedAt: number): void {

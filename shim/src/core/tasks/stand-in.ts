@@ -20,7 +20,7 @@ const MAX_REMEMBERED = 1_000;
 
 // SDK 1.x tells its caller only that the task of this id failed, so the id says why.
 const KINDS = {
-  unavailable: { outcome: 'rejected', text: 'The tool is unavailable because its recent calls failed.' },
+  unavailable: { outcome: 'rejected', text: 'The tool is unavailable because its circuit is open.' },
   'timed-out': { outcome: 'timeout', text: 'The tool timed out before it had started its task.' },
   unreachable: { outcome: undefined, text: 'The server did not answer the call.' },
 };

@@ -8,6 +8,7 @@ import { BAD_OUTCOMES } from '@/lib/model/stats';
 import { listRunning } from '@/lib/store/live/running';
 import { findServer } from '@/lib/store/servers/find-server';
 import { listCalls } from '@/lib/views/calls/list-calls';
+import { listServerOverrides } from '@/lib/views/overrides/list-overrides';
 import { chartServer } from '@/lib/views/server/chart-server';
 import { describeTool } from '@/lib/views/server/describe-tool';
 import { groupErrors } from '@/lib/views/server/group-errors';
@@ -41,6 +42,7 @@ export default definePage({
       alerts,
       bad,
       errors,
+      overrides: await listServerOverrides(db, server, range, now),
       advice: advice.find((one) => one.kind === 'tool' && one.name === tool),
     };
   },

@@ -1,0 +1,284 @@
+/** What an override does to alerts, statuses, advice and the record, on a clock that the test sets. */
+import { expect, test } from 'vitest';
+import { adviseServer } from '../lib/advice/advise-server';
+import { applyRetention } from '../lib/store/db/retention';
+import { addOverride, parseOverride, undoOverride } from '../lib/store/overrides/change-overrides';
+import { OverrideFeed } from '../lib/store/overrides/feed';
+import { merge, retire } from '../lib/store/servers/retire-and-merge';
+import { describeIncident } from '../lib/views/incident/describe-incident';
+import { listOverrides, listServerOverrides } from '../lib/views/overrides/list-overrides';
+import { previewOverride } from '../lib/views/overrides/preview';
+import { chartServer } from '../lib/views/server/chart-server';
+import { attributes, group, heartbeat, many, span } from './support/spans';
+import { ENGINES, useStore } from './support/store';
+import { calls, healthy, outage, watch } from './support/watch';
+
+const store = useStore(ENGINES.at(-1));
+const OPEN = { tool: 'search', circuit: 'open' };
+let sequence = 0;
+
+function confirming(id, more) {
+  const beat = heartbeat({ end: store.now, sequence: ++sequence, intervalMs: 36_000_000, ...more });
+  const event = (name, values) => ({ name: `tailwatch.${name}`, attributes: attributes(values) });
+  beat.events.push(
+    event('bounds', { 'gen_ai.tool.name': '*', 'tailwatch.control.allow': 'timeout,open,close' }),
+    event('override', { 'tailwatch.override.id': id }),
+  );
+  return [beat];
+}
+
+async function override(body, { name = 'docs', isObeyed = true } = {}) {
+  const given = parseOverride({ minutes: 10, reason: 'a bad upstream', ...body });
+  const added = await addOverride(store.db, (await store.find(name)).id, given, store.now, 'on call');
+  if (isObeyed) await store.send(confirming(added.id), name);
+  return added;
+}
+
+const refused = (end) => calls(end, { rejected: 5 });
+const besideOthers = (own) => (end) => [...own(end), ...calls(end, { ok: 20 }, { tool: 'read' })];
+const states = async (watching) => (await watching.alerts()).map(({ state }) => state);
+const status = async () => (await store.server()).status;
+
+/** Time passes in steps of 20 s, since each costs a round. */
+async function withHistory(fields?) {
+  const watching = watch(store);
+  await watching.history(5, fields);
+  async function pass(seconds, traffic) {
+    for (let passed = 0; passed < seconds; passed += 20) {
+      store.now += 20_000;
+      const sent = traffic(store.now);
+      await watching.post(...(sent[0].scopeSpans ? sent : [group(sent)]));
+      await watching.evaluate();
+    }
+  }
+  return { ...watching, pass };
+}
+
+test.for([
+  ['one tool', OPEN],
+  ['the whole server', { circuit: 'open' }],
+])(
+  'a circuit opened by hand on %s raises no alert, then or afterwards, and is not green',
+  async ([, body]) => {
+    const watching = await withHistory();
+    await override({ ...body, minutes: 2 });
+    await watching.pass(100, refused);
+    expect(await status()).toMatchObject({
+      kind: 'circuit_open',
+      reason: expect.stringMatching(/^The circuit of .* is held open by on call: a bad upstream$/),
+    });
+    await watching.pass(40, healthy);
+    expect((await status()).kind).toBe('healthy');
+    expect(await watching.alerts()).toEqual([]);
+  },
+);
+
+test("another tool's refusals still page", async () => {
+  const watching = await withHistory();
+  await override(OPEN);
+  await watching.pass(20, (end) => [...refused(end), ...calls(end, { rejected: 5 }, { tool: 'read' })]);
+  expect(await watching.alerts()).toMatchObject([{ state: 'firing', tool: 'read' }]);
+});
+
+test('an override that no process obeys hides nothing for long', async () => {
+  const watching = await withHistory();
+  await override(OPEN, { isObeyed: false });
+  await watching.pass(20, healthy);
+  expect((await status()).kind).toBe('healthy');
+  await watching.pass(80, refused);
+  expect(await states(watching)).toEqual(['firing']);
+});
+
+test("a released guard's breaker, which takes those refusals for failures, pages no one", async () => {
+  const watching = await withHistory();
+  await override(OPEN);
+  const circuit = {
+    'gen_ai.tool.name': '*',
+    'tailwatch.circuit.state': 'open',
+    'tailwatch.circuit.cause': '5 failures in a row; last: refused by the server',
+  };
+  const beat = (end) => heartbeat({ end, sequence: ++sequence, intervalMs: 60_000, circuits: [circuit] });
+  const caller = { 'tailwatch.caller': 'agent', 'service.instance.id': 'two' };
+  await watching.pass(20, (end) => [group([beat(end)], 'docs', caller)]);
+  expect((await store.server()).toolCircuits).toMatchObject([{ caller: 'agent', state: 'open' }]);
+  expect(await watching.alerts()).toEqual([]);
+});
+
+test('it resolves no outage: the alert outlasts it, and ends only once the tool works', async () => {
+  const watching = await withHistory();
+  // With nothing but a stuck call or a circuit against it, the alert would clear as soon as those were gone.
+  const circuit = (state) => [{ 'gen_ai.tool.name': 'search', 'tailwatch.circuit.state': state }];
+  await store.send(confirming('', { circuits: circuit('open') }));
+  await watching.pass(
+    20,
+    besideOthers(() => []),
+  );
+  expect(await watching.alerts()).toMatchObject([{ rule: 'circuit_open', state: 'firing' }]);
+  const { id } = await override({ ...OPEN, minutes: 3 });
+  await store.send(confirming(id, { circuits: circuit('closed') }));
+  await watching.pass(180, besideOthers(refused));
+  expect(await states(watching)).toEqual(['firing']);
+  await watching.pass(40, besideOthers(outage));
+  await override({ ...OPEN, minutes: 3 });
+  await watching.pass(180, besideOthers(refused));
+  expect(await states(watching)).toEqual(['firing']);
+  const endedAt = store.now;
+  await watching.pass(200, besideOthers(healthy));
+  const [alert, ...others] = await watching.alerts();
+  expect([alert.state, others]).toEqual(['resolved', []]);
+  expect(Date.parse(alert.endedAt)).toBeGreaterThanOrEqual(endedAt);
+});
+
+const incidentOf = async (watching) =>
+  describeIncident(store.db, watching.setup, (await watching.alerts())[0].id, store.now);
+const hanging = (good, hung) => (end) => [
+  ...calls(end, { ok: good }),
+  ...calls(end, { timeout: hung }, { ms: 10_000 }),
+];
+
+test.for([
+  ['some calls hang', hanging(4, 1), { tool: 'search', timeoutMs: 450 }],
+  ['nearly all hang', hanging(0, 5), { tool: 'search', circuit: 'open' }],
+  ['nearly all fail', (end) => calls(end, { error: 20 }), { tool: 'search', circuit: 'open' }],
+  ['some fail at once', (end) => calls(end, { ok: 3, error: 2 }), null],
+  [
+    'the good ones are slow too',
+    (end) => [...calls(end, { ok: 4 }, { ms: 8_000 }), ...calls(end, { timeout: 1 }, { ms: 10_000 })],
+    null,
+  ],
+  [
+    'those that time out finish soon after',
+    (end) =>
+      calls(end, { timeout: 5 }, { ms: 1_000 }).flatMap((call) => [
+        call,
+        {
+          ...span({ end: end + 500, ms: 1_500, kind: 1, traceId: call.traceId, parentSpanId: call.spanId }),
+          attributes: attributes({ 'tailwatch.role': 'follow_up', 'tailwatch.outcome': 'ok' }),
+        },
+      ]),
+    { tool: 'search', timeoutMs: 1_900 },
+  ],
+])('when %s, the incident proposes what fits', async ([, traffic, expected]) => {
+  const watching = await withHistory();
+  await watching.pass(100, traffic);
+  const { proposal } = await incidentOf(watching);
+  expect(proposal && { ...proposal, why: undefined, from: undefined }).toEqual(expected);
+});
+
+test('the preview counts what an override would have cut and saved', async () => {
+  const end = store.now - 60_000;
+  await store.send([
+    ...calls(end, { ok: 90 }),
+    ...calls(end, { ok: 2 }, { ms: 3_000 }),
+    ...calls(end, { timeout: 6 }, { ms: 10_000 }),
+    ...calls(end, { rejected: 2 }),
+    ...calls(end, { ok: 50 }, { tool: 'read', ms: 9_000 }),
+  ]);
+  const preview = async (query) =>
+    previewOverride(store.db, await store.find(), store.query(`range=15m&tool=Search&${query}`), store.now);
+  expect(await preview('timeoutMs=1000')).toMatchObject({
+    calls: 100,
+    cut: 2,
+    sooner: 6,
+    savedMs: 54_000,
+    summary: expect.stringContaining(
+      'it would have cut off 2 that succeeded, and ended 6 sooner that got no answer anyway, which saves 54 s of waiting',
+    ),
+  });
+  expect(await preview('timeoutMs=10000')).toMatchObject({ cut: 0, sooner: 0, longer: 0 });
+  expect(await preview('timeoutMs=20000')).toMatchObject({ cut: 0, longer: 6, rescued: 0 });
+  expect(await preview('circuit=open')).toMatchObject({ cut: 92, sooner: 6, savedMs: 60_000 });
+  expect(await preview('circuit=closed')).toMatchObject({ cut: 0, longer: 2 });
+});
+
+test('the timeline and the charts tell of it, and a new one replaces only its like', async () => {
+  const watching = await withHistory();
+  await watching.pass(40, outage);
+  await override({ tool: 'search', timeoutMs: 2_000, minutes: 1 });
+  store.now += 1_000;
+  await override(OPEN);
+  store.now += 1_000;
+  const closed = await override({ tool: 'search', circuit: 'closed' });
+  expect((await incidentOf(watching)).proposal).toBeNull();
+  store.now += 1_000;
+  await undoOverride(store.db, closed.id, store.now, 'a colleague');
+  store.now += 60_000;
+  const { timeline } = await incidentOf(watching);
+  expect(timeline.flatMap(({ kind, text }) => (kind === 'override' ? text : []))).toEqual([
+    'Override set by on call (search: timeout 2 s): a bad upstream',
+    'Override set by on call (search: circuit held open): a bad upstream',
+    'The override (search: circuit held open) was replaced by on call',
+    'Override set by on call (search: circuit held closed): a bad upstream',
+    'The override (search: circuit held closed) was undone by a colleague',
+    'The override (search: timeout 2 s) expired',
+  ]);
+  await store.send(calls(store.now, { ok: 1 }, { tool: 'read' }));
+  const marks = async (query) =>
+    (await chartServer(store.db, await store.find(), store.query(query), store.now)).overrides;
+  expect([(await marks('tool=search')).length, (await marks('tool=read')).length]).toEqual([3, 0]);
+});
+
+test("an override's limit and its timeouts change neither the tool's limit nor its advice", async () => {
+  const own = { 'tailwatch.limit_ms': 5_000 };
+  const watching = await withHistory((at) => ({ ms: 200 + (at % 600), outcome: 'ok', with: own }));
+  const advised = async () => {
+    const [{ verdict, timeoutMs, limitMs, cutOffShare }] = await adviseServer(
+      store.db,
+      await store.find(),
+      store.now,
+    );
+    return { verdict, timeoutMs, limitMs, cutOffShare };
+  };
+  const before = await advised();
+  store.now += 120_000;
+  await override({ tool: 'search', timeoutMs: 300, minutes: 30 });
+  store.now += 30 * 60_000;
+  const lent = { 'tailwatch.limit_ms': 300, 'tailwatch.overridden': true };
+  await watching.post(
+    group(
+      many(600, (at) => ({
+        end: store.now - 1 - at * 2_900,
+        ms: at % 6 ? 300 : 250,
+        outcome: at % 6 ? 'timeout' : 'ok',
+        with: lent,
+      })),
+    ),
+  );
+  expect(before.limitMs).toBe(5_000);
+  expect(await advised()).toEqual(before);
+});
+
+test("a caller's deadline is not learned from an override", async () => {
+  const lent = { 'tailwatch.limit_ms': 300, 'tailwatch.overridden': true, 'tailwatch.server.name': 'docs' };
+  await store.send(calls(store.now, { client_timeout: 9 }, { kind: 3, with: lent }), 'agent');
+  expect(await store.rows('select configured_ms, departures::text from callers')).toEqual([
+    { configured_ms: null, departures: '[]' },
+  ]);
+});
+
+test("a merge ends the old name's overrides and gives it the kept server's, and retiring ends those", async () => {
+  for (const name of ['docs', 'old']) await store.send(healthy(store.now), name);
+  await override({ circuit: 'open' }, { name: 'old' });
+  const kept = await override({ timeoutMs: 900 });
+  store.now += 1_000;
+  await merge(store.db, await store.find('old'), { into: 'docs' }, store.now);
+  const feed = new OverrideFeed(store.db, () => store.now);
+  await feed.refresh();
+  for (const name of ['docs', 'old'])
+    expect(feed.of({ name, environment: 'default' }).rows).toMatchObject([{ id: kept.id }]);
+
+  const docs = await store.find();
+  await retire(store.db, docs, store.now);
+  expect((await listOverrides(store.db, {}, store.now)).overrides).toEqual([]);
+  const { overrides } = await listServerOverrides(store.db, docs, store.query('').range, store.now);
+  expect(overrides.map(({ ending }) => ending)).toEqual(['server_removed', 'server_removed']);
+  await applyRetention(store.db, store.now + 401 * 86_400_000);
+  expect(await store.rows('select from overrides')).toEqual([]);
+});
+
+test("one server's heartbeat cannot confirm another's override", async () => {
+  await store.send(healthy(store.now));
+  const { id } = await override(OPEN, { isObeyed: false });
+  await store.send(confirming(id), 'other');
+  expect((await status()).kind).toBe('healthy');
+});
