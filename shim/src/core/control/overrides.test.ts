@@ -20,7 +20,7 @@ function told(items, options) {
   return { clock, overrides, policy };
 }
 
-test.for([
+test.for<[object, number[]]>([
   [{}, [100, DAY]],
   [{ timeoutMs: 2_000 }, [100, 60_000]],
   [{ timeoutMs: 120_000 }, [100, 480_000]],
