@@ -1,6 +1,7 @@
 /** What an override does to alerts, statuses, advice and the record, on a clock that the test sets. */
 import { expect, test } from 'vitest';
 import { adviseServer } from '../lib/advice/advise-server';
+import { pick } from '../lib/model/collections';
 import { applyRetention } from '../lib/store/db/retention';
 import { addOverride, parseOverride, undoOverride } from '../lib/store/overrides/change-overrides';
 import { OverrideFeed } from '../lib/store/overrides/feed';
@@ -218,34 +219,39 @@ test('the timeline and the charts tell of it, and a new one replaces only its li
   expect([(await marks('tool=search')).length, (await marks('tool=read')).length]).toEqual([3, 0]);
 });
 
-test("an override's limit and its timeouts change neither the tool's limit nor its advice", async () => {
+test.for([
+  ['short', 300, (at) => (at % 6 ? { ms: 300, outcome: 'timeout' } : { ms: 250, outcome: 'ok' })],
+  ['long', 60_000, (at) => ({ ms: at % 40 ? 500 : 9_000, outcome: 'ok' })],
+])("a %s timeout by hand changes neither the tool's limit nor its advice", async ([, timeoutMs, callAt]) => {
   const own = { 'tailwatch.limit_ms': 5_000 };
-  const watching = await withHistory((at) => ({ ms: 200 + (at % 600), outcome: 'ok', with: own }));
-  const advised = async () => {
-    const [{ verdict, timeoutMs, limitMs, cutOffShare }] = await adviseServer(
-      store.db,
-      await store.find(),
-      store.now,
-    );
-    return { verdict, timeoutMs, limitMs, cutOffShare };
-  };
-  const before = await advised();
+  const watching = await withHistory((at) => ({ ms: 200 + ((at * 373) % 600), outcome: 'ok', with: own }));
+  const advised = async () => (await adviseServer(store.db, await store.find(), store.now))[0];
+  const before = pick(await advised(), 'verdict', 'timeoutMs', 'limitMs', 'samples');
+  expect(before).toMatchObject({ limitMs: 5_000, samples: 600 });
   store.now += 120_000;
-  await override({ tool: 'search', timeoutMs: 300, minutes: 30 });
-  store.now += 30 * 60_000;
-  const lent = { 'tailwatch.limit_ms': 300, 'tailwatch.overridden': true };
-  await watching.post(
-    group(
-      many(600, (at) => ({
-        end: store.now - 1 - at * 2_900,
-        ms: at % 6 ? 300 : 250,
-        outcome: at % 6 ? 'timeout' : 'ok',
-        with: lent,
-      })),
-    ),
-  );
-  expect(before.limitMs).toBe(5_000);
-  expect(await advised()).toEqual(before);
+  await override({ tool: 'search', timeoutMs, minutes: 30 });
+  store.now += 29 * 60_000;
+  const lent = { 'tailwatch.limit_ms': timeoutMs, 'tailwatch.overridden': true };
+  await watching.post(group(many(600, (at) => ({ end: store.now - at * 2_800, ...callAt(at), with: lent }))));
+  const leftOut = [{ reason: 'override', calls: 600 }];
+  expect(await advised()).toMatchObject({ ...before, leftOut, frozen: true });
+  store.now += 10 * 60_000;
+  expect(await advised()).toMatchObject({ ...before, leftOut, frozen: false });
+});
+
+test("its refusals do not bury the incident's cause", async () => {
+  const watching = await withHistory();
+  const onVersions = (old, next) => (end) =>
+    Object.entries({ '1.0': old, '1.1': next }).map(([version, counts]) =>
+      group(calls(end, counts), 'docs', { 'service.version': version }),
+    );
+  await watching.pass(40, onVersions({ ok: 20 }, { ok: 5, timeout: 5 }));
+  await override(OPEN);
+  await watching.pass(40, onVersions({ rejected: 100 }, { rejected: 50 }));
+  expect(await incidentOf(watching)).toMatchObject({
+    bad: 10,
+    verdict: expect.stringMatching(/^100% of timeouts are on 1\.1/),
+  });
 });
 
 test("a caller's deadline is not learned from an override", async () => {

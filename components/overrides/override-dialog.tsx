@@ -64,11 +64,14 @@ export function OverrideDialog({ of, tools, draft: given }: Props): ReactNode {
   const [tool, setTool] = useState(draft.tool ?? '');
   const [change, setChange] = useState<string>(draft.circuit ?? 'timeout');
   const [typed, setTyped] = useState(String(draft.timeoutMs ?? ''));
+  const [reason, setReason] = useState<string>();
   const timeoutMs = typed.replace(/[\s,_]|ms\s*$/gi, '');
   const settings = change === 'timeout' ? { tool, timeoutMs } : { tool, circuit: change };
   const range = draft.from ? { from: draft.from } : { range: '15m' };
   const isComplete = change !== 'timeout' || /^[1-9]\d{0,7}$/.test(timeoutMs);
   const url = useDeferredValue(isComplete && serverApi(of, '/overrides/preview', { ...settings, ...range }));
+  // A proposal's evidence is no reason for another change.
+  const why = tool === (draft.tool ?? '') && change === (draft.circuit ?? 'timeout') ? draft.why : undefined;
   const names = [...new Set([...(draft.tool ? [draft.tool] : []), ...tools])].filter(
     (name) => name !== OTHER,
   );
@@ -76,9 +79,7 @@ export function OverrideDialog({ of, tools, draft: given }: Props): ReactNode {
     <FormDialog
       title={`Override ${isolate(useServerWords()(of))}`}
       submit="Apply"
-      onSubmit={({ minutes, reason }) =>
-        request('POST', serverApi(of, '/overrides'), { ...settings, minutes, reason })
-      }
+      onSubmit={(values) => request('POST', serverApi(of, '/overrides'), { ...values, ...settings })}
     >
       <Field
         label="Tool"
@@ -116,7 +117,8 @@ export function OverrideDialog({ of, tools, draft: given }: Props): ReactNode {
         name="reason"
         required
         maxLength={300}
-        defaultValue={draft.why}
+        value={reason ?? why ?? ''}
+        onChange={({ target }: { target: { value: string } }) => setReason(target.value)}
         hint="It shows on every page and in the audit record. Agents are not told it."
       />
     </FormDialog>

@@ -1,10 +1,11 @@
 /** The whole fleet's advice takes seconds to work out, so it is kept, and renewed for the servers that have changed. */
-import { sql } from 'drizzle-orm';
+import { gt, sql } from 'drizzle-orm';
 import { getOrAdd } from '../model/collections';
 import { floorTo, MINUTE } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import type { Db } from '../store/db/database';
 import { inMemory } from '../store/db/memory';
+import { overrides } from '../store/db/override-schema';
 import { series } from '../store/db/schema';
 import { inBatches } from '../store/db/steps';
 import { readChanges, type ServerRevision } from '../store/rollups/changes';
@@ -28,9 +29,9 @@ interface Memory {
   turn: Promise<unknown>;
 }
 
-/** Beside its calls, a server's advice rests on its declared limits and its incidents. */
-async function readOtherFacts(db: Db): Promise<(serverId: number) => string> {
-  const [limits, incidents] = await Promise.all([
+/** Beside its calls, a server's advice rests on its declared limits, its incidents and the overrides in force. */
+async function readOtherFacts(db: Db, now: number): Promise<(serverId: number) => string> {
+  const [limits, incidents, inForce] = await Promise.all([
     db
       .select({
         id: series.serverId,
@@ -42,8 +43,16 @@ async function readOtherFacts(db: Db): Promise<(serverId: number) => string> {
       .select({ id: alerts.serverId, text: sql<string>`concat(count(*), max(since), max(resolved_at))` })
       .from(alerts)
       .groupBy(alerts.serverId),
+    db
+      .select({
+        id: overrides.serverId,
+        text: sql<string>`concat(count(*), max(created_at), count(obeyed_at))`,
+      })
+      .from(overrides)
+      .where(gt(overrides.endsAt, now))
+      .groupBy(overrides.serverId),
   ]);
-  const maps = [limits, incidents].map((rows) => new Map(rows.map(({ id, text }) => [id, text])));
+  const maps = [limits, incidents, inForce].map((rows) => new Map(rows.map(({ id, text }) => [id, text])));
   return (serverId) => maps.map((map) => map.get(serverId)).join();
 }
 
@@ -65,7 +74,7 @@ export async function readKeptAdvice(
       db,
       servers.map(({ id }) => keptOf(id)),
     ),
-    readOtherFacts(db),
+    readOtherFacts(db, now),
   ]);
   for (const { serverId, revision } of changes) keptOf(serverId).revision = revision;
   const all = servers.map((server) => {

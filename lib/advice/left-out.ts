@@ -3,13 +3,16 @@ import { and, gt, isNull, or } from 'drizzle-orm';
 import type { Finding } from '../alerts/detect/evidence';
 import { ruleNamed } from '../alerts/rules';
 import { groupBy, pick } from '../model/collections';
-import type { Range } from '../model/time';
+import { MINUTE, type Range } from '../model/time';
 import { alerts } from '../store/db/alert-schema';
 import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
+import { readOverridePeriods } from '../store/overrides/periods';
 import { widen } from '../store/rollups/grains';
 import { LASTING_MS, MAX_HISTORY_MS } from './choose-samples';
 import type { LeftOut } from './sift';
+
+const MAX_AFTERMATH_MS = 10 * MINUTE;
 
 export interface ServerPeriod extends LeftOut {
   serverId: number;
@@ -42,7 +45,18 @@ const readIncidents: Source = async (db, serverIds, { from, to: now }) => {
     }));
 };
 
-const SOURCES: readonly Source[] = [readIncidents];
+/** A call that began under an override's timeout can end that much after it. */
+const readOverrides: Source = async (db, serverIds, { from: since, to: now }) =>
+  (await readOverridePeriods(db, serverIds, since)).map(({ serverId, tool, from, to, timeoutMs }) => ({
+    serverId,
+    tool,
+    reason: 'override',
+    from,
+    to: Math.min(now, to + Math.min(timeoutMs ?? 0, MAX_AFTERMATH_MS)),
+    isOn: to > now,
+  }));
+
+const SOURCES: readonly Source[] = [readIncidents, readOverrides];
 
 /** By server id. Each period is widened to whole rollups. */
 export async function readLeftOut(

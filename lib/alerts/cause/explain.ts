@@ -4,6 +4,7 @@ import { totalOf } from '../../model/clients-at-fault';
 import { DAY, MINUTE, type Range } from '../../model/time';
 import type { Db } from '../../store/db/database';
 import { type Deploy, deploysIn, readRuns } from '../../store/deploys/runs';
+import { readOverridePeriods } from '../../store/overrides/periods';
 import type { NamedServer } from '../../store/servers/find-server';
 import type { Alert, Blame } from '../state/alert';
 import { spanOf } from '../state/judge';
@@ -70,15 +71,15 @@ function beganWith(deploy: Deploy, before: readonly CallGroup[], after: readonly
   );
 }
 
-/** It reads a bounded number of calls, however many the incident has. */
-export async function explain(
+async function explainSymptom(
   db: Db,
   server: NamedServer,
   trouble: Trouble,
+  symptom: Symptom,
   now: number,
 ): Promise<Explanation> {
   const { findings, firedAt, endedAt } = trouble;
-  const [lead, symptom] = [leadOf(findings), symptomOf(findings)];
+  const lead = leadOf(findings);
   const isAboutCalls = badCallsOf(lead).length > 0;
   const read = async (range: Range): Promise<Pick<Explanation, 'range' | 'groups' | 'isWhole'>> => ({
     range,
@@ -121,4 +122,24 @@ export async function explain(
       ? `The ${noun} are on ${version}, and began ${timeAfter(deploy, calls.range.from)} it was deployed`
       : null);
   return { ...found, suspects, cause, version, deploy };
+}
+
+/** It reads a bounded number of calls, however many the incident has. */
+export async function explain(
+  db: Db,
+  server: NamedServer,
+  trouble: Trouble,
+  now: number,
+): Promise<Explanation> {
+  const symptom = symptomOf(trouble.findings);
+  const periods = symptom.outcomes.includes('rejected')
+    ? await readOverridePeriods(db, [server.id], spanOf(trouble.findings, now).from)
+    : [];
+  // A circuit that is open by hand refuses on every version and instance alike, which would bury the cause.
+  if (periods.some(({ circuit, from }) => circuit === 'open' && from <= (trouble.endedAt ?? now))) {
+    const outcomes = symptom.outcomes.filter((outcome) => outcome !== 'rejected');
+    const without = await explainSymptom(db, server, trouble, { ...symptom, outcomes }, now);
+    if (totalOf(without.groups).bad > 0) return without;
+  }
+  return explainSymptom(db, server, trouble, symptom, now);
 }
