@@ -1,12 +1,13 @@
 import { describe, expect, test } from 'vitest';
+import { LIMITS } from '../lib/model/limits';
 import { DAY, HOUR, iso, MINUTE } from '../lib/model/time';
-import { storeRetention } from '../lib/store/db/retention';
+import { applyRetention, storeRetention } from '../lib/store/db/retention';
 import { merge } from '../lib/store/servers/retire-and-merge';
 import { listClients } from '../lib/views/clients/list-clients';
 import { listMarks } from '../lib/views/fleet/list-marks';
 import { search } from '../lib/views/fleet/search';
 import { groupErrors } from '../lib/views/server/group-errors';
-import { many } from './support/spans';
+import { id, many, span } from './support/spans';
 import { ENGINES, NOW, useStore } from './support/store';
 
 const end = NOW - MINUTE;
@@ -50,6 +51,50 @@ describe.each(ENGINES)('on %s', (engine) => {
 
     await merge(store.db, await store.find('mail'), { into: 'docs' }, NOW);
     expect((await summary())[0]).toEqual(['planner default', 11, 5, ['docs 21']]);
+  });
+
+  test('clients past the limit are folded, with every call counted once, and a quiet week frees their places', async () => {
+    const most = LIMITS.clientsPerServer;
+    const then = NOW - 9 * DAY;
+    const sessions = (from, count) =>
+      Array.from({ length: count }, (_, nth) => by(`session-${from + nth}`, 1, { end: then })).flat();
+    await store.send([...by('planner', 1, { end: then }), ...sessions(0, most + 9)]);
+    const [folded] = by('late', 1, { end: then, parentSpanId: id(8) });
+    await store.send([
+      folded,
+      ...sessions(1_000, 20),
+      ...by('Planner', 1, { end: then }),
+      ...by(undefined, 1, { end: then }),
+    ]);
+    const list = (query = '') => listClients(store.db, store.query(`range=30d&limit=500${query}`), NOW);
+    const callsOf = async (name) =>
+      (await list(`&client=${name}`)).clients.map(({ calls, timeouts }) => [calls, timeouts]);
+    expect(await list()).toMatchObject({ count: most + 2, foldedCalls: 31 });
+    expect(await callsOf('planner')).toEqual([[2, 0]]);
+    expect((await store.rows('select 1 from day_rollups where server_id < 0')).length).toBe(most + 2);
+
+    await store.send(by('late', 3));
+    // The caller's own span takes a call back from where it was counted, though its client has a name by now.
+    const { traceId, parentSpanId: spanId } = folded;
+    await store.send([
+      span({
+        traceId,
+        spanId,
+        kind: 3,
+        end: then,
+        outcome: 'client_timeout',
+        with: { 'tailwatch.client.name': 'late' },
+      }),
+    ]);
+    expect([await callsOf('late'), await callsOf('(other)')]).toEqual([[[3, 0]], [[31, 1]]]);
+    const all = (await list()).clients.reduce((sum, { calls }) => sum + calls, 0);
+    expect(all).toBe((await store.server('docs', 'range=30d')).calls);
+  });
+
+  test('a client keeps its name for as long as its figures', async () => {
+    await store.send(by('planner', 2, { end: NOW - 100 * DAY }));
+    await applyRetention(store.db, NOW);
+    expect(await clients('range=200d')).toMatchObject([{ name: 'planner', calls: 2 }]);
   });
 
   test('errors are grouped by their message, with the version that brought them', async () => {

@@ -3,6 +3,7 @@ import { rootCause } from '../model/errors';
 import { LIMITS } from '../model/limits';
 import { maybeNumber, number, object } from '../model/shapes';
 import { floorTo, HOUR, MINUTE, SECOND } from '../model/time';
+import { ClientNames } from '../store/callers/client-names';
 import type { Database } from '../store/db/database';
 import { unlessStalled } from '../store/db/health';
 import { isOutage } from '../store/db/outage';
@@ -41,7 +42,7 @@ const sizeOf = (batch: Batch): number => Math.max(1, batch.items.length + batch.
 
 /** Queues batches for a group commit: requests that arrive during one transaction share the next. */
 export class Ingest {
-  readonly #caches = { catalog: new Catalog(), sources: new SourceCounter() };
+  readonly #caches = { catalog: new Catalog(), clients: new ClientNames(), sources: new SourceCounter() };
   /** The longest wait in each second of the last minute. */
   readonly #waits = new Map<number, number>();
   readonly #waiting: Waiting[] = [];

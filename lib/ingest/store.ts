@@ -1,5 +1,6 @@
 import { FLEET_FULL } from '../model/limits';
 import { isContentMethod } from '../model/methods';
+import type { ClientNames } from '../store/callers/client-names';
 import { markDeadlines, storeCallers } from '../store/callers/store-callers';
 import { storeSpans } from '../store/calls/store-spans';
 import { dropOutdatedSummaries } from '../store/calls/summaries';
@@ -100,6 +101,7 @@ class Rows {
 
 interface IngestCaches {
   catalog: Catalog;
+  clients: ClientNames;
   sources: SourceCounter;
   callsKeptMs: number;
 }
@@ -149,9 +151,10 @@ export async function storeBatches(
           ),
       );
       const jobChanges = await storeJobs(tx, rows.jobs, now);
+      const seriesOfClient = await caches.clients.register(tx, changes, now);
       await awaitAll(
         catalog.assertCurrent(tx),
-        applyChanges(tx, changes.concat(jobChanges), now),
+        applyChanges(tx, changes.concat(jobChanges), now, seriesOfClient),
         dropOutdatedSummaries(tx, changes, now),
         updateJobSettings(tx, rows.jobs),
         updateServers(tx, rows.origins, now),

@@ -21,6 +21,8 @@ export const LIMITS = {
   jobKindsPerServer: 100,
   /** Deadlines are learned for this many clients of each tool. */
   clientsPerTool: 50,
+  /** This many clients of one server in a week get figures of their own. */
+  clientsPerServer: 200,
   /** Deploys are tracked for this many versions of one server in an hour. */
   versionsPerHour: 20,
   /** The first sighting is kept for about this many kinds of error of one server. */

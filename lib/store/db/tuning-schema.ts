@@ -26,6 +26,23 @@ export const callers = pgTable(
 );
 export type CallerRow = typeof callers.$inferSelect;
 
+/** The names of the clients that have rollups of their own. The row of `(other)` says when a call was last folded. */
+export const clientNames = pgTable(
+  'client_names',
+  {
+    serverId: integer('server_id').notNull(),
+    /** The `clientSeriesId` of the name. */
+    seriesId: integer('series_id').notNull(),
+    name: text('name').notNull(),
+    /** A call of the last day on which it called. */
+    lastAt: instant('last_at').notNull(),
+    /** Its calls up to this time count under `(other)`, since the server had no place for it then. */
+    foldedUntil: instant('folded_until'),
+  },
+  (table) => [primaryKey({ columns: [table.serverId, table.seriesId] })],
+);
+export type ClientName = typeof clientNames.$inferSelect;
+
 /** When in each hour a version was seen. Deploys are read from these, so spans may arrive in any order. */
 export const versionHours = pgTable(
   'version_hours',

@@ -15,7 +15,7 @@ import type { CallChange } from '../calls/store-spans';
 import { MERGE, unnest, updateRows } from '../db/bulk';
 import { awaitAll, type Db, rowsOf } from '../db/database';
 import { noteChanges, noteEverythingChanged } from './changes';
-import { clientSeriesId, clientsOf } from './clients';
+import { type ClientSeries, clientsOf } from './clients';
 import { BUCKET_MS, columnOf, type Grain, GRAINS, keptFrom, TICKS } from './grains';
 import { packed, unpack } from './packing';
 
@@ -38,7 +38,7 @@ const each = (
 ): string => names.map(write).join(between);
 
 /** Sums up the changes at the finest grain that still covers each call. Postgres adds them up for the coarser ones. */
-function deltasOf(changes: readonly CallChange[], now: number): Row[] {
+function deltasOf(changes: readonly CallChange[], now: number, seriesOf?: ClientSeries): Row[] {
   const cells = new Map<number, Map<number, Map<number, Cell & { tally: Tally }>>>();
   const tallyOf = (serverId: number, seriesId: number, bucket: number): Tally => {
     const server = cells.get(serverId) ?? cells.set(serverId, new Map()).get(serverId)!;
@@ -56,11 +56,11 @@ function deltasOf(changes: readonly CallChange[], now: number): Row[] {
     addCall(own, call, sign, !call.untimed);
     addForAdvice(own, call, sign);
     if (call.toolCall) addCall(tallyOf(serverId, ALL_TOOLS, bucket), call, sign, !call.wait);
-    if (!call.caller) continue;
+    if (!call.caller || !seriesOf) continue;
     // Clients have no ticks, since no alert reads them.
     const ofClient = tallyOf(
       clientsOf(serverId),
-      clientSeriesId(call.caller.client),
+      seriesOf(serverId, call.caller.client, endedAt),
       floorTo(bucket, MINUTE),
     );
     addCall(ofClient, call, sign, !call.wait);
@@ -108,8 +108,13 @@ async function compactRollups(tx: Db, { table }: Grain, hex: string): Promise<vo
 }
 
 /** Histograms are appended to without being read, and compacted only once they have grown. The caller must hold the servers' locks. */
-export async function applyChanges(tx: Db, changes: readonly CallChange[], now: number): Promise<void> {
-  const deltas = deltasOf(changes, now);
+export async function applyChanges(
+  tx: Db,
+  changes: readonly CallChange[],
+  now: number,
+  seriesOfClient?: ClientSeries,
+): Promise<void> {
+  const deltas = deltasOf(changes, now, seriesOfClient);
   if (deltas.length === 0) return;
   const upserts = ALL_GRAINS.map((grain, at) => {
     const kept = sql`delta where bucket >= ${iso(keptFrom(grain, now))}::timestamptz ${sql.raw(grain === TICKS ? 'and server_id > 0' : '')}`;

@@ -11,3 +11,6 @@ export const clientsOf = (serverId: number): number => -serverId;
 export const clientSeriesId = memoize(
   (client) => 1 + (createHash('sha256').update(client.toLowerCase()).digest().readUInt32BE() >>> 2),
 );
+
+/** Gives the series under which a client's call is counted: its own, or that of `(other)`. */
+export type ClientSeries = (serverId: number, client: string, endedAt: number) => number;

@@ -3,6 +3,7 @@ import { and, eq, inArray, isNull, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
 import { idsOf } from '../../model/collections';
 import { ALL_TOOLS } from '../../model/tally';
+import { JOIN_CLIENT_NAMES } from '../callers/client-names';
 import { byIndex } from '../db/by-index';
 import { type Db, rowsOf } from '../db/database';
 import { callSummaries } from '../db/derived-schema';
@@ -11,7 +12,7 @@ import { jobEvents, jobs } from '../db/job-schema';
 import { lockAll } from '../db/locks';
 import { circuitChanges, dayRollups, instances, pendingMerges, series, spans, totals } from '../db/schema';
 import { someOf } from '../db/steps';
-import { callers, limitChanges, versionHours } from '../db/tuning-schema';
+import { callers, clientNames, limitChanges, versionHours } from '../db/tuning-schema';
 import { JOIN_SIGHTINGS } from '../errors/store-sightings';
 import { uncountShared } from '../jobs/store-jobs';
 import { applyChanges, moveSomeRollups } from '../rollups/apply';
@@ -29,15 +30,24 @@ type ServerTable = PgTable & { serverId: PgColumn };
 const twinOf = (seriesId: SQL | number, to: number): SQL =>
   sql`(select new.id from ${series} old join ${series} new using (kind, name) where old.id = ${seriesId} and new.server_id = ${to})`;
 
-/** Of two rows with the same key, the kept server's own stays. An error keeps the earlier of its first sightings. */
+const JOINS = new Map<PgTable, SQL>([
+  [errorSightings, JOIN_SIGHTINGS],
+  [clientNames, JOIN_CLIENT_NAMES],
+]);
+
+/** Of two rows with the same key, the kept server's own stays, unless `JOINS` makes one of them. */
 async function moveRows(tx: Db, table: ServerTable, chosen: SQL, to: number): Promise<boolean> {
-  const own = 'seriesId' in table ? sql`, 'series_id', ${twinOf(sql`gone.series_id`, to)}` : sql``;
+  // A client has the same id on every server.
+  const own =
+    'seriesId' in table && table !== clientNames
+      ? sql`, 'series_id', ${twinOf(sql`gone.series_id`, to)}`
+      : sql``;
   const [moved] = await rowsOf<{ count: number }>(
     tx,
     sql`with gone as (delete from ${table} where ${chosen} returning *),
       added as (insert into ${table} as old select moved.* from gone,
         jsonb_populate_record(null::${table}, to_jsonb(gone) || jsonb_build_object('server_id', ${to}::int ${own})) as moved
-        ${table === errorSightings ? JOIN_SIGHTINGS : sql`on conflict do nothing`})
+        ${JOINS.get(table) ?? sql`on conflict do nothing`})
       select count(*)::int as count from gone`,
   );
   return moved!.count > 0;
@@ -128,7 +138,7 @@ async function finishMerge(db: Db, from: number, now: number): Promise<void> {
     movingTable(instances, from),
     ...[ALL_TOOLS, ...seriesIds].map((id) => movingFigures(from, id)),
     movingClients(from),
-    ...[versionHours, callers, errorSightings, circuitChanges, limitChanges].map((table) =>
+    ...[clientNames, versionHours, callers, errorSightings, circuitChanges, limitChanges].map((table) =>
       movingTable(table, from),
     ),
     movingJobs(from, undefined, now),

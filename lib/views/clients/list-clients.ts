@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import { compareNames, groupBy, idsOf } from '../../model/collections';
 import { figuresOf, statsSchema } from '../../model/figures';
 import { frame, frameOf } from '../../model/frame';
+import { OTHER } from '../../model/names';
 import { each, flag, maybeNumber, maybeTime, named, number, object, text, where } from '../../model/shapes';
 import { badIn, callsIn, percentiles, timeoutsIn } from '../../model/stats';
 import { sumOfParts, type TallyPart } from '../../model/tally';
@@ -54,6 +55,9 @@ export const clientListSchema = named(
     ...frame,
     clients: clientSchema.array().describe('By name and environment, with the most waiting lost first.'),
     count: number.describe('How many there are, listed or not.'),
+    foldedCalls: number.describe(
+      'The calls that count under `(other)`, since their server had too many clients. `client` and `q` do not narrow it.',
+    ),
     countedFrom: maybeTime.describe(
       'Set if the range begins before the upgrade since which clients are counted.',
     ),
@@ -169,6 +173,10 @@ export async function listClients(
       .slice(0, query.limit ?? DEFAULT_LIMIT)
       .map(({ own }) => clientOf(own, query.client ? Infinity : SERVERS_OF_EACH)),
     count: ranked.length,
+    foldedCalls: sumOf(
+      serverIds.flatMap((id) => edgesOf(id)),
+      ({ client, dependency }) => (client === OTHER ? dependency.calls : 0),
+    ),
     countedFrom: isoOrNull(range.from < (upgradedAt ?? 0) ? upgradedAt : null),
   };
 }

@@ -1,13 +1,14 @@
 /** For each server, the clients that called it in a range. */
+import { and, gte } from 'drizzle-orm';
 import { groupBy } from '../../model/collections';
 import { NOT_REPORTED, OTHER } from '../../model/names';
 import { callsIn } from '../../model/stats';
 import { compacted, type TallyPart } from '../../model/tally';
-import { floorTo, MINUTE, type Range } from '../../model/time';
+import { DAY, floorTo, MINUTE, type Range } from '../../model/time';
 import { describeCallers } from '../../store/callers/describe-callers';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
-import { type CallerRow, callers } from '../../store/db/tuning-schema';
+import { type CallerRow, callers, type ClientName, clientNames } from '../../store/db/tuning-schema';
 import { clientSeriesId, clientsOf } from '../../store/rollups/clients';
 import { finestWidth, piecesOf } from '../../store/rollups/grains';
 import { readParts } from '../../store/rollups/read';
@@ -34,13 +35,13 @@ async function readPiece(db: Db, serverIds: number[], range: Range): Promise<(se
     (rowsOf.get(clientsOf(serverId)) ?? []).map(({ seriesId, rollups }) => [seriesId, compacted(rollups)]);
 }
 
-function dependentsOf(parts: ByClient, known: readonly CallerRow[], now: number): Dependent[] {
-  const names = new Map(
-    known
-      .map(({ client }) => client)
-      .toSorted()
-      .map((client) => [clientSeriesId(client), client || NOT_REPORTED]),
-  );
+function dependentsOf(
+  parts: ByClient,
+  named: readonly ClientName[],
+  known: readonly CallerRow[],
+  now: number,
+): Dependent[] {
+  const names = new Map(named.map(({ seriesId, name }) => [seriesId, name || NOT_REPORTED]));
   const deadlines = groupBy([...describeCallers(known, now).values()].flat(), ({ client }) =>
     names.get(clientSeriesId(client ?? '')),
   );
@@ -84,9 +85,17 @@ export async function readDependents<Shaped>(
         await db.select().from(callers).where(isAmong(callers.serverId, some)),
         ({ serverId }) => serverId,
       );
+      const namedOf = groupBy(
+        await db
+          .select()
+          .from(clientNames)
+          .where(and(isAmong(clientNames.serverId, some), gte(clientNames.lastAt, floorTo(range.from, DAY)))),
+        ({ serverId }) => serverId,
+      );
       return (id) =>
         dependentsOf(
           pieces.flatMap((pieceOf) => pieceOf(id)),
+          namedOf.get(id) ?? [],
           knownOf.get(id) ?? [],
           now,
         ).map((one) => shape(one, id));

@@ -6,7 +6,7 @@ import { flag, object, text, where } from '../../model/shapes';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
 import { series, servers } from '../../store/db/schema';
-import { callers } from '../../store/db/tuning-schema';
+import { clientNames } from '../../store/db/tuning-schema';
 import { isRetired, readRetired, readServers } from '../../store/servers/find-server';
 
 const MAX_MATCHES = 12;
@@ -24,7 +24,7 @@ export type Match = z.infer<typeof matchSchema>;
 const has = (text: SQL, word: string): SQL => sql`strpos(lower(${text}), lower(${word}::text))`;
 
 function findClients(db: Db, serverIds: number[], words: readonly string[]): Promise<Match[]> {
-  const name = sql<string>`min(${callers.client})`;
+  const name = sql<string>`min(${clientNames.name})`;
   return db
     .select({
       kind: sql<'client'>`'client'`,
@@ -33,18 +33,18 @@ function findClients(db: Db, serverIds: number[], words: readonly string[]): Pro
       environment: servers.environment,
       retired: sql<boolean>`false`,
     })
-    .from(callers)
-    .innerJoin(servers, eq(servers.id, callers.serverId))
+    .from(clientNames)
+    .innerJoin(servers, eq(servers.id, clientNames.serverId))
     .where(
       and(
-        isAmong(callers.serverId, serverIds),
-        notInArray(callers.client, ['', OTHER]),
+        isAmong(clientNames.serverId, serverIds),
+        notInArray(clientNames.name, ['', OTHER]),
         ...words.map(
-          (word) => sql`${has(sql`concat_ws(' ', ${callers.client}, ${servers.environment})`, word)} > 0`,
+          (word) => sql`${has(sql`concat_ws(' ', ${clientNames.name}, ${servers.environment})`, word)} > 0`,
         ),
       ),
     )
-    .groupBy(servers.environment, sql`lower(${callers.client})`)
+    .groupBy(servers.environment, sql`lower(${clientNames.name})`)
     .orderBy(name, servers.environment)
     .limit(MAX_MATCHES);
 }
