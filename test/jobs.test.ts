@@ -3,7 +3,9 @@ import { adviseServer } from '../lib/advice/advise-server';
 import { withStateAmong } from '../lib/api/query';
 import { SilenceWatch } from '../lib/ingest/silence';
 import { iso } from '../lib/model/time';
+import { jobs as jobRows } from '../lib/store/db/job-schema';
 import { applyRetention } from '../lib/store/db/retention';
+import { groupsOf, JOBS_PER_STEP } from '../lib/store/jobs/find-jobs';
 import { listJobs } from '../lib/store/jobs/list-jobs';
 import { isFoundBy, JOB_FILTERS, partOf } from '../lib/store/jobs/sorts';
 import { describeJob } from '../lib/views/jobs/describe-job';
@@ -283,6 +285,27 @@ describe.each(ENGINES)('jobs on %s', (engine) => {
     expect((await ask('q=no+credit')).counts).toMatchObject({ failed: 5, ready: 0, pending: 0 });
     expect(await found(lost.id.slice(0, 8).toUpperCase())).toEqual([lost]);
     expect(await found("%'")).toEqual([]);
+  });
+
+  test('a search looks at a bounded number of jobs in a statement, and misses none between two', async () => {
+    await history(1, 1_000);
+    // Three jobs end in each millisecond, and those around the first step's edge have a client.
+    await store.rows(`insert into jobs (server_id, id, series_id, declared, created_at, start_seen, ended_at, outcome, end_unseen, polls, stored_at, fetched_at, client)
+      select server_id, gen_random_uuid(), series_id, false, created_at, true, ended_at - n / 3 * interval '1 ms', 'ok', false, 0, stored_at, ended_at,
+        case when abs(n - ${JOBS_PER_STEP}) <= 5 then 'planner' end
+      from jobs, generate_series(1, ${JOBS_PER_STEP + 100}) as n`);
+    const first = await ask('q=planner&state=ready&limit=6');
+    const second = await ask(`q=planner&state=ready&limit=6&cursor=${first.next}`);
+    expect([first.counts.ready, new Set([...first.jobs, ...second.jobs].map((one) => one.id)).size]).toEqual([
+      11, 11,
+    ]);
+
+    const { steps } = groupsOf(store.db, store.query('').range, store.now).at(-1);
+    const sizes = [
+      await store.db.$count(jobRows, await steps(0)),
+      await store.db.$count(jobRows, await steps(1)),
+    ];
+    expect([...sizes, await steps(2)]).toEqual([JOBS_PER_STEP + 1, 100, undefined]);
   });
 
   test('a count that stops early says so', async () => {

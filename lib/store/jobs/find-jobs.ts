@@ -15,6 +15,10 @@ import { isActiveJob } from './store-jobs';
 import { UNFETCHED_MS } from './view';
 
 const MAX_WORDS = 5;
+export const JOBS_PER_STEP = 5_000;
+
+/** Gives the part of a group that each statement looks at, the newest first, and then `undefined`. */
+type Steps = (nth: number) => Promise<SQL | undefined>;
 
 /** Jobs that ended in one way. No job is in two groups. */
 export interface JobGroup {
@@ -23,6 +27,7 @@ export interface JobGroup {
   where: SQL | undefined;
   /** The time that they are listed by. */
   at: PgColumn;
+  steps: Steps;
 }
 
 /** A job's place in a list of the newest first. */
@@ -44,12 +49,39 @@ export const isUnheard = (range: Range, now: number): SQL =>
     lt(jobs.createdAt, range.to),
   )!;
 
-export function groupsOf(range: Range, now: number): JobGroup[] {
+/** Jobs with no end are few, and have no index by time. */
+const inOneStep: Steps = (nth) => Promise.resolve(nth === 0 ? sql`true` : undefined);
+
+/** Cuts a range by the entries of one index, so that a statement is short even if none of its jobs matches. */
+function stepsThrough(db: Db, index: SQL | undefined, range: Range): Steps {
+  const parts: Promise<Range | undefined>[] = [];
+  const cut = async (nth: number): Promise<Range | undefined> => {
+    const to = nth === 0 ? range.to : (await parts[nth - 1])?.from;
+    if (to === undefined || to <= range.from) return undefined;
+    const [edge] = await db
+      .select({ at: jobs.endedAt })
+      .from(jobs)
+      .where(and(index, within(jobs.endedAt, { from: range.from, to })))
+      .orderBy(desc(jobs.endedAt))
+      .offset(JOBS_PER_STEP)
+      .limit(1);
+    return { from: edge?.at ?? range.from, to };
+  };
+  return async (nth) => {
+    const part = await (parts[nth] ??= cut(nth));
+    return part && within(jobs.endedAt, part);
+  };
+}
+
+export function groupsOf(db: Db, range: Range, now: number): JobGroup[] {
   // Conditions are written out as in the partial indexes, since Postgres cannot match a parameter to those.
-  const ended = (where: SQL, ...filters: JobFilter[]): JobGroup => ({
+  const notReady = stepsThrough(db, sql`outcome <> 'ok'`, range);
+  const unfetched = stepsThrough(db, sql`outcome = 'ok' and fetched_at is null`, range);
+  const ended = (steps: Steps, where: SQL, ...filters: JobFilter[]): JobGroup => ({
     filters,
-    where: and(within(jobs.endedAt, range), where),
+    where,
     at: jobs.endedAt,
+    steps,
   });
   const isUnfetched = sql`(outcome = 'ok' and fetched_at is null and cancel_requested_at is null and ${lt(jobs.endedAt, now - UNFETCHED_MS)})`;
   return [
@@ -62,18 +94,20 @@ export function groupsOf(range: Range, now: number): JobGroup[] {
         lt(jobs.createdAt, range.to),
       ),
       at: jobs.lostAt,
+      steps: inOneStep,
     },
     {
       filters: ['pending', 'abandoned'],
       where: and(isUnheard(range, now), isNull(jobs.cancelRequestedAt)),
       at: jobs.createdAt,
+      steps: inOneStep,
     },
-    ended(sql`outcome <> 'ok' and outcome = 'lost'`, 'failed', 'lost'),
-    ended(sql`outcome <> 'ok' and outcome = 'timeout'`, 'failed', 'timed_out'),
-    ended(sql`outcome <> 'ok' and outcome not in ('lost', 'timeout', 'cancelled')`, 'failed'),
-    ended(sql`outcome <> 'ok' and outcome = 'cancelled'`, 'cancelled'),
-    ended(isUnfetched, 'ready', 'abandoned'),
-    ended(sql`outcome = 'ok' and not ${isUnfetched}`, 'ready'),
+    ended(notReady, sql`outcome <> 'ok' and outcome = 'lost'`, 'failed', 'lost'),
+    ended(notReady, sql`outcome <> 'ok' and outcome = 'timeout'`, 'failed', 'timed_out'),
+    ended(notReady, sql`outcome <> 'ok' and outcome not in ('lost', 'timeout', 'cancelled')`, 'failed'),
+    ended(notReady, sql`outcome <> 'ok' and outcome = 'cancelled'`, 'cancelled'),
+    ended(unfetched, isUnfetched, 'ready', 'abandoned'),
+    ended(stepsThrough(db, undefined, range), sql`outcome = 'ok' and not ${isUnfetched}`, 'ready'),
   ];
 }
 
@@ -101,9 +135,9 @@ export async function matching(db: Db, servers: readonly ServerRow[], q = ''): P
   return and(...words.map(has));
 }
 
-export function readGroup(
+export async function readGroup(
   db: Db,
-  { where, at }: JobGroup,
+  { where, at, steps }: JobGroup,
   among: SQL | undefined,
   { limit, after }: { limit: number; after?: JobPlace },
 ): Promise<JobRow[]> {
@@ -111,25 +145,34 @@ export function readGroup(
     after &&
     sql`${lte(at, after.at)} and (${at}, ${jobs.id}, ${jobs.serverId})
       < (${iso(after.at)}::timestamptz, ${after.id}::uuid, ${after.serverId}::int)`;
-  return db
-    .select()
-    .from(jobs)
-    .where(and(where, among, isOlder))
-    .orderBy(desc(at), desc(jobs.id), desc(jobs.serverId))
-    .limit(limit);
+  const rows: JobRow[] = [];
+  for (let nth = 0, step; rows.length < limit && (step = await steps(nth)); nth++)
+    rows.push(
+      ...(await db
+        .select()
+        .from(jobs)
+        .where(and(step, where, among, isOlder))
+        .orderBy(desc(at), desc(jobs.id), desc(jobs.serverId))
+        .limit(limit - rows.length)),
+    );
+  return rows;
 }
 
 export async function countGroup(
   db: Db,
-  { where }: JobGroup,
+  { where, steps }: JobGroup,
   among: SQL | undefined,
   upTo: number,
 ): Promise<number> {
-  const some = db
-    .select({ one: sql`1`.as('one') })
-    .from(jobs)
-    .where(and(where, among))
-    .limit(upTo)
-    .as('found');
-  return (await db.select({ count: sql<number>`count(*)::int` }).from(some))[0]!.count;
+  let count = 0;
+  for (let nth = 0, step; count < upTo && (step = await steps(nth)); nth++) {
+    const some = db
+      .select({ one: sql`1`.as('one') })
+      .from(jobs)
+      .where(and(step, where, among))
+      .limit(upTo - count)
+      .as('found');
+    count += (await db.select({ count: sql<number>`count(*)::int` }).from(some))[0]!.count;
+  }
+  return count;
 }

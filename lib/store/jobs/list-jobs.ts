@@ -123,7 +123,7 @@ export async function listJobs(
 
   const among = and(wanted, listed.length > 0 ? not(hasKeyIn(jobs, ['serverId', 'id'], listed)) : undefined);
   const groups = await Promise.all(
-    groupsOf(range, now).map(async (group) => {
+    groupsOf(db, range, now).map(async (group) => {
       const isListed = !state || group.filters.includes(state);
       const rows = isListed ? await readGroup(db, group, among, { limit: limit + 1, after }) : [];
       const isWhole = isListed && !after && rows.length <= limit;
