@@ -30,3 +30,8 @@ test("a group's pattern matches its own errors, and no other group's", () => {
     }),
   );
 });
+
+test('an error that reads like the stand-in for none is found with those that have none', () => {
+  const pattern = new RegExp(patternOf(messageOf(NO_MESSAGE)));
+  expect(['', NO_MESSAGE, 'no message'].filter((text) => pattern.test(text))).toEqual(['', NO_MESSAGE]);
+});

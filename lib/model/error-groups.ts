@@ -30,9 +30,9 @@ const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\
 const gapAfter = (text: string): string =>
   ENDS_IN_WORD.test(text) ? GAP : `${ENDS_ANNOUNCING.test(text) ? `(?!${CODE})` : ''}${VARIABLE}`;
 
-/** A regular expression for the errors that have a message. One with no error is matched as an empty text. */
+/** A regular expression for the errors that have a message. One with no error is matched as an empty text, and shares its group with one that says so. */
 export function patternOf(message: string): string {
-  if (message === NO_MESSAGE) return '^$';
+  if (message === NO_MESSAGE) return `^(?:${escaped(NO_MESSAGE)})?$`;
   const texts = message.split(GAP);
   const last = texts.pop()!;
   return `^${texts.map((text) => escaped(text) + gapAfter(text)).join('')}${escaped(last)}$`;
