@@ -308,6 +308,13 @@ test('a bound token reports on its own servers, and reads only their advice and 
     expect([target, await statusOf(bound, `GET /api/v1/${target}`)]).toEqual([target, 403]);
 
   const staging = await tokenFor({ scope: 'read', environment: 'staging' });
+  const environments = async (headers) =>
+    (await ask('GET /api/v1/servers?environment=staging', headers)).json.environments;
+  const everywhere = await tokenFor({ scope: 'read' });
+  expect([await environments(everywhere), await environments(staging)]).toEqual([
+    ['production', 'staging'],
+    ['staging'],
+  ]);
   expect((await ask('GET /api/v1/servers', staging)).json.servers).toMatchObject([
     { environment: 'staging' },
   ]);
@@ -422,6 +429,17 @@ test('every change is on record with its author, and with no secret', async () =
   expect([...first.entries, ...(await audit(`?limit=2&before=${first.next}`)).entries]).toEqual(
     entries.slice(0, 5),
   );
+});
+
+test('a bound token is not told of failing channels', async () => {
+  const { url } = await startListener(...Array(5).fill(403));
+  const { json } = await ask('POST /api/v1/channels', as.admin, { name: 'other team', type: 'webhook', url });
+  await ask(`POST /api/v1/channels/${json.id}/test`, as.admin);
+  const failing = async (binding) =>
+    (await ask('GET /api/v1/alerts?server=docs', await tokenFor({ scope: 'read', ...binding }))).json
+      .failingChannels;
+  expect(await failing({})).toMatchObject([{ name: 'other team' }]);
+  expect(await failing({ servers: 'docs' })).toEqual([]);
 });
 
 test('sessions and tokens expire when the clock has moved past their end', async () => {

@@ -3,6 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import type { z } from 'zod';
 import { readLimited, uploadOf } from '../ingest/upload';
 import type { Actor } from '../model/actor';
+import type { Binding } from '../model/binding';
 import { RequestError } from '../model/errors';
 import { parse } from '../model/input';
 import { VERSION_HEADER } from '../model/live';
@@ -56,7 +57,9 @@ type Context<Path, Name, Body> = QueryContext<QueryOf<Name>> & {
   params: Record<Placeholders<Path>, string>;
   body: Body;
   access: Access;
-  /** For changes. The answer to a GET is shared, and must depend on nothing but `access`. */
+  /** The gate has held the request to it. A handler must leave out what its answer says of the rest of the fleet. */
+  binding?: Binding;
+  /** For changes. The answer to a GET is shared, and must depend on nothing but `access` and `binding`. */
   actor: Actor;
 };
 
@@ -133,7 +136,8 @@ export function operation<
       refuseUnknown(searchParams, query);
       ({ now } = context);
       const input = request && (await readJson(request));
-      return handle({ ...context, params, body: reader?.parse(input) as Body, access: actor.access, actor });
+      const { access, binding } = actor;
+      return handle({ ...context, params, body: reader?.parse(input) as Body, access, binding, actor });
     };
     const result = await attempt(searchParams, work, { signal, lane });
     return { status: result.status, body: 'data' in result ? (result.data ?? {}) : result.failure, now };
@@ -141,7 +145,7 @@ export function operation<
   const questionOf = (asked: Asked): Question => {
     const given = [...asked.searchParams].filter(([key]) => !key.startsWith('_'));
     return {
-      key: JSON.stringify([id, asked.params, given, asked.actor.access]),
+      key: JSON.stringify([id, asked.params, given, asked.actor.access, asked.actor.binding]),
       ask: (signal) => run(asked, { signal }),
     };
   };

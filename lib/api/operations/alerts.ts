@@ -26,8 +26,11 @@ export const ALERT_OPERATIONS = [
     summary: 'Firing alerts, then those resolved in the range',
     query: [...RANGE, 'server', 'state', 'limit'],
     answer: alertListSchema,
-    handle: ({ db, alerting, query, now }) =>
-      listAlerts(db, alerting, withStateAmong(query, ALERT_STATES), now),
+    handle: async ({ db, alerting, query, now, binding }) => {
+      const list = await listAlerts(db, alerting, withStateAmong(query, ALERT_STATES), now);
+      // Both can name other teams' channels and servers.
+      return binding ? { ...list, failingChannels: [], configProblem: null } : list;
+    },
   }),
   operation({
     id: 'getIncident',

@@ -1,3 +1,4 @@
+import { matches } from '../../model/pattern';
 import { object, text } from '../../model/shapes';
 import { readEnvironments } from '../../store/servers/find-server';
 import { clientListSchema, listClients } from '../../views/clients/list-clients';
@@ -19,8 +20,11 @@ export const FLEET_OPERATIONS = [
     summary: 'The fleet, worst first',
     query: [...RANGE, 'owner'],
     answer: fleetSchema,
-    handle: async ({ db, alerting, query, now }) =>
-      ownedBy(query.owner, await listServers(db, query, now, alerting)),
+    handle: async ({ db, alerting, query, now, binding }) => {
+      const fleet = await listServers(db, query, now, alerting);
+      const environments = fleet.environments.filter((name) => matches(binding?.environment ?? '*', name));
+      return ownedBy(query.owner, { ...fleet, environments });
+    },
   }),
   operation({
     id: 'listEnvironments',

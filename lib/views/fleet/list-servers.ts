@@ -28,7 +28,9 @@ export const fleetSchema = named(
   object({
     ...frame,
     servers: fleetServerSchema.array(),
-    environments: text.array().describe('Every environment, whichever was asked for.'),
+    environments: text
+      .array()
+      .describe('Every environment that the token may read, whichever was asked for.'),
     retired: number.describe('How many servers are retired, and so not listed.'),
     sparklineStepMs: number,
     ingest: ingestCountsSchema.describe('Spans of the last 24 hours.'),
