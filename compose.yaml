@@ -12,8 +12,19 @@ services:
       DATABASE_URL: postgres://tailwatch@postgres/tailwatch
       # Apart from the URL, so that any character will do.
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for Postgres}
-      TAILWATCH_ADMIN_PASSWORD: ${TAILWATCH_ADMIN_PASSWORD:?choose a password for sign-in}
+      # Tailwatch refuses to start with neither this nor single sign-on.
+      TAILWATCH_ADMIN_PASSWORD: ${TAILWATCH_ADMIN_PASSWORD:-}
       TAILWATCH_PUBLIC_URL: ${TAILWATCH_PUBLIC_URL:-http://localhost:4318}
+      # Single sign-on: see docs/access.md. An empty value counts as none.
+      TAILWATCH_OIDC_ISSUER: ${TAILWATCH_OIDC_ISSUER:-}
+      TAILWATCH_OIDC_CLIENT_ID: ${TAILWATCH_OIDC_CLIENT_ID:-}
+      TAILWATCH_OIDC_CLIENT_SECRET: ${TAILWATCH_OIDC_CLIENT_SECRET:-}
+      TAILWATCH_OIDC_ADMINS: ${TAILWATCH_OIDC_ADMINS:-}
+      TAILWATCH_OIDC_RESPONDERS: ${TAILWATCH_OIDC_RESPONDERS:-}
+      TAILWATCH_OIDC_VIEWERS: ${TAILWATCH_OIDC_VIEWERS:-}
+      TAILWATCH_OIDC_GROUPS_CLAIM: ${TAILWATCH_OIDC_GROUPS_CLAIM:-}
+      TAILWATCH_OIDC_SCOPES: ${TAILWATCH_OIDC_SCOPES:-}
+      TAILWATCH_SESSION_HOURS: ${TAILWATCH_SESSION_HOURS:-}
     depends_on:
       postgres:
         condition: service_healthy
