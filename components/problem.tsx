@@ -3,6 +3,7 @@
 import { usePathname, useRouter, useSearchParams } from 'next/navigation';
 import { type ReactNode, useEffect } from 'react';
 import type { Failure } from '@/lib/api/attempt';
+import { isolate } from '@/lib/model/direction';
 import { Link, toQuery } from './links';
 import { Shell } from './shell';
 
@@ -42,7 +43,7 @@ export function FailurePage({ status, failure }: { status: number; failure: Fail
     <Problem
       title={environments ? 'Which environment?' : (TITLES[status] ?? 'Tailwatch cannot read its database')}
     >
-      <p>{error}.</p>
+      <p>{isolate(error)}.</p>
       {environments && (
         <ul className="flex flex-wrap gap-2">
           {environments.map((environment) => (

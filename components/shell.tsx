@@ -78,7 +78,7 @@ const SECTIONS = {
   status: ['Status', '/status'],
 } as const;
 
-/** The entries wrap, so that each stays in sight on a phone with large text. */
+/** The entries fit one line of a phone. With large text they wrap, so that each stays in sight. */
 function Navigation({ section, query }: Pick<Props, 'section'> & { query: string }): ReactNode {
   return (
     <nav
@@ -90,7 +90,7 @@ function Navigation({ section, query }: Pick<Props, 'section'> & { query: string
           key={key}
           href={path + query}
           aria-current={key === section ? 'page' : undefined}
-          className="flex h-[max(2.25em,36px)] items-center border-y-2 border-transparent px-1.5 text-soft -outline-offset-2 hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2 lg:h-12"
+          className="flex h-[max(2.25em,36px)] items-center border-y-2 border-transparent px-0.5 text-soft max-sm:grow max-sm:justify-center max-sm:text-xs -outline-offset-2 hover:text-ink aria-[current]:border-b-ink aria-[current]:font-medium aria-[current]:text-ink sm:px-2 lg:h-12"
         >
           {label}
         </Link>

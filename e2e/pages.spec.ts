@@ -24,14 +24,17 @@ test('a fleet of 200 can be filtered and sorted, and its rows hold still under t
   await page.getByRole('button', { name: '15m' }).click();
   await expect(page).toHaveURL(/range=15m/);
 
-  // The alert's banner moves the table down, which would take the first row from under the pointer.
-  await namesOn(page).nth(2).hover();
+  await namesOn(page).first().hover();
+  const top = async () => (await page.getByRole('main').boundingBox()).y;
+  const before = await top();
   await dashboard.send(
     request(many(10, { end: Date.now(), outcome: 'timeout' }), 'server-150', {
       'deployment.environment.name': 'production',
     }),
   );
   await expect(page.getByRole('heading', { name: '1 of 200 servers needs attention' })).toBeVisible();
+  await expect(page.getByRole('complementary', { name: 'Firing alerts' })).toBeVisible();
+  expect(await top()).toBe(before);
   await expect(namesOn(page).first()).toHaveText('server-000');
   await page.mouse.move(0, 0);
   await expect(namesOn(page).first()).toHaveText('server-150');
@@ -97,6 +100,8 @@ test('awkward names stay text, link correctly and fit a phone', async ({ page, d
   await page.setViewportSize({ width: 375, height: 700 });
   await page.goto(dashboard.url);
   expect(await overflowOf(page)).toBe(0);
+  const menu = page.getByRole('navigation', { name: 'Sections' }).getByRole('link');
+  expect((await menu.last().boundingBox()).y).toBe((await menu.first().boundingBox()).y);
   await page.getByRole('link', { name }).last().click();
   await expect(page.getByRole('heading', { level: 1 })).toHaveText(name);
   await expect(cellOf(rowOf(page, name), 'Timeouts')).toHaveText('0% 0 of 2');

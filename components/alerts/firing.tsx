@@ -35,15 +35,25 @@ const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean =>
 
 type BannerProps = { environment?: string; listsAlerts?: boolean; except?: string };
 
-/** The banner takes one line however many alerts are firing, so that the page below holds still. */
+const LINE = 'mx-auto flex h-9 max-w-360 items-center gap-3 px-3 sm:px-6';
+
+/** The banner takes one line whether many alerts are firing or none, so that the page below holds still. */
 export function FiringBanner({ environment, listsAlerts, except }: BannerProps): ReactNode {
   const wordsFor = useServerWords();
   const isHere = (alert: AlertView): boolean => alert.environment === (environment ?? alert.environment);
-  const alerts = useFiring()
-    .alerts.filter((alert) => alert.id !== except && !(listsAlerts && isHere(alert)))
+  const firing = useFiring();
+  const alerts = firing.alerts
+    .filter((alert) => alert.id !== except && !(listsAlerts && isHere(alert)))
     .toSorted((a, b) => Number(isHere(b)) - Number(isHere(a)));
   const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];
-  if (!first) return null;
+  if (!first)
+    return (
+      <div className="border-b border-line text-xs text-soft">
+        <p className={LINE}>
+          {firing !== NONE && `No ${firing.alerts.length > 0 ? 'other ' : ''}alert is firing`}
+        </p>
+      </div>
+    );
   const isUnhandled = !isHandled(first);
   const tone = !isUnhandled
     ? 'bg-hover text-soft'
@@ -52,13 +62,13 @@ export function FiringBanner({ environment, listsAlerts, except }: BannerProps):
       : 'bg-warn-wash text-warn';
   return (
     <aside aria-label="Firing alerts" className={`border-b border-line ${tone}`}>
-      <div className="mx-auto flex max-w-360 flex-wrap items-center gap-x-3 px-3 sm:px-6">
-        <Link href="/alerts" className="py-2 font-semibold underline underline-offset-2">
+      <div className={LINE}>
+        <Link href="/alerts" className="truncate py-2 font-semibold underline underline-offset-2">
           {plural(alerts.length, except ? 'other alert' : 'alert')} firing
           {!alerts.some(isHere) && ' elsewhere'}
           {!isUnhandled && ', all seen'}
         </Link>
-        <Link href={`/alerts/${first.id}`} className="flex-1 basis-24 truncate py-2 hover:underline">
+        <Link href={`/alerts/${first.id}`} className="flex-1 truncate py-2 hover:underline">
           <span className="font-medium">{wordsFor(first)}</span> · {isolate(first.summary)}
         </Link>
       </div>
@@ -73,12 +83,12 @@ export function FailingChannelBanner(): ReactNode {
   if (!first) return null;
   return (
     <aside aria-label="Failing channels" className="border-b border-line bg-bad-wash text-bad">
-      <Link href="/alerts/channels" className="mx-auto flex h-9 max-w-360 items-center gap-3 px-3 sm:px-6">
+      <Link href="/alerts/channels" className={LINE}>
         <span className="shrink-0 font-semibold underline underline-offset-2">
           {plural(failing.length, 'channel')} failing
         </span>
         <span className="truncate">
-          <span className="font-medium">{first.name}</span> · {first.reason}
+          <span className="font-medium">{first.name}</span> · {isolate(first.reason)}
         </span>
       </Link>
     </aside>

@@ -6,9 +6,9 @@ import { LIMITS } from '@/lib/model/limits';
 import type { CallList } from '@/lib/views/calls/list-calls';
 import { useLive } from '../api';
 import { Timestamp } from '../clock';
-import { Button } from '../controls';
 import { EnvironmentPicker, useIsMixed } from '../environments';
 import type { Params } from '../links';
+import { Pager } from '../pager';
 import { RangePicker } from '../range-picker';
 import { EmptyState } from '../section';
 import { Shell } from '../shell';
@@ -31,10 +31,6 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
   const release = (): void => setHeld(undefined);
   const { count, from, keptFrom } = live.data;
   const filter = (changes: Params): void => url.set({ ...changes, cursor: undefined });
-  const turnTo = (cursor?: string): void => {
-    url.set({ cursor });
-    scrollTo(0, 0);
-  };
 
   const noMatch = calls.length === 0 && 'No call matches. Remove a filter, or try a longer range.';
   const empty = live.refused ? `Change the filter: ${live.failure}.` : noMatch;
@@ -68,16 +64,7 @@ export function CallsView({ initial }: { initial: CallList }): ReactNode {
             onFilter={filter}
           />
         )}
-        {!live.refused && (next ?? url.get('cursor')) && (
-          <nav aria-label="Pages" className="flex gap-2 border-t border-line p-2">
-            {url.get('cursor') && <Button onClick={() => turnTo()}>Newest</Button>}
-            {next && (
-              <Button onClick={() => turnTo(next)} className="button ml-auto">
-                Older
-              </Button>
-            )}
-          </nav>
-        )}
+        {!live.refused && <Pager next={next} />}
       </div>
       {from < keptFrom && (
         <p className="text-xs text-soft">

@@ -8,7 +8,6 @@ import { useUrl } from '../use-url';
 
 const LABELS = {
   server: 'Server',
-  environment: 'Environment',
   tool: 'Tool',
   version: 'Version',
   client: 'Client',
@@ -26,7 +25,7 @@ const LABELS = {
 /** Only links set these. */
 const LINKED = { okMinMs: 'Successes from', waits: 'Waits for jobs' };
 
-export const FILTER_PARAMS = ['outcome', ...Object.keys({ ...LABELS, ...LINKED })];
+export const FILTER_PARAMS = ['outcome', 'environment', ...Object.keys({ ...LABELS, ...LINKED })];
 
 const OUTCOMES: Record<string, string> = {
   '': 'Every outcome',

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatDuration } from '@/lib/model/format';
 import type { Outcome } from '@/protocol/conventions';
 import { Link } from '../links';
@@ -37,7 +38,7 @@ export function Waterfall({ rows }: { rows: readonly WaterfallRow[] }): ReactNod
             ) : (
               <span className="font-medium">{name}</span>
             )}
-            {note && <p className="text-xs text-soft">{note}</p>}
+            {note && <p className="text-xs text-soft">{isolate(note)}</p>}
           </div>
           <OutcomeMark outcome={outcome} />
           <span className="text-right whitespace-nowrap tabular-nums">{formatDuration(durationMs)}</span>

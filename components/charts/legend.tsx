@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { CallsLink, type Params } from '../links';
 import { Swatch } from '../outcomes';
 
@@ -53,7 +54,7 @@ export function TooltipBox({ title, entries, notes = [] }: TooltipProps): ReactN
       ))}
       {notes.map((note) => (
         <p key={note} className="mt-1 wrap-anywhere text-soft">
-          {note}
+          {isolate(note)}
         </p>
       ))}
     </div>

@@ -1,6 +1,7 @@
 'use client';
 
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatCount, formatDuration, plural } from '@/lib/model/format';
 import type { ClientList } from '@/lib/views/clients/list-clients';
 import { useLive } from '../api';
@@ -12,6 +13,7 @@ import { Panel, Section } from '../section';
 import { Shell } from '../shell';
 import { RANGE_PARAMS, useFilterText, useRange, useUrl } from '../use-url';
 import { DependencyMap } from './dependency-map';
+import { foldedInWords } from './folded';
 import { ClientsTable, DependenciesTable } from './tables';
 
 const EVERY_MS = 1_500;
@@ -33,7 +35,7 @@ export function ClientsView({ initial }: { initial: ClientList }): ReactNode {
   const [search, setSearch] = useFilterText();
   const query = url.query([...RANGE_PARAMS, 'environment', 'server', 'client'], { q: search.trim() });
   const live = useLive(`/api/v1/clients${query}`, initial, EVERY_MS);
-  const { clients, count, countedFrom } = live.data;
+  const { clients, count, foldedCalls, countedFrom } = live.data;
   const range = useRange(live.data);
   const [client, server] = ['client', 'server'].map(url.get);
   const showEnvironment = useIsMixed();
@@ -50,7 +52,7 @@ export function ClientsView({ initial }: { initial: ClientList }): ReactNode {
     <Shell feeds={[live]} section="clients">
       <div className="flex flex-wrap items-center gap-2">
         <h1 className="mr-auto text-lg font-semibold wrap-anywhere max-lg:w-full">
-          {headline(live.data, !!client)}
+          {isolate(headline(live.data, !!client))}
         </h1>
         {server && (
           <Button
@@ -95,6 +97,7 @@ export function ClientsView({ initial }: { initial: ClientList }): ReactNode {
           the others.
         </p>
       )}
+      {foldedCalls > 0 && <p className="text-xs text-soft">{foldedInWords(foldedCalls)}</p>}
       {countedFrom && (
         <p className="text-xs text-soft">
           Calls are counted by client since <Timestamp at={countedFrom} />, when Tailwatch was upgraded.

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import type { TimelineEvent } from '@/lib/views/incident/timeline';
 import { request } from '../api';
 import { Timestamp } from '../clock';
@@ -61,7 +62,7 @@ export function Events({
           <li key={index} className="col-span-full grid grid-cols-subgrid items-baseline">
             <Timestamp at={at} seconds className="text-right text-xs text-soft" />
             <span className={`text-xs capitalize ${KINDS[kind]}`}>{kind}</span>
-            <span className="wrap-anywhere">{text}</span>
+            <span className="wrap-anywhere">{isolate(text)}</span>
           </li>
         ))}
       </ol>

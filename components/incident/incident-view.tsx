@@ -114,7 +114,7 @@ export function IncidentView({
             <AlertBadge {...alert} />
             <span className="tag truncate">{environment}</span>
           </div>
-          <p>{incident.headline}</p>
+          <p>{isolate(incident.headline)}</p>
           {incident.headline !== alert.summary && (
             <p className="text-xs text-soft">The rule’s own reading: {isolate(alert.summary)}</p>
           )}

@@ -8,8 +8,9 @@ import type { Running } from '@/lib/store/live/running';
 import { useLive } from '../api';
 import { Button, FilterBox, matchesFilter, ShowMore } from '../controls';
 import { EnvironmentPicker } from '../environments';
+import { Pager } from '../pager';
 import { RangePicker } from '../range-picker';
-import { Panel, Section } from '../section';
+import { EmptyState, Panel, Section } from '../section';
 import { Shell } from '../shell';
 import { RANGE_PARAMS, useFilterText, useUrl } from '../use-url';
 import { pageRows } from './page-rows';
@@ -57,29 +58,16 @@ function JobsThatAreOver({
   });
 }
 
-function JobsInOneState({ list, none }: { list: JobList; none: string }): ReactNode {
-  const url = useUrl();
-  const turnTo = (cursor?: string): void => {
-    url.set({ cursor });
-    scrollTo(0, 0);
-  };
-  const { jobs, next } = list;
+function JobsInOneState({ list: { jobs, next }, none }: { list: JobList; none: string }): ReactNode {
   return (
-    <>
-      <Panel aria-label="Jobs" empty={jobs.length === 0 && none}>
+    <Panel aria-label="Jobs">
+      {jobs.length === 0 ? (
+        <EmptyState>{none}</EmptyState>
+      ) : (
         <JobsTable jobs={jobs} over={!jobs.some(isUnderWay)} />
-      </Panel>
-      {(next ?? url.get('cursor')) && (
-        <nav aria-label="Pages" className="flex gap-2">
-          {url.get('cursor') && <Button onClick={() => turnTo()}>Newest</Button>}
-          {next && (
-            <Button onClick={() => turnTo(next)} className="button ml-auto">
-              Older
-            </Button>
-          )}
-        </nav>
       )}
-    </>
+      <Pager next={next} />
+    </Panel>
   );
 }
 

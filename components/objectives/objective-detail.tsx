@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatRate, plural } from '@/lib/model/format';
 import type { ObjectiveDetail as Detail } from '@/lib/views/objectives/describe-objective';
 import type { ObjectiveView } from '@/lib/views/objectives/list-objectives';
@@ -32,7 +33,7 @@ function Spenders({ incidents, badElsewhere, objective }: Detail): ReactNode {
             </Link>{' '}
             <Timestamp at={since} className="text-xs text-soft" />{' '}
             {!endedAt && <span className="tag text-warn">firing</span>}
-            <p className="text-xs text-soft">{summary}</p>
+            <p className="text-xs text-soft">{isolate(summary)}</p>
           </div>
           {spent(bad)}
         </li>

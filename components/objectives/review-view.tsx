@@ -1,6 +1,7 @@
 'use client';
 
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatAge, formatCount } from '@/lib/model/format';
 import { describeObjective } from '@/lib/model/objective';
 import { DAY, iso, MINUTE } from '@/lib/model/time';
@@ -177,7 +178,7 @@ function Regressions({ regressions, tagOf, ...review }: PartProps): ReactNode {
               {one.server}: {one.tool}
             </Link>{' '}
             {tagOf(one)}
-            <p>{one.sentence}</p>
+            <p>{isolate(one.sentence)}</p>
           </li>
         ))}
       </ul>

@@ -1,5 +1,6 @@
 import { useRouter } from 'next/navigation';
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatCount, formatDuration, formatRate, plural } from '@/lib/model/format';
 import type { Probe, ProbeReport } from '@/lib/views/server/describe-probe';
 import { request } from '../api';
@@ -35,7 +36,7 @@ function Standing({ probe }: { probe: Probe }): ReactNode {
       </p>
       {lastFailure && (
         <p className={`mt-0.5 ${state === 'failing' ? '' : 'text-xs text-soft'}`}>
-          Last failure, <Timestamp at={lastFailure.at} seconds />: {lastFailure.reason}.
+          Last failure, <Timestamp at={lastFailure.at} seconds />: {isolate(lastFailure.reason)}.
         </p>
       )}
     </div>

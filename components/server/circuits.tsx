@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { formatAge } from '@/lib/model/format';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitName, describeCircuits } from '@/lib/store/live/circuit-words';
@@ -30,10 +31,10 @@ export function OpenCircuits({ toolCircuits, now }: Pick<ServerDetail, 'toolCirc
     <Section title="Open circuits">
       {troubled.map((circuits) => (
         <div key={circuitName(circuits)} className="px-3 py-1.5 wrap-anywhere">
-          <span className="font-medium">{circuitName(circuits)}</span>{' '}
-          <span className={CIRCUIT_TEXT[circuits.state]}>{describeCircuits(circuits)}</span>
+          <span className="font-medium">{isolate(circuitName(circuits))}</span>{' '}
+          <span className={CIRCUIT_TEXT[circuits.state]}>{isolate(describeCircuits(circuits))}</span>
           <p className="text-xs text-soft">
-            {circuits.cause && `Cause: ${circuits.cause}. `}
+            {circuits.cause && `Cause: ${isolate(circuits.cause)}. `}
             <span className="text-ink">{nextStep(circuits, now)}</span>
           </p>
         </div>
@@ -65,9 +66,10 @@ export function CircuitHistory({
           <li key={[at, instance, tool, state].join()} className="flex gap-3 py-1">
             <Timestamp at={at} seconds className="text-soft" />
             <span className="wrap-anywhere">
-              {circuitName({ caller, tool })}{' '}
+              {isolate(circuitName({ caller, tool }))}{' '}
               <span className={state === 'open' ? CIRCUIT_TEXT.open : undefined}>{VERBS[state]}</span>
-              {state === 'open' && cause && `: ${cause}`} <span className="text-soft">on {instance}</span>
+              {state === 'open' && cause && `: ${isolate(cause)}`}{' '}
+              <span className="text-soft">on {instance}</span>
             </span>
           </li>
         ))}

@@ -1,6 +1,7 @@
 'use client';
 
 import type { ReactNode } from 'react';
+import { isolate } from '@/lib/model/direction';
 import { nameKinds } from '@/lib/model/visibility';
 import type { Comparison } from '@/lib/views/deploys/compare';
 import type { ComparisonResult } from '@/lib/views/deploys/compare-tool';
@@ -55,7 +56,7 @@ function Rows({ comparison, kind }: { comparison: Comparison; kind: keyof typeof
                     </>
                   )}{' '}
                   <Badge tone={RESULTS[tool.verdict].tone}>{RESULTS[tool.verdict].label}</Badge>
-                  <p className="mt-0.5 text-xs text-soft first-letter:uppercase">{tool.reason}</p>
+                  <p className="mt-0.5 text-xs text-soft first-letter:uppercase">{isolate(tool.reason)}</p>
                 </th>
               )}
               <th scope="row" className="words">
@@ -96,14 +97,16 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
       <div className="flex flex-wrap items-start justify-between gap-3">
         <div className="min-w-0 flex-1 basis-80 wrap-anywhere">
           <h1 className="text-xl font-semibold">
-            <ServerLink of={of} /> {candidate.version} {RESULTS[result].against} {base.version}
+            <ServerLink of={of} />{' '}
+            {isolate(`${candidate.version} ${RESULTS[result].against} ${base.version}`)}
           </h1>
           <p className="mt-1 text-soft">
             {sideBySide ? (
               <>Both are running side by side, so both are taken {period(candidate)}.</>
             ) : (
               <>
-                {candidate.version} is taken {period(candidate)}, and {base.version} {period(base)}.
+                {isolate(candidate.version)} is taken {period(candidate)}, and {isolate(base.version)}{' '}
+                {period(base)}.
               </>
             )}
           </p>

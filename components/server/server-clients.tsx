@@ -3,6 +3,7 @@ import { isolate } from '@/lib/model/direction';
 import { formatCount, formatRate, plural } from '@/lib/model/format';
 import { OTHER } from '@/lib/model/names';
 import type { ClientList } from '@/lib/views/clients/list-clients';
+import { foldedInWords } from '../clients/folded';
 import { Timestamp } from '../clock';
 import { WAITING_LOST, WaitingLostLink } from '../figures';
 import { CallsLink, clientsHref, Link, type Params } from '../links';
@@ -19,7 +20,7 @@ const COLUMNS = [
 
 /** `scope` has the server, its environment and the range. */
 export function ServerClients({
-  list: { clients, count, countedFrom },
+  list: { clients, count, foldedCalls, countedFrom },
   scope,
   isPageFiltered,
 }: {
@@ -82,6 +83,9 @@ export function ServerClients({
           );
         })}
       </Table>
+      {foldedCalls > 0 && (
+        <p className="border-t border-line px-3 py-2 text-xs text-soft">{foldedInWords(foldedCalls)}</p>
+      )}
     </Section>
   );
 }
