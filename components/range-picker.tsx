@@ -45,7 +45,13 @@ export function RangePicker({ frame }: { frame: Frame }): ReactNode {
     <div className="flex flex-wrap items-center gap-2 max-sm:w-full">
       {!RANGES.includes(chosen ?? '') && (
         <Button onClick={() => choose()} title="Back to the last hour" className="control border-link">
-          <Timestamp at={frame.from} /> – <Timestamp at={frame.to} />{' '}
+          {chosen ? (
+            `Last ${chosen}`
+          ) : (
+            <>
+              <Timestamp at={frame.from} /> – <Timestamp at={frame.to} />
+            </>
+          )}{' '}
           <span className="pl-1 text-soft">✕</span>
         </Button>
       )}

@@ -25,7 +25,7 @@ export function AlertsLayout({ tab, heading, feeds, children }: Props): ReactNod
         {tab === 'Alerts' && <EnvironmentPicker />}
         <Tabs label="Alerting" tabs={tabs} current={tab} />
       </div>
-      <NoChannelWarning />
+      <NoChannelWarning withLink={tab !== 'Channels'} />
       {children}
     </Shell>
   );

@@ -30,8 +30,7 @@ function Silences({ silences }: { silences: SilenceView[] }): ReactNode {
     </DialogButton>
   );
   return (
-    <Section title="Silences" aside={add}>
-      {silences.length === 0 && <p className="px-3 pt-1 pb-3 text-soft">Nothing is silenced.</p>}
+    <Section title="Silences" aside={add} empty={silences.length === 0 && 'Nothing is silenced.'}>
       <ul>
         {silences.map((silence) => (
           <li key={silence.id} className="flex flex-wrap items-center gap-x-4 gap-y-2 list-row py-2">

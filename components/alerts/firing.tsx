@@ -46,12 +46,15 @@ export function FiringBanner({ environment, listsAlerts, except }: BannerProps):
     .filter((alert) => alert.id !== except && !(listsAlerts && isHere(alert)))
     .toSorted((a, b) => Number(isHere(b)) - Number(isHere(a)));
   const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];
+  // A page that lists every alert never has any for the banner.
+  if (listsAlerts && !environment) return null;
+  const quiet = listsAlerts
+    ? 'No alert is firing in another environment'
+    : `No ${firing.alerts.length > 0 ? 'other ' : ''}alert is firing`;
   if (!first)
     return (
       <div className="border-b border-line text-xs text-soft">
-        <p className={LINE}>
-          {firing !== NONE && `No ${firing.alerts.length > 0 ? 'other ' : ''}alert is firing`}
-        </p>
+        <p className={LINE}>{firing !== NONE && <span className="truncate">{quiet}</span>}</p>
       </div>
     );
   const isUnhandled = !isHandled(first);
@@ -111,14 +114,16 @@ export function ConfigProblemBanner(): ReactNode {
   );
 }
 
-export function NoChannelWarning(): ReactNode {
+export function NoChannelWarning({ withLink = true }: { withLink?: boolean }): ReactNode {
   if (useFiring().channels > 0) return null;
   return (
     <p className="rounded-lg border border-line bg-warn-wash px-3 py-2 text-warn">
       <strong className="font-semibold">No channel is set, so alerts page no one.</strong>{' '}
-      <Link href="/alerts/channels" className="underline underline-offset-2">
-        Add a channel
-      </Link>
+      {withLink && (
+        <Link href="/alerts/channels" className="whitespace-nowrap underline underline-offset-2">
+          Add a channel
+        </Link>
+      )}
     </p>
   );
 }

@@ -75,7 +75,7 @@ export function RulesView({ forms, initial }: Props): ReactNode {
                     <span className="ml-1 text-xs text-soft">
                       By default {usual.enabled ? 'on' : 'off'}, {usual.severity}
                       {!!usual.minRate &&
-                        `, at least ${usual.minCount} and ${formatAmount(usual.minRate, 'share')}`}
+                        `, from a count of ${usual.minCount} and a rate of ${formatAmount(usual.minRate, 'share')}`}
                     </span>
                   )}
                   <p className="text-soft">{description}</p>

@@ -82,7 +82,7 @@ function Row({
       {(Object.keys(FILTER_COLUMNS) as (keyof typeof FILTER_COLUMNS)[]).map((key) => (
         <td
           key={key}
-          className={`max-w-44 truncate text-left ${key === 'version' ? 'max-lg:text-right' : 'max-lg:hidden'}`}
+          className={`max-w-44 truncate text-left normal-nums ${key === 'version' ? 'max-lg:text-right' : 'max-lg:hidden'}`}
         >
           {filterCell(key)}
         </td>

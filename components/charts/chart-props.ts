@@ -19,7 +19,7 @@ export const GRID = { vertical: false, stroke: 'var(--color-line)' } as const;
 export const CHART_PROPS = {
   responsive: true,
   className: 'h-52 w-full select-none',
-  margin: { top: 14, right: 16, bottom: 2, left: 0 },
+  margin: { top: 22, right: 16, bottom: 2, left: 0 },
 } as const;
 export const STACKED_BAR = { stackId: 'calls', isAnimationActive: false } as const;
 export const TOOLTIP = { isAnimationActive: false, filterNull: false, wrapperStyle: { zIndex: 20 } } as const;

@@ -24,11 +24,10 @@ function Cells({ histogram, heatmap = [] }: Charts): ReactNode {
       if (count === 0) return;
       const { ok, timedOut } = histogram[bar]!;
       const key = `${timedOut > ok ? 'timeout' : 'p95'} ${Math.ceil((SHADES * Math.log1p(count)) / most)}`;
-      const [x, y] = [plot.x + step * width, plot.y + plot.height - (bar + 1) * height];
-      paths.set(
-        key,
-        `${paths.get(key) ?? ''}M${x.toFixed(1)} ${y.toFixed(1)}h${width.toFixed(2)}v${height.toFixed(2)}h-${width.toFixed(2)}z`,
-      );
+      // Neighbours share their edges exactly, or a seam would look like a gap in the calls.
+      const [left, right] = [step, step + 1].map((at) => Math.round(plot.x + at * width));
+      const [bottom, top] = [bar, bar + 1].map((at) => Math.round(plot.y + plot.height - at * height));
+      paths.set(key, `${paths.get(key) ?? ''}M${left} ${top}H${right}V${bottom}H${left}z`);
     }),
   );
   return Array.from(paths, ([key, d]) => {

@@ -71,8 +71,9 @@ function Band({ severity, ...steps }: Steps & Pick<AlertView, 'severity'>): Reac
   if (!area) return null;
   return (
     <g data-mark="alert" fill={severity === 'critical' ? 'var(--color-bad)' : 'var(--color-warn)'}>
-      <rect {...area} fillOpacity={0.14} />
-      <text x={area.x + area.width / 2} y={area.y - 4} textAnchor="middle" fontSize={10}>
+      <rect {...area} y={area.y - 10} height={area.height + 10} fillOpacity={0.14} />
+      {/* The word stands above the marks of circuits and limits, which often fall within an alert. */}
+      <text x={area.x + area.width / 2} y={area.y - 12} textAnchor="middle" fontSize={10}>
         alert
       </text>
     </g>

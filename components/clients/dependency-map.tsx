@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { groupBy } from '@/lib/model/collections';
+import { serversToMap } from '@/lib/model/dependency-map';
 import { formatDuration, plural } from '@/lib/model/format';
 import { MIN_BAD } from '@/lib/model/trouble';
 import type { Client, Dependency } from '@/lib/views/clients/list-clients';
@@ -7,10 +7,9 @@ import { clientsHref, Link, type Params, ServerLink } from '../links';
 import { Section } from '../section';
 
 const SHOWN = { clients: 10, servers: 14 };
-const ROW_REM = 1.75;
+/** A row has room for a name that takes two lines. */
+const ROW_REM = 2;
 const TONES = { bad: 'var(--color-timeout)', warn: 'var(--color-error)', fine: 'var(--color-ok)' };
-
-const keyOf = ({ server, environment }: Dependency): string => `${environment}\n${server}`;
 
 /** One success in a hundred is past the usual p99 on any day, and so is no trouble. */
 function toneOf({
@@ -26,7 +25,13 @@ function toneOf({
 }
 
 function Column({ children, className }: { children: ReactNode[]; className: string }): ReactNode {
-  return <ul className={`flex min-w-0 flex-col justify-around *:truncate ${className}`}>{children}</ul>;
+  return (
+    <ul
+      className={`grid min-w-0 auto-rows-fr grid-cols-1 items-center *:line-clamp-2 *:wrap-anywhere ${className}`}
+    >
+      {children}
+    </ul>
+  );
 }
 
 /** Clients stand on the left and servers on the right. A line is as thick as the waiting that was lost on it. */
@@ -40,19 +45,12 @@ export function DependencyMap({
   showEnvironment: boolean;
 }): ReactNode {
   const clients = all.slice(0, SHOWN.clients);
-  const links = clients.flatMap((client, from) =>
-    client.servers.map((dependency) => ({ client, from, dependency })),
-  );
-  const lostOn = (own: typeof links): number =>
-    own.reduce((sum, { dependency }) => sum + dependency.waitingLostMs, 0);
-  const ranked = [...groupBy(links, ({ dependency }) => keyOf(dependency)).values()].toSorted(
-    (a, b) => lostOn(b) - lostOn(a),
-  );
-  const servers = ranked.slice(0, SHOWN.servers);
+  const { servers, isCut: hasMore } = serversToMap(clients, SHOWN.servers);
+  const links = servers.flatMap((server, to) => server.links.map((link) => ({ ...link, to })));
   const mostMs = Math.max(1, ...links.map(({ dependency }) => dependency.waitingLostMs));
   const isCut =
+    hasMore ||
     all.length > clients.length ||
-    ranked.length > servers.length ||
     clients.some(({ serverCount, servers: own }) => serverCount > own.length);
   const tag = (environment: string): ReactNode =>
     showEnvironment && <span className="text-xs text-soft"> {environment}</span>;
@@ -62,12 +60,12 @@ export function DependencyMap({
       aside={`Thicker lines lost more waiting, and coloured ones are in trouble.${isCut ? ' Only the worst are drawn.' : ''}`}
     >
       <div
-        className="mx-auto grid w-full max-w-4xl grid-cols-[minmax(0,2fr)_minmax(0,2fr)_minmax(0,3fr)] gap-x-2 px-3 pt-1 pb-3"
+        className="mx-auto grid w-full max-w-4xl grid-cols-[minmax(0,3fr)_minmax(0,2fr)_minmax(0,4fr)] grid-rows-1 gap-x-2 px-3 pt-1 pb-3 leading-4 max-sm:text-xs sm:grid-cols-3"
         style={{ height: `${1 + Math.max(clients.length, servers.length) * ROW_REM}rem` }}
       >
         <Column className="text-right">
           {clients.map(({ name, environment }) => (
-            <li key={`${environment}\n${name}`}>
+            <li key={`${environment}\n${name}`} title={name}>
               <Link href={clientsHref({ client: name, environment, ...range })} className="name">
                 {name}
               </Link>
@@ -82,11 +80,10 @@ export function DependencyMap({
           className="size-full min-h-0"
           fill="none"
         >
-          {servers
-            .flatMap((own, to) => own.map((link) => ({ ...link, to })))
+          {links
             // The worst are drawn last, and so on top.
             .toSorted((a, b) => a.dependency.waitingLostMs - b.dependency.waitingLostMs)
-            .map(({ client, from, to, dependency }) => {
+            .map(({ from, to, dependency }) => {
               const [left, right] = [
                 (100 * (from + 0.5)) / clients.length,
                 (100 * (to + 0.5)) / servers.length,
@@ -100,22 +97,24 @@ export function DependencyMap({
                   strokeWidth={1 + 7 * Math.sqrt(dependency.waitingLostMs / mostMs)}
                   strokeOpacity={0.8}
                 >
-                  <title>{`${client.name} to ${dependency.server}: ${plural(dependency.calls, 'call')}, ${formatDuration(dependency.waitingLostMs)} lost`}</title>
+                  <title>{`${clients[from]!.name} to ${dependency.server}: ${plural(dependency.calls, 'call')}, ${formatDuration(dependency.waitingLostMs)} lost`}</title>
                 </path>
               );
             })}
         </svg>
         <Column className="">
-          {servers.map((own) => {
+          {servers.map(({ key, lostMs, links: own }) => {
             const { dependency } = own[0]!;
             const isBad = own.some((link) => toneOf(link.dependency) === 'bad');
             return (
-              <li key={keyOf(dependency)}>
+              <li key={key} title={dependency.server}>
                 <ServerLink of={dependency} range={range} />
                 {tag(dependency.environment)}{' '}
-                {lostOn(own) > 0 && (
-                  <span className={`text-xs tabular-nums ${isBad ? 'font-medium text-bad' : 'text-soft'}`}>
-                    {formatDuration(lostOn(own))} lost
+                {lostMs > 0 && (
+                  <span
+                    className={`text-xs whitespace-nowrap tabular-nums ${isBad ? 'font-medium text-bad' : 'text-soft'}`}
+                  >
+                    {formatDuration(lostMs)} lost
                   </span>
                 )}
               </li>

@@ -151,7 +151,7 @@ export function IncidentView({
           scope={scope && { ...scope, from: incident.errors.from, to: incident.errors.to }}
         />
       )}
-      <div className={`grid gap-4 ${incident.bad > 0 ? 'lg:grid-cols-2' : ''}`}>
+      <div className={`grid items-start gap-4 ${incident.bad > 0 ? 'lg:grid-cols-2' : ''}`}>
         {incident.bad > 0 && <Breakdown incident={incident} scope={bad} />}
         <Events alertId={alert.id} events={incident.timeline} />
       </div>

@@ -58,7 +58,7 @@ const columnsOf = (what: string, age: string, figures: string[]): Column[] => [
   textColumn(what),
   textColumn('Progress', 'w-1/5'),
   { label: age, className: 'w-50' },
-  ...figures.map((label) => ({ label, className: figures.length > 2 ? 'w-24' : 'w-48' })),
+  ...figures.map((label) => ({ label, className: figures.length > 2 ? 'w-26' : 'w-52' })),
 ];
 
 export function JobsTable({ jobs, over }: { jobs: JobView[]; over: boolean }): ReactNode {
@@ -88,7 +88,9 @@ export function JobsTable({ jobs, over }: { jobs: JobView[]; over: boolean }): R
       <td data-label={timeLabel}>
         {job.endedAt && over ? <Timestamp at={job.endedAt} seconds /> : <LastProgress {...job} />}
       </td>
-      <td data-label="Polls">{formatCount(job.polls)}</td>
+      <td data-label="Polls" className="max-lg:text-right">
+        {formatCount(job.polls)}
+      </td>
     </Row>
   );
   const columns = columnsOf('Job', over ? 'Duration' : 'Age', ['Queued', 'Running', timeLabel, 'Polls']);

@@ -70,7 +70,7 @@ export function ObjectiveDetail({ objective }: { objective: ObjectiveView }): Re
             <BurnDownChart {...detail} />
           </div>
           <div className="min-w-0">
-            <h2 className="mb-2 text-xs font-medium text-soft">What spent it</h2>
+            <h2 className="mb-2 text-xs font-medium text-soft">What spent it, in shares of the budget</h2>
             <Spenders {...detail} />
           </div>
         </div>

@@ -32,25 +32,6 @@ import { FLEET_FILTERS, hasSeveralEnvironments, ObjectivesLayout } from './objec
 
 type PartProps = Review & { tagOf: (row: { environment: string }) => ReactNode };
 
-/** An empty part takes one line. */
-function Part({
-  title,
-  aside,
-  empty,
-  children,
-}: {
-  title: string;
-  aside?: ReactNode;
-  empty: string | false;
-  children: ReactNode;
-}): ReactNode {
-  return (
-    <Section title={title} aside={empty || aside}>
-      {empty ? <div className="h-1.5" /> : children}
-    </Section>
-  );
-}
-
 const firstOf = (shown: number, all: number): string =>
   shown < all ? `: ${formatCount(shown)} of ${formatCount(all)}` : '';
 
@@ -84,7 +65,7 @@ function Figures(review: Review): ReactNode {
 
 function Budgets({ budgets, objectives, tagOf, ...review }: PartProps): ReactNode {
   return (
-    <Part
+    <Section
       title="Budgets"
       aside={`The least left first${firstOf(budgets.length, objectives)}`}
       empty={budgets.length === 0 && emptyWordsOf(review).budgets}
@@ -121,14 +102,14 @@ function Budgets({ budgets, objectives, tagOf, ...review }: PartProps): ReactNod
           </tr>
         ))}
       </Table>
-    </Part>
+    </Section>
   );
 }
 
 function Incidents({ incidents, tagOf, ...review }: PartProps): ReactNode {
   const ruleLabels = useRuleLabels();
   return (
-    <Part
+    <Section
       title="Incidents"
       aside={`Critical first, then the longest${firstOf(incidents.length, review.week.incidents)}`}
       empty={incidents.length === 0 && emptyWordsOf(review).incidents}
@@ -163,14 +144,14 @@ function Incidents({ incidents, tagOf, ...review }: PartProps): ReactNode {
           </tr>
         ))}
       </Table>
-    </Part>
+    </Section>
   );
 }
 
 function Regressions({ regressions, tagOf, ...review }: PartProps): ReactNode {
   const range = { from: review.before.from, to: review.isCurrent ? undefined : review.week.to };
   return (
-    <Part title="Worst regressions" empty={regressions.length === 0 && emptyWordsOf(review).regressions}>
+    <Section title="Worst regressions" empty={regressions.length === 0 && emptyWordsOf(review).regressions}>
       <ul>
         {regressions.map((one) => (
           <li key={one.kind + toolHref(one)} className="list-row py-2 wrap-anywhere">
@@ -182,13 +163,16 @@ function Regressions({ regressions, tagOf, ...review }: PartProps): ReactNode {
           </li>
         ))}
       </ul>
-    </Part>
+    </Section>
   );
 }
 
 function Timeouts({ timeouts, tagOf, ...review }: PartProps): ReactNode {
   return (
-    <Part title="Timeouts most worth changing" empty={timeouts.length === 0 && emptyWordsOf(review).timeouts}>
+    <Section
+      title="Timeouts most worth changing"
+      empty={timeouts.length === 0 && emptyWordsOf(review).timeouts}
+    >
       <ul>
         {timeouts.map((one) => (
           <li key={tuningHref(one)} className="list-row py-2 wrap-anywhere">
@@ -201,7 +185,7 @@ function Timeouts({ timeouts, tagOf, ...review }: PartProps): ReactNode {
           </li>
         ))}
       </ul>
-    </Part>
+    </Section>
   );
 }
 
@@ -231,7 +215,9 @@ export function ReviewView({ initial }: { initial: Review }): ReactNode {
         <Figures {...review} />
         <Budgets {...part} />
         <Incidents {...part} />
-        <div className="grid items-start gap-4 lg:grid-cols-2">
+        <div
+          className={`grid items-start gap-4 ${regressions.length > 0 && timeouts.length > 0 ? 'lg:grid-cols-2' : ''}`}
+        >
           <Regressions {...part} />
           <Timeouts {...part} />
         </div>

@@ -19,6 +19,8 @@ function notesOn(detail: Detail, server = ''): string[] {
     isUnnamed(server) && 'Only their caller reported these calls, and it named no server.',
     !!hidden &&
       `In these spans, ${hidden}, so such a call may pass for a success. Instrument the callers, or wrap the server, to see them.`,
+    outcomes.rejected > 0 &&
+      `${plural(outcomes.rejected, 'call')} met an open circuit or a rate limit. Refused calls count in neither rate.`,
     missing > 0 &&
       `${plural(missing, 'call')} went missing on the way, as when a collector samples, so rates may be wrong.`,
     inferredTimeouts > 0 &&

@@ -10,6 +10,7 @@ import type { OverrideList } from '@/lib/views/overrides/list-overrides';
 import type { Charts } from '@/lib/views/server/chart-server';
 import type { ToolDetail } from '@/lib/views/server/describe-tool';
 import type { ErrorGroups as Errors } from '@/lib/views/server/group-errors';
+import { AlertRows } from '../alerts/alert-list';
 import { SLOW_POLL_MS, useLive } from '../api';
 import { CallsTable } from '../calls/calls-table';
 import { HistogramChart } from '../charts/histogram-chart';
@@ -55,7 +56,10 @@ export function ToolView({ initial }: Props): ReactNode {
     running: useLive(`/api/v1/running${toQuery(of)}`, initial.running),
   };
   const alertsUrl = `/api/v1/alerts${url.query(RANGE_PARAMS, of)}`;
-  const { alerts } = useLive(alertsUrl, initial.alerts, SLOW_POLL_MS).data;
+  const { alerts, now } = useLive(alertsUrl, initial.alerts).data;
+  const firing = alerts.filter(
+    ({ state, findings }) => state === 'firing' && findings.some((one) => one.tool === tool),
+  );
   const badQuery = url.query(RANGE_PARAMS, { ...of, ...only, tool, outcome: 'bad', limit: '5' });
   const bad = useLive(`/api/v1/calls${badQuery}`, initial.bad, SLOW_POLL_MS).data.calls;
   const errors = useLive(api('/errors', { ...only, tool }), initial.errors, SLOW_POLL_MS).data;
@@ -80,6 +84,11 @@ export function ToolView({ initial }: Props): ReactNode {
         </div>
         <RangePicker frame={detail} />
       </div>
+      {firing.length > 0 && (
+        <section aria-label="Alerts" className="panel">
+          <AlertRows alerts={firing} now={now} withServer={false} />
+        </section>
+      )}
       <LiveWork
         detail={detail}
         running={{

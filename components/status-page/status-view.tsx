@@ -17,8 +17,7 @@ type ListProps = { title: string; none: string; children: ReactNode[] };
 
 function ListSection({ title, none, children }: ListProps): ReactNode {
   return (
-    <Section title={title}>
-      {children.length === 0 && <p className="px-3 pt-1 pb-3 text-soft">{none}</p>}
+    <Section title={title} empty={children.length === 0 && none}>
       <ul className="*:flex *:flex-wrap *:items-center *:justify-between *:gap-2 *:border-t *:border-line *:px-3 *:py-2 *:wrap-anywhere *:first:border-t-0">
         {children}
       </ul>
@@ -129,30 +128,28 @@ export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
           </li>
         ))}
       </ListSection>
-      <div className="grid gap-4 lg:grid-cols-2">
-        <ListSection title="Aliases" none="No name is an alias. A server’s page can merge it into another.">
-          {aliases.map(({ id, name, environment, into }) => (
-            <li key={id}>
-              <span>
-                {name} <span className="tag">{environment}</span> counts as <TaggedServer {...into} />
-              </span>
-              <ActionButton action={() => request('DELETE', `/api/v1/aliases/${id}`)}>
-                Separate from now on
-              </ActionButton>
-            </li>
-          ))}
-        </ListSection>
-        <ListSection title="Retired servers" none="No server is retired.">
-          {retired.map(({ name, environment, retiredAt }) => (
-            <li key={`${environment}\n${name}`}>
-              <span>
-                <TaggedServer name={name} environment={environment} /> since <Timestamp at={retiredAt} />
-              </span>
-              <RestoreButton of={{ server: name, environment }} />
-            </li>
-          ))}
-        </ListSection>
-      </div>
+      <ListSection title="Aliases" none="No name is an alias. A server’s page can merge it into another.">
+        {aliases.map(({ id, name, environment, into }) => (
+          <li key={id}>
+            <span>
+              {name} <span className="tag">{environment}</span> counts as <TaggedServer {...into} />
+            </span>
+            <ActionButton action={() => request('DELETE', `/api/v1/aliases/${id}`)}>
+              Separate from now on
+            </ActionButton>
+          </li>
+        ))}
+      </ListSection>
+      <ListSection title="Retired servers" none="No server is retired.">
+        {retired.map(({ name, environment, retiredAt }) => (
+          <li key={`${environment}\n${name}`}>
+            <span>
+              <TaggedServer name={name} environment={environment} /> since <Timestamp at={retiredAt} />
+            </span>
+            <RestoreButton of={{ server: name, environment }} />
+          </li>
+        ))}
+      </ListSection>
     </Shell>
   );
 }
