@@ -13,7 +13,12 @@ test(
       resourceSpans: [
         on('production', 'billing', many(2, { end })),
         on('production', 'billing-old', many(1, { end })),
-        on('staging', 'billing', many(20, { end, outcome: 'timeout' })),
+        ...['1', '2'].map((version) =>
+          group(many(10, { end, outcome: 'timeout' }), 'billing', {
+            'deployment.environment.name': 'staging',
+            'service.version': version,
+          }),
+        ),
       ],
     });
     const menu = page.getByRole('navigation', { name: 'Sections' });
@@ -48,6 +53,7 @@ test(
     await expect(banner).toContainText('1 alert firing elsewhere');
     await menu.getByRole('link', { name: 'Calls' }).click();
     await expect(heading).toHaveText('3 calls');
+    await expect(page.getByTitle('Remove this filter')).toHaveCount(0);
     await page.getByLabel('Environment').selectOption('');
     await expect(page.getByRole('rowheader').filter({ hasText: 'production' })).toHaveCount(3);
 
@@ -55,6 +61,9 @@ test(
     await page.evaluate(() => (document.documentElement.style.fontSize = '200%'));
     expect(await overflowOf(page)).toBe(0);
     await expect(menu.getByRole('link', { name: 'Status' })).toBeInViewport({ ratio: 1 });
+    await banner.getByRole('link').last().click();
+    await expect(page.getByRole('table', { name: 'By version' })).toBeVisible();
+    expect(await overflowOf(page)).toBe(0);
 
     for (const [name, environment] of [
       ['billing', 'staging'],

@@ -87,10 +87,10 @@ export function FailingChannelBanner(): ReactNode {
   return (
     <aside aria-label="Failing channels" className="border-b border-line bg-bad-wash text-bad">
       <Link href="/alerts/channels" className={LINE}>
-        <span className="shrink-0 font-semibold underline underline-offset-2">
+        <span className="truncate font-semibold underline underline-offset-2">
           {plural(failing.length, 'channel')} failing
         </span>
-        <span className="truncate">
+        <span className="flex-1 truncate">
           <span className="font-medium">{first.name}</span> · {isolate(first.reason)}
         </span>
       </Link>

@@ -22,7 +22,7 @@ export function Legend({ entries, scope }: { entries: readonly LegendEntry[]; sc
           </>
         );
         return (
-          <li key={label} className="whitespace-nowrap">
+          <li key={label}>
             {scope && filter ? (
               <CallsLink filter={{ ...scope, ...filter }} className="-my-1 block py-1 hover:underline">
                 {text}

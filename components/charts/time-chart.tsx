@@ -200,6 +200,7 @@ export function TimeChart({
         dataKey="at"
         scale="band"
         ticks={ticksFor(charts)}
+        interval="equidistantPreserveStart"
         minTickGap={16}
         tickFormatter={(at: string) => formatTick(at, stepMs)}
       />

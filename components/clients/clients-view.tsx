@@ -76,7 +76,12 @@ export function ClientsView({ initial }: { initial: ClientList }): ReactNode {
         <RangePicker frame={live.data} />
       </div>
       <div aria-busy={live.loading} className="flex flex-col gap-4 dim-while-busy">
-        {!empty && <DependencyMap clients={clients} range={range} showEnvironment={showEnvironment} />}
+        {!empty && (
+          // With large text on a phone, the map has no room for names. The table says the same.
+          <div className="@max-[18rem]:hidden">
+            <DependencyMap clients={clients} range={range} showEnvironment={showEnvironment} />
+          </div>
+        )}
         <Panel className="overflow-clip" empty={empty}>
           <ClientsTable clients={clients} range={{ ...range, server }} showEnvironment={showEnvironment} />
         </Panel>

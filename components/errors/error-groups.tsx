@@ -43,7 +43,7 @@ function Row({ group, scope }: { group: ErrorGroup; scope: Params | undefined })
           </span>
         )}
       </th>
-      <td className="text-left max-lg:col-span-3">
+      <td className="text-left max-lg:col-span-3 @max-[18rem]:col-span-1!">
         <OutcomeMark outcome={outcome} />
       </td>
       <td className="max-lg:text-right">{formatCount(calls)}</td>

@@ -36,10 +36,10 @@ export function Breakdown({ incident, scope }: Props): ReactNode {
   const row = (dimension: Dimension, { value, bad, calls }: Part, unnamed = 'not reported'): ReactNode => {
     const isSuspect = suspects.some((suspect) => suspect.dimension === dimension && suspect.value === value);
     return (
-      <tr key={value ?? unnamed} className="border-t border-line">
+      <tr key={value ?? unnamed} className="flex-wrap justify-between border-t border-line @max-[18rem]:flex">
         <th
           scope="row"
-          className={`py-1.5 text-left wrap-anywhere ${isSuspect ? 'font-semibold' : 'font-normal'}`}
+          className={`py-1.5 text-left wrap-anywhere @max-[18rem]:w-full ${isSuspect ? 'font-semibold' : 'font-normal'}`}
         >
           {value === null ? (
             <span className="text-soft">{unnamed}</span>
@@ -50,7 +50,7 @@ export function Breakdown({ incident, scope }: Props): ReactNode {
           )}{' '}
           {isSuspect && <span className="tag">stands out</span>}
         </th>
-        <td className="pl-3 text-right whitespace-nowrap text-soft tabular-nums">
+        <td className="pl-3 text-right whitespace-nowrap @max-[18rem]:pl-0 text-soft tabular-nums">
           {formatCount(bad)} of {formatCount(calls)}
         </td>
         <td className="w-28 pl-3">
@@ -71,7 +71,7 @@ export function Breakdown({ incident, scope }: Props): ReactNode {
         {varied.map((dimension) => (
           <table key={dimension} aria-label={`By ${dimension}`} className="w-full">
             <thead>
-              <tr className="text-xs text-soft">
+              <tr className="flex-wrap justify-between gap-x-2 text-xs text-soft @max-[18rem]:flex">
                 <th scope="col" className="pb-1 text-left font-medium">
                   {LABELS[dimension]}
                 </th>

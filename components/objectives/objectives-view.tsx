@@ -20,7 +20,7 @@ import { BUDGET_POLL_MS, FLEET_FILTERS, hasSeveralEnvironments, ObjectivesLayout
 
 const PAGE_ROWS = { objectives: 50, suggestions: 10 };
 const COLUMNS =
-  'grid grid-cols-3 items-center gap-x-4 gap-y-1 px-3 lg:grid-cols-[1fr_7rem_10rem_11rem_10rem]';
+  'grid grid-cols-3 items-center gap-x-4 gap-y-1 px-3 @max-[18rem]:grid-cols-2 lg:grid-cols-[1fr_7rem_10rem_11rem_10rem]';
 const NO_ROW = 'none';
 
 function headline(all: readonly ObjectiveView[]): string {

@@ -1,6 +1,6 @@
 import { and, gte, isNull, not, or, type SQL, sql } from 'drizzle-orm';
 import { TASK_UNHEARD_MS } from '../../../protocol/conventions';
-import { idsOf } from '../../model/collections';
+import { groupBy, idsOf, mapValues } from '../../model/collections';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
@@ -32,13 +32,19 @@ export async function readOpenRows(
     .from(jobs)
     .where(isOpen)
     .groupBy(jobs.serverId);
-  return {
-    rows:
-      counted.length > 0
-        ? await db.select().from(jobs).where(isOpen).orderBy(jobs.createdAt, jobs.id).limit(MAX_OPEN)
-        : [],
-    counts: new Map(counted.map(({ serverId, count }) => [serverId, count])),
-  };
+  const rows =
+    counted.length > 0
+      ? await db.select().from(jobs).where(isOpen).orderBy(jobs.createdAt, jobs.id).limit(MAX_OPEN)
+      : [];
+  // A job can end between the two statements, so a list that is whole is its own count.
+  const counts =
+    rows.length < MAX_OPEN
+      ? mapValues(
+          groupBy(rows, ({ serverId }) => serverId),
+          ({ length }) => length,
+        )
+      : new Map(counted.map(({ serverId, count }) => [serverId, count]));
+  return { rows, counts };
 }
 
 /** Returns the open jobs, oldest first, and how many each server has. */
