@@ -137,8 +137,10 @@ async function finishMerge(db: Db, from: number, now: number): Promise<void> {
     movingJobs(from, isNull(jobs.outcome), now),
     movingTable(instances, from),
     ...[ALL_TOOLS, ...seriesIds].map((id) => movingFigures(from, id)),
+    // Names go before their figures, which would otherwise be read as those of `(other)`.
+    movingTable(clientNames, from),
     movingClients(from),
-    ...[clientNames, versionHours, callers, errorSightings, circuitChanges, limitChanges].map((table) =>
+    ...[versionHours, callers, errorSightings, circuitChanges, limitChanges].map((table) =>
       movingTable(table, from),
     ),
     movingJobs(from, undefined, now),
