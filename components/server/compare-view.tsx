@@ -97,15 +97,15 @@ export function CompareView({ initial }: { initial: Comparison }): ReactNode {
       <div className="flex flex-wrap items-start justify-between gap-3">
         <div className="min-w-0 flex-1 basis-80 wrap-anywhere">
           <h1 className="text-xl font-semibold">
-            <ServerLink of={of} />{' '}
-            {isolate(`${candidate.version} ${RESULTS[result].against} ${base.version}`)}
+            <ServerLink of={of} /> <bdi>{candidate.version}</bdi> {RESULTS[result].against}{' '}
+            <bdi>{base.version}</bdi>
           </h1>
           <p className="mt-1 text-soft">
             {sideBySide ? (
               <>Both are running side by side, so both are taken {period(candidate)}.</>
             ) : (
               <>
-                {isolate(candidate.version)} is taken {period(candidate)}, and {isolate(base.version)}{' '}
+                <bdi>{candidate.version}</bdi> is taken {period(candidate)}, and <bdi>{base.version}</bdi>{' '}
                 {period(base)}.
               </>
             )}
