@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import type { FleetAdvice } from '../lib/advice/advise-fleet';
 import type { ToolAdvice } from '../lib/advice/advise-server';
-import { gainInWords, hasUnusableWait, headlineOf } from '../lib/advice/words';
+import { basisOf, gainInWords, hasUnusableWait, headlineOf } from '../lib/advice/words';
 import { formatCount, formatDuration, plural } from '../lib/model/format';
 import { parseJson, textField } from '../protocol/fields';
 import { findDashboard, request } from './dashboard';
@@ -17,7 +17,8 @@ const COLUMNS: Record<string, (advice: ToolAdvice) => string> = {
   NAME: ({ kind, name }) => (kind === 'job' ? `${name} (job)` : name),
   SAMPLES: ({ samples }) => formatCount(samples),
   P99: ({ p99Ms }) => duration(p99Ms),
-  LIMIT: ({ limitMs }) => duration(limitMs),
+  LIMIT: ({ limitMs, limitsMs }) =>
+    limitsMs.length > 1 ? limitsMs.map(duration).join(', ') : duration(limitMs),
   ADVICE: (advice) =>
     headlineOf(advice) +
     (advice.holdMs ? `; hold ${duration(advice.holdMs)}, poll ${duration(advice.pollIntervalMs)}` : ''),
@@ -53,6 +54,8 @@ export async function printAdvice(args: string[], env: Record<string, string | u
     );
   const { advice } = body;
   console.log('%s', values.json ? JSON.stringify(body, null, 2) : tableOf(advice));
+  for (const item of values.json ? [] : advice.filter(({ leftOut }) => leftOut.length > 0))
+    console.log('%s', `${namesOf([item])}: ${basisOf(item, body.now!)}`);
   if (!values.check) return 0;
 
   const hidden = advice.filter(({ verdict }) => verdict === 'not_visible');

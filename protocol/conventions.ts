@@ -123,6 +123,10 @@ export const ATTR = {
   limitMs: 'tailwatch.limit_ms',
   budgetMs: 'tailwatch.budget_ms',
   auto: 'tailwatch.auto',
+  autoMinMs: 'tailwatch.auto.min_ms',
+  autoMaxMs: 'tailwatch.auto.max_ms',
+  /** The call was given longer than the limit in force, to learn whether timeouts hang. */
+  trial: 'tailwatch.auto.trial',
   /** `TRACE_ID-SPAN_ID` of a span that the application's own tracer makes of the same request. */
   duplicateSpan: 'tailwatch.duplicate_span',
   registered: 'tailwatch.tool.registered',
@@ -172,6 +176,8 @@ export const ATTR = {
   jobEndUnseen: 'tailwatch.job.end_unseen',
   jobLimitMs: 'tailwatch.job.limit_ms',
   jobAuto: 'tailwatch.job.auto',
+  jobAutoMinMs: 'tailwatch.job.auto.min_ms',
+  jobAutoMaxMs: 'tailwatch.job.auto.max_ms',
   jobHoldMs: 'tailwatch.job.hold_ms',
   jobPollIntervalMs: 'tailwatch.job.poll_interval_ms',
 

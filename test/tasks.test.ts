@@ -240,7 +240,7 @@ describe.each(ENGINES)('native tasks on %s', (engine) => {
     await finished(300, 'ok', 40_000, NOW - 600_000);
     const [advice] = await adviseServer(store.db, await store.find(), store.now);
     expect(advice).toMatchObject({ kind: 'job', task: true, holdMs: null, pollIntervalMs: 2_000 });
-    expect(snippetOf(advice, false)).toMatch(/render: {\s+taskTimeoutMs: [\d_]+,\s+}/);
+    expect(snippetOf(advice, false).code).toMatch(/render: {\s+taskTimeoutMs: [\d_]+,\s+}/);
   });
 
   test("another producer's span of a task's request leaves no task id", async () => {

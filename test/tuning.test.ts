@@ -50,7 +50,7 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
       { cut: 40, unknown: 0, isPastLimit: false, of: 1_000 },
       { cut: 0, unknown: 40, isPastLimit: true, of: 1_000 },
     ]);
-    expect(snippetOf({ ...advice, name: 'a "b"' }, true)).toContain(
+    expect(snippetOf({ ...advice, name: 'a "b"' }, true).code).toContain(
       '"a \\"b\\"": {\n      timeoutMs: { auto: true, initial: 2_000, min: 1_000, max: 8_000 },',
     );
   });

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Verdict } from '@/lib/advice/advise';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
-import { headlineOf } from '@/lib/advice/words';
+import { headlineOf, periodOf } from '@/lib/advice/words';
 import type { ServerDetail } from '@/lib/views/server/describe-server';
 import { NoData } from '../figures';
 import { Link, tuningHref } from '../links';
@@ -27,7 +27,7 @@ export interface AdviceTableProps {
   advice: readonly ToolAdvice[];
 }
 
-export function Advice({ advice }: { advice: ToolAdvice | undefined }): ReactNode {
+export function Advice({ advice, now }: { advice: ToolAdvice | undefined; now: string }): ReactNode {
   if (!advice) return <NoData />;
   return (
     <>
@@ -37,7 +37,9 @@ export function Advice({ advice }: { advice: ToolAdvice | undefined }): ReactNod
       >
         <Headline advice={advice} />
       </Link>{' '}
-      <span className="block text-xs text-soft">{advice.reason}</span>
+      <span className="block text-xs text-soft">
+        {advice.reason} {periodOf(advice, now)}
+      </span>
     </>
   );
 }

@@ -53,7 +53,7 @@ export function JobKinds({ detail, advice }: AdviceTableProps): ReactNode {
           <Duration ms={job.limitMs} />
         </td>
         <td className="words lg:w-1/3 lg:pl-6">
-          <Advice advice={itsAdvice} />
+          <Advice advice={itsAdvice} now={detail.now} />
           {itsAdvice?.holdMs && (
             <span className="block text-xs">Best is a wait that holds {describeWait(itsAdvice)}.</span>
           )}

@@ -16,8 +16,11 @@ import { Advice, type AdviceTableProps } from './advice';
 const FIRST_ROWS = 15;
 
 function Limit({ tool, advice }: { tool: ToolStats; advice: ToolAdvice | undefined }): ReactNode {
+  if (advice && advice.limitsMs.length > 1) return advice.limitsMs.map(formatDuration).join(', ');
   if (tool.limitMs !== null) return formatDuration(tool.limitMs);
   if (!advice?.limitMs) return <span className="text-soft">none known</span>;
+  if (advice.limitSource === 'declared')
+    return `${formatDuration(advice.limitMs)}${advice.guards[0] === 'client' ? ' in its caller' : ''}`;
   return (
     <>
       {formatDuration(advice.limitMs)}{' '}
@@ -67,7 +70,7 @@ export function ToolsTable({ detail, advice }: AdviceTableProps): ReactNode {
           <Limit tool={tool} advice={itsAdvice} />
         </td>
         <td className="words lg:w-1/3 lg:pl-6">
-          <Advice advice={itsAdvice} />
+          <Advice advice={itsAdvice} now={detail.now} />
         </td>
       </tr>
     );

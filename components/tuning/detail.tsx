@@ -1,8 +1,8 @@
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import type { FleetAdvice } from '@/lib/advice/advise-fleet';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import type { Pattern } from '@/lib/advice/remarks';
-import { snippetOf } from '@/lib/advice/snippet';
+import { canFollow, GUARD_NAMES, snippetOf } from '@/lib/advice/snippet';
 import { basisOf, headlineOf } from '@/lib/advice/words';
 import { formatDuration, plural } from '@/lib/model/format';
 import type { Caller } from '@/lib/store/callers/describe-callers';
@@ -12,8 +12,8 @@ import { Snippet } from '../snippet';
 import { DistributionChart } from './distribution';
 
 const PATTERNS: Record<Pattern, string> = {
-  call: 'A plain call suits it, as even its slow calls take under 1 s.',
-  progress: 'A call that sends progress suits it, as its slow calls take 1 to 30 s.',
+  call: 'A plain call suits it, as 99% of the calls that finish take 1 s or less.',
+  progress: 'A call that sends progress suits it, as p99 of the calls that finish is 1 to 30 s.',
   job: 'A job suits it, as it can take over 30 s.',
 };
 
@@ -80,29 +80,56 @@ function JobNumbers({ advice }: { advice: ToolAdvice }): ReactNode {
 
 function ApplyAdvice({ advice }: { advice: ToolAdvice }): ReactNode {
   const [auto, setAuto] = useState(advice.auto);
-  const snippet = snippetOf(advice, auto);
+  const [chosen, setChosen] = useState<string>();
+  const guard = advice.guards.find((one) => one === chosen) ?? advice.guards[0];
+  const snippet = snippetOf(advice, auto, guard);
   return (
     snippet && (
       <div>
-        <div className="flex flex-wrap items-center justify-between gap-x-3">
-          <h3 className="text-xs font-medium text-soft">Add to the options that the server has</h3>
-          <label hidden={advice.task} className="flex items-center gap-1.5 py-1 text-xs">
-            <input
-              type="checkbox"
-              checked={auto}
-              onChange={({ target }) => setAuto(target.checked)}
-              className="accent-link"
-            />
-            Follow the advice at run time
-          </label>
+        <h3 className="text-xs font-medium text-soft">{snippet.place}</h3>
+        <div className="flex flex-wrap items-center gap-x-4 text-xs">
+          {advice.guards.length > 1 && (
+            <div role="radiogroup" aria-label="Where to set it" className="flex flex-wrap gap-x-3">
+              {advice.guards.map((one) => (
+                <label key={one} className="flex items-center gap-1.5 py-1">
+                  <input
+                    type="radio"
+                    name="guard"
+                    checked={one === guard}
+                    onChange={() => setChosen(one)}
+                    className="accent-link"
+                  />
+                  {GUARD_NAMES[one]}
+                </label>
+              ))}
+            </div>
+          )}
+          {canFollow(advice) && (
+            <label className="flex items-center gap-1.5 py-1">
+              <input
+                type="checkbox"
+                checked={auto}
+                onChange={({ target }) => setAuto(target.checked)}
+                className="accent-link"
+              />
+              Follow the advice at run time
+            </label>
+          )}
         </div>
-        <Snippet>{snippet}</Snippet>
+        <Snippet>{snippet.code}</Snippet>
       </div>
     )
   );
 }
 
-export function AdviceDetail({ initial, now: then }: { initial: ToolAdvice; now: string }): ReactNode {
+interface DetailProps {
+  initial: ToolAdvice;
+  now: string;
+  /** Is given each newer answer, so that figures beside the detail can agree with it. */
+  onAdvice?: (advice: ToolAdvice) => void;
+}
+
+export function AdviceDetail({ initial, now: then, onAdvice }: DetailProps): ReactNode {
   const { server, environment, kind, name } = initial;
   const query = new URLSearchParams({ server, environment, [kind]: name });
   const { data } = useLive<Pick<FleetAdvice, 'advice' | 'now'>>(
@@ -111,6 +138,7 @@ export function AdviceDetail({ initial, now: then }: { initial: ToolAdvice; now:
     SLOW_POLL_MS,
   );
   const advice = data.advice[0] ?? initial;
+  useEffect(() => onAdvice?.(advice), [advice, onAdvice]);
   const { distribution, remarks, callers, firstProgress, pattern, waitReason } = advice;
   return (
     <div className="grid gap-x-8 gap-y-4 wrap-anywhere lg:grid-cols-2">

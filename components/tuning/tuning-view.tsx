@@ -58,7 +58,10 @@ interface RowProps {
   toggle: () => void;
 }
 
-function Row({ advice, now, isOpen, showEnvironment, toggle }: RowProps): ReactNode {
+function Row({ advice: listed, now, isOpen, showEnvironment, toggle }: RowProps): ReactNode {
+  // The list and an open row's detail are read at different moments.
+  const [detailed, setDetailed] = useState<ToolAdvice>();
+  const advice = (isOpen && detailed) || listed;
   const { name, server, environment, kind, auto, samples, p99Ms, limitMs, verdict } = advice;
   const isPastLimit = p99Ms === null && limitMs !== null && (advice.cutsGoodCalls || verdict === 'hangs');
   return (
@@ -104,7 +107,7 @@ function Row({ advice, now, isOpen, showEnvironment, toggle }: RowProps): ReactN
       </div>
       {isOpen && (
         <div className="px-3 pt-2 pb-4 lg:px-7">
-          <AdviceDetail initial={advice} now={now} />
+          <AdviceDetail initial={listed} now={now} onAdvice={setDetailed} />
         </div>
       )}
     </li>

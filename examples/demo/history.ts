@@ -57,6 +57,7 @@ export function pastCalls(demo: DemoServer, until: number): object[] {
         [ATTR.tool]: tool,
         [ATTR.outcome]: outcome,
         [ATTR.limitMs]: limitOf(demo.options),
+        [ATTR.proxy]: demo.isProxied,
         [ATTR.budgetMs]: demo.options?.tools?.[tool]?.budgetMs,
         [ATTR.clientName]: anyOf(agentsOf(demo)),
       });

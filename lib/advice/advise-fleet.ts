@@ -100,7 +100,10 @@ export async function adviseFleet(db: Db, query: FleetQuery, now: number): Promi
       all: all.length,
       matching: matching.length,
       urgent: count(urgency),
-      changes: count(({ verdict }) => ['set', 'raise', 'lower'].includes(verdict)),
+      changes: count(
+        (advice) =>
+          isChange(advice) && (advice.timeoutMs !== advice.limitMs || advice.verdict === 'over_budget'),
+      ),
       notVisible: count(({ verdict }) => verdict === 'not_visible'),
     },
     asOf: iso(asOf),

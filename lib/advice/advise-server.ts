@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { groupBy, idsOf } from '../model/collections';
+import { formatDuration } from '../model/format';
 import { quantileOf, size } from '../model/histogram';
 import { OTHER } from '../model/names';
 import {
@@ -20,16 +21,19 @@ import { callerSchema, describeCallers } from '../store/callers/describe-callers
 import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { series } from '../store/db/schema';
-import { type CallerRow, callers } from '../store/db/tuning-schema';
+import { type CallerRow, callers, type DeclaredLimit, type Guard, GUARDS } from '../store/db/tuning-schema';
+import { isTask, type JobForm, readJobForms } from '../store/jobs/job-forms';
 import type { NamedServer } from '../store/servers/find-server';
+import { readDeclaredLimits } from '../store/tuning/declared-limits';
 import { type Advice, adviceSchema, advise } from './advise';
-import { readTaskKinds } from '../store/jobs/task-kinds';
 import { adviseWaiting, waitAdviceSchema, withoutShimHandledDeadline } from './advise-waiting';
 import { chooseSamples, type Kind } from './choose-samples';
 import { gainOf, gainSchema } from './gain';
 import { type History, leftOutSchema, leftOutSince } from './history';
+import { type InForce, inForceOf } from './in-force';
 import { readHistory } from './read-history';
 import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './remarks';
+import { roundUp } from './round';
 import { DIRECTIONS } from './shift';
 import { samplesOf } from './slices';
 import { distributionOf } from './what-if';
@@ -60,12 +64,27 @@ export const toolAdviceSchema = named(
     ),
     frozen: flag.describe('An incident or an override is under way, so a running server keeps its values.'),
     auto: flag.describe('The server follows the advice by itself.'),
+    bounds: object(each(number, 'minMs', 'maxMs'))
+      .nullable()
+      .describe('Those of an auto timeout.'),
+    heldBy: z
+      .enum(['min', 'max'])
+      .nullable()
+      .describe('The bound that keeps an auto timeout from the advice.'),
+    limitsMs: number.array().describe('The limits that instances run with. `limitMs` is the shortest.'),
+    guards: z.enum(GUARDS).array().describe('Where a deadline can be set. The first keeps `limitMs`.'),
+    forCallers: object({ timeoutMs: maybeNumber, trial: adviceSchema.shape.trial }).describe(
+      "What a client guard's auto limit follows.",
+    ),
     budgetMs: maybeNumber,
     callers: callerSchema.array(),
     pattern: patternSchema.nullable(),
     firstProgress: object(each(number, 'calls', 'p50Ms', 'p99Ms')).nullable(),
     remarks: remarkSchema.array(),
     task: flag.optional().describe('The jobs are native tasks, whose deadline is `taskTimeoutMs`.'),
+    handWritten: flag
+      .optional()
+      .describe("The jobs are behind the server's own tools, and its code keeps their deadline."),
     // Only a job has advice on waiting, and values for it in force.
     ...waitAdviceSchema.partial().shape,
     inForce: object({ ...each(maybeNumber, 'holdMs', 'pollIntervalMs'), waitTool: maybeText }).optional(),
@@ -89,22 +108,73 @@ const kindOf = ({ kind }: SeriesRow): Kind => (kind === 'job' ? 'job' : 'tool');
 const isAdvised = ({ kind, wait, name }: SeriesRow, only?: Subject): boolean =>
   kind !== 'method' && !wait && name !== OTHER && (!only || (kind === only.kind && name === only.name));
 
+/** Adds to the reason what else bears on the limit. */
+function explained(
+  { reason, timeoutMs }: Advice,
+  { bounds, limitsMs }: InForce,
+): Pick<ToolAdvice, 'reason' | 'heldBy'> {
+  const heldBy =
+    !bounds || timeoutMs === null
+      ? null
+      : timeoutMs > bounds.maxMs
+        ? 'max'
+        : timeoutMs < bounds.minMs
+          ? 'min'
+          : null;
+  const notes = [
+    reason,
+    heldBy &&
+      `Its auto limit stops at its ${heldBy} of ${formatDuration(bounds![`${heldBy}Ms`])}, until you change that.`,
+    limitsMs.length > 1 &&
+      `Its instances run with ${limitsMs.map(formatDuration).join(', ')}, and this is about the shortest.`,
+  ];
+  return { reason: notes.filter(Boolean).join(' '), heldBy };
+}
+
+type Limit = { limitMs: number | null; autoMaxMs?: number };
+// A caller waits a little longer than a server that keeps its own deadline, so that the server's answer reaches it.
+const CALLER_MARGIN = 1.1;
+
+/** A client guard leaves trials to a server that makes its own, and otherwise makes them within the server's limit. */
+function forCallers(
+  advice: Advice,
+  { limitMs, bounds, guards, follower }: InForce,
+  adviseFor: (limit: Limit) => Advice,
+): ToolAdvice['forCallers'] {
+  const { timeoutMs, trial } =
+    follower && !bounds
+      ? adviseFor({ limitMs: follower.limitMs, autoMaxMs: Math.min(follower.maxMs, limitMs ?? Infinity) })
+      : advice;
+  if (timeoutMs === null || guards[0] === 'client') return { timeoutMs, trial };
+  const serverMs = bounds ? Math.max(timeoutMs, bounds.minMs, trial?.timeoutMs ?? 0) : limitMs;
+  if (serverMs === null || (!bounds && CALLER_MARGIN * timeoutMs < serverMs)) return { timeoutMs, trial };
+  return { timeoutMs: Math.max(timeoutMs, roundUp(CALLER_MARGIN * serverMs)), trial: null };
+}
+
 interface Facts {
   all: readonly SeriesRow[];
   histories: ReadonlyMap<number, History>;
   callerRows: readonly CallerRow[];
-  taskKinds: readonly number[];
+  limits: ReadonlyMap<number, DeclaredLimit[]>;
+  jobForms: ReadonlyMap<number, JobForm | null>;
 }
 
 function adviceFrom(
   server: NamedServer,
-  { all, histories, callerRows, taskKinds }: Facts,
+  { all, histories, callerRows, limits, jobForms }: Facts,
   now: number,
   only?: Subject,
 ): ToolAdvice[] {
   const callersOf = describeCallers(callerRows, now);
+  // Whatever reports a hand-written job also reports the tools that it is behind.
+  const guardOfTools = (): Guard =>
+    all
+      .flatMap(({ id, kind }) => (kind === 'tool' ? (limits.get(id) ?? []) : []))
+      .filter(({ guard }) => guard !== 'client')
+      .toSorted((a, b) => b.lastAt - a.lastAt)[0]?.guard ?? 'shim';
   const aboutJob = ({ id, holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
-    const task = taskKinds.includes(id);
+    const form = jobForms.get(id) ?? 'registered';
+    const task = isTask(form);
     const wait = all.find(({ kind, name }) => kind === 'tool' && name === waitTool);
     const own = (wait && callersOf.get(wait.id)) ?? [];
     const binding = holdMs === null ? own : own.map(withoutShimHandledDeadline);
@@ -116,27 +186,45 @@ function adviceFrom(
       pattern: 'job' as const,
       remarks: remarksOnJob(tally, binding, { holdMs, left }),
       inForce: { holdMs, pollIntervalMs, waitTool },
+      guards: [
+        form === 'hand_written' ? guardOfTools() : form === 'registered' || form === 'server' ? 'shim' : form,
+      ],
       ...(task && { task }),
+      ...(form === 'hand_written' && { handWritten: true }),
       ...adviseWaiting(tally, task ? undefined : binding),
     };
   };
-  const aboutTool = ({ id, declaredAt }: SeriesRow, tally: Tally, advice: Advice) => {
+  const aboutTool = (
+    { id, declaredAt }: SeriesRow,
+    tally: Tally,
+    advice: Advice,
+    { guards, limitMs }: InForce,
+  ) => {
     const own = callersOf.get(id) ?? [];
     return {
       callers: own,
       pattern: patternOf(advice, tally),
-      remarks: remarksOnTool(advice, tally, own, declaredAt !== null),
+      remarks: remarksOnTool(
+        advice,
+        tally,
+        own,
+        declaredAt !== null,
+        guards[0] === 'client' ? limitMs : null,
+      ),
     };
   };
 
   return all
     .filter((row) => isAdvised(row, only))
     .map((row): ToolAdvice => {
-      const { name, limitMs, budgetMs, auto } = row;
+      const { name, budgetMs } = row;
+      const inForce = inForceOf(row, limits.get(row.id));
+      const { limitMs, limitsMs, bounds, guards } = inForce;
       const [kind, history] = [kindOf(row), histories.get(row.id)!];
       const { tally, from, shift } = chooseSamples(history.periods, now, kind);
       const past = history.periods.map((period) => period.tally);
-      const advice = advise(tally, { limitMs, budgetMs, kind, past });
+      const adviseFor = (limit: Limit): Advice => advise(tally, { ...limit, budgetMs, kind, past });
+      const advice = adviseFor({ limitMs, autoMaxMs: bounds?.maxMs });
       const leftOut = leftOutSince(history, from, now);
       const alerted = leftOut.find(({ reason }) => reason === 'incident')?.calls;
       const chronic = samplesOf(
@@ -148,16 +236,21 @@ function adviceFrom(
         server: server.name,
         environment: server.environment,
         ...advice,
+        ...explained(advice, inForce),
         ...gainOf(advice, tally),
         from: iso(from),
         shift: shift ? { direction: shift.direction, version: shift.version ?? null } : null,
         leftOut,
         incident: { calls: alerted ?? chronic, included: !alerted && chronic > 0 },
         frozen: history.isFrozen,
-        auto,
+        auto: bounds !== null || (row.auto && guards[0] !== 'client'),
+        bounds,
+        limitsMs,
+        guards,
+        forCallers: forCallers(advice, inForce, adviseFor),
         budgetMs,
         firstProgress: firstProgressOf(tally),
-        ...(kind === 'job' ? aboutJob(row, tally) : aboutTool(row, tally, advice)),
+        ...(kind === 'job' ? aboutJob(row, tally) : aboutTool(row, tally, advice, inForce)),
         ...(only && { distribution: distributionOf(tally) }),
       };
     });
@@ -178,14 +271,15 @@ export async function adviseServers(
     .orderBy(series.kind, series.name);
   const advised = all.filter((row) => isAdvised(row, only));
   if (advised.length === 0) return servers.map(() => []);
-  const [histories, callerRows, taskKinds] = await Promise.all([
+  const [histories, callerRows, limits, jobForms] = await Promise.all([
     readHistory(
       db,
       advised.map((row) => ({ ...row, kind: kindOf(row) })),
       now,
     ),
     db.select().from(callers).where(isAmong(callers.serverId, serverIds)),
-    advised.some(({ kind }) => kind === 'job') ? readTaskKinds(db, serverIds) : [],
+    readDeclaredLimits(db, serverIds),
+    advised.some(({ kind }) => kind === 'job') ? readJobForms(db, serverIds) : new Map<number, JobForm>(),
   ]);
   const [seriesOf, callersOf] = [
     groupBy(all, ({ serverId }) => serverId),
@@ -196,7 +290,8 @@ export async function adviseServers(
       all: seriesOf.get(server.id) ?? [],
       histories,
       callerRows: callersOf.get(server.id) ?? [],
-      taskKinds,
+      limits,
+      jobForms,
     };
     return adviceFrom(server, facts, now, only);
   });

@@ -46,7 +46,7 @@ test.each([
   ['at 473 it is the second longest', { ok: { 100: 471, 2_000: 1, 9_000: 1 } }, ['set', 100, 2_500]],
   ['at 472 it is still the longest', { ok: { 100: 470, 2_000: 1, 9_000: 1 } }, ['set', 100, 12_000]],
   ['a fast tool gets the floor', { ok: { 5: 1_000 }, limit: 60_000 }, ['lower', 5, 1_000]],
-  ['15% over is too little to lower for', { ok: { 1_600: 1_000 }, limit: 2_300 }, ['keep', 1_600, 2_300]],
+  ['10% over is too little to lower for', { ok: { 1_600: 1_000 }, limit: 2_200 }, ['keep', 1_600, 2_200]],
   ['10% under is too little to raise for', { ok: { 1_600: 1_000 }, limit: 1_800 }, ['keep', 1_600, 1_800]],
   ['too little headroom', { ok: { 1_900: 1_000 }, limit: 2_000 }, ['raise', 1_900, 2_400]],
   [

@@ -32,7 +32,7 @@ import { kaplanMeier, p99UpperBound, quantileOfSteps } from './survival';
 
 type Tolerance = [least: number, most: number];
 const TOLERANCE: Record<Kind | 'hanging', Tolerance> = {
-  tool: [0.9, 1.15],
+  tool: [0.9, 1.1],
   hanging: [0.8, 1.15],
   job: [0.8, 2],
 };
@@ -279,7 +279,14 @@ export function advise(durations: Durations, declared: Declared): Advice {
       ? recallHanging(past, limitMs, patienceMs)
       : triedInVain(durations, limitMs, patienceMs);
   const isBlind = hidesTimeouts(durations);
-  const explores = !isJob && !isBlind && !!autoMaxMs && oftenTimesOut && samples >= ENOUGH_SAMPLES;
+  const outlasting = steps.findLast(({ ms }) => ms <= (limitMs ?? Infinity))?.survival ?? 1;
+  const explores =
+    !isJob &&
+    !isBlind &&
+    !!autoMaxMs &&
+    oftenTimesOut &&
+    outlasting > HANGING_SHARE &&
+    samples >= ENOUGH_SAMPLES;
 
   const forFinishing = (): Recommendation | undefined => {
     const { p99Ms: ms } = finishing;

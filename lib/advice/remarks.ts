@@ -3,13 +3,15 @@ import { z } from 'zod';
 import { formatCount, formatDuration, formatRate, plural } from '../model/format';
 import { quantileOf, size } from '../model/histogram';
 import { object, text } from '../model/shapes';
-import { MIN_SAMPLES } from '../model/stats';
+import { MIN_SAMPLES, percentiles } from '../model/stats';
 import type { Tally } from '../model/tally';
 import { SECOND } from '../model/time';
 import type { Caller } from '../store/callers/describe-callers';
 import type { Advice } from './advise';
 import { ASSUMED_DEADLINE_MS, shortestDeadlineCaller } from './advise-waiting';
+import { timeoutShare } from './hanging';
 import { countWhere } from './limits';
+import { hidesTimeouts } from './observations';
 
 const PLAIN_MS = SECOND;
 // A tool that takes only just over `PLAIN_MS` is not worth a remark.
@@ -29,19 +31,20 @@ export type Remark = z.infer<typeof remarkSchema>;
 
 const nameOf = ({ client }: Caller): string => client ?? 'An unnamed caller';
 
-/** How long the slow calls take, as far as is known. Calls that hang say nothing of the work. */
-function slowMs({ verdict, p99Ms, limitMs }: Advice, { finished }: Tally): number | null {
-  if (verdict === 'insufficient_data') return null;
-  const seen = quantileOf(finished, 0.99);
-  return (
-    p99Ms ??
-    (verdict === 'raise' || verdict === 'over_budget' ? Math.max(seen ?? 0, (limitMs ?? 0) + 1) : seen)
-  );
+/** How long the slow calls take, or else the least that they do. Calls that hang say nothing of the work. */
+function slowOf({ verdict, p99Ms, triedMs }: Advice, tally: Tally): { ms: number; isKnown: boolean } {
+  if (verdict === 'insufficient_data') return { ms: 0, isKnown: false };
+  if (triedMs !== null && timeoutShare(tally) <= 0.5)
+    return { ms: quantileOf(tally.finished, 0.99) ?? 0, isKnown: !hidesTimeouts(tally) };
+  if (p99Ms !== null) return { ms: p99Ms, isKnown: true };
+  // A call that timed out needed more than it got.
+  return { ms: (percentiles(tally, 99)[0].ms ?? 0) + 1, isKnown: false };
 }
 
+/** Null unless the calls bear it out. While p99 is unknown, they can only show that it is long enough for a job. */
 export function patternOf(advice: Advice, tally: Tally): Pattern | null {
-  const ms = slowMs(advice, tally);
-  return ms === null ? null : ms <= PLAIN_MS ? 'call' : ms <= PROGRESS_MS ? 'progress' : 'job';
+  const { ms, isKnown } = slowOf(advice, tally);
+  return ms > PROGRESS_MS ? 'job' : !isKnown ? null : ms <= PLAIN_MS ? 'call' : 'progress';
 }
 
 function runsOn({ overruns, overrunMs }: Tally, noun: string): Remark[] {
@@ -56,14 +59,18 @@ export function remarksOnTool(
   tally: Tally,
   callers: readonly Caller[],
   seesProgress: boolean,
+  callerLimitMs: number | null,
 ): Remark[] {
   const { neededMs } = advice;
-  const impatient = callers.filter(({ deadlineMs }) => deadlineMs !== null && deadlineMs < (neededMs ?? 0));
+  // A deadline that is itself the limit is what the advice is about.
+  const impatient = callers.filter(
+    ({ deadlineMs }) => deadlineMs !== null && deadlineMs < (neededMs ?? 0) && deadlineMs !== callerLimitMs,
+  );
   const remarks = impatient.slice(0, NAMED_CALLERS).map((caller): Remark => {
     const gives = (caller.observedMs ?? caller.configuredMs) ? 'gives up' : 'by default gives up';
     return {
       code: 'caller_deadline',
-      message: `${nameOf(caller)} ${gives} at ${formatDuration(caller.deadlineMs ?? 0)}, short of the ${formatDuration(neededMs ?? 0)} that this tool needs. No server timeout can help: raise that caller's deadline, or make the tool a job.`,
+      message: `${nameOf(caller)} ${gives} at ${formatDuration(caller.deadlineMs ?? 0)}, short of the ${formatDuration(neededMs ?? 0)} that this tool should be given. No server timeout can help: raise that caller's deadline, or make the tool a job.`,
     };
   });
   const pattern = patternOf(advice, tally);
@@ -72,7 +79,7 @@ export function remarksOnTool(
       code: 'needs_job',
       message: 'Its slow calls take over 30 s, close to what clients wait. Make it a job.',
     });
-  if ((slowMs(advice, tally) ?? 0) > NOTICED_MS && seesProgress && size(tally.firstProgress) === 0) {
+  if (slowOf(advice, tally).ms > NOTICED_MS && seesProgress && size(tally.firstProgress) === 0) {
     const slow = countWhere(tally.finished, (ms) => ms > PLAIN_MS);
     const some =
       slow > 0 ? `${formatCount(slow)} of its calls took over 1 s, and none` : 'It is slow, and no call';

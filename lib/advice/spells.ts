@@ -20,8 +20,13 @@ import {
 
 // The scan tells the usual odds of a slow call from ten times those. Chance reaches its score about once in e^12 slow calls.
 const SCAN = { odds: 10, score: 12, leastShare: 0.01, leastCalls: 6 };
-// A spell that holds many of the calls stands out only against a lower percentile.
-const PERCENTILES = [0.99, 0.9, 0.5];
+// Where to look for suspects. A slice that holds many of the calls stands out only less, or against a lower percentile.
+const LOOKS = [
+  { percentile: 0.99 },
+  { percentile: 0.99, odds: 3, score: 8 },
+  { percentile: 0.9 },
+  { percentile: 0.5 },
+];
 const MAX_PASSES = 5;
 const SPELL: Burden = { odds: 3, g: 20, share: 0.03 };
 /** No peak is like the last, so one must be much worse than its like to be more than that. */
@@ -32,14 +37,14 @@ const IN_A_ROW = [
   [-1, 1],
   [1, 2],
 ];
-const SCREEN = { g: 6, slices: 4 };
+const SCREEN = { g: 6, slices: 4, percentiles: [0.99, 0.9] };
 
 /** A cheap test on a few long slices, which spares most tools a closer look. */
 export function mayHideSpell(slices: readonly Slice[]): boolean {
   const all = durationsOf(slices);
   if (slowShare(all, FLOOR_MS / HEADROOM).bad < SCAN.leastCalls) return false;
   if (slices.filter(({ tally }) => samplesIn(tally) >= MIN_SAMPLES).length < SCREEN.slices) return true;
-  return PERCENTILES.slice(0, 2).some((percentile) => {
+  return SCREEN.percentiles.some((percentile) => {
     const markMs = quantileOf(all.finished, percentile) ?? 0;
     const whole = slowShare(all, markMs);
     return slices.some(({ tally }) => {
@@ -53,13 +58,13 @@ export function mayHideSpell(slices: readonly Slice[]): boolean {
 }
 
 /** The stretches in which slow calls crowd, by a cumulative sum of log-likelihood ratios. `usual` gives their usual share. */
-function scan(slices: readonly Slice[], markMs: number, usual: Durations): Slice[][] {
+function scan(slices: readonly Slice[], markMs: number, usual: Durations, { odds, score } = SCAN): Slice[][] {
   const { bad, calls } = slowShare(usual, markMs);
   const share = Math.max(SCAN.leastShare, bad / calls);
-  const perCall = -Math.log(1 + (SCAN.odds - 1) * share);
+  const perCall = -Math.log(1 + (odds - 1) * share);
   const scores = slices.map(({ tally }) => {
     const own = slowShare(tally, markMs);
-    return own.bad * Math.log(SCAN.odds) + own.calls * perCall;
+    return own.bad * Math.log(odds) + own.calls * perCall;
   });
   const stretches: Slice[][] = [];
   for (let first = 0; first < slices.length; first++) {
@@ -68,9 +73,9 @@ function scan(slices: readonly Slice[], markMs: number, usual: Durations): Slice
       if (at > first && slices[at]!.from - slices[at - 1]!.to > 2 * HOUR) break;
       sum += scores[at]!;
       if (sum > best) [best, last] = [sum, at];
-      if (sum <= 0 || sum < best - SCAN.score) break;
+      if (sum <= 0 || sum < best - score) break;
     }
-    if (best >= SCAN.score) stretches.push(slices.slice(first, last + 1));
+    if (best >= score) stretches.push(slices.slice(first, last + 1));
     first = last;
   }
   return stretches;
@@ -129,8 +134,8 @@ const without = (slices: readonly Slice[], stretches: readonly Slice[][]): Slice
 /** A spell inflates the very percentiles that it is measured against, so the mark comes from the calls outside all suspects. */
 function nextSpells(kept: readonly Slice[], all: readonly Slice[], deploys: readonly number[]): Slice[][] {
   const whole = durationsOf(kept);
-  for (const percentile of PERCENTILES) {
-    const suspects = scan(kept, quantileOf(whole.finished, percentile) ?? 0, whole);
+  for (const { percentile, ...look } of LOOKS) {
+    const suspects = scan(kept, quantileOf(whole.finished, percentile) ?? 0, whole, { ...SCAN, ...look });
     if (suspects.length === 0) continue;
     const calm = durationsOf(without(kept, suspects));
     const markMs = slowMarkOf(calm);

@@ -1,6 +1,6 @@
 /** Puts advice into words, for both the pages and the command. */
 import type { TunedSetting } from '../../protocol/conventions';
-import { formatAge, formatCount, formatDuration, plural } from '../model/format';
+import { formatAge, formatCount, formatDuration, formatRate, plural } from '../model/format';
 import { DAY, HOUR } from '../model/time';
 import type { LimitChange } from '../store/tuning/limit-changes';
 import type { Verdict } from './advise';
@@ -23,7 +23,8 @@ const HEADLINES: Record<Verdict, (timeout: string, advice: ToolAdvice) => string
 export const nounOf = ({ kind }: ToolAdvice): string => (kind === 'job' ? 'job' : 'call');
 
 export const headlineOf = (advice: ToolAdvice): string =>
-  HEADLINES[advice.verdict](advice.timeoutMs === null ? '' : formatDuration(advice.timeoutMs), advice);
+  HEADLINES[advice.verdict](advice.timeoutMs === null ? '' : formatDuration(advice.timeoutMs), advice) +
+  (advice.heldBy ? ` (held by its ${advice.heldBy})` : '');
 
 export const hasUnusableWait = ({ remarks }: ToolAdvice): boolean =>
   remarks.some(({ code }) => code === 'unusable_wait');
@@ -65,9 +66,18 @@ function leftOutInWords(advice: ToolAdvice, now: string): string {
   return parts.length > 0 ? `Left out: ${parts.join('; ')}.` : '';
 }
 
+/** The short form of `basisOf`, for where advice stands beside figures of another period. */
+export function periodOf(advice: ToolAdvice, now: string): string {
+  const without = advice.leftOut.map(({ reason, periods }) => plural(periods, PERIODS[reason])).join(' and ');
+  const since = advice.shift?.version
+    ? `since version ${advice.shift.version}`
+    : `of the last ${lookBackOf(advice, now)}`;
+  return `From the ${nounOf(advice)}s ${since}${without && `, without ${without}`}, whatever range is shown.`;
+}
+
 /** Says which samples the advice is based on, and which were left out. */
 export function basisOf(advice: ToolAdvice, now: string): string {
-  const { samples, lateSamples, shift, incident, frozen, auto } = advice;
+  const { samples, lateSamples, shift, incident, frozen, auto, trial } = advice;
   const noun = nounOf(advice);
   const length = lookBackOf(advice, now);
   const cause = shift?.version ? `since version ${shift.version}` : `for ${length}`;
@@ -78,6 +88,9 @@ export function basisOf(advice: ToolAdvice, now: string): string {
       `That includes alerts (${plural(incident.calls, noun)}), since it is not known to do much better at other times.`,
     lateSamples > 0 &&
       `${formatCount(lateSamples)} that finished after being cut off count at their true duration.`,
+    trial &&
+      !frozen &&
+      `${formatRate(trial.share)} of calls are given ${formatDuration(trial.timeoutMs)}, to learn whether those that time out would finish.`,
     frozen && auto && 'The server holds its values until the incident or override ends.',
   ]
     .filter(Boolean)
@@ -90,5 +103,5 @@ const SETTINGS: Record<TunedSetting, string> = {
   pollIntervalMs: 'Poll interval',
 };
 
-export const describeChange = ({ setting, name, fromMs, toMs }: LimitChange): string =>
-  `${SETTINGS[setting]} of ${name}: ${formatDuration(fromMs)} → ${formatDuration(toMs)}`;
+export const describeChange = ({ setting, name, fromMs, toMs, caller }: LimitChange): string =>
+  `${SETTINGS[setting]} of ${name}${caller ? ` in ${caller}` : ''}: ${formatDuration(fromMs)} → ${formatDuration(toMs)}`;

@@ -7,6 +7,7 @@ import type { Db } from '../store/db/database';
 import { series, servers, type SpanRow } from '../store/db/schema';
 import type { JobUpdate } from '../store/jobs/fold';
 import type { ServerRow } from '../store/servers/find-server';
+import type { LimitSighting } from '../store/tuning/declared-limits';
 import type { Origin, Subject } from './item';
 
 // A call that arrives later than this is back-fill, whose end must not look like traffic that stopped.
@@ -61,6 +62,28 @@ export async function updateLimits(tx: Db, declarations: readonly Declaration[])
   await updateRows(tx, series, rows, ['id'], { ...DECLARED, budgetMs: unlessOlder, wait: unlessOlder });
 }
 
+// A caller's deadline for a task is its own, and a job that is served as a task declares its settings itself.
+const speaksForServer = ({ line, served }: JobUpdate): boolean => line.observer !== 'client' && !served;
+// A later span repeats the deadline that its job began with, which may have changed since.
+const beginsJob = ({ line }: JobUpdate): boolean => line.event === 'queued' || line.event === 'start';
+
+export const limitsOfJobs = (updates: readonly JobUpdate[]): LimitSighting[] =>
+  updates
+    .filter((update) => speaksForServer(update) && beginsJob(update))
+    .map(
+      ({
+        serverId,
+        seriesId,
+        limitMs,
+        autoMinMs: minMs,
+        autoMaxMs: maxMs,
+        line: { observer, instance, at },
+      }) => {
+        const guard = observer === null || observer === 'server' ? 'shim' : observer;
+        return { serverId, seriesId, guard, limitMs, minMs, maxMs, instance, at };
+      },
+    );
+
 export async function updateJobSettings(tx: Db, updates: readonly JobUpdate[]): Promise<void> {
   const newest = new Map<number, Record<keyof typeof merges | 'id', unknown>>();
   const merges = {
@@ -71,12 +94,10 @@ export async function updateJobSettings(tx: Db, updates: readonly JobUpdate[]): 
   };
   for (const update of updates.toSorted((a, b) => a.line.at - b.line.at)) {
     const { seriesId: id, limitMs, holdMs, pollIntervalMs, auto, line } = update;
-    // A caller's deadline for a task is its own, and a job that is served as a task declares its settings itself.
-    if (line.observer === 'client' || update.served) continue;
+    if (!speaksForServer(update)) continue;
     const last = newest.get(id);
     const waitTool = line.event === 'wait' && !isTaskMethod(line.tool) ? line.tool : (last?.waitTool ?? null);
-    // A later span repeats the deadline that its job began with, which may have changed since.
-    const isNewJob = line.event === 'queued' || line.event === 'start';
+    const isNewJob = beginsJob(update);
     const declaredAt = isNewJob ? line.at : 0;
     if (last && !isNewJob) last.waitTool = waitTool;
     else newest.set(id, { id, limitMs, holdMs, pollIntervalMs, auto, declaredAt, waitTool });

@@ -1,6 +1,6 @@
 import type { ServerName } from '../model/names';
 import type { circuitChanges, InstanceRow, sources, SpanRow } from '../store/db/schema';
-import type { LimitChangeRow } from '../store/db/tuning-schema';
+import type { DeclaredLimit, LimitChangeRow } from '../store/db/tuning-schema';
 import type { JobReport } from '../store/jobs/fold';
 
 export type SourceRow = typeof sources.$inferSelect;
@@ -37,6 +37,8 @@ export type IngestItem = {
       subject: Subject;
       span: SpanRow;
       job?: JobReport;
+      /** Set if the span's limit, or its lack of one, is what its sender gives this tool's calls. */
+      guarding?: Pick<DeclaredLimit, 'guard' | 'minMs' | 'maxMs'>;
       duplicate?: SpanRow;
       /** Nothing would tie it to the shim's span of the same call. */
       isUnlinked?: boolean;

@@ -115,5 +115,7 @@ export function reportOf(
     holdMs: ms(ATTR.jobHoldMs) || null,
     pollIntervalMs: ms(ATTR.jobPollIntervalMs) || null,
     auto: attributes.get(ATTR.jobAuto) === true,
+    autoMinMs: ms(ATTR.jobAutoMinMs) || null,
+    autoMaxMs: ms(ATTR.jobAutoMaxMs) || null,
   };
 }

@@ -6,7 +6,10 @@ import { Rejection } from './rejections';
 import type { Timing } from './span-row';
 import { milliseconds, oneOf, text } from './values';
 
-export function readLimitChange({ attributes }: OtlpSpan, timing: Timing): Omit<LimitChangeRow, 'serverId'> {
+export function readLimitChange(
+  { attributes }: OtlpSpan,
+  timing: Timing,
+): Omit<LimitChangeRow, 'serverId' | 'caller'> {
   const kind = attributes.has(ATTR.jobName) ? 'job' : 'tool';
   const name = cleanName(text(attributes, kind === 'job' ? ATTR.jobName : ATTR.tool));
   const setting = oneOf(attributes, ATTR.changeSetting, TUNED_SETTINGS);

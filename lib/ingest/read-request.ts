@@ -14,6 +14,7 @@ import { cleanName, OTHER, unnamedServer } from '../model/names';
 import { blindSpotsFor } from '../model/visibility';
 import { setBlindSpots } from '../store/calls/blind-spots';
 import type { SpanDetails, SpanRow } from '../store/db/schema';
+import type { Guard } from '../store/db/tuning-schema';
 import { classify } from './classify';
 import type { DialectMatch } from './dialects';
 import type { IngestItem, Subject } from './item';
@@ -32,6 +33,9 @@ const TRANSPORTS = new Map([
   ['quic', 'http'],
 ]);
 
+const hasUsualLimit = ({ attributes }: OtlpSpan): boolean =>
+  !attributes.has(ATTR.overridden) && !attributes.has(ATTR.trial);
+
 function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
   const { attributes } = span;
   const method = cleanName(match.method) || OTHER;
@@ -39,10 +43,10 @@ function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
   if (attributes.get(ATTR.role) === ROLE.inputRequired)
     return { kind: 'method', name: `${method} (input required)`, registered };
   if (method !== TOOL_CALL) return { kind: 'method', name: method === '_OTHER' ? OTHER : method, registered };
-  // A caller's deadline is its own, and not the tool's. Nor is an override's.
+  // A caller's deadline is its own, and not the tool's.
   const declares =
     match.side === 'server' &&
-    !attributes.has(ATTR.overridden) &&
+    hasUsualLimit(span) &&
     (attributes.has(ATTR.outcome) || attributes.has(ATTR.limitMs));
   const declared = {
     budgetMs: milliseconds(attributes, ATTR.budgetMs) || null,
@@ -54,6 +58,17 @@ function subjectOf(span: OtlpSpan, match: DialectMatch): Subject {
     registered,
     declared: declares ? declared : undefined,
   };
+}
+
+function guardOf(span: OtlpSpan, { role, transport }: SpanRow, subject: Subject): Guard | undefined {
+  const { attributes } = span;
+  if (role === 'client')
+    return subject.kind === 'tool' && attributes.has(ATTR.outcome) && hasUsualLimit(span)
+      ? 'client'
+      : undefined;
+  if (!subject.declared) return undefined;
+  // The wrapper's host is always on stdio, and the proxy's callers never are.
+  return !attributes.has(ATTR.proxy) ? 'shim' : transport === 'stdio' ? 'wrapper' : 'proxy';
 }
 
 function detailsOf({ attributes }: OtlpSpan, outcome: Outcome, errorType: string): SpanDetails | null {
@@ -141,12 +156,18 @@ export function readRequest(span: OtlpSpan, match: DialectMatch, now: number): I
   row.toolCall = subject.kind === 'tool';
   row.version = origin.version;
   const job = readJob(span, timing, row, subject.name);
+  const guard = guardOf(span, row, subject);
   return {
     type: 'request',
     origin,
     subject,
     span: row,
     job,
+    guarding: guard && {
+      guard,
+      minMs: milliseconds(span.attributes, ATTR.autoMinMs) || null,
+      maxMs: milliseconds(span.attributes, ATTR.autoMaxMs) || null,
+    },
     duplicate: duplicateOf(span, timing),
     isUnlinked: side === 'server' && dialect.isUnlinked,
     source: undefined,

@@ -44,7 +44,7 @@ function readShimSpan(span: OtlpSpan, role: unknown, now: number): IngestItem | 
     return job ? { type: 'job', origin: origin(), job } : 'it is about a job that ended long ago';
   }
   if (role === ROLE.limitChange)
-    return { type: 'limit', origin: origin(), change: readLimitChange(span, timing) };
+    return { type: 'limit', origin: origin(), change: { ...readLimitChange(span, timing), caller } };
   const circuit = readCircuit(span.attributes);
   if (!circuit) throw new Rejection(`a circuit change needs ${ATTR.circuitState}`);
   const where = { spanId: timing.spanId, at: timing.endedAt, instance: instanceOf(span), caller };

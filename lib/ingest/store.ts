@@ -25,9 +25,11 @@ import {
 import { noteObeyed } from '../store/overrides/obedience';
 import { applyChanges } from '../store/rollups/apply';
 import { addToTotals } from '../store/rollups/totals';
+import { type LimitSighting, storeDeclaredLimits } from '../store/tuning/declared-limits';
 import { type Catalog, STALE } from './catalog';
 import {
   type Declaration,
+  limitsOfJobs,
   type ServerOrigin,
   updateJobSettings,
   updateLimits,
@@ -40,6 +42,7 @@ import type { SourceCounter } from './sources';
 class Rows {
   readonly spans: SpanRow[] = [];
   readonly declaring: Declaration[] = [];
+  readonly sightings: LimitSighting[] = [];
   readonly limits: LimitChangeRow[] = [];
   readonly beats: InstanceRow[] = [];
   readonly changes: (typeof circuitChanges.$inferSelect)[] = [];
@@ -87,6 +90,11 @@ class Rows {
       this.#addSpan(span, serverId, this.catalog.seriesId(serverId, subject) ?? null);
       if (item.duplicate) this.#addSpan(item.duplicate, null, null);
       if (subject.declared) this.declaring.push([span, subject.declared]);
+      const { seriesId, limitMs, instance, endedAt: at } = span;
+      if (item.guarding && seriesId) {
+        const { guard, minMs, maxMs } = item.guarding;
+        this.sightings.push({ serverId, seriesId, guard, limitMs, minMs, maxMs, instance, at });
+      }
     }
     return true;
   }
@@ -163,6 +171,7 @@ export async function storeBatches(
         storeCallers(tx, changes),
         storeSightings(tx, fresh.concat(remarked)),
         updateLimits(tx, rows.declaring),
+        storeDeclaredLimits(tx, rows.sightings.concat(limitsOfJobs(rows.jobs))),
         storeHeartbeats(tx, rows.beats)
           .then(() => countReceived(tx, fresh))
           .then(() => countProbeCalls(tx, rows.probeCalls)),

@@ -9,7 +9,7 @@ export type {
 export type { Progress } from './core/progress-channel.js';
 export { flush } from './core/registry.js';
 export { toToolError, type ToolErrorResult } from './core/replies.js';
-export { instrument } from './server/instrument.js';
+export { instrument, type JobDeadlines } from './server/instrument.js';
 export { reporter, type Reporter } from './server/reporter.js';
 export type { DeclaredJob } from './core/declared-jobs.js';
 export type { AuthInfo, JobContext, JobDefinition, ProviderStatus, RunContext } from './jobs/definition.js';

@@ -24,7 +24,7 @@ import {
 } from './schema';
 import { readSetting, storeSetting } from './settings';
 import { deleteInSteps, someOf } from './steps';
-import { callers, clientNames, limitChanges, versionHours } from './tuning-schema';
+import { callers, clientNames, declaredLimits, limitChanges, versionHours } from './tuning-schema';
 
 export const KEEP = {
   ticks: 4 * MINUTE,
@@ -106,6 +106,7 @@ export async function applyRetention(db: Db, now: number): Promise<void> {
     [limitChanges, lt(limitChanges.at, now - KEEP.hours)],
     [versionHours, lt(versionHours.hour, now - KEEP.hours)],
     [errorSightings, lt(errorSightings.lastAt, now - KEEP.hours)],
+    [declaredLimits, lt(declaredLimits.lastAt, now - KEEP.hours)],
     [callers, lt(callers.lastAt, now - KEEP.hours)],
     // A name stays for as long as any of its rollups.
     [clientNames, lt(clientNames.lastAt, Math.min(...layouts.map((one) => oldestOf(one, now))))],

@@ -69,6 +69,8 @@ export const limitChanges = pgTable(
     setting: text('setting').$type<TunedSetting>().notNull(),
     fromMs: doublePrecision('from_ms').notNull(),
     toMs: doublePrecision('to_ms').notNull(),
+    /** Set if the limit is a client guard's. */
+    caller: text('caller'),
   },
   (table) => [
     primaryKey({ columns: [table.serverId, table.spanId] }),
@@ -76,3 +78,29 @@ export const limitChanges = pgTable(
   ],
 );
 export type LimitChangeRow = typeof limitChanges.$inferSelect;
+
+/** What can keep a tool's deadline: the server's own shim, something in front of it, or a caller's client guard. */
+export const GUARDS = ['shim', 'wrapper', 'proxy', 'client'] as const;
+export type Guard = (typeof GUARDS)[number];
+
+/** Each limit that a tool or job has declared lately. */
+export const declaredLimits = pgTable(
+  'declared_limits',
+  {
+    serverId: integer('server_id').notNull(),
+    seriesId: integer('series_id').notNull(),
+    guard: text('guard').$type<Guard>().notNull(),
+    /** The limit's bin in a histogram, so that a caller who varies it cannot add rows without end. It is -1 for none. */
+    bin: integer('bin').notNull(),
+    limitMs: doublePrecision('limit_ms'),
+    /** The bounds of an auto limit. */
+    minMs: doublePrecision('min_ms'),
+    maxMs: doublePrecision('max_ms'),
+    /** The process that last declared it. */
+    instance: text('instance'),
+    firstAt: instant('first_at').notNull(),
+    lastAt: instant('last_at').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.serverId, table.seriesId, table.guard, table.bin] })],
+);
+export type DeclaredLimit = typeof declaredLimits.$inferSelect;

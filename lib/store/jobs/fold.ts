@@ -248,4 +248,7 @@ export interface JobReport {
   holdMs: number | null;
   pollIntervalMs: number | null;
   auto: boolean;
+  /** The bounds of a deadline that follows the advice. */
+  autoMinMs: number | null;
+  autoMaxMs: number | null;
 }

@@ -12,7 +12,7 @@ import { jobEvents, jobs } from '../db/job-schema';
 import { lockAll } from '../db/locks';
 import { circuitChanges, dayRollups, instances, pendingMerges, series, spans, totals } from '../db/schema';
 import { someOf } from '../db/steps';
-import { callers, clientNames, limitChanges, versionHours } from '../db/tuning-schema';
+import { callers, clientNames, declaredLimits, limitChanges, versionHours } from '../db/tuning-schema';
 import { JOIN_SIGHTINGS } from '../errors/store-sightings';
 import { uncountShared } from '../jobs/store-jobs';
 import { applyChanges, moveSomeRollups } from '../rollups/apply';
@@ -140,7 +140,7 @@ async function finishMerge(db: Db, from: number, now: number): Promise<void> {
     // Names go before their figures, which would otherwise be read as those of `(other)`.
     movingTable(clientNames, from),
     movingClients(from),
-    ...[versionHours, callers, errorSightings, circuitChanges, limitChanges].map((table) =>
+    ...[versionHours, callers, declaredLimits, errorSightings, circuitChanges, limitChanges].map((table) =>
       movingTable(table, from),
     ),
     movingJobs(from, undefined, now),

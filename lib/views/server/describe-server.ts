@@ -16,7 +16,7 @@ import { circuitChangeSchema, readCircuitHistory } from '../../store/live/circui
 import { circuitSchema, circuitsOf, isRefusing } from '../../store/live/circuits';
 import { type InstanceCount, sumOfCounts } from '../../store/live/instance-counts';
 import { widen } from '../../store/rollups/grains';
-import { readTaskKinds } from '../../store/jobs/task-kinds';
+import { isTask, readJobForms } from '../../store/jobs/job-forms';
 import { recall } from '../../store/rollups/remember';
 import { hasRetired, type ServerRow } from '../../store/servers/find-server';
 import { assess, conditionSchema } from '../fleet/assess';
@@ -88,11 +88,11 @@ export async function describeServer(
   only: Narrowing = {},
 ): Promise<ServerDetail> {
   const range = widen(asked, now);
-  const [rows, { assessments }, circuitHistory, taskKinds] = await Promise.all([
+  const [rows, { assessments }, circuitHistory, jobForms] = await Promise.all([
     readServerTallies(db, server.id, { range, only }, now),
     recall(db, [server.id], now).then((remember) => assess(db, remember, [server], range, now, config)),
     readCircuitHistory(db, server.id, range),
-    readTaskKinds(db, [server.id]),
+    readJobForms(db, [server.id]),
   ]);
   // The names are read second, so that every series in the tallies has its name.
   const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
@@ -134,7 +134,7 @@ export async function describeServer(
         limitMs: job.limitMs,
         holdMs: job.holdMs,
         pollIntervalMs: job.pollIntervalMs,
-        task: taskKinds.includes(job.id),
+        task: isTask(jobForms.get(job.id)),
       }))
       // A task that reaches another instance first passes through this kind, until its start names it.
       .filter(({ name, calls }) => name !== OTHER || calls > 0),

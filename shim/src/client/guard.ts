@@ -4,11 +4,12 @@ import { NEW_CIRCUIT } from '../core/breaker.js';
 import { Call, type CallTracker } from '../core/call.js';
 import { endingOfHandshake, endingOfRelayed } from '../core/ending.js';
 import { addMeta, type Message } from '../core/messages.js';
-import { type Policy, policyFor } from '../core/policy.js';
+import { hasAuto, type Policy, policyFor } from '../core/policy.js';
 import type { RequestFacts } from '../core/request.js';
 import { ToolList } from '../core/tool-list.js';
 import { answerForStandIn, withStandIn } from '../core/tasks/stand-in.js';
 import { parentOfOutgoing } from '../core/trace-context.js';
+import { tunedPolicy } from '../core/tuner.js';
 import { WaitTools } from '../core/wait-tools.js';
 import type { Client } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
@@ -85,7 +86,10 @@ export class ClientGuard {
   /** The guard's own settings for a call to this tool, under any override. */
   policyOf(tool: string): Policy {
     const [{ options }, isWaitTool] = [this.server, this.#waitTools.has(tool)];
-    const policy = policyFor(options, tool, isWaitTool);
+    const policy =
+      (hasAuto(options) &&
+        safely(() => tunedPolicy({ options, monitor: this.server.breaker().monitor }, tool, isWaitTool))) ||
+      policyFor(options, tool, isWaitTool);
     return (
       safely(() => this.server.control()?.overrides.applyTo(policy, { options, tool, isWaitTool })) ?? policy
     );
@@ -165,6 +169,9 @@ export class ClientGuard {
       breaker,
       refusedForMs,
       isOverridden,
+      auto,
+      autoBounds,
+      isTrial,
     } = this.policyOf(tool);
     const { isGuards, ...limits } = limitsOf(guardMs, given, this.traits.defaultTimeoutMs);
     // SDK 1.x moves `task` from the options into the request later on.
@@ -172,7 +179,15 @@ export class ClientGuard {
     const call = safely(() =>
       this.#begin(
         { method: TOOL_CALL, wait, listing: this.#tools.asked(asSent) },
-        { ...limits, maxCallerWaitMs, taskTimeoutMs, breaker, refusedForMs, isOverridden },
+        {
+          ...limits,
+          maxCallerWaitMs,
+          taskTimeoutMs,
+          breaker,
+          refusedForMs,
+          isOverridden,
+          ...(isGuards && { auto, autoBounds, isTrial }),
+        },
         message.params,
       ),
     );

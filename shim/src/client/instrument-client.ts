@@ -1,5 +1,6 @@
 import { field } from '../../../protocol/fields.js';
 import { getOrCreate } from '../collections.js';
+import { mergeOptions } from '../core/merge-options.js';
 import { processWide } from '../process-wide.js';
 import type { Client } from '../sdk/shapes.js';
 import { safely } from '../warn.js';
@@ -19,10 +20,11 @@ const guards = processWide('clients', () => new WeakMap<object, ClientGuard>());
 /**
  * Reports a client's tool calls to Tailwatch, and carries their traces to the server. With options it also gives
  * them deadlines and a breaker. Call it before `connect`, so that failures to connect are recorded too.
+ * Calling it again on the same client adds to its options.
  */
 export function instrumentClient<Given extends McpClientLike>(
   given: Given,
-  options: ClientOptions = {},
+  added: ClientOptions = {},
 ): Given {
   if (['request', 'connect', 'getServerVersion'].some((name) => typeof field(given, name) !== 'function')) {
     throw wrongObject(
@@ -30,6 +32,7 @@ export function instrumentClient<Given extends McpClientLike>(
       'instrumentClient() needs a Client from @modelcontextprotocol/sdk or @modelcontextprotocol/client',
     );
   }
+  const options = mergeOptions(guards.get(given)?.server.options, added);
   checkClientOptions(options);
   const guard = getOrCreate(
     guards,

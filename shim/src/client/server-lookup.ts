@@ -5,8 +5,10 @@ import { nameOfCommand, nameOfUrl } from '../address.js';
 import { hasControl } from '../core/control/bounds.js';
 import { type Control, controlFor } from '../core/control/control.js';
 import { addMeta, type Message } from '../core/messages.js';
+import { hasAuto } from '../core/policy.js';
 import { monitorFor } from '../core/registry.js';
 import { callerOf, ownNameOf, type PeerInfo, type TransportKind } from '../core/request.js';
+import { tunerFor } from '../core/tuner.js';
 import { processWide } from '../process-wide.js';
 import type { Target } from '../sdk/internals.js';
 import type { Client } from '../sdk/shapes.js';
@@ -100,8 +102,11 @@ export class ServerLookup {
     const caller = this.caller.name ?? 'unnamed';
     const monitor = monitorFor({ ...known, name: known?.name ?? own ?? fallback, caller }, this.options);
     const breaker = (this.#breaker = breakerFor(monitor));
-    // A server that is known only by its address has no overrides to ask for.
-    if (this.options.name ?? known?.name ?? own) this.control();
+    // A server that is known only by its address has no overrides or advice to ask for.
+    if (this.options.name ?? known?.name ?? own) {
+      this.control();
+      if (hasAuto(this.options)) tunerFor({ monitor, options: this.options });
+    }
     // Without a breaker or overrides a client has no live state, and so sends no heartbeats.
     if (this.options.breaker || hasControl(this.options)) monitor.connected(kind);
     const earlier = provisional.get(key);

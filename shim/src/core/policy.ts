@@ -15,6 +15,9 @@ export interface Policy {
   declaredMs?: number;
   /** The deadline follows the advice. */
   auto?: boolean;
+  autoBounds?: Pick<AutoMs, 'min' | 'max'>;
+  /** This call's auto deadline is longer than the others'. */
+  isTrial?: boolean;
   maxCallerWaitMs?: number;
   taskTimeoutMs?: number;
   budgetMs?: number;

@@ -7,10 +7,10 @@ import { declaredJobOf, readDeclared } from './declared-jobs.js';
 import { addMeta, type Message } from './messages.js';
 import type { Monitor } from './monitor.js';
 import type { InstrumentOptions } from './options.js';
-import { type Policy, policyFor } from './policy.js';
+import type { Policy } from './policy.js';
 import type { PeerInfo, RequestFacts } from './request.js';
 import { instance } from './span-source.js';
-import { tunerFor } from './tuner.js';
+import { tunedPolicy } from './tuner.js';
 import { withWaitMarks } from './wait-tools.js';
 
 /** A server as an adapter presents it to the core. All of its connections share it. */
@@ -30,9 +30,7 @@ export interface MonitoredServer {
 
 export function policyOf(server: MonitoredServer, { tool, wait }: RequestFacts): Policy {
   if (tool === undefined) return {};
-  const policy = policyFor(server.options, tool, wait, (auto) =>
-    tunerFor(server).valueOf({ kind: 'tool', name: tool, setting: 'timeoutMs' }, auto),
-  );
+  const policy = tunedPolicy(server, tool, wait);
   return (
     controlFor(server)?.overrides.applyTo(policy, { options: server.options, tool, isWaitTool: wait }) ??
     policy

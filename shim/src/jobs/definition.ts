@@ -104,6 +104,8 @@ export interface Job extends Record<keyof typeof DEFAULTS, number> {
   description: string;
   tools: Record<JobTool, string>;
   auto: boolean;
+  /** Set if the deadline follows the advice. */
+  timeoutBounds?: AutoMs;
   longestHoldMs: number;
   work: { local: LocalWork<unknown> } | { provider: ProviderWork<unknown, unknown> };
 }
@@ -157,7 +159,8 @@ export function resolveJob(
   const { holdMs = DEFAULTS.holdMs } = definition;
   const auto = TUNED_SETTINGS.some((key) => isAuto(definition[key]));
   const longestHoldMs = isAuto(holdMs) ? holdMs.max : holdMs;
-  const job = { ...DEFAULTS, name, description, tools, work, auto, longestHoldMs };
+  const timeoutBounds = isAuto(definition.timeoutMs) ? definition.timeoutMs : undefined;
+  const job = { ...DEFAULTS, name, description, tools, work, auto, timeoutBounds, longestHoldMs };
   for (const key of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[]) {
     const setting = definition[key] ?? DEFAULTS[key];
     if (isAuto(setting)) Object.defineProperty(job, key, { get: () => tune(key as TunedSetting, setting) });

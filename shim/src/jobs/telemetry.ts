@@ -42,6 +42,8 @@ export class JobTelemetry {
       [ATTR.jobError]: ending && 'report' in ending ? ending.report : undefined,
       [ATTR.jobLimitMs]: record.timeoutMs,
       [ATTR.jobAuto]: this.job.auto || undefined,
+      [ATTR.jobAutoMinMs]: this.job.timeoutBounds?.min,
+      [ATTR.jobAutoMaxMs]: this.job.timeoutBounds?.max,
       [ATTR.jobHoldMs]: this.job.holdMs,
       [ATTR.jobPollIntervalMs]: this.job.pollIntervalMs,
     };

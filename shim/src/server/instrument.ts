@@ -1,5 +1,6 @@
 import { META, TOOL_CALL } from '../../../protocol/conventions.js';
 import { field } from '../../../protocol/fields.js';
+import { mergeOptions } from '../core/merge-options.js';
 import { checkOptions, type InstrumentOptions } from '../core/options.js';
 import { monitorFor } from '../core/registry.js';
 import { ownNameOf } from '../core/request.js';
@@ -22,6 +23,11 @@ import { nameOfProject } from './default-name.js';
 /** An `McpServer` or a low-level `Server`, from either SDK line. */
 export interface McpServerLike {
   connect(transport: never): Promise<void>;
+}
+
+/** A later call can state the deadline of a job that an earlier one declared. */
+export interface JobDeadlines {
+  jobs: { name: string; timeoutMs: number }[];
 }
 
 const instrumented = processWide('servers', () => new WeakMap<Protocol, InstrumentedServer>());
@@ -78,11 +84,11 @@ function hook(server: InstrumentedServer): void {
 
 /**
  * Reports a server's calls to Tailwatch, and returns the server. Without options it only observes.
- * Calling it again on the same server replaces the options.
+ * Calling it again on the same server adds to its options, by tool and by job, and keeps those that it does not name.
  */
 export function instrument<Server extends McpServerLike>(
   server: Server,
-  options: InstrumentOptions = {},
+  given: InstrumentOptions | JobDeadlines = {},
 ): Server {
   const parts = partsOf(server);
   if (!parts) {
@@ -91,6 +97,7 @@ export function instrument<Server extends McpServerLike>(
       'instrument() needs an McpServer or a Server from @modelcontextprotocol/sdk or @modelcontextprotocol/server',
     );
   }
+  const options = mergeOptions(instrumented.get(parts.protocol)?.options, given);
   checkOptions(options);
   safely(() => {
     const { protocol, tools } = parts;
