@@ -149,6 +149,7 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
     );
     expect(await said()).toEqual([
       expect.stringMatching(/^agent gives up at 5 s, short of the 10 s .* No server timeout can help/),
+      'It is slow, and no call sent progress.',
     ]);
   });
 
