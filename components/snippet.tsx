@@ -21,7 +21,9 @@ export function CopyButton({ text, children, ...button }: ButtonProps & { text: 
 export function Snippet({ children }: { children: string }): ReactNode {
   return (
     <div className="mt-2 flex items-start gap-2 rounded-md border border-line bg-page p-3 max-sm:flex-col">
-      <pre className="min-w-0 flex-1 font-mono text-[13px] wrap-anywhere whitespace-pre-wrap">{children}</pre>
+      <pre className="min-w-0 flex-1 font-mono text-[0.8125rem] wrap-anywhere whitespace-pre-wrap">
+        {children}
+      </pre>
       <CopyButton text={children} className="tag py-0.5 hover:text-ink">
         Copy
       </CopyButton>

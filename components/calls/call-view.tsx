@@ -146,7 +146,7 @@ export function CallView({ initial }: { initial: CallDetail }): ReactNode {
       </div>
       {error && (
         <Section title="Error">
-          <p className="px-3 pt-1 pb-3 font-mono text-[13px] wrap-anywhere">{error}</p>
+          <p className="px-3 pt-1 pb-3 font-mono text-[0.8125rem] wrap-anywhere">{error}</p>
         </Section>
       )}
       <Attributes call={call} around={around} />

@@ -7,8 +7,6 @@ import { clientsHref, Link, type Params, ServerLink } from '../links';
 import { Section } from '../section';
 
 const SHOWN = { clients: 10, servers: 14 };
-/** A row has room for a name that takes two lines. */
-const ROW_REM = 2;
 const TONES = { bad: 'var(--color-timeout)', warn: 'var(--color-error)', fine: 'var(--color-ok)' };
 
 /** One success in a hundred is past the usual p99 on any day, and so is no trouble. */
@@ -24,10 +22,11 @@ function toneOf({
   return openCircuits.length > 0 || share >= 0.05 ? 'bad' : share >= 0.02 ? 'warn' : 'fine';
 }
 
+/** Every row is as tall as the longest name needs, so that the lines can be drawn without measuring. */
 function Column({ children, className }: { children: ReactNode[]; className: string }): ReactNode {
   return (
     <ul
-      className={`grid min-w-0 auto-rows-fr grid-cols-1 items-center *:line-clamp-2 *:wrap-anywhere ${className}`}
+      className={`grid min-w-0 auto-rows-fr grid-cols-1 items-center *:my-1.5 *:line-clamp-4 *:wrap-anywhere ${className}`}
     >
       {children}
     </ul>
@@ -59,10 +58,7 @@ export function DependencyMap({
       title="Who depends on what"
       aside={`Thicker lines lost more waiting, and coloured ones are in trouble.${isCut ? ' Only the worst are drawn.' : ''}`}
     >
-      <div
-        className="mx-auto grid w-full max-w-4xl grid-cols-[minmax(0,3fr)_minmax(0,2fr)_minmax(0,4fr)] grid-rows-1 gap-x-2 px-3 pt-1 pb-3 leading-4 max-sm:text-xs sm:grid-cols-3"
-        style={{ height: `${1 + Math.max(clients.length, servers.length) * ROW_REM}rem` }}
-      >
+      <div className="mx-auto grid w-full max-w-4xl grid-cols-[minmax(0,3fr)_minmax(0,2fr)_minmax(0,4fr)] gap-x-2 px-3 pt-1 pb-3 leading-4 max-sm:text-xs sm:grid-cols-3">
         <Column className="text-right">
           {clients.map(({ name, environment }) => (
             <li key={`${environment}\n${name}`} title={name}>
@@ -77,7 +73,7 @@ export function DependencyMap({
           aria-hidden
           viewBox="0 0 100 100"
           preserveAspectRatio="none"
-          className="size-full min-h-0"
+          className="h-0 min-h-full w-full"
           fill="none"
         >
           {links
