@@ -68,7 +68,7 @@ export function RulesView({ forms, initial }: Props): ReactNode {
           const { name, label, description, defaults: usual } = form;
           return (
             <section key={name} aria-label={label} className="flex flex-col gap-2 list-row">
-              <div className="flex items-start gap-4">
+              <div className="flex items-start gap-4 @max-[18rem]:flex-col">
                 <div className="min-w-0 flex-1">
                   <h2 className="inline font-semibold">{label}</h2>{' '}
                   {usual && (

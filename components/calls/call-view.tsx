@@ -91,7 +91,7 @@ function Attributes({ call, around }: { call: CallDetail; around: { from: string
   };
   return (
     <Section title="Attributes" aside="Arguments and results are never recorded">
-      <dl className="grid grid-cols-2 gap-3 px-3 pt-1 pb-3 lg:grid-cols-4">
+      <dl className="grid grid-cols-2 gap-3 px-3 pt-1 pb-3 @max-[18rem]:grid-cols-1! lg:grid-cols-4">
         {Object.entries(facts).map(
           ([label, value]) =>
             value && (

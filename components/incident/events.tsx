@@ -62,7 +62,7 @@ export function Events({
           <li key={index} className="col-span-full grid grid-cols-subgrid items-baseline">
             <Timestamp at={at} seconds className="text-right text-xs text-soft" />
             <span className={`text-xs capitalize ${KINDS[kind]}`}>{kind}</span>
-            <span className="wrap-anywhere">{isolate(text)}</span>
+            <span className="wrap-anywhere @max-[18rem]:col-span-full">{isolate(text)}</span>
           </li>
         ))}
       </ol>

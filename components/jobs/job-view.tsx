@@ -56,7 +56,7 @@ export function JobPageView({ initial }: { initial: JobDetail }): ReactNode {
         <dl className="grid grid-cols-3 gap-x-2 gap-y-3 tabular-nums md:grid-cols-7">
           <Stat
             label={final ? 'Duration' : 'Age'}
-            className="col-span-3 *:last:w-fit @max-[18rem]:col-span-full! md:col-span-2"
+            className="col-span-3 *:last:w-fit @max-[18rem]:*:last:w-full @max-[18rem]:col-span-full! md:col-span-2"
           >
             <Age ms={job.ageMs} waitedMs={job.waitedMs} usual={job.usual} final={final} />
           </Stat>

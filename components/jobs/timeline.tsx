@@ -76,7 +76,7 @@ export function JobTimeline({ job }: { job: JobDetail }): ReactNode {
           return (
             <li
               key={line.spanId}
-              className="grid grid-cols-[4.5rem_1fr] items-baseline gap-x-3 px-3 py-1 hover:bg-hover lg:grid-cols-[5rem_5rem_1fr_40%]"
+              className="grid grid-cols-[4.5rem_1fr] items-baseline gap-x-3 px-3 py-1 hover:bg-hover @max-[18rem]:flex @max-[18rem]:flex-col lg:grid-cols-[5rem_5rem_1fr_40%]"
             >
               <Timestamp at={line.at} seconds className="text-xs text-soft max-lg:hidden" />
               <span className="text-right text-xs whitespace-nowrap text-soft tabular-nums">

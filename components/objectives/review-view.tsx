@@ -42,7 +42,7 @@ function Figures(review: Review): ReactNode {
       title="The week against the one before"
       aside={week.caveat && `More calls may have failed: ${week.caveat}`}
     >
-      <dl className="grid grid-cols-2 gap-x-4 gap-y-3 px-3 pt-1 pb-3 sm:grid-cols-4 xl:flex xl:justify-between">
+      <dl className="grid grid-cols-2 gap-x-4 gap-y-3 px-3 pt-1 pb-3 @max-[18rem]:grid-cols-1! sm:grid-cols-4 xl:flex xl:justify-between">
         {WEEK_FIGURES.map((figure) => {
           const trend = trendOf(figure, review);
           return (

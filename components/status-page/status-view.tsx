@@ -87,7 +87,7 @@ export function StatusView({ initial }: { initial: SystemStatus }): ReactNode {
         </p>
       </div>
       <section aria-label="Tailwatch itself" className="panel">
-        <dl className="grid gap-3 p-3 sm:grid-cols-2 lg:grid-cols-5">
+        <dl className="grid gap-3 p-3 @max-[18rem]:grid-cols-1! sm:grid-cols-2 lg:grid-cols-5">
           <Stat label="Ingest lag" note="The longest from arrival to commit, in the last minute">
             <Duration ms={ingest.worstMs} />
           </Stat>
