@@ -41,6 +41,7 @@ async function fetchJson<Data>(
   const body = (await response.json().catch(() => undefined)) as (Data & { error?: string }) | undefined;
   if (response.ok && (body || init.method))
     return { data: body as Data, version: response.headers.get(VERSION_HEADER) ?? '' };
+  if (response.ok) throw new Error('Tailwatch is slow to answer');
   throw new Error(body?.error ?? `Tailwatch answered HTTP ${response.status}`, { cause: response.status });
 }
 

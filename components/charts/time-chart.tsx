@@ -18,35 +18,17 @@ import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitTitle } from '@/lib/store/live/circuit-words';
 import type { Charts, Point } from '@/lib/views/server/chart-server';
-import { formatClock, formatDay, formatTimestamp } from '../clock';
+import { formatClock, formatTimestamp } from '../clock';
 import { useRuleLabels } from '../layout-context';
 import { AXIS, CHART_PROPS, GRID, TOOLTIP, topLabel } from './chart-props';
 import { type LegendEntry, TooltipBox } from './legend';
+import { formatTick, roundSteps } from './time-ticks';
 import { useZoom, type ZoomProps } from './use-zoom';
 
 export interface TimeChartData extends ZoomProps {
   circuitChanges: readonly CircuitChange[];
   alerts: readonly AlertView[];
   syntheticUntil: string | null;
-}
-
-const TICK_MINUTES = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
-
-/** Puts ticks at round times on the reader's clock, where the steps allow it. */
-function ticksFor({ points, stepMs }: Charts): string[] {
-  const least = (points.length * stepMs) / 7;
-  const every = TICK_MINUTES.map((minutes) => minutes * MINUTE).find(
-    (ms) => ms >= least && ms % stepMs === 0,
-  );
-  const isRound = (at: string): boolean =>
-    (Date.parse(at) - new Date(at).getTimezoneOffset() * MINUTE) % (every ?? DAY) < stepMs;
-  return points.map((point) => point.at).filter(isRound);
-}
-
-function formatTick(at: string, stepMs: number): string {
-  const time = Date.parse(at);
-  const startsDay = formatDay(time) !== formatDay(time - stepMs);
-  return startsDay ? formatDay(time) : formatClock(time, time % MINUTE !== 0);
 }
 
 const eventLine = (at: string, color: string, label: ReturnType<typeof topLabel>): ReactNode => (
@@ -199,10 +181,14 @@ export function TimeChart({
         {...AXIS}
         dataKey="at"
         scale="band"
-        ticks={ticksFor(charts)}
+        ticks={roundSteps(
+          points.map(({ at }) => at),
+          Date.parse,
+          { stepMs, most: 7 },
+        )}
         interval="equidistantPreserveStart"
         minTickGap={16}
-        tickFormatter={(at: string) => formatTick(at, stepMs)}
+        tickFormatter={(at: string) => formatTick(Date.parse(at), stepMs)}
       />
       {lastSynthetic && (
         <ReferenceArea

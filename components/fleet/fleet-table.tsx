@@ -55,7 +55,7 @@ function Recent({ calls, bad, from, scope }: FleetServer['recent'] & { scope: Pa
     bad / calls >= 0.05 ? 'font-semibold text-bad' : bad / calls >= 0.01 ? 'font-medium text-warn' : '';
   return (
     <CallsLink filter={{ ...scope, from, outcome: 'bad' }} tabIndex={-1} className="figure-link block">
-      <span className={tone}>{formatRate(bad / calls)} bad</span>{' '}
+      <span className={`whitespace-normal lg:whitespace-nowrap ${tone}`}>{formatRate(bad / calls)} bad</span>{' '}
       <span className="block text-xs text-soft">
         {formatCount(bad)} of {formatCount(calls)}
       </span>

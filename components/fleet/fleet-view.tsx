@@ -87,6 +87,7 @@ export function FleetView({ json }: { json: string }): ReactNode {
         <OwnerFilter owners={fleet.servers.map(({ owner }) => owner)} />
         <RangePicker frame={fleet} />
       </div>
+      <NoChannelWarning />
       {shown.length > 0 && <FleetHeatmap fleet={fleet} marks={marks} {...shared} />}
       <Panel
         aria-busy={live.loading}
@@ -103,7 +104,6 @@ export function FleetView({ json }: { json: string }): ReactNode {
         </Link>
         <ProbeAServer />
       </div>
-      <NoChannelWarning />
       <SyntheticNote until={fleet.servers.map((server) => server.syntheticUntil)} from={fleet.from} />
       {rejected > 0 && (
         <p className="text-xs text-warn">

@@ -2,12 +2,13 @@ import { useRouter } from 'next/navigation';
 import { type MouseEvent, type ReactNode, useMemo, useState } from 'react';
 import { groupBy } from '@/lib/model/collections';
 import { formatCount, plural } from '@/lib/model/format';
-import { DAY, iso } from '@/lib/model/time';
+import { iso } from '@/lib/model/time';
 import { describeStep, type Trouble } from '@/lib/model/trouble';
 import type { Marks } from '@/lib/views/fleet/list-marks';
 import type { Fleet, FleetServer } from '@/lib/views/fleet/list-servers';
 import { isMouse } from '../charts/chart-props';
-import { formatClock, formatDay, Timestamp, useInBrowser } from '../clock';
+import { formatTick, roundSteps } from '../charts/time-ticks';
+import { formatClock, Timestamp, useInBrowser } from '../clock';
 import { callsHref, Link, type Params, ServerLink } from '../links';
 import { Swatch } from '../outcomes';
 import { Section } from '../section';
@@ -17,7 +18,7 @@ import { callsOfCell, type Cell, type HeatRow, heatRowsOf, isTroubled } from '@/
 /** Up to `all` servers each get a named row. Of more, the worst do, and the rest share a band. */
 const NAMED = { all: 16, worst: 8 };
 const BAND = { rowPx: 3, mostPx: 96 };
-const TICKS = 4;
+const TICKS = 5;
 
 const STYLES: Record<Trouble, { label: string; color: string }> = {
   idle: { label: 'No calls', color: 'transparent' },
@@ -148,19 +149,22 @@ function Shares({ rows }: { rows: readonly HeatRow[] }): ReactNode {
   );
 }
 
-function Axis({ cells }: HeatRow): ReactNode {
-  const inBrowser = useInBrowser();
-  const format = cells.at(-1)!.at - cells[0]!.at > 2 * DAY ? formatDay : formatClock;
-  const ticks = Array.from({ length: TICKS }, (_, at) => Math.round((at * cells.length) / TICKS));
+function Axis({ cells, stepMs }: HeatRow & { stepMs: number }): ReactNode {
+  // A label at the very end would have no room.
+  const ticks = useInBrowser()
+    ? roundSteps(cells, ({ at }) => at, { stepMs, most: TICKS }).filter(
+        (cell) => cells.indexOf(cell) < 0.88 * cells.length,
+      )
+    : [];
   return (
-    <div aria-hidden className="relative col-start-2 h-4 text-[11px] text-soft tabular-nums">
-      {[...new Set(ticks)].map((at) => (
+    <div aria-hidden className="relative col-start-2 h-4 overflow-clip text-[11px] text-soft tabular-nums">
+      {ticks.map((cell) => (
         <span
-          key={at}
+          key={cell.at}
           className="absolute border-l border-line pl-1 whitespace-nowrap"
-          style={{ left: `${(100 * at) / cells.length}%` }}
+          style={{ left: `${(100 * cells.indexOf(cell)) / cells.length}%` }}
         >
-          {inBrowser && cells[at] && format(cells[at].at)}
+          {formatTick(cell.at, stepMs)}
         </span>
       ))}
     </div>
@@ -169,6 +173,10 @@ function Axis({ cells }: HeatRow): ReactNode {
 
 const LEGEND = (
   <ul className="flex flex-wrap gap-x-3">
+    <li>
+      <span aria-hidden className="mr-1.5 inline-block size-2 rounded-xs border border-line" />
+      {STYLES.idle.label}
+    </li>
     {(['fine', 'slow', 'some', 'many', 'most'] as const).map((trouble) => (
       <li key={trouble}>
         <Swatch color={STYLES[trouble].color} />
@@ -177,7 +185,8 @@ const LEGEND = (
     ))}
     <li>▲ Deploy</li>
     <li>
-      <span className="border-b-2 border-ink">Alert</span>
+      <span aria-hidden className="mr-1.5 inline-block h-2 w-3 border-b-2 border-ink" />
+      Alert
     </li>
   </ul>
 );
@@ -220,7 +229,7 @@ function Picture({ fleet, all, named, rest, range, showEnvironment }: PicturePro
         </div>
       )}
       <div className={GRID}>
-        <Axis {...all[0]!} />
+        <Axis {...all[0]!} stepMs={fleet.sparklineStepMs} />
       </div>
       <p className="min-h-4 text-xs wrap-anywhere text-soft">
         {row && cell ? (
