@@ -17,7 +17,7 @@ import { describeOverride } from '@/lib/model/override-words';
 import { DAY, floorTo, iso, MINUTE } from '@/lib/model/time';
 import type { CircuitChange } from '@/lib/store/live/circuit-history';
 import { circuitTitle } from '@/lib/store/live/circuit-words';
-import type { Charts, Point } from '@/lib/views/server/chart-server';
+import type { Point } from '@/lib/views/server/chart-server';
 import { formatClock, formatTimestamp } from '../clock';
 import { useRuleLabels } from '../layout-context';
 import { AXIS, CHART_PROPS, GRID, TOOLTIP, topLabel } from './chart-props';
