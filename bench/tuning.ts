@@ -1,6 +1,6 @@
 /**
  * Where each way of setting a timeout ends up, in a closed loop. RUNS sets how many runs a case has, SEED their random
- * numbers, and ONLY picks the tables whose title has that text. It exits with 1 if a target is missed.
+ * numbers, and ONLY picks the tables whose title matches it. It exits with 1 if a target is missed.
  */
 import { nearestRank } from '../test/support/spans';
 import {
@@ -25,7 +25,7 @@ const STARTS = { p90: (truth) => truth.at(0.9), '30 × p99': (truth) => 30 * tru
 
 /** `cut` is the share of good calls that 95% of runs stay within, and `ratio` the median limit over the true p99. */
 async function table(title, { shapes = SHAPES, dayOf, methods, sizes = [500, 5_000], meets, ...setup }) {
-  if (!title.includes(ONLY)) return;
+  if (!new RegExp(ONLY).test(title)) return;
   const rows = {};
   for (const [name, shape] of Object.entries(shapes)) {
     const day = dayOf(shape);

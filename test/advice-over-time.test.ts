@@ -183,6 +183,21 @@ describe.each(ENGINES)('advice on %s', (engine) => {
       ]);
     });
 
+    test('is left out, and freezes the limit, also after a slow spell that was as bad', async () => {
+      const slow = () => 10 * usual();
+      await store.send(
+        calls(1_500, 2 * HOUR, 10_000, (end) => (Math.abs(NOW - HOUR - end) < 4 * MINUTE ? slow() : usual())),
+      );
+      await pass(MINUTE, 0);
+      await store.send(calls(100, 10 * SECOND, 10_000, (_, at) => (at % 5 ? slow() : Infinity)));
+      await watch(store).evaluate();
+      expect(await one()).toMatchObject({
+        timeoutMs: 1_400,
+        frozen: true,
+        leftOut: [{ reason: 'incident' }, { reason: 'slow_spell' }],
+      });
+    });
+
     test('takes no calls from a tool that had no part in it', async () => {
       const other = { tool: 'other' };
       await store.send([...calls(600, DAY, 1_400), ...calls(100, DAY, 1_400, usual, other)]);

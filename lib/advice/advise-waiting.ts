@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { DEFAULT_HOLD_MS, SAFE_SHARE } from '../../protocol/client-deadlines';
-import { formatCount, formatDuration } from '../model/format';
+import { formatDuration, plural } from '../model/format';
 import { entries, type Histogram, merge, quantileOf, size } from '../model/histogram';
 import { each, maybeNumber, maybeText, object } from '../model/shapes';
 import { MIN_SAMPLES } from '../model/stats';
@@ -66,6 +66,6 @@ export function adviseWaiting(durations: Durations, callers: readonly Caller[] |
     caller?.deadlineMs === deadlineMs ? `${caller.client ?? 'its caller'} waits` : 'most clients wait';
   const waitReason =
     `A wait holds three quarters of the ${formatDuration(deadlineMs)} that ${who}. ` +
-    `${checks} That makes ${formatCount(expectedWaits)} waits and ${formatCount(expectedPolls)} checks for the average job.`;
+    `${checks} That makes ${plural(expectedWaits, 'wait')} and ${plural(expectedPolls, 'check')} for the average job.`;
   return { holdMs, pollIntervalMs, expectedWaits, expectedPolls, waitReason };
 }

@@ -36,6 +36,7 @@ const TOLERANCE: Record<Kind | 'hanging', Tolerance> = {
   hanging: [0.8, 1.15],
   job: [0.8, 2],
 };
+const MAX_TOLERANCE = 1.4;
 // Three times p99 is for the work, and once more for a turn in a queue. Longer queues show in the slowest jobs.
 const JOB = { timesP99: 4, slowest: 1 - 1 / 5_000, floorMs: MINUTE };
 const TRIAL_SHARE = { unknown: 0.1, hung: 0.05 };
@@ -124,7 +125,7 @@ function against(
   if (limitMs === null) return { verdict: 'set', timeoutMs, neededMs, reason };
   if (limitMs < least * timeoutMs) return { verdict: 'raise', timeoutMs, neededMs, reason };
   if (limitMs > most * timeoutMs) return { verdict: 'lower', timeoutMs, neededMs, reason };
-  const close = limitMs === timeoutMs ? '' : ' The limit is close enough to that.';
+  const close = limitMs === timeoutMs ? '' : ' The limit is too near that to be worth a change.';
   return {
     verdict: 'keep',
     timeoutMs: limitMs,
@@ -152,7 +153,7 @@ function fromFinishing(p99Ms: number, budgetMs: number): Computed {
 }
 
 /** `known` says what is known of p99. A job's duration includes its time in a queue. */
-function forJob(p99Ms: number, known: string, finished: Histogram): Computed {
+function forJob(p99Ms: number, known: string, finished: Histogram, limitMs: number | null): Recommendation {
   const slowestMs = quantileOf(finished, JOB.slowest) ?? 0;
   const choices: [ms: number, basis: string][] = [
     [roundUp(JOB.timesP99 * p99Ms), 'four times that is'],
@@ -160,10 +161,11 @@ function forJob(p99Ms: number, known: string, finished: Histogram): Computed {
     [JOB.floorMs, 'the floor is'],
   ];
   const [timeoutMs, basis] = choices.reduce((a, b) => (b[0] > a[0] ? b : a));
-  const reason =
-    `${known}; ${basis} ${formatDuration(timeoutMs)}. A job gets more room than a tool: it may have to queue, ` +
-    'one that is cut off is paid for and lost, and waiting for it is cheap.';
-  return { timeoutMs, neededMs: roundUp(p99Ms * HEADROOM), reason };
+  const reason = `${known}; ${basis} ${formatDuration(timeoutMs)}.`;
+  const given = against(limitMs, { timeoutMs, neededMs: roundUp(p99Ms * HEADROOM), reason }, TOLERANCE.job);
+  const why =
+    'A job gets more room than a tool: it may have to queue, one that is cut off is paid for and lost, and waiting for it is cheap.';
+  return { ...given, reason: `${given.reason} ${why}` };
 }
 
 function hangs(
@@ -292,11 +294,7 @@ export function advise(durations: Durations, declared: Declared): Advice {
     const { p99Ms: ms } = finishing;
     if (ms === null) return undefined;
     return isJob
-      ? against(
-          limitMs,
-          forJob(ms, `p99 of those that finish is ${formatDuration(ms)}`, observations.finished),
-          TOLERANCE.job,
-        )
+      ? forJob(ms, `p99 of those that finish is ${formatDuration(ms)}`, observations.finished, limitMs)
       : against(limitMs, fromFinishing(ms, budgetMs), TOLERANCE.hanging);
   };
   const whileUnknown = (): Recommendation => {
@@ -325,14 +323,14 @@ export function advise(durations: Durations, declared: Declared): Advice {
     if (p99Ms === null) return whileUnknown();
     if (isJob) {
       const words = boundMs === null ? `p99 is ${formatDuration(p99Ms)}` : sure(boundMs);
-      return against(limitMs, forJob(boundMs ?? p99Ms, words, observations.finished), TOLERANCE.job);
+      return forJob(boundMs ?? p99Ms, words, observations.finished, limitMs);
     }
     if (boundMs !== null) {
       // The further the bound lies from p99, the more it moves by chance.
       const [least, most] = TOLERANCE.tool;
       return against(limitMs, fromBound(boundMs, budgetMs), [
         least,
-        most * Math.min(HEADROOM, boundMs / p99Ms),
+        Math.max(most, Math.min(MAX_TOLERANCE, (boundMs / p99Ms) ** 2)),
       ]);
     }
     if (limitMs === null)

@@ -51,13 +51,19 @@ const edgesOf = ({ deploys, leftOut }: Splits): number[] => [
   ...leftOut.flatMap(({ from, to }) => [from, to]),
 ];
 
-/** Gives each series' slices, oldest first. Ranges that are each a whole `step` are read as one. */
+/** Gives each series' slices, oldest first. Ranges that are whole steps of a grain, with few gaps, are read as one. */
 async function readSlices(
   db: Db,
   wanted: readonly Wanted[],
   ranges: readonly Range[],
-  step?: number,
 ): Promise<(seriesId: number) => Slice[]> {
+  const range = { from: ranges[0]!.from, to: ranges.at(-1)!.to };
+  const step = [MINUTE, HOUR, DAY].find(
+    (width) =>
+      range.to > range.from &&
+      range.to - range.from <= 2 * width * ranges.length &&
+      ranges.every(({ from, to }) => to - from === width && from % width === 0),
+  );
   const serverIds = [...new Set(wanted.map(({ serverId }) => serverId))];
   const rows = await readTallies(
     db,
@@ -65,9 +71,7 @@ async function readSlices(
       serverIds,
       // Each of the series would be looked for under each of the servers.
       seriesIds: serverIds.length === 1 ? idsOf(wanted) : undefined,
-      ...(step && ranges.every(({ from, to }) => to - from === step)
-        ? { range: { from: ranges[0]!.from, to: ranges.at(-1)!.to }, step }
-        : { periods: ranges.map((range) => ({ ...range, at: range.from })) }),
+      ...(step ? { range, step } : { periods: ranges.map((own) => ({ ...own, at: own.from })) }),
     },
     HISTOGRAMS,
   );
@@ -75,6 +79,7 @@ async function readSlices(
   const rowsOf = groupBy(rows, ({ seriesId }) => seriesId);
   return (seriesId) =>
     (rowsOf.get(seriesId) ?? [])
+      .filter(({ at }) => ends.has(at))
       .map(({ at, tally }) => ({ from: at, to: ends.get(at)!, tally }))
       .toSorted((a, b) => a.from - b.from);
 }
@@ -104,7 +109,7 @@ async function readTogether(
 
   const scarce = wanted.filter(({ id, kind }) => needsOlder(histories.get(id)!, kind));
   if (scarce.length === 0) return histories;
-  const olderFor = await readSlices(db, scarce, cutAt(older, [...stepsIn(older, DAY), ...edges]), DAY);
+  const olderFor = await readSlices(db, scarce, cutAt(older, [...stepsIn(older, DAY), ...edges]));
   for (const one of scarce) {
     const slices = olderFor(one.id);
     if (slices.length > 0) histories.set(one.id, await historyFrom(one, [...slices, ...weekFor(one.id)]));

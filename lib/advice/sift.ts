@@ -42,7 +42,7 @@ export interface Sieve {
 }
 
 // An alert is evidence already, so less is asked of the calls.
-const INCIDENT: Burden = { odds: 3, g: 4, share: 0.01 };
+const INCIDENT: Burden = { odds: 3, g: 6.6, share: 0.01 };
 const CHRONIC_SHARE = 0.05;
 /** At most this many slices are read by the minute. */
 const MAX_REFINED = 12;
@@ -58,21 +58,26 @@ function withReasons(slices: readonly Slice[], { leftOut, deploys, findsSpells }
     .filter(({ reason }) => reason === 'incident')
     .map((incident) => ordinary.filter((slice) => overlaps(incident, slice)))
     .filter((own) => own.length > 0);
+  const spellsIn = (some: readonly Sifted[]): Sifted[] =>
+    findsSpells && some.length > 0 ? findSpells(some, ordinary, deploys).flat() : [];
   const alerted = new Set(incidents.flat());
-  const calm =
-    incidents.length > 0 ? durationsOf(ordinary.filter((slice) => !alerted.has(slice))) : undefined;
+  const quiet = ordinary.filter((slice) => !alerted.has(slice));
+  let spells = spellsIn(quiet);
+  // Beside an earlier spell, an incident would look normal.
+  const spelled = new Set(spells);
+  const calm = durationsOf(incidents.length > 0 ? quiet.filter((slice) => !spelled.has(slice)) : []);
   for (const own of incidents) {
     const durations = durationsOf(own);
     const isAbnormal =
-      samplesIn(calm!) >= MIN_SAMPLES &&
-      isWorse(durations, calm!, INCIDENT) &&
-      !returnsDaily(rangeOf(own), ordinary, calm!);
+      samplesIn(calm) >= MIN_SAMPLES &&
+      isWorse(durations, calm, INCIDENT) &&
+      !returnsDaily(rangeOf(own), ordinary, calm);
     const isChronic = !isAbnormal && size(durations.timedOut) >= CHRONIC_SHARE * samplesIn(durations);
     for (const slice of own) Object.assign(slice, isAbnormal ? { reason: 'incident' } : { isChronic });
   }
   const kept = ordinary.filter(({ reason }) => !reason);
-  if (!findsSpells || kept.length === 0) return all;
-  for (const slice of findSpells(kept, ordinary, deploys).flat() as Sifted[]) slice.reason = 'slow_spell';
+  if (kept.length > quiet.length) spells = spellsIn(kept);
+  for (const slice of spells) Object.assign(slice, { reason: 'slow_spell', isChronic: false });
   return all;
 }
 
@@ -109,7 +114,7 @@ async function keepWeekly(slices: readonly Sifted[], { read, now }: Sieve): Prom
   for (const spell of runsOf(slices, 'slow_spell')) {
     const range = rangeOf(spell);
     if (range.to - range.from < WEEKLY.leastMs || range.to - range.from > WEEKLY.ms / 2) continue;
-    const weeks = await read([1, 2].map((ago) => widen(around(range, -ago * WEEKLY.ms), now)));
+    const weeks = await read([2, 1].map((ago) => widen(around(range, -ago * WEEKLY.ms), now)));
     const own = slices.filter((slice) => overlaps(slice, around(range)));
     const usual = durationsOf(slices.filter(({ reason }) => !reason));
     if (weeks.length > 0 && weeks.every(({ tally }) => isEchoed(durationsOf(own), tally, usual)))
@@ -126,7 +131,8 @@ export async function sift(given: readonly Slice[], sieve: Sieve): Promise<Sifte
   if (!sieve.findsSpells || !mayHideSpell(coarse))
     return withReasons(coarse, { ...sieve, findsSpells: false });
   const week = coarse.filter(({ to }) => to > sieve.now - USUAL_MS);
-  let slices = await refined(coarse, week, HOUR, sieve);
+  const isYoung = week.length > 0 && sieve.now - week[0]!.from <= MAX_REFINED * HOUR;
+  let slices = await refined(coarse, week, isYoung ? MINUTE : HOUR, sieve);
   if (slices.length <= MAX_REFINED) slices = await refined(slices, slices, MINUTE, sieve);
   let sifted = withReasons(slices, sieve);
   const spells = sifted.filter(({ reason }) => reason === 'slow_spell');

@@ -16,6 +16,8 @@ export type ReadSlices = (ranges: readonly Range[]) => Promise<Slice[]>;
 export const HEADROOM = 1.25;
 // A quick tool's few more milliseconds are no slowness.
 const MIN_GAP_MS = 50;
+/** Any tool has a slow call or two now and then. */
+export const MIN_SLOW = 3;
 // Timers fire a little early or late, and this lies below all that fired at one limit.
 const JUST_BELOW = 0.94;
 
@@ -83,6 +85,7 @@ export function isWorse(own: Durations, others: Durations, burden: Burden): bool
     );
     const [share, usual] = [bad / calls, steps.findLast(({ ms }) => ms <= markMs)?.survival ?? 1];
     return (
+      bad >= MIN_SLOW &&
       share >= burden.share &&
       share * (1 - usual) >= burden.odds * usual * (1 - share) &&
       gStatistic({ bad, calls }, { bad: usual * otherCalls, calls: otherCalls }) >= burden.g

@@ -80,7 +80,7 @@ function handWrittenSnippet(name: string, timeoutMs: number, guard: Guard | unde
   }
   return {
     place: `${place}, or paste this after the server’s options`,
-    code: `instrument(server, {\n  jobs: [{ name: ${JSON.stringify(name)}, timeoutMs: ${literal(timeoutMs)} }],\n});`,
+    code: `instrument(server, {\n  jobs: [{\n    name: ${JSON.stringify(name)},\n    timeoutMs: ${literal(timeoutMs)},\n  }],\n});`,
   };
 }
 

@@ -10,6 +10,7 @@ import {
   durationsOf,
   HEADROOM,
   isWorse,
+  MIN_SLOW,
   overlaps,
   rangeOf,
   samplesOf,
@@ -31,7 +32,6 @@ const MAX_PASSES = 5;
 const SPELL: Burden = { odds: 3, g: 20, share: 0.03 };
 /** No peak is like the last, so one must be much worse than its like to be more than that. */
 const UNLIKE_ITS_PEERS: Burden = { odds: 5, g: 12, share: 0 };
-const MIN_ECHO = 3;
 const IN_A_ROW = [
   [-2, -1],
   [-1, 1],
@@ -92,7 +92,7 @@ export function isEchoed(own: Durations, peers: Durations, usual: Durations): bo
   const markMs = quantileOf(usual.finished, 0.99) ?? 0;
   const [echo, elsewhere] = [slowShare(peers, markMs), slowShare(usual, markMs)];
   return (
-    echo.bad >= MIN_ECHO &&
+    echo.bad >= MIN_SLOW &&
     echo.bad * elsewhere.calls > elsewhere.bad * echo.calls &&
     !isWorse(own, peers, UNLIKE_ITS_PEERS)
   );
