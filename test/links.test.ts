@@ -121,7 +121,7 @@ describe.each(ENGINES)('on %s', (engine) => {
     }
 
     const fleet = await store.fleet('range=37m');
-    const [row] = heatRowsOf(fleet, fleet.servers, { deploys: [], alerts: [] });
+    const [row] = heatRowsOf(fleet, fleet.servers, { deploys: [], alerts: [], overrides: [] });
     const { recent, waitingLostCalls, slowFromMs } = row.server;
     expect(slowFromMs).toBeGreaterThan(290);
     await expectExact([

@@ -32,7 +32,12 @@ const STYLES: Record<Trouble, { label: string; color: string }> = {
 const GRID = 'grid grid-cols-[min(28%,12rem)_1fr] items-center gap-x-2';
 
 const inWords = (cell: Cell): string =>
-  [describeStep(cell), cell.deploy && `deploy of ${cell.deploy}`, cell.isAlerting && 'alert']
+  [
+    describeStep(cell),
+    cell.deploy && `deploy of ${cell.deploy}`,
+    cell.isAlerting && 'alert',
+    cell.isOverridden && 'override',
+  ]
     .filter(Boolean)
     .join(' · ');
 
@@ -51,7 +56,7 @@ function NamedCells({ row: { key, server, cells }, fleet, point }: RowsProps & {
         const spot = (): void => point({ key, at: cell.at });
         const look = {
           style: { background: STYLES[cell.trouble].color },
-          className: `min-w-0 flex-1 rounded-xs text-center text-[9px] leading-4 ${cell.isAlerting ? 'border-b-2 border-ink' : ''}`,
+          className: `min-w-0 flex-1 rounded-xs text-center text-[9px] leading-4 ${cell.isAlerting ? 'border-b-2 border-b-ink' : ''} ${cell.isOverridden ? 'border-t-2 border-t-link' : ''}`,
           onPointerEnter: spot,
           children: cell.deploy && '▲',
         };
@@ -187,6 +192,9 @@ const LEGEND = (
     <li>
       <span aria-hidden className="mr-1.5 inline-block h-2 w-3 border-b-2 border-ink" />
       Alert
+    </li>
+    <li>
+      <span className="border-t-2 border-link">Override</span>
     </li>
   </ul>
 );

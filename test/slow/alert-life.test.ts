@@ -14,7 +14,7 @@ describe.each(ENGINES.slice(-1))("an alert's life on %s", (engine) => {
 
   async function play(commands) {
     await store.rows(
-      'truncate alerts, deliveries, channels, channel_states, rule_settings, silences cascade',
+      'truncate alerts, deliveries, channels, channel_states, rule_settings, silences, overrides cascade',
     );
     const scenario = new Scenario(store.now);
     const system = await onStore(scenario, store.db);

@@ -12,6 +12,7 @@ export interface Cell extends StepCounts {
   /** The version that was deployed in this step. */
   deploy: string | undefined;
   isAlerting: boolean;
+  isOverridden: boolean;
 }
 
 export interface HeatRow {
@@ -35,6 +36,7 @@ export function heatRowsOf(fleet: Fleet, servers: readonly FleetServer[], marks:
   const first = floorTo(Date.parse(fleet.from), stepMs);
   const deploysOf = groupBy(marks.deploys, ({ server, environment }) => keyOf(server, environment));
   const alertsOf = groupBy(marks.alerts, ({ server, environment }) => keyOf(server, environment));
+  const overridesOf = groupBy(marks.overrides, ({ server, environment }) => keyOf(server, environment));
   const rows = servers.map((server) => {
     const key = keyOf(server.name, server.environment);
     const { calls, bad, slow } = server.sparkline;
@@ -47,11 +49,21 @@ export function heatRowsOf(fleet: Fleet, servers: readonly FleetServer[], marks:
     const alerts = (alertsOf.get(key) ?? []).map(
       ({ since, endedAt }) => [Date.parse(since), Date.parse(endedAt ?? fleet.now)] as const,
     );
+    const overrides = overridesOf.get(key) ?? [];
     const cells = calls.map((count, index): Cell => {
       const at = first + index * stepMs;
       const counts = { calls: count, bad: bad[index]!, slow: slow[index]! };
       const isAlerting = alerts.some(([from, to]) => from < at + stepMs && to >= at);
-      return Object.assign(counts, { at, trouble: troubleOf(counts), deploy: deploys.get(at), isAlerting });
+      const isOverridden = overrides.some(
+        ({ createdAt, endsAt }) => Date.parse(createdAt) < at + stepMs && Date.parse(endsAt) > at,
+      );
+      return Object.assign(counts, {
+        at,
+        trouble: troubleOf(counts),
+        deploy: deploys.get(at),
+        isAlerting,
+        isOverridden,
+      });
     });
     const weight = cells.reduce(
       (sum, { trouble, isAlerting }) => sum + WEIGHTS[trouble] + Number(isAlerting),

@@ -1,4 +1,4 @@
-/** The deploys and alerts of a whole fleet, to mark on its picture. */
+/** The deploys, alerts and overrides of a whole fleet, to mark on its picture. */
 import { and, desc, gte, isNull, lt, or } from 'drizzle-orm';
 import { z } from 'zod';
 import { SEVERITIES, type Severity } from '../../alerts/detect/severity';
@@ -11,6 +11,7 @@ import type { Db } from '../../store/db/database';
 import { inMemory } from '../../store/db/memory';
 import { inBatches } from '../../store/db/steps';
 import { deploySchema, deploysIn, readRunsOf, type VersionRun } from '../../store/deploys/runs';
+import { readOverrides, wasInForce } from '../../store/overrides/read-overrides';
 import { widen } from '../../store/rollups/grains';
 import { readServers, type ServerRow } from '../../store/servers/find-server';
 
@@ -26,6 +27,7 @@ export const marksSchema = object({
     since: time,
     endedAt: maybeTime,
   }).array(),
+  overrides: object({ ...where, createdAt: time, endsAt: time }).array(),
 });
 export type Marks = z.infer<typeof marksSchema>;
 
@@ -59,7 +61,7 @@ export async function listMarks(
   const range = widen(query.range, now);
   const servers = await readServers(db, query.environment);
   const namesOf = new Map(servers.map(({ id, name, environment }) => [id, { server: name, environment }]));
-  const [runsOf, rows] = await Promise.all([
+  const [runsOf, rows, overrides] = await Promise.all([
     readKeptRuns(db, servers, now),
     db
       .select(pick(alerts, 'id', 'serverId', 'severity', 'since', 'endedAt'))
@@ -73,6 +75,7 @@ export async function listMarks(
       )
       .orderBy(desc(alerts.since), alerts.id)
       .limit(MAX_MARKS),
+    readOverrides(db, wasInForce(range)),
   ]);
   const deploys = servers.flatMap(({ id }) =>
     deploysIn(runsOf(id), range).map((deploy) => ({ ...deploy, ...namesOf.get(id)! })),
@@ -86,5 +89,10 @@ export async function listMarks(
       since: iso(since),
       endedAt: isoOrNull(endedAt),
     })),
+    overrides: overrides.flatMap(({ serverId, createdAt, endsAt }) =>
+      namesOf.has(serverId)
+        ? { ...namesOf.get(serverId)!, createdAt: iso(createdAt), endsAt: iso(endsAt) }
+        : [],
+    ),
   };
 }

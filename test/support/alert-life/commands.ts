@@ -40,6 +40,7 @@ export const sequences = (minLength, maxLength) =>
         minutes: oneOf(1, 20, 600),
       }),
       command(2, 'endSilences'),
+      command(2, 'openCircuit', { server, minutes: oneOf(1, 20) }),
       command(3, 'editRule', {
         rule,
         to: oneOf({ severity: 'warning' }, { severity: 'warning' }, { enabled: false }, undefined),

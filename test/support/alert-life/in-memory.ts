@@ -1,6 +1,7 @@
 /** The state machine alone, with its state in memory and its requests handed straight to the scenario. */
 import { typeOf } from '../../../lib/alerts/channels';
 import { reportOn } from '../../../lib/alerts/deliver/retry';
+import { NO_LIVE_STATE } from '../../../lib/alerts/detect/evidence';
 import { checksFor } from '../../../lib/alerts/state/checks';
 import { channelStateOf, waitingIn } from '../../../lib/alerts/state/draft';
 import { step } from '../../../lib/alerts/state/machine';
@@ -10,7 +11,7 @@ export function inMemory(scenario) {
   let state = { alerts: new Map(), outbox: new Map(), channels: new Map() };
   let silences = [];
   let added = 0;
-  const [channels, ruleEdits] = [new Map(), new Map()];
+  const [channels, ruleEdits, opened] = [new Map(), new Map(), new Map()];
   const apply = (event) => void (state = step(state, event, { now: scenario.now, silences }));
   const waitingFor = (name) => (channels.has(name) ? waitingIn(state, channels.get(name).id) : []);
 
@@ -20,7 +21,12 @@ export function inMemory(scenario) {
       alert.serverId === server.id ? (alert.resolvedAt ?? 0) : 0,
     );
     const checks = checksFor([...scenario.fileRules, ...ruleEdits.values()], server, scenario.rules);
-    return { server, checks, evidence: { scopes: [], notBefore: Math.max(0, ...ends), briefIncidents: [] } };
+    const live = { ...NO_LIVE_STATE, overrides: opened.get(name) };
+    return {
+      server,
+      checks,
+      evidence: { live, scopes: [], notBefore: Math.max(0, ...ends), briefIncidents: [] },
+    };
   }
 
   function beginAttempt(name) {
@@ -76,6 +82,10 @@ export function inMemory(scenario) {
       silences = [];
       apply({ type: 'silences changed' });
     },
+    openCircuit: (name, minutes) =>
+      opened.set(name, [
+        { tool: null, circuit: 'open', from: scenario.now, to: scenario.now + minutes * 60_000 },
+      ]),
     setRule: (rule, to) => ruleEdits.set(rule, { rule, server: '*', environment: '*', ...to }),
     saveChannel(name, setting, address) {
       const old = channels.get(name);

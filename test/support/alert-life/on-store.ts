@@ -11,6 +11,9 @@ import { addSilence, endSilence, listSilences } from '../../../lib/alerts/settin
 import { removeChannel, removeRule, saveChannel, saveRule } from '../../../lib/alerts/settings/stored';
 import { acknowledge, resolveByHand } from '../../../lib/alerts/state/actions';
 import { readAlerts } from '../../../lib/alerts/state/store-alerts';
+import { addOverride } from '../../../lib/store/overrides/change-overrides';
+import { noteObeyed } from '../../../lib/store/overrides/obedience';
+import { findServer } from '../../../lib/store/servers/find-server';
 
 export async function onStore(scenario, db) {
   const listener = createServer(async (request, response) => {
@@ -58,6 +61,11 @@ export async function onStore(scenario, db) {
     addSilence: (silence) => addSilence(db, silence, now()),
     async endSilences() {
       for (const { id } of await listSilences(db, now())) await endSilence(db, id, now());
+    },
+    async openCircuit(name, minutes) {
+      const { id: serverId } = await findServer(db, name, undefined);
+      const { id } = await addOverride(db, serverId, { circuit: 'open', minutes, reason: 'a test' }, now());
+      await noteObeyed(db, [{ serverId, control: { overrides: [{ id }] } }], now());
     },
     async setRule(rule, to) {
       const id = ruleIds.get(rule);

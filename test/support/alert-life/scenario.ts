@@ -1,5 +1,5 @@
 /**
- * Plays a sequence of commands on a system, and holds it to the promises of docs/alerts.md and docs/channels.md.
+ * Plays a sequence of commands on a system, and holds it to the promises of docs/alerts.md, channels.md and overrides.md.
  * A system is the state machine in memory, or the real store with its evaluator and dispatcher.
  */
 import assert from 'node:assert/strict';
@@ -14,6 +14,8 @@ export class Scenario {
   troubles = new Set();
   ruleEdits = new Map();
   silences = [];
+  /** By server: until when its circuits are open by hand. */
+  openUntil = new Map();
   /** By name: the channel's route, and the address that it leads to now. */
   channels = new Map();
   receivers = new Map();
@@ -108,6 +110,11 @@ export class Scenario {
     return this.system.endSilences();
   }
 
+  openCircuit({ server, minutes }) {
+    this.openUntil.set(server, this.now + minutes * 60_000);
+    return this.system.openCircuit(server, minutes);
+  }
+
   async editRule({ rule, to }) {
     this.ruleEdits.set(rule, to);
     await this.system.setRule(rule, to);
@@ -196,6 +203,10 @@ export class Scenario {
         const isRecovery = !alert.byHand && !alert.closedBecause;
         const goesOn = old.rules.some((rule) => this.troubles.has(`${seen.server} ${rule}`));
         promise(!(isRecovery && goesOn), 'an alert reads as recovered only if its trouble is over');
+        promise(
+          !(isRecovery && alert.resolvedAt < (this.openUntil.get(seen.server) ?? 0)),
+          'a circuit that is open by hand resolves no outage',
+        );
       } else {
         if (old.severity !== alert.severity) seen.causes++;
         if (old.severity === 'warning' && alert.severity === 'critical')
