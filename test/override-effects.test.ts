@@ -282,6 +282,15 @@ test("a merge ends the old name's overrides and gives it the kept server's, and 
   expect(await store.rows('select from overrides')).toEqual([]);
 });
 
+test('a mistyped tool is pointed out', async () => {
+  await store.send(healthy(store.now));
+  await override({ tool: 'serach', circuit: 'open' });
+  const { overrides } = await listOverrides(store.db, {}, store.now);
+  expect(overrides[0].reach).toBe(
+    'In force on 1 of 1 instance; no call to a tool of this name has been seen',
+  );
+});
+
 test("one server's heartbeat cannot confirm another's override", async () => {
   await store.send(healthy(store.now));
   const { id } = await override(OPEN, { isObeyed: false });

@@ -84,6 +84,7 @@ test.for(Object.keys(SIDES))(
     const peer = await SIDES[side](side);
     expect(await act(peer)).toBe('ok');
     await obeying(side);
+    await expect.poll(async () => (await dashboard.get(`/api/v1/servers/${side}`)).calls).toBe(1);
 
     const opened = await override(side, { tool: ' ACT ', circuit: 'Open', reason: 'MARKER-REASON' });
     expect(opened).toMatchObject({

@@ -1,10 +1,11 @@
 /** When overrides bore on a server's calls, for whatever must not take those calls for the server's own doing. */
-import { and, eq, gt } from 'drizzle-orm';
+import { and, gt } from 'drizzle-orm';
 import { type Range, SECOND } from '../../model/time';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type OverrideRow, overrides } from '../db/override-schema';
 import { series } from '../db/schema';
+import { IS_ITS_TOOL } from './read-overrides';
 
 // A heartbeat can arrive after the first calls, so an override counts for this long before any process has confirmed it.
 const UNCONFIRMED_MS = 30 * SECOND;
@@ -22,15 +23,10 @@ export async function readOverridePeriods(
   serverIds: readonly number[],
   since: number,
 ): Promise<OverridePeriod[]> {
-  const isItsTool = and(
-    eq(series.serverId, overrides.serverId),
-    eq(series.kind, 'tool'),
-    eq(series.name, overrides.tool),
-  );
   const rows = await db
     .select({ row: overrides, seriesId: series.id })
     .from(overrides)
-    .leftJoin(series, isItsTool)
+    .leftJoin(series, IS_ITS_TOOL)
     .where(and(gt(overrides.endsAt, since), isAmong(overrides.serverId, serverIds)))
     .orderBy(overrides.createdAt);
   return rows.flatMap(({ row, seriesId }) => {

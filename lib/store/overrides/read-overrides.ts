@@ -6,7 +6,7 @@ import { each, maybeNumber, maybeText, object, text, time } from '../../model/sh
 import { iso, type Range } from '../../model/time';
 import type { Db } from '../db/database';
 import { OVERRIDE_ENDINGS, type OverrideRow, overrides } from '../db/override-schema';
-import { servers } from '../db/schema';
+import { series, servers } from '../db/schema';
 
 const MAX_READ = 1_000;
 
@@ -33,15 +33,27 @@ export const viewOfOverride = (row: OverrideRow): StoredOverride => ({
 export const wasInForce = ({ from, to }: Range): SQL =>
   and(gt(overrides.endsAt, from), lt(overrides.createdAt, to))!;
 
+export const IS_ITS_TOOL: SQL = and(
+  eq(series.serverId, overrides.serverId),
+  eq(series.kind, 'tool'),
+  eq(series.name, overrides.tool),
+)!;
+
 /** The newest come first. */
 export async function readOverrides(
   db: Db,
   where: SQL | undefined,
-): Promise<(OverrideRow & { server: string; environment: string })[]> {
+): Promise<(OverrideRow & { server: string; environment: string; seriesId: number | null })[]> {
   const rows = await db
-    .select({ override: overrides, server: servers.name, environment: servers.environment })
+    .select({
+      override: overrides,
+      server: servers.name,
+      environment: servers.environment,
+      seriesId: series.id,
+    })
     .from(overrides)
     .innerJoin(servers, eq(servers.id, overrides.serverId))
+    .leftJoin(series, IS_ITS_TOOL)
     .where(where)
     .orderBy(desc(overrides.createdAt), overrides.id)
     .limit(MAX_READ);

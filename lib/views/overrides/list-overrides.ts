@@ -76,6 +76,7 @@ function describe(row: Row, all: readonly Obedience[], now: number): OverrideVie
   );
   const remarks = [
     `In force on ${describeControl(counts)}`,
+    row.tool !== null && row.seriesId === null && 'no call to a tool of this name has been seen',
     without > 0 && `${formatCount(without)} ${without === 1 ? 'does' : 'do'} not have control turned on`,
     bounded.length > 0 && `the server's bounds hold the timeout at ${[...new Set(bounded)].join(' or ')}`,
     isPartial && "the server's bounds allow only a part of it",
