@@ -1,10 +1,14 @@
 /** Overrides from the built dashboard to real servers, wrappers, proxies and agents. */
+import { spawn } from 'node:child_process';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { connect as connectTcp } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { availability, instrumentClient } from '../../shim/src';
+import { OverridePoll } from '../../shim/src/core/control/poll';
 import {
   cleanUp,
   connect,
@@ -247,6 +251,38 @@ test('waiting for overrides keeps no process alive', async () => {
   await override('brief', { timeoutMs: 500 });
   server.child.stdin.end();
   expect(await server.closed).toEqual([0, null]);
+});
+
+test('where packets are dropped, the poll gives up connecting, and tries again only once there is a call', async () => {
+  // A listener that is stopped, and whose backlog is full, lets no connection through.
+  const listen =
+    "const s = require('net').createServer().listen(0, '127.0.0.1', 1, () => console.log(`${s.address().port}`))";
+  const listener = spawn(process.execPath, ['-e', listen]);
+  later(() => listener.kill('SIGKILL'));
+  const port = Number((await once(listener.stdout, 'data'))[0]);
+  listener.kill('SIGSTOP');
+  const fillers = [1, 2, 3, 4].map(() => connectTcp(port, '127.0.0.1').on('error', () => {}));
+  later(() => fillers.map((socket) => socket.destroy()));
+  await once(fillers[0], 'connect');
+
+  let attempts = 0;
+  const count = ({ request }) => request.path.includes('server=dropped') && attempts++;
+  subscribe('http.client.request.start', count);
+  later(() => unsubscribe('http.client.request.start', count));
+  const destination = { url: `http://127.0.0.1:${port}/v1/traces`, headers: {} };
+  let looks = 0;
+  const poll = new OverridePoll(
+    destination,
+    { server: 'dropped', environment: 'default' },
+    () => {},
+    () => (looks++, 0),
+  );
+  later(() => poll.stop());
+  poll.start();
+  await expect.poll(() => looks).toBe(2);
+  expect(attempts).toBe(1);
+  poll.start();
+  await expect.poll(() => attempts).toBe(2);
 });
 
 test.for([

@@ -32,6 +32,8 @@ interface Payload {
 
 /** Batches spans to one destination, and holds a bounded number of them while it is down. */
 export class SpanQueue {
+  /** When the destination last answered, on the monotonic clock. */
+  answeredAt = -Infinity;
   #waiting: ReadableSpan[] = [];
   /** The oldest batch comes first, and all are older than the waiting spans. */
   readonly #backlog: PackedBatch[] = [];
@@ -146,6 +148,7 @@ export class SpanQueue {
         return false;
       }
       this.#failures = 0;
+      this.answeredAt = performance.now();
       this.#sendIn(this.#backlog.length > 0 ? 0 : BATCH_DELAY_MS.next);
       return this.#accepted(payload, answer.status, parseJson(answer.body));
     });

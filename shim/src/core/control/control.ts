@@ -36,10 +36,15 @@ export class Control {
     const endpoint = options.adviceEndpoint ?? options.endpoint;
     const destination = monitor.queue.exports && resolveDestination({ ...options, endpoint }, process.env);
     if (!destination) return;
-    this.poll = new OverridePoll(destination, { server, environment }, (overrides, askedAt) => {
-      this.overrides.learn(overrides, askedAt);
-      this.#update();
-    });
+    this.poll = new OverridePoll(
+      destination,
+      { server, environment },
+      (overrides, askedAt) => {
+        this.overrides.learn(overrides, askedAt);
+        this.#update();
+      },
+      () => monitor.queue.answeredAt,
+    );
     monitor.control = {
       describe: () => this.overrides.describe(this.options),
       stop: () => this.poll?.stop(),

@@ -83,7 +83,7 @@ export class Overrides {
     const { timeoutMs, circuit, circuitMs } = this.settingsFor(subject);
     return {
       ...policy,
-      ...(timeoutMs && { timeoutMs, isOverridden: true }),
+      ...(timeoutMs && { timeoutMs, isTrial: undefined, isOverridden: true }),
       ...(circuit === 'open' && { refusedForMs: circuitMs, isOverridden: true }),
       ...(circuit === 'closed' && { breaker: undefined }),
     };

@@ -22,6 +22,8 @@ export class OverridePoll {
   #asking?: { at: Moment };
   #isStopped = true;
   #failingSince?: number;
+  /** When an attempt last got no answer at all, unless a call has come since. */
+  #stalledAt = -Infinity;
   #timer?: NodeJS.Timeout;
   #first?: { answered: Promise<void>; done: () => void; timer: NodeJS.Timeout };
 
@@ -29,12 +31,15 @@ export class OverridePoll {
     private readonly destination: Destination,
     server: { server: string; environment: string },
     private readonly onAnswer: (overrides: readonly unknown[], askedAt: Moment) => void,
+    /** When an export was last answered. */
+    private readonly exportedAt = (): number => performance.now(),
   ) {
     this.#url = new URL(`..${CONTROL_PATH}?${new URLSearchParams(server).toString()}`, destination.url);
   }
 
   /** Starts, unless it is under way. A process that was frozen, as a serverless one is, has lost its request and starts anew. */
   start(): void {
+    this.#stalledAt = -Infinity;
     if (!this.#isStopped && !this.#wasFrozen) return;
     this.stop();
     this.#isStopped = false;
@@ -99,9 +104,21 @@ export class OverridePoll {
       this.#known = '';
       if (!wasHeld) pauseMs = this.#pauseAfterFailure('status' in answer ? answer.status : undefined);
     }
+    if ('failure' in answer && !wasHeld && performance.now() - asking.at.monotonic > CONNECT_MS / 2)
+      this.#stalledAt = performance.now();
     this.#endWait();
+    this.#askAfter(pauseMs);
+  }
+
+  /**
+   * Where packets are dropped, these attempts and the exporter's would take turns to keep a finished process alive. So
+   * after one that stalled, the next waits for a call or for an export that gets through.
+   */
+  #askAfter(pauseMs: number): void {
+    const next = (): void =>
+      this.#stalledAt > this.exportedAt() ? this.#askAfter(RETRY.leastMs) : void this.#ask();
     // The jitter keeps a fleet that lost the dashboard together from coming back together.
-    this.#timer = setTimeout(() => void this.#ask(), pauseMs * (1 + Math.random())).unref();
+    this.#timer = setTimeout(next, pauseMs * (1 + Math.random())).unref();
   }
 
   /** The exporter warns of a dashboard that is down. */
