@@ -185,6 +185,25 @@ describe.each(ENGINES)('on %s', (engine) => {
     ]);
   });
 
+  test('with no new call, a status never goes back from calm to trouble', async () => {
+    const minute = floorTo(NOW, MINUTE);
+    const [first, second] = [minute - 90_000, minute - 30_000];
+    const usual = () => many(500, { end: NOW - 3 * HOUR });
+    await store.send(
+      [...usual(), ...many(8, { end: first, outcome: 'timeout' }), ...many(4, { end: second })],
+      'mended',
+    );
+    // It has no past, so only the rule about every call failing can see this.
+    await store.send([span({ end: second }), ...many(20, { end: second, outcome: 'error' })], 'newborn');
+    const kinds = { mended: [], newborn: [] };
+    for (store.now = minute + 30_000; store.now < minute + 6 * MINUTE; store.now += MINUTE)
+      for (const { name, status } of (await store.fleet()).servers) kinds[name].push(status.kind);
+    expect(kinds).toEqual({
+      mended: ['failing', 'healthy', 'healthy', 'healthy', 'healthy', 'idle'],
+      newborn: ['failing', 'failing', 'failing', 'failing', 'failing', 'idle'],
+    });
+  });
+
   test('the fleet is worst first by its last five minutes, with the reason in words', async () => {
     const calls = (at, ok, timeouts) => [
       ...many(ok, { end: at }),

@@ -16,6 +16,7 @@ import type { Check } from '../../alerts/detect/rule';
 import { ruleNamed } from '../../alerts/rules';
 import { latencySpike } from '../../alerts/rules/latency-spike';
 import { notablyStuck, stuckCalls } from '../../alerts/rules/stuck-calls';
+import { totalFailure } from '../../alerts/rules/total-failure';
 import type { Tuning } from '../../alerts/detect/tuning';
 import type { ServerAlert } from '../../alerts/state/alert';
 import { judge } from '../../alerts/state/judge';
@@ -77,21 +78,17 @@ export function signalsOf(
   const evidence: Evidence = { scopes: [server, ...jobs], notBefore: 0, briefIncidents: [], live };
   const find = (scopes: Scope[], some: readonly Check[], at = end): readonly Finding[] =>
     judge([], { ...evidence, scopes }, some, at);
-  // Rules pass over old calls, so that late spans page no one. But until a newer call comes, those say how the server stands.
-  const lastAt = slices[0]?.to ?? end;
-  const atLastCall =
-    lastAt > end - FRESH_MS
-      ? []
-      : find(
-          [server],
-          on.filter(({ rule }) => rule.judgeScope),
-          lastAt,
-        );
+  // Rules pass over old calls, so that late spans page no one. But until a newer call comes, those say how the server
+  // stands. So the rules' clock stops while the last calls are still fresh, and trouble that had passed cannot come back.
+  const lastAt = server.slices.find(({ calls }) => calls > 0)?.to ?? end;
+  const stoppedAt = Math.min(end, lastAt + FRESH_MS - 1);
+  const ofCalls = on.filter(({ rule }) => rule.judgeScope ?? rule.name === totalFailure.name);
+  const atLastCall = stoppedAt < end ? find([server], ofCalls, stoppedAt) : [];
   // The latency rule tests only tools, so it is given the server's calls as those of one tool.
   const slow = find(
     [{ ...server, kind: 'tool' }],
     on.filter(({ rule }) => rule.name === latencySpike.name),
-    Math.min(end, lastAt),
+    stoppedAt,
   );
   // Rules see only the last two minutes, but a server that has had nothing but failures since is still failing.
   const hasOnlyFailed = slices.some(({ calls }) => calls > 0) && !slices.some(({ ok }) => ok > 0);
