@@ -315,6 +315,9 @@ test('a bound token reports on its own servers, and reads only their advice and 
     ['production', 'staging'],
     ['staging'],
   ]);
+  // The reason for which spans were rejected above names their server and environment.
+  expect((await ask('GET /api/v1/servers', everywhere)).json.ingest.lastRejection).toMatch(/production/i);
+  expect((await ask('GET /api/v1/servers', staging)).text).not.toMatch(/production/i);
   expect((await ask('GET /api/v1/servers', staging)).json.servers).toMatchObject([
     { environment: 'staging' },
   ]);

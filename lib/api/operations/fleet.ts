@@ -23,7 +23,9 @@ export const FLEET_OPERATIONS = [
     handle: async ({ db, alerting, query, now, binding }) => {
       const fleet = await listServers(db, query, now, alerting);
       const environments = fleet.environments.filter((name) => matches(binding?.environment ?? '*', name));
-      return ownedBy(query.owner, { ...fleet, environments });
+      // The reason for a rejection can name any server and its environment.
+      const ingest = binding ? { ...fleet.ingest, lastRejection: null } : fleet.ingest;
+      return ownedBy(query.owner, { ...fleet, environments, ingest });
     },
   }),
   operation({
