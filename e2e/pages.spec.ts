@@ -121,15 +121,19 @@ test('a page waits for a server that has not reported, and says loudly when it l
   await expect(page.getByText('no server named "docs" has reported')).toBeVisible();
   await dashboard.send(request(many(1, { end: Date.now() })));
   await expect(page.getByRole('heading', { name: 'docs' })).toBeVisible();
+  const allClear = page.getByText('No alert is firing');
+  await expect(allClear).toBeVisible();
 
   await dashboard.stop();
   const banner = page.getByRole('alert').filter({ hasText: 'Not live' });
   await expect(banner).toBeVisible();
+  await expect(allClear).toBeHidden();
   const again = await startDashboard(['--data', dashboard.data, '--port', new URL(dashboard.url).port]);
   later(() => again.stop());
   await again.send(request(many(1, { end: Date.now() })));
   await expect(cellOf(rowOf(page, 'search'), 'Calls')).toHaveText('2');
   await expect(banner).toBeHidden();
+  await expect(allClear).toBeVisible();
 });
 
 test('a page that is opened again does not go back to the figures of its last visit', async ({

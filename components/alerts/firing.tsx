@@ -1,6 +1,6 @@
 'use client';
 
-import { createContext, type ReactNode, use } from 'react';
+import { createContext, type ReactNode, use, useMemo } from 'react';
 import type { AlertList, AlertView } from '@/lib/alerts/list-alerts';
 import { isolate } from '@/lib/model/direction';
 import { plural } from '@/lib/model/format';
@@ -20,14 +20,16 @@ const NONE: AlertList = {
   now: '',
 };
 
-const Firing = createContext(NONE);
+const Firing = createContext({ list: NONE, isCurrent: false });
 
-const useFiring = (): AlertList => use(Firing);
+const useFiring = (): AlertList => use(Firing).list;
 
 type ProviderProps = { initial?: AlertList; children: ReactNode };
 
 export function FiringProvider({ initial = NONE, children }: ProviderProps): ReactNode {
-  return <Firing value={useLive('/api/v1/alerts?state=firing', initial, POLL_MS).data}>{children}</Firing>;
+  const { data: list, failure } = useLive('/api/v1/alerts?state=firing', initial, POLL_MS);
+  const value = useMemo(() => ({ list, isCurrent: list !== NONE && !failure }), [list, failure]);
+  return <Firing value={value}>{children}</Firing>;
 }
 
 const isHandled = ({ acknowledgedAt, silencedUntil }: AlertView): boolean =>
@@ -41,20 +43,21 @@ const LINE = 'mx-auto flex h-9 max-w-360 items-center gap-3 px-3 sm:px-6';
 export function FiringBanner({ environment, listsAlerts, except }: BannerProps): ReactNode {
   const wordsFor = useServerWords();
   const isHere = (alert: AlertView): boolean => alert.environment === (environment ?? alert.environment);
-  const firing = useFiring();
+  const { list: firing, isCurrent } = use(Firing);
   const alerts = firing.alerts
     .filter((alert) => alert.id !== except && !(listsAlerts && isHere(alert)))
     .toSorted((a, b) => Number(isHere(b)) - Number(isHere(a)));
   const first = alerts.find((alert) => !isHandled(alert)) ?? alerts[0];
   // A page that lists every alert never has any for the banner.
   if (listsAlerts && !environment) return null;
+  // This is said only while it is known, since an old answer would be a false all-clear.
   const quiet = listsAlerts
     ? 'No alert is firing in another environment'
     : `No ${firing.alerts.length > 0 ? 'other ' : ''}alert is firing`;
   if (!first)
     return (
       <div className="border-b border-line text-xs text-soft">
-        <p className={LINE}>{firing !== NONE && <span className="truncate">{quiet}</span>}</p>
+        <p className={LINE}>{isCurrent && <span className="truncate">{quiet}</span>}</p>
       </div>
     );
   const isUnhandled = !isHandled(first);
