@@ -3,7 +3,6 @@
 import type { ReactNode } from 'react';
 import { isolate } from '@/lib/model/direction';
 import { formatCount, formatDuration, plural } from '@/lib/model/format';
-import { OTHER } from '@/lib/model/names';
 import type { ClientList } from '@/lib/views/clients/list-clients';
 import { useLive } from '../api';
 import { Timestamp } from '../clock';
@@ -41,7 +40,6 @@ export function ClientsView({ initial }: { initial: ClientList }): ReactNode {
   const [client, server] = ['client', 'server'].map(url.get);
   const showEnvironment = useIsMixed();
   const isFiltered = !!(client ?? server ?? search);
-  const mayBeFolded = !client || client === OTHER || clients.length === 0;
   const empty =
     clients.length === 0 &&
     (isFiltered
@@ -104,7 +102,7 @@ export function ClientsView({ initial }: { initial: ClientList }): ReactNode {
           the others.
         </p>
       )}
-      {foldedCalls > 0 && mayBeFolded && <p className="text-xs text-soft">{foldedInWords(foldedCalls)}</p>}
+      {foldedCalls > 0 && <p className="text-xs text-soft">{foldedInWords(foldedCalls)}</p>}
       {countedFrom && (
         <p className="text-xs text-soft">
           Calls are counted by client since <Timestamp at={countedFrom} />, when Tailwatch was upgraded.
