@@ -1,5 +1,6 @@
 /** The MCP tools: the same views as the pages', cut down to what an agent needs. */
 import { adviseFleet } from '../../advice/advise-fleet';
+import { basisOf } from '../../advice/words';
 import { listAlerts } from '../../alerts/list-alerts';
 import { RequestError } from '../../model/errors';
 import { failuresIn } from '../../model/failure-counts';
@@ -235,7 +236,7 @@ export const TOOLS: Record<string, Tool> = {
       '`timeoutMs` the advice. A job also gets the hold of one wait and a poll interval.',
     parameters: [...WHERE, 'tool', 'job', 'limit'],
     async answer({ db, query, now }) {
-      const { advice } = await adviseFleet(db, { ...query, limit: undefined }, now);
+      const { advice, now: asOf } = await adviseFleet(db, { ...query, limit: undefined }, now);
       return firstItems(
         advice,
         (item) => ({
@@ -255,6 +256,7 @@ export const TOOLS: Record<string, Tool> = {
             'reason',
           ),
           remarks: item.remarks.map(({ message }) => message),
+          ...(item.leftOut.length > 0 && { basis: basisOf(item, asOf) }),
         }),
         query.limit,
       );
