@@ -18,12 +18,16 @@ const store = useStore(ENGINES.at(-1));
 const OPEN = { tool: 'search', circuit: 'open' };
 let sequence = 0;
 
-function confirming(id, more) {
+function confirming({ id, circuit, timeoutMs }, more) {
   const beat = heartbeat({ end: store.now, sequence: ++sequence, intervalMs: 36_000_000, ...more });
   const event = (name, values) => ({ name: `tailwatch.${name}`, attributes: attributes(values) });
   beat.events.push(
     event('bounds', { 'gen_ai.tool.name': '*', 'tailwatch.control.allow': 'timeout,open,close' }),
-    event('override', { 'tailwatch.override.id': id }),
+    event('override', {
+      'tailwatch.override.id': id,
+      'tailwatch.circuit.state': circuit ?? undefined,
+      'tailwatch.limit_ms': timeoutMs ?? undefined,
+    }),
   );
   return [beat];
 }
@@ -31,7 +35,7 @@ function confirming(id, more) {
 async function override(body, { name = 'docs', isObeyed = true } = {}) {
   const given = parseOverride({ minutes: 10, reason: 'a bad upstream', ...body });
   const added = await addOverride(store.db, (await store.find(name)).id, given, store.now, 'on call');
-  if (isObeyed) await store.send(confirming(added.id), name);
+  if (isObeyed) await store.send(confirming(added), name);
   return added;
 }
 
@@ -109,14 +113,14 @@ test('it resolves no outage: the alert outlasts it, and ends only once the tool 
   const watching = await withHistory();
   // With nothing but a stuck call or a circuit against it, the alert would clear as soon as those were gone.
   const circuit = (state) => [{ 'gen_ai.tool.name': 'search', 'tailwatch.circuit.state': state }];
-  await store.send(confirming('', { circuits: circuit('open') }));
+  await store.send(confirming({}, { circuits: circuit('open') }));
   await watching.pass(
     20,
     besideOthers(() => []),
   );
   expect(await watching.alerts()).toMatchObject([{ rule: 'circuit_open', state: 'firing' }]);
-  const { id } = await override({ ...OPEN, minutes: 3 });
-  await store.send(confirming(id, { circuits: circuit('closed') }));
+  const opened = await override({ ...OPEN, minutes: 3 });
+  await store.send(confirming(opened, { circuits: circuit('closed') }));
   await watching.pass(180, besideOthers(refused));
   expect(await states(watching)).toEqual(['firing']);
   await watching.pass(40, besideOthers(outage));
@@ -293,7 +297,7 @@ test('a mistyped tool is pointed out', async () => {
 
 test("one server's heartbeat cannot confirm another's override", async () => {
   await store.send(healthy(store.now));
-  const { id } = await override(OPEN, { isObeyed: false });
-  await store.send(confirming(id), 'other');
+  const unobeyed = await override(OPEN, { isObeyed: false });
+  await store.send(confirming(unobeyed), 'other');
   expect((await status()).kind).toBe('healthy');
 });
