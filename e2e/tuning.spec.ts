@@ -90,4 +90,10 @@ test('the slider says what a limit would have cut, and that it cannot know past 
   await page.getByLabel('Try a limit').press('Home');
   await expect(answer).toContainText('4,120 of 4,120 calls');
   expect(await overflowOf(page)).toBe(0);
+
+  await page.evaluate(() => (document.documentElement.style.fontSize = '200%'));
+  const labels = page.getByRole('figure').getByText(/^(p50|p99|Limit|Advice) \d/);
+  const boxes = await Promise.all((await labels.all()).map((label) => label.boundingBox()));
+  const gaps = boxes.slice(1).map(({ y }, at) => y - boxes[at].y - boxes[at].height);
+  expect(gaps.map((gap) => gap >= 0)).toEqual([true, true, true]);
 });

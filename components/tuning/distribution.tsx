@@ -90,7 +90,10 @@ export function DistributionChart({ advice, distribution }: Props): ReactNode {
       <figcaption className="text-xs text-soft">
         <Legend entries={LEGEND} />
       </figcaption>
-      <div className="relative mx-2 border-b border-line text-xs" style={{ height: 112 + 16 * marks.length }}>
+      <div
+        className="relative mx-2 border-b border-line text-xs"
+        style={{ height: `${7 + marks.length}rem` }}
+      >
         <div style={left(triedMs)} className="absolute inset-y-0 right-0 bg-hover" />
         {bars.map((bar) => (
           <div
@@ -114,7 +117,7 @@ export function DistributionChart({ advice, distribution }: Props): ReactNode {
         {marks.map(({ label, ms, style }, at) => (
           <div
             key={at}
-            style={{ ...left(ms), top: 16 * at }}
+            style={{ ...left(ms), top: `${at}rem` }}
             className={`pointer-events-none absolute bottom-0 border-l ${style}`}
           >
             <span
