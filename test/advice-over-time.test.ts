@@ -135,6 +135,61 @@ describe.each(ENGINES)('advice on %s', (engine) => {
       await pass(DAY, 500, 20_000, need, { with: { ...auto, 'tailwatch.auto.trial': true } });
       expect(await one()).toMatchObject({ ...found, limitMs: 2_200 });
     });
+
+    test.each([
+      ['some', (_, at) => (at % 5 ? 200 : 12_000), 'lower to 1 s', 30],
+      ['all', () => 12_000, 'keep 10 s', 40],
+    ])('are not told from %s that need more than a short max', async (_, need, action, maxSeconds) => {
+      await store.send(calls(500, HOUR, 10_000, need, { with: AUTO(1_000, 10_000) }));
+      const advice = await one();
+      expect(headlineOf(advice)).toBe(`Hangs or outlasts its max: ${action}`);
+      expect(advice.reason).toContain('Raise its max to 30 s');
+      expect(advice.cutsGoodCalls).toBe(true);
+      expect(snippetOf(advice, true).code).toContain(`min: 1_000, max: ${maxSeconds}_000`);
+    });
+
+    test('are not tried once the tool is known to be over its budget, nor for less than its min', async () => {
+      const auto = { ...AUTO(1_000, 60_000), 'tailwatch.budget_ms': 2_000 };
+      const need = (_, at) => (at % 10 ? usual() : 5_000);
+      await pass(HOUR, 500, 30_000, need, { with: { ...auto, 'tailwatch.auto.trial': true } });
+      await pass(HOUR, 500, 2_000, need, { with: auto });
+      expect(await one()).toMatchObject({ verdict: 'over_budget', timeoutMs: 2_000, trial: null });
+      await pass(HOUR, 500, 45_000, hanging(50), { tool: 'other', with: AUTO(45_000, 60_000) });
+      expect(await one('other')).toMatchObject({ verdict: 'hangs', heldBy: 'min', trial: null });
+    });
+
+    test.each([
+      [
+        'the server behind a wrapper',
+        { 'tailwatch.proxy': true, 'tailwatch.transport': 'stdio' },
+        () => store.send(calls(500, HOUR, 5_000)),
+        'another guard of the server ends them by 5 s',
+      ],
+      [
+        'the only caller',
+        { 'tailwatch.client.name': 'agent' },
+        () =>
+          store.send(
+            calls(5, SECOND, 8_000, usual, { kind: 3, with: { 'tailwatch.server.name': 'docs' } }),
+            'agent',
+          ),
+        'its callers end them by 8 s',
+      ],
+    ])('cannot be tried past the limit of %s, and the advice says so', async (_, more, send, words) => {
+      await store.send(calls(500, HOUR, 2_200, hanging(50), { with: { ...AUTO(1_000, 30_000), ...more } }));
+      expect((await one()).reason).not.toContain('Raise that limit');
+      await send();
+      expect((await one()).reason).toContain(words);
+    });
+
+    test("give a caller trials that are not taken for that caller's deadline", async () => {
+      const auto = { 'tailwatch.server.name': 'docs', ...AUTO(1_000, 30_000) };
+      await store.send(calls(400, HOUR, 2_200, hanging(50), { kind: 3, with: auto }), 'agent');
+      store.now += MINUTE;
+      const trial = { kind: 3, with: { ...auto, 'tailwatch.auto.trial': true } };
+      await store.send(calls(1, SECOND, 30_000, usual, trial), 'agent');
+      expect((await one()).callers).toMatchObject([{ configuredMs: 2_200 }]);
+    });
   });
 
   test("a job's deadline allows for a queue that was seen a month ago", async () => {
@@ -155,6 +210,21 @@ describe.each(ENGINES)('advice on %s', (engine) => {
     await pass(30 * DAY, 0);
     await store.send(jobs(400, (at) => 20_000 + 30 * at));
     expect(await all()).toMatchObject([{ timeoutMs: 280_000, samples: 702 }]);
+  });
+
+  test('a hand-written job gets no registerJob call once its jobs have been forgotten', async () => {
+    const spans = Array.from({ length: 40 }, (_, at) => {
+      const song = job(NOW - HOUR + at * SECOND, { declared: true });
+      return [
+        song.call('start', 10, 10),
+        song.call('wait', 20_000, 19_000, { state: 'ready', outcome: 'ok' }),
+      ];
+    });
+    await store.send(spans.flat());
+    const code = async () => snippetOf((await all({ kind: 'job', name: 'song' }))[0], false)?.code;
+    expect(await code()).toContain('instrument(server');
+    await pass(9 * DAY, 0);
+    expect(await code()).toBeUndefined();
   });
 
   describe('an alert', () => {
@@ -235,7 +305,7 @@ describe.each(ENGINES)('advice on %s', (engine) => {
     });
 
     test.each([
-      ['max', 500, 1_200, 1_200, 'Raise to 1.4 s', 'min: 500, max: 5_600'],
+      ['max', 500, 1_200, 1_200, 'Raise to 1.4 s', 'min: 500, max: 30_000'],
       ['min', 3_000, 9_000, 3_000, 'Lower to 1.4 s', 'min: 1_000, max: 9_000'],
     ])('says that its %s holds it', async (bound, minMs, maxMs, limitMs, headline, bounds) => {
       await store.send(calls(400, HOUR, limitMs, usual, { with: AUTO(minMs, maxMs) }));

@@ -51,7 +51,7 @@ describe.each(ENGINES)('tuning on %s', (engine) => {
       { cut: 0, unknown: 40, isPastLimit: true, of: 1_000 },
     ]);
     expect(snippetOf({ ...advice, name: 'a "b"' }, true).code).toContain(
-      '"a \\"b\\"": {\n      timeoutMs: { auto: true, initial: 2_000, min: 1_000, max: 8_000 },',
+      '"a \\"b\\"": {\n      timeoutMs: { auto: true, initial: 2_000, min: 1_000, max: 30_000 },',
     );
   });
 

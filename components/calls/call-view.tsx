@@ -83,6 +83,7 @@ function Attributes({ call, around }: { call: CallDetail; around: { from: string
     Override:
       details.overridden &&
       (call.outcome === 'rejected' ? 'Its circuit was open by hand' : 'Its timeout was set by hand'),
+    Trial: details.trial && 'Its auto limit gave it longer than usual',
     'Error type': details.errorType,
     'Upstream status': details.upstreamStatus,
     Protocol: details.protocolVersion,

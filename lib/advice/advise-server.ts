@@ -17,7 +17,7 @@ import {
 } from '../model/shapes';
 import type { Tally } from '../model/tally';
 import { DAY, iso } from '../model/time';
-import { callerSchema, describeCallers } from '../store/callers/describe-callers';
+import { type Caller, callerSchema, describeCallers } from '../store/callers/describe-callers';
 import { isAmong } from '../store/db/bulk';
 import type { Db } from '../store/db/database';
 import { series } from '../store/db/schema';
@@ -31,6 +31,7 @@ import { chooseSamples, type Kind } from './choose-samples';
 import { gainOf, gainSchema } from './gain';
 import { type History, leftOutSchema, leftOutSince } from './history';
 import { type InForce, inForceOf } from './in-force';
+import { isAtLimit } from './limits';
 import { readHistory } from './read-history';
 import { patternOf, patternSchema, remarkSchema, remarksOnJob, remarksOnTool } from './remarks';
 import { roundUp } from './round';
@@ -108,11 +109,26 @@ const kindOf = ({ kind }: SeriesRow): Kind => (kind === 'job' ? 'job' : 'tool');
 const isAdvised = ({ kind, wait, name }: SeriesRow, only?: Subject): boolean =>
   kind !== 'method' && !wait && name !== OTHER && (!only || (kind === only.kind && name === only.name));
 
+/** A trial teaches nothing if another guard, or every caller, ends the call first. */
+function blockedTrial(
+  { trial }: Advice,
+  { otherMs = Infinity, guards }: InForce,
+  own: readonly Caller[],
+): string {
+  const deadlines = guards[0] === 'client' ? [] : own.map(({ deadlineMs }) => deadlineMs ?? Infinity);
+  const endMs = Math.min(otherMs, deadlines.length > 0 ? Math.max(...deadlines) : Infinity);
+  if (!trial || endMs >= trial.timeoutMs || isAtLimit(endMs, trial.timeoutMs)) return '';
+  const whose = endMs === otherMs ? 'another guard of the server ends' : 'its callers end';
+  return `Some calls are given ${formatDuration(trial.timeoutMs)} to learn whether they hang, but ${whose} them by ${formatDuration(endMs)}. Raise that limit too.`;
+}
+
 /** Adds to the reason what else bears on the limit. */
 function explained(
-  { reason, timeoutMs }: Advice,
-  { bounds, limitsMs }: InForce,
+  advice: Advice,
+  inForce: InForce,
+  own: readonly Caller[],
 ): Pick<ToolAdvice, 'reason' | 'heldBy'> {
+  const [{ reason, timeoutMs }, { bounds, limitsMs }] = [advice, inForce];
   const heldBy =
     !bounds || timeoutMs === null
       ? null
@@ -125,13 +141,14 @@ function explained(
     reason,
     heldBy &&
       `Its auto limit stops at its ${heldBy} of ${formatDuration(bounds![`${heldBy}Ms`])}, until you change that.`,
+    blockedTrial(advice, inForce, own),
     limitsMs.length > 1 &&
       `Its instances run with ${limitsMs.map(formatDuration).join(', ')}, and this is about the shortest.`,
   ];
   return { reason: notes.filter(Boolean).join(' '), heldBy };
 }
 
-type Limit = { limitMs: number | null; autoMaxMs?: number };
+type Limit = { limitMs: number | null; autoMaxMs?: number; autoMinMs?: number };
 // A caller waits a little longer than a server that keeps its own deadline, so that the server's answer reaches it.
 const CALLER_MARGIN = 1.1;
 
@@ -172,8 +189,11 @@ function adviceFrom(
       .flatMap(({ id, kind }) => (kind === 'tool' ? (limits.get(id) ?? []) : []))
       .filter(({ guard }) => guard !== 'client')
       .toSorted((a, b) => b.lastAt - a.lastAt)[0]?.guard ?? 'shim';
+  const guardOfJob = (form: JobForm): Guard =>
+    form === 'hand_written' ? guardOfTools() : form === 'registered' || form === 'server' ? 'shim' : form;
   const aboutJob = ({ id, holdMs, pollIntervalMs, waitTool }: SeriesRow, tally: Tally) => {
-    const form = jobForms.get(id) ?? 'registered';
+    // Single jobs are kept for less long than their figures. Only `registerJob` declares a hold.
+    const form = jobForms.get(id) ?? (holdMs === null ? null : 'registered');
     const task = isTask(form);
     const wait = all.find(({ kind, name }) => kind === 'tool' && name === waitTool);
     const own = (wait && callersOf.get(wait.id)) ?? [];
@@ -186,9 +206,7 @@ function adviceFrom(
       pattern: 'job' as const,
       remarks: remarksOnJob(tally, binding, { holdMs, left }),
       inForce: { holdMs, pollIntervalMs, waitTool },
-      guards: [
-        form === 'hand_written' ? guardOfTools() : form === 'registered' || form === 'server' ? 'shim' : form,
-      ],
+      guards: form ? [guardOfJob(form)] : [],
       ...(task && { task }),
       ...(form === 'hand_written' && { handWritten: true }),
       ...adviseWaiting(tally, task ? undefined : binding),
@@ -224,7 +242,7 @@ function adviceFrom(
       const { tally, from, shift } = chooseSamples(history.periods, now, kind);
       const past = history.periods.map((period) => period.tally);
       const adviseFor = (limit: Limit): Advice => advise(tally, { ...limit, budgetMs, kind, past });
-      const advice = adviseFor({ limitMs, autoMaxMs: bounds?.maxMs });
+      const advice = adviseFor({ limitMs, autoMaxMs: bounds?.maxMs, autoMinMs: bounds?.minMs });
       const leftOut = leftOutSince(history, from, now);
       const alerted = leftOut.find(({ reason }) => reason === 'incident')?.calls;
       const chronic = samplesOf(
@@ -236,8 +254,8 @@ function adviceFrom(
         server: server.name,
         environment: server.environment,
         ...advice,
-        ...explained(advice, inForce),
-        ...gainOf(advice, tally),
+        ...explained(advice, inForce, callersOf.get(row.id) ?? []),
+        ...gainOf(advice, tally, kind),
         from: iso(from),
         shift: shift ? { direction: shift.direction, version: shift.version ?? null } : null,
         leftOut,

@@ -173,3 +173,22 @@ test.each([
   const durations = { finished: histogram(ok), timedOut: histogram(timedOut), cutOff: histogram() };
   expect(gainOf(advise(durations, { limitMs }), durations).cutsGoodCalls).toBe(expected);
 });
+
+test.each([
+  ['are given longer at a deadline of a minute', 60_000, ['raise', 120_000]],
+  ['hang at one of ten minutes', 600_000, ['hangs', 60_000]],
+])('jobs that time out while the others are quick %s', (_, limitMs, expected) => {
+  const [finished, timedOut] = [histogram({ 5_000: 800 }), histogram({ [limitMs]: 200 })];
+  const { verdict, timeoutMs } = advise(
+    { finished, timedOut, cutOff: histogram() },
+    { limitMs, kind: 'job' },
+  );
+  expect([verdict, timeoutMs]).toEqual(expected);
+});
+
+test('a job is called the slowest only if it is', () => {
+  const finished = histogram({ 5_000: 9_990, 100_000: 9, 900_000: 1 });
+  expect(
+    advise({ finished, timedOut: histogram(), cutOff: histogram() }, { limitMs: null, kind: 'job' }).reason,
+  ).toContain('the slowest in 5,000 took 100 s');
+});

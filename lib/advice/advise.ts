@@ -9,6 +9,7 @@ import type { Kind } from './choose-samples';
 import {
   finishingOf,
   HANGING_SHARE,
+  mayOutlastMax,
   PATIENCE_MS,
   patienceOf,
   recallHanging,
@@ -38,7 +39,7 @@ const TOLERANCE: Record<Kind | 'hanging', Tolerance> = {
 };
 const MAX_TOLERANCE = 1.4;
 // Three times p99 is for the work, and once more for a turn in a queue. Longer queues show in the slowest jobs.
-const JOB = { timesP99: 4, slowest: 1 - 1 / 5_000, floorMs: MINUTE };
+const JOB = { timesP99: 4, slowestOf: 5_000, floorMs: MINUTE };
 const TRIAL_SHARE = { unknown: 0.1, hung: 0.05 };
 const UNKNOWN = 'Over 1% of calls are cut off, so p99 is unknown';
 
@@ -88,6 +89,7 @@ interface Declared {
   kind?: Kind;
   /** Set if the limit follows the advice. */
   autoMaxMs?: number | null;
+  autoMinMs?: number;
   /** The calls of the whole past, newest first, which may show that timeouts hang. Default: only these. */
   past?: readonly Tally[];
 }
@@ -154,10 +156,11 @@ function fromFinishing(p99Ms: number, budgetMs: number): Computed {
 
 /** `known` says what is known of p99. A job's duration includes its time in a queue. */
 function forJob(p99Ms: number, known: string, finished: Histogram, limitMs: number | null): Recommendation {
-  const slowestMs = quantileOf(finished, JOB.slowest) ?? 0;
+  const slowestMs = quantileOf(finished, 1 - 1 / JOB.slowestOf) ?? 0;
+  const among = slowestMs === quantileOf(finished, 1) ? '' : ` in ${formatCount(JOB.slowestOf)}`;
   const choices: [ms: number, basis: string][] = [
     [roundUp(JOB.timesP99 * p99Ms), 'four times that is'],
-    [roundUp(2 * slowestMs), `the slowest took ${formatDuration(slowestMs)}, and twice that is`],
+    [roundUp(2 * slowestMs), `the slowest${among} took ${formatDuration(slowestMs)}, and twice that is`],
     [JOB.floorMs, 'the floor is'],
   ];
   const [timeoutMs, basis] = choices.reduce((a, b) => (b[0] > a[0] ? b : a));
@@ -170,20 +173,23 @@ function forJob(p99Ms: number, known: string, finished: Histogram, limitMs: numb
 
 function hangs(
   durations: Durations,
+  kind: Kind,
   triedMs: number,
   limitMs: number | null,
   rest: Recommendation | undefined,
 ): Recommendation {
   const share = timeoutShare(durations);
   const seen = `${formatRate(share)} of calls time out, and a limit of ${formatDuration(triedMs)} saved hardly any`;
+  const isUnsure = mayOutlastMax({ kind, triedMs });
+  const remedy = isUnsure ? ` Raise its max to ${formatDuration(PATIENCE_MS[kind])} to learn which.` : '';
   // When most calls are cut off, hanging cannot be told from a limit that is far too short.
   if (!rest || share > 0.5) {
-    const reason = `${seen}. They hang, or need longer than any has been given.`;
+    const reason = `${seen}. They hang, or need longer than any has been given.${remedy}`;
     return { verdict: 'hangs', timeoutMs: limitMs ?? triedMs, reason };
   }
-  const meaning = triedMs < 0.95 * PATIENCE_MS ? 'they hang or need more than its max' : 'they hang';
+  const meaning = isUnsure ? 'they hang or need more than its max' : 'they hang';
   const verdict = rest.verdict === 'raise' ? 'raise' : 'hangs';
-  return { ...rest, verdict, reason: `${seen}, so ${meaning}. ${rest.reason}` };
+  return { ...rest, verdict, reason: `${seen}, so ${meaning}.${remedy} ${rest.reason}` };
 }
 
 /** The longest duration that estimates may reach. Otherwise one success past a limit would take the weight of all calls cut off there. */
@@ -220,7 +226,7 @@ function pastLimit(durations: Durations, limitMs: number | null, budgetMs: numbe
 
 /** An auto limit tries a long deadline on a few calls, so the others need not wait to learn whether timeouts hang. */
 function trialOf(limitMs: number, autoMaxMs: number, isHung: boolean): Advice['trial'] {
-  const timeoutMs = Math.min(autoMaxMs, isHung ? PATIENCE_MS : Math.max(PATIENCE_MS, roundUp(4 * limitMs)));
+  const timeoutMs = Math.min(autoMaxMs, Math.max(PATIENCE_MS.tool, isHung ? 0 : roundUp(4 * limitMs)));
   if (timeoutMs <= limitMs || isAtLimit(timeoutMs, limitMs)) return null;
   return { timeoutMs, share: isHung ? TRIAL_SHARE.hung : TRIAL_SHARE.unknown };
 }
@@ -260,7 +266,7 @@ function despiteBlindness(given: Recommendation, seenP99Ms: number | null): Reco
 /** The method is in docs/advice.md. */
 export function advise(durations: Durations, declared: Declared): Advice {
   const samples = samplesIn(durations);
-  const { kind = 'tool', autoMaxMs } = declared;
+  const { kind = 'tool', autoMaxMs, autoMinMs = 0 } = declared;
   const isJob = kind === 'job';
   const budgetMs = declared.budgetMs ?? Infinity;
   const limitMs = declared.limitMs ?? observedLimit(durations.finished, durations.timedOut);
@@ -273,7 +279,7 @@ export function advise(durations: Durations, declared: Declared): Advice {
   const boundMs = p99Ms === null ? null : known(p99UpperBound(steps));
   const finishing = finishingOf(steps);
   const oftenTimesOut = timeoutShare(durations) > HANGING_SHARE;
-  const [{ past }, patienceMs] = [declared, patienceOf(autoMaxMs)];
+  const [{ past }, patienceMs] = [declared, patienceOf(kind, autoMaxMs)];
   const mayHang = oftenTimesOut && finishing.unfinished > HANGING_SHARE;
   const triedMs = !mayHang
     ? null
@@ -319,7 +325,7 @@ export function advise(durations: Durations, declared: Declared): Advice {
         `Bounding p99 takes ${formatCount(ENOUGH_SAMPLES)} calls`,
         kind,
       );
-    if (triedMs !== null) return hangs(durations, triedMs, limitMs, forFinishing());
+    if (triedMs !== null) return hangs(durations, kind, triedMs, limitMs, forFinishing());
     if (p99Ms === null) return whileUnknown();
     if (isJob) {
       const words = boundMs === null ? `p99 is ${formatDuration(p99Ms)}` : sure(boundMs);
@@ -350,6 +356,8 @@ export function advise(durations: Durations, declared: Declared): Advice {
   };
   const seen = withinBudget(recommend(), limitMs, budgetMs);
   const { verdict, timeoutMs, reason, neededMs = null } = isBlind ? despiteBlindness(seen, p99Ms) : seen;
+  // The limit of a tool that is over its budget stays, whatever a trial would show.
+  const triesLonger = explores && timeoutMs !== null && verdict !== 'over_budget';
   return {
     samples,
     lateSamples: observations.late.calls,
@@ -361,7 +369,7 @@ export function advise(durations: Durations, declared: Declared): Advice {
     verdict,
     timeoutMs,
     triedMs,
-    trial: explores && timeoutMs !== null ? trialOf(timeoutMs, autoMaxMs, triedMs !== null) : null,
+    trial: triesLonger ? trialOf(Math.max(timeoutMs, autoMinMs), autoMaxMs, triedMs !== null) : null,
     reason: isJob ? reason.replace(/\bcall(?=s?\b)/g, 'job') : reason,
   };
 }

@@ -2,19 +2,21 @@
 import { gStatistic, type Share } from '../model/g-statistic';
 import { size } from '../model/histogram';
 import { addTally, emptyTally, type Tally } from '../model/tally';
-import { SECOND } from '../model/time';
+import { MINUTE, SECOND } from '../model/time';
+import type { Kind } from './choose-samples';
 import { countWhere, isAtLimit, longestCutoff, MIN_CUT_OFF } from './limits';
 import { type Durations, ENOUGH_SAMPLES, observationsOf, samplesIn } from './observations';
 import type { SurvivalStep } from './survival';
 
 /** A call is given this long before it is said to hang, unless the `max` of an auto limit is less. */
-export const PATIENCE_MS = 30 * SECOND;
+export const PATIENCE_MS: Record<Kind, number> = { tool: 30 * SECOND, job: 10 * MINUTE };
 /** With fewer timeouts than this, p99 is about the same whether they hang or not. */
 export const HANGING_SHARE = 0.005;
 const RECENT_SAMPLES = 1_000;
 const SURE_G = 10.8;
 
-export const patienceOf = (autoMaxMs?: number | null): number => Math.min(PATIENCE_MS, autoMaxMs ?? Infinity);
+export const patienceOf = (kind: Kind, autoMaxMs?: number | null): number =>
+  Math.min(PATIENCE_MS[kind], autoMaxMs ?? Infinity);
 export const timeoutShare = (durations: Durations): number => size(durations.timedOut) / samplesIn(durations);
 
 const reaches = (ms: number, limitMs: number): boolean => ms > limitMs || isAtLimit(ms, limitMs);
@@ -22,6 +24,10 @@ const timeoutsOf = (durations: Durations): Share => ({
   bad: size(durations.timedOut),
   calls: samplesIn(durations),
 });
+
+/** The limit that saved nothing was only a short `max`, so the calls that time out may be good ones. */
+export const mayOutlastMax = ({ kind, triedMs }: { kind: Kind; triedMs: number | null }): boolean =>
+  triedMs !== null && !reaches(triedMs, PATIENCE_MS[kind]);
 
 /** The long limit that saved nothing, if there is one: enough calls reached it, and hardly any finished near it. */
 export function triedInVain(durations: Durations, limitMs: number | null, patienceMs: number): number | null {

@@ -10,6 +10,8 @@ export interface InForce {
   bounds: { minMs: number; maxMs: number } | null;
   /** Whatever could keep a deadline for it. The first keeps `limitMs`. */
   guards: Guard[];
+  /** The longest that the server's other guards let a call run. */
+  otherMs?: number;
   /** A client guard whose limit follows the advice, in front of a server that has a guard of its own. */
   follower?: { limitMs: number | null; maxMs: number };
 }
@@ -44,11 +46,13 @@ export function inForceOf(
       guards: isOnlySeries ? ['shim'] : [],
     };
   const alike = main.guard === 'client' ? [main] : byLimit.filter(({ guard }) => guard === main.guard);
+  const others = byLimit.filter(({ guard }) => guard !== main.guard);
   return {
     limitMs: main.limitMs,
     limitsMs: alike.flatMap((row) => row.limitMs ?? []),
     bounds: boundsOf(main),
     guards: [...new Set([...byLimit, ...ofCallers].map(({ guard }) => guard))],
+    otherMs: Math.min(...others.map(({ maxMs, limitMs: ms }) => maxMs ?? ms ?? Infinity)),
     follower: auto && auto !== main ? { limitMs: auto.limitMs, maxMs: auto.maxMs! } : undefined,
   };
 }

@@ -2,11 +2,13 @@
 import { SECOND } from '../model/time';
 import type { Guard } from '../store/db/tuning-schema';
 import type { ToolAdvice } from './advise-server';
+import { mayOutlastMax, PATIENCE_MS } from './hanging';
 import { roundUp } from './round';
 
 const AUTO_RANGE_FACTOR = 4;
 
-type Setting = number | { auto: true; initial: number; min: number; max: number };
+type Auto = { auto: true; initial: number; min: number; max: number };
+type Setting = number | Auto;
 type Settings = Record<string, Setting>;
 
 export interface AdviceSnippet {
@@ -36,16 +38,19 @@ const linesOf = (settings: Settings, depth: number): string =>
     .map(([option, value]) => `${'  '.repeat(depth)}${option}: ${codeOf(value)},`)
     .join('\n');
 
-/** Bounds that the author has set stay, unless they would hold the limit back. */
-function autoOf(ms: number, maxMs: number, bounds?: ToolAdvice['bounds']): Setting {
+function autoOf(ms: number, maxMs = roundUp(ms * AUTO_RANGE_FACTOR)): Auto {
   const min = Math.min(ms, Math.max(SECOND, roundUp(ms / AUTO_RANGE_FACTOR)));
-  const max = Math.max(ms, Math.min(maxMs, roundUp(ms * AUTO_RANGE_FACTOR)));
-  return {
-    auto: true,
-    initial: ms,
-    min: bounds && bounds.minMs <= ms ? bounds.minMs : min,
-    max: bounds && bounds.maxMs >= ms ? bounds.maxMs : max,
-  };
+  return { auto: true, initial: ms, min, max: Math.max(ms, maxMs) };
+}
+
+/** Its `max` is long enough to tell slow calls from hung ones. The author's bounds stay, unless they hold it back. */
+function autoTimeoutOf(ms: number, advice: ToolAdvice, bounds: ToolAdvice['bounds']): Auto {
+  const isHeld = mayOutlastMax(advice);
+  const roomMs = Math.max(PATIENCE_MS[advice.kind], autoOf(ms).max);
+  const auto = autoOf(ms, isHeld ? roomMs : Math.min(roomMs, advice.budgetMs ?? Infinity));
+  if (bounds && bounds.minMs <= ms) auto.min = bounds.minMs;
+  if (bounds && bounds.maxMs >= ms && !isHeld) auto.max = bounds.maxMs;
+  return auto;
 }
 
 /** A hand-written job keeps its own deadline, and a native task's cannot follow the advice. */
@@ -65,7 +70,10 @@ function toolSnippet(name: string, settings: Settings, guard: Guard | undefined)
   if (guard !== 'shim' && guard !== 'client') return configSnippet(guard, { tools: { [name]: settings } });
   const options = `{\n  tools: {\n    ${key(name)}: {\n${linesOf(settings, 3)}\n    },\n  },\n}`;
   return guard === 'shim'
-    ? { place: 'Add to the server’s options, or paste after them', code: `instrument(server, ${options});` }
+    ? {
+        place: 'Add to the server’s options, or paste after them (tailwatch-mcp 0.2 or later)',
+        code: `instrument(server, ${options});`,
+      }
     : {
         place: 'Add to the caller’s options, also those of instrumentFetch or instrumentTransport',
         code: `instrumentClient(client, ${options});`,
@@ -79,7 +87,7 @@ function handWrittenSnippet(name: string, timeoutMs: number, guard: Guard | unde
     return { place: `${place}, in${file.replace('Add to', '')}`, code };
   }
   return {
-    place: `${place}, or paste this after the server’s options`,
+    place: `${place}, or paste this after the server’s options (tailwatch-mcp 0.2 or later)`,
     code: `instrument(server, {\n  jobs: [{\n    name: ${JSON.stringify(name)},\n    timeoutMs: ${literal(timeoutMs)},\n  }],\n});`,
   };
 }
@@ -90,16 +98,16 @@ export function snippetOf(
   auto: boolean,
   guard = advice.guards[0],
 ): AdviceSnippet | undefined {
-  const { kind, name, budgetMs, holdMs, pollIntervalMs } = advice;
+  const { kind, name, holdMs, pollIntervalMs } = advice;
   const ms = guard === 'client' && kind === 'tool' ? advice.forCallers.timeoutMs : advice.timeoutMs;
-  if (ms === null) return undefined;
+  if (ms === null || (kind === 'job' && !guard)) return undefined;
   if (advice.task) return toolSnippet(name, { taskTimeoutMs: ms }, guard);
   if (advice.handWritten) return handWrittenSnippet(name, ms, guard);
   const bounds = guard === advice.guards[0] ? advice.bounds : null;
-  const settings: Settings = { timeoutMs: auto ? autoOf(ms, budgetMs ?? Infinity, bounds) : ms };
+  const settings: Settings = { timeoutMs: auto ? autoTimeoutOf(ms, advice, bounds) : ms };
   if (kind === 'tool') return toolSnippet(name, settings, guard);
   if (holdMs) settings.holdMs = auto ? autoOf(holdMs, holdMs) : holdMs;
-  if (pollIntervalMs) settings.pollIntervalMs = auto ? autoOf(pollIntervalMs, Infinity) : pollIntervalMs;
+  if (pollIntervalMs) settings.pollIntervalMs = auto ? autoOf(pollIntervalMs) : pollIntervalMs;
   return {
     place: `Put in place of the call that registers ${name}, whose other settings are its definition`,
     code: `registerJob(server, {\n  ...definition,\n${linesOf(settings, 1)}\n});`,

@@ -6,6 +6,7 @@ import type { LimitChange } from '../store/tuning/limit-changes';
 import type { Verdict } from './advise';
 import type { ToolAdvice } from './advise-server';
 import type { Reason } from './choose-samples';
+import { mayOutlastMax } from './hanging';
 
 const HEADLINES: Record<Verdict, (timeout: string, advice: ToolAdvice) => string> = {
   insufficient_data: () => 'Too few to say',
@@ -14,8 +15,8 @@ const HEADLINES: Record<Verdict, (timeout: string, advice: ToolAdvice) => string
   raise: (timeout) => `Raise to ${timeout}`,
   lower: (timeout) => `Lower to ${timeout}`,
   keep: (timeout) => `Keep ${timeout}`,
-  hangs: (timeout, { limitMs, timeoutMs }) =>
-    `Hangs: ${limitMs === null ? 'set to' : limitMs === timeoutMs ? 'keep' : 'lower to'} ${timeout}`,
+  hangs: (timeout, { kind, triedMs, limitMs, timeoutMs }) =>
+    `Hangs${mayOutlastMax({ kind, triedMs }) ? ' or outlasts its max' : ''}: ${limitMs === null ? 'set to' : limitMs === timeoutMs ? 'keep' : 'lower to'} ${timeout}`,
   not_visible: () => 'Timeouts not visible',
   over_budget: (timeout) => `Over budget: do not go past ${timeout}`,
 };

@@ -74,10 +74,13 @@ function guardOf(span: OtlpSpan, { role, transport }: SpanRow, subject: Subject)
 function detailsOf({ attributes }: OtlpSpan, outcome: Outcome, errorType: string): SpanDetails | null {
   const pauses = readPauses(attributes);
   const overridden = attributes.has(ATTR.overridden) || null;
-  if (outcome === 'ok' && !pauses && !overridden && !attributes.has(ATTR.progressCount)) return null;
+  const trial = attributes.has(ATTR.trial) || null;
+  if (outcome === 'ok' && !pauses && !overridden && !trial && !attributes.has(ATTR.progressCount))
+    return null;
   const { progress, total, message } = readProgress(attributes);
   return withoutNulls({
     overridden,
+    trial,
     requestId: scrubbedText(attributes, ATTR.requestId, 100),
     protocolVersion: label(attributes, ATTR.protocolVersion),
     clientVersion: clientName(attributes, ATTR.clientVersion),

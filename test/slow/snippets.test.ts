@@ -73,7 +73,7 @@ test("a tool's snippet, pasted as a second call, keeps the server's breaker and 
   expect((await call(tool, { how: 'ok' }))._meta['tailwatch/outcome']).toBe('rejected');
   await expect
     .poll(() => read('own', tool))
-    .toMatchObject({ environment: 'staging', limitMs: 1_000, bounds: { minMs: 1_000, maxMs: 4_000 } });
+    .toMatchObject({ environment: 'staging', limitMs: 1_000, bounds: { minMs: 1_000, maxMs: 30_000 } });
 });
 
 test.each([

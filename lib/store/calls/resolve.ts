@@ -83,8 +83,8 @@ function callerOf(
   const mayBeTimer =
     (outcome === 'cancelled' || outcome === 'disconnected') && (role !== 'client' || unexplained);
   const left = outcome === 'client_timeout' ? 'said' : mayBeTimer ? 'unsaid' : undefined;
-  // A limit that an override gave the caller is not the caller's own.
-  const isLent = chain[0]?.role === 'client' && !!chain[0].details?.overridden;
+  // A limit that an override or a trial gave the caller is not its usual one.
+  const isLent = chain[0]?.role === 'client' && !!(chain[0].details?.overridden ?? chain[0].details?.trial);
   return {
     // The call is listed under its own row's client, and so must be counted under it.
     client: own.client ?? chain.findLast((row) => row.client !== null)?.client ?? '',

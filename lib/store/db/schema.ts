@@ -110,6 +110,9 @@ export const spanDetailsSchema = z
     ...each(z.string(), 'requestId', 'protocolVersion', 'clientVersion', 'errorType'),
     upstreamStatus: z.number(),
     overridden: z.boolean().describe('An override refused the call, or set its limit.'),
+    trial: z
+      .boolean()
+      .describe('An auto limit gave the call longer than usual, to learn whether timeouts hang.'),
     ...each(z.number(), 'callerWaitMs', 'frozenMs'),
     progressCount: z.number().describe('How many reports of progress there were.'),
     ...each(z.number(), 'progress', 'total'),
