@@ -179,6 +179,31 @@ test("an override stays in its environment, and one tool's refusals do not open 
   expect(await outcomeOf(staging.call('echo', { value: 'x' }))).toBe('ok');
 });
 
+test("another environment's override does not reach a guard's first call, before any reply has named its own", async () => {
+  const options = { endpoint, name: 'roaming' };
+  const wrapper = [
+    WRAPPER,
+    'wrap',
+    '--name',
+    'roaming',
+    '--endpoint',
+    endpoint,
+    '--environment',
+    'production',
+  ];
+  const setups = [
+    { sdk: 2, transport: 'modern', options: { ...options, environment: 'production' } },
+    { sdk: 1, transport: 'stdio', ...BARE, through: [...wrapper, '--', process.execPath] },
+  ];
+  await start({ ...HTTP, options: { ...options, control: true } });
+  await obeying('roaming');
+  await override('roaming', { circuit: 'open' });
+  for (const setup of setups)
+    expect(await act(await start({ ...setup, prepare: guarded({ name: 'roaming', control: true }) }))).toBe(
+      'ok',
+    );
+});
+
 test("a guard's availability follows the whole server's circuit", async () => {
   await start({ ...HTTP, ...BARE, prepare: guarded({ name: 'whole', control: true }) }).then(act);
   await obeying('whole');

@@ -55,6 +55,8 @@ export class ClientGuard {
       const at = ['~standard', '_def', '_zod'].some((key) => field(rest[0], key)) ? 1 : 0;
       const given = rest[at] as RequestOptions | undefined;
       if (message.method === TOOL_CALL) {
+        const identified = safely(() => this.server.askIdentity(request));
+        if (identified) await identified;
         const result = await this.#callTool(message, given, (tagged, options) =>
           this.server.identify(tagged, (asked) => request(asked, ...rest.slice(0, at), options)),
         );

@@ -20,6 +20,7 @@ import type { ClientTraits } from './traits.js';
 type Identity = { name?: string; environment?: string };
 
 const MAX_ADDRESSES = 1_000;
+const ASK_IDENTITY_MS = 1_000;
 /** By address, so that a failure to reconnect counts against the server that used to answer there. */
 const identities = processWide('addresses', () => new Map<string, Identity>());
 /** The breakers of addresses whose servers have not yet given their names. */
@@ -41,6 +42,7 @@ export class ServerLookup {
   #breaker?: ServerBreaker;
   /** What the server's shim said. It is empty if a reply said nothing, and `undefined` before any reply. */
   #identity?: Identity;
+  #asked?: Promise<unknown>;
 
   constructor(
     private readonly client: Client,
@@ -62,7 +64,7 @@ export class ServerLookup {
 
   connecting(transport: object): void {
     this.address = addressOf(this.traits.targetOf(transport));
-    this.#breaker = this.#identity = undefined;
+    this.#breaker = this.#identity = this.#asked = undefined;
   }
 
   /** Sends a request. Until the server's identity is known, it asks for that too, and hides the answer from the caller. */
@@ -81,6 +83,21 @@ export class ServerLookup {
     this.#breaker = undefined;
     if (message.method !== 'initialize') safely(() => this.breaker());
     return result;
+  }
+
+  /**
+   * Asks once for the identity, if overrides depend on it and no reply has told it. The guess could be a server in another
+   * environment, whose open circuit would refuse every call that could correct it.
+   */
+  askIdentity(request: Client['request']): Promise<unknown> | undefined {
+    const { options, traits, client } = this;
+    const isKnown =
+      this.#identity ?? identities.get(this.address.key) ?? (options.name && options.environment);
+    if (isKnown || !hasControl(options) || !client.transport) return undefined;
+    const args = traits.ownRequestArgs?.(ASK_IDENTITY_MS);
+    if (!args) return undefined;
+    const send = (message: Message): Promise<unknown> => request(message, ...args);
+    return (this.#asked ??= this.identify({ method: 'tools/list' }, send).catch(() => {}));
   }
 
   /** The server's overrides, if the options opt in. */
