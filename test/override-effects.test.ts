@@ -2,6 +2,10 @@
 import { expect, test } from 'vitest';
 import { adviseServer } from '../lib/advice/advise-server';
 import { pick } from '../lib/model/collections';
+import { changeSettings } from '../lib/alerts/servers/stored';
+import { settingsChangeSchema } from '../lib/alerts/servers/entry';
+import { storeResults } from '../lib/store/probes/results';
+import { BUSY, withPast } from './support/absences';
 import { applyRetention } from '../lib/store/db/retention';
 import { addOverride, parseOverride, undoOverride } from '../lib/store/overrides/change-overrides';
 import { OverrideFeed } from '../lib/store/overrides/feed';
@@ -132,6 +136,106 @@ test('it resolves no outage: the alert outlasts it, and ends only once the tool 
   const [alert, ...others] = await watching.alerts();
   expect([alert.state, others]).toEqual(['resolved', []]);
   expect(Date.parse(alert.endedAt)).toBeGreaterThanOrEqual(endedAt);
+});
+
+const onOtherTools = (counts) => (end) => [
+  ...refused(end),
+  ...['a', 'b', 'c'].flatMap((tool) => calls(end, counts, { tool })),
+];
+
+test("other tools' trouble resolves under it, so that a relapse pages", async () => {
+  const watching = await withHistory();
+  await override({ ...OPEN, minutes: 240 });
+  await watching.pass(120, onOtherTools({ ok: 10 }));
+  await watching.pass(20, onOtherTools({ timeout: 10 }));
+  await watching.pass(200, onOtherTools({ ok: 10 }));
+  expect(await states(watching)).toEqual(['resolved']);
+  await watching.pass(20, onOtherTools({ timeout: 10 }));
+  expect(await states(watching)).toEqual(['firing', 'resolved']);
+});
+
+async function withProbe() {
+  const watching = await withHistory();
+  const { id: serverId } = await store.find();
+  const change = settingsChangeSchema.parse({ probe: { url: 'http://127.0.0.1:9/' } });
+  await changeSettings(store.db, watching.setup, { name: 'docs' }, change);
+  async function probe(...kinds) {
+    for (const kind of kinds) {
+      const failure = kind === 'passes' ? undefined : { kind, reason: kind };
+      const at = store.now + 1;
+      await storeResults(store.db, [{ serverId, at, ms: 5, failure, freshUntil: at + 60_000 }]);
+      await watching.pass(20, healthy);
+    }
+  }
+  return { ...watching, probe };
+}
+
+test('the probes that it refused do not count towards three failures in a row', async () => {
+  const watching = await withProbe();
+  await watching.probe('overridden', 'overridden', 'overridden', 'timeout');
+  expect(await watching.alerts()).toEqual([]);
+  await watching.probe('timeout', 'timeout');
+  expect(await watching.alerts()).toMatchObject([{ summary: '3 probes failed in a row: timeout' }]);
+});
+
+test("a probe's alert resolves under it once the probe passes", async () => {
+  const watching = await withProbe();
+  await watching.probe('timeout', 'timeout', 'timeout');
+  await override({ circuit: 'open', minutes: 240 });
+  await watching.probe('overridden', 'overridden', 'overridden', 'overridden', 'overridden');
+  expect(await states(watching)).toEqual(['firing']);
+  await watching.probe('passes', 'passes', 'passes', 'passes');
+  expect(await states(watching)).toEqual(['resolved']);
+});
+
+async function idleFor(watching, minutes) {
+  for (let passed = 0; passed < 2 * minutes; passed++) {
+    store.now += 30_000;
+    await watching.evaluate();
+  }
+}
+
+test('agents that stop calling when a tool is turned off page no one, unless they stay away after it', async () => {
+  const watching = watch(store);
+  await withPast(store, watching, BUSY);
+  await override({ ...OPEN, minutes: 6 });
+  await idleFor(watching, 8);
+  expect(await watching.alerts()).toEqual([]);
+  await idleFor(watching, 2);
+  expect(await watching.alerts()).toMatchObject([{ rule: 'traffic_stopped' }]);
+});
+
+test('calls that stop long after one tool was turned off still page', async () => {
+  const watching = watch(store);
+  store.now -= 3_600_000;
+  await store.send(healthy(store.now));
+  await override({ ...OPEN, minutes: 240 });
+  store.now += 3_600_000;
+  await withPast(store, watching, BUSY);
+  await idleFor(watching, 4);
+  expect(await watching.alerts()).toMatchObject([{ rule: 'traffic_stopped' }]);
+});
+
+test('a circuit is not shown as open where the bounds allow only the timeout beside it', async () => {
+  await store.send(healthy(store.now));
+  const { id } = await override({ ...OPEN, timeoutMs: 500 }, { isObeyed: false });
+  await store.send(confirming({ id, timeoutMs: 500 }));
+  expect((await status()).kind).toBe('healthy');
+});
+
+test('nor once the server runs without control, unless callers still refuse calls', async () => {
+  await store.send(healthy(store.now));
+  await override(OPEN);
+  await store.send([heartbeat({ end: store.now, sequence: ++sequence })]);
+  expect((await status()).kind).toBe('healthy');
+  await store.send(refused(store.now));
+  expect((await status()).kind).toBe('circuit_open');
+});
+
+test('a reason is kept as it was typed', () => {
+  const reason = `Rolling back ${'5f804b11cd'.repeat(4)}, see https://example.com/d?from=now-1h`;
+  const given = parseOverride({ ...OPEN, minutes: 1, reason: `${reason}\r\n  at least until noon` });
+  expect(given.reason).toBe(`${reason} at least until noon`);
 });
 
 const incidentOf = async (watching) =>

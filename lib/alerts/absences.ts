@@ -92,7 +92,9 @@ function tuningOf({ checks }: Watched, rule: Pick<Rule, 'name'>): Tuning | undef
 
 /** A stopped collector does not fail a probe, so that is the server's own trouble. */
 const failsProbes = (one: Watched): boolean =>
-  !!one.live.probe?.isFresh && one.live.probe.failures >= (tuningOf(one, probeFailing)?.minCount ?? Infinity);
+  !!one.live.probe?.isFresh &&
+  one.live.probe.failure?.kind !== 'overridden' &&
+  one.live.probe.failures >= (tuningOf(one, probeFailing)?.minCount ?? Infinity);
 
 /** The finding with which an alert stands for several servers. */
 export const sharedFindingOf = (alert: Pick<Alert, 'findings'> | undefined): Finding | undefined =>

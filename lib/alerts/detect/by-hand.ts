@@ -7,6 +7,7 @@ import type { Finding, LiveEvidence, Slice } from './evidence';
 export const REFUSALS_SPREAD = { beforeMs: 90 * SECOND, afterMs: 15 * SECOND };
 // Once calls run again, the rules get this long to see how they fare.
 const TRIAL_MS = MINUTE;
+const GIVE_UP_MS = 10 * MINUTE;
 
 const isOpening = ({ circuit }: OverridePeriod): boolean => circuit === 'open';
 
@@ -31,8 +32,24 @@ export function withoutRefusals(
 export const openedByHand = (live: LiveEvidence | undefined, now: number): OverridePeriod[] =>
   live?.overrides?.filter((period) => isOpening(period) && period.to + TRIAL_MS > now) ?? [];
 
-const bearsOn = ({ tool }: OverridePeriod, finding: Finding): boolean =>
-  tool === null || (finding.tool ?? tool) === tool;
+/** Trouble that names no tool may be the refused tool's, unless it began when that was already out of use. */
+function bearsOn({ tool, from }: OverridePeriod, finding: Finding): boolean {
+  if (finding.scope.kind === 'method') return false;
+  if (tool === null) return true;
+  return finding.tool === null ? finding.since <= from + REFUSALS_SPREAD.afterMs : finding.tool === tool;
+}
+
+/**
+ * When the circuits ended, or will end, that can account for a silence. Agents that are told to do without a tool often
+ * drop the whole task, but calls that went on for a while did not depend on it.
+ */
+export const silenceExcusedUntil = (live: LiveEvidence | undefined, lastCallAt: number): number =>
+  Math.max(
+    0,
+    ...(live?.overrides ?? []).flatMap((period) =>
+      isOpening(period) && (period.tool === null || lastCallAt < period.from + GIVE_UP_MS) ? period.to : [],
+    ),
+  );
 
 /** What a rule has made of an open finding, less any recovery that a circuit opened by hand could account for. */
 export function withoutFalseRecovery(

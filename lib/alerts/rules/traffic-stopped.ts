@@ -1,7 +1,7 @@
 import { formatAge, formatCount, plural } from '../../model/format';
 import { isContentMethod } from '../../model/methods';
 import { MINUTE } from '../../model/time';
-import { openedByHand } from '../detect/by-hand';
+import { silenceExcusedUntil } from '../detect/by-hand';
 import { type Evidence, isOpen, type Round, workScopes } from '../detect/evidence';
 import type { Rule } from '../detect/rule';
 import { isOverdue } from '../detect/traffic';
@@ -63,8 +63,8 @@ export const trafficStopped: Rule<Tuning> = {
     if (!traffic?.usual || !isOverdue(evidence, minCount, now)) return 'unknown';
     const { lastCallAt, usual } = traffic;
     if (isToldOf(round, lastCallAt)) return 'unknown';
-    // Agents that are told to do without a server stop calling it.
-    if (openedByHand(evidence.live, now).some(({ tool }) => tool === null)) return 'unknown';
+    const heardSince = silenceExcusedUntil(evidence.live, lastCallAt);
+    if (!isOverdue({ traffic, heardSince }, minCount, now)) return 'unknown';
     const perHour = Number((60 * usual.perMinute).toPrecision(2));
     return {
       tool: null,

@@ -5,6 +5,7 @@ import { type Evidence, type Finding, isOpen, type Round } from '../detect/evide
 import type { Check, CommonSettings } from '../detect/rule';
 import { SEVERITIES } from '../detect/severity';
 import { RULE_NAMES } from '../rules';
+import { probeFailing } from '../rules/probe-failing';
 
 const isBehind = ({ rule, settings }: Check, finding: Finding): boolean =>
   settings.enabled && rule.name === finding.rule && (rule.keyOf?.(settings) ?? finding.key) === finding.key;
@@ -42,8 +43,9 @@ export function judge(
   const round: Round = { evidence, findings, now };
   const changed: Finding[] = [];
   const note = (next: Finding, { rule, settings }: Check): void => {
-    // A server that speaks again has ended its silence, whatever it answers.
-    const mayBeHidden = evidence.live?.overrides && rule.status !== 'silent';
+    // A server that speaks again has ended its silence, whatever it answers, and a probe that passes was not refused.
+    const mayBeHidden =
+      evidence.live?.overrides && rule.status !== 'silent' && rule.name !== probeFailing.name;
     const open = mayBeHidden && findings.find((one) => one.key === next.key && isOpen(one));
     changed.push(
       madeUnder(open ? withoutFalseRecovery(next, open, evidence.live, now) : next, settings, last),

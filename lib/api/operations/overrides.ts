@@ -1,4 +1,5 @@
 import { eq } from 'drizzle-orm';
+import { scrub } from '../../../protocol/scrub';
 import { authorOf } from '../../model/actor';
 import { idOf } from '../../model/ids';
 import { describeOverride } from '../../model/override-words';
@@ -71,7 +72,7 @@ export const OVERRIDE_OPERATIONS = [
     answer: overrideSchema,
     async subject({ db, params, query, body }) {
       const { name, environment } = await findServer(db, params.name, query.environment);
-      return `${name} in ${environment}, ${describeOverride(body)} for ${body.minutes} min: ${body.reason}`;
+      return `${name} in ${environment}, ${describeOverride(body)} for ${body.minutes} min: ${scrub(body.reason)}`;
     },
     async handle({ db, params, query, body, actor, now }) {
       const server = await findServer(db, params.name, query.environment);

@@ -3,7 +3,7 @@ import { MINUTE } from '../../model/time';
 import type { Db } from '../db/database';
 import { readOpenJobs } from '../jobs/open-jobs';
 import type { JobView } from '../jobs/view';
-import { type OverridePeriod, readOverridePeriods } from '../overrides/periods';
+import { asObeyedNow, type OverridePeriod, readOverridePeriods } from '../overrides/periods';
 import { type ProbeState, probeStateOf } from '../probes/probe-state';
 import { readProbeRows } from '../probes/results';
 import type { ServerRow } from '../servers/find-server';
@@ -63,7 +63,7 @@ export async function readLiveStates(
     readProbeRows(db, serverIds),
     readOverridePeriods(db, serverIds, now - OVERRIDES_KEPT_MS),
   ]);
-  const periodsOf = groupBy(periods, ({ serverId }) => serverId);
+  const periodsOf = groupBy(await asObeyedNow(db, periods, now), ({ serverId }) => serverId);
   const [runningOf, jobsOf] = [groupBy(calls, keyOf), groupBy(open.jobs, keyOf)];
   const workingOf = groupBy(working, ({ serverId }) => serverId);
 

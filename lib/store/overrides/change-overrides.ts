@@ -3,7 +3,6 @@ import { and, eq, gt, inArray, type SQL, sql } from 'drizzle-orm';
 import { z } from 'zod';
 import { WHOLE_SERVER } from '../../../protocol/conventions';
 import { HAND_CIRCUITS, MAX_OVERRIDE_MS } from '../../../protocol/overrides';
-import { scrub } from '../../../protocol/scrub';
 import { RequestError } from '../../model/errors';
 import { idOf, newId } from '../../model/ids';
 import { choice, field, InputError, number, parse, text } from '../../model/input';
@@ -39,8 +38,7 @@ export function parseOverride(input: unknown): NewOverride {
   if (!given.timeoutMs && !given.circuit)
     throw new InputError(['timeoutMs'], 'is missing, and so is circuit: give at least one');
   if (given.tool === OTHER) throw new InputError(['tool'], 'must name one tool');
-  const tool = given.tool === WHOLE_SERVER ? undefined : given.tool;
-  return { ...given, tool, reason: scrub(given.reason, MAX_REASON_LENGTH) };
+  return { ...given, tool: given.tool === WHOLE_SERVER ? undefined : given.tool };
 }
 
 /** Letter case matters only between tools that differ in nothing else. */

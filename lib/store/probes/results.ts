@@ -21,11 +21,16 @@ export interface ProbeResult {
 
 export type ProbeRollup = typeof probeRollups.$inferSelect;
 
-/** A gap ends a run of failures, since nobody knows how the server was meanwhile. */
+const isOverridden = (failure: ProbeFailure | null): boolean => failure?.kind === 'overridden';
+
+/** A gap ends a run of failures, since nobody knows how the server was meanwhile. So does a circuit that is open by hand. */
 function afterResult(row: ProbeRow, { at, ms, failure, freshUntil }: ProbeResult): ProbeRow {
   const next = { ...row, lastAt: at, lastMs: ms, freshUntil };
   if (!failure) return { ...next, failures: 0, failingSince: null };
-  const goesOn = row.failures > 0 && at <= (row.freshUntil ?? 0);
+  const goesOn =
+    row.failures > 0 &&
+    at <= (row.freshUntil ?? 0) &&
+    isOverridden(failure) === isOverridden(row.lastFailure);
   return {
     ...next,
     failures: goesOn ? row.failures + 1 : 1,

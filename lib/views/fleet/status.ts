@@ -191,9 +191,15 @@ function troubleOf(inputs: StatusInputs): [StatusKind, string] | undefined {
 }
 
 /** No rule sees a circuit that was opened by hand, but its callers get nothing useful. */
-function withOverrides(trouble: ReturnType<typeof troubleOf>, { live, now }: StatusInputs): typeof trouble {
+function withOverrides(
+  trouble: ReturnType<typeof troubleOf>,
+  { live, recent, now }: StatusInputs,
+): typeof trouble {
   const [open, ...others] =
-    live.overrides?.filter(({ circuit, isObeyed, to }) => circuit === 'open' && isObeyed && to > now) ?? [];
+    live.overrides?.filter(
+      ({ circuit, isObeyed, isOutOfReach, to }) =>
+        circuit === 'open' && isObeyed && to > now && (!isOutOfReach || recent.tally.rejected > 0),
+    ) ?? [];
   if (!open) return trouble;
   const more = others.length > 0 ? ` (and ${plural(others.length, 'other circuit')})` : '';
   const own = `The circuit of ${open.tool ?? 'all tools'} is held open${byWhom(open.createdBy) || ' by hand'}${more}: ${open.reason}`;

@@ -65,7 +65,7 @@ export async function onStore(scenario, db) {
     async openCircuit(name, minutes) {
       const { id: serverId } = await findServer(db, name, undefined);
       const { id } = await addOverride(db, serverId, { circuit: 'open', minutes, reason: 'a test' }, now());
-      await noteObeyed(db, [{ serverId, control: { overrides: [{ id }] } }], now());
+      await noteObeyed(db, [{ serverId, control: { overrides: [{ id, circuit: 'open' }] } }], now());
     },
     async setRule(rule, to) {
       const id = ruleIds.get(rule);
