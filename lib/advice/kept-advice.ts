@@ -104,6 +104,8 @@ export async function readKeptAdvice(
       memory.turn = done.catch(() => {});
       return done;
     },
+    // A server's advice can take a whole step by itself.
+    1,
   );
   return {
     advice: all.map(({ kept }) => kept.last!.advice),

@@ -5,14 +5,15 @@ import { type Db, rowsOf } from './database';
 
 const DELETED_AT_ONCE = 2_000;
 const STEP_MS = 20;
-const SIZE = { first: 16, least: 2, most: 256 };
+const SIZE = { first: 16, least: 1, most: 256 };
 
 /** Works through the items in batches, each sized by how long the last took, since one server can cost as much as a hundred. */
 export async function inBatches<Item>(
   items: readonly Item[],
   work: (batch: Item[]) => Promise<unknown>,
+  firstSize = SIZE.first,
 ): Promise<void> {
-  for (let at = 0, size = SIZE.first; at < items.length;) {
+  for (let at = 0, size = firstSize; at < items.length;) {
     const began = performance.now();
     await work(items.slice(at, (at += size)));
     const factor = Math.min(4, STEP_MS / (performance.now() - began));
