@@ -74,6 +74,7 @@ test('of every route, a stranger reaches only health, and each token only its ow
     expect(await reachedWith(headers, 401)).toEqual(['GET /api/health']);
   expect(await reachedWith(bearing('ingest'), 403)).toEqual([
     'GET /api/health',
+    'GET /api/v1/control',
     'GET /api/v1/servers/{name}/advice',
     'GET /downloads/tailwatch-mcp.tgz',
     'POST /v1/traces',

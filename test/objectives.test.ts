@@ -244,7 +244,7 @@ describe.each(ENGINES)('objectives on %s', (engine) => {
       group(
         [
           ...calls(before, { ok: 200 }, { ms: 200, tool: '*slow*' }),
-          ...calls(during, { ok: 200 }, { ms: 900, tool: '*slow*', ...limited }),
+          ...calls(during, { ok: 300 }, { ms: 900, tool: '*slow*', ...limited }),
         ],
         'crm',
       ),
@@ -259,7 +259,7 @@ describe.each(ENGINES)('objectives on %s', (engine) => {
     expect(review).toMatchObject({
       week: {
         from: '2026-12-25T00:00:00.000Z',
-        calls: 808,
+        calls: 908,
         failed: 48,
         overspent: 1,
         incidents: 1,
@@ -281,16 +281,16 @@ describe.each(ENGINES)('objectives on %s', (engine) => {
     expect(review.timeouts.map(({ server }) => server)).toContain('crm');
     for (const line of [
       '# Weekly review: 25 Dec 2026 to 31 Dec 2026',
-      '| Failed | 5.9% (48) | 0.75% (6) | worse |',
+      '| Failed | 5.3% (48) | 0.75% (6) | worse |',
       '| docs: 95% | −10% | 80% | 90% | 99% |',
-      '- crm, \\*slow\\*: p95 rose from 200 ms to 900 ms, over 200 calls.',
+      '- crm, \\*slow\\*: p95 rose from 200 ms to 900 ms, over 300 calls.',
       'acknowledged in 4 min',
     ])
       expect(review.markdown).toContain(line);
 
     await retire(store.db, await store.find('down'), store.now);
     expect(await reviewWeek(store.db, setup, {}, store.now, store.now)).toMatchObject({
-      week: { calls: 808, incidents: 1 },
+      week: { calls: 908, incidents: 1 },
       incidents: [{ server: 'down', isFiring: false }],
     });
 
