@@ -41,8 +41,11 @@ export const RANKINGS: Record<string, Ranking> = {
   waiting: { ...WAITING_LOST, value: ({ waitingLostMs }) => waitingLostMs },
 };
 
-function CircuitSummary({ toolCircuits }: FleetServer): ReactNode {
+function CircuitSummary({ toolCircuits, status }: FleetServer): ReactNode {
   const state = toolCircuits[0]?.state;
+  // No breaker reports a circuit that an override holds open.
+  if (status.kind === 'circuit_open' && state !== 'open' && state !== 'half_open')
+    return <span className={CIRCUIT_TEXT.open}>open</span>;
   if (!state) return <NoData title="No breaker reports" />;
   const count = toolCircuits.filter((tool) => tool.state === state).length;
   return <span className={CIRCUIT_TEXT[state]}>{`${count} ${state.replace('_', '-')}`}</span>;
