@@ -9,7 +9,7 @@ import { cleanUp, start } from '../shim/test/support/harness';
 import { startDashboard } from '../test/support/command';
 import { many, nearestRank, request, seeded } from '../test/support/spans';
 
-const ROUNDS = Number(process.env.ROUNDS ?? 20);
+const ROUNDS = 20;
 const random = seeded(1);
 const data = mkdtempSync(path.join(tmpdir(), 'tailwatch-bench-'));
 const dashboard = await startDashboard(['--data', data], { nodeFlags: [] });
