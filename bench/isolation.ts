@@ -2,6 +2,7 @@
  * Whether looking harms: ingest's p99 and the time to page beside open pages, a merge and an export, the CPU that open
  * tabs take, and what many instances cost. ONLY picks the database.
  */
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cleanUp } from '../shim/test/support/harness';
 import { runCommand } from '../test/support/command';
@@ -43,6 +44,7 @@ let outages = 0;
 /** Twenty requests a second arrive whatever happens, while one new server after another has an outage. */
 async function underLoad({ url, cpu }, beside, withOutages = true) {
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   const others = beside(stop.signal);
   const [waits, sending, before]: [number[], Promise<unknown>[], number] = [[], [], cpu()];
   const timer = setInterval(() => {

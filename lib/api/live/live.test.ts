@@ -227,3 +227,12 @@ test('costly answers under a stream of writes take about a sixth of the time', a
   expect(share).toBeGreaterThan(1 / 8);
   expect(share).toBeLessThan(1 / 5);
 });
+
+test('a page gets an answer that another reader had worked out, without waiting out its request', async () => {
+  const tab = await openTab();
+  await pass(HOLD_MS + 50);
+  write();
+  void get();
+  await pass(200 + ASKING_MS);
+  expect(tab.news).toEqual([1]);
+});

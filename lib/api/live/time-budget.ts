@@ -33,7 +33,9 @@ export class TimeBudget {
     if (this.#savedMs > 0) return 0;
     // Rests that grow with the root of the cost keep answers freshest on the whole, for the time that they take together.
     const roots = Array.from(all).reduce((sum, { costMs }) => sum + Math.sqrt(costMs), 0);
-    return Math.min(MAX_REST_MS, (Math.sqrt(spender.costMs) * roots) / SHARE_OF_TIME);
+    const fairMs = Math.min(MAX_REST_MS, (Math.sqrt(spender.costMs) * roots) / SHARE_OF_TIME);
+    // The rest grows with the debt, so that one slow moment does not hold every page up for seconds.
+    return (fairMs * -this.#savedMs) / MAX_SAVED_MS;
   }
 
   /** Renewals that run together wait for one another, so their time is divided and not counted for each. */

@@ -164,7 +164,11 @@ export class Watchers {
 
   #renewIfDue(feed: Feed, mark: string | undefined): void {
     const before = this.answers.latest(feed.question.key);
-    if (before && before.mark === mark && this.now() < feed.renewAt) return;
+    if (before && before.mark === mark && this.now() < feed.renewAt) {
+      // Another reader may have had the answer worked out.
+      for (const listener of feed.listeners) listener();
+      return;
+    }
     // Without a mark, the question itself finds out what is wrong.
     const renewing = this.answers.get(feed.question, mark ?? `unknown at ${this.now()}`, feed.stop.signal);
     feed.isRenewing = true;
