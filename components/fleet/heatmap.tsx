@@ -18,7 +18,7 @@ import { callsOfCell, type Cell, type HeatRow, heatRowsOf, isTroubled } from '@/
 /** Up to `all` servers each get a named row. Of more, the worst do, and the rest share a band. */
 const NAMED = { all: 16, worst: 8 };
 const BAND = { rowPx: 3, mostPx: 96 };
-const TICKS = 5;
+const TICKS = 7;
 
 const STYLES: Record<Trouble, { label: string; color: string }> = {
   idle: { label: 'No calls', color: 'transparent' },
@@ -166,7 +166,7 @@ function Axis({ cells, stepMs }: HeatRow & { stepMs: number }): ReactNode {
       {ticks.map((cell) => (
         <span
           key={cell.at}
-          className="absolute border-l border-line pl-1 whitespace-nowrap"
+          className="absolute border-l border-line pl-1 whitespace-nowrap max-sm:even:hidden"
           style={{ left: `${(100 * cells.indexOf(cell)) / cells.length}%` }}
         >
           {formatTick(cell.at, stepMs)}
@@ -194,7 +194,8 @@ const LEGEND = (
       Alert
     </li>
     <li>
-      <span className="border-t-2 border-link">Override</span>
+      <span aria-hidden className="mr-1.5 inline-block h-2 w-3 border-t-2 border-link" />
+      Override
     </li>
   </ul>
 );
