@@ -45,15 +45,23 @@ async function expectToOverride(link, demo, expect) {
   const banner = page.getByRole('complementary', { name: 'Overrides in force' });
   expect(await banner.textContent()).toMatch(/checkout.*place_order: circuit held open.*1\.4\.1 hangs/);
 
-  const latest = async () =>
-    (await demo.get('/api/v1/calls?server=checkout&tool=place_order&limit=1')).calls[0];
+  // Calls are listed by their end, and one that began before the override may end after a refusal.
+  const inForceAt = Date.now();
+  const begunSince = async () =>
+    (await demo.get('/api/v1/calls?server=checkout&tool=place_order')).calls.filter(
+      ({ startedAt }) => Date.parse(startedAt) > inForceAt,
+    );
   const poll = { interval: 500, timeout: 90_000 };
-  await expect.poll(latest, poll).toMatchObject({ outcome: 'rejected', client: 'shopping-agent' });
-  expect((await latest()).durationMs).toBeLessThan(1_000);
+  await expect
+    .poll(async () => (await begunSince()).map(({ client }) => client), poll)
+    .toContain('shopping-agent');
+  const next = (await begunSince()).at(-1);
+  expect(next.outcome).toBe('rejected');
+  expect(next.durationMs).toBeLessThan(1_000);
   await page.locator('[data-mark=override]').first().waitFor();
   await page.goto('about:blank');
   return async () => {
-    await expect.poll(latest, poll).toMatchObject({ outcome: 'ok' });
+    await expect.poll(async () => (await begunSince()).map(({ outcome }) => outcome), poll).toContain('ok');
     await page.goto(link);
     expect(await page.getByRole('region', { name: 'Timeline' }).textContent()).toContain(
       'The override (place_order: circuit held open) expired',
