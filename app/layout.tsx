@@ -18,11 +18,14 @@ export const metadata: Metadata = { title: { default: 'Tailwatch', template: '%s
 export const dynamic = 'force-dynamic';
 
 export default async function RootLayout({ children }: { children: ReactNode }): Promise<ReactNode> {
-  const firing = await attempt(new URLSearchParams(), ({ db, alerting, query, now }) =>
-    listAlerts(db, alerting, { range: query.range, state: 'firing' }, now),
-  );
-  const environments = await attempt(new URLSearchParams(), ({ db }) => readEnvironments(db));
-  const overrides = await attempt(new URLSearchParams(), ({ db, now }) => listOverrides(db, {}, now));
+  const none = new URLSearchParams();
+  const [firing, environments, overrides] = await Promise.all([
+    attempt(none, ({ db, alerting, query, now }) =>
+      listAlerts(db, alerting, { range: query.range, state: 'firing' }, now),
+    ),
+    attempt(none, ({ db }) => readEnvironments(db)),
+    attempt(none, ({ db, now }) => listOverrides(db, {}, now)),
+  ]);
   const told = await headers();
   return (
     <html lang="en">

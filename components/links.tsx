@@ -1,13 +1,12 @@
-import NextLink from 'next/link';
-import type { ComponentProps, ReactNode } from 'react';
+import { useRouter } from 'next/navigation';
+import type { ComponentProps, MouseEvent, ReactNode } from 'react';
 
 export type Params = Record<string, string | undefined>;
 
 /** Empty values are left out of the query. */
 export function toQuery(values: Params): string {
-  const query = new URLSearchParams(
-    Object.entries(values).flatMap(([name, value]) => (value ? [[name, value]] : [])),
-  );
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(values)) if (value) query.append(name, value);
   return query.size > 0 ? `?${query.toString()}` : '';
 }
 
@@ -52,11 +51,22 @@ export const objectiveKey = (of: ObjectiveRef): string =>
 export const objectiveHref = (of: ObjectiveRef): string =>
   `/objectives${toQuery({ server: of.server, environment: of.environment, open: objectiveKey(of) })}`;
 
-type LinkProps = ComponentProps<typeof NextLink>;
+type LinkProps = ComponentProps<'a'> & { href: string };
 
-/** This link never prefetches, since every page runs its queries to render. */
-export function Link(props: LinkProps): ReactNode {
-  return <NextLink prefetch={false} {...props} />;
+/**
+ * A link to one of Tailwatch's pages. Next's own prepares for prefetching, which would run a page's queries, and a
+ * large fleet's thousands of them take a third of the time to draw it.
+ */
+export function Link({ onClick, ...anchor }: LinkProps): ReactNode {
+  const router = useRouter();
+  const follow = (event: MouseEvent<HTMLAnchorElement>): void => {
+    onClick?.(event);
+    // With a key held, the browser opens the link elsewhere.
+    if (event.defaultPrevented || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    router.push(anchor.href);
+  };
+  return <a {...anchor} onClick={follow} />;
 }
 
 type ServerLinkProps = { of: ServerRef; range?: Params; className?: string };

@@ -1,5 +1,5 @@
 import { dequal } from 'dequal';
-import { memo, type ReactNode, startTransition, useEffect, useState } from 'react';
+import { type CSSProperties, memo, type ReactNode, startTransition, useEffect, useState } from 'react';
 import { isolate } from '@/lib/model/direction';
 import { pick } from '@/lib/model/collections';
 import { formatCount, formatRate, plural } from '@/lib/model/format';
@@ -94,7 +94,7 @@ function RowFigures({ server, range, byWaiting }: RowProps): ReactNode {
       <td className="max-lg:hidden">
         <CircuitSummary {...server} />
       </td>
-      <td className="align-middle max-lg:self-center lg:max-2xl:hidden">
+      <td className="self-center lg:max-2xl:hidden">
         <Sparkline {...server.sparkline} />
       </td>
     </>
@@ -106,7 +106,7 @@ function Row({ hasFigures, ...props }: RowProps & { hasFigures: boolean }): Reac
   const { name, environment, status, runningCalls, openJobs, alert } = server;
   return (
     <tr className="relative hover:bg-hover">
-      <td className="w-px text-left corner max-lg:w-auto lg:min-w-32">
+      <td className="text-left corner lg:min-w-32">
         <StatusBadge kind={status.kind} />
       </td>
       <th scope="row" className="words lg:w-full">
@@ -145,14 +145,13 @@ function Row({ hasFigures, ...props }: RowProps & { hasFigures: boolean }): Reac
 const MemoizedRow = memo(Row, dequal);
 
 /** A screenful of rows has its figures from the start. The others have their status, and get the figures just after. */
-const ROWS_WITH_FIGURES = { first: 20, step: 200 };
+const ROWS_WITH_FIGURES = { first: 20, step: 60 };
 
 function useRowsWithFigures(all: number): number {
   const [count, setCount] = useState(ROWS_WITH_FIGURES.first);
+  // Any other update makes React begin a transition again, so each is short.
   useEffect(() => {
-    if (count >= all) return undefined;
-    const timer = setTimeout(() => startTransition(() => setCount(count + ROWS_WITH_FIGURES.step)), 100);
-    return () => clearTimeout(timer);
+    if (count < all) startTransition(() => setCount(count + ROWS_WITH_FIGURES.step));
   }, [count, all]);
   return count;
 }
@@ -195,7 +194,16 @@ export function FleetTable({ servers, ...shared }: TableProps & { servers: Fleet
   ];
 
   return (
-    <Table aria-label="Servers" columns={columns} head={STICKY_HEAD} body={holdOrder}>
+    <Table
+      aria-label="Servers"
+      className="fleet"
+      style={
+        { '--digits': formatCount(Math.max(0, ...servers.map(({ calls }) => calls))).length } as CSSProperties
+      }
+      columns={columns}
+      head={STICKY_HEAD}
+      body={holdOrder}
+    >
       {rows.map((server, at) => (
         <MemoizedRow
           key={keyOf(server)}

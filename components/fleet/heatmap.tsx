@@ -1,5 +1,6 @@
+import { dequal } from 'dequal';
 import { useRouter } from 'next/navigation';
-import { type MouseEvent, type ReactNode, useMemo, useState } from 'react';
+import { memo, type MouseEvent, type ReactNode, useMemo, useState } from 'react';
 import { groupBy } from '@/lib/model/collections';
 import { formatCount, plural } from '@/lib/model/format';
 import { iso } from '@/lib/model/time';
@@ -259,7 +260,7 @@ function Picture({ fleet, all, named, rest, range, showEnvironment }: PicturePro
   );
 }
 
-export function FleetHeatmap({ servers, marks, ...shared }: Props): ReactNode {
+function Heatmap({ servers, marks, ...shared }: Props): ReactNode {
   const [all, holdOrder] = useStableOrder(heatRowsOf(shared.fleet, servers, marks), ({ key }) => key);
   const count = all.length <= NAMED.all ? all.length : NAMED.worst;
   return (
@@ -270,3 +271,6 @@ export function FleetHeatmap({ servers, marks, ...shared }: Props): ReactNode {
     </Section>
   );
 }
+
+// The page is also redrawn for its banners, which would lay out every cell again.
+export const FleetHeatmap = memo(Heatmap, dequal);

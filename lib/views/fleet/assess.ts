@@ -72,11 +72,12 @@ export async function assess(
   const serverIds = servers.map((server) => server.id);
   const isLive = range.to > now - MINUTE;
   const end = Math.min(range.to, now);
-  const [recent, usual, liveOf, settings, firing] = await Promise.all([
+  const [recent, usual, liveOf, settings, profileOf, firing] = await Promise.all([
     readRecent(db, remember, serverIds, range, now),
     readUsualCalls(db, remember, serverIds, end, now),
     readLiveStates(db, servers, now),
     readRuleSettings(db, config),
+    readProfiles(db, config),
     readAlerts(
       db,
       and(
@@ -88,7 +89,6 @@ export async function assess(
     ),
   ]);
   const alertOf = new Map(firing.map(({ alert }) => [alert.serverId, alert]));
-  const profileOf = await readProfiles(db, config);
   const checksOf = checksByServer(settings);
   const recentFrom = iso(recent.from);
   const recentOf = (tally: Tally): Condition['recent'] => ({

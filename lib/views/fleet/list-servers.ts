@@ -50,9 +50,10 @@ export async function listServers(
   const servers = all.filter(({ environment }) => environment === (query.environment ?? environment));
   const serverIds = servers.map((server) => server.id);
   const remember = await recall(db, serverIds, now);
-  const [{ assessments, ...known }, ingest] = await Promise.all([
+  const [{ assessments, ...known }, ingest, retired] = await Promise.all([
     assess(db, remember, servers, range, now, config),
     countsOfLastDay(db, now),
+    readRetired(db, query.environment),
   ]);
   const figuresOf = await readFigures(db, remember, { serverIds, range, step }, known);
   const rows = assessments.map(({ server: { id, name, environment }, condition }): FleetServer =>
@@ -62,7 +63,7 @@ export async function listServers(
     ...frameOf(range, now),
     servers: rows.toSorted(worstFirst),
     environments: [...new Set(all.map((server) => server.environment))].toSorted(),
-    retired: (await readRetired(db, query.environment)).length,
+    retired: retired.length,
     sparklineStepMs: step,
     ingest,
   };
