@@ -42,7 +42,7 @@ describe.each(ENGINES)('failures that are not visible, on %s', (engine) => {
     expect(answer.servers.items).toMatchObject([{ timeouts: 'not visible', errors: 'not visible' }]);
     const metrics = exposition(
       await collectMetrics({ ...store, now: () => store.now, evaluatedAt: () => 0 }),
-    );
+    ).toString();
     expect(metrics).toMatch(/^tailwatch_not_visible_ratio\{.*failure="tool_error"\} 1$/m);
     expect(metrics).toMatch(/outcome="rejected"\} 0$/m);
     expect(metrics).not.toMatch(/outcome="(timeout|client_timeout|error)"|^tailwatch_timeout_ratio/m);

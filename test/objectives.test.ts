@@ -104,7 +104,7 @@ describe.each(ENGINES)('objectives on %s', (engine) => {
     expect([points.at(-1).budgetLeft, objective.burnDown.at(-1)]).toEqual(
       Array(2).fill(expect.closeTo(objective.budgetLeft, 3)),
     );
-    expect(exposition(await objectiveMetrics(store.db, setup, store.now))).toContain(
+    expect(exposition(await objectiveMetrics(store.db, setup, store.now)).toString()).toContain(
       `tailwatch_objective_budget_left_ratio{server="docs",environment="default",tool=""} ${objective.budgetLeft}\n`,
     );
   });

@@ -27,7 +27,7 @@ describe.each(ENGINES)('on %s', (engine) => {
   const scrape = async () =>
     exposition(
       await collectMetrics({ db: store.db, ingest: store.ingest, now: () => NOW, evaluatedAt: () => 0 }),
-    );
+    ).toString();
 
   test.runIf(hasPromtool)("PromQL's p99 of a tool is near the dashboard's", async () => {
     for (const [tool, [ms]] of Object.entries(TOOLS))

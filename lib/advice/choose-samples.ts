@@ -60,11 +60,13 @@ function shiftAfter(
   // Unless a deploy explains the shift, both its first calls and its latest must differ from the older ones.
   const split = talliesNeededFor(newer, MIN_SAMPLES);
   const rest = newer.slice(split).toReversed();
-  const parts = (
-    isDeploy ? [newer] : [newer.slice(0, split), rest.slice(0, talliesNeededFor(rest, MIN_SAMPLES))]
-  ).map(sum);
-  const before = sum(older.slice(0, talliesNeededFor(older, ENOUGH_SAMPLES)));
-  if ([...parts, before].some((tally) => samplesIn(tally) < MIN_SAMPLES)) return undefined;
+  const sides = [
+    older.slice(0, talliesNeededFor(older, ENOUGH_SAMPLES)),
+    ...(isDeploy ? [newer] : [newer.slice(0, split), rest.slice(0, talliesNeededFor(rest, MIN_SAMPLES))]),
+  ];
+  if (sides.some((side) => side.reduce((count, tally) => count + samplesIn(tally), 0) < MIN_SAMPLES))
+    return undefined;
+  const [before, ...parts] = sides.map(sum) as [Tally, ...Tally[]];
   const direction = shiftOf(parts[0]!, before);
   if (!direction || (!isDeploy && now - at < LASTING_MS[direction])) return undefined;
   return parts.slice(1).every((part) => shiftOf(part, before) === direction)

@@ -105,7 +105,7 @@ export async function readKeptAdvice(
       return done;
     },
     // A server's advice can take a whole step by itself.
-    1,
+    { firstSize: 1 },
   );
   return {
     advice: all.map(({ kept }) => kept.last!.advice),

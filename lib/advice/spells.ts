@@ -42,7 +42,8 @@ const SCREEN = { g: 6, slices: 4, percentiles: [0.99, 0.9] };
 /** A cheap test on a few long slices, which spares most tools a closer look. */
 export function mayHideSpell(slices: readonly Slice[]): boolean {
   const all = durationsOf(slices);
-  if (slowShare(all, FLOOR_MS / HEADROOM).bad < SCAN.leastCalls) return false;
+  if (samplesIn(all) <= MIN_SAMPLES || slowShare(all, FLOOR_MS / HEADROOM).bad < SCAN.leastCalls)
+    return false;
   if (slices.filter(({ tally }) => samplesIn(tally) >= MIN_SAMPLES).length < SCREEN.slices) return true;
   return SCREEN.percentiles.some((percentile) => {
     const markMs = quantileOf(all.finished, percentile) ?? 0;

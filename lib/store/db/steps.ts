@@ -5,19 +5,28 @@ import { type Db, rowsOf } from './database';
 
 const DELETED_AT_ONCE = 2_000;
 const STEP_MS = 20;
-const SIZE = { first: 16, least: 1, most: 256 };
+const MAX_FIXED_MS = 40;
+const SIZE = { first: 16, most: 256 };
 
-/** Works through the items in batches, each sized by how long the last took, since one server can cost as much as a hundred. */
+/**
+ * Works through the items in batches, each sized by how long the last took, since one server can cost as much as a hundred.
+ * What a batch of one takes is not counted, up to a point. It is mostly round trips and waits, which small batches only multiply.
+ */
 export async function inBatches<Item>(
   items: readonly Item[],
   work: (batch: Item[]) => Promise<unknown>,
-  firstSize = SIZE.first,
+  { firstSize = SIZE.first, clock = (): number => performance.now() } = {},
 ): Promise<void> {
+  let fixedMs: number | undefined;
   for (let at = 0, size = firstSize; at < items.length;) {
-    const began = performance.now();
-    await work(items.slice(at, (at += size)));
-    const factor = Math.min(4, STEP_MS / (performance.now() - began));
-    size = Math.min(SIZE.most, Math.max(SIZE.least, Math.ceil(size * factor)));
+    const began = clock();
+    const batch = items.slice(at, (at += Math.round(size)));
+    await work(batch);
+    const tookMs = clock() - began;
+    if (batch.length === 1) fixedMs = Math.min(tookMs, MAX_FIXED_MS);
+    const factor = Math.min(4, (STEP_MS + (fixedMs ?? 0)) / tookMs);
+    const isWorthTryingOne = fixedMs === undefined && factor < 2 && items.length - at > 4 * size;
+    size = isWorthTryingOne ? 1 : Math.min(SIZE.most, Math.max(1, size * factor));
   }
 }
 

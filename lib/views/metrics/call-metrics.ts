@@ -80,11 +80,13 @@ function isVisible(valueOf: (key: string) => number, outcome: Outcome): boolean 
   return blind < attemptsIn(counts);
 }
 
+/** Whether a tool or job of one server has a label of its own. */
+export type Named = (one: { kind: string; name: string }) => boolean;
+
 interface ServerCalls {
-  calls: string;
-  durations: string;
-  /** The kinds and names that have labels of their own. */
-  named: Set<string>;
+  calls: Buffer;
+  durations: Buffer;
+  named: Named;
   /** The tools that have durations, each with its series, oldest first. */
   timed: { tool: string; ids: number[] }[];
 }
@@ -118,7 +120,7 @@ function serverCallsOf(labels: Labels, all: readonly Series[], rows: readonly To
       (edge) => peakOf(bucketKey(edge)),
       peakOf(SECONDS),
     ),
-    named: new Set(named.map(({ kind, name }) => `${kind} ${name}`)),
+    named: (one) => named.some(({ kind, name }) => kind === one.kind && name === one.name),
     timed: byTool
       .map(([tool, own]) => ({ tool, ids: own.flatMap(([id, key]) => (key === MICROSECONDS ? id : [])) }))
       .filter(({ ids }) => ids.length > 0),
@@ -129,7 +131,7 @@ export async function callMetrics(
   db: Db,
   servers: readonly NamedServer[],
   now: number,
-): Promise<{ families: Family[]; hasLabel: (serverId: number, kind: string, name: string) => boolean }> {
+): Promise<{ families: Family[]; namedOf: (serverId: number) => Named }> {
   const labels = new Map(servers.map((server) => [server.id, labelsOf(server)]));
   const serverIds = [...labels.keys()];
   const remember = await recall(db, serverIds, now);
@@ -162,7 +164,7 @@ export async function callMetrics(
       const totalsOf = await readTotals(db, some, and(isToolLatency, isInSet(totals.seriesId, seriesIds))!);
       return (id) => {
         const rowsOf = groupBy(totalsOf(id), ([seriesId]) => seriesId);
-        const lines = shownOf(id).map(({ tool, ids }) => {
+        return shownOf(id).map(({ tool, ids }) => {
           const { peakOf } = sumsOf(ids.flatMap((seriesId) => rowsOf.get(seriesId) ?? []));
           const countIn = (edge: number): number => peakOf(bucketKey(edge));
           return histogramLines(
@@ -173,26 +175,25 @@ export async function callMetrics(
             peakOf(MICROSECONDS) / 1e6,
           );
         });
-        return lines.join('');
       };
     },
   );
 
-  const joined = (key: 'calls' | 'durations'): string => serverIds.map((id) => callsOf(id)[key]).join('');
+  const each = (key: 'calls' | 'durations'): Buffer[] => serverIds.map((id) => callsOf(id)[key]);
   return {
     families: [
-      { name: CALLS, type: 'counter', help: 'Tool calls that have ended.', lines: joined('calls') },
+      { name: CALLS, type: 'counter', help: 'Tool calls that have ended.', lines: each('calls') },
       {
         name: DURATION,
         type: 'histogram',
         help: 'Successes and timeouts, without wait tools.',
-        lines: joined('durations'),
+        lines: each('durations'),
       },
       {
         name: TOOL_DURATION,
         type: 'histogram',
         help: "A tool's successes and timeouts.",
-        lines: owners.map(histogramsOf).join(''),
+        lines: owners.flatMap(histogramsOf),
       },
       gauge(
         'tools_without_durations',
@@ -200,6 +201,6 @@ export async function callMetrics(
         [[{}, Math.max(0, firstIds.length - MAX_HISTOGRAMS)]],
       ),
     ],
-    hasLabel: (serverId, kind, name) => callsOf(serverId).named.has(`${kind} ${name}`),
+    namedOf: (serverId) => callsOf(serverId).named,
   };
 }

@@ -1,5 +1,3 @@
-import type { ToolAdvice } from '../../advice/advise-server';
-import { readKeptAdvice } from '../../advice/kept-advice';
 import { countWaiting } from '../../alerts/deliver/outbox';
 import type { AlertConfig } from '../../alerts/settings/setup';
 import type { Ingest } from '../../ingest/queue';
@@ -15,13 +13,11 @@ import { type FleetServer, listServers } from '../fleet/list-servers';
 import { objectiveMetrics } from '../objectives/objective-metrics';
 import { databaseBytes } from '../status/describe-disk';
 import { countsOfLastDay } from '../status/describe-status';
+import { adviceMetrics } from './advice-metrics';
 import { callMetrics, labelsOf } from './call-metrics';
-import { type Family, gauge, type Sample } from './exposition';
+import { type Family, gauge, type Sample, seconds } from './exposition';
 
 const NOT_CLOSED = ['open', 'half_open', 'unknown'];
-
-const seconds = (ms: number | null | undefined): number | null =>
-  typeof ms === 'number' ? ms / 1_000 : null;
 
 const FAILURE_LABELS: Record<FailureKind, string> = {
   timeouts: 'timeout',
@@ -100,31 +96,6 @@ async function liveMetrics(db: Db, servers: readonly ServerRow[], now: number): 
   ];
 }
 
-function adviceMetrics(advice: readonly ToolAdvice[]): Family[] {
-  const each = (valueOf: (item: ToolAdvice) => number | null): Sample[] =>
-    advice.map((item) => [
-      { server: item.server, environment: item.environment, kind: item.kind, name: item.name },
-      valueOf(item),
-    ]);
-  return [
-    gauge(
-      'advised_timeout_seconds',
-      'The timeout that is advised.',
-      each(({ timeoutMs }) => seconds(timeoutMs)),
-    ),
-    gauge(
-      'limit_seconds',
-      'The timeout that is in force.',
-      each(({ limitMs }) => seconds(limitMs)),
-    ),
-    gauge(
-      'limit_cuts_good_calls',
-      '1 if over 1% of calls need longer than the limit.',
-      each(({ cutsGoodCalls, verdict }) => (verdict === 'not_visible' ? null : Number(cutsGoodCalls))),
-    ),
-  ];
-}
-
 async function ownMetrics({ db, ingest, evaluatedAt }: MetricSources, now: number): Promise<Family[]> {
   const spans = await countsOfLastDay(db, now);
   const one = (name: string, help: string, value: number | null): Family => gauge(name, help, [[{}, value]]);
@@ -161,15 +132,11 @@ type MetricSources = {
 export async function collectMetrics(sources: MetricSources): Promise<Family[]> {
   const { db, now } = sources;
   const servers = await readServers(db);
-  const { families, hasLabel } = await callMetrics(db, servers, now());
-  const { advice } = await readKeptAdvice(db, servers, now());
-  return [
-    ...families,
-    ...(await liveMetrics(db, servers, now())),
-    ...adviceMetrics(
-      servers.flatMap(({ id }, at) => advice[at]!.filter(({ kind, name }) => hasLabel(id, kind, name))),
-    ),
-    ...(await objectiveMetrics(db, sources.alerting ?? { servers: [] }, now())),
-    ...(await ownMetrics(sources, now())),
-  ];
+  const [{ families, namedOf }, live, objectives, own] = await Promise.all([
+    callMetrics(db, servers, now()),
+    liveMetrics(db, servers, now()),
+    objectiveMetrics(db, sources.alerting ?? { servers: [] }, now()),
+    ownMetrics(sources, now()),
+  ]);
+  return [...families, ...live, ...(await adviceMetrics(db, servers, namedOf, now())), ...objectives, ...own];
 }
