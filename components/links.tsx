@@ -57,16 +57,20 @@ type LinkProps = ComponentProps<'a'> & { href: string };
  * A link to one of Tailwatch's pages. Next's own prepares for prefetching, which would run a page's queries, and a
  * large fleet's thousands of them take a third of the time to draw it.
  */
-export function Link({ onClick, ...anchor }: LinkProps): ReactNode {
+export function Link({ href, onClick, children, ...anchor }: LinkProps): ReactNode {
   const router = useRouter();
   const follow = (event: MouseEvent<HTMLAnchorElement>): void => {
     onClick?.(event);
     // With a key held, the browser opens the link elsewhere.
     if (event.defaultPrevented || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    router.push(anchor.href);
+    router.push(href);
   };
-  return <a {...anchor} onClick={follow} />;
+  return (
+    <a href={href} onClick={follow} {...anchor}>
+      {children}
+    </a>
+  );
 }
 
 type ServerLinkProps = { of: ServerRef; range?: Params; className?: string };

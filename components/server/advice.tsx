@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Verdict } from '@/lib/advice/advise';
+import type { Verdict } from '@/lib/advice/advice-schema';
 import type { ToolAdvice } from '@/lib/advice/advise-server';
 import { headlineOf, periodOf } from '@/lib/advice/words';
 import type { ServerDetail } from '@/lib/views/server/describe-server';

@@ -25,7 +25,8 @@ import { type CallerRow, callers, type DeclaredLimit, type Guard, GUARDS } from 
 import { isTask, type JobForm, readJobForms } from '../store/jobs/job-forms';
 import type { NamedServer } from '../store/servers/find-server';
 import { readDeclaredLimits } from '../store/tuning/declared-limits';
-import { type Advice, adviceSchema, advise } from './advise';
+import { advise } from './advise';
+import { type Advice, adviceSchema } from './advice-schema';
 import { adviseWaiting, waitAdviceSchema, withoutShimHandledDeadline } from './advise-waiting';
 import { chooseSamples, type Kind } from './choose-samples';
 import { gainOf, gainSchema } from './gain';

@@ -1,7 +1,7 @@
 /** Estimates what following the advice would have saved on the calls that it is based on. */
 import type { z } from 'zod';
 import { flag, number, object } from '../model/shapes';
-import type { Advice } from './advise';
+import type { Advice } from './advice-schema';
 import type { Kind } from './choose-samples';
 import { mayOutlastMax, timeoutShare } from './hanging';
 import { isAtLimit, MIN_CUT_OFF } from './limits';

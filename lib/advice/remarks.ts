@@ -7,7 +7,7 @@ import { MIN_SAMPLES, percentiles } from '../model/stats';
 import type { Tally } from '../model/tally';
 import { SECOND } from '../model/time';
 import type { Caller } from '../store/callers/describe-callers';
-import type { Advice } from './advise';
+import type { Advice } from './advice-schema';
 import { ASSUMED_DEADLINE_MS, shortestDeadlineCaller } from './advise-waiting';
 import { timeoutShare } from './hanging';
 import { countWhere } from './limits';

@@ -3,7 +3,7 @@ import type { TunedSetting } from '../../protocol/conventions';
 import { formatAge, formatCount, formatDuration, formatRate, plural } from '../model/format';
 import { DAY, HOUR } from '../model/time';
 import type { LimitChange } from '../store/tuning/limit-changes';
-import type { Verdict } from './advise';
+import type { Verdict } from './advice-schema';
 import type { ToolAdvice } from './advise-server';
 import type { Reason } from './choose-samples';
 import { mayOutlastMax } from './hanging';

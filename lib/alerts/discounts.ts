@@ -8,7 +8,8 @@ import { byIndex } from '../store/db/by-index';
 import { epochMs } from '../store/db/conditions';
 import type { Db } from '../store/db/database';
 import { jobs } from '../store/db/job-schema';
-import { instances, spans, spanTraits } from '../store/db/schema';
+import { instances } from '../store/db/instance-schema';
+import { spans, spanTraits } from '../store/db/span-schema';
 import { isActiveJob } from '../store/jobs/store-jobs';
 
 const TOGETHER_MS = SECOND;

@@ -8,7 +8,7 @@ import { alerts } from '../store/db/alert-schema';
 import { isAmong } from '../store/db/bulk';
 import { epochMs } from '../store/db/conditions';
 import type { Db } from '../store/db/database';
-import { tickRollups } from '../store/db/schema';
+import { tickRollups } from '../store/db/rollup-schema';
 import { readLiveStates } from '../store/live/live-state';
 import { isFiring } from '../store/servers/end-alerts';
 import { readUnretired, type ServerRow } from '../store/servers/find-server';

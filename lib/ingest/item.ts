@@ -1,5 +1,7 @@
 import type { ServerName } from '../model/names';
-import type { circuitChanges, InstanceRow, sources, SpanRow } from '../store/db/schema';
+import type { sources } from '../store/db/schema';
+import type { circuitChanges, InstanceRow } from '../store/db/instance-schema';
+import type { SpanRow } from '../store/db/span-schema';
 import type { DeclaredLimit, LimitChangeRow } from '../store/db/tuning-schema';
 import type { JobReport } from '../store/jobs/fold';
 

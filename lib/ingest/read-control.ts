@@ -1,7 +1,7 @@
 import { ATTR, EVENT } from '../../protocol/conventions';
 import { HAND_CIRCUITS, MAX_OVERRIDE_MS, OVERRIDE_ACTIONS } from '../../protocol/overrides';
 import { hexId } from '../model/ids';
-import type { ReportedControl } from '../store/db/schema';
+import type { ReportedControl } from '../store/db/instance-schema';
 import type { OtlpSpan } from './otlp/span';
 import { milliseconds, nameOrOther, oneOf, text } from './values';
 

@@ -1,7 +1,7 @@
 import { ATTR, CIRCUIT_STATES, EVENT, OUTCOMES, PHASES } from '../../protocol/conventions';
 import { isProbeAt } from '../../protocol/probe-mark';
 import { hexId } from '../model/ids';
-import type { ReportedCall, ReportedCircuit } from '../store/db/schema';
+import type { ReportedCall, ReportedCircuit } from '../store/db/instance-schema';
 import type { Heartbeat, Origin } from './item';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import { readControl } from './read-control';

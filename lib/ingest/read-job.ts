@@ -9,7 +9,8 @@ import {
 import { hexId } from '../model/ids';
 import { DAY } from '../model/time';
 import { KEEP } from '../store/db/retention';
-import type { ReportedJob, SpanRow } from '../store/db/schema';
+import type { ReportedJob } from '../store/db/instance-schema';
+import type { SpanRow } from '../store/db/span-schema';
 import type { JobReport } from '../store/jobs/fold';
 import type { Attributes, OtlpSpan } from './otlp/span';
 import type { Timing } from './span-row';

@@ -1,5 +1,5 @@
 import { ATTR } from '../../protocol/conventions';
-import type { Pauses } from '../store/db/schema';
+import type { Pauses } from '../store/db/span-schema';
 import type { Attributes } from './otlp/span';
 import { milliseconds, withoutNulls } from './values';
 

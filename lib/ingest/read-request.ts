@@ -13,7 +13,7 @@ import { hexId } from '../model/ids';
 import { cleanName, OTHER, unnamedServer } from '../model/names';
 import { blindSpotsFor } from '../model/visibility';
 import { setBlindSpots } from '../store/calls/blind-spots';
-import type { SpanDetails, SpanRow } from '../store/db/schema';
+import type { SpanDetails, SpanRow } from '../store/db/span-schema';
 import type { Guard } from '../store/db/tuning-schema';
 import { classify } from './classify';
 import type { DialectMatch } from './dialects';

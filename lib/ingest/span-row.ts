@@ -1,4 +1,4 @@
-import type { SpanRow } from '../store/db/schema';
+import type { SpanRow } from '../store/db/span-schema';
 
 export type Timing = Pick<SpanRow, 'traceId' | 'spanId' | 'parentId' | 'endedAt' | 'durationMs'>;
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, describe, expect, test } from 'vitest';
-import { spans } from '../../lib/store/db/schema';
+import { spans } from '../../lib/store/db/span-schema';
 import { cleanUp } from '../../shim/test/support/harness';
 import { expectWhole, startLoad } from '../support/load';
 import { makeSite } from '../support/site';

@@ -2,7 +2,7 @@ import { and, eq, gte } from 'drizzle-orm';
 import { REFUSED_BY_SERVER, WHOLE_SERVER } from '../../../protocol/conventions';
 import { MINUTE } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import { circuitChanges } from '../../store/db/schema';
+import { circuitChanges } from '../../store/db/instance-schema';
 import { circuitName, describeCircuits } from '../../store/live/circuit-words';
 import { isRefusing, type ToolCircuits } from '../../store/live/circuits';
 import type { ServerRow } from '../../store/servers/find-server';

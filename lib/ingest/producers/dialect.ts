@@ -1,7 +1,7 @@
 /** What Tailwatch has to be told about a producer of spans. */
 import type { Failure } from '../../../protocol/outcome';
 import type { FailureKind } from '../../model/visibility';
-import type { SpanRow } from '../../store/db/schema';
+import type { SpanRow } from '../../store/db/span-schema';
 import type { OtlpSpan } from '../otlp/span';
 import { text } from '../values';
 

@@ -1,4 +1,5 @@
 import { inArray } from 'drizzle-orm';
+import { freshRead } from '../../model/fresh-read';
 import { MINUTE } from '../../model/time';
 import { tokens } from '../db/access-schema';
 import type { Db } from '../db/database';
@@ -8,8 +9,7 @@ import { hashOf, hasExpired, type TokenRow } from './tokens';
 export class TokenCache {
   #known = new Map<string, TokenRow>();
   readonly #used = new Set<string>();
-  #reading: Promise<unknown> = Promise.resolve();
-  #next: Promise<void> | undefined;
+  readonly refresh = freshRead(() => this.#read());
 
   constructor(private readonly db: Db) {}
 
@@ -21,16 +21,6 @@ export class TokenCache {
     const row = this.#known.get(hash);
     if (row && !hasExpired(row, now) && (row.usedAt ?? 0) < now - MINUTE) this.#used.add(row.id);
     return row;
-  }
-
-  /** Reloads the tokens with a read that starts after this call. Callers that wait together share one read. */
-  refresh(): Promise<void> {
-    return (this.#next ??= this.#reading.then(() => {
-      this.#next = undefined;
-      const read = this.#read();
-      this.#reading = read.catch(() => {});
-      return read;
-    }));
   }
 
   async saveLastUse(now: number): Promise<void> {

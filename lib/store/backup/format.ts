@@ -5,10 +5,13 @@ import { z } from 'zod';
 import { auditEntries, tokens } from '../db/access-schema';
 import * as alerting from '../db/alert-schema';
 import * as errors from '../db/error-schema';
+import * as heartbeats from '../db/instance-schema';
 import * as jobs from '../db/job-schema';
 import { overrides } from '../db/override-schema';
 import * as probing from '../db/probe-schema';
+import * as rollups from '../db/rollup-schema';
 import * as core from '../db/schema';
+import * as calls from '../db/span-schema';
 import * as tuning from '../db/tuning-schema';
 
 export const FORMAT = 'tailwatch-backup';
@@ -29,7 +32,9 @@ export const TABLES = new Map(
     tokens,
     auditEntries,
     overrides,
-    ...[core, alerting, errors, jobs, probing, tuning].flatMap((schema): unknown[] => Object.values(schema)),
+    ...[core, calls, rollups, heartbeats, alerting, errors, jobs, probing, tuning].flatMap(
+      (schema): unknown[] => Object.values(schema),
+    ),
   ]
     .filter((table) => is(table, PgTable))
     .filter((table) => table !== core.pendingUpgrades && table !== probing.leases)

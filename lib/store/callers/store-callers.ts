@@ -5,7 +5,7 @@ import { isExcused } from '../calls/pauses';
 import type { CallChange } from '../calls/store-spans';
 import { isAmong, MERGE, selectRows, updateRows } from '../db/bulk';
 import type { Db } from '../db/database';
-import type { SpanRow } from '../db/schema';
+import type { SpanRow } from '../db/span-schema';
 import { type CallerRow, callers, type Departure } from '../db/tuning-schema';
 import { deadlinesIn, isAtDeadline } from './deadlines';
 

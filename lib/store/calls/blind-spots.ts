@@ -1,7 +1,7 @@
 /** A span's row holds its blind spots in two columns, since timeouts have one of their own. */
 import { type SQL, sql } from 'drizzle-orm';
 import { BLIND_TO, type BlindSpots } from '../../model/visibility';
-import { spans, type StoredSpan } from '../db/schema';
+import { spans, type StoredSpan } from '../db/span-schema';
 
 export const blindSpotsOf = ({ blind, blindErrors }: StoredSpan): BlindSpots =>
   (blind ? BLIND_TO.timeouts : 0) | (blindErrors ?? 0);

@@ -1,6 +1,6 @@
 /** Finds which span rows describe the same call. The order in which they arrived plays no part. */
 import { getOrAdd } from '../../model/collections';
-import type { SpanRow, StoredSpan } from '../db/schema';
+import type { SpanRow, StoredSpan } from '../db/span-schema';
 
 export const rowKey = (traceId: string, spanId: string, role: SpanRow['role']): string =>
   `${traceId}${spanId}${role}`;

@@ -8,7 +8,8 @@ import { DAY, floorTo, HOUR, iso, type Range } from '../../model/time';
 import { isAmong, isInSet } from '../db/bulk';
 import { epochMs } from '../db/conditions';
 import type { Db } from '../db/database';
-import { CALL_AT, CALL_MS, series, spans, spanTraits } from '../db/schema';
+import { series } from '../db/schema';
+import { CALL_AT, CALL_MS, spans, spanTraits } from '../db/span-schema';
 
 /** Calls can be filtered and grouped by these, beside their tool. */
 export const TRAITS = ['version', 'client', 'transport', 'instance', ...PLACE_KEYS] as const;

@@ -11,16 +11,16 @@ import { byIndex, rowsByIndex } from '../db/by-index';
 import { epochMs } from '../db/conditions';
 import type { Db } from '../db/database';
 import { readPartitions } from '../db/partitions';
+import { series } from '../db/schema';
 import {
   CALL_AT,
   CALL_MS,
   durationClassOf,
-  series,
   SPAN_KEY,
   spans,
   spanTraits,
   type StoredSpan,
-} from '../db/schema';
+} from '../db/span-schema';
 import { keyOf, rowKey } from './chains';
 import { type CallFilter, callsWhere, endedIn, firstDayOf, readNamedSeries, readTraitIds } from './filter';
 

@@ -8,7 +8,7 @@ import type { BlindSpots } from '../../model/visibility';
 import { rowsByIndex } from '../db/by-index';
 import { epochMs } from '../db/conditions';
 import type { Db } from '../db/database';
-import { CALL_AT, CALL_MS, spans } from '../db/schema';
+import { CALL_AT, CALL_MS, spans } from '../db/span-schema';
 import { CALL_BLIND_SPOTS } from './blind-spots';
 import { requestsIn } from './filter';
 

@@ -2,7 +2,7 @@
 import { keysWith } from '../../model/collections';
 import { MERGE, updateRows } from '../db/bulk';
 import type { Db } from '../db/database';
-import { SPAN_KEY, type SpanRow, spans } from '../db/schema';
+import { SPAN_KEY, type SpanRow, spans } from '../db/span-schema';
 import { blindSpotsOf } from './blind-spots';
 import type { ResolvedCall } from './resolve';
 

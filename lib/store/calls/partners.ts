@@ -5,7 +5,7 @@ import { mapValues } from '../../model/collections';
 import { DAY, floorTo, HOUR } from '../../model/time';
 import { unnest } from '../db/bulk';
 import type { Db } from '../db/database';
-import { type SpanRow, spans, type StoredSpan } from '../db/schema';
+import { type SpanRow, spans, type StoredSpan } from '../db/span-schema';
 import { canContinue, keyOf } from './chains';
 import { readTraits } from './traits';
 

@@ -1,5 +1,5 @@
 /** A pause is a part of a call's time that is not the server's: the call waited for its caller, or its process was frozen. */
-import type { Pauses, StoredSpan } from '../db/schema';
+import type { Pauses, StoredSpan } from '../db/span-schema';
 
 export const totalOf = (pauses: Pauses | null): number =>
   (pauses?.callerWaitMs ?? 0) + (pauses?.frozenMs ?? 0);

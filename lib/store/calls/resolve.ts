@@ -5,7 +5,7 @@ import type { Call } from '../../model/call';
 import { SECOND } from '../../model/time';
 import { BLIND_TO_ALL } from '../../model/visibility';
 import { gaveUpOnPause, isExcused, isOurs, isPaused, ownMsOf } from './pauses';
-import { type SpanRow, spans } from '../db/schema';
+import { type SpanRow, spans } from '../db/span-schema';
 import { blindSpotsOf } from './blind-spots';
 import { chainsOf, rowKey } from './chains';
 

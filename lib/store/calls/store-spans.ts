@@ -2,7 +2,7 @@ import type { Call } from '../../model/call';
 import { copySpans } from '../db/copy';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
-import type { SpanRow } from '../db/schema';
+import type { SpanRow } from '../db/span-schema';
 import { isRequest, keyOf } from './chains';
 import { mark, unmark, updateMarks } from './mark-calls';
 import { inKnownTraces, readPartners } from './partners';

@@ -6,7 +6,7 @@ import { NO_PLACE, PLACE_KEYS } from '../../model/place';
 import { ceilTo, MINUTE } from '../../model/time';
 import { isAmong, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
-import { type SpanRow, spanTraits, type StoredSpan } from '../db/schema';
+import { type SpanRow, spanTraits, type StoredSpan } from '../db/span-schema';
 
 export type TraitsRow = typeof spanTraits.$inferSelect;
 

@@ -1,7 +1,8 @@
 import { getTableName, sql } from 'drizzle-orm';
 import { type Db, rowsOf } from './database';
 import { rollupChanges } from './derived-schema';
-import { dayRollups, hourRollups, minuteRollups, spans, tickRollups } from './schema';
+import { dayRollups, hourRollups, minuteRollups, tickRollups } from './rollup-schema';
+import { spans } from './span-schema';
 
 /** Tables are sharded by these: a call's rows share a trace, and a query's rollups a server. Small tables stay on the coordinator. */
 const KEYS = [

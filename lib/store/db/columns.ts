@@ -1,4 +1,4 @@
-import { customType } from 'drizzle-orm/pg-core';
+import { customType, text } from 'drizzle-orm/pg-core';
 
 let lastSecond = { at: Number.NaN, text: '' };
 
@@ -33,3 +33,10 @@ export const spanId = customType<{ data: string; driverData: string }>({
   fromDriver: (value) => BigInt.asUintN(64, BigInt(value)).toString(16).padStart(16, '0'),
 });
 export const bytes = customType<{ data: Uint8Array }>({ dataType: () => 'bytea' });
+
+// oxlint-disable-next-line typescript/explicit-function-return-type, typescript/explicit-module-boundary-types -- Drizzle infers each table's rows from it
+export const placeColumns = () => ({
+  pod: text('pod'),
+  namespace: text('namespace'),
+  region: text('region'),
+});

@@ -5,7 +5,7 @@ import type { Sql } from 'postgres';
 import { DAY } from '../../model/time';
 import type { Db } from './database';
 import type { RunQuery } from './embedded/connection';
-import { spans, type StoredSpan } from './schema';
+import { spans, type StoredSpan } from './span-schema';
 
 const HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const EPOCH_MS = Date.UTC(2000, 0, 1);

@@ -1,6 +1,6 @@
 import { integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
 import { instant } from './columns';
-import { outcome } from './schema';
+import { outcome } from './span-schema';
 
 /** When each of a server's errors was first seen, which can be long before its oldest call that is still kept. */
 export const errorSightings = pgTable(

@@ -2,7 +2,7 @@ import { sql } from 'drizzle-orm';
 import { boolean, doublePrecision, index, integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
 import type { JobEvent, JobState, TaskObserver } from '../../../protocol/conventions';
 import { hex128, instant, spanId } from './columns';
-import { outcome } from './schema';
+import { outcome } from './span-schema';
 
 /** One row for each span about a job: its timeline. The key makes a resent span count once. */
 export const jobEvents = pgTable(

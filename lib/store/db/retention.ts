@@ -10,18 +10,10 @@ import { jobEvents, jobs } from './job-schema';
 import { overrides } from './override-schema';
 import { createPartitions, dropPartitions, type Layout } from './partitions';
 import { probeRollups } from './probe-schema';
-import {
-  circuitChanges,
-  dayRollups,
-  hourRollups,
-  minuteRollups,
-  servers,
-  sources,
-  spans,
-  spanTraits,
-  tickRollups,
-  totals,
-} from './schema';
+import { servers, sources } from './schema';
+import { circuitChanges } from './instance-schema';
+import { dayRollups, hourRollups, minuteRollups, tickRollups, totals } from './rollup-schema';
+import { spans, spanTraits } from './span-schema';
 import { readSetting, storeSetting } from './settings';
 import { deleteInSteps, someOf } from './steps';
 import { callers, clientNames, declaredLimits, limitChanges, versionHours } from './tuning-schema';

@@ -16,7 +16,7 @@ import {
 import { rowsByIndex } from '../db/by-index';
 import { epochMs } from '../db/conditions';
 import type { Db } from '../db/database';
-import { CALL_AT, spans } from '../db/schema';
+import { CALL_AT, spans } from '../db/span-schema';
 import { piecesOf } from '../rollups/grains';
 import { recall } from '../rollups/remember';
 

@@ -6,7 +6,7 @@ import { FAILED_OUTCOMES } from '../../model/stats';
 import { selectRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type ErrorSighting, errorSightings } from '../db/error-schema';
-import type { SpanRow } from '../db/schema';
+import type { SpanRow } from '../db/span-schema';
 
 /** Makes one of two sightings of an error. The stored one must be called `old`. */
 export const JOIN_SIGHTINGS: SQL = sql`on conflict (server_id, outcome, message) do update set

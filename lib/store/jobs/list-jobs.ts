@@ -9,7 +9,7 @@ import type { Cursor } from '../calls/find-calls';
 import { hasKeyIn, isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
-import type { InstanceRow } from '../db/schema';
+import type { InstanceRow } from '../db/instance-schema';
 import { widen } from '../rollups/grains';
 import type { ServerRow } from '../servers/find-server';
 import { readWorkingInstances } from '../servers/instances';

@@ -4,7 +4,7 @@ import { groupBy, idsOf, mapValues } from '../../model/collections';
 import { isAmong } from '../db/bulk';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
-import type { InstanceRow } from '../db/schema';
+import type { InstanceRow } from '../db/instance-schema';
 import type { ServerRow } from '../servers/find-server';
 import { viewsOf } from './read-views';
 import { isActiveJob } from './store-jobs';

@@ -1,7 +1,8 @@
 import { inArray, sql } from 'drizzle-orm';
 import type { Db } from '../db/database';
 import { type JobRow, jobs } from '../db/job-schema';
-import { type InstanceRow, series } from '../db/schema';
+import { series } from '../db/schema';
+import type { InstanceRow } from '../db/instance-schema';
 import { readUsual } from '../rollups/usual';
 import type { ServerRow } from '../servers/find-server';
 import { type JobView, viewOf } from './view';

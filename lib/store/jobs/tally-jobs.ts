@@ -6,7 +6,7 @@ import { traitsIn } from '../calls/filter';
 import { within } from '../db/conditions';
 import type { Db } from '../db/database';
 import { jobEvents, jobs } from '../db/job-schema';
-import { spanTraits } from '../db/schema';
+import { spanTraits } from '../db/span-schema';
 import { countedAs } from './fold';
 
 const MAX_JOBS = 10_000;

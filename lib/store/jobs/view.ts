@@ -17,7 +17,7 @@ import {
 } from '../../model/shapes';
 import { iso, isoOrNull, MINUTE, SECOND } from '../../model/time';
 import type { JobRow } from '../db/job-schema';
-import type { ReportedJob } from '../db/schema';
+import type { ReportedJob } from '../db/instance-schema';
 import { type Usual, usualSchema } from '../rollups/usual';
 import type { ServerRow } from '../servers/find-server';
 import { isLost, isTimed, isWaiting, lacksState } from './fold';

@@ -6,7 +6,7 @@ import { named, time } from '../../model/shapes';
 import { iso, type Range } from '../../model/time';
 import { within } from '../db/conditions';
 import type { Db } from '../db/database';
-import { circuitChanges } from '../db/schema';
+import { circuitChanges } from '../db/instance-schema';
 import { circuitSchema } from './circuits';
 
 const MAX_CIRCUIT_CHANGES = 200;

@@ -3,7 +3,7 @@ import { CIRCUIT_STATES } from '../../../protocol/conventions';
 import { compareNames, groupBy, mapValues } from '../../model/collections';
 import { each, maybeText, maybeTime, named, number, object, text } from '../../model/shapes';
 import { iso } from '../../model/time';
-import type { InstanceRow } from '../db/schema';
+import type { InstanceRow } from '../db/instance-schema';
 import { type InstanceCount, sumOfCounts } from './instance-counts';
 
 export const circuitSchema = object({

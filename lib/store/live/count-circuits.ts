@@ -5,7 +5,7 @@ import { isoOrNull } from '../../model/time';
 import { isInSet, unnest } from '../db/bulk';
 import { epochMs } from '../db/conditions';
 import { type Db, rowsOf } from '../db/database';
-import { instances, IS_REFUSING, IS_UP, type ReportedCircuit } from '../db/schema';
+import { instances, IS_REFUSING, IS_UP, type ReportedCircuit } from '../db/instance-schema';
 import { isShown } from '../servers/instances';
 import type { CircuitCount } from './circuits';
 import type { InstanceCount } from './instance-counts';

@@ -2,7 +2,7 @@ import { sql } from 'drizzle-orm';
 import { iso } from '../../model/time';
 import { epochMs } from '../db/conditions';
 import { type Db, rowsOf } from '../db/database';
-import { instances } from '../db/schema';
+import { instances } from '../db/instance-schema';
 import { isShown } from '../servers/instances';
 
 const LATE_MS = 5_000;

@@ -2,7 +2,8 @@ import { sql } from 'drizzle-orm';
 import { groupBy, pick } from '../../model/collections';
 import { hasKeyIn, MERGE, updateRows, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
-import { type InstanceRow, instances, type SpanRow } from '../db/schema';
+import { type InstanceRow, instances } from '../db/instance-schema';
+import type { SpanRow } from '../db/span-schema';
 
 const KEY = ['serverId', 'instance'] as const;
 

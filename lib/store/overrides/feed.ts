@@ -1,6 +1,7 @@
 /** Keeps the overrides in force in memory, so that thousands of processes can wait for a change at no cost to the database. */
 import { createHash } from 'node:crypto';
 import { eq, gt } from 'drizzle-orm';
+import { freshRead } from '../../model/fresh-read';
 import { getOrAdd, groupBy, mapValues } from '../../model/collections';
 import type { ServerName } from '../../model/names';
 import type { Db } from '../db/database';
@@ -20,8 +21,7 @@ const keyOf = ({ name, environment }: ServerName): string => `${environment}\n${
 export class OverrideFeed {
   #byName = new Map<string, InForce>();
   readonly #waiting = new Map<string, Set<() => void>>();
-  #reading: Promise<unknown> = Promise.resolve();
-  #next: Promise<void> | undefined;
+  readonly refresh = freshRead(() => this.#read());
   isClosed = false;
 
   constructor(
@@ -51,16 +51,6 @@ export class OverrideFeed {
       signal.addEventListener('abort', wake);
       waiting.add(wake);
     });
-  }
-
-  /** Reloads with a read that starts after this call. Callers that wait together share one read. */
-  refresh(): Promise<void> {
-    return (this.#next ??= this.#reading.then(() => {
-      this.#next = undefined;
-      const read = this.#read();
-      this.#reading = read.catch(() => {});
-      return read;
-    }));
   }
 
   /** Lets every waiting request end, so that the process can stop. */

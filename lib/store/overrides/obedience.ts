@@ -4,7 +4,7 @@ import { groupBy } from '../../model/collections';
 import { hasKeyIn } from '../db/bulk';
 import { type Db, rowsOf } from '../db/database';
 import { overrides } from '../db/override-schema';
-import { type InstanceRow, instances, type ReportedControl } from '../db/schema';
+import { type InstanceRow, instances, type ReportedControl } from '../db/instance-schema';
 import { isShown } from '../servers/instances';
 
 /** Live processes of one server that say the same. */

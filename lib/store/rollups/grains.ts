@@ -1,7 +1,7 @@
 import type { Tally } from '../../model/tally';
 import { ceilTo, DAY, floorTo, HOUR, MINUTE, type Range, splitAt, TICK_MS } from '../../model/time';
 import { KEEP } from '../db/retention';
-import { dayRollups, hourRollups, minuteRollups, type RollupTable, tickRollups } from '../db/schema';
+import { dayRollups, hourRollups, minuteRollups, type RollupTable, tickRollups } from '../db/rollup-schema';
 
 export interface Grain {
   width: number;

@@ -15,7 +15,7 @@ import type { Range } from '../../model/time';
 import { isAmong, unnest } from '../db/bulk';
 import { within } from '../db/conditions';
 import { type Db, rowsOf } from '../db/database';
-import type { RollupTable } from '../db/schema';
+import type { RollupTable } from '../db/rollup-schema';
 import { BUCKET_MS, columnOf, cover, type Grain } from './grains';
 import { packed, unpack } from './packing';
 

@@ -8,7 +8,7 @@ import { BLIND_TO, FAILURE_KINDS, type FailureKind } from '../../model/visibilit
 import type { CallChange } from '../calls/store-spans';
 import { MERGE, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
-import { totals } from '../db/schema';
+import { totals } from '../db/rollup-schema';
 
 export const BUCKETS_S = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, Infinity];
 /** Most bounds lie just above a round number, since that is where a deadline's timeouts pile up. No step is over 18%. */

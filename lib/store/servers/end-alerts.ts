@@ -2,7 +2,7 @@ import { and, eq, inArray, isNull, type SQL } from 'drizzle-orm';
 import { alerts } from '../db/alert-schema';
 import type { Db } from '../db/database';
 import { lock } from '../db/locks';
-import { instances } from '../db/schema';
+import { instances } from '../db/instance-schema';
 
 export const isFiring: SQL = isNull(alerts.resolvedAt);
 

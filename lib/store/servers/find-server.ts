@@ -6,7 +6,8 @@ import { isAmong } from '../db/bulk';
 import { equalsIfGiven } from '../db/conditions';
 import type { Db } from '../db/database';
 import { probes } from '../db/probe-schema';
-import { aliases, dayRollups, servers, totals } from '../db/schema';
+import { aliases, servers } from '../db/schema';
+import { dayRollups, totals } from '../db/rollup-schema';
 
 export type ServerRow = typeof servers.$inferSelect;
 export type NamedServer = Pick<ServerRow, 'id' | 'name' | 'environment'>;

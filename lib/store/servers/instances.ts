@@ -3,7 +3,7 @@ import { DAY, iso, MINUTE, type Range, SECOND } from '../../model/time';
 import { isAmong, isInSet, unnest } from '../db/bulk';
 import { epochMs } from '../db/conditions';
 import { type Db, rowsOf } from '../db/database';
-import { HAS_WORK, type InstanceRow, instances, IS_UP } from '../db/schema';
+import { HAS_WORK, type InstanceRow, instances, IS_UP } from '../db/instance-schema';
 import { deleteInSteps } from '../db/steps';
 
 const RESTART_MS = MINUTE / 2;

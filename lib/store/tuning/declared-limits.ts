@@ -5,7 +5,7 @@ import { binOf } from '../../model/histogram';
 import { HOUR, SECOND } from '../../model/time';
 import { hasKeyIn, isAmong, MERGE, upsertRows } from '../db/bulk';
 import type { Db } from '../db/database';
-import { instances } from '../db/schema';
+import { instances } from '../db/instance-schema';
 import { type DeclaredLimit, declaredLimits } from '../db/tuning-schema';
 
 /** A limit that has not been declared for this long has gone, unless its process is known to be running. */

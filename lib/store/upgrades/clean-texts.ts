@@ -7,7 +7,8 @@ import { incidentRecords } from '../db/alert-schema';
 import { MERGE, unnest, updateRows } from '../db/bulk';
 import type { Db } from '../db/database';
 import { jobEvents, jobs } from '../db/job-schema';
-import { pendingUpgrades, SPAN_KEY, spans, type StoredSpan } from '../db/schema';
+import { pendingUpgrades } from '../db/schema';
+import { SPAN_KEY, spans, type StoredSpan } from '../db/span-schema';
 
 // Each statement is short, so that ingest and alerts go on beside it.
 const SPANS_PER_STEP = 10_000;

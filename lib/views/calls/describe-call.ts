@@ -29,7 +29,7 @@ import {
   type SpanRow,
   spans,
   type StoredSpan,
-} from '../../store/db/schema';
+} from '../../store/db/span-schema';
 import { callSummarySchema, summarise } from './list-calls';
 
 const MAX_TRACE_CALLS = 100;

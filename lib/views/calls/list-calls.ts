@@ -12,7 +12,8 @@ import { readTraits } from '../../store/calls/traits';
 import { isAmong } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
 import { readCallsKeptMs } from '../../store/db/retention';
-import { series, servers, type SpanRow, type StoredSpan } from '../../store/db/schema';
+import { series, servers } from '../../store/db/schema';
+import type { SpanRow, StoredSpan } from '../../store/db/span-schema';
 import { widen } from '../../store/rollups/grains';
 
 const DEFAULT_LIMIT = 50;

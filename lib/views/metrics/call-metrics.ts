@@ -8,7 +8,8 @@ import { ALL_TOOLS } from '../../model/tally';
 import type { FailureKind } from '../../model/visibility';
 import { isAmong, isInSet } from '../../store/db/bulk';
 import type { Db } from '../../store/db/database';
-import { series, totals } from '../../store/db/schema';
+import { series } from '../../store/db/schema';
+import { totals } from '../../store/db/rollup-schema';
 import { recall } from '../../store/rollups/remember';
 import {
   blindKey,

@@ -6,7 +6,7 @@ import { PLACE_KEYS } from '../../model/place';
 import { each, flag, maybeText, named, number, object, text, time } from '../../model/shapes';
 import { iso } from '../../model/time';
 import type { Db } from '../../store/db/database';
-import { instancePhase, type InstanceRow, instances, IS_REFUSING } from '../../store/db/schema';
+import { instancePhase, type InstanceRow, instances, IS_REFUSING } from '../../store/db/instance-schema';
 import { isShown, MISSING_CALLS } from '../../store/servers/instances';
 
 export const instanceSchema = named(

@@ -8,7 +8,8 @@ import type { Db } from '../../store/db/database';
 import { inMemory } from '../../store/db/memory';
 import { type Layout, readPartitionSizes } from '../../store/db/partitions';
 import { layoutsFor, readCallsKeptMs } from '../../store/db/retention';
-import { dayRollups, sources } from '../../store/db/schema';
+import { sources } from '../../store/db/schema';
+import { dayRollups } from '../../store/db/rollup-schema';
 
 // An empty partition with its indexes takes about this much, which is no growth.
 const EMPTY_BYTES = 64 * 1024;

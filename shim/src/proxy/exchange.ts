@@ -12,17 +12,11 @@ import { Caller, type Callers, sessionKey } from './callers.js';
 import { type Carrier, Channel, type ChannelContext } from './channel.js';
 import type { Downtime } from './downtime.js';
 import { endingOfJson, endingOfStatus, inOwnWords, REDIRECTED } from './endings.js';
-import { frameOf, Frames, readFrame } from './events.js';
-import {
-  ABOUT_BODY,
-  addressForCaller,
-  type HeaderList,
-  headersForCaller,
-  without,
-  withReadableEncodings,
-} from './headers.js';
+import { frameOf, readFrame } from './events.js';
+import { addressForCaller, type HeaderList, headersForCaller, headersToSend } from './headers.js';
 import type { Leftovers } from './leftovers.js';
 import { Outlet } from './outlet.js';
+import { relayEvent, relayFrames, relayReplies } from './relay.js';
 import type { Target } from './upstream.js';
 
 const MAX_EVENT_IDS = 100;
@@ -158,18 +152,10 @@ export class Exchange implements Carrier {
 
   #forward(body: Buffer | undefined, isRewritten = false): void {
     const { request, context } = this;
-    const {
-      'content-length': length,
-      'transfer-encoding': coding,
-      'accept-encoding': accepted,
-    } = request.headers;
-    let headers = isRewritten ? without(this.target.headers, ABOUT_BODY) : [...this.target.headers];
-    if (this.channel || this.#isListening) headers = withReadableEncodings(headers, accepted);
-    // The proxy frames the body itself, so that the server can never take a part of it for another request.
-    if (body) headers.push('Content-Length', String(body.length));
-    else if (coding) headers.push('Transfer-Encoding', coding);
-    else if (length) headers.push('Content-Length', length);
-
+    const headers = headersToSend(this.target.headers, request, body, {
+      isRewritten,
+      isRead: !!this.channel || this.#isListening,
+    });
     context.open.add(this);
     const onward = (this.#onward = context.upstream.request(request.method, {
       path: this.target.path,
@@ -273,18 +259,12 @@ export class Exchange implements Carrier {
     const status = answer.statusCode!;
     this.#isServerDone = true;
     const { parts } = isOk ? partsOf(body.plain) : { parts: [] };
-    let unchanged = 0;
-    for (const { message, bytes } of parts) {
-      const deliver = (sent: Message): void => {
-        if (sent === message) unchanged++;
-        outlet.reply(sent === message ? bytes : bytesOf(sent));
-      };
-      channel?.fromServer(message, { carrier: this, deliver });
-    }
+    const isUnchanged = relayReplies(parts, outlet, (message, deliver) =>
+      channel?.fromServer(message, { carrier: this, deliver }),
+    );
     if (this.awaited.size > 0) await channel?.repliesSent();
     if (this.awaited.size > 0 && !this.#refused(endingOfJson(status, body.plain), status)) return;
-    const isAsItCame = !isOk || (unchanged === parts.length && outlet.held.length === unchanged);
-    if (isAsItCame && outlet.isOpen && !outlet.hasBegun) outlet.pass(answer, headers, body.raw);
+    if ((!isOk || isUnchanged()) && outlet.isOpen && !outlet.hasBegun) outlet.pass(answer, headers, body.raw);
     else outlet.finish(status, headers);
     this.#close();
   }
@@ -297,29 +277,18 @@ export class Exchange implements Carrier {
     outlet.stream(headers, answer.statusCode);
     if (this.#hasOwnReply) this.answered(false);
 
-    const frames = new Frames(this.context.maxAnswerBytes);
-    let isForeign = false;
-    source.on('data', (chunk: Buffer) => {
-      if (isForeign) return outlet.write(chunk);
-      try {
-        for (const frame of frames.take(chunk))
-          if (isForeign) outlet.write(frame);
-          else isForeign = !this.#relayFrame(frame);
-        if (isForeign) outlet.write(frames.rest());
-      } catch (error) {
-        // A caller that resumed would only meet the same event again.
-        this.#eventIds = undefined;
-        source.destroy(error as Error);
-      }
-    });
     source.on('error', (error) => void this.#serverDone(inOwnWords(error, true)));
-    source.on('end', () => {
-      if (this.awaited.size === 0 && !this.#hasOwnReply) outlet.write(frames.rest());
-      void this.#serverDone();
+    relayFrames(source, outlet, this.context.maxAnswerBytes, {
+      relay: (frame) => this.#relayFrame(frame),
+      // A caller that resumed would only meet the same event again.
+      failed: () => (this.#eventIds = undefined),
+      ended: (rest) => {
+        if (this.awaited.size === 0 && !this.#hasOwnReply) outlet.write(rest);
+        void this.#serverDone();
+      },
     });
   }
 
-  /** Returns false if the frame shows that the stream is not MCP's. */
   #relayFrame(frame: Buffer): boolean {
     const { outlet, channel } = this;
     const { event = 'message', id, data = '', retryMs } = readFrame(frame);
@@ -328,19 +297,11 @@ export class Exchange implements Carrier {
     this.#retryMs = retryMs ?? this.#retryMs;
     if (!channel && event === 'endpoint') return this.#beginOldStream(frame, data.trim());
     const { parts } = channel && event === 'message' ? partsOf(Buffer.from(data)) : { parts: [] };
-    if (parts.length === 0) outlet.write(frame);
-    for (const [at, { message, bytes }] of parts.entries()) {
-      const deliver = (sent: Message): void => {
-        if (sent === message && parts.length === 1) outlet.write(frame);
-        else
-          outlet.write(
-            frameOf(sent === message ? bytes : bytesOf(sent), at === parts.length - 1 ? id : undefined),
-          );
-      };
+    relayEvent({ frame, id, parts }, outlet, (message, deliver) => {
       // A question on the stream of one request is that request's.
       const asker = isRequest(message) && this.#requests.length === 1 ? this.#requests[0] : undefined;
       channel?.fromServer(message, { carrier: this, deliver, relatedRequestId: asker?.id });
-    }
+    });
     return !!channel || data.trim() === '';
   }
 

@@ -46,7 +46,7 @@ export function headersForServer(request: IncomingMessage, host: string): Header
 }
 
 /** Keeps the server from answering in an encoding that the proxy cannot read. */
-export function withReadableEncodings(list: HeaderList, accepted: string | undefined): HeaderList {
+function withReadableEncodings(list: HeaderList, accepted: string | undefined): HeaderList {
   const offers = accepted?.split(',') ?? [];
   const readable = offers.filter((offer) => canDecode(offer.split(';')[0]!.trim()));
   if (readable.length === offers.length) return list;
@@ -89,4 +89,20 @@ export function headersForCaller(
   return list.map((value, at) =>
     at % 2 === 1 && /^location$/i.test(list[at - 1]!) ? addressForCaller(value, request, upstream) : value,
   );
+}
+
+/** Without a `body`, the caller's own is streamed. `isRead`: the proxy must be able to read the answer. */
+export function headersToSend(
+  given: HeaderList,
+  { headers: sent }: IncomingMessage,
+  body: Buffer | undefined,
+  { isRewritten, isRead }: Record<'isRewritten' | 'isRead', boolean>,
+): HeaderList {
+  const kept = isRewritten ? without(given, ABOUT_BODY) : [...given];
+  const headers = isRead ? withReadableEncodings(kept, sent['accept-encoding']) : kept;
+  // The proxy frames the body itself, so that the server can never take a part of it for another request.
+  if (body) headers.push('Content-Length', String(body.length));
+  else if (sent['transfer-encoding']) headers.push('Transfer-Encoding', sent['transfer-encoding']);
+  else if (sent['content-length']) headers.push('Content-Length', sent['content-length']);
+  return headers;
 }
