@@ -15,7 +15,7 @@ import {
 import { type CircuitState, type Outcome, PHASES } from '../../../protocol/conventions';
 import type { Bounds, OverrideSettings } from '../../../protocol/overrides';
 import { instant, spanId, placeColumns } from './columns';
-import { type Pauses } from './span-schema';
+import type { Pauses } from './span-schema';
 
 export const instancePhase = pgEnum('instance_phase', [...PHASES, 'silent']);
 

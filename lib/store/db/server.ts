@@ -7,6 +7,7 @@ import { type Place, searchPathOf } from './postgres/place';
 import { checkServer, prepare } from './postgres/prepare';
 import { type SessionSettings, sessionsWith } from './postgres/session';
 import { readServerUrl, type ServerUrl } from './postgres/url';
+import { RightOfWay } from './right-of-way';
 import { type TakeTurn, Turns } from './turns';
 
 const PING_S = 2;
@@ -52,6 +53,13 @@ function inTurns(client: Sql, take: TakeTurn): Sql {
   });
   const begin = (work: (tx: TransactionSql) => unknown): Promise<unknown> => take(() => client.begin(work));
   return { options: client.options, unsafe, begin } as unknown as Sql;
+}
+
+function withRightOfWay(client: Sql, rightOfWay: RightOfWay): Sql {
+  const { begin } = { ...client } as { begin: Sql['begin'] };
+  return Object.assign(client, {
+    begin: (work: (tx: TransactionSql) => unknown) => rightOfWay.take(() => begin(work)),
+  });
 }
 
 async function withPool<Result>(client: Sql, work: (client: Sql) => Promise<Result>): Promise<Result> {
@@ -106,14 +114,18 @@ export async function openServer(given: string, { skipMigrations = false } = {})
     general: withPreparedStatements(pools.general),
     urgent: withPreparedStatements(pools.urgent),
   };
+  const rightOfWay = new RightOfWay();
   const dbIn: Database['dbIn'] = (lane, signal) => {
     const name = lane === 'urgent' ? lane : 'general';
-    return withMemory(drizzle({ client: inTurns(prepared[name], turns[name].in(lane, signal)) }));
+    const take = turns[name].in(lane, signal);
+    return withMemory(
+      drizzle({ client: inTurns(prepared[name], lane === 'urgent' ? take : rightOfWay.giveWay(take)) }),
+    );
   };
   return {
     db: dbIn('people'),
     dbIn,
-    ingestDb: drizzle(withPreparedStatements(pools.ingest)),
+    ingestDb: drizzle(withRightOfWay(withPreparedStatements(pools.ingest), rightOfWay)),
     slowDb: withMemory(drizzle(pools.slow)),
     description,
     ping: () => (pinging ??= ping().finally(() => (pinging = undefined))),
