@@ -59,6 +59,11 @@ try {
       5,
       leave,
     );
+    const openEmpty = async () => {
+      await page.goto(`${url}/?range=${range}&environment=none`);
+      await page.getByText('No server matches').waitFor();
+    };
+    row['with no servers'] = await medianMs(openEmpty, 5, leave);
     await page.close();
   }
   console.log('Milliseconds');

@@ -15,7 +15,7 @@ function setUp() {
     log,
     ingest: (ms, fails = false) => void rightOfWay.take(lasting(ms, fails)).catch(() => {}),
     read: (ms) => void take(() => (log.push('begun'), lasting(ms)())).then(() => log.push('answered')),
-    async pass(ms) {
+    pass: async (ms) => {
       await vi.advanceTimersByTimeAsync(ms);
       await setImmediate();
       await setImmediate();
