@@ -138,6 +138,20 @@ test('it resolves no outage: the alert outlasts it, and ends only once the tool 
   expect(Date.parse(alert.endedAt)).toBeGreaterThanOrEqual(endedAt);
 });
 
+test("a circuit that was closed by hand does not resolve its alert by the override's end", async () => {
+  const watching = await withHistory();
+  const circuit = (state) => [{ 'gen_ai.tool.name': 'search', 'tailwatch.circuit.state': state }];
+  const onlyOthers = besideOthers(() => []);
+  await store.send(confirming({}, { circuits: circuit('open') }));
+  await watching.pass(20, onlyOthers);
+  const closed = await override({ tool: 'search', circuit: 'closed', minutes: 1 });
+  await store.send(confirming(closed, { circuits: circuit('closed') }));
+  await watching.pass(4 * 60, onlyOthers);
+  expect(await watching.alerts()).toMatchObject([{ rule: 'circuit_open', state: 'firing' }]);
+  await watching.pass(120, besideOthers(healthy));
+  expect(await states(watching)).toEqual(['resolved']);
+});
+
 const onOtherTools = (counts) => (end) => [
   ...refused(end),
   ...['a', 'b', 'c'].flatMap((tool) => calls(end, counts, { tool })),

@@ -318,6 +318,9 @@ test('a bound token reports on its own servers, and reads only their advice and 
   // The reason for which spans were rejected above names their server and environment.
   expect((await ask('GET /api/v1/servers', everywhere)).json.ingest.lastRejection).toMatch(/production/i);
   expect((await ask('GET /api/v1/servers', staging)).text).not.toMatch(/production/i);
+  const acceptedFor = async (headers) => (await ask('GET /api/v1/servers', headers)).json.ingest.accepted;
+  expect(await acceptedFor(staging)).toBeGreaterThan(0);
+  expect(await acceptedFor(staging)).toBeLessThan(await acceptedFor(everywhere));
   expect((await ask('GET /api/v1/servers', staging)).json.servers).toMatchObject([
     { environment: 'staging' },
   ]);

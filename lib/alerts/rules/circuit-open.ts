@@ -69,9 +69,9 @@ export const circuitOpen: Rule<Tuning> = {
     if (!open) {
       const allKnown =
         (reporting || circuits.length > 0) && circuits.every(({ state }) => state !== 'unknown');
-      // A circuit that was closed by hand has passed no probe.
+      // A circuit that was closed by hand has passed no probe, and stays closed once the override has ended.
       const closed = live.overrides?.find(
-        ({ circuit, tool, to }) => circuit === 'closed' && to > now && (tool ?? last?.tool) === last?.tool,
+        ({ circuit, tool }) => circuit === 'closed' && (tool ?? last?.tool) === last?.tool,
       );
       if (closed)
         return healthyIfAnswering(

@@ -33,7 +33,9 @@ export const fleetSchema = named(
       .describe('Every environment that the token may read, whichever was asked for.'),
     retired: number.describe('How many servers are retired, and so not listed.'),
     sparklineStepMs: number,
-    ingest: ingestCountsSchema.describe('Spans of the last 24 hours.'),
+    ingest: ingestCountsSchema.describe(
+      'Spans of the last 24 hours, from the environment that was asked for.',
+    ),
   }),
 );
 export type Fleet = z.infer<typeof fleetSchema>;
@@ -52,7 +54,7 @@ export async function listServers(
   const remember = await recall(db, serverIds, now);
   const [{ assessments, ...known }, ingest, retired] = await Promise.all([
     assess(db, remember, servers, range, now, config),
-    countsOfLastDay(db, now),
+    countsOfLastDay(db, now, query.environment),
     readRetired(db, query.environment),
   ]);
   const figuresOf = await readFigures(db, remember, { serverIds, range, step }, known);

@@ -5,6 +5,7 @@ import type { z } from 'zod';
 import { type Ingest, ingestLagSchema } from '../../ingest/queue';
 import { each, maybeNumber, maybeText, named, number, object, text, time, where } from '../../model/shapes';
 import { DAY, floorTo, HOUR, iso } from '../../model/time';
+import { equalsIfGiven } from '../../store/db/conditions';
 import type { Db } from '../../store/db/database';
 import { aliases, servers, sources } from '../../store/db/schema';
 import { instances } from '../../store/db/instance-schema';
@@ -73,8 +74,9 @@ const COUNTS = {
   lastRejection: newest<string>(sources.lastRejection),
 };
 
-export async function countsOfLastDay(db: Db, now: number): Promise<IngestCounts> {
-  return (await db.select(COUNTS).from(sources).where(ofLastDay(now)))[0]!;
+export async function countsOfLastDay(db: Db, now: number, environment?: string): Promise<IngestCounts> {
+  const where = and(ofLastDay(now), equalsIfGiven(sources.environment, environment));
+  return (await db.select(COUNTS).from(sources).where(where))[0]!;
 }
 
 async function readSources(db: Db, now: number): Promise<Source[]> {
