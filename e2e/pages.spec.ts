@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { expect } from '@playwright/test';
 import { later } from '../shim/test/support/harness';
 import { startDashboard } from '../test/support/command';
-import { group, many, request } from '../test/support/spans';
+import { group, heartbeat, many, request } from '../test/support/spans';
 import { cellOf, overflowOf, rowOf, sectionOf, test } from './fixtures';
 
 const MINUTE = 60_000;
@@ -46,6 +46,49 @@ test('a fleet of 200 can be filtered and sorted, and its rows hold still under t
   await expect(namesOn(page)).toHaveText(expected);
   await page.reload();
   await expect(namesOn(page)).toHaveText(expected);
+});
+
+test("the fleet's wide figures keep to their columns, and a phone goes back to the row that it left", async ({
+  page,
+  dashboard,
+}) => {
+  const end = Date.now();
+  const circuits = Array.from({ length: 12 }, (_, at) => ({
+    'gen_ai.tool.name': `tool-${at}`,
+    'tailwatch.circuit.state': 'half_open',
+  }));
+  await dashboard.send({
+    resourceSpans: [
+      group(many(20, { end, ms: 888_000, outcome: 'timeout' }), 'cut-off'),
+      group([heartbeat({ end, sequence: 1, intervalMs: 60_000, circuits })], 'probing'),
+      ...Array.from({ length: 70 }, (_, at) => group(many(3, { end }), `server-${at}`)),
+    ],
+  });
+  await page.goto(dashboard.url);
+  const edgesOf = (row) =>
+    row.evaluate(({ children }) => Array.from(children, (cell) => cell.getBoundingClientRect().right));
+  const table = page.getByRole('table', { name: 'Servers' });
+  await expect(rowOf(page, 'cut-off')).toContainText('≥ 14.8 min');
+  await expect(rowOf(page, 'probing')).toContainText('12 half-open');
+  const head = await edgesOf(table.getByRole('row').first());
+  for (const name of ['cut-off', 'probing']) expect(await edgesOf(rowOf(page, name))).toEqual(head);
+
+  await page.setViewportSize({ width: 375, height: 800 });
+  await page.reload();
+  await expect(table.getByLabel('Loading')).toHaveCount(0);
+  const name = table.locator('tbody th a').nth(50);
+  // A row gets its true height only once it has been near the screen.
+  await name.evaluate(async (link) => {
+    while (link.closest('tr').getBoundingClientRect().top > 500) {
+      scrollBy(0, 200);
+      await new Promise(requestAnimationFrame);
+    }
+  });
+  await name.click();
+  await expect(page).toHaveURL(/servers\//);
+  await page.goBack();
+  await expect(table.getByLabel('Loading')).toHaveCount(0);
+  await expect(name).toBeInViewport();
 });
 
 test('ranges and zooming live in the address, and carry over to a tool', async ({ page, dashboard }) => {
