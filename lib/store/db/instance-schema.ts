@@ -65,6 +65,9 @@ export const IS_UP: SQL = sql`phase not in ('stopped', 'crashed')`;
 export const HAS_WORK: SQL = sql`(calls <> '[]' or jobs <> '[]')`;
 export const IS_REFUSING: SQL = sql`(circuits @> '[{"state": "open"}]' or circuits @> '[{"state": "half_open"}]')`;
 
+/** Those that are silent, stopping or dropping spans come first. Names are compared as bytes, which is several times faster. */
+export const LISTED_ORDER = [sql`(phase = 'running' and spans_dropped = 0)`, sql`instance collate "C"`];
+
 /** Each process's newest heartbeat. */
 export const instances = pgTable(
   'instances',
@@ -99,7 +102,9 @@ export const instances = pgTable(
   },
   (table) => [
     primaryKey({ columns: [table.serverId, table.instance] }),
-    index('instances_not_stopped').on(table.serverId).where(IS_UP),
+    index('instances_not_stopped')
+      .on(table.serverId, ...LISTED_ORDER)
+      .where(IS_UP),
     index('instances_at_work').on(table.serverId).where(HAS_WORK),
     index('instances_refusing').on(table.serverId).where(IS_REFUSING),
   ],

@@ -38,7 +38,8 @@ export const MISSING_CALLS = sql<number>`${sql.raw(`case when ${UNACCOUNTED} > $
 
 /** Selects the servers' live instances, and those that went silent in the last five minutes. */
 export const isShown = (serverIds: readonly number[], now: number): SQL =>
-  sql`${isAmong(instances.serverId, serverIds)} and ${IS_UP}
+  // Only with `=` does the index give one server's instances in their order.
+  sql`${serverIds.length === 1 ? eq(instances.serverId, serverIds[0]!) : isAmong(instances.serverId, serverIds)} and ${IS_UP}
     and (phase <> 'silent' or arrived_at + ${SILENCE_LIMIT} > ${iso(now - DEAD_SHOWN_MS)}::timestamptz)`;
 
 /** Reads the live instances that have a call or a job running. Most have none, and there can be thousands. */

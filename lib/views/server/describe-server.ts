@@ -88,11 +88,12 @@ export async function describeServer(
   only: Narrowing = {},
 ): Promise<ServerDetail> {
   const range = widen(asked, now);
-  const [rows, { assessments }, circuitHistory, jobForms] = await Promise.all([
+  const [rows, { assessments }, circuitHistory, jobForms, losses] = await Promise.all([
     readServerTallies(db, server.id, { range, only }, now),
     recall(db, [server.id], now).then((remember) => assess(db, remember, [server], range, now, config)),
     readCircuitHistory(db, server.id, range),
     readJobForms(db, [server.id]),
+    readLosses(db, server.id, now),
   ]);
   // The names are read second, so that every series in the tallies has its name.
   const names = await db.select().from(series).where(eq(series.serverId, server.id)).orderBy(series.name);
@@ -103,10 +104,7 @@ export async function describeServer(
     circuits: live.circuits.length > 0,
     refusing: refusing.size > 0,
   };
-  const [first, losses] = await Promise.all([
-    readFirstInstances(db, server.id, has, now),
-    readLosses(db, server.id, now),
-  ]);
+  const first = await readFirstInstances(db, server.id, has, now);
 
   const tallies = new Map(rows.map((row) => [row.seriesId, row.tally]));
   const statsOf = ({ id, name }: { id: number; name: string }): Stats => ({

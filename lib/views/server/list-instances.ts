@@ -5,8 +5,15 @@ import { LIMITS } from '../../model/limits';
 import { PLACE_KEYS } from '../../model/place';
 import { each, flag, maybeText, named, number, object, text, time } from '../../model/shapes';
 import { iso } from '../../model/time';
+import { byIndex } from '../../store/db/by-index';
 import type { Db } from '../../store/db/database';
-import { instancePhase, type InstanceRow, instances, IS_REFUSING } from '../../store/db/instance-schema';
+import {
+  instancePhase,
+  type InstanceRow,
+  instances,
+  IS_REFUSING,
+  LISTED_ORDER,
+} from '../../store/db/instance-schema';
 import { isShown, MISSING_CALLS } from '../../store/servers/instances';
 
 export const instanceSchema = named(
@@ -48,17 +55,13 @@ export function describeInstance(row: ListedRow): Instance {
   };
 }
 
-const IS_TROUBLED = sql`(phase <> 'running' or spans_dropped > 0)`;
-// Bytes compare several times faster than words do.
-const BY_NAME = sql`${instances.instance} collate "C"`;
-
-/** Those that are silent, stopping or dropping spans come first. Only names are sorted, since whole rows are slow to. */
+/** Only names are sorted, since whole rows are slow to. */
 function readPage(
   db: Db,
   where: SQL,
   limit: number,
   offset = 0,
-  order = [desc(IS_TROUBLED), BY_NAME],
+  order: readonly SQL[] = LISTED_ORDER,
 ): Promise<ListedRow[]> {
   const page = db
     .select({ place: sql`ctid` })
@@ -67,11 +70,13 @@ function readPage(
     .orderBy(...order)
     .limit(limit)
     .offset(offset);
-  return db
-    .select({ ...getTableColumns(instances), missingCalls: MISSING_CALLS })
-    .from(instances)
-    .where(sql`ctid = any(array${page})`)
-    .orderBy(...order);
+  return byIndex(db, (tx) =>
+    tx
+      .select({ ...getTableColumns(instances), missingCalls: MISSING_CALLS })
+      .from(instances)
+      .where(sql`ctid = any(array${page})`)
+      .orderBy(...order),
+  );
 }
 
 const isOwn = (serverId: number, now: number): SQL =>
@@ -84,7 +89,7 @@ export async function readFirstInstances(
   has: { instances: boolean; circuits: boolean; refusing: boolean },
   now: number,
 ): Promise<{ own: ListedRow[]; withCircuits: InstanceRow[] }> {
-  const worstFirst = [...(has.refusing ? [desc(IS_REFUSING)] : []), desc(IS_TROUBLED), BY_NAME];
+  const worstFirst = [...(has.refusing ? [desc(IS_REFUSING)] : []), ...LISTED_ORDER];
   const hasCircuits = sql`${isShown([serverId], now)} and circuits <> '[]'`;
   const [own, withCircuits] = await Promise.all([
     has.instances ? readPage(db, isOwn(serverId, now), LIMITS.instancesListed) : [],

@@ -1,0 +1,2 @@
+DROP INDEX "instances_not_stopped";--> statement-breakpoint
+CREATE INDEX "instances_not_stopped" ON "instances" USING btree ("server_id",(phase = 'running' and spans_dropped = 0),instance collate "C") WHERE phase not in ('stopped', 'crashed');
