@@ -1,6 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Runs `task` again `intervalMs` after each run. The returned function stops it, and waits for the run in progress. */
+/** A slow run does not put the next one off, so a busy dashboard still pages on time. But it always leaves others half the interval. */
+export const pauseAfter = (tookMs: number, intervalMs: number): number =>
+  Math.max(intervalMs - tookMs, intervalMs / 2);
+
+/** Runs `task` every `intervalMs`. The returned function stops it, and waits for the run in progress. */
 export function repeat(
   intervalMs: number,
   task: () => Promise<unknown>,
@@ -8,8 +12,12 @@ export function repeat(
 ): () => Promise<void> {
   const stopping = new AbortController();
   const loop = (async () => {
-    while (await sleep(intervalMs, true, { signal: stopping.signal }).catch(() => false))
+    let pauseMs = intervalMs;
+    while (await sleep(pauseMs, true, { signal: stopping.signal }).catch(() => false)) {
+      const began = performance.now();
       await task().catch(report);
+      pauseMs = pauseAfter(performance.now() - began, intervalMs);
+    }
   })();
   return () => {
     stopping.abort();
