@@ -38,6 +38,8 @@ try {
       'first answer': firstMs,
     };
   }
+  // After a start, advice is worked out in the background. This waits until that is done.
+  await ask(url, '/api/v1/advice');
   const browser = await chromium.launch(playwright.use.launchOptions);
   later(() => browser.close());
   for (const [range, row] of Object.entries(results)) {
