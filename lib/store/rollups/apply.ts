@@ -20,7 +20,7 @@ import { BUCKET_MS, columnOf, type Grain, GRAINS, keptFrom, TICKS } from './grai
 import { packed, unpack } from './packing';
 
 const ALL_GRAINS = [TICKS, ...GRAINS];
-const MOVED_AT_ONCE = 300;
+const MOVED_AT_ONCE = 120;
 const MAX_SLACK = 1_024;
 const KEY = ['serverId', 'seriesId', 'bucket'] as const;
 const NOTHING = new Uint8Array();

@@ -22,7 +22,7 @@ import { applyChanges, moveSomeRollups } from '../rollups/apply';
 import { noteEverythingChanged } from '../rollups/changes';
 import { clientsOf } from '../rollups/clients';
 
-const ROWS_AT_ONCE = 300;
+const ROWS_AT_ONCE = 120;
 const JOBS_AT_ONCE = 50;
 
 /** Moves some rows to the server with this id, and returns whether there were any. */
