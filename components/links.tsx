@@ -53,10 +53,7 @@ export const objectiveHref = (of: ObjectiveRef): string =>
 
 type LinkProps = ComponentProps<'a'> & { href: string };
 
-/**
- * A link to one of Tailwatch's pages. Next's own prepares for prefetching, which would run a page's queries, and a
- * large fleet's thousands of them take a third of the time to draw it.
- */
+/** A link to one of Tailwatch's pages. It never prefetches, since every page runs its queries to render, and so does without the cost of Next's own. */
 export function Link({ href, onClick, children, ...anchor }: LinkProps): ReactNode {
   const router = useRouter();
   const follow = (event: MouseEvent<HTMLAnchorElement>): void => {
