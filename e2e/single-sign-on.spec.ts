@@ -65,6 +65,8 @@ test('each role signs in through the provider behind a TLS proxy, and can do jus
   const { url, dashboard } = await startSite();
   const button = (name) => page.getByRole('button', { name, exact: true });
   const signIn = async (account, to) => {
+    // A page that loses its session loads itself again, which would cut the next navigation short.
+    await page.goto('about:blank');
     await context.clearCookies();
     await page.goto(url + to);
     await page.getByRole('link', { name: 'Continue with single sign-on' }).click();
