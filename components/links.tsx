@@ -53,7 +53,7 @@ export const objectiveHref = (of: ObjectiveRef): string =>
 
 type LinkProps = ComponentProps<'a'> & { href: string };
 
-/** A link to one of Tailwatch's pages. It never prefetches, since every page runs its queries to render, and so does without the cost of Next's own. */
+/** Links to one of Tailwatch's pages. Next's link costs more to draw, and its prefetching would run each page's queries. */
 export function Link({ href, onClick, children, ...anchor }: LinkProps): ReactNode {
   const router = useRouter();
   const follow = (event: MouseEvent<HTMLAnchorElement>): void => {

@@ -25,6 +25,7 @@ export async function inBatches<Item>(
     const tookMs = clock() - began;
     if (batch.length === 1) fixedMs = Math.min(tookMs, MAX_FIXED_MS);
     const factor = Math.min(4, (STEP_MS + (fixedMs ?? 0)) / tookMs);
+    // Once batches stop growing, a batch of one shows how much of their time is fixed.
     const isWorthTryingOne = fixedMs === undefined && factor < 2 && items.length - at > 4 * size;
     size = isWorthTryingOne ? 1 : Math.min(SIZE.most, Math.max(1, size * factor));
   }

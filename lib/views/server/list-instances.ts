@@ -55,7 +55,7 @@ export function describeInstance(row: ListedRow): Instance {
   };
 }
 
-/** Only names are sorted, since whole rows are slow to. */
+/** An index has the usual order. In any other, only names are sorted, since whole rows are slow to sort. */
 function readPage(
   db: Db,
   where: SQL,
